@@ -1,0 +1,1 @@
+"""Marts in, result tables out."""

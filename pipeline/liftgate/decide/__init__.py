@@ -1,0 +1,1 @@
+"""Health rules, verdicts and reasons. No I/O."""

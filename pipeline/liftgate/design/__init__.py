@@ -1,0 +1,1 @@
+"""Validated designs and settings."""

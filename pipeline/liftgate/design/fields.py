@@ -1,0 +1,101 @@
+"""Value types that designs and settings share. YAML scalars reach them as text."""
+
+import re
+from datetime import date, timedelta
+from difflib import get_close_matches
+from functools import cache
+from typing import Annotated, Any
+from zoneinfo import available_timezones
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+FIRST_YEAR, LAST_YEAR = 1980, 2199
+MAX_WINDOW = timedelta(days=366)
+
+
+class KeyProblem(ValueError):
+    """A validation error about a key below the model that found it."""
+
+    def __init__(self, key: tuple[str | int, ...], message: str) -> None:
+        super().__init__(message)
+        self.key = key
+
+
+def choices(typed: str, known: list[str]) -> str:
+    """The fix for a name that is not among the known ones."""
+    close = get_close_matches(typed.lower(), known, n=1)
+    return f"Did you mean {close[0]}?" if close else f"Use one of: {', '.join(known)}."
+
+
+def fold(name: str) -> str:
+    """The form in which arms, events, experiments and column names are compared."""
+    # Letter by letter, as SQL's lower() does: Python's own rules for final sigma and dotted I differ.
+    return "".join(letter.lower()[0] for letter in name.strip())
+
+
+class Section(BaseModel):
+    """A YAML mapping in which an empty value means the default, and an unknown key is a mistake."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, str_strip_whitespace=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in given:
+            if key not in known:
+                raise KeyProblem((str(key),), f"unknown key. {choices(str(key), known)}")
+        return {key: value for key, value in given.items() if value is not None}
+
+
+def as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _day(value: Any) -> date:
+    try:
+        day = date.fromisoformat(str(value))
+    except ValueError:
+        raise ValueError("write a day as year-month-day, such as 2026-03-02.") from None
+    if not FIRST_YEAR <= day.year <= LAST_YEAR:
+        raise ValueError(f"use a day in the years {FIRST_YEAR} to {LAST_YEAR}.")
+    return day
+
+
+def _number(value: Any) -> Any:
+    if isinstance(value, str) and re.fullmatch(r"\d+(\.\d+)? ?%", value):
+        return float(value[:-1]) / 100
+    return value
+
+
+def _window(value: Any) -> timedelta:
+    match = re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?([hd])", str(value).strip().lower())
+    if not match:
+        raise ValueError("write hours or days, such as 72h or 3d.")
+    window = timedelta(hours=float(match[1]) * (24 if match[2] == "d" else 1))
+    if not timedelta(0) < window <= MAX_WINDOW:
+        raise ValueError(f"use a window above 0 and of at most {MAX_WINDOW.days}d.")
+    return window
+
+
+@cache
+def _zones() -> dict[str, str]:
+    # "localtime" is the machine's zone, on which no result may depend.
+    return {name.lower(): name for name in available_timezones() - {"localtime"}}
+
+
+def _zone(name: str) -> str:
+    if name.lower() not in _zones():
+        raise ValueError("use a name from the tz database, such as UTC or America/New_York.")
+    return _zones()[name.lower()]
+
+
+Text = Annotated[str, Field(min_length=1, max_length=200)]
+Prose = Annotated[str, Field(max_length=5_000)]
+Names = Annotated[tuple[Text, ...], BeforeValidator(as_list)]
+Day = Annotated[date, BeforeValidator(_day)]
+Number = Annotated[float, BeforeValidator(_number)]
+Window = Annotated[timedelta, BeforeValidator(_window)]
+Zone = Annotated[Text, AfterValidator(_zone)]

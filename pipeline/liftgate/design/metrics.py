@@ -1,0 +1,120 @@
+"""Metrics as data: per-user sums, their ratios, quantiles, and guardrail limits."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, PlainValidator, model_validator
+
+from liftgate.design.fields import KeyProblem, Number, Section, as_list, choices, fold
+
+UNANSWERED_TURN = "unanswered_turn"
+MAX_EVENTS = 50
+
+# Each built-in sum, and the log that it reads.
+BUILT_IN_SUMS = {
+    "users": "exposures",
+    "sessions": "exposures",
+    "turns": "exposures",
+    "model_calls": "model_calls",
+    "tool_calls": "tool_calls",
+    "tool_errors": "tool_calls",
+    "input_tokens": "model_calls",
+    "output_tokens": "model_calls",
+    "cost_usd": "model_calls",
+}
+EVENT_SUMS = ("count", "sum", "sessions_with", "sessions_without", "users_with")
+AMOUNTS = ("sum", "cost_usd", "input_tokens", "output_tokens")
+
+
+@dataclass(frozen=True, order=True)
+class Sum:
+    """Something added up per user: a built-in, or one of EVENT_SUMS over some events."""
+
+    kind: str
+    events: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind}_{'_or_'.join(self.events)}" if self.events else self.kind
+
+    @property
+    def is_count(self) -> bool:
+        return self.kind not in AMOUNTS
+
+    @property
+    def logs(self) -> set[str]:
+        if not self.events:
+            return {BUILT_IN_SUMS[self.kind]}
+        return {"model_calls" if event == UNANSWERED_TURN else "outcomes" for event in self.events}
+
+
+def _sum(value: Any) -> Sum:
+    if isinstance(value, str) and value not in EVENT_SUMS:
+        if value not in BUILT_IN_SUMS:
+            raise ValueError(f"unknown sum. {choices(value, list(BUILT_IN_SUMS))} For an event write {{count: EVENT}}.")
+        return Sum(value)
+    if not isinstance(value, dict) or len(value) != 1:
+        raise ValueError("write one sum, such as sessions or {sessions_with: handoff}.")
+    ((kind, named),) = value.items()
+    if kind not in EVENT_SUMS:
+        raise KeyProblem((str(kind),), f"unknown sum. {choices(str(kind), list(EVENT_SUMS))}")
+    events = as_list(named)
+    if not isinstance(events, list) or not events or not all(isinstance(e, str) and e.strip() for e in events):
+        raise KeyProblem((kind,), "name an event or a list of them, such as [handoff, ticket_reopened].")
+    if len(events) > MAX_EVENTS:
+        raise KeyProblem((kind,), f"list at most {MAX_EVENTS} events.")
+    return Sum(kind, tuple(sorted({fold(event) for event in events})))
+
+
+class Metric(Section):
+    """A ratio of two sums, or a quantile of turn latency."""
+
+    numerator: Annotated[Sum | None, PlainValidator(_sum)] = None
+    denominator: Annotated[Sum | None, PlainValidator(_sum)] = None
+    quantile: Annotated[Number, Field(gt=0, lt=1)] | None = None
+    of: Literal["turn_latency_ms"] | None = None
+    better: Literal["higher", "lower"]
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        ratio, quantile = ("numerator", "denominator"), ("quantile", "of")
+        wanted, unwanted = (quantile, ratio) if self.quantile or self.of else (ratio, quantile)
+        fix = "Give a numerator and a denominator, or a quantile and `of: turn_latency_ms`."
+        for key in unwanted:
+            if getattr(self, key):
+                raise KeyProblem((key,), f"does not belong in a quantile metric. {fix}")
+        for key in wanted:
+            if not getattr(self, key):
+                raise KeyProblem((key,), f"is missing. {fix}")
+        return self
+
+    @property
+    def sums(self) -> tuple[Sum, ...]:
+        """The numerator and the denominator; nothing for a quantile."""
+        return tuple(part for part in (self.numerator, self.denominator) if part)
+
+    @property
+    def events(self) -> set[str]:
+        return {event for part in self.sums for event in part.events}
+
+    @property
+    def logs(self) -> set[str]:
+        return {log for part in self.sums for log in part.logs} if self.sums else {"model_calls"}
+
+    @property
+    def worse_sign(self) -> int:
+        """The sign of a change for the worse."""
+        return -1 if self.better == "higher" else 1
+
+
+class Limit(Section):
+    """The most that a guardrail may worsen."""
+
+    relative: Annotated[Number, Field(ge=0)] | None = None
+    absolute: Annotated[Number, Field(ge=0)] | None = None
+
+    @model_validator(mode="after")
+    def _exactly_one(self) -> Self:
+        if (self.relative is None) == (self.absolute is None):
+            raise ValueError("give one limit, such as {relative: 0.10} or {absolute: 0.005}.")
+        return self

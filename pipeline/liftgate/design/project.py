@@ -1,0 +1,93 @@
+"""A project folder: its paths, its settings and its designs."""
+
+import os
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+from liftgate.design.fields import fold
+from liftgate.design.online import OnlineDesign
+from liftgate.design.settings import Settings
+from liftgate.design.yaml_file import read_model
+from liftgate.errors import LiftgateError
+
+SETTINGS_FILE = "liftgate.yaml"
+
+
+@dataclass(frozen=True)
+class Folder:
+    root: Path
+
+    @classmethod
+    def locate(cls, given: Path | None = None) -> "Folder":
+        return cls(Path(given or os.environ.get("LIFTGATE_PROJECT") or ".").resolve())
+
+    @property
+    def settings(self) -> Path:
+        return self.root / SETTINGS_FILE
+
+    @property
+    def experiments(self) -> Path:
+        return self.root / "experiments"
+
+    @property
+    def logs(self) -> Path:
+        return self.root / "logs"
+
+    @property
+    def published(self) -> Path:
+        return self.root / "liftgate.duckdb"
+
+    @property
+    def state(self) -> Path:
+        return self.root / ".liftgate"
+
+    def design_files(self) -> list[Path]:
+        """Raises when there are none: then this is no project, and nothing should be written to it."""
+        found = sorted(
+            path
+            for path in self.experiments.glob("*")
+            if path.suffix.lower() in (".yaml", ".yml") and not path.name.startswith(".")
+        )
+        if not found:
+            raise LiftgateError(
+                f"{self.experiments}: has no design (NAME.yaml). "
+                "Name a project with --project, or start one with `liftgate init`."
+            )
+        return found
+
+
+@dataclass(frozen=True)
+class Project:
+    folder: Folder
+    settings: Settings
+    designs: dict[str, OnlineDesign]
+    problems: dict[str, str]
+    """Why each design that could not be read was left out."""
+
+    @property
+    def attribute_columns(self) -> list[str]:
+        """The further columns of the exposures that any design reads."""
+        return sorted({fold(name) for d in self.designs.values() for name in (*d.dimensions, *d.cuped.columns)})
+
+    def ramp_start(self, design: OnlineDesign) -> date:
+        """The start of the first phase that is logged under the same name."""
+        return min(other.start for other in self.designs.values() if fold(other.logged_as) == fold(design.logged_as))
+
+
+def load_project(folder: Folder) -> Project:
+    files = folder.design_files()
+    if not folder.settings.exists() and folder.settings.with_suffix(".yml").exists():
+        raise LiftgateError(f"liftgate.yml: is not read. Rename it to {SETTINGS_FILE}.")
+    settings = read_model(folder.settings, SETTINGS_FILE, Settings) if folder.settings.exists() else Settings()
+    designs: dict[str, OnlineDesign] = {}
+    problems: dict[str, str] = {}
+    for path in files:
+        name, label = path.stem, f"experiments/{path.name}"
+        try:
+            if sum(other.stem == name for other in files) > 1:
+                raise LiftgateError(f"{label}: another file also designs {name}. Keep one.")
+            designs[name] = read_model(path, label, OnlineDesign, {"logged_as": name})
+        except LiftgateError as problem:
+            problems[name] = str(problem)
+    return Project(folder, settings, designs, problems)

@@ -1,0 +1,137 @@
+"""Reading a YAML file into a model, with errors that name the file, the line, the key and the fix."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from liftgate.design.fields import KeyProblem
+from liftgate.errors import LiftgateError
+
+MAX_BYTES = 256 * 1024
+MAX_VALUES = 20_000
+MAX_PROBLEMS_SHOWN = 5
+
+Model = TypeVar("Model", bound=BaseModel)
+Key = tuple[str | int, ...]
+
+EXAMPLES = {
+    "kind": "online",
+    "arms": "{control: 0.5, treatment: 0.5}",
+    "start": "2026-03-02",
+    "end": "2026-03-15",
+    "outcome_window": "72h",
+    "better": "higher",
+    "cuped": "{days: 14}",
+    "guardrails": "{cost_per_session: {relative: 0.10}}",
+    "metrics": "{turns_per_session: {numerator: turns, denominator: sessions, better: lower}}",
+    "exclude": "[{from: 2026-03-09, to: 2026-03-09, reason: The export was down.}]",
+    "prices": "{flash-001: {input: 0.30, output: 2.50}}",
+}
+
+
+class _TextLoader(yaml.SafeLoader):
+    """Leaves scalars as text for the model to read, so that an arm `off` or a salt `007` stays what was typed."""
+
+
+_TextLoader.yaml_implicit_resolvers = {
+    first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
+    for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+}
+
+
+def read_model(path: Path, label: str, model: type[Model], defaults: Mapping[str, str] | None = None) -> Model:
+    """Read `path`, which messages call `label`."""
+    given, lines = _parse(path, label)
+    given |= {key: value for key, value in (defaults or {}).items() if given.get(key) is None}
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        problems = [_describe(label, lines, problem) for problem in error.errors()[:MAX_PROBLEMS_SHOWN]]
+        raise LiftgateError("\n".join(problems)) from None
+
+
+def _parse(path: Path, label: str) -> tuple[dict[str, Any], dict[Key, int]]:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise LiftgateError(f"{label}: is larger than the limit of {MAX_BYTES // 1024} KB. Shorten it.")
+        loader = _TextLoader(path.read_bytes())
+        root = loader.get_single_node()
+        if root is None or root.tag.endswith(":null"):
+            return {}, {}
+        if not isinstance(root, yaml.MappingNode):
+            raise LiftgateError(f"{label}: is not a mapping. Write one `key: value` a line.")
+        lines = _key_lines(root, label)
+        return loader.construct_document(root), lines  # type: ignore[no-untyped-call]
+    except yaml.MarkedYAMLError as error:
+        place = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        fix = "Indent with spaces, close every bracket, and put text that holds `: ` or starts with `*` in quotes."
+        raise LiftgateError(f"{label}{place}: is not valid YAML ({error.problem}). {fix}") from None
+    except yaml.YAMLError:
+        raise LiftgateError(f"{label}: is not UTF-8 text. Save it as UTF-8.") from None
+    except (RecursionError, ValueError) as error:
+        raise LiftgateError(f"{label}: is not plain YAML ({error}). Remove its tags and deep nesting.") from None
+    except OSError as error:
+        raise LiftgateError(f"{label}: cannot be read ({error.strerror}). Check the file.") from None
+
+
+def _key_lines(root: yaml.Node, label: str) -> dict[Key, int]:
+    """The line of every key. Refuses repeated keys, of which YAML would silently keep the last."""
+    lines: dict[Key, int] = {}
+    pending: list[tuple[Key, yaml.Node]] = [((), root)]
+    while pending:
+        key, node = pending.pop()
+        if isinstance(node, yaml.ScalarNode):
+            continue
+        for position, item in enumerate(node.value):
+            marker, child = item if isinstance(node, yaml.MappingNode) else (item, item)
+            if marker is not child and not isinstance(marker, yaml.ScalarNode):
+                raise ValueError(f"the key on line {marker.start_mark.line + 1} is not text")
+            below = (*key, marker.value.strip() if isinstance(node, yaml.MappingNode) else position)
+            line = marker.start_mark.line + 1
+            if below in lines:
+                raise LiftgateError(f"{label}, line {line}, key {_dotted(below)}: is given twice. Keep one.")
+            lines[below] = line
+            pending.append((below, child))
+        if len(lines) > MAX_VALUES or len(key) > 10:
+            raise LiftgateError(f"{label}: nests too deeply or holds over {MAX_VALUES:,} values. Shorten it.")
+    return lines
+
+
+def _dotted(key: Key) -> str:
+    return ".".join(str(part + 1 if isinstance(part, int) else part) for part in key)
+
+
+def _describe(label: str, lines: dict[Key, int], problem: ErrorDetails) -> str:
+    cause = problem.get("ctx", {}).get("error")
+    key = (*problem["loc"], *(cause.key if isinstance(cause, KeyProblem) else ()))
+    line = next((lines[key[:depth]] for depth in range(len(key), 0, -1) if key[:depth] in lines), None)
+    place = f"{label}, line {line}" if line else label
+    return f"{place}, key {_dotted(key)}: {_message(problem, key)}"
+
+
+def _message(problem: ErrorDetails, key: Key) -> str:
+    context, given = problem.get("ctx", {}), problem["input"]
+    example = f", such as `{key[-1]}: {EXAMPLES[str(key[-1])]}`" if key and key[-1] in EXAMPLES else ""
+    found = f"found {given[:60]!r}; " if isinstance(given, str) else ""
+    match problem["type"]:
+        case "value_error":
+            return f"{found}{context['error']}"
+        case "missing":
+            return f"is missing. Add it{example}."
+        case "model_type" | "dict_type":
+            if key[0] == "guardrails" and len(key) == 2:
+                example = ", such as {relative: 0.10} or {absolute: 0.005}"
+            return f"{found}write keys and values here{example}."
+        case "tuple_type":
+            return f"{found}write a list here{example}."
+        case "float_parsing" | "float_type":
+            return f"{found}write a number, such as 0.05."
+        case "too_short":
+            return f"list at least {context['min_length']}{example}."
+        case "too_long":
+            return f"is over the limit. List at most {context['max_length']}."
+    return found + problem["msg"].replace("Input should", "it must").replace("String should", "it must") + "."

@@ -1,0 +1,1 @@
+"""What the logs hold, where their files are, and the append-only writer."""

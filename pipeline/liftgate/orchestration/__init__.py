@@ -1,0 +1,1 @@
+"""The Dagster graph that every run executes."""

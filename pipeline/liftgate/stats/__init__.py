@@ -1,0 +1,1 @@
+"""Summaries in, estimates out. No I/O and no clock."""

@@ -1,0 +1,135 @@
+"""Ratios of per-user sums: the delta method (Deng, Knoblich and Lu 2018) with CUPED (Deng et al. 2013)."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from liftgate.stats.comparison import Comparison, Spread, unseen_variance, welch_df
+
+Array = NDArray[np.float64]
+
+RARE_EVENTS = 5
+USERS_PER_COVARIATE = 10
+ONE_USER = "An interval needs at least two users in each arm."
+WIDENED = "An arm shows few events or no variation, so the interval is widened to allow for what was not seen."
+
+
+@dataclass(frozen=True)
+class Moments:
+    """One arm's users, as the means and sample covariance of (numerator, denominator) pairs.
+
+    Pair 0 is the metric. Further pairs are covariates: the metric's history, then each column with a flag for
+    whether the user has it. A numerator may have had a constant times its denominator taken off, which changes no
+    variance; `numerator` and `denominator` are the metric's true totals.
+    """
+
+    users: int
+    numerator: float
+    denominator: float
+    mean: Array
+    covariance: Array
+
+    @property
+    def value(self) -> float | None:
+        return self.numerator / self.denominator if self.denominator else None
+
+    @property
+    def effective_users(self) -> float:
+        """Kish's count. Users weigh as their denominators do, and those without one tell nothing."""
+        square = self.mean[1] ** 2
+        return float(self.users * square / (square + self.covariance[1, 1] * (1 - 1 / self.users)))
+
+
+def compare_ratios(
+    control: Moments | None, treatment: Moments | None, *, counts_events: bool, per_count: bool = True
+) -> Comparison:
+    """`counts_events` and `per_count` say whether the numerator and the denominator are counts, not amounts."""
+    values = (control.value if control else None, treatment.value if treatment else None)
+    if control is None or treatment is None:
+        return Comparison(*values, note="An arm has no users yet.")
+    if values[0] is None or values[1] is None:
+        return Comparison(*values, note="The denominator is 0 in an arm.")
+    arms = (control, treatment)
+    if min(control.users, treatment.users) < 2:
+        return Comparison(*values, note=ONE_USER)
+
+    pooled = (control.users * control.mean + treatment.users * treatment.mean) / (control.users + treatment.users)
+    (control_mean, control_cov), (treatment_mean, treatment_cov) = (_linearise(arm, pooled) for arm in arms)
+    both = control_cov + treatment_cov
+    weights, inflation = _cuped_weights(both, arms)
+    raw = (float(control_cov[0, 0]), float(treatment_cov[0, 0]))
+    variance = inflation * float(weights @ both @ weights)
+    if variance < 1e-12 * sum(raw):
+        variance = 0.0
+
+    scale = max(abs(values[0]), abs(values[1]))
+    if counts_events:
+        scale = max(scale, 1.0 if per_count else 1 / abs(float(pooled[1])))
+    floors = [unseen_variance(arm.effective_users, scale) for arm in arms]
+    added = [
+        max(floor - seen, 0.0) if not seen or (counts_events and _is_rare(arm)) else 0.0
+        for arm, seen, floor in zip(arms, raw, floors, strict=True)
+    ]
+    if not variance and not any(added):
+        added = floors
+    if not variance and not any(added):
+        return Comparison(*values, note="Every amount is 0 in both arms, which gives no scale for an interval.")
+
+    spread = Spread(
+        diff=variance + sum(added),
+        control=raw[0] + added[0],
+        between=-float(weights @ control_cov[0]) - added[0],
+        df=welch_df((raw[0] + added[0], raw[1] + added[1]), (control.effective_users, treatment.effective_users)),
+    )
+    return Comparison(
+        *values,
+        raw_se=math.sqrt(sum(raw) or spread.diff),
+        adjustment=-float(weights[1:] @ (treatment_mean - control_mean)[1:]),
+        se=math.sqrt(variance or spread.diff),
+        spread=spread,
+        note=WIDENED if any(added) else None,
+    )
+
+
+def _is_rare(arm: Moments) -> bool:
+    return min(arm.numerator, abs(arm.denominator - arm.numerator)) < RARE_EVENTS
+
+
+def _linearise(arm: Moments, pooled: Array) -> tuple[Array, Array]:
+    """Each pair's ratio as a linear term, and the covariance of those terms' means.
+
+    The metric is expanded at the arm's own means. Covariates are expanded at both arms' means, where a user without
+    history or without the column contributes exactly 0.
+    """
+    at = np.concatenate([arm.mean[:2], pooled[2:]])
+    gradient = np.zeros((len(at) // 2, len(at)))
+    for pair, (top, bottom) in enumerate(at.reshape(-1, 2)):
+        if bottom:
+            gradient[pair, 2 * pair : 2 * pair + 2] = 1 / bottom, -top / bottom**2
+    covariance = gradient @ arm.covariance @ gradient.T
+    # What rounding alone can leave of a constant: from cancelling terms, and from adding up floats.
+    size = np.abs(gradient)
+    level = size @ np.abs(arm.mean)
+    level[0] += abs(arm.numerator / arm.denominator)
+    noise = 1e-13 * (size @ np.sqrt(np.diag(arm.covariance))) ** 2 + (1e-13 * level) ** 2
+    varies = np.diag(covariance) > noise
+    return gradient @ arm.mean, covariance * np.outer(varies, varies) / arm.users
+
+
+def _cuped_weights(covariance: Array, arms: tuple[Moments, Moments]) -> tuple[Array, float]:
+    """The weights (1, -theta) of least variance, and the factor that pays for having fitted theta."""
+    weights = np.eye(len(covariance))[0]
+    usable = np.flatnonzero(np.diag(covariance)[1:] > 0) + 1
+    if not usable.size:
+        return weights, 1.0
+    # On the scale of correlations, a repeated covariate shows as a lost rank whatever its unit.
+    deviations = np.sqrt(np.diag(covariance)[usable])
+    correlation = covariance[np.ix_(usable, usable)] / np.outer(deviations, deviations)
+    theta, _, rank, _ = np.linalg.lstsq(correlation, covariance[usable, 0] / deviations, rcond=1e-9)
+    if min(arm.users for arm in arms) < USERS_PER_COVARIATE * rank:
+        return weights, 1.0
+    weights[usable] = -theta / deviations
+    df = sum(arm.users - 1 for arm in arms)
+    return weights, df / (df - int(rank))
