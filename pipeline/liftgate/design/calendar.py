@@ -33,6 +33,9 @@ class Calendar:
         """The number by which the warehouse knows a day: 0 for `start`."""
         return (day - self.start).days
 
+    def date_of(self, index: int) -> date:
+        return self.start + timedelta(index)
+
     def cutoff(self, as_of: date) -> date | None:
         """The last day whose sessions have all had their whole window by the end of `as_of`."""
         # The day in which this instant falls has not ended by then; the day before it has.

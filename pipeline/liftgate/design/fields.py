@@ -28,7 +28,7 @@ def choices(typed: str, known: list[str]) -> str:
 
 
 def fold(name: str) -> str:
-    """The form in which arms, events, experiments and column names are compared."""
+    """The form in which arms, events and experiments are compared."""
     # Letter by letter, as SQL's lower() does: Python's own rules for final sigma and dotted I differ.
     return "".join(letter.lower()[0] for letter in name.strip())
 
@@ -54,7 +54,7 @@ def as_list(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
-def _day(value: Any) -> date:
+def parse_day(value: Any) -> date:
     try:
         day = date.fromisoformat(str(value))
     except ValueError:
@@ -95,7 +95,7 @@ def _zone(name: str) -> str:
 Text = Annotated[str, Field(min_length=1, max_length=200)]
 Prose = Annotated[str, Field(max_length=5_000)]
 Names = Annotated[tuple[Text, ...], BeforeValidator(as_list)]
-Day = Annotated[date, BeforeValidator(_day)]
+Day = Annotated[date, BeforeValidator(parse_day)]
 Number = Annotated[float, BeforeValidator(_number)]
 Window = Annotated[timedelta, BeforeValidator(_window)]
 Zone = Annotated[Text, AfterValidator(_zone)]

@@ -24,6 +24,12 @@ BUILT_IN_SUMS = {
 }
 EVENT_SUMS = ("count", "sum", "sessions_with", "sessions_without", "users_with")
 AMOUNTS = ("sum", "cost_usd", "input_tokens", "output_tokens")
+SHARES = (
+    ("sessions_with", "sessions"),
+    ("sessions_without", "sessions"),
+    ("users_with", "users"),
+    ("tool_errors", "tool_calls"),
+)
 
 
 @dataclass(frozen=True, order=True)
@@ -100,6 +106,11 @@ class Metric(Section):
     @property
     def logs(self) -> set[str]:
         return {log for part in self.sums for log in part.logs} if self.sums else {"model_calls"}
+
+    @property
+    def is_share(self) -> bool:
+        """Whether the numerator is a part of the denominator."""
+        return tuple(part.kind for part in self.sums) in SHARES
 
     @property
     def worse_sign(self) -> int:

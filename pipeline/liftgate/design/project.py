@@ -6,6 +6,7 @@ from datetime import date
 from pathlib import Path
 
 from liftgate.design.fields import fold
+from liftgate.design.log_columns import column_key
 from liftgate.design.online import OnlineDesign
 from liftgate.design.settings import Settings
 from liftgate.design.yaml_file import read_model
@@ -68,7 +69,16 @@ class Project:
     @property
     def attribute_columns(self) -> list[str]:
         """The further columns of the exposures that any design reads."""
-        return sorted({fold(name) for d in self.designs.values() for name in (*d.dimensions, *d.cuped.columns)})
+        named = (name for design in self.designs.values() for name in (*design.dimensions, *design.cuped.columns))
+        return sorted({column_key(name) for name in named})
+
+    def require_a_design(self) -> None:
+        if not self.designs:
+            self.raise_problems()
+
+    def raise_problems(self) -> None:
+        if self.problems:
+            raise LiftgateError("\n".join(self.problems.values()))
 
     def ramp_start(self, design: OnlineDesign) -> date:
         """The start of the first phase that is logged under the same name."""

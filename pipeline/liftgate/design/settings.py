@@ -1,11 +1,13 @@
 """The contents of liftgate.yaml."""
 
 import re
-from typing import Annotated, Literal
+from difflib import get_close_matches
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from liftgate.design.fields import Section, Text
+from liftgate.design.fields import KeyProblem, Prose, Section, Text, as_list, choices
+from liftgate.design.log_columns import LOG_COLUMNS, column_key
 
 Rate = Annotated[float, Field(ge=0)]
 
@@ -16,6 +18,12 @@ def _size(size: str) -> str:
     return size
 
 
+def _spellings(value: Any) -> Any:
+    # YAML reads a bare null in the list as nothing, but it is the word that was meant.
+    listed = as_list(value)
+    return ["null" if item is None else item for item in listed] if isinstance(listed, list) else value
+
+
 class Price(Section):
     """USD per million tokens."""
 
@@ -24,7 +32,35 @@ class Price(Section):
     output: Rate
 
 
+class LogSettings(Section):
+    path: Annotated[tuple[Prose, ...], BeforeValidator(as_list)] = ()
+    columns: dict[Text, Text] = Field(default_factory=dict)
+    constants: dict[Text, Text] = Field(default_factory=dict)
+    null_values: Annotated[tuple[Prose, ...], BeforeValidator(_spellings), Field(max_length=100)] = ()
+    timestamp_format: Text | None = None
+    decimal_separator: Literal[".", ","] | None = None
+    encoding: Literal["utf-8", "utf-16", "latin-1"] = "utf-8"
+
+
 class Settings(Section):
     prices: dict[Text, Price] = Field(default_factory=dict)
+    logs: dict[Text, LogSettings] = Field(default_factory=dict)
     memory_limit: Annotated[str, AfterValidator(_size)] | None = None
     engine: Literal["duckdb"] = "duckdb"
+
+    @model_validator(mode="after")
+    def _known_logs(self) -> Self:
+        for log, settings in self.logs.items():
+            if log not in LOG_COLUMNS:
+                raise KeyProblem(("logs", log), f"unknown log. {choices(log, list(LOG_COLUMNS))}")
+            known = {column_key(name): name for name in LOG_COLUMNS[log]}
+            for section, names in (("columns", settings.columns), ("constants", settings.constants)):
+                for name in names:
+                    # Further columns are allowed, but a near miss would silently leave a known one empty.
+                    close = get_close_matches(column_key(name), known, n=1, cutoff=0.85)
+                    if close and close[0] != column_key(name):
+                        raise KeyProblem(("logs", log, section, name), f"unknown column. Use {known[close[0]]}.")
+        return self
+
+    def of_log(self, log: str) -> LogSettings:
+        return self.logs.get(log, LogSettings())

@@ -1,0 +1,24 @@
+name: liftgate
+config-version: 2
+profile: liftgate
+
+flags:
+  send_anonymous_usage_stats: false
+  require_generic_test_arguments_property: true
+
+# Liftgate passes these on each run. They are numbers only: users' text reaches SQL through the plan tables.
+vars:
+  last_file_id: 0 # files up to this one are already in the models; 0 builds everything
+  changed_from_slot: 0 # the earliest quarter of an hour in any file added or removed since
+  event_slots: 1 # the most event sums in one design
+  covariate_slots: 0 # the most CUPED columns in one design
+
+models:
+  liftgate:
+    +materialized: refreshed
+    staging:
+      +group: staging
+    intermediate:
+      +group: intermediate
+    marts:
+      +group: marts

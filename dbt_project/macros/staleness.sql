@@ -1,0 +1,52 @@
+{# What a run must redo. Each drop_* macro is the pre-hook of a `refreshed` model. #}
+
+{# The rows of a log that were added or removed since the last finished run. #}
+{% macro changed_rows(log, columns) -%}
+    select {{ columns }} from {{ source('raw', log) }}
+    where file_id > {{ var('last_file_id') }} and problem is null
+    union all
+    select {{ columns }} from {{ source('raw', 'removed_rows') }}
+    where log = '{{ log }}'
+{%- endmacro %}
+
+{# Whether a row of `relation` shares these keys with a changed row of the log. #}
+{% macro has_changed(relation, log, keys) -%}
+    exists (
+        select 1 from ({{ changed_rows(log, keys | join(', ')) }}) as changed
+        where {% for key in keys %}changed.{{ key }} = {{ relation }}.{{ key }}{{ ' and ' if not loop.last }}{% endfor %}
+    )
+    {%- if not var('last_file_id') %} or true{% endif %}
+{%- endmacro %}
+
+{% macro drop_changed(log, keys) -%}
+    delete from {{ this }} as kept where {{ has_changed('kept', log, keys) }}
+{%- endmacro %}
+
+{# The rows of stale users: all of them, or only those of sessions that were open when the change happened. #}
+{% macro drop_stale_users(sessions=false) -%}
+    delete from {{ this }}
+    where scope_id not in (select scope_id from {{ source('plan', 'scopes') }} where not is_new);
+
+    delete from {{ this }} as kept
+    where exists (
+        select 1 from {{ ref('int_stale_users') }} as stale
+        where
+            stale.scope_id = kept.scope_id and stale.user_key = kept.user_key
+            {% if sessions %} and stale.stale_from_us < kept.closes_us {% endif %}
+    )
+{%- endmacro %}
+
+{# The rows of stale analyses: all of them, or only those of stale cutoffs. #}
+{% macro drop_stale_analyses(condition='true') -%}
+    delete from {{ this }} as kept
+    where
+        analysis_id not in (select analysis_id from {{ source('plan', 'analyses') }} where not is_new)
+        or exists (
+            select 1 from {{ ref('int_stale_analyses') }} as stale
+            where stale.analysis_id = kept.analysis_id and {{ condition }}
+        )
+{%- endmacro %}
+
+{% macro drop_stale_cutoffs() -%}
+    {{ drop_stale_analyses('stale.first_cutoff <= kept.cutoff') }}
+{%- endmacro %}

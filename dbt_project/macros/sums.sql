@@ -1,0 +1,110 @@
+{# Per-user sums. A design's event sums fill the numbered columns event_0, event_1 and so on. #}
+
+{% macro session_sums() %}
+    {{ return([
+        'turns', 'answered_turns', 'model_calls', 'tool_calls', 'tool_errors',
+        'input_tokens', 'output_tokens', 'cost_usd', 'unpriced_calls',
+    ]) }}
+{% endmacro %}
+
+{% macro event_columns() %}
+    {% set names = [] %}
+    {% for slot in range(var('event_slots')) %}{% do names.append('event_' ~ slot) %}{% endfor %}
+    {{ return(names) }}
+{% endmacro %}
+
+{% macro sum_type(name) -%}
+    {{ 'double' if name == 'cost_usd' or name in event_columns() else 'bigint' }}
+{%- endmacro %}
+
+{#
+  What each user added on each day in one of an analysis's scopes. Days up to the first stale cutoff are merged,
+  and so are all the days of history, whose numbers are negative.
+#}
+{% macro daily_sums(scope) -%}
+    with
+
+    analyses as (
+        select * from {{ ref('int_stale_analyses') }} where first_cutoff is not null
+    ),
+
+    event_totals as (
+        select
+            analyses.analysis_id,
+            events.user_key,
+            greatest(events.day, analyses.first_cutoff) as day,
+            sums.slot,
+            case
+                when sums.kind = 'count' then sum(events.occurrences)
+                when sums.kind = 'sum' then sum(events.value)
+                else count(distinct events.session_key)
+            end as total
+        from {{ ref('int_session_events') }} as events
+        inner join analyses on events.scope_id = analyses.{{ scope }} and events.day <= analyses.last_cutoff
+        inner join {{ source('plan', 'event_sums') }} as sums
+            on analyses.analysis_id = sums.analysis_id and events.event = sums.event
+        group by 1, 2, 3, 4, sums.kind
+    ),
+
+    parts as (
+        select
+            analyses.analysis_id,
+            sessions.user_key,
+            greatest(sessions.day, analyses.first_cutoff) as day,
+            1 as sessions,
+            {% for name in session_sums() %}sessions.{{ name }}, {% endfor %}
+            null as slot,
+            null as total
+        from {{ ref('int_sessions') }} as sessions
+        inner join analyses on sessions.scope_id = analyses.{{ scope }} and sessions.day <= analyses.last_cutoff
+        union all
+        select analysis_id, user_key, day, 0, {% for name in session_sums() %}0, {% endfor %} slot, total
+        from event_totals
+    )
+
+    select
+        analysis_id,
+        user_key,
+        day,
+        {% for name in ['sessions'] + session_sums() -%}
+            sum({{ name }})::{{ sum_type(name) }} as {{ name }},
+        {% endfor -%}
+        {% for name in event_columns() -%}
+            sum(case when slot = {{ loop.index0 }} then total else 0 end) as {{ name }}{{ ',' if not loop.last }}
+        {% endfor %}
+    from parts
+    group by all
+{%- endmacro %}
+
+{# A user's finished sums. Two kinds of event sum cannot be added up over days, and are derived here. #}
+{% macro finished_sums(sums, analyses) -%}
+    {% for name in ['sessions'] + session_sums() %}{{ sums }}.{{ name }}, {% endfor %}
+    {% for name in event_columns() -%}
+        case {{ analyses }}.{{ name }}_kind
+            when 'sessions_without' then {{ sums }}.sessions - {{ sums }}.{{ name }}
+            when 'users_with' then least({{ sums }}.{{ name }}, 1)
+            else {{ sums }}.{{ name }}
+        end as {{ name }}{{ ',' if not loop.last }}
+    {% endfor %}
+{%- endmacro %}
+
+{# The sum that `choice` names, or 0 for a user who has no row in `sums`. #}
+{% macro pick_sum(sums, choice) -%}
+    coalesce(case {{ choice }}
+        {% for name in ['sessions'] + event_columns() + session_sums() -%}
+            when '{{ name }}' then {{ sums }}.{{ name }}
+        {% endfor -%}
+        when 'unanswered_turns' then {{ sums }}.turns - {{ sums }}.answered_turns
+        when 'users' then sign({{ sums }}.sessions)
+    end, 0)
+{%- endmacro %}
+
+{# A column of the first exposure as a number: true is 1, false is 0, and other text is null. #}
+{% macro attribute_number(attributes, position) -%}
+    {% set text = item_at(attributes, position) -%}
+    case
+        when abs(try_cast({{ text }} as double)) < 1e50 then try_cast({{ text }} as double)
+        when lower({{ text }}) = 'true' then 1
+        when lower({{ text }}) = 'false' then 0
+    end
+{%- endmacro %}

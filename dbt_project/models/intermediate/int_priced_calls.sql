@@ -1,0 +1,36 @@
+{{ config(materialized='view') }}
+
+with
+
+prices as (
+    select * from {{ source('plan', 'prices') }}
+),
+
+calls as (
+    select
+        invocation_key,
+        ts_us,
+        model_version,
+        is_ok,
+        cost_usd as logged_cost_usd,
+        coalesce(input_tokens, 0) as input_tokens,
+        coalesce(cached_tokens, 0) as cached_tokens,
+        coalesce(output_tokens, 0) as output_tokens,
+        is_ok and input_tokens is null and output_tokens is null as lacks_tokens
+    from {{ ref('stg_model_calls') }}
+)
+
+select
+    calls.*,
+    case
+        when calls.logged_cost_usd is not null then calls.logged_cost_usd
+        when calls.input_tokens + calls.output_tokens = 0 then 0
+        else (
+            (calls.input_tokens - calls.cached_tokens) * coalesce(own.input, other.input)
+            + calls.cached_tokens * coalesce(own.cached_input, other.cached_input)
+            + calls.output_tokens * coalesce(own.output, other.output)
+        ) / 1e6
+    end as cost_usd
+from calls
+left join prices as own on calls.model_version = own.model_version
+cross join {{ source('plan', 'default_price') }} as other

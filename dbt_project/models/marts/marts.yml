@@ -1,0 +1,44 @@
+version: 2
+
+models:
+  - name: metric_moments
+    description: >
+      One row per analysis, cutoff, ratio metric and arm. `centred_products` is the lower triangle, row by row, of the
+      summed products of deviations from `means`.
+    data_tests:
+      - one_row_per:
+          name: moments_are_unique
+          arguments: { columns: [analysis_id, cutoff, metric_index, arm_index] }
+  - name: quantile_summaries
+    description: One row per analysis, cutoff, quantile metric and arm.
+    data_tests:
+      - always:
+          name: bounds_enclose_the_quantile
+          arguments: { condition: "value_ms between coalesce(low_ms, 0) and coalesce(high_ms, value_ms)" }
+  - name: user_totals
+    description: One row per analysis and user, at the newest cutoff.
+    data_tests:
+      - always:
+          name: parts_fit_their_wholes
+          arguments:
+            condition: "sessions between 1 and turns and answered_turns <= turns and tool_errors <= tool_calls"
+  - name: enrolment_counts
+    description: Users per analysis, day of first exposure, arm, day of first crossing, and agreement with the salt.
+    data_tests:
+      - always:
+          name: crossing_follows_enrolment
+          arguments: { condition: "day >= 0 and coalesce(crossed_day, day) >= day" }
+  - name: arm_overlaps
+    description: Users per analysis, arm, arm of another recent experiment, and first day on which they were in both.
+  - name: first_joins
+    description: One row per analysis, with the first instant at which a row of each log had joined an exposure.
+  - name: first_events
+    description: One row per analysis and event, with the first day whose sessions have it.
+  - name: model_days
+    description: Calls per analysis, day of the session, arm and model version.
+  - name: model_shares
+    description: >
+      One row per analysis, cutoff, arm and model version, with the sums for a user-clustered test of its share of
+      calls. Only for analyses with `same_model` that saw several versions.
+  - name: log_days
+    description: One row per analysis, log and day, over the whole log. The day is null for files without any time.

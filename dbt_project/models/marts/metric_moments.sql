@@ -1,0 +1,42 @@
+{{ config(pre_hook="{{ drop_stale_cutoffs() }}") }}
+
+{% set variables = range(4 + 2 * var('covariate_slots')) %}
+{% set means = [] %}
+{% set products = [] %}
+{% for i in variables %}
+    {% do means.append('min(centre_' ~ i ~ ')') %}
+    {% for j in range(i + 1) %}
+        {% do products.append(
+            'sum(users * (covariance_{i}_{j} + (mean_{i} - centre_{i}) * (mean_{j} - centre_{j})))'.format(i=i, j=j)
+        ) %}
+    {% endfor %}
+{% endfor %}
+
+with
+
+-- At any cutoff each user is in exactly one span, so spans pool as disjoint groups do (Chan, Golub and LeVeque 1979).
+centred as (
+    select
+        spans.*,
+        {% for i in variables %}
+        sum(spans.users * spans.mean_{{ i }}) over arm / sum(spans.users) over arm as centre_{{ i }},
+        {% endfor %}
+        cutoffs.cutoff
+    from {{ ref('int_moment_spans') }} as spans
+    inner join {{ ref('int_stale_cutoffs') }} as cutoffs
+        on spans.analysis_id = cutoffs.analysis_id and cutoffs.cutoff between spans.from_cutoff and spans.to_cutoff
+    window arm as (partition by spans.analysis_id, spans.metric_index, spans.arm_index, cutoffs.cutoff)
+)
+
+select
+    analysis_id,
+    cutoff,
+    metric_index,
+    arm_index,
+    sum(users)::bigint as users,
+    sum(numerator) as numerator,
+    sum(denominator) as denominator,
+    {{ array_of(means) }} as means,
+    {{ array_of(products) }} as centred_products
+from centred
+group by all

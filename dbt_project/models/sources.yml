@@ -1,0 +1,48 @@
+version: 2
+
+groups:
+  - { name: staging, owner: { name: Liftgate } }
+  - { name: intermediate, owner: { name: Liftgate } }
+  - { name: marts, owner: { name: Liftgate } }
+
+sources:
+  - name: raw
+    description: >
+      The logs as typed rows, repeats included. Instants are microseconds since 1970 (`_us`), and a slot is a quarter
+      of an hour since then, the finest unit in which time zones differ. Keys stand for ids; a session key of 0 stands
+      for no session id. An unusable row has a `problem`.
+    tables:
+      - name: exposures
+      - name: model_calls
+      - name: tool_calls
+      - name: outcomes
+      - name: users
+        description: One row per user id, with its key.
+        config: &of_exposures { meta: { dagster: { asset_key: [raw, exposures] } } }
+      - name: removed_rows
+        description: The keys of rows whose file was removed or rewritten since the last finished run.
+        config: *of_exposures
+      - name: file_slots
+        description: Rows per file, slot and problem.
+        config: *of_exposures
+
+  - name: plan
+    description: >
+      The designs as data. A scope is a choice of exposures with the rules that make sessions of them: an
+      experiment's own, or its users' history. An analysis is a scope with arms and metrics. Designs that agree share
+      them. Days and cutoffs count from 0 at `start`.
+    tables:
+      - name: scopes
+        description: One row per scope. History has no `logged_as`.
+        config: &of_plan { meta: { dagster: { asset_key: [plan] } } }
+      - { name: scope_days, description: "One row per scope and day that is not excluded.", config: *of_plan }
+      - { name: slots, description: "The slots of those days.", config: *of_plan }
+      - { name: prices, description: "One row per priced model.", config: *of_plan }
+      - { name: default_price, description: "One row: the price of any other model, or nulls.", config: *of_plan }
+      - { name: analyses, description: "One row per analysis.", config: *of_plan }
+      - { name: arms, description: "One row per analysis and arm; 0 is the control.", config: *of_plan }
+      - { name: cutoffs, description: "One row per analysis and cutoff reached.", config: *of_plan }
+      - { name: days, description: "One row per analysis and day whose log volume is read.", config: *of_plan }
+      - { name: event_sums, description: "One row per analysis, event sum and event.", config: *of_plan }
+      - { name: ratios, description: "One row per analysis and ratio metric.", config: *of_plan }
+      - { name: quantiles, description: "One row per analysis and quantile metric.", config: *of_plan }

@@ -1,0 +1,3 @@
+{{ config(materialized='view') }}
+
+{{ each_once('outcomes', 'user_key', logged_columns('outcomes'), ref('stg_repeated_outcomes')) }}

@@ -1,0 +1,32 @@
+"""liftgate demo"""
+
+import os
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from liftgate.cli.progress import showing_progress
+from liftgate.cli.run import run_and_print
+from liftgate.design.project import Folder
+
+
+def demo(
+    project: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Where to write it. Default: LIFTGATE_PROJECT, else data/demo."),
+    ] = None,
+) -> None:
+    """Write a simulated project of four tests, run it, and print its decisions."""
+    from liftgate.simulate.demo import write_demo
+
+    place = project or Path(os.environ.get("LIFTGATE_PROJECT") or "data/demo")
+    folder = Folder.locate(place)
+    with showing_progress() as progress:
+        progress("Simulating a support agent", "")
+        write_demo(folder)
+    run_and_print(folder)
+    print(
+        f"The designs, logs and liftgate.duckdb are in {place}. Next: liftgate ui --project {shlex.quote(str(place))}"
+    )

@@ -1,0 +1,40 @@
+"""liftgate gate"""
+
+from typing import Annotated
+
+import typer
+
+from liftgate.cli.options import ProjectOption
+from liftgate.design.fields import choices, fold
+from liftgate.design.project import Folder
+from liftgate.errors import LiftgateError
+from liftgate.report.terminal import print_decisions
+from liftgate.warehouse.publishing.reader import read_latest
+
+# The gravest first: with several arms, the first that any has decides.
+EXIT_CODES = {"invalid": 4, "reject": 1, "inconclusive": 3, "collecting": 3, "ship": 0}
+
+
+def gate(
+    name: Annotated[str, typer.Argument(help="The experiment: its design file's name, without .yaml.")],
+    project: ProjectOption = None,
+    arm: Annotated[str | None, typer.Option(help="The treatment arm. Default: all, each of which must ship.")] = None,
+) -> None:
+    """Exit with an experiment's published decision, for CI.
+
+    Exits 0 for ship, 1 for reject, 3 for collecting or inconclusive, 4 for invalid, and 2 when there is no decision.
+    """
+    latest = read_latest(Folder.locate(project))
+    if name not in latest.problems:
+        fix = choices(name, list(latest.problems))
+        raise LiftgateError(f"No experiment named {name} is published. {fix} A new design needs `liftgate run` first.")
+    if problem := latest.problems[name]:
+        raise LiftgateError(f"{problem}\nMend the design, then run `liftgate run`.")
+    decisions = [row for row in latest.decisions if row.experiment == name]
+    if not decisions:
+        raise LiftgateError(f"{name} has no decision yet. Run `liftgate run` once its first day has ended.")
+    chosen = [row for row in decisions if arm is None or fold(row.arm) == fold(arm)]
+    if not chosen:
+        raise LiftgateError(f"{name} has no treatment arm {arm}. {choices(arm or '', [row.arm for row in decisions])}")
+    print_decisions(chosen, latest.checks)
+    raise typer.Exit(next(code for word, code in EXIT_CODES.items() if any(row.decision == word for row in chosen)))

@@ -1,0 +1,29 @@
+"""liftgate init"""
+
+from datetime import UTC, datetime, timedelta
+from importlib.resources import files
+from string import Template
+
+from liftgate.cli.options import ProjectOption
+from liftgate.design.log_columns import LOG_COLUMNS
+from liftgate.design.project import Folder
+
+
+def init(project: ProjectOption = None) -> None:
+    """Start a project, with a commented design. Files that exist are kept."""
+    folder = Folder.locate(project)
+    today = datetime.now(UTC).date()
+    dates = {"start": today, "end": today + timedelta(13)}
+    targets = {"liftgate.yaml": folder.settings, "gitignore": folder.root / ".gitignore"}
+    if not any(folder.experiments.glob("*.y*ml")):
+        targets["design.yaml"] = folder.experiments / "triage.yaml"
+    for directory in (folder.experiments, *(folder.logs / log for log in LOG_COLUMNS)):
+        directory.mkdir(parents=True, exist_ok=True)
+    for template, target in targets.items():
+        if target.exists():
+            print(f"Kept {target}")
+        else:
+            text = files("liftgate.cli").joinpath("templates", template).read_text(encoding="utf-8")
+            target.write_text(Template(text).substitute(dates), encoding="utf-8")
+            print(f"Wrote {target}")
+    print("Next: edit the design in experiments/, put your logs in logs/, and run `liftgate run`.")

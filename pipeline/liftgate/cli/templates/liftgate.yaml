@@ -1,0 +1,14 @@
+# USD per million tokens, by model_version. Needed for cost unless the calls log cost_usd.
+prices:
+  # flash-001: {input: 0.30, cached_input: 0.075, output: 2.50}
+  # "*": {input: 0.30, output: 2.50}     # any other model, or none logged
+
+# Only where your logs differ from logs/LOG/ and the standard columns.
+# logs:
+#   exposures:
+#     path: "exports/turns_*.csv"
+#     columns: {user_id: customer, arm: variant}
+#     constants: {experiment: triage}    # for columns that the files lack
+#     null_values: ["null", "?"]
+
+# memory_limit: 3GB

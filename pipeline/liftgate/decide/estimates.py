@@ -1,0 +1,109 @@
+"""Each metric of one look, with its interval and verdict."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from liftgate.decide.evidence import Look, ModelDay
+from liftgate.decide.health.logs import unjoined
+from liftgate.decide.results import MetricResult
+from liftgate.decide.wording import counted, listed, percent
+from liftgate.design.metrics import Metric
+from liftgate.design.online import OnlineDesign
+from liftgate.stats.comparison import Comparison
+from liftgate.stats.quantile import compare_quantiles
+from liftgate.stats.ratio import compare_ratios
+
+UNMETERED_SHARE_TO_WITHHOLD = 0.01
+NO_INTERVAL = (None, None)
+
+
+def metric_results(experiment: str, look: Look) -> Iterator[MetricResult]:
+    design = look.design
+    for arm_index, arm in enumerate(design.treatments, 1):
+        for metric_index, name in enumerate(design.metrics):
+            comparison = _compare(look, design.metrics[name], metric_index, arm_index)
+            alpha = design.alpha / len(design.treatments) if name == design.primary else design.alpha
+            tested = comparison if look.is_final else _before_the_final_day(comparison)
+            difference, lift = tested.difference(), tested.relative_difference()
+            yield MetricResult(
+                experiment,
+                look.as_of,
+                arm,
+                name,
+                design.role(name),
+                comparison.control,
+                comparison.treatment,
+                comparison.raw_diff,
+                comparison.raw_se,
+                comparison.diff,
+                comparison.se,
+                *(difference.interval(alpha) if difference else NO_INTERVAL),
+                difference.p_value if difference else None,
+                comparison.lift,
+                *(lift.interval(alpha) if lift else NO_INTERVAL),
+                verdict(design, name, tested, alpha),
+                tested.note,
+            )
+
+
+def verdict(design: OnlineDesign, name: str, comparison: Comparison, alpha: float) -> str:
+    limit = design.guardrails.get(name)
+    allowed = {"absolute": limit.absolute or 0, "relative": limit.relative or 0} if limit else {}
+    if (excess := comparison.excess(design.metrics[name].worse_sign, **allowed)) is not None:
+        low, high = excess.interval(alpha)
+        if low > 0:
+            return "fail" if limit else "worse"
+        if high < 0:
+            return "pass" if limit else "better"
+    return "inconclusive"
+
+
+def _before_the_final_day(comparison: Comparison) -> Comparison:
+    if comparison.spread is None:
+        return comparison
+    return _noted(replace(comparison, spread=None), "Intervals come on the final day.")
+
+
+def _noted(comparison: Comparison, note: str) -> Comparison:
+    return replace(comparison, note=f"{note} {comparison.note}" if comparison.note else note)
+
+
+def _compare(look: Look, metric: Metric, metric_index: int, arm_index: int) -> Comparison:
+    if faults := [fault for log in sorted(metric.logs) if (fault := unjoined(look, log))]:
+        return Comparison(note=" ".join(faults))
+    if look.cutoff < 0:
+        first_day = look.design.calendar.first_day_counting(look.design.start)
+        return Comparison(note=f"No session has had its whole outcome window; the first count on {first_day}.")
+    if metric.quantile:
+        summaries = (look.evidence.quantiles.get((look.cutoff, metric_index, arm)) for arm in (0, arm_index))
+        return compare_quantiles(*summaries)
+    control, treatment = look.moments(metric_index, 0), look.moments(metric_index, arm_index)
+    numerator, denominator = metric.sums
+    comparison = compare_ratios(control, treatment, counts_events=numerator.is_count, per_count=denominator.is_count)
+    if control and treatment:
+        # Pairs 0 and 1 are the metric and its history. Each column follows, with whether users have it.
+        flags = enumerate(look.design.cuped.columns, 2)
+        if empty := [name for pair, name in flags if not control.mean[2 * pair + 1] + treatment.mean[2 * pair + 1]]:
+            comparison = _noted(comparison, f"CUPED found no numbers in {listed(empty)} on first exposures.")
+    return _with_known_usage(comparison, metric, [look.model_days(0), look.model_days(arm_index)])
+
+
+def _with_known_usage(comparison: Comparison, metric: Metric, arms: list[list[ModelDay]]) -> Comparison:
+    """An unknown cost or token count must not pass for zero."""
+    kinds = {part.kind for part in metric.sums}
+    uses_tokens = bool(kinds & {"input_tokens", "output_tokens"})
+    if "cost_usd" in kinds:
+        unpriced = (row for arm in arms for row in arm if row.unpriced_calls)
+        if models := {row.model_version or "calls that name no model" for row in unpriced}:
+            fix = 'Add it under `prices` in liftgate.yaml, where "*" stands for any other model.'
+            return Comparison(note=f"There is no price for {listed(sorted(models))}. {fix}")
+    elif not uses_tokens:
+        return comparison
+    lacking = [sum(row.calls_without_tokens if uses_tokens else row.calls_without_cost for row in arm) for arm in arms]
+    if not any(lacking):
+        return comparison
+    share = max(count / sum(row.calls for row in arm) for count, arm in zip(lacking, arms, strict=True) if count)
+    usage = "tokens" if uses_tokens else "tokens or cost_usd"
+    if share > UNMETERED_SHARE_TO_WITHHOLD:
+        return Comparison(note=f"{percent(share)} of an arm's model calls succeeded but log no {usage}. Log them.")
+    return _noted(comparison, f"No {usage} are logged for {counted(sum(lacking), 'model call')}, counted as 0.")

@@ -1,0 +1,121 @@
+"""What the logs say about one experiment, in summary. Days are numbered from 0 at `start`; arm 0 is the control."""
+
+from dataclasses import dataclass, field
+from datetime import date
+from functools import cached_property
+
+from liftgate.design.online import OnlineDesign
+from liftgate.stats.quantile import QuantileSummary
+from liftgate.stats.ratio import Moments
+
+
+@dataclass(frozen=True)
+class Enrolment:
+    day: int
+    arm_index: int | None
+    crossed_day: int | None
+    defies_salt: bool
+    unplanned_arm: str | None
+    users: int
+
+
+@dataclass(frozen=True)
+class Overlap:
+    day: int
+    arm_index: int
+    other_experiment: str
+    other_arm: str
+    users: int
+
+
+@dataclass(frozen=True)
+class ModelDay:
+    day: int
+    arm_index: int
+    model_version: str | None
+    sessions: int
+    calls: int
+    unpriced_calls: int
+    calls_without_tokens: int
+    calls_without_cost: int
+
+
+@dataclass(frozen=True)
+class ModelShare:
+    cutoff: int
+    arm_index: int
+    model_version: str
+    users: float
+    calls: float
+    calls_squared: float
+    calls_by_all: float
+
+
+@dataclass(frozen=True)
+class LogDay:
+    log: str
+    day: int | None
+    distinct_rows: int
+    delivered_rows: float
+    unusable_rows: float
+
+
+@dataclass(frozen=True)
+class Evidence:
+    logs_present: frozenset[str] = frozenset()
+    logged_experiments: tuple[str, ...] = ()
+    enrolments: list[Enrolment] = field(default_factory=list)
+    overlaps: list[Overlap] = field(default_factory=list)
+    model_days: list[ModelDay] = field(default_factory=list)
+    model_shares: list[ModelShare] = field(default_factory=list)
+    log_days: list[LogDay] = field(default_factory=list)
+    first_joins_us: dict[str, int | None] = field(default_factory=dict)
+    first_event_days: dict[str, int] = field(default_factory=dict)
+    moments: dict[tuple[int, int, int], Moments] = field(default_factory=dict)
+    quantiles: dict[tuple[int, int, int], QuantileSummary] = field(default_factory=dict)
+    """Both by cutoff, metric and arm."""
+
+
+@dataclass(frozen=True)
+class Look:
+    """An experiment as of one day."""
+
+    design: OnlineDesign
+    evidence: Evidence
+    as_of: date
+
+    @cached_property
+    def day(self) -> int:
+        return self.design.calendar.index(self.as_of)
+
+    @cached_property
+    def cutoff_date(self) -> date | None:
+        return self.design.calendar.cutoff(self.as_of)
+
+    @cached_property
+    def cutoff(self) -> int:
+        """-1 before any session counts."""
+        return self.design.calendar.index(self.cutoff_date) if self.cutoff_date else -1
+
+    @property
+    def is_final(self) -> bool:
+        return self.as_of == self.design.calendar.final_day
+
+    @cached_property
+    def enrolments(self) -> list[Enrolment]:
+        return [row for row in self.evidence.enrolments if row.day <= self.day]
+
+    def model_days(self, arm_index: int) -> list[ModelDay]:
+        return [row for row in self.evidence.model_days if row.arm_index == arm_index and row.day <= self.cutoff]
+
+    def moments(self, metric_index: int, arm_index: int) -> Moments | None:
+        return self.evidence.moments.get((self.cutoff, metric_index, arm_index))
+
+    def turn_moments(self, arm_index: int) -> Moments | None:
+        """Unanswered turns per turn, which every analysis has after its design's metrics."""
+        return self.moments(len(self.design.metrics), arm_index)
+
+    def users(self, arm_index: int) -> int:
+        """Those with a session that counts."""
+        moments = self.turn_moments(arm_index)
+        return moments.users if moments else 0

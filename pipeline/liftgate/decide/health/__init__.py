@@ -1,0 +1,1 @@
+"""Health checks: whether an experiment's numbers can be believed."""

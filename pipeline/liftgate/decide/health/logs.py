@@ -1,0 +1,112 @@
+"""Checks on whether the logs that a decision reads are whole."""
+
+import math
+from collections import defaultdict
+
+from liftgate.decide.evidence import LogDay, Look
+from liftgate.decide.health.arms import no_users
+from liftgate.decide.results import Finding
+from liftgate.decide.wording import counted, listed, percent
+from liftgate.design.metrics import UNANSWERED_TURN
+
+UNUSABLE_SHARE_TO_FAIL = 0.01
+GAP_SHARE = 0.2
+FEWEST_ROWS_DUE = 20
+# A log usually has daily rows when it had some on this share of at least two earlier days.
+DAILY_SHARE = 0.8
+JOIN_KEYS = {"model_calls": "invocation_id", "tool_calls": "invocation_id", "outcomes": "user_id and session_id"}
+
+
+def _days_so_far(look: Look, log: str) -> dict[int, LogDay]:
+    """By day, those before `start` included and the excluded ones left out."""
+    return {
+        row.day: row
+        for row in look.evidence.log_days
+        if row.log == log
+        and row.day is not None
+        and row.day <= look.day
+        and look.design.calendar.date_of(row.day) not in look.design.excluded_days
+    }
+
+
+def unjoined(look: Look, log: str) -> str | None:
+    """Why a log cannot be used, if it cannot."""
+    if log not in look.evidence.logs_present:
+        return f"The {log} log is absent. Put its files in logs/{log}, or set logs.{log}.path in liftgate.yaml."
+    if log not in JOIN_KEYS:
+        return None
+    rows = sum(row.distinct_rows for day, row in _days_so_far(look, log).items() if day >= 0)
+    first_us = look.evidence.first_joins_us.get(log)
+    if not rows or (first_us is not None and first_us < look.design.calendar.ends_us(look.as_of)):
+        return None
+    fix = f"Check that its {JOIN_KEYS[log]} match the exposures'." if look.enrolments else no_users(look)
+    return f"The {log} log has {counted(rows, 'row')} in the period, and none joins an exposure of this test. {fix}"
+
+
+def join_rate(look: Look) -> Finding:
+    design = look.design
+    if faults := [fault for log in design.needed_logs if (fault := unjoined(look, log))]:
+        return Finding("fail", None, " ".join(faults))
+    events = {event for metric in design.metrics.values() for event in metric.events} - {UNANSWERED_TURN}
+    unseen = sorted(event for event in events if look.evidence.first_event_days.get(event, math.inf) > look.cutoff)
+    if unseen and look.cutoff >= 0:
+        return Finding("warn", None, f"No session that counts has the event {listed(unseen)}. Check its spelling.")
+    return Finding("pass", None, f"The needed logs ({listed(design.needed_logs)}) are there, and none fails to join.")
+
+
+def rejected_rows(look: Look) -> Finding:
+    shares = {}
+    for log in look.design.needed_logs:
+        rows = [row for day, row in _days_so_far(look, log).items() if day >= 0]
+        rows += [row for row in look.evidence.log_days if row.log == log and row.day is None]
+        if unusable := sum(row.unusable_rows for row in rows):
+            # Rounded, so that exactly 1% does not tip over by the last bit.
+            shares[log] = round(unusable / sum(row.delivered_rows for row in rows), 12)
+    if not shares:
+        return Finding("pass", 0.0, "Every row of the needed logs in the period is usable.")
+    worst = max(shares.values())
+    found = listed(f"{percent(share)} of {log}" for log, share in shares.items())
+    detail = f"Rows are unusable: {found}. The table data_quality has the files and the reasons; mend them and rerun."
+    return Finding("fail" if worst > UNUSABLE_SHARE_TO_FAIL else "warn", worst, detail)
+
+
+def log_gaps(look: Look) -> Finding:
+    volumes = {
+        log: {day: row.distinct_rows for day, row in _days_so_far(look, log).items() if row.distinct_rows}
+        for log in look.design.needed_logs
+    }
+    gaps = {log: days for log, rows in volumes.items() if (days := _gap_days(rows, volumes["exposures"]))}
+    if gaps:
+        found = "; ".join(
+            f"{log} on {listed(look.design.calendar.date_of(day) for day in days)}" for log, days in gaps.items()
+        )
+        fix = "Deliver the missing files, or list those days under `exclude`."
+        gap_days = len(set().union(*gaps.values()))
+        return Finding("hold", gap_days, f"A log has under a fifth of its usual rows per exposure: {found}. {fix}")
+    if look.as_of not in look.design.excluded_days and (
+        silent := [log for log, rows in volumes.items() if look.day not in rows and _is_daily(look, rows)]
+    ):
+        return Finding("warn", 0, f"There are no rows of {listed(silent)} on {look.as_of}. Check for late files.")
+    return Finding("pass", 0, "No needed log has a gap.")
+
+
+def _gap_days(rows: dict[int, int], exposures: dict[int, int]) -> list[int]:
+    """The usual rate is the median over exposures of days that have rows, so that a long outage is not the norm."""
+    weights: dict[float, int] = defaultdict(int)
+    for day in rows.keys() & exposures.keys():
+        weights[rows[day] / exposures[day]] += exposures[day]
+    remaining, usual = sum(weights.values()) / 2, 0.0
+    for usual in sorted(weights, reverse=True):
+        if (remaining := remaining - weights[usual]) <= 0:
+            break
+    return [
+        day
+        for day, exposed in sorted(exposures.items())
+        if day >= 0 and usual * exposed >= FEWEST_ROWS_DUE and rows.get(day, 0) < GAP_SHARE * usual * exposed
+    ]
+
+
+def _is_daily(look: Look, rows: dict[int, int]) -> bool:
+    earlier = range(min(rows, default=look.day), look.day)
+    days = sum(look.design.calendar.date_of(day) not in look.design.excluded_days for day in earlier)
+    return len(rows) >= 2 and len(rows) >= DAILY_SHARE * days

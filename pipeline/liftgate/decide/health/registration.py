@@ -1,0 +1,60 @@
+"""The check that a design was not bent to fit results already seen."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from liftgate.decide.results import Finding
+from liftgate.decide.wording import listed
+from liftgate.design.fields import fold
+from liftgate.design.metrics import Metric
+from liftgate.design.online import OnlineDesign
+from liftgate.logs.records import DesignRecord
+
+
+def registered(design: OnlineDesign) -> str:
+    """The parts that may not change silently, in a form that ignores how they were written. History stores it."""
+    parts = {
+        "arms": [[fold(arm), round(share, 12)] for arm, share in design.shares.items()],
+        "start": design.start.isoformat(),
+        "end": design.end.isoformat(),
+        "timezone": design.timezone,
+        "outcome_window": design.outcome_window.total_seconds(),
+        "alpha": design.alpha,
+        "analysis": design.analysis,
+        "exclude": sorted(day.isoformat() for day in design.excluded_days),
+        "primary": {design.primary: _definition(design.metrics[design.primary])} if design.primary else None,
+        "guardrails": {
+            name: _definition(design.metrics[name]) | {"relative": limit.relative, "absolute": limit.absolute}
+            for name, limit in design.guardrails.items()
+        },
+    }
+    return json.dumps(parts, sort_keys=True)
+
+
+def _definition(metric: Metric) -> dict[str, Any]:
+    sums = [[part.kind, *part.events] for part in metric.sums]
+    return {"sums": sums, "quantile": metric.quantile, "better": metric.better}
+
+
+def design_changed(design: OnlineDesign, history: Sequence[DesignRecord]) -> Finding:
+    """`history` is this experiment's, oldest first."""
+    versions = [(record.registered, record.amended) for record in history if record.had_estimates]
+    versions.append((registered(design), design.amended))
+    accepted = json.loads(versions[0][0])
+    spent_reasons = {""}
+    amendments = []
+    unexplained: list[str] = []
+    for text, reason in versions:
+        parts = json.loads(text)
+        unexplained = [name for name, value in accepted.items() if parts.get(name) != value]
+        if unexplained and reason not in spent_reasons:
+            amendments.append(f'{listed(unexplained)} changed after results were seen: "{reason}"')
+            accepted, unexplained = parts, []
+        spent_reasons.add(reason)
+    if unexplained:
+        fix = "Change it back, or say why in a new `amended` reason."
+        return Finding("hold", None, f"The design's {listed(unexplained)} changed after results were published. {fix}")
+    if amendments:
+        return Finding("warn", None, f"The design's {'; its '.join(amendments)}.")
+    return Finding("pass", None, "The design has not changed since its first estimates.")

@@ -1,0 +1,67 @@
+"""The rows of the result tables. Field names are the published column names."""
+
+from dataclasses import dataclass
+from datetime import date
+from typing import Literal
+
+Status = Literal["pass", "warn", "hold", "fail"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What one health check found. The detail says what to do unless it passes."""
+
+    status: Status
+    value: float | None
+    detail: str
+
+
+@dataclass(frozen=True)
+class HealthCheck:
+    experiment: str
+    as_of: date
+    check_name: str
+    status: str
+    value: float | None
+    detail: str
+
+
+@dataclass(frozen=True)
+class MetricResult:
+    experiment: str
+    as_of: date
+    arm: str
+    metric: str
+    role: str
+    control_value: float | None
+    treatment_value: float | None
+    raw_diff: float | None
+    raw_se: float | None
+    diff: float | None
+    se: float | None
+    ci_low: float | None
+    ci_high: float | None
+    p_value: float | None
+    lift: float | None
+    lift_ci_low: float | None
+    lift_ci_high: float | None
+    verdict: str
+    note: str | None
+
+
+@dataclass(frozen=True)
+class Decision:
+    experiment: str
+    kind: str
+    as_of: date
+    arm: str
+    decision: str
+    reason: str
+    cutoff: date | None
+    control_units: int
+    treatment_units: int
+    primary_metric: str | None
+    diff: float | None
+    ci_low: float | None
+    ci_high: float | None
+    p_value: float | None

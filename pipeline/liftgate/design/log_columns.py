@@ -1,0 +1,51 @@
+"""The columns of each log that Liftgate reads. Files may hold further ones."""
+
+import re
+from typing import Literal
+
+Kind = Literal["text", "name", "time", "number", "tokens"]
+"""A name is text that is compared without regard to case."""
+
+LOG_COLUMNS: dict[str, dict[str, Kind]] = {
+    "exposures": {
+        "user_id": "text",
+        "ts": "time",
+        "experiment": "name",
+        "arm": "name",
+        "session_id": "text",
+        "invocation_id": "text",
+        "assigned_arm": "name",
+    },
+    "model_calls": {
+        "invocation_id": "text",
+        "ts": "time",
+        "call_id": "text",
+        "model_version": "text",
+        "input_tokens": "tokens",
+        "cached_tokens": "tokens",
+        "output_tokens": "tokens",
+        "cost_usd": "number",
+        "status": "name",
+    },
+    "tool_calls": {"invocation_id": "text", "ts": "time", "tool": "text", "call_id": "text", "status": "name"},
+    "outcomes": {
+        "user_id": "text",
+        "ts": "time",
+        "event": "name",
+        "session_id": "text",
+        "event_id": "text",
+        "value": "number",
+    },
+}
+
+REQUIRED_COLUMNS = {
+    "exposures": ("user_id", "ts", "experiment", "arm"),
+    "model_calls": ("invocation_id", "ts"),
+    "tool_calls": ("invocation_id", "ts", "tool"),
+    "outcomes": ("user_id", "ts", "event"),
+}
+
+
+def column_key(name: str) -> str:
+    """The form in which column names are compared: `User ID`, `userId` and `user_id` are one."""
+    return re.sub(r"[\s_-]", "", name.casefold())

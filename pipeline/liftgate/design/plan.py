@@ -1,0 +1,96 @@
+"""What the warehouse must compute for a design. Equal scopes and analyses are computed once."""
+
+from dataclasses import dataclass
+from datetime import date
+
+from liftgate.design.calendar import ONE_DAY, Calendar, days_between
+from liftgate.design.fields import fold
+from liftgate.design.log_columns import column_key
+from liftgate.design.metrics import Sum
+from liftgate.design.online import OnlineDesign
+from liftgate.design.project import Project
+
+# The ratio behind the `unanswered_turns` check. It follows a design's own metrics.
+UNANSWERED_RATE = (Sum("unanswered_turns"), Sum("turns"))
+
+
+@dataclass(frozen=True)
+class Scope:
+    """A choice of exposures, and the rules that make sessions of them."""
+
+    calendar: Calendar
+    logged_as: str | None
+    """None for history, which takes every exposure."""
+    salt: str | None
+    first_day: date
+    last_session_day: date
+    last_day: date
+    excluded_days: tuple[date, ...]
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """Scopes with arms and metrics. Arms and metrics are known by their position."""
+
+    scope: Scope
+    history: Scope | None
+    arms: tuple[tuple[str, float], ...]
+    ratios: tuple[tuple[int, Sum, Sum], ...]
+    quantiles: tuple[tuple[int, float], ...]
+    covariate_positions: tuple[int, ...]
+    same_model: bool
+
+    @property
+    def event_sums(self) -> list[Sum]:
+        return sorted({part for _, *parts in self.ratios for part in parts if part.events})
+
+    def column(self, part: Sum) -> str:
+        return f"event_{self.event_sums.index(part)}" if part.events else part.kind
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """A design in one run."""
+
+    name: str
+    design: OnlineDesign
+    analysis: Analysis
+    days: tuple[date, ...]
+    """The as-of days that get rows."""
+
+    @property
+    def last_cutoff(self) -> int:
+        """The day number of the newest cutoff, or -1 before the first."""
+        cutoff = self.design.calendar.cutoff(self.days[-1]) if self.days else None
+        return self.design.calendar.index(cutoff) if cutoff else -1
+
+
+def plan_experiment(project: Project, name: str, through: date) -> Experiment:
+    design = project.designs[name]
+    metrics = list(enumerate(design.metrics.values()))
+    ratios = [(index, metric.sums[0], metric.sums[1]) for index, metric in metrics if metric.sums]
+    history_days = design.history_days(project.ramp_start(design))
+    analysis = Analysis(
+        scope=_scope(design, fold(design.logged_as), design.start, design.end, design.calendar.final_day),
+        history=_scope(design, None, history_days[0], history_days[-1], history_days[-1]) if history_days else None,
+        arms=tuple((fold(arm), weight) for arm, weight in design.arms.items()),
+        ratios=(*ratios, (len(metrics), *UNANSWERED_RATE)),
+        quantiles=tuple((index, metric.quantile) for index, metric in metrics if metric.quantile),
+        covariate_positions=tuple(attribute_position(project, column) for column in design.cuped.columns),
+        same_model=design.same_model,
+    )
+    return Experiment(name, design, analysis, tuple(days_between(design.start, design.last_row(through))))
+
+
+def attribute_position(project: Project, column: str) -> int:
+    """Where an exposure's `attributes` hold a column, counting from 1."""
+    return project.attribute_columns.index(column_key(column)) + 1
+
+
+def _scope(design: OnlineDesign, logged_as: str | None, first: date, last_session: date, last: date) -> Scope:
+    calendar = design.calendar
+    if logged_as is None:
+        # History's days count back from its own end, so that designs with other dates can share it.
+        calendar = Calendar(last + ONE_DAY, last + ONE_DAY, calendar.zone, calendar.window)
+    excluded = tuple(sorted(day for day in design.excluded_days if first <= day <= last))
+    return Scope(calendar, logged_as, design.salt if logged_as else None, first, last_session, last, excluded)

@@ -1,0 +1,73 @@
+"""Finding the files of a log."""
+
+import glob
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote
+
+from liftgate.design.project import Project
+from liftgate.errors import LiftgateError
+
+# Files still being written, and what editors and Windows leave beside data.
+SKIPPED_PREFIXES = (".", "_", "~$")
+SKIPPED_ENDINGS = (".md", ".tmp", "thumbs.db", "desktop.ini")
+HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+
+
+@dataclass(frozen=True)
+class LogFile:
+    path: Path
+    label: str
+    """The path as users see it: relative to the project where it lies inside."""
+    stamp: str
+    """Changes whenever the file may have."""
+
+    @property
+    def hive_values(self) -> dict[str, str | None]:
+        """The columns that `name=value` folders give."""
+        pairs = (part.split("=", 1) for part in Path(self.label).parent.parts if "=" in part)
+        return {unquote(name): None if value == HIVE_NULL else unquote(value) for name, value in pairs}
+
+
+def find_files(project: Project, log: str) -> list[LogFile]:
+    root = project.folder.root
+    tops = [project.folder.logs / log]
+    if patterns := project.settings.of_log(log).path:
+        tops = [root / match for pattern in patterns for match in _matches(root, pattern)]
+    found = {}
+    try:
+        for path in (path for top in tops for path in _files_under(top, frozenset())):
+            status = path.stat()
+            label = (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
+            if not label.isprintable():
+                raise LiftgateError(f"{label!a}: has a name that is not printable text. Rename it.")
+            found[label] = LogFile(path, label, f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}")
+    except OSError as error:
+        raise LiftgateError(f"{error.filename}: cannot be read ({error.strerror}). Mend or remove it.") from None
+    return [found[label] for label in sorted(found)]
+
+
+def _matches(root: Path, pattern: str) -> Iterator[str]:
+    """The paths that a pattern gives, less those in which a wildcard matched a skipped name."""
+    pattern = str(Path(pattern).expanduser())
+    spelled = set(Path(pattern).parts)
+    for match in glob.glob(pattern, root_dir=root, recursive=True):  # noqa: PTH207 (Path.glob takes no absolute pattern)
+        if not any(_is_skipped(part) for part in Path(match).parts if part not in spelled):
+            yield match
+
+
+def _is_skipped(name: str) -> bool:
+    return name.startswith(SKIPPED_PREFIXES) or name.lower().endswith(SKIPPED_ENDINGS)
+
+
+def _files_under(path: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
+    if not path.is_dir():
+        # A link to nothing is kept, and reported when it is read: its rows are missing.
+        if os.path.lexists(path):
+            yield path
+    elif (real := path.resolve()) not in ancestors:
+        for child in path.iterdir():
+            if not _is_skipped(child.name):
+                yield from _files_under(child, ancestors | {real})

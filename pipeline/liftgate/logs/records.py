@@ -1,0 +1,112 @@
+"""The append-only logs that Liftgate itself writes: what must outlast the working state."""
+
+import os
+import uuid
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, fields
+from datetime import UTC, date, datetime
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from liftgate.design.project import Folder
+from liftgate.errors import LiftgateError
+
+
+@dataclass(frozen=True)
+class Record:
+    log: ClassVar[str]
+    recorded_at: datetime
+    experiment: str
+
+
+@dataclass(frozen=True)
+class DesignRecord(Record):
+    """A design as it stood when a run published it."""
+
+    log = "design_history"
+    registered: str
+    """The parts that may not change silently, as JSON."""
+    amended: str
+    logged_as: str
+    salt: str | None
+    start: date
+    had_estimates: bool
+
+
+@dataclass(frozen=True)
+class DecisionRecord(Record):
+    """A day's decision as first published, or as published after it changed."""
+
+    log = "decision_history"
+    as_of: date
+    arm: str
+    decision: str
+    reason: str
+
+
+AnyRecord = TypeVar("AnyRecord", bound=Record)
+
+
+def record_files(folder: Folder, kind: type[Record]) -> list[Path]:
+    return sorted((folder.logs / kind.log).glob("[!._]*.parquet"))
+
+
+def read_records(folder: Folder, kind: type[AnyRecord]) -> list[AnyRecord]:
+    """Oldest first."""
+    names = [field.name for field in fields(kind)]
+    records = []
+    for path in record_files(folder, kind):
+        try:
+            with pq.ParquetFile(path) as file:
+                records += [kind(**row) for row in file.read(columns=names).to_pylist()]
+        except (pa.ArrowException, OSError, TypeError) as error:
+            raise LiftgateError(
+                f"{path.relative_to(folder.root)}: cannot be read ({error}). "
+                "Liftgate keeps its history here: restore the file from a backup, or remove it."
+            ) from None
+    return records
+
+
+def append_records(folder: Folder, records: Sequence[Record]) -> None:
+    """Add one file, whole or not at all. The records are of one kind."""
+    if not records:
+        return
+    kind = type(records[0])
+    # Numbered, so that the order of history does not rest on any machine's clock.
+    numbers = [path.name.partition("-")[0] for path in record_files(folder, kind)]
+    number = 1 + max((int(text) for text in numbers if text.isdecimal()), default=0)
+    name = f"{number:08}-{datetime.now(UTC):%Y%m%d}-{uuid.uuid4().hex[:8]}.parquet"
+    target = folder.logs / kind.log / name
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name("_draft.parquet")
+    pq.write_table(to_table(kind, records), draft)
+    replace_durably(draft, target)
+
+
+def replace_durably(draft: Path, target: Path) -> None:
+    """Flush before the rename, or a power cut could leave the new name on an empty file."""
+    with draft.open("rb+") as file:
+        os.fsync(file.fileno())
+    draft.replace(target)
+
+
+ARROW_TYPES = {
+    str: pa.string(),
+    int: pa.int64(),
+    float: pa.float64(),
+    bool: pa.bool_(),
+    date: pa.date32(),
+    datetime: pa.timestamp("us", "UTC"),
+}
+
+
+def to_table(kind: type[Any], rows: Sequence[Any]) -> pa.Table:
+    """Dataclass rows as an Arrow table, typed by the annotations even when there are no rows."""
+    types = {
+        field.name: next(arrow for plain, arrow in ARROW_TYPES.items() if field.type in (plain, plain | None))
+        for field in fields(kind)
+    }
+    return pa.Table.from_pylist([asdict(row) for row in rows], pa.schema(types))

@@ -1,0 +1,100 @@
+"""The Python assets: the logs and the plan before dbt, the results after it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from datetime import timedelta
+from typing import Any, TypeVar
+
+import dagster as dg
+
+from liftgate.analysis.online import CHECKS
+from liftgate.decide.results import Decision, HealthCheck
+from liftgate.design.log_columns import LOG_COLUMNS
+from liftgate.orchestration.run import Run
+from liftgate.orchestration.stamps import mark_published
+from liftgate.report.markdown import checks_table, decisions_table
+
+ROW_COUNT = "dagster/row_count"
+# A daily run that is a few hours late warns, and a second missed day fails.
+FRESHNESS = dg.FreshnessPolicy.time_window(warn_window=timedelta(hours=30), fail_window=timedelta(hours=50))
+
+Result = dg.MaterializeResult[None]
+Row = TypeVar("Row", Decision, HealthCheck)
+
+
+def daily(partitions: dg.DailyPartitionsDefinition) -> dict[str, Any]:
+    """A run brings all days up to its last one, so a backfill of any range is one run."""
+    return {"partitions_def": partitions, "backfill_policy": dg.BackfillPolicy.single_run()}
+
+
+def input_assets(partitions: dg.DailyPartitionsDefinition) -> list[dg.AssetsDefinition]:
+    def raw_asset(log: str) -> dg.AssetsDefinition:
+        description = f"The files of the {log} log as typed rows. Only new and changed files are read."
+
+        @dg.asset(key=["raw", log], description=description, group_name="inputs", **daily(partitions))
+        def raw(run: dg.ResourceParam[Run]) -> Result:
+            counts = asdict(run.ingest(log))
+            return dg.MaterializeResult(metadata={ROW_COUNT: counts.pop("rows"), **counts})
+
+        return raw
+
+    valid = dg.AssetCheckSpec("designs_are_valid", asset="plan")
+
+    @dg.asset(group_name="inputs", check_specs=[valid], **daily(partitions))
+    def plan(run: dg.ResourceParam[Run]) -> Iterator[Result]:
+        """The designs and prices as tables. A design that cannot be read is left out, and fails the check."""
+        run.write_plan()
+        problems = list(run.project.problems.values())
+        check = dg.AssetCheckResult(passed=not problems, description="\n".join(problems) or None)
+        yield dg.MaterializeResult(metadata={ROW_COUNT: len(run.plan.experiments)}, check_results=[check])
+
+    return [*map(raw_asset, LOG_COLUMNS), plan]
+
+
+def result_assets(partitions: dg.DailyPartitionsDefinition, marts: list[dg.AssetKey]) -> list[dg.AssetsDefinition]:
+    options = daily(partitions) | {"group_name": "results"}
+    specs = [dg.AssetCheckSpec(name, asset="health_checks", description=text) for name, text in CHECKS.items()]
+
+    @dg.asset(deps=marts, check_specs=specs, **options)
+    def health_checks(run: dg.ResourceParam[Run]) -> Iterator[Result]:
+        """Whether each experiment's numbers can be believed. The asset checks cover each one's newest day."""
+        results = list(_check_results(_newest(run.health_checks)))
+        yield dg.MaterializeResult(metadata={ROW_COUNT: len(run.health_checks)}, check_results=results)
+
+    @dg.asset(deps=[*marts, health_checks], **options)
+    def metric_results(run: dg.ResourceParam[Run]) -> Result:
+        """Each metric's estimate and verdict, on the days when no health check fails."""
+        return dg.MaterializeResult(metadata={ROW_COUNT: len(run.metric_results)})
+
+    @dg.asset(deps=[health_checks, metric_results], **options)
+    def decisions(run: dg.ResourceParam[Run]) -> Result:
+        """Whether to ship each treatment arm, and why."""
+        table = dg.MetadataValue.md(decisions_table(_newest(run.decisions)))
+        return dg.MaterializeResult(metadata={ROW_COUNT: len(run.decisions), "decisions": table})
+
+    @dg.asset(deps=[decisions], freshness_policy=FRESHNESS, kinds={"duckdb"}, **options)
+    def published(context: dg.AssetExecutionContext, run: dg.ResourceParam[Run]) -> Result:
+        """liftgate.duckdb, replaced whole."""
+        run.publish()
+        if run.is_whole:
+            mark_published(run.folder, run.inputs)
+        return dg.MaterializeResult(metadata={"path": dg.MetadataValue.path(run.folder.published)})
+
+    return [health_checks, metric_results, decisions, published]
+
+
+def _newest(rows: Sequence[Row]) -> list[Row]:
+    newest_days = {row.experiment: row.as_of for row in rows}
+    return [row for row in rows if row.as_of == newest_days[row.experiment]]
+
+
+def _check_results(checks: list[HealthCheck]) -> Iterator[dg.AssetCheckResult]:
+    for name in CHECKS:
+        rows = [check for check in checks if check.check_name == name]
+        statuses = {check.status for check in rows}
+        yield dg.AssetCheckResult(
+            check_name=name,
+            passed=statuses <= {"pass"},
+            severity=dg.AssetCheckSeverity.ERROR if statuses & {"hold", "fail"} else dg.AssetCheckSeverity.WARN,
+            metadata={"experiments": dg.MetadataValue.md(checks_table(rows))},
+        )

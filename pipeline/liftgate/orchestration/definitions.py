@@ -1,0 +1,47 @@
+"""The definitions that the command line, the web UI, the schedule and the tests all share."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, date, datetime
+
+import dagster as dg
+
+from liftgate.design.project import Folder, load_project
+from liftgate.errors import LiftgateError
+from liftgate.orchestration.assets import input_assets, result_assets
+from liftgate.orchestration.models import model_assets
+from liftgate.orchestration.run import Progress, Run, locked_run
+from liftgate.warehouse.dbt_runner import DbtProject
+
+JOB = "refresh"
+
+
+def build_definitions(folder: Folder, progress: Progress | None = None, earliest: date = date.max) -> dg.Definitions:
+    """Partitions run through today, from the earliest design or from `earliest`."""
+    # Single-run backfills are marked as beta, which users can do nothing about.
+    warnings.filterwarnings("ignore", category=dg.BetaWarning)
+    starts = [earliest, datetime.now(UTC).date()]
+    # The graph must load whatever state the project is in. A run reports what is wrong.
+    with suppress(LiftgateError):
+        starts += [design.start for design in load_project(folder).designs.values()]
+    partitions = dg.DailyPartitionsDefinition(start_date=min(starts).isoformat(), end_offset=1)
+
+    @dg.resource
+    def run(context: dg.InitResourceContext) -> Iterator[Run]:
+        tags = context.run.tags if context.run else {}
+        last_partition = tags.get("dagster/asset_partition_range_end") or tags.get("dagster/partition")
+        day = date.fromisoformat(last_partition) if last_partition else datetime.now(UTC).date()
+        with locked_run(folder, day, progress or (lambda stage, step: None)) as current:
+            yield current
+
+    models = model_assets(partitions, DbtProject(folder))
+    marts = [spec.key for spec in models.specs if spec.group_name == "marts"]
+    job = dg.define_asset_job(JOB, description="Brings every experiment up to the partition's day, and publishes.")
+    return dg.Definitions(
+        assets=[*input_assets(partitions), models, *result_assets(partitions, marts)],
+        jobs=[job],
+        resources={"run": run},
+        # One process, so that one lock and one reading of the designs span the run.
+        executor=dg.in_process_executor,
+    )

@@ -1,0 +1,44 @@
+"""The dbt models as assets, and their tests as asset checks."""
+
+from collections.abc import Iterator
+
+import dagster as dg
+from dagster_dbt import DagsterDbtTranslator, DagsterDbtTranslatorSettings, dbt_assets
+
+from liftgate.orchestration.assets import ROW_COUNT, daily
+from liftgate.orchestration.run import Run
+from liftgate.warehouse.dbt_runner import DbtProject
+from liftgate.warehouse.marts import row_counts
+
+DBT_ID = "dagster_dbt/unique_id"
+
+
+def model_assets(partitions: dg.DailyPartitionsDefinition, project: DbtProject) -> dg.AssetsDefinition:
+    # Several source tables come from one asset.
+    translator = DagsterDbtTranslator(DagsterDbtTranslatorSettings(enable_duplicate_source_asset_keys=True))
+
+    @dbt_assets(manifest=project.manifest(), dagster_dbt_translator=translator, **daily(partitions))
+    def dbt_models(
+        context: dg.AssetExecutionContext, run: dg.ResourceParam[Run]
+    ) -> Iterator[dg.MaterializeResult[None] | dg.AssetCheckResult]:
+        # dagster-dbt would start dbt as a subprocess, which doubles the time of a small run.
+        results = run.build(project)
+        with run.database.connect() as connection:
+            counts = row_counts(connection)
+        models = {spec.metadata[DBT_ID]: spec.key for spec in context.assets_def.specs}
+        tests = {spec.metadata[DBT_ID]: spec.key for spec in context.assets_def.check_specs}
+        for result in results:
+            if (key := models.get(result.unique_id)) in context.selected_asset_keys:
+                rows = {ROW_COUNT: counts[key.path[-1]]} if key.path[-1] in counts else {}
+                yield dg.MaterializeResult(asset_key=key, metadata={"seconds": round(result.seconds, 2), **rows})
+            elif (check := tests.get(result.unique_id)) in context.selected_asset_check_keys:
+                yield dg.AssetCheckResult(
+                    asset_key=check.asset_key,
+                    check_name=check.name,
+                    passed=result.passed,
+                    metadata={"failing_rows": result.failing_rows},
+                )
+        if failed := [result.unique_id for result in results if not result.passed]:
+            raise dg.Failure(f"dbt tests failed: {', '.join(failed)}")
+
+    return dbt_models

@@ -1,0 +1,134 @@
+"""One run's view of a project. The assets share it, so that all see the same designs under the same lock."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, date, datetime
+from functools import cached_property
+
+from filelock import FileLock, Timeout
+
+from liftgate.analysis.history import new_decision_records, new_design_records
+from liftgate.analysis.online import OnlineAnalysis
+from liftgate.decide.results import Decision, HealthCheck, MetricResult
+from liftgate.design.log_columns import LOG_COLUMNS
+from liftgate.design.plan import plan_experiment
+from liftgate.design.project import Folder, load_project
+from liftgate.errors import LiftgateError
+from liftgate.logs.records import DecisionRecord, DesignRecord, append_records, read_records
+from liftgate.orchestration.stamps import inputs_stamp
+from liftgate.warehouse.dbt_runner import DbtProject, NodeResult
+from liftgate.warehouse.ingest.sync import Ingested, sync_log
+from liftgate.warehouse.marts import read_evidence
+from liftgate.warehouse.plan_tables import Plan, finish_build, is_built, start_build, write_plan
+from liftgate.warehouse.publishing.reader import newest_day
+from liftgate.warehouse.publishing.writer import Tables, publishing
+from liftgate.warehouse.working import WorkingDatabase
+
+Progress = Callable[[str, str], None]
+"""Told the stage, and the step within it."""
+
+
+@contextmanager
+def locked_run(folder: Folder, day: date, progress: Progress) -> Iterator["Run"]:
+    """Waits for any other run. The system frees the lock of one that is killed."""
+    folder.design_files()
+    folder.state.mkdir(exist_ok=True)
+    lock = FileLock(folder.state / "run.lock", thread_local=False)
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        progress("Waiting for another run to finish", "")
+        lock.acquire()
+    try:
+        yield Run(folder, day, progress)
+    finally:
+        lock.release()
+
+
+class Run:
+    def __init__(self, folder: Folder, day: date, progress: Progress) -> None:
+        self.folder, self.progress = folder, progress
+        self.now = datetime.now(UTC)
+        self.project = load_project(folder)
+        self.project.require_a_design()
+        self.inputs = inputs_stamp(self.project, day, self.now)
+        self.database = WorkingDatabase(self.project)
+        through = max(day, newest_day(folder) or day)
+        self.plan = Plan(
+            self.project,
+            [
+                plan_experiment(self.project, name, min(through, design.calendar.yesterday(self.now)))
+                for name, design in self.project.designs.items()
+            ],
+        )
+        self._ingested: dict[str, Ingested] = {}
+        self._is_planned = False
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether this run looked at every log, as one of only some assets may not have."""
+        return len(self._ingested) == len(LOG_COLUMNS)
+
+    def ingest(self, log: str) -> Ingested:
+        if log not in self._ingested:
+            self.progress("Reading the logs", log)
+            with self.database.connect() as connection:
+                self._ingested[log] = sync_log(connection, self.project, log)
+        return self._ingested[log]
+
+    def write_plan(self) -> None:
+        if not self._is_planned:
+            with self.database.connect() as connection:
+                write_plan(connection, self.plan)
+            self._is_planned = True
+
+    def build(self, models: DbtProject) -> list[NodeResult]:
+        """The models absorb changes together, so selecting any of them builds all, on fresh inputs."""
+        for log in LOG_COLUMNS:
+            self.ingest(log)
+        self.write_plan()
+        with self.database.connect() as connection:
+            variables = start_build(connection, self.plan)
+        results = models.run(self.database, variables, lambda node: self.progress("Summing per user", node))
+        if all(result.passed for result in results):
+            with self.database.connect() as connection:
+                finish_build(connection, self.plan)
+        return results
+
+    @cached_property
+    def design_history(self) -> list[DesignRecord]:
+        return read_records(self.folder, DesignRecord)
+
+    @cached_property
+    def analyses(self) -> list[OnlineAnalysis]:
+        self.progress("Deciding", "")
+        with self.database.connect() as connection:
+            if not is_built(connection, self.plan):
+                raise LiftgateError("The dbt models are behind the logs or the designs. Materialize all assets.")
+            evidence = read_evidence(connection, self.plan)
+        return [
+            OnlineAnalysis(self.project, experiment, evidence[experiment.name], self.design_history)
+            for experiment in self.plan.experiments
+        ]
+
+    @property
+    def health_checks(self) -> list[HealthCheck]:
+        return [row for analysis in self.analyses for row in analysis.health_checks]
+
+    @property
+    def metric_results(self) -> list[MetricResult]:
+        return [row for analysis in self.analyses for row in analysis.metric_results]
+
+    @property
+    def decisions(self) -> list[Decision]:
+        return [row for analysis in self.analyses for row in analysis.decisions]
+
+    def publish(self) -> None:
+        history = read_records(self.folder, DecisionRecord)
+        changes = new_decision_records(self.decisions, history, self.now)
+        tables = Tables(self.decisions, self.metric_results, self.health_checks, history + changes)
+        self.progress("Publishing", "")
+        with publishing(self.database, self.plan, tables):
+            # History first: a kill in between must not leave estimates on show that no record knows of.
+            append_records(self.folder, new_design_records(self.analyses, self.design_history, self.now))
+            append_records(self.folder, changes)

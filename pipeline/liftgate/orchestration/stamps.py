@@ -1,0 +1,46 @@
+"""Telling, without opening a log or loading Dagster, whether a run would change anything."""
+
+import hashlib
+from datetime import date, datetime
+from pathlib import Path
+
+from liftgate.design.log_columns import LOG_COLUMNS
+from liftgate.design.project import Folder, Project
+from liftgate.logs.files import find_files
+from liftgate.logs.records import DecisionRecord, DesignRecord, record_files
+from liftgate.warehouse.publishing.reader import wal_of
+from liftgate.warehouse.working import code_digest
+
+
+def inputs_stamp(project: Project, day: date, now: datetime) -> str:
+    """Taken before a run reads anything, so that a file which arrives meanwhile shows as new."""
+    designs = {
+        name: (design, design.last_row(min(day, design.calendar.yesterday(now))))
+        for name, design in project.designs.items()
+    }
+    files = [(file.label, file.stamp) for log in LOG_COLUMNS for file in find_files(project, log)]
+    return _digest(code_digest(), project.settings, designs, project.problems, files)
+
+
+def whole_stamp(folder: Folder, inputs: str) -> str:
+    """Adds what a run writes, in case that was since removed or altered."""
+    written = [folder.published, wal_of(folder.published)]
+    written += [path for kind in (DesignRecord, DecisionRecord) for path in record_files(folder, kind)]
+    statuses = [(path.name, path.stat()) for path in written if path.exists()]
+    return _digest(inputs, [(name, status.st_size, status.st_mtime_ns) for name, status in statuses])
+
+
+def is_published(folder: Folder, inputs: str) -> bool:
+    return _path(folder).exists() and _path(folder).read_text() == whole_stamp(folder, inputs)
+
+
+def mark_published(folder: Folder, inputs: str) -> None:
+    _path(folder).write_text(whole_stamp(folder, inputs))
+
+
+def _path(folder: Folder) -> Path:
+    return folder.state / "published.stamp"
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()

@@ -1,0 +1,47 @@
+"""Decisions in the terminal."""
+
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from liftgate.decide.results import Decision, HealthCheck
+from liftgate.report.figures import effect, users
+
+COLOURS = {"ship": "green", "reject": "red", "invalid": "magenta", "inconclusive": "yellow", "collecting": "cyan"}
+PIPED_WIDTH = 140
+
+
+def console(*, stderr: bool = False) -> Console:
+    made = Console(stderr=stderr, highlight=False, markup=False, emoji=False)
+    if not made.is_terminal:
+        made.width = PIPED_WIDTH
+    return made
+
+
+def plain(text: object, style: str = "") -> Text:
+    """Text from logs and designs must not steer the terminal."""
+    return Text("".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in str(text)), style)
+
+
+def print_decisions(decisions: Sequence[Decision], checks: Iterable[HealthCheck]) -> None:
+    out = console()
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for title in ("Experiment", "Arm", "As of", "Decision", "Users", "Effect on the primary"):
+        table.add_column(title, overflow="fold", no_wrap=title in ("As of", "Decision"))
+    for row in decisions:
+        decision = plain(row.decision, f"bold {COLOURS[row.decision]}")
+        table.add_row(plain(row.experiment), plain(row.arm), str(row.as_of), decision, users(row), effect(row))
+    out.print(table)
+    warnings = [check for check in checks if check.status == "warn"]
+    for row in decisions:
+        out.print(plain(f"{row.experiment}, {row.arm}: ", "bold") + plain(row.decision, COLOURS[row.decision]))
+        out.print(Padding(plain(row.reason), (0, 0, 0, 2), expand=False))
+        for check in warnings:
+            if check.experiment == row.experiment:
+                warning = plain(f"Warning from {check.check_name}: {check.detail}", "yellow")
+                out.print(Padding(warning, (0, 0, 0, 2), expand=False))
+        out.print()

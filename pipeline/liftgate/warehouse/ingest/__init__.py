@@ -1,0 +1,1 @@
+"""Log files in, typed rows out."""

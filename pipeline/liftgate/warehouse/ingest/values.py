@@ -1,0 +1,93 @@
+"""SQL that reads a value of any source type as text, a number or an instant. What cannot be read gives null."""
+
+import re
+from datetime import UTC, datetime
+
+from liftgate.design.fields import FIRST_YEAR, LAST_YEAR
+from liftgate.design.log_columns import Kind
+from liftgate.design.settings import LogSettings
+from liftgate.warehouse.sql import literal
+
+FIRST_US, LAST_US = (int(datetime(year, 1, 1, tzinfo=UTC).timestamp()) * 10**6 for year in (FIRST_YEAR, LAST_YEAR + 1))
+SPACES = " \t\r\n\u00a0"
+
+
+def _is_fractional(type_: str) -> bool:
+    return type_.startswith(("FLOAT", "DOUBLE", "DECIMAL"))
+
+
+def _is_number(type_: str) -> bool:
+    return _is_fractional(type_) or type_.endswith(("INT", "INTEGER"))
+
+
+def _is_time(type_: str) -> bool:
+    return type_.startswith(("TIMESTAMP", "DATE")) and not type_.endswith("]")
+
+
+def is_native(kind: Kind, type_: str) -> bool:
+    """Whether a source type needs no parsing to be read as this kind."""
+    return _is_time(type_) if kind == "time" else kind in ("number", "tokens") and _is_number(type_)
+
+
+def as_text(value: str, type_: str) -> str:
+    """Trimmed. 42.0 is 42, because data frames turn ids with gaps into floats."""
+    if _is_fractional(type_):
+        whole = f"try_cast({value} as hugeint)"
+        return f"case when {value} = {whole} then {whole}::varchar when not isnan({value}) then {value}::varchar end"
+    if _is_time(type_):
+        return f"try(make_timestamp({_epoch_us(value, type_)})::varchar)"
+    if type_ == "BLOB":
+        return f"coalesce(try(decode({value})), hex({value}))"
+    return f"trim({value}, {literal(SPACES)})" if type_ == "VARCHAR" else f"{value}::varchar"
+
+
+def without_nulls(text: str, settings: LogSettings) -> str:
+    spellings = ", ".join(literal(spelling) for spelling in ("", *settings.null_values))
+    return f"case when {text} not in ({spellings}) then {text} end"
+
+
+def without_null_numbers(number: str, settings: LogSettings) -> str:
+    spellings = [spelling for spelling in settings.null_values if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", spelling)]
+    return f"case when {number} not in ({', '.join(spellings)}) then {number} end" if spellings else number
+
+
+def as_number(value: str, type_: str, settings: LogSettings) -> str:
+    if _is_number(type_):
+        return without_null_numbers(f"{value}::double", settings)
+    flag = f"case lower({value}) when 'true' then 1 when 'false' then 0 end"
+    return f"coalesce(try_cast({with_decimal_point(value, settings)} as double), {flag})"
+
+
+def with_decimal_point(text: str, settings: LogSettings) -> str:
+    """Rewrites 1.234,5 or 1,234.5, but only once the settings say which mark is which."""
+    if (decimal := settings.decimal_separator) is None:
+        return text
+    marks = {".": ",' \u00a0", ",": ".' \u00a0"}[decimal]
+    grouped = literal(rf"[-+]?(\d+|[1-9]\d{{0,2}}([{marks}]\d{{3}})+)(\{decimal}\d+)?([eE][-+]?\d+)?")
+    plain = f"translate({text}, {literal(decimal + marks)}, '.')"
+    return f"case when regexp_full_match({text}, {grouped}) then {plain} else {text} end"
+
+
+def as_instant(value: str, type_: str, settings: LogSettings) -> str:
+    """Microseconds since 1970. The caller drops what lies outside FIRST_US and LAST_US."""
+    if _is_time(type_):
+        return _epoch_us(value, type_)
+    iso = f"epoch_us(try_cast({value} as timestamptz))"
+    readings = [f"case when try_cast({value} as double) is null then {iso} else {_from_epoch(value)} end"]
+    if settings.timestamp_format:
+        readings.insert(0, f"epoch_us(try_strptime({value}, {literal(settings.timestamp_format)}))")
+    return f"coalesce({', '.join(readings)})"
+
+
+def _epoch_us(value: str, type_: str) -> str:
+    # Nanoseconds are cut, not rounded, so that no instant moves into the next day.
+    return f"epoch_ns({value}) // 1000" if type_.endswith("_NS") else f"epoch_us({value})"
+
+
+def _from_epoch(text: str) -> str:
+    """Between the first and the last year, the size of an epoch number tells its unit."""
+    number = f"try_cast({text} as decimal(28, 9))"
+    steps = " ".join(
+        f"when {number} < {LAST_US // unit_us} then floor({number} * {unit_us})" for unit_us in (10**6, 10**3, 1)
+    )
+    return f"try_cast(case when {number} < 0 then null {steps} else floor({number})::hugeint // 1000 end as bigint)"

@@ -1,0 +1,85 @@
+"""Reading the marts, which are small, into each experiment's evidence."""
+
+from collections import defaultdict
+from dataclasses import fields
+from typing import Any, TypeVar
+
+import numpy as np
+
+from liftgate.decide.evidence import Enrolment, Evidence, LogDay, ModelDay, ModelShare, Overlap
+from liftgate.stats.quantile import QuantileSummary
+from liftgate.stats.ratio import Moments
+from liftgate.warehouse.plan_tables import Plan, analysis_ids
+from liftgate.warehouse.working import Connection, fetch_dicts
+
+Row = TypeVar("Row", Enrolment, LogDay, ModelDay, ModelShare, Overlap)
+
+
+def logs_present(connection: Connection) -> frozenset[str]:
+    return frozenset(log for (log,) in connection.execute("select distinct log from state.files").fetchall())
+
+
+def read_evidence(connection: Connection, plan: Plan) -> dict[str, Evidence]:
+    marts = _Marts(connection)
+    present = logs_present(connection)
+    logged = connection.execute("select distinct experiment from int_user_tests order by 1 limit 100").fetchall()
+    return {
+        name: Evidence(
+            logs_present=present,
+            logged_experiments=tuple(experiment for (experiment,) in logged),
+            enrolments=marts.typed("enrolment_counts", id_, Enrolment),
+            overlaps=marts.typed("arm_overlaps", id_, Overlap),
+            model_days=marts.typed("model_days", id_, ModelDay),
+            model_shares=marts.typed("model_shares", id_, ModelShare),
+            log_days=marts.typed("log_days", id_, LogDay),
+            first_joins_us={
+                column.removesuffix("_us"): at for row in marts.rows("first_joins", id_) for column, at in row.items()
+            },
+            first_event_days={row["event"]: row["day"] for row in marts.rows("first_events", id_)},
+            moments={_place(row): _moments(row) for row in marts.rows("metric_moments", id_)},
+            quantiles={
+                _place(row): QuantileSummary(
+                    row["users"], row["value_ms"], row["low_ms"], row["high_ms"], row["step_ms"]
+                )
+                for row in marts.rows("quantile_summaries", id_)
+            },
+        )
+        for name, id_ in analysis_ids(connection, plan).items()
+    }
+
+
+class _Marts:
+    """Reads each mart once, for all analyses."""
+
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self.read: dict[str, dict[int, list[dict[str, Any]]]] = {}
+
+    def rows(self, mart: str, analysis_id: int) -> list[dict[str, Any]]:
+        if mart not in self.read:
+            self.read[mart] = defaultdict(list)
+            for row in fetch_dicts(self.connection, f"from {mart} order by all"):
+                self.read[mart][row.pop("analysis_id")].append(row)
+        return self.read[mart][analysis_id]
+
+    def typed(self, mart: str, analysis_id: int, kind: type[Row]) -> list[Row]:
+        return [kind(*(row[field.name] for field in fields(kind))) for row in self.rows(mart, analysis_id)]
+
+
+def _place(row: dict[str, Any]) -> tuple[int, int, int]:
+    return row["cutoff"], row["metric_index"], row["arm_index"]
+
+
+def _moments(row: dict[str, Any]) -> Moments:
+    size = len(row["means"])
+    lower = np.zeros((size, size))
+    lower[np.tril_indices(size)] = row["centred_products"]
+    covariance = (lower + np.tril(lower, -1).T) / max(row["users"] - 1, 1)
+    return Moments(row["users"], row["numerator"], row["denominator"], np.array(row["means"]), covariance)
+
+
+def row_counts(connection: Connection) -> dict[str, int]:
+    """Of the models that are tables."""
+    tables = connection.execute("select table_name from duckdb_tables() where schema_name = 'main'").fetchall()
+    counts = " union all ".join(f"select '{table}', count(*) from {table}" for (table,) in tables)
+    return dict(connection.execute(counts).fetchall())

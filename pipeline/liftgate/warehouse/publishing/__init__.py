@@ -1,0 +1,1 @@
+"""liftgate.duckdb: writing it whole, and reading it whoever has it open."""

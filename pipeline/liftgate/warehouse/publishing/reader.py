@@ -1,0 +1,89 @@
+"""Reading the published file."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+import duckdb
+
+from liftgate.decide.results import Decision, HealthCheck
+from liftgate.design.project import Folder
+from liftgate.errors import LiftgateError
+from liftgate.warehouse.sql import first_line, literal
+from liftgate.warehouse.working import OFFLINE, Connection, fetch_dicts
+
+
+@dataclass(frozen=True)
+class Latest:
+    """Each experiment's newest day."""
+
+    decisions: list[Decision]
+    checks: list[HealthCheck]
+    problems: dict[str, str | None]
+    """Every experiment, with the fault in its design if it has one."""
+    unusable_rows: int
+
+
+def wal_of(published: Path) -> Path:
+    return published.with_name(published.name + ".wal")
+
+
+@contextmanager
+def attached(connection: Connection, folder: Folder) -> Iterator[None]:
+    """Attaches the published file, read-only, as `published`."""
+    if not folder.published.exists():
+        raise LiftgateError(f"{folder.published}: does not exist yet. Run `liftgate run` first.")
+
+    def attach(path: Path) -> bool:
+        connection.execute(f"attach {literal(str(path))} as published (read_only)")
+        return True
+
+    with ExitStack() as stack:
+        is_attached = False
+        # An analyst's write lock shuts readers out, and their write-ahead log may belong to an older file.
+        if not wal_of(folder.published).exists():
+            with suppress(duckdb.Error):
+                is_attached = attach(folder.published)
+        if not is_attached:
+            private = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            try:
+                attach(shutil.copyfile(folder.published, private / "copy.duckdb"))
+            except duckdb.Error as error:
+                cause = first_line(error)
+                raise LiftgateError(f"{folder.published}: is damaged ({cause}). `liftgate run` rebuilds it.") from None
+        yield
+
+
+@contextmanager
+def open_published(folder: Folder) -> Iterator[Connection]:
+    with duckdb.connect(config=dict(OFFLINE)) as connection, attached(connection, folder):
+        connection.execute("use published; set timezone = 'UTC'; set enable_progress_bar = false")
+        yield connection
+
+
+def read_latest(folder: Folder) -> Latest:
+    with open_published(folder) as connection:
+        try:
+            decisions = fetch_dicts(connection, "from latest_decisions order by experiment, rowid")
+            newest = "semi join latest_decisions using (experiment, as_of)"
+            checks = fetch_dicts(connection, f"from health_checks {newest} order by experiment, check_name")
+            problems = connection.execute("select experiment, problem from experiments order by 1").fetchall()
+            ((unusable,),) = connection.execute("select coalesce(sum(row_count), 0) from data_quality").fetchall()
+            return Latest(
+                [Decision(**row) for row in decisions], [HealthCheck(**row) for row in checks], dict(problems), unusable
+            )
+        except (duckdb.Error, TypeError) as error:
+            cause = first_line(error)
+            raise LiftgateError(f"{folder.published}: was altered ({cause}). `liftgate run` rebuilds it.") from None
+
+
+def newest_day(folder: Folder) -> date | None:
+    """None when nothing readable is published: then there is nothing to roll back."""
+    try:
+        return max((row.as_of for row in read_latest(folder).decisions), default=None)
+    except LiftgateError:
+        return None

@@ -1,0 +1,68 @@
+"""The query for `user_sums`, whose columns depend on the designs."""
+
+import re
+from dataclasses import dataclass, field
+
+from liftgate.design.metrics import BUILT_IN_SUMS, Sum
+from liftgate.design.plan import Experiment, attribute_position
+from liftgate.design.project import Project
+from liftgate.warehouse.publishing.comments import COMMENTS
+from liftgate.warehouse.sql import identifier, literal
+
+
+@dataclass
+class UserSums:
+    project: Project
+    logs_present: frozenset[str]
+    comments: dict[str, str] = field(default_factory=lambda: dict(COMMENTS["user_sums"][1]))
+    types: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.types = dict.fromkeys(("experiment", "user_id", "arm"), "varchar")
+        self.types |= {name: "double" if name == "cost_usd" else "bigint" for name in BUILT_IN_SUMS}
+
+    def query(self, experiment: Experiment, analysis_id: int) -> str:
+        """Also adds the experiment's own columns to `types` and `comments`."""
+        design = experiment.design
+        columns = {
+            "experiment": literal(experiment.name),
+            "user_id": "user_id",
+            "arm": f"[{', '.join(map(literal, design.arms))}][arm_index + 1]",
+        }
+        special = {"users": "1", "cost_usd": "case when unpriced_calls = 0 then cost_usd end"}
+        columns |= {name: special.get(name, name) for name, log in BUILT_IN_SUMS.items() if log in self.logs_present}
+        for slot, part in enumerate(experiment.analysis.event_sums, 1):
+            name = self._column(part.name, "bigint" if part.is_count else "double", _describe(part))
+            columns[name] = f"event_sums[{slot}]" if part.logs <= self.logs_present else "null"
+        for dimension in design.dimensions:
+            name = self._column(dimension, "varchar", f"{dimension} on the user's first exposure, if a dimension.")
+            columns[name] = f"attributes[{attribute_position(self.project, dimension)}]"
+        enrolments = f"""join (
+            from int_enrolments where scope_id = (select scope_id from plan.analyses where analysis_id = {analysis_id})
+        ) using (user_key)"""
+        return f"""
+            select {", ".join(f"{sql} as {identifier(name)}" for name, sql in columns.items())}
+            from user_totals join raw.users using (user_key) {enrolments if design.dimensions else ""}
+            where analysis_id = {analysis_id}
+        """
+
+    def _column(self, wanted: str, type_: str, comment: str) -> str:
+        """A name that needs no quotes, numbered when another column with another meaning has it."""
+        name = stem = re.sub(r"\W+", "_", wanted.lower()).strip("_") or "column"
+        number = 1
+        while self.comments.setdefault(name, comment) != comment:
+            number += 1
+            name = f"{stem}_{number}"
+        self.types[name] = type_
+        return name
+
+
+def _describe(part: Sum) -> str:
+    meanings = {
+        "count": "Outcomes with",
+        "sum": "The summed value of outcomes with",
+        "sessions_with": "Sessions with",
+        "sessions_without": "Sessions without",
+        "users_with": "1 if the user has",
+    }
+    return f"{meanings[part.kind]} any event of {list(part.events)}. Null where no metric of the design uses it."

@@ -1,0 +1,128 @@
+"""Building the published file in private, then putting it in place with one rename."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from datetime import date
+
+import duckdb
+
+from liftgate.decide.results import Decision, HealthCheck, MetricResult
+from liftgate.errors import LiftgateError
+from liftgate.logs.records import DecisionRecord, replace_durably, to_table
+from liftgate.warehouse.marts import logs_present
+from liftgate.warehouse.plan_tables import Plan, analysis_ids
+from liftgate.warehouse.publishing.comments import COMMENTS
+from liftgate.warehouse.publishing.reader import attached, wal_of
+from liftgate.warehouse.publishing.user_sums import UserSums
+from liftgate.warehouse.sql import identifier, literal
+from liftgate.warehouse.working import Connection, WorkingDatabase
+
+
+@dataclass(frozen=True)
+class Tables:
+    decisions: Sequence[Decision]
+    metric_results: Sequence[MetricResult]
+    health_checks: Sequence[HealthCheck]
+    decision_history: Sequence[DecisionRecord]
+
+
+@dataclass(frozen=True)
+class _ExperimentRow:
+    experiment: str
+    hypothesis: str | None = None
+    start_day: date | None = None
+    end_day: date | None = None
+    final_day: date | None = None
+    problem: str | None = None
+
+
+@contextmanager
+def publishing(database: WorkingDatabase, plan: Plan, tables: Tables) -> Iterator[None]:
+    """The block runs when the new file is complete, and the file is published if the block succeeds."""
+    target = plan.project.folder.published
+    # Beside its target, because a rename cannot cross file systems.
+    draft = target.with_name(".liftgate-draft.duckdb")
+    try:
+        for leftover in (draft, wal_of(draft)):
+            leftover.unlink(missing_ok=True)
+        with database.connect() as connection, ExitStack() as stack:
+            # The format that every DuckDB since 1.0 reads.
+            connection.execute(f"attach {literal(str(draft))} as draft (storage_version 'v1.0.0')")
+            _write_results(connection, plan, tables)
+            further_comments = _write_user_sums(connection, plan)
+            if plan.project.problems:
+                with suppress(LiftgateError, duckdb.CatalogException, duckdb.BinderException):
+                    stack.enter_context(attached(connection, plan.project.folder))
+                    further_comments = _keep_earlier_rows(connection, list(plan.project.problems)) | further_comments
+            _finish(connection, further_comments)
+        yield
+        # Left by an analyst who wrote to the old file, it would be replayed onto the new one.
+        wal_of(target).unlink(missing_ok=True)
+        replace_durably(draft, target)
+    finally:
+        for leftover in (draft, wal_of(draft)):
+            leftover.unlink(missing_ok=True)
+
+
+def _write_results(connection: Connection, plan: Plan, tables: Tables) -> None:
+    project = plan.project
+    experiments = [
+        _ExperimentRow(name, design.hypothesis, design.start, design.end, design.calendar.final_day)
+        for name, design in project.designs.items()
+    ] + [_ExperimentRow(name, problem=problem) for name, problem in project.problems.items()]
+    connection.execute("set preserve_insertion_order = true")
+    for name, rows in {
+        "decisions": to_table(Decision, tables.decisions),
+        "metric_results": to_table(MetricResult, tables.metric_results),
+        "health_checks": to_table(HealthCheck, tables.health_checks),
+        "decision_history": to_table(DecisionRecord, tables.decision_history),
+        "experiments": to_table(_ExperimentRow, experiments),
+    }.items():
+        connection.register("given", rows)
+        connection.execute(f"create table draft.{name} as from given")
+    connection.execute("""
+        set preserve_insertion_order = false;
+        alter table draft.decision_history alter recorded_at type timestamp;
+        create table draft.data_quality as
+        select log, label as file, problem as reason, sum(row_count)::bigint as row_count, min(example) as example
+        from raw.file_slots join state.files using (log, file_id)
+        where problem is not null group by all order by all
+    """)
+
+
+def _write_user_sums(connection: Connection, plan: Plan) -> dict[str, str]:
+    sums, ids = UserSums(plan.project, logs_present(connection)), analysis_ids(connection, plan)
+    queries = [sums.query(experiment, ids[experiment.name]) for experiment in plan.experiments]
+    columns = ", ".join(f"{identifier(name)} {type_}" for name, type_ in sums.types.items())
+    connection.execute(f"create table draft.user_sums ({columns})")
+    for query in queries:
+        connection.execute(f"insert into draft.user_sums by name {query}")
+    return sums.comments
+
+
+def _keep_earlier_rows(connection: Connection, experiments: list[str]) -> dict[str, str]:
+    """A typing slip in a design must not empty its dashboards. Returns the comments of the user sums kept."""
+    of_experiments = f"where experiment in ({', '.join(map(literal, experiments))})"
+    comments = {}
+    for name, type_, comment in connection.execute("""
+        select column_name, data_type, comment from duckdb_columns()
+        where database_name = 'published' and schema_name = 'main' and table_name = 'user_sums'
+    """).fetchall():
+        connection.execute(f"alter table draft.user_sums add column if not exists {identifier(name)} {type_}")
+        comments[name] = comment
+    for table in ("decisions", "metric_results", "health_checks", "user_sums"):
+        connection.execute(f"insert into draft.{table} by name from published.{table} {of_experiments}")
+    return comments
+
+
+def _finish(connection: Connection, user_sum_comments: dict[str, str]) -> None:
+    statements = [
+        """create table draft.latest_decisions as from draft.decisions
+        qualify as_of = max(as_of) over (partition by experiment) order by rowid"""
+    ]
+    for table, (comment, columns) in COMMENTS.items():
+        statements.append(f"comment on table draft.{table} is {literal(comment)}")
+        for column, text in (user_sum_comments if table == "user_sums" else columns).items():
+            statements.append(f"comment on column draft.{table}.{identifier(column)} is {literal(text or column)}")
+    connection.execute(f"begin; {'; '.join(statements)}; commit; checkpoint draft; detach draft")

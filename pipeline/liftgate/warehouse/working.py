@@ -1,0 +1,117 @@
+"""The private working database in .liftgate/. It holds nothing that the logs and designs cannot rebuild."""
+
+import hashlib
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from liftgate.design.project import Project
+from liftgate.errors import LiftgateError
+from liftgate.warehouse.sql import first_line
+
+Connection = duckdb.DuckDBPyConnection
+
+PACKAGE = Path(__file__).resolve().parents[1]
+# Inside the package when installed from a wheel, beside it in a checkout.
+DBT_PROJECT = next(path for path in (PACKAGE / "dbt_project", PACKAGE.parents[1] / "dbt_project") if path.is_dir())
+
+OFFLINE = {"autoinstall_known_extensions": "false"}
+MACHINE_ERRORS = (duckdb.IOException, duckdb.OutOfMemoryException, duckdb.TransactionException, duckdb.FatalException)
+
+ROW = "file_id int, problem varchar, example varchar, ts_us bigint, slot int"
+SCHEMA = f"""
+create schema raw;
+create schema plan;
+create schema state;
+create table raw.exposures (
+    {ROW}, user_key bigint, session_key bigint, session_id varchar, invocation_key bigint,
+    experiment varchar, arm varchar, assigned_arm varchar, attributes varchar[]
+);
+create table raw.model_calls (
+    {ROW}, invocation_key bigint, row_key bigint, is_ok boolean, model_version varchar,
+    input_tokens bigint, cached_tokens bigint, output_tokens bigint, cost_usd double
+);
+create table raw.tool_calls ({ROW}, invocation_key bigint, row_key bigint, is_ok boolean);
+create table raw.outcomes ({ROW}, user_key bigint, row_key bigint, session_key bigint, event varchar, value double);
+create table raw.users (user_key bigint, user_id varchar);
+create table raw.removed_rows (
+    log varchar, ts_us bigint, slot int, user_key bigint, invocation_key bigint, row_key bigint
+);
+create table raw.file_slots (log varchar, file_id int, slot int, problem varchar, row_count bigint, example varchar);
+create table state.files (
+    log varchar, file_id int, label varchar, stamp varchar, checksum varchar, read_as varchar, columns varchar[]
+);
+create table state.built (digest varchar, id int, last_cutoff int);
+create table state.progress as select 0 as last_file_id, false as is_building, null::varchar as built_plan;
+"""
+
+
+@cache
+def code_digest() -> str:
+    """Changes with the code and the engine, whose older state must not be trusted."""
+    digest = hashlib.sha256(duckdb.__version__.encode())
+    sources = [*PACKAGE.rglob("*.py"), *DBT_PROJECT.glob("[dp]*.yml"), *DBT_PROJECT.glob("m*/**/*.*")]
+    for path in sorted(sources):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+class WorkingDatabase:
+    """Use it only while holding the project's lock."""
+
+    def __init__(self, project: Project) -> None:
+        self.folder = project.folder.state / "warehouse" / code_digest()
+        self.path = self.folder / "work.duckdb"
+        self.config = OFFLINE | {"preserve_insertion_order": "false"}
+        if project.settings.memory_limit:
+            self.config["memory_limit"] = project.settings.memory_limit
+
+    @contextmanager
+    def connect(self) -> Iterator[Connection]:
+        try:
+            with self._open() as connection:
+                connection.execute("set timezone = 'UTC'; set enable_progress_bar = false")
+                yield connection
+        except MACHINE_ERRORS as error:
+            raise out_of_room(error) from None
+
+    def _open(self) -> Connection:
+        if not self.path.exists():
+            shutil.rmtree(self.folder.parent, ignore_errors=True)
+            self.folder.mkdir(parents=True)
+            draft = self.folder / "draft.duckdb"
+            with duckdb.connect(draft, config=dict(self.config)) as connection:
+                connection.execute(SCHEMA + "checkpoint")
+            draft.replace(self.path)
+        return duckdb.connect(self.path, config=dict(self.config))
+
+
+def out_of_room(error: Exception) -> LiftgateError:
+    return LiftgateError(
+        f"The run stopped: {first_line(error)}\n"
+        "Free disk space, or raise memory_limit in liftgate.yaml, and run again. "
+        "If neither is short, delete .liftgate/, which the next run rebuilds."
+    )
+
+
+@contextmanager
+def transaction(connection: Connection) -> Iterator[None]:
+    """Commits on success. After an error the connection is closed, which rolls back."""
+    connection.execute("begin")
+    yield
+    connection.execute("commit")
+
+
+def scalar(connection: Connection, query: str) -> Any:
+    return connection.execute(query).fetchall()[0][0]
+
+
+def fetch_dicts(connection: Connection, query: str) -> list[dict[str, Any]]:
+    rows = connection.execute(query).fetchall()
+    names = [column[0] for column in connection.description or ()]
+    return [dict(zip(names, row, strict=True)) for row in rows]
