@@ -3,6 +3,7 @@ liftgate:
   outputs:
     duckdb:
       type: duckdb
+      # The file's stem is the database's name in the parsed manifest, so it must be `work` on every run.
       path: "{{ var('warehouse_path', 'work.duckdb') }}"
       threads: 1
       keep_open: false

@@ -29,6 +29,7 @@ anchored_ratios as (
     left join anchors on ratios.analysis_id = anchors.analysis_id and ratios.metric_index = anchors.metric_index
 ),
 
+{% if columns %}
 covariates as (
     select
         {% for slot in columns %}
@@ -39,6 +40,7 @@ covariates as (
     from {{ ref('int_members') }} as members
     inner join {{ ref('int_stale_analyses') }} as analyses on members.analysis_id = analyses.analysis_id
 ),
+{% endif %}
 
 picked as (
     select

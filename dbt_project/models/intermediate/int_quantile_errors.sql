@@ -57,8 +57,10 @@ products as (
 
 shares as (
     select
-        *,
-        1 - last_rank::double / turns as slow_share
+        quantiles.*,
+        products.slow_squared,
+        products.slow_by_turns,
+        1 - quantiles.last_rank::double / quantiles.turns as slow_share
     from quantiles
     left join products using (analysis_id, metric_index, cutoff, arm_index)
 ),

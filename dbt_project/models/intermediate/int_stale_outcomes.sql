@@ -16,7 +16,11 @@ unnamed_sessions as (
         *,
         min(case when session_key != 0 then started_us end) over (partition by scope_id, user_key) as until_us
     from sessions
-    where user_key in (select unnamed.user_key from sessions as unnamed where unnamed.session_key = 0)
+    where
+        user_key in (
+            select unnamed.user_key from sessions as unnamed
+            where unnamed.session_key = 0
+        )
     qualify session_key = 0
 ),
 
@@ -25,7 +29,10 @@ candidates as (
         *,
         count(*) over (partition by scope_id, user_key, started_us) > 1 as is_tied
     from sessions
-    where user_key in (select outcomes.user_key from outcomes where outcomes.session_key = 0)
+    where user_key in (
+        select outcomes.user_key from outcomes
+        where outcomes.session_key = 0
+    )
 ),
 
 tied_ids as (

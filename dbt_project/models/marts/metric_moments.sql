@@ -1,16 +1,6 @@
 {{ config(pre_hook="{{ drop_stale_cutoffs() }}") }}
 
 {% set variables = range(4 + 2 * var('covariate_slots')) %}
-{% set means = [] %}
-{% set products = [] %}
-{% for i in variables %}
-    {% do means.append('min(centre_' ~ i ~ ')') %}
-    {% for j in range(i + 1) %}
-        {% do products.append(
-            'sum(users * (covariance_{i}_{j} + (mean_{i} - centre_{i}) * (mean_{j} - centre_{j})))'.format(i=i, j=j)
-        ) %}
-    {% endfor %}
-{% endfor %}
 
 with
 
@@ -36,7 +26,7 @@ select
     sum(users)::bigint as users,
     sum(numerator) as numerator,
     sum(denominator) as denominator,
-    {{ array_of(means) }} as means,
-    {{ array_of(products) }} as centred_products
+    {{ pooled_means(variables) }} as means,
+    {{ pooled_products(variables) }} as centred_products
 from centred
 group by all

@@ -5,10 +5,10 @@ select
     models.day,
     members.arm_index,
     models.model_version,
-    count(*) as sessions,
     {% for name in ['calls', 'unpriced_calls', 'calls_without_tokens', 'calls_without_cost'] %}
-    sum(models.{{ name }})::bigint as {{ name }}{{ ',' if not loop.last }}
+    sum(models.{{ name }})::bigint as {{ name }},
     {% endfor %}
+    count(*) as sessions
 from {{ ref('int_session_models') }} as models
 inner join {{ ref('int_stale_analyses') }} as analyses on models.scope_id = analyses.scope_id
 inner join {{ ref('int_members') }} as members

@@ -1,18 +1,28 @@
 {{ config(pre_hook="{{ drop_stale_cutoffs() }}") }}
 
 {% set points = {
-    'low': rank_of('share - 1.959964 * share_se', 'turns'),
-    'high': rank_of('share + 1.959964 * share_se', 'turns'),
+    'low': rank_of('share / (share + (1 - share) * odds_reach)', 'turns'),
+    'high': rank_of('share / (share + (1 - share) / odds_reach)', 'turns'),
     'previous': 'first_rank - 1',
     'next': 'last_rank + 1',
 } %}
 
 with
 
+-- The bounds lie evenly on the scale of log odds, on which a long tail is nearly straight.
+reaches as (
+    select
+        *,
+        case
+            when 1.959964 * share_se < least(share, 1 - share) then exp(1.959964 * share_se / share / (1 - share))
+        end as odds_reach
+    from {{ ref('int_quantile_errors') }}
+),
+
 wanted as (
     {% for point, rank in points.items() %}
     select analysis_id, metric_index, cutoff, arm_index, '{{ point }}' as point, {{ rank }} as rank
-    from {{ ref('int_quantile_errors') }}
+    from reaches
     {{ 'union all' if not loop.last }}
     {% endfor %}
 ),

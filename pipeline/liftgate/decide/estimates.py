@@ -25,24 +25,28 @@ def metric_results(experiment: str, look: Look) -> Iterator[MetricResult]:
             alpha = design.alpha / len(design.treatments) if name == design.primary else design.alpha
             tested = comparison if look.is_final else _before_the_final_day(comparison)
             difference, lift = tested.difference(), tested.relative_difference()
+            ci_low, ci_high = difference.interval(alpha) if difference else NO_INTERVAL
+            lift_ci_low, lift_ci_high = lift.interval(alpha) if lift else NO_INTERVAL
             yield MetricResult(
-                experiment,
-                look.as_of,
-                arm,
-                name,
-                design.role(name),
-                comparison.control,
-                comparison.treatment,
-                comparison.raw_diff,
-                comparison.raw_se,
-                comparison.diff,
-                comparison.se,
-                *(difference.interval(alpha) if difference else NO_INTERVAL),
-                difference.p_value if difference else None,
-                comparison.lift,
-                *(lift.interval(alpha) if lift else NO_INTERVAL),
-                verdict(design, name, tested, alpha),
-                tested.note,
+                experiment=experiment,
+                as_of=look.as_of,
+                arm=arm,
+                metric=name,
+                role=design.role(name),
+                control_value=comparison.control,
+                treatment_value=comparison.treatment,
+                raw_diff=comparison.raw_diff,
+                raw_se=comparison.raw_se,
+                diff=comparison.diff,
+                se=comparison.se,
+                ci_low=ci_low,
+                ci_high=ci_high,
+                p_value=difference.p_value if difference else None,
+                lift=comparison.lift,
+                lift_ci_low=lift_ci_low,
+                lift_ci_high=lift_ci_high,
+                verdict=verdict(design, name, tested, alpha),
+                note=tested.note,
             )
 
 

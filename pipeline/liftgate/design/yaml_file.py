@@ -65,7 +65,7 @@ def _parse(path: Path, label: str) -> tuple[dict[str, Any], dict[Key, int]]:
         if not isinstance(root, yaml.MappingNode):
             raise LiftgateError(f"{label}: is not a mapping. Write one `key: value` a line.")
         lines = _key_lines(root, label)
-        return loader.construct_document(root), lines  # type: ignore[no-untyped-call]
+        return loader.construct_document(root), lines
     except yaml.MarkedYAMLError as error:
         place = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         fix = "Indent with spaces, close every bracket, and put text that holds `: ` or starts with `*` in quotes."

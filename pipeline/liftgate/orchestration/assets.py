@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import TypedDict, TypeVar
 
 import dagster as dg
 
@@ -22,7 +22,12 @@ Result = dg.MaterializeResult[None]
 Row = TypeVar("Row", Decision, HealthCheck)
 
 
-def daily(partitions: dg.DailyPartitionsDefinition) -> dict[str, Any]:
+class Daily(TypedDict):
+    partitions_def: dg.DailyPartitionsDefinition
+    backfill_policy: dg.BackfillPolicy
+
+
+def daily(partitions: dg.DailyPartitionsDefinition) -> Daily:
     """A run brings all days up to its last one, so a backfill of any range is one run."""
     return {"partitions_def": partitions, "backfill_policy": dg.BackfillPolicy.single_run()}
 
@@ -52,27 +57,26 @@ def input_assets(partitions: dg.DailyPartitionsDefinition) -> list[dg.AssetsDefi
 
 
 def result_assets(partitions: dg.DailyPartitionsDefinition, marts: list[dg.AssetKey]) -> list[dg.AssetsDefinition]:
-    options = daily(partitions) | {"group_name": "results"}
     specs = [dg.AssetCheckSpec(name, asset="health_checks", description=text) for name, text in CHECKS.items()]
 
-    @dg.asset(deps=marts, check_specs=specs, **options)
+    @dg.asset(deps=marts, check_specs=specs, group_name="results", **daily(partitions))
     def health_checks(run: dg.ResourceParam[Run]) -> Iterator[Result]:
         """Whether each experiment's numbers can be believed. The asset checks cover each one's newest day."""
         results = list(_check_results(_newest(run.health_checks)))
         yield dg.MaterializeResult(metadata={ROW_COUNT: len(run.health_checks)}, check_results=results)
 
-    @dg.asset(deps=[*marts, health_checks], **options)
+    @dg.asset(deps=[*marts, health_checks], group_name="results", **daily(partitions))
     def metric_results(run: dg.ResourceParam[Run]) -> Result:
         """Each metric's estimate and verdict, on the days when no health check fails."""
         return dg.MaterializeResult(metadata={ROW_COUNT: len(run.metric_results)})
 
-    @dg.asset(deps=[health_checks, metric_results], **options)
+    @dg.asset(deps=[health_checks, metric_results], group_name="results", **daily(partitions))
     def decisions(run: dg.ResourceParam[Run]) -> Result:
         """Whether to ship each treatment arm, and why."""
         table = dg.MetadataValue.md(decisions_table(_newest(run.decisions)))
         return dg.MaterializeResult(metadata={ROW_COUNT: len(run.decisions), "decisions": table})
 
-    @dg.asset(deps=[decisions], freshness_policy=FRESHNESS, kinds={"duckdb"}, **options)
+    @dg.asset(deps=[decisions], freshness_policy=FRESHNESS, kinds={"duckdb"}, group_name="results", **daily(partitions))
     def published(context: dg.AssetExecutionContext, run: dg.ResourceParam[Run]) -> Result:
         """liftgate.duckdb, replaced whole."""
         run.publish()

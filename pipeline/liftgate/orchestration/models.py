@@ -25,13 +25,16 @@ def model_assets(partitions: dg.DailyPartitionsDefinition, project: DbtProject) 
         results = run.build(project)
         with run.database.connect() as connection:
             counts = row_counts(connection)
-        models = {spec.metadata[DBT_ID]: spec.key for spec in context.assets_def.specs}
-        tests = {spec.metadata[DBT_ID]: spec.key for spec in context.assets_def.check_specs}
+        selected = context.assets_def
+        models = {selected.get_asset_spec(key).metadata[DBT_ID]: key for key in context.selected_asset_keys}
+        tests = {
+            selected.get_spec_for_check_key(key).metadata[DBT_ID]: key for key in context.selected_asset_check_keys
+        }
         for result in results:
-            if (key := models.get(result.unique_id)) in context.selected_asset_keys:
+            if key := models.get(result.unique_id):
                 rows = {ROW_COUNT: counts[key.path[-1]]} if key.path[-1] in counts else {}
                 yield dg.MaterializeResult(asset_key=key, metadata={"seconds": round(result.seconds, 2), **rows})
-            elif (check := tests.get(result.unique_id)) in context.selected_asset_check_keys:
+            elif check := tests.get(result.unique_id):
                 yield dg.AssetCheckResult(
                     asset_key=check.asset_key,
                     check_name=check.name,

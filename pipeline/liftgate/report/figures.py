@@ -1,5 +1,7 @@
 """The figures of a decision, as every table shows them."""
 
+import math
+
 from liftgate.decide.results import Decision
 from liftgate.decide.wording import number
 
@@ -11,7 +13,8 @@ def users(row: Decision) -> str:
 def effect(row: Decision) -> str:
     if row.diff is None:
         return ""
-    diff = number(row.diff, signed=True)
-    if row.ci_low is None or row.ci_high is None:
-        return diff
-    return f"{diff} ({number(row.ci_low, signed=True)} to {number(row.ci_high, signed=True)})"
+    if row.ci_low is None or row.ci_high is None or row.ci_low == row.ci_high:
+        return number(row.diff, signed=True)
+    # Digits far below the interval's width tell nothing.
+    digits = max(1 - math.floor(math.log10(row.ci_high - row.ci_low)), 0)
+    return f"{row.diff:+,.{digits}f} ({row.ci_low:+,.{digits}f} to {row.ci_high:+,.{digits}f})"

@@ -29,16 +29,18 @@ def plain(text: object, style: str = "") -> Text:
 
 def print_decisions(decisions: Sequence[Decision], checks: Iterable[HealthCheck]) -> None:
     out = console()
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for title in ("Experiment", "Arm", "As of", "Decision", "Users", "Effect on the primary"):
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for title in ("Experiment", "Arm", "As of", "Decision", "Effect on the primary"):
         table.add_column(title, overflow="fold", no_wrap=title in ("As of", "Decision"))
     for row in decisions:
         decision = plain(row.decision, f"bold {COLOURS[row.decision]}")
-        table.add_row(plain(row.experiment), plain(row.arm), str(row.as_of), decision, users(row), effect(row))
+        table.add_row(plain(row.experiment), plain(row.arm), str(row.as_of), decision, effect(row))
     out.print(table)
+    out.print()
     warnings = [check for check in checks if check.status == "warn"]
     for row in decisions:
-        out.print(plain(f"{row.experiment}, {row.arm}: ", "bold") + plain(row.decision, COLOURS[row.decision]))
+        title = plain(f"{row.experiment}, {row.arm}: ", "bold") + plain(row.decision, COLOURS[row.decision])
+        out.print(title + plain(f"  (users in the control / this arm: {users(row)})", "dim"))
         out.print(Padding(plain(row.reason), (0, 0, 0, 2), expand=False))
         for check in warnings:
             if check.experiment == row.experiment:

@@ -8,7 +8,8 @@ from liftgate.design.project import Folder
 from liftgate.errors import LiftgateError
 from liftgate.simulate.support_agent import END, MODEL, START, SupportAgent, salt
 
-SEED = 1
+# A draw whose sample figures lie close to the true ones.
+SEED = 154
 MARKER = ".liftgate-demo"
 
 HYPOTHESES = {

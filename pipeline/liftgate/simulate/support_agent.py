@@ -1,4 +1,4 @@
-"""Four weeks of a support agent's logs: two of history, then two in which four tests share the same users."""
+"""A support agent's logs: two weeks of history, two in which four tests share the same users, and three days more."""
 
 from datetime import UTC, date, datetime, time, timedelta
 
@@ -26,7 +26,7 @@ Numbers = NDArray[np.int64]
 
 
 def salt(test: str) -> str:
-    return f"{test}-{START:%Y-%m}"
+    return f"{test}-mar-2026"
 
 
 class SupportAgent:
@@ -35,7 +35,7 @@ class SupportAgent:
     def __init__(self, seed: int) -> None:
         # RandomState's streams are frozen across NumPy releases, so the demo tells the same story everywhere.
         self.random = np.random.RandomState(seed)
-        self.user_ids = np.array([f"user-{number}" for number in self.random.choice(10**6, USERS, replace=False)])
+        self.user_ids = np.array([f"user-{number}" for number in range(USERS)])
         self.treated = {
             test: np.array([assign(user, salt=salt(test), arms=ARMS) == "treatment" for user in self.user_ids])
             for test in TESTS
@@ -45,10 +45,12 @@ class SupportAgent:
 
         visits = self.random.gamma(2, 0.6, USERS)
         past, live = _each(self.random.poisson(1 + visits)), _each(1 + self.random.poisson(visits))
-        self.session_user = np.concatenate([past, live])
+        after = _each(self.random.poisson((1 + visits) * 3 / 14))
+        self.session_user = np.concatenate([past, live, after])
         self.is_live = np.arange(len(self.session_user)) >= len(past)
         # Sessions end before midnight, so that none straddles the start.
-        days = self.random.randint(0, 14, len(self.is_live)) - 14 * ~self.is_live
+        periods = ((-14, 0, len(past)), (0, 14, len(live)), (14, 17, len(after)))
+        days = np.concatenate([self.random.randint(*period) for period in periods])
         self.session_ms = days * DAY_MS + self.random.randint(0, 23 * HOUR_MS, len(days))
 
         self.turn_session = _each(self.random.geometric(0.55, len(days)))
@@ -62,14 +64,14 @@ class SupportAgent:
 
     def logs(self) -> dict[str, pa.Table]:
         return {
+            "outcomes": self._outcomes(),
             "exposures": self._exposures(),
             "model_calls": self._model_calls(),
             "tool_calls": self._tool_calls(),
-            "outcomes": self._outcomes(),
         }
 
     def _of_calls(self, by_user: NDArray[np.generic]) -> NDArray[np.float64]:
-        return by_user[self.turn_user[self.call_turn]].astype(np.float64)
+        return np.asarray(by_user[self.turn_user[self.call_turn]], np.float64)
 
     def _exposures(self) -> pa.Table:
         platforms = self.random.choice(["web", "ios", "android"], USERS, p=[0.5, 0.3, 0.2])

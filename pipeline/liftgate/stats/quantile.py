@@ -15,7 +15,7 @@ class QuantileSummary:
     value: float
     low: float | None
     high: float | None
-    """The quantiles 1.96 user-clustered standard errors of rank below and above. None when beyond the data."""
+    """The quantiles 1.96 user-clustered standard errors of rank below and above. None when turns are too few."""
     step: float | None
     """The distance to the nearest other value. None when all are equal."""
 

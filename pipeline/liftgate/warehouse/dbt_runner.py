@@ -65,11 +65,11 @@ class DbtProject:
 
         def watch(event: EventMsg) -> None:
             if event.info.name == "NodeStart":
-                on_start(event.data.node_info.node_name)  # type: ignore[attr-defined]
+                on_start(event.data.node_info.node_name)
 
         # Given the manifest, dbt does not parse again when the variables change.
         manifest = Manifest.from_msgpack((self.parsed / "partial_parse.msgpack").read_bytes())
-        manifest.build_flat_graph()
+        manifest.build_flat_graph()  # type: ignore[no-untyped-call]
         connection = {"warehouse_path": str(database.path), "duckdb_config": database.config}
         result = _invoke(
             dbtRunner(manifest, [watch]), [*command, "--no-write-json"], database.folder / "dbt", variables | connection

@@ -29,7 +29,9 @@ def srm(look: Look) -> Finding:
     # Looking daily gives chance many tries, so it takes stronger evidence to fail before the end.
     if look.as_of < design.end and p >= design.srm_alpha / 10:
         return Finding("hold", p, f"{found} This may still be chance: check the logging, and look again tomorrow.")
-    fix = "Check that exposures are logged before the model is called and that `arms` has the real split, then rerun."
+    fix = (
+        "Check that exposures are logged before the model is called and that `arms` has the real split, then test anew."
+    )
     return Finding("fail", p, f"{found} An arm is losing or gaining users. {fix}")
 
 

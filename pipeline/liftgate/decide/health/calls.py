@@ -52,7 +52,7 @@ def model_drift(look: Look) -> Finding:
             detail = (
                 f"The arms ran on different models: {design.control} on {_describe(mixes[0])}, "
                 f"{list(design.arms)[index]} on {_describe(mixes[index])} ({p_value(p)}). "
-                "Pin one version and rerun, or set `same_model: false` if the model is the change."
+                "Pin one version and test anew, or set `same_model: false` if the model is the change."
             )
             return Finding("fail", distance, detail)
     if change := _change_over_time(look):

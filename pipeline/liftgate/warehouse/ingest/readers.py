@@ -133,9 +133,9 @@ def _parquet_batches(connection: Connection, files: Files) -> Iterator[Batch]:
         renamed = ", ".join(f"{identifier(name)} as c{at}" for at, (name, _) in enumerate(described))
         yield Batch(
             group,
-            f"(select {file_id} as file_id, null::varchar as malformed, null::varchar as line, {renamed} from {source})",
+            f"(select {file_id} as file_id, null::text as malformed, null::text as line, {renamed} from {source})",
             [Column(name, f"c{at}", type_) for at, (name, type_) in enumerate(described)],
-            dict.fromkeys(group, [name for name, _ in described]),
+            {id_: [name for name, _ in described] for id_ in group},
         )
 
 

@@ -44,7 +44,8 @@ def sync_log(connection: Connection, project: Project, log: str) -> Ingested:
     # Ids only rise, so that the files above the last finished run's id are the new ones.
     last_id = "select greatest(last_file_id, (select max(file_id) from state.files)) from state.progress"
     next_id = scalar(connection, last_id) + 1
-    entries, unread = {}, {}
+    entries = {}
+    unread: Files = {}
     for file in find_files(project, log):
         entry = known.get(file.label)
         checksum = entry["checksum"] if entry and entry["stamp"] == file.stamp else _checksum(file)
