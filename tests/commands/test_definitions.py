@@ -1,0 +1,59 @@
+"""The graph that workspace.yaml loads."""
+
+import importlib
+from datetime import UTC, datetime
+from pathlib import Path
+
+import dagster as dg
+import pytest
+import yaml
+
+from helpers.projects import Project
+from helpers.scenarios import Scenario
+from liftgate.analysis.online import CHECKS
+from liftgate.orchestration.execute import execute
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(scope="module")
+def lopsided(tmp_path_factory):
+    s = Scenario("lopsided")
+    s.design(arms={"control": 9, "treatment": 1})
+    s.clear_win()
+    project = s.write(Project(tmp_path_factory.mktemp("graph")))
+    project.share_parsed_models()
+    return project
+
+
+@pytest.fixture
+def definitions(lopsided, monkeypatch):
+    monkeypatch.setenv("LIFTGATE_PROJECT", str(lopsided.root))
+    (location,) = yaml.safe_load((ROOT / "workspace.yaml").read_text())["load_from"]
+    return importlib.import_module(location["python_module"]["module_name"]).definitions()
+
+
+def test_every_dbt_model_is_an_asset_between_the_logs_and_the_published_file(definitions):
+    graph = definitions.resolve_asset_graph()
+    upstream = dg.AssetSelection.assets("published").upstream().resolve(graph)
+    models = {dg.AssetKey(path.stem) for path in (ROOT / "dbt_project/models").rglob("*.sql")}
+    assert models | {dg.AssetKey(["raw", "outcomes"])} < upstream == set(graph.get_all_asset_keys())
+
+
+def test_every_asset_is_partitioned_by_day_and_backfills_as_one_run(definitions):
+    for asset in definitions.assets:
+        keys = asset.partitions_def.get_partition_keys()
+        assert (keys[0], keys[-1]) == ("2026-03-02", str(datetime.now(UTC).date()))
+        assert asset.backfill_policy == dg.BackfillPolicy.single_run()
+
+
+def test_a_run_reports_checks_row_counts_and_the_decision_table(lopsided):
+    result = execute(lopsided.folder, datetime.now(UTC).date(), lambda stage, step: None)
+    passed = {check.check_name: check.passed for check in result.get_asset_check_evaluations()}
+    assert {name for name, ok in passed.items() if not ok} == {"srm"}
+    assert {*CHECKS, "designs_are_valid", "moments_are_unique"} < passed.keys()
+    metadata = {
+        event.asset_key.path[-1]: event.materialization.metadata for event in result.get_asset_materialization_events()
+    }
+    assert [metadata[name]["dagster/row_count"].value for name in ("exposures", "int_sessions")] == [400, 400]
+    assert "| lopsided | treatment | 2026-03-03 | invalid |" in metadata["decisions"]["decisions"].value

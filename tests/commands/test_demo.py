@@ -1,0 +1,83 @@
+import json
+
+import pytest
+
+from helpers.projects import Project, liftgate
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("demo"))
+    project.printed = liftgate("demo", "--project", project.root)
+    assert project.printed.code == 0
+    return project
+
+
+def test_a_win_of_under_three_points_ships(demo):
+    row, rate = demo.decision("triage_v2"), demo.metric("triage_v2", "resolution_rate")
+    assert (row.decision, row.control_units + row.treatment_units) == ("ship", 20_000)
+    assert (rate.control_value, rate.diff) == pytest.approx((0.61, 0.027), abs=0.002)
+
+
+def test_exposure_logged_after_the_call_loses_users_and_is_invalid(demo):
+    row = demo.decision("streaming")
+    assert (row.decision, demo.check("streaming", "srm").status) == ("invalid", "fail")
+    assert 1 - row.treatment_units / row.control_units == pytest.approx(0.04, abs=0.01)
+
+
+def test_a_dear_win_is_rejected(demo):
+    assert demo.decision("long_reasoning").decision == "reject"
+    assert [demo.metric("long_reasoning", name).verdict for name in ("resolution_rate", "cost_per_session")] == [
+        "better",
+        "fail",
+    ]
+
+
+def test_an_aa_test_finds_nothing(demo):
+    assert demo.decision("aa_check").decision == "inconclusive"
+    assert {row.status for row in demo.rows("health_checks", experiment="aa_check")} == {"pass"}
+
+
+def test_the_terminal_shows_decisions_and_progress_but_no_logs(demo):
+    printed = " ".join(demo.printed.out.split())
+    assert all(row.reason in printed for row in demo.rows("latest_decisions"))
+    assert "Reading the logs" in demo.printed.err
+    assert len(demo.printed.err.splitlines()) < 10
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code"),
+    [
+        (["triage_v2"], 0),
+        (["triage_v2", "--arm", "treatment"], 0),
+        (["long_reasoning"], 1),
+        (["aa_check"], 3),
+        (["streaming"], 4),
+        (["triage_v2", "--arm", "control"], 2),
+        (["triage"], 2),
+        ([], 2),
+    ],
+)
+def test_gate_exit_codes(demo, arguments, code):
+    assert demo.command("gate", *arguments).code == code
+
+
+def test_json_from_the_project_that_the_environment_names(demo, monkeypatch):
+    monkeypatch.setenv("LIFTGATE_PROJECT", str(demo.root))
+    expected = [vars(row) for row in demo.rows("latest_decisions")]
+    assert json.loads(liftgate("run", "--json").out) == json.loads(json.dumps(expected, default=str))
+
+
+def test_every_table_and_column_has_a_comment(demo):
+    rows = demo.query(
+        "select comment from duckdb_tables() union all select comment from duckdb_columns() where not internal"
+    )
+    assert len(rows) > 80
+    assert all(row.comment and " " in row.comment for row in rows)
+
+
+def test_the_demo_refuses_a_folder_that_holds_something_else(project):
+    mine = project.write("experiments/triage_v2.yaml", "mine")
+    outcome = liftgate("demo", "--project", project.root)
+    assert (outcome.code, mine.read_text()) == (2, "mine")
+    assert "not a demo" in outcome.err
