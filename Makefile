@@ -1,4 +1,6 @@
-PYTHON ?= python3
+# The first Python here that the dependencies support.
+PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11; do \
+	$$p -c "import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))" 2>/dev/null && echo $$p && break; done)
 BIN := .venv/bin
 
 .PHONY: install demo test lint wheel-check lock
@@ -6,9 +8,10 @@ BIN := .venv/bin
 install: .venv/installed
 
 .venv/installed: pyproject.toml requirements.lock
-	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --requirement requirements.lock
-	$(BIN)/python -m pip install --quiet --no-deps --editable .
+	$(or $(PYTHON),$(error Liftgate needs Python 3.11, 3.12 or 3.13)) -m venv .venv
+	@echo "Installing the dependencies, which takes a few minutes the first time."
+	$(BIN)/python -m pip install -qq --requirement requirements.lock
+	$(BIN)/python -m pip install -qq --no-deps --editable .
 	touch $@
 
 demo: install
