@@ -46,3 +46,10 @@
 {% macro rank_of(share, turns) -%}
     ceil(({{ share }}) * {{ turns }} * (1 - 1e-14))::bigint
 {%- endmacro %}
+
+{# How much clustering in users multiplies the variance of a share of turns. Null when the share is 0 or 1. #}
+{% macro design_effect(part) -%}
+    {% set rate = '(' ~ part ~ ' / turns)' -%}
+    ({{ part }}_squared - 2 * {{ rate }} * {{ part }}_by_turns + {{ rate }} * {{ rate }} * turns_squared)
+    / nullif({{ part }} * (1 - {{ rate }}), 0)
+{%- endmacro %}

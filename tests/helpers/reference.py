@@ -144,9 +144,12 @@ def quantile_summary(latencies, turns, share):
         return float(ordered[rank - 1]) if 1 <= rank <= size else None
 
     value = at(math.ceil(Fraction(str(share)) * size))
-    slow = np.add.reduceat((latencies > value).astype(int), np.cumsum(turns) - turns)
-    rate = slow.sum() / size
-    spread = ((slow - rate * turns) ** 2).sum() / (rate * (1 - rate)) if rate else (turns**2).sum()
+
+    def clustered(is_slow, otherwise):
+        slow, rate = np.add.reduceat(is_slow.astype(int), np.cumsum(turns) - turns), is_slow.mean()
+        return ((slow - rate * turns) ** 2).sum() / (rate * (1 - rate)) if 0 < rate < 1 else otherwise
+
+    spread = max(clustered(latencies > value, (turns**2).sum()), clustered(latencies >= value, 0))
     reach = 1.959964 * math.sqrt(spread * share * (1 - share) * users / max(users - 1, 1)) / size
     gaps = np.abs(ordered[ordered != value] - value)
     step = float(gaps.min()) if len(gaps) else None

@@ -73,7 +73,9 @@ def assert_ratio(row, count, metric):
     y = np.concatenate([own * weight for own, weight in zip(terms, weights, strict=True)])
     theta = np.linalg.lstsq(x, y)[0]
     assert row.diff == pytest.approx(values[1] - values[0] - theta @ (parts[1].mean(axis=0) - parts[0].mean(axis=0)))
-    assert row.se == pytest.approx(np.linalg.norm(y - x @ theta) * np.sqrt((len(y) - 2) / (len(y) - 4)))
+    variances = np.array([own.var(ddof=1) / len(own) for own in terms])
+    df = variances.sum() ** 2 / (variances**2 / [len(own) - 1 for own in terms]).sum()
+    assert row.se == pytest.approx(np.linalg.norm(y - x @ theta) * np.sqrt(df / (df - 2) * (df - 1) / (df - 3)))
 
 
 def assert_quantile(row, count, metric):
@@ -82,5 +84,8 @@ def assert_quantile(row, count, metric):
     arms = [quantile_summary(*count.latencies(arm), metric["quantile"]) for arm in ARMS]
     assert [row.control_value, row.treatment_value] == pytest.approx([value for _, value, *_ in arms])
     if all(None not in arm and arm[0] > 1 for arm in arms):
-        variance = sum(((high - low) / 3.919928) ** 2 + step**2 / 12 for *_, low, high, step in arms)
-        assert row.se == pytest.approx(np.sqrt(variance))
+        errors = []
+        for _, value, low, high, step in arms:
+            unit = np.gcd(round(value * 1000), round(step * 1000)) / 1000
+            errors.append(np.hypot(np.array([value - low, high - value]) / 1.959964, unit / 12**0.5).mean())
+        assert row.se == pytest.approx(np.hypot(*errors))

@@ -183,6 +183,19 @@ def test_a_tied_quantile_gets_an_interval_as_wide_as_its_rounding(published):
 
 
 @world.scenario
+def two_slow_users(s):
+    s.design(P95)
+    for user in range(40):
+        for turn in range(50):
+            s.turn(user, ARMS[user % 2], latency_ms=(9000 if user in (0, 2) else 1000) + 1000 * (turn == 0))
+
+
+def test_ties_that_two_users_own_are_not_strong_evidence(published):
+    row = published.metric("two_slow_users", "m")
+    assert (row.diff, row.verdict) == (-8000, "inconclusive")
+
+
+@world.scenario
 def untidy_arm(s):
     s.design()
     s.turn(1, " Control")
@@ -220,10 +233,13 @@ def costed(s, **call):
 
 costed(world.new("unpriced"), model_version="pro-002")
 costed(world.new("unmetered"), input_tokens=None, output_tokens=None)
+costed(world.new("half_metered"), output_tokens=None)
 costed(world.new("logged_cost"), model_version="pro-002", cost_usd=1.0)
 
 
-@pytest.mark.parametrize(("name", "cause"), [("unpriced", "pro-002"), ("unmetered", "no tokens")])
+@pytest.mark.parametrize(
+    ("name", "cause"), [("unpriced", "pro-002"), ("unmetered", "input_tokens"), ("half_metered", "output_tokens")]
+)
 def test_an_unknown_cost_is_never_zero(published, name, cause):
     row, decision = published.metric(name, "cost"), published.decision(name)
     assert (row.treatment_value, row.diff, row.verdict, decision.decision) == (None, None, *["inconclusive"] * 2)

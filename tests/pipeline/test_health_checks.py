@@ -261,6 +261,42 @@ def test_an_outage_of_most_days_does_not_become_the_usual(published):
 
 
 @world.scenario
+def trickle(s):
+    s.design(days=5)
+    for day in range(5):
+        s.clear_win(day=day)
+    s.logs["outcomes"] = [row for row in s.logs["outcomes"] if row["ts"] < s.at(48) or row["user_id"].endswith("l-3-0")]
+
+
+@world.scenario
+def dead_from_the_start(s):
+    s.design()
+    for user in range(200):
+        s.turn(user, ARMS[user % 2])
+        s.outcome(user, "handoff", -24 * (1 + user % 4))
+
+
+@pytest.mark.parametrize("name", ["trickle", "dead_from_the_start"])
+def test_a_log_that_dwindled_or_died_is_judged_by_its_earlier_days(published, name):
+    assert verdict(published, name, "log_gaps") == ("hold", "inconclusive")
+
+
+@world.scenario
+def valueless(s):
+    s.design(ratio({"sum": "purchase"}))
+    s.design(name="all_excluded", logged_as=s.name, exclude=[{"from": s.day(1), "to": s.day(1)}])
+    s.purchases(control=[1.0, 2.0], treatment=[None, None])
+
+
+def test_a_sum_without_values_in_one_arm_warns(published):
+    assert "m in treatment" in published.check("valueless", "join_rate").detail
+
+
+def test_a_reason_names_the_exclusion_that_left_no_sessions(published):
+    assert "`exclude`" in published.decision("all_excluded").reason
+
+
+@world.scenario
 def silent_last_day(s):
     s.design(days=3)
     for day in range(3):

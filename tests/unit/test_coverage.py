@@ -3,8 +3,11 @@
 The summaries come from the plain count that tests/pipeline holds the SQL to.
 """
 
+import itertools
+
 import numpy as np
 import pytest
+from scipy.stats import binom
 
 from helpers.reference import quantile_summary
 from liftgate.stats.quantile import QuantileSummary, compare_quantiles
@@ -82,3 +85,40 @@ def test_rare_events_are_covered_at_least_as_often_as_promised(rate):
 
     tests = [compare_ratios(flags(rate), flags(3 * rate), counts_events=True) for _ in range(1500)]
     assert np.mean([covers(test.difference(), 2 * rate) for test in tests]) >= 0.94
+
+
+@pytest.mark.parametrize("slow_share", [0.045, 0.05, 0.055])
+def test_a_quantile_beside_a_gap_between_fast_and_slow_turns(slow_share):
+    random = np.random.RandomState(5)
+
+    def two_paths():
+        values = np.where(random.rand(2000) < slow_share, 9000, 1500) * random.lognormal(0, 0.1, 2000)
+        return summary(values, np.ones(2000, int), 0.95)
+
+    assert np.mean([covers(compare_quantiles(two_paths(), two_paths()).difference(), 0) for _ in range(1500)]) >= 0.93
+
+
+def test_a_rare_harm_at_its_limit_seldom_passes_in_a_small_arm():
+    def flags(events, users):
+        rate = events / users
+        return Moments(users, events, users, np.array([rate, 1]), np.diag([rate * (1 - rate) * users / (users - 1), 0]))
+
+    false_passes = 0
+    for control, treated in itertools.product(range(25, 95), range(25)):
+        comparison = compare_ratios(flags(control, 19_000), flags(treated, 1000), counts_events=True)
+        if comparison.excess(1, absolute=0.005).interval(0.05)[1] < 0:
+            false_passes += binom.pmf(control, 19_000, 0.003) * binom.pmf(treated, 1000, 0.008)
+    assert 0.005 < false_passes <= 0.025
+
+
+def test_cuped_with_many_columns_and_a_small_arm():
+    random = np.random.RandomState(6)
+
+    def users(count):
+        columns = random.normal(size=(5, count))
+        pairs = np.ones((12, count))
+        pairs[0], pairs[2::2] = columns[0] + random.normal(size=count), columns
+        return Moments(count, pairs[0].sum(), count, pairs.mean(axis=1), np.cov(pairs))
+
+    tests = [compare_ratios(users(950), users(50), counts_events=False) for _ in range(4000)]
+    assert 0.94 <= np.mean([covers(test.difference(), 0) for test in tests]) <= 0.96

@@ -2,6 +2,7 @@ from datetime import date, timedelta
 
 import pytest
 
+from liftgate.analysis.relatives import Relatives
 from liftgate.decide.health.registration import design_changed, registered
 from liftgate.design.project import load_project
 from liftgate.errors import LiftgateError
@@ -147,3 +148,9 @@ def test_design_changes_after_estimates(read, versions, status):
 
     assert design_changed(current, history(True)).status == status
     assert design_changed(current, history(False)).status == "pass"
+
+
+def test_a_phase_whose_file_is_gone_or_broken_still_starts_its_ramp(project, read):
+    later = read(DESIGN)
+    history = [DesignRecord(None, "phase_1", "{}", "", "T", None, date(2026, 2, 1), True)]
+    assert Relatives(load_project(project.folder), history).ramp_start(later) == date(2026, 2, 1)

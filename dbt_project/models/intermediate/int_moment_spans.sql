@@ -1,4 +1,5 @@
 {{ config(materialized='table') }}
+-- depends_on: {{ ref('int_members') }}
 
 {% set columns = range(var('covariate_slots')) %}
 {% set variables = range(4 + 2 * var('covariate_slots')) %}

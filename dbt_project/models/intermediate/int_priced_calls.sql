@@ -16,7 +16,8 @@ calls as (
         coalesce(input_tokens, 0) as input_tokens,
         coalesce(cached_tokens, 0) as cached_tokens,
         coalesce(output_tokens, 0) as output_tokens,
-        is_ok and input_tokens is null and output_tokens is null as lacks_tokens
+        is_ok and input_tokens is null as lacks_input,
+        is_ok and output_tokens is null as lacks_output
     from {{ ref('stg_model_calls') }}
 )
 

@@ -17,7 +17,7 @@ lowest as (
 slow_turns as (
     select latencies.*
     from {{ ref('int_arm_latencies') }} as latencies
-    inner join lowest on latencies.analysis_id = lowest.analysis_id and latencies.latency_us > lowest.latency_us
+    inner join lowest on latencies.analysis_id = lowest.analysis_id and latencies.latency_us >= lowest.latency_us
 ),
 
 slow_users as (
@@ -27,25 +27,29 @@ slow_users as (
         quantiles.cutoff,
         quantiles.arm_index,
         slow_turns.user_key,
-        count(*) as slow
+        count_if(slow_turns.latency_us > quantiles.latency_us)::double as slower,
+        count(*)::double as as_slow
     from slow_turns
     inner join quantiles
         on
             slow_turns.analysis_id = quantiles.analysis_id
             and slow_turns.arm_index = quantiles.arm_index
             and slow_turns.day <= quantiles.cutoff
-            and slow_turns.latency_us > quantiles.latency_us
+            and slow_turns.latency_us >= quantiles.latency_us
     group by all
 ),
 
 products as (
     select
+        {% for name in ['slower', 'as_slow'] %}
+        sum(slow_users.{{ name }} * slow_users.{{ name }}) as {{ name }}_squared,
+        sum(slow_users.{{ name }} * sums.answered_turns) as {{ name }}_by_turns,
+        sum(slow_users.{{ name }}) as {{ name }},
+        {% endfor %}
         slow_users.analysis_id,
         slow_users.metric_index,
         slow_users.cutoff,
-        slow_users.arm_index,
-        sum(slow_users.slow * slow_users.slow)::double as slow_squared,
-        sum(slow_users.slow * sums.answered_turns)::double as slow_by_turns
+        slow_users.arm_index
     from slow_users
     inner join {{ ref('int_user_days') }} as sums
         on
@@ -55,26 +59,21 @@ products as (
     group by all
 ),
 
-shares as (
-    select
-        quantiles.*,
-        products.slow_squared,
-        products.slow_by_turns,
-        1 - quantiles.last_rank::double / quantiles.turns as slow_share
-    from quantiles
-    left join products using (analysis_id, metric_index, cutoff, arm_index)
+joined as (
+    select * from quantiles -- noqa: RF02
+    inner join products using (analysis_id, metric_index, cutoff, arm_index)
 ),
 
--- How much clustering in users widens the variance. With no slower turn to tell, assume the most that it can.
+-- Ties at the quantile may belong to a few users, so both sides of them are measured.
+-- With no slower turn to measure, assume the most that clustering can do.
 design_effects as (
     select
         *,
-        coalesce(
-            greatest(slow_squared - 2 * slow_share * slow_by_turns + slow_share * slow_share * turns_squared, 0)
-            / nullif(slow_share * (1 - slow_share), 0),
-            turns_squared
-        ) / turns as design_effect
-    from shares
+        greatest(
+            coalesce({{ design_effect('slower') }}, turns_squared / turns),
+            coalesce({{ design_effect('as_slow') }}, 0)
+        ) as design_effect
+    from joined
 )
 
 select

@@ -8,8 +8,9 @@ select
     calls.model_version,
     count(*)::int as calls,
     count_if(calls.cost_usd is null)::int as unpriced_calls,
-    count_if(calls.lacks_tokens)::int as calls_without_tokens,
-    count_if(calls.lacks_tokens and calls.logged_cost_usd is null)::int as calls_without_cost
+    count_if(calls.lacks_input)::int as calls_without_input,
+    count_if(calls.lacks_output)::int as calls_without_output,
+    count_if((calls.lacks_input or calls.lacks_output) and calls.logged_cost_usd is null)::int as calls_without_cost
 from {{ ref('int_stale_turns') }} as turns
 inner join {{ source('plan', 'scopes') }} as scopes on turns.scope_id = scopes.scope_id
 inner join {{ ref('int_priced_calls') }} as calls

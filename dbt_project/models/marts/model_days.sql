@@ -5,7 +5,7 @@ select
     models.day,
     members.arm_index,
     models.model_version,
-    {% for name in ['calls', 'unpriced_calls', 'calls_without_tokens', 'calls_without_cost'] %}
+    {% for name in ['calls', 'unpriced_calls', 'calls_without_input', 'calls_without_output', 'calls_without_cost'] %}
     sum(models.{{ name }})::bigint as {{ name }},
     {% endfor %}
     count(*) as sessions

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 
+from liftgate.analysis.relatives import Relatives
 from liftgate.decide.estimates import metric_results
 from liftgate.decide.evidence import Evidence, Look
 from liftgate.decide.health import arms, calls, logs
@@ -13,10 +14,7 @@ from liftgate.decide.health.registration import design_changed
 from liftgate.decide.reasons import reason
 from liftgate.decide.results import Decision, Finding, HealthCheck, MetricResult
 from liftgate.decide.rule import decide
-from liftgate.design.fields import fold
-from liftgate.design.online import OnlineDesign
 from liftgate.design.plan import Experiment
-from liftgate.design.project import Project
 from liftgate.logs.records import DesignRecord
 
 CHECKS = {
@@ -35,7 +33,7 @@ CHECKS = {
 
 @dataclass(frozen=True)
 class OnlineAnalysis:
-    project: Project
+    relatives: Relatives
     experiment: Experiment
     evidence: Evidence
     history: Sequence[DesignRecord]
@@ -50,7 +48,7 @@ class OnlineAnalysis:
         name, design = self.experiment.name, self.experiment.design
         # Every day's rows follow today's design, so a change to it concerns them all.
         changed = design_changed(design, [record for record in self.history if record.experiment == name])
-        same_salt = self._same_salt()
+        same_salt = self.relatives.same_salt(design)
         return [
             HealthCheck(name, look.as_of, check, finding.status, finding.value, finding.detail)
             for look in self.looks
@@ -93,17 +91,6 @@ class OnlineAnalysis:
                     design.primary,
                     *((primary.diff, primary.ci_low, primary.ci_high, primary.p_value) if primary else (None,) * 4),
                 )
-
-    def _same_salt(self) -> list[tuple[str, date]]:
-        """Deleted designs are still known from history."""
-        own = self.experiment.design
-        known: dict[str, DesignRecord | OnlineDesign] = {record.experiment: record for record in self.history}
-        known.update(self.project.designs)
-        return [
-            (name, other.start)
-            for name, other in known.items()
-            if own.salt and other.salt == own.salt and fold(other.logged_as) != fold(own.logged_as)
-        ]
 
 
 def _findings(look: Look, changed: Finding, same_salt: list[tuple[str, date]]) -> dict[str, Finding]:

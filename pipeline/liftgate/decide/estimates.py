@@ -78,6 +78,8 @@ def _compare(look: Look, metric: Metric, metric_index: int, arm_index: int) -> C
     if look.cutoff < 0:
         first_day = look.design.calendar.first_day_counting(look.design.start)
         return Comparison(note=f"No session has had its whole outcome window; the first count on {first_day}.")
+    if look.design.excluded_days and look.enrolments and not look.users(0) + look.users(arm_index):
+        return Comparison(note="No session counts so far: each one's window touches a day under `exclude`.")
     if metric.quantile:
         summaries = (look.evidence.quantiles.get((look.cutoff, metric_index, arm)) for arm in (0, arm_index))
         return compare_quantiles(*summaries)
@@ -94,20 +96,21 @@ def _compare(look: Look, metric: Metric, metric_index: int, arm_index: int) -> C
 
 def _with_known_usage(comparison: Comparison, metric: Metric, arms: list[list[ModelDay]]) -> Comparison:
     """An unknown cost or token count must not pass for zero."""
-    kinds = {part.kind for part in metric.sums}
-    uses_tokens = bool(kinds & {"input_tokens", "output_tokens"})
-    if "cost_usd" in kinds:
-        unpriced = (row for arm in arms for row in arm if row.unpriced_calls)
-        if models := {row.model_version or "calls that name no model" for row in unpriced}:
-            fix = 'Add it under `prices` in liftgate.yaml, where "*" stands for any other model.'
-            return Comparison(note=f"There is no price for {listed(sorted(models))}. {fix}")
-    elif not uses_tokens:
-        return comparison
-    lacking = [sum(row.calls_without_tokens if uses_tokens else row.calls_without_cost for row in arm) for arm in arms]
-    if not any(lacking):
-        return comparison
-    share = max(count / sum(row.calls for row in arm) for count, arm in zip(lacking, arms, strict=True) if count)
-    usage = "tokens" if uses_tokens else "tokens or cost_usd"
-    if share > UNMETERED_SHARE_TO_WITHHOLD:
-        return Comparison(note=f"{percent(share)} of an arm's model calls succeeded but log no {usage}. Log them.")
-    return _noted(comparison, f"No {usage} are logged for {counted(sum(lacking), 'model call')}, counted as 0.")
+    kinds = sorted({part.kind for part in metric.sums})
+    unpriced = {row.model_version or "calls that name no model" for arm in arms for row in arm if row.unpriced_calls}
+    if "cost_usd" in kinds and unpriced:
+        fix = 'Add it under `prices` in liftgate.yaml, where "*" stands for any other model.'
+        return Comparison(note=f"There is no price for {listed(sorted(unpriced))}. {fix}")
+    for kind in kinds:
+        lacking = [sum(row.calls_without(kind) for row in arm) for arm in arms]
+        if any(lacking):
+            usage = "cost_usd, and not both input_tokens and output_tokens" if kind == "cost_usd" else kind
+            share = max(
+                count / sum(row.calls for row in arm) for count, arm in zip(lacking, arms, strict=True) if count
+            )
+            if share > UNMETERED_SHARE_TO_WITHHOLD:
+                found = f"{percent(share)} of an arm's successful model calls have no {usage}."
+                return Comparison(note=f"{found} Log them, or map their columns in liftgate.yaml.")
+            note = f"What is missing counts as 0 in {counted(sum(lacking), 'model call')} with no {usage}."
+            comparison = _noted(comparison, note)
+    return comparison

@@ -36,8 +36,14 @@ class ModelDay:
     sessions: int
     calls: int
     unpriced_calls: int
-    calls_without_tokens: int
+    calls_without_input: int
+    calls_without_output: int
     calls_without_cost: int
+
+    def calls_without(self, kind: str) -> int:
+        """Successful calls that do not log what this sum needs."""
+        counts = {"input_tokens": self.calls_without_input, "output_tokens": self.calls_without_output}
+        return (counts | {"cost_usd": self.calls_without_cost}).get(kind, 0)
 
 
 @dataclass(frozen=True)

@@ -65,11 +65,12 @@ class Experiment:
         return self.design.calendar.index(cutoff) if cutoff else -1
 
 
-def plan_experiment(project: Project, name: str, through: date) -> Experiment:
+def plan_experiment(project: Project, name: str, through: date, ramp_start: date) -> Experiment:
+    """`ramp_start` is the start of the first phase that is logged under the same name."""
     design = project.designs[name]
     metrics = list(enumerate(design.metrics.values()))
     ratios = [(index, metric.sums[0], metric.sums[1]) for index, metric in metrics if metric.sums]
-    history_days = design.history_days(project.ramp_start(design))
+    history_days = design.history_days(ramp_start)
     analysis = Analysis(
         scope=_scope(design, fold(design.logged_as), design.start, design.end, design.calendar.final_day),
         history=_scope(design, None, history_days[0], history_days[-1], history_days[-1]) if history_days else None,

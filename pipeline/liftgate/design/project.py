@@ -2,10 +2,8 @@
 
 import os
 from dataclasses import dataclass
-from datetime import date
 from pathlib import Path
 
-from liftgate.design.fields import fold
 from liftgate.design.log_columns import column_key
 from liftgate.design.online import OnlineDesign
 from liftgate.design.settings import Settings
@@ -79,10 +77,6 @@ class Project:
     def raise_problems(self) -> None:
         if self.problems:
             raise LiftgateError("\n".join(self.problems.values()))
-
-    def ramp_start(self, design: OnlineDesign) -> date:
-        """The start of the first phase that is logged under the same name."""
-        return min(other.start for other in self.designs.values() if fold(other.logged_as) == fold(design.logged_as))
 
 
 def load_project(folder: Folder) -> Project:

@@ -9,9 +9,10 @@ from filelock import FileLock, Timeout
 
 from liftgate.analysis.history import new_decision_records, new_design_records
 from liftgate.analysis.online import OnlineAnalysis
+from liftgate.analysis.relatives import Relatives
 from liftgate.decide.results import Decision, HealthCheck, MetricResult
 from liftgate.design.log_columns import LOG_COLUMNS
-from liftgate.design.plan import plan_experiment
+from liftgate.design.plan import Experiment, plan_experiment
 from liftgate.design.project import Folder, load_project
 from liftgate.errors import LiftgateError
 from liftgate.logs.records import DecisionRecord, DesignRecord, append_records, read_records
@@ -54,15 +55,16 @@ class Run:
         self.inputs = inputs_stamp(self.project, day, self.now)
         self.database = WorkingDatabase(self.project)
         through = max(day, newest_day(folder) or day)
-        self.plan = Plan(
-            self.project,
-            [
-                plan_experiment(self.project, name, min(through, design.calendar.yesterday(self.now)))
-                for name, design in self.project.designs.items()
-            ],
-        )
+        self.design_history = read_records(folder, DesignRecord)
+        self.relatives = Relatives(self.project, self.design_history)
+        self.plan = Plan(self.project, [self._experiment(name, through) for name in self.project.designs])
         self._ingested: dict[str, Ingested] = {}
         self._is_planned = False
+
+    def _experiment(self, name: str, through: date) -> Experiment:
+        design = self.project.designs[name]
+        last_day = min(through, design.calendar.yesterday(self.now))
+        return plan_experiment(self.project, name, last_day, self.relatives.ramp_start(design))
 
     @property
     def is_whole(self) -> bool:
@@ -96,10 +98,6 @@ class Run:
         return results
 
     @cached_property
-    def design_history(self) -> list[DesignRecord]:
-        return read_records(self.folder, DesignRecord)
-
-    @cached_property
     def analyses(self) -> list[OnlineAnalysis]:
         self.progress("Deciding", "")
         with self.database.connect() as connection:
@@ -107,7 +105,7 @@ class Run:
                 raise LiftgateError("The dbt models are behind the logs or the designs. Materialize all assets.")
             evidence = read_evidence(connection, self.plan)
         return [
-            OnlineAnalysis(self.project, experiment, evidence[experiment.name], self.design_history)
+            OnlineAnalysis(self.relatives, experiment, evidence[experiment.name], self.design_history)
             for experiment in self.plan.experiments
         ]
 

@@ -39,8 +39,8 @@ def print_decisions(decisions: Sequence[Decision], checks: Iterable[HealthCheck]
     out.print()
     warnings = [check for check in checks if check.status == "warn"]
     for row in decisions:
-        title = plain(f"{row.experiment}, {row.arm}: ", "bold") + plain(row.decision, COLOURS[row.decision])
-        out.print(title + plain(f"  (users in the control / this arm: {users(row)})", "dim"))
+        heading = plain(f"{row.experiment}, {row.arm}: ", "bold") + plain(row.decision, COLOURS[row.decision])
+        out.print(heading + plain(f"  (users in the control / this arm: {users(row)})", "dim"))
         out.print(Padding(plain(row.reason), (0, 0, 0, 2), expand=False))
         for check in warnings:
             if check.experiment == row.experiment:

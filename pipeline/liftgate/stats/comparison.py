@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from scipy import special
 
@@ -10,34 +11,47 @@ Z_95 = 1.959963984540054
 
 @dataclass(frozen=True)
 class Estimate:
-    """A value whose error is Student's t."""
+    """A value whose error is Student's t, on a scale that may differ below and above it."""
 
     value: float
-    se: float
+    se_below: float
+    se_above: float
     df: float
 
     def interval(self, alpha: float) -> tuple[float, float]:
-        reach = -float(special.stdtrit(self.df, alpha / 2)) * self.se
-        return self.value - reach, self.value + reach
+        critical = -float(special.stdtrit(self.df, alpha / 2))
+        return self.value - critical * self.se_below, self.value + critical * self.se_above
 
     @property
     def p_value(self) -> float:
-        return 2 * float(special.stdtr(self.df, -abs(self.value) / self.se))
+        toward_zero = self.se_below if self.value > 0 else self.se_above
+        return 2 * float(special.stdtr(self.df, -abs(self.value) / toward_zero))
+
+
+class Sides(NamedTuple):
+    """Variance of an arm's value that applies only where the truth lies below it, or only above."""
+
+    below: float = 0.0
+    above: float = 0.0
+
+    def scaled(self, factor: float) -> "Sides":
+        below, above = self if factor > 0 else reversed(self)
+        return Sides(factor**2 * below, factor**2 * above)
 
 
 @dataclass(frozen=True)
 class Spread:
-    """The covariance matrix of the difference and the control's value."""
+    """The covariance matrix of the difference and the control's value, and each arm's lopsided part.
 
-    diff: float
-    control: float
-    between: float
+    Those parts add up by Zou and Donner's (2008) method of variance estimates recovery.
+    """
+
     df: float
-
-    @classmethod
-    def of_arms(cls, control: float, treatment: float, units: tuple[float, float]) -> "Spread":
-        """From the variances of two independent arms."""
-        return cls(control + treatment, control, -control, welch_df((control, treatment), units))
+    control_sides: Sides
+    treatment_sides: Sides
+    diff: float = 0.0
+    control: float = 0.0
+    between: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -51,7 +65,7 @@ class Comparison:
     """What CUPED takes off the raw difference."""
     se: float | None = None
     spread: Spread | None = None
-    """What intervals use. It exceeds `se` squared where an arm shows too little variation to be trusted."""
+    """What intervals use. It departs from `se` where an arm's error is lopsided, or shows too little variation."""
     note: str | None = None
 
     @property
@@ -86,7 +100,11 @@ class Comparison:
         if (spread := self.spread) is None:
             return None
         variance = by_diff**2 * spread.diff + 2 * by_diff * by_control * spread.between + by_control**2 * spread.control
-        return Estimate(value, math.sqrt(variance), spread.df) if 0 < variance < math.inf else None
+        arms = spread.control_sides.scaled(by_control - by_diff), spread.treatment_sides.scaled(by_diff)
+        below, above = (variance + sum(side) for side in zip(*arms, strict=True))
+        if not all(0 < side < math.inf for side in (below, above)):
+            return None
+        return Estimate(value, math.sqrt(below), math.sqrt(above), spread.df)
 
 
 def welch_df(variances: tuple[float, float], units: tuple[float, float]) -> float:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from liftgate.stats.comparison import Z_95, Comparison, Spread, unseen_variance
+from liftgate.stats.comparison import Z_95, Comparison, Sides, Spread, unseen_variance, welch_df
 from liftgate.stats.ratio import ONE_USER
 
 
@@ -27,22 +27,30 @@ def compare_quantiles(control: QuantileSummary | None, treatment: QuantileSummar
     if min(control.users, treatment.users) < 2:
         return Comparison(*values, note=ONE_USER)
     scale = max(control.value, treatment.value)
-    control_variance, treatment_variance = _variance(control, scale), _variance(treatment, scale)
-    if control_variance is None or treatment_variance is None:
-        return Comparison(*values, note="An arm has too few turns to bound this quantile.")
-    if not control_variance + treatment_variance:
+    control_sides, treatment_sides = _sides(control, scale), _sides(treatment, scale)
+    if control_sides is None or treatment_sides is None:
+        return Comparison(*values, note="An arm has too few turns, or too few users, to bound this quantile.")
+    variances = (_centred(control_sides), _centred(treatment_sides))
+    if not sum(variances):
         return Comparison(*values, note="Every latency is 0. Log each exposure before its model call.")
-    spread = Spread.of_arms(control_variance, treatment_variance, (control.users, treatment.users))
-    se = math.sqrt(spread.diff)
+    spread = Spread(welch_df(variances, (control.users, treatment.users)), control_sides, treatment_sides)
+    se = math.sqrt(sum(variances))
     tied = any(arm.low == arm.high for arm in (control, treatment))
     note = "The quantile is tied, so the interval allows for the rounding of latencies." if tied else None
     return Comparison(*values, raw_se=se, se=se, spread=spread, note=note)
 
 
-def _variance(arm: QuantileSummary, scale: float) -> float | None:
+def _sides(arm: QuantileSummary, scale: float) -> Sides | None:
+    """Kept apart, because a quantile beside a gap between fast and slow turns is unsure in one direction only."""
     if arm.low is None or arm.high is None:
         return None
     if arm.step is None:
-        return unseen_variance(arm.users, scale)
-    # A rounded value stands for anything within half a step, which adds a uniform's variance.
-    return ((arm.high - arm.low) / (2 * Z_95)) ** 2 + arm.step**2 / 12
+        floor = unseen_variance(arm.users, scale)
+    else:
+        # A rounded value stands for anything within half a unit, which adds a uniform's variance.
+        floor = (math.gcd(round(arm.value * 1000), round(arm.step * 1000)) / 1000) ** 2 / 12
+    return Sides(((arm.value - arm.low) / Z_95) ** 2 + floor, ((arm.high - arm.value) / Z_95) ** 2 + floor)
+
+
+def _centred(sides: Sides) -> float:
+    return ((math.sqrt(sides.below) + math.sqrt(sides.above)) / 2) ** 2

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from liftgate.stats.comparison import Comparison, Spread, unseen_variance, welch_df
+from liftgate.stats.comparison import Z_95, Comparison, Sides, Spread, unseen_variance, welch_df
 
 Array = NDArray[np.float64]
 
 RARE_EVENTS = 5
+SKEWED_EVENTS, SKEWED_RATE = 100, 0.1
 USERS_PER_COVARIATE = 10
 ONE_USER = "An interval needs at least two users in each arm."
 WIDENED = "An arm shows few events or no variation, so the interval is widened to allow for what was not seen."
@@ -58,8 +59,8 @@ def compare_ratios(
     pooled = (control.users * control.mean + treatment.users * treatment.mean) / (control.users + treatment.users)
     (control_mean, control_cov), (treatment_mean, treatment_cov) = (_linearise(arm, pooled) for arm in arms)
     both = control_cov + treatment_cov
-    weights, inflation = _cuped_weights(both, arms)
     raw = (float(control_cov[0, 0]), float(treatment_cov[0, 0]))
+    weights, inflation = _cuped_weights(both, raw, (control.users, treatment.users))
     variance = inflation * float(weights @ both @ weights)
     if variance < 1e-12 * sum(raw):
         variance = 0.0
@@ -77,24 +78,36 @@ def compare_ratios(
     if not variance and not any(added):
         return Comparison(*values, note="Every amount is 0 in both arms, which gives no scale for an interval.")
 
-    spread = Spread(
-        diff=variance + sum(added),
-        control=raw[0] + added[0],
-        between=-float(weights @ control_cov[0]) - added[0],
-        df=welch_df((raw[0] + added[0], raw[1] + added[1]), (control.effective_users, treatment.effective_users)),
-    )
+    sides = [
+        _with_skew(arm, seen, even) if counts_events and per_count else Sides(even, even)
+        for arm, seen, even in zip(arms, raw, added, strict=True)
+    ]
+    df = welch_df((raw[0] + added[0], raw[1] + added[1]), (control.effective_users, treatment.effective_users))
     return Comparison(
         *values,
-        raw_se=math.sqrt(sum(raw) or spread.diff),
+        raw_se=math.sqrt(sum(raw) or sum(added)),
         adjustment=-float(weights[1:] @ (treatment_mean - control_mean)[1:]),
-        se=math.sqrt(variance or spread.diff),
-        spread=spread,
-        note=WIDENED if any(added) else None,
+        se=math.sqrt(variance or sum(added)),
+        spread=Spread(df, sides[0], sides[1], variance, raw[0], -float(weights @ control_cov[0])),
+        note=WIDENED if any(map(any, sides)) else None,
     )
 
 
 def _is_rare(arm: Moments) -> bool:
     return min(arm.numerator, abs(arm.denominator - arm.numerator)) < RARE_EVENTS
+
+
+def _with_skew(arm: Moments, seen: float, even: float) -> Sides:
+    """A small rate has more variance where it is higher, so that side takes the score interval's. Likewise near 1."""
+    rate = arm.numerator / arm.denominator
+    distance = min(rate, 1 - rate)
+    # The number of independent events that would vary as much.
+    events = distance**2 / seen if seen else 0
+    if not (0 < distance < SKEWED_RATE and 0 < events < SKEWED_EVENTS):
+        return Sides(even, even)
+    shift = Z_95 / (2 * math.sqrt(events))
+    far = max(seen * (shift + math.hypot(1, shift)) ** 2 - seen, even)
+    return Sides(even, far) if rate < 0.5 else Sides(far, even)
 
 
 def _linearise(arm: Moments, pooled: Array) -> tuple[Array, Array]:
@@ -118,18 +131,19 @@ def _linearise(arm: Moments, pooled: Array) -> tuple[Array, Array]:
     return gradient @ arm.mean, covariance * np.outer(varies, varies) / arm.users
 
 
-def _cuped_weights(covariance: Array, arms: tuple[Moments, Moments]) -> tuple[Array, float]:
+def _cuped_weights(covariance: Array, raw: tuple[float, float], users: tuple[int, int]) -> tuple[Array, float]:
     """The weights (1, -theta) of least variance, and the factor that pays for having fitted theta."""
     weights = np.eye(len(covariance))[0]
     usable = np.flatnonzero(np.diag(covariance)[1:] > 0) + 1
-    if not usable.size:
+    if not usable.size or not sum(raw):
         return weights, 1.0
     # On the scale of correlations, a repeated covariate shows as a lost rank whatever its unit.
     deviations = np.sqrt(np.diag(covariance)[usable])
     correlation = covariance[np.ix_(usable, usable)] / np.outer(deviations, deviations)
     theta, _, rank, _ = np.linalg.lstsq(correlation, covariance[usable, 0] / deviations, rcond=1e-9)
-    if min(arm.users for arm in arms) < USERS_PER_COVARIATE * rank:
+    if min(users) < USERS_PER_COVARIATE * rank:
         return weights, 1.0
     weights[usable] = -theta / deviations
-    df = sum(arm.users - 1 for arm in arms)
-    return weights, df / (df - int(rank))
+    # Fitted residuals are too small, and theta has an error of its own. A small arm dominates both.
+    df = welch_df(raw, users)
+    return weights, float(df / (df - rank) * (df - 1) / (df - rank - 1))

@@ -119,7 +119,7 @@ def _change_over_time(look: Look) -> str | None:
             halves = [row for row in rows if row.day < day], [row for row in rows if row.day >= day]
             before, after = (_mix(half) for half in halves)
             se = math.sqrt(sum(0.25 / sum(row.sessions for row in half) for half in halves))
-            shift = Estimate(_distance(before, after), se, math.inf)
+            shift = Estimate(_distance(before, after), se, se, math.inf)
             if shift.value > MIX_DIFFERENCE and shift.p_value * len(days) < look.design.srm_alpha:
                 changes.append((shift.value / se, day, _describe(before), _describe(after)))
     if not changes:

@@ -1,7 +1,8 @@
 """Checks on whether the logs that a decision reads are whole."""
 
 import math
-from collections import defaultdict
+import statistics
+from collections.abc import Iterator
 
 from liftgate.decide.evidence import LogDay, Look
 from liftgate.decide.health.arms import no_users
@@ -12,6 +13,7 @@ from liftgate.design.metrics import UNANSWERED_TURN
 UNUSABLE_SHARE_TO_FAIL = 0.01
 GAP_SHARE = 0.2
 FEWEST_ROWS_DUE = 20
+RECENT_DAYS = 7
 # A log usually has daily rows when it had some on this share of at least two earlier days.
 DAILY_SHARE = 0.8
 JOIN_KEYS = {"model_calls": "invocation_id", "tool_calls": "invocation_id", "outcomes": "user_id and session_id"}
@@ -49,9 +51,19 @@ def join_rate(look: Look) -> Finding:
         return Finding("fail", None, " ".join(faults))
     events = {event for metric in design.metrics.values() for event in metric.events} - {UNANSWERED_TURN}
     unseen = sorted(event for event in events if look.evidence.first_event_days.get(event, math.inf) > look.cutoff)
-    if unseen and look.cutoff >= 0:
+    if unseen and look.users(0):
         return Finding("warn", None, f"No session that counts has the event {listed(unseen)}. Check its spelling.")
+    if valueless := list(_valueless_sums(look)):
+        return Finding("warn", None, f"Values add up to 0 for {listed(valueless)}. Check that `value` is logged there.")
     return Finding("pass", None, f"The needed logs ({listed(design.needed_logs)}) are there, and none fails to join.")
+
+
+def _valueless_sums(look: Look) -> Iterator[str]:
+    for index, (name, metric) in enumerate(look.design.metrics.items()):
+        if metric.numerator and metric.numerator.kind == "sum":
+            for arm_index, arm in enumerate(look.design.arms):
+                if (moments := look.moments(index, arm_index)) and not moments.numerator:
+                    yield f"{name} in {arm}"
 
 
 def rejected_rows(look: Look) -> Finding:
@@ -91,19 +103,29 @@ def log_gaps(look: Look) -> Finding:
 
 
 def _gap_days(rows: dict[int, int], exposures: dict[int, int]) -> list[int]:
-    """The usual rate is the median over exposures of days that have rows, so that a long outage is not the norm."""
-    weights: dict[float, int] = defaultdict(int)
-    for day in rows.keys() & exposures.keys():
-        weights[rows[day] / exposures[day]] += exposures[day]
-    remaining, usual = sum(weights.values()) / 2, 0.0
-    for usual in sorted(weights, reverse=True):
-        if (remaining := remaining - weights[usual]) <= 0:
-            break
-    return [
-        day
-        for day, exposed in sorted(exposures.items())
-        if day >= 0 and usual * exposed >= FEWEST_ROWS_DUE and rows.get(day, 0) < GAP_SHARE * usual * exposed
-    ]
+    # Only days with rows, so that a long outage does not become the norm.
+    rates = {day: (rows[day] / exposures[day], exposures[day]) for day in rows.keys() & exposures.keys()}
+    overall = _weighted_median(list(rates.values()))
+    # A log that stopped before the exposures began has no rate, but its own earlier days tell what is due.
+    earlier_rows = [count for day, count in rows.items() if day < 0]
+    due_without_rate = statistics.median(earlier_rows) if not rates and len(earlier_rows) >= 2 else 0
+    gaps = []
+    for day, exposed in sorted(exposures.items()):
+        # The days before, in case a trickle has since taken over the median.
+        recent = [rates[earlier] for earlier in range(day - RECENT_DAYS, day) if earlier in rates]
+        usual = max(overall, _weighted_median(recent) if len(recent) >= 2 else 0)
+        due = usual * exposed or due_without_rate
+        if day >= 0 and due >= FEWEST_ROWS_DUE and rows.get(day, 0) < GAP_SHARE * due:
+            gaps.append(day)
+    return gaps
+
+
+def _weighted_median(weighted: list[tuple[float, int]]) -> float:
+    remaining = sum(weight for _, weight in weighted) / 2
+    for value, weight in sorted(weighted):
+        if (remaining := remaining - weight) <= 0:
+            return value
+    return 0
 
 
 def _is_daily(look: Look, rows: dict[int, int]) -> bool:
