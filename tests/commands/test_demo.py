@@ -1,4 +1,6 @@
 import json
+import re
+from pathlib import Path
 
 import pytest
 
@@ -81,3 +83,32 @@ def test_the_demo_refuses_a_folder_that_holds_something_else(project):
     outcome = liftgate("demo", "--project", project.root)
     assert (outcome.code, mine.read_text()) == (2, "mine")
     assert "not a demo" in outcome.err
+
+
+def test_the_worked_queries(demo):
+    page = (Path(__file__).parents[2] / "docs/queries.md").read_text("utf-8")
+    outcomes = [demo.command("sql", query, "--format", "json") for query in re.findall(r"```sql\n(.*?)```", page, re.S)]
+    today, guardrails, failing, settling, cuped, segments, top, changed, left_out = (json.loads(o.out) for o in outcomes)
+    assert [row["decision"] for row in today] == ["inconclusive", "reject", "invalid", "ship"]
+    assert [(row["experiment"], row["metric"]) for row in guardrails] == [("long_reasoning", "cost_per_session")]
+    assert [(row["experiment"], row["check_name"]) for row in failing] == [("streaming", "srm")]
+    assert len(settling) == 14
+    assert (cuped[0]["metric"], cuped[0]["variance_removed"] > 0.05) == ("resolution_rate", True)
+    assert (len(segments), sum(row["users"] for row in segments)) == (6, 20_000)
+    assert [0.02 < row["share_of_the_top_percent"] < 0.1 for row in top] == [True, True]
+    assert changed == left_out == []
+
+
+def test_sql_prints_a_table_and_says_when_it_is_cut(demo):
+    outcome = demo.command("sql", "select '[red]' || chr(27) as text, null as nothing, now() from user_sums")
+    assert outcome.out.count("[red]\\x1b") == 200
+    assert "--format csv" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("query", "cause"), [("delete from decisions", "read-only"), ("from decision", "decisions"), (" ", "empty")]
+)
+def test_sql_names_what_is_wrong_with_a_query(demo, query, cause):
+    outcome = demo.command("sql", query)
+    assert outcome.code == 2
+    assert cause in outcome.err

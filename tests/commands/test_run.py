@@ -19,10 +19,11 @@ def test_a_life_of_runs(project):
     # An earlier day rolls nothing back. A bad design exits 2, keeps its rows, and stops no other.
     earlier = project.rows("decisions", experiment="slip")
     s.design(name="slip", logged_as="good", alpha="often")
-    s.design(name="added", logged_as="good", days=3)
+    s.design(name="added", logged_as="good", days=3, dimensions=["platfrom"])
     outcome = s.write(project).command("run", "--as-of", s.day(0))
     assert outcome.code == 2
     assert "experiments/slip.yaml, line" in outcome.err
+    assert "platfrom, which no file of exposures has" in outcome.err
     assert project.decision("good").as_of == project.decision("added").as_of == s.day(2)
     assert project.rows("decisions", experiment="slip") == earlier
     assert project.command("gate", "slip").code == 2

@@ -1,5 +1,4 @@
 {{ config(materialized='table') }}
--- depends_on: {{ ref('int_members') }}
 
 {% set columns = range(var('covariate_slots')) %}
 {% set variables = range(4 + 2 * var('covariate_slots')) %}
@@ -30,18 +29,16 @@ anchored_ratios as (
     left join anchors on ratios.analysis_id = anchors.analysis_id and ratios.metric_index = anchors.metric_index
 ),
 
-{% if columns %}
-covariates as (
+covariates as ( -- noqa: ST03
     select
+        members.analysis_id,
         {% for slot in columns %}
         {{ attribute_number('members.attributes', 'analyses.covariate_' ~ slot) }} as covariate_{{ slot }},
         {% endfor %}
-        members.analysis_id,
         members.user_key
     from {{ ref('int_members') }} as members
     inner join {{ ref('int_stale_analyses') }} as analyses on members.analysis_id = analyses.analysis_id
 ),
-{% endif %}
 
 picked as (
     select

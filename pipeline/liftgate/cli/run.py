@@ -46,9 +46,11 @@ def run_and_print(folder: Folder, as_of: date | None = None, *, as_json: bool = 
         with showing_progress() as progress:
             progress("Loading Dagster and dbt", "")
             # Imported here because it takes seconds, which a run with nothing new need not spend.
-            from liftgate.orchestration.execute import execute
+            from liftgate.orchestration.execute import execute, warnings_of
 
-            execute(folder, day, progress)
+            result = execute(folder, day, progress)
+        for warning in warnings_of(result):
+            console(stderr=True).print(plain(warning, "yellow"))
     _print(project, as_json=as_json)
     project.raise_problems()
 

@@ -1,8 +1,9 @@
 """The rows of the result tables. Field names are the published column names."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
-from typing import Literal
+from typing import Literal, TypeVar
 
 Status = Literal["pass", "warn", "hold", "fail"]
 
@@ -24,6 +25,10 @@ class HealthCheck:
     status: str
     value: float | None
     detail: str
+
+    @property
+    def is_blocking(self) -> bool:
+        return self.status in ("hold", "fail")
 
 
 @dataclass(frozen=True)
@@ -65,3 +70,12 @@ class Decision:
     ci_low: float | None
     ci_high: float | None
     p_value: float | None
+
+
+Row = TypeVar("Row", Decision, HealthCheck)
+
+
+def newest(rows: Sequence[Row]) -> list[Row]:
+    """Each experiment's rows of its last day, from rows in order of day."""
+    last_days = {row.experiment: row.as_of for row in rows}
+    return [row for row in rows if row.as_of == last_days[row.experiment]]

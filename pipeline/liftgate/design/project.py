@@ -41,6 +41,10 @@ class Folder:
     def state(self) -> Path:
         return self.root / ".liftgate"
 
+    @property
+    def lock(self) -> Path:
+        return self.state / "run.lock"
+
     def design_files(self) -> list[Path]:
         """Raises when there are none: then this is no project, and nothing should be written to it."""
         found = sorted(

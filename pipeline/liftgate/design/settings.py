@@ -42,9 +42,30 @@ class LogSettings(Section):
     encoding: Literal["utf-8", "utf-16", "latin-1"] = "utf-8"
 
 
+def is_web_address(url: str) -> bool:
+    return re.fullmatch(r"https?://[^\s/]+\S*", url, re.IGNORECASE) is not None
+
+
+def _as_webhook(value: Any) -> Any:
+    return {"url": value} if isinstance(value, str) else value
+
+
+class Webhook(Section):
+    url: Prose | None = None
+    url_env: Text | None = None
+
+    @model_validator(mode="after")
+    def _one_address(self) -> Self:
+        if bool(self.url) == bool(self.url_env) or (self.url and not is_web_address(self.url)):
+            # A KeyProblem, so that the message does not repeat a secret address.
+            raise KeyProblem((), "give an http or https address, or {url_env: NAME} for a variable that holds one.")
+        return self
+
+
 class Settings(Section):
     prices: dict[Text, Price] = Field(default_factory=dict)
     logs: dict[Text, LogSettings] = Field(default_factory=dict)
+    webhook: Annotated[Webhook | None, BeforeValidator(_as_webhook)] = None
     memory_limit: Annotated[str, AfterValidator(_size)] | None = None
     engine: Literal["duckdb"] = "duckdb"
 

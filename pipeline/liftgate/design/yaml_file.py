@@ -116,7 +116,9 @@ def _describe(label: str, lines: dict[Key, int], problem: ErrorDetails) -> str:
 def _message(problem: ErrorDetails, key: Key) -> str:
     context, given = problem.get("ctx", {}), problem["input"]
     example = f", such as `{key[-1]}: {EXAMPLES[str(key[-1])]}`" if key and key[-1] in EXAMPLES else ""
-    found = f"found {given[:60]!r}; " if isinstance(given, str) else ""
+    found = (
+        f"found {given[:60]!r}; " if isinstance(given, str) and not isinstance(context.get("error"), KeyProblem) else ""
+    )
     match problem["type"]:
         case "value_error":
             return f"{found}{context['error']}"

@@ -47,6 +47,16 @@ class DecisionRecord(Record):
     reason: str
 
 
+@dataclass(frozen=True)
+class NoticeRecord(Record):
+    """A change that the webhook was told of."""
+
+    log = "notices"
+    subject: str
+    state: str
+    text: str
+
+
 AnyRecord = TypeVar("AnyRecord", bound=Record)
 
 

@@ -1,25 +1,26 @@
 """The Python assets: the logs and the plan before dbt, the results after it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import asdict
 from datetime import timedelta
-from typing import TypedDict, TypeVar
+from typing import TypedDict
 
 import dagster as dg
 
 from liftgate.analysis.online import CHECKS
-from liftgate.decide.results import Decision, HealthCheck
+from liftgate.decide.results import HealthCheck, newest
+from liftgate.decide.wording import listed
 from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.orchestration.run import Run
 from liftgate.orchestration.stamps import mark_published
 from liftgate.report.markdown import checks_table, decisions_table
 
 ROW_COUNT = "dagster/row_count"
+WARNING = "warning"
 # A daily run that is a few hours late warns, and a second missed day fails.
 FRESHNESS = dg.FreshnessPolicy.time_window(warn_window=timedelta(hours=30), fail_window=timedelta(hours=50))
 
 Result = dg.MaterializeResult[None]
-Row = TypeVar("Row", Decision, HealthCheck)
 
 
 class Daily(TypedDict):
@@ -39,6 +40,8 @@ def input_assets(partitions: dg.DailyPartitionsDefinition) -> list[dg.AssetsDefi
         @dg.asset(key=["raw", log], description=description, group_name="inputs", **daily(partitions))
         def raw(run: dg.ResourceParam[Run]) -> Result:
             counts = asdict(run.ingest(log))
+            if absent := counts.pop("absent_columns"):
+                counts[WARNING] = f"A design reads {listed(absent)}, which no file of {log} has. Check the spelling."
             return dg.MaterializeResult(metadata={ROW_COUNT: counts.pop("rows"), **counts})
 
         return raw
@@ -62,7 +65,7 @@ def result_assets(partitions: dg.DailyPartitionsDefinition, marts: list[dg.Asset
     @dg.asset(deps=marts, check_specs=specs, group_name="results", **daily(partitions))
     def health_checks(run: dg.ResourceParam[Run]) -> Iterator[Result]:
         """Whether each experiment's numbers can be believed. The asset checks cover each one's newest day."""
-        results = list(_check_results(_newest(run.health_checks)))
+        results = list(_check_results(newest(run.health_checks)))
         yield dg.MaterializeResult(metadata={ROW_COUNT: len(run.health_checks)}, check_results=results)
 
     @dg.asset(deps=[*marts, health_checks], group_name="results", **daily(partitions))
@@ -73,32 +76,30 @@ def result_assets(partitions: dg.DailyPartitionsDefinition, marts: list[dg.Asset
     @dg.asset(deps=[health_checks, metric_results], group_name="results", **daily(partitions))
     def decisions(run: dg.ResourceParam[Run]) -> Result:
         """Whether to ship each treatment arm, and why."""
-        table = dg.MetadataValue.md(decisions_table(_newest(run.decisions)))
+        table = dg.MetadataValue.md(decisions_table(newest(run.decisions)))
         return dg.MaterializeResult(metadata={ROW_COUNT: len(run.decisions), "decisions": table})
 
     @dg.asset(deps=[decisions], freshness_policy=FRESHNESS, kinds={"duckdb"}, group_name="results", **daily(partitions))
     def published(context: dg.AssetExecutionContext, run: dg.ResourceParam[Run]) -> Result:
-        """liftgate.duckdb, replaced whole."""
+        """liftgate.duckdb, replaced whole. The webhook, if there is one, is then told of changes."""
         run.publish()
-        if run.is_whole:
+        if failure := run.notify():
+            context.log.warning(failure)
+        elif run.is_whole:
             mark_published(run.folder, run.inputs)
-        return dg.MaterializeResult(metadata={"path": dg.MetadataValue.path(run.folder.published)})
+        warning = {WARNING: failure} if failure else {}
+        return dg.MaterializeResult(metadata={"path": dg.MetadataValue.path(run.folder.published), **warning})
 
     return [health_checks, metric_results, decisions, published]
-
-
-def _newest(rows: Sequence[Row]) -> list[Row]:
-    newest_days = {row.experiment: row.as_of for row in rows}
-    return [row for row in rows if row.as_of == newest_days[row.experiment]]
 
 
 def _check_results(checks: list[HealthCheck]) -> Iterator[dg.AssetCheckResult]:
     for name in CHECKS:
         rows = [check for check in checks if check.check_name == name]
-        statuses = {check.status for check in rows}
+        blocks = any(check.is_blocking for check in rows)
         yield dg.AssetCheckResult(
             check_name=name,
-            passed=statuses <= {"pass"},
-            severity=dg.AssetCheckSeverity.ERROR if statuses & {"hold", "fail"} else dg.AssetCheckSeverity.WARN,
+            passed=all(check.status == "pass" for check in rows),
+            severity=dg.AssetCheckSeverity.ERROR if blocks else dg.AssetCheckSeverity.WARN,
             metadata={"experiments": dg.MetadataValue.md(checks_table(rows))},
         )

@@ -10,6 +10,7 @@ import dagster as dg
 from liftgate.design.project import Folder, load_project
 from liftgate.errors import LiftgateError
 from liftgate.orchestration.assets import input_assets, result_assets
+from liftgate.orchestration.automation import daily_schedule, late_files_sensor
 from liftgate.orchestration.models import model_assets
 from liftgate.orchestration.run import Progress, Run, locked_run
 from liftgate.warehouse.dbt_runner import DbtProject
@@ -41,6 +42,8 @@ def build_definitions(folder: Folder, progress: Progress | None = None, earliest
     return dg.Definitions(
         assets=[*input_assets(partitions), models, *result_assets(partitions, marts)],
         jobs=[job],
+        schedules=[daily_schedule(JOB)],
+        sensors=[late_files_sensor(JOB, folder)],
         resources={"run": run},
         # One process, so that one lock and one reading of the designs span the run.
         executor=dg.in_process_executor,

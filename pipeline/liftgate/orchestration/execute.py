@@ -6,6 +6,7 @@ import dagster as dg
 
 from liftgate.design.project import Folder
 from liftgate.errors import LiftgateError
+from liftgate.orchestration.assets import WARNING
 from liftgate.orchestration.definitions import JOB, build_definitions
 from liftgate.orchestration.run import Progress
 
@@ -23,3 +24,10 @@ def execute(folder: Folder, day: date, progress: Progress) -> dg.ExecuteInProces
         if isinstance(error.user_exception, LiftgateError | OSError):
             raise error.user_exception from None
         raise
+
+
+def warnings_of(result: dg.ExecuteInProcessResult) -> list[str]:
+    metadata = (
+        event.step_materialization_data.materialization.metadata for event in result.get_asset_materialization_events()
+    )
+    return [str(entries[WARNING].value) for entries in metadata if WARNING in entries]

@@ -8,16 +8,19 @@ from functools import cached_property
 from filelock import FileLock, Timeout
 
 from liftgate.analysis.history import new_decision_records, new_design_records
+from liftgate.analysis.notices import due_notices
 from liftgate.analysis.online import OnlineAnalysis
 from liftgate.analysis.relatives import Relatives
-from liftgate.decide.results import Decision, HealthCheck, MetricResult
+from liftgate.decide.results import Decision, HealthCheck, MetricResult, newest
 from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.design.plan import Experiment, plan_experiment
 from liftgate.design.project import Folder, load_project
 from liftgate.errors import LiftgateError
-from liftgate.logs.records import DecisionRecord, DesignRecord, append_records, read_records
+from liftgate.logs.records import DecisionRecord, DesignRecord, NoticeRecord, append_records, read_records
 from liftgate.orchestration.stamps import inputs_stamp
+from liftgate.orchestration.webhook import post
 from liftgate.warehouse.dbt_runner import DbtProject, NodeResult
+from liftgate.warehouse.ingest.requirements import require_own_invocations
 from liftgate.warehouse.ingest.sync import Ingested, sync_log
 from liftgate.warehouse.marts import read_evidence
 from liftgate.warehouse.plan_tables import Plan, finish_build, is_built, start_build, write_plan
@@ -34,7 +37,7 @@ def locked_run(folder: Folder, day: date, progress: Progress) -> Iterator["Run"]
     """Waits for any other run. The system frees the lock of one that is killed."""
     folder.design_files()
     folder.state.mkdir(exist_ok=True)
-    lock = FileLock(folder.state / "run.lock", thread_local=False)
+    lock = FileLock(folder.lock, thread_local=False)
     try:
         lock.acquire(timeout=0)
     except Timeout:
@@ -91,6 +94,7 @@ class Run:
         self.write_plan()
         with self.database.connect() as connection:
             variables = start_build(connection, self.plan)
+            require_own_invocations(connection, variables["last_file_id"])
         results = models.run(self.database, variables, lambda node: self.progress("Summing per user", node))
         if all(result.passed for result in results):
             with self.database.connect() as connection:
@@ -130,3 +134,17 @@ class Run:
             # History first: a kill in between must not leave estimates on show that no record knows of.
             append_records(self.folder, new_design_records(self.analyses, self.design_history, self.now))
             append_records(self.folder, changes)
+
+    def notify(self) -> str | None:
+        """Returns a warning if the webhook could not be told. That never fails the run."""
+        if not (webhook := self.project.settings.webhook):
+            return None
+        try:
+            sent = read_records(self.folder, NoticeRecord)
+            due = due_notices(newest(self.decisions), newest(self.health_checks), sent, self.now)
+            if due and (failure := post(webhook, due)):
+                return f"The webhook was not told of a change: {failure}. The next run tries again."
+            append_records(self.folder, due)
+        except (LiftgateError, OSError) as error:
+            return f"The record of the webhook's notices failed: {error}"
+        return None

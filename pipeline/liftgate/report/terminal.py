@@ -1,6 +1,7 @@
 """Decisions in the terminal."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 
 from rich import box
 from rich.console import Console
@@ -13,6 +14,7 @@ from liftgate.report.figures import effect, users
 
 COLOURS = {"ship": "green", "reject": "red", "invalid": "magenta", "inconclusive": "yellow", "collecting": "cyan"}
 PIPED_WIDTH = 140
+MOST_ROWS = 200
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -27,9 +29,24 @@ def plain(text: object, style: str = "") -> Text:
     return Text("".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in str(text)), style)
 
 
+def _table() -> Table:
+    return Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+
+
+def print_rows(names: Sequence[str], rows: Iterator[Sequence[object]]) -> None:
+    table = _table()
+    for name in names:
+        table.add_column(plain(name), overflow="fold")
+    for row in islice(rows, MOST_ROWS):
+        table.add_row(*(plain("null", "dim") if value is None else plain(value) for value in row))
+    console().print(table)
+    if next(rows, None) is not None:
+        console(stderr=True).print(f"Only the first {MOST_ROWS} rows are shown. Use --format csv for all.")
+
+
 def print_decisions(decisions: Sequence[Decision], checks: Iterable[HealthCheck]) -> None:
     out = console()
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table = _table()
     for title in ("Experiment", "Arm", "As of", "Decision", "Effect on the primary"):
         table.add_column(title, overflow="fold", no_wrap=title in ("As of", "Decision"))
     for row in decisions:

@@ -3,7 +3,7 @@
 import hashlib
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -81,13 +81,16 @@ class WorkingDatabase:
             raise out_of_room(error) from None
 
     def _open(self) -> Connection:
-        if not self.path.exists():
-            shutil.rmtree(self.folder.parent, ignore_errors=True)
-            self.folder.mkdir(parents=True)
-            draft = self.folder / "draft.duckdb"
-            with duckdb.connect(draft, config=dict(self.config)) as connection:
-                connection.execute(SCHEMA + "checkpoint")
-            draft.replace(self.path)
+        if self.path.exists():
+            # One that does not open is damaged, and is built anew.
+            with suppress(duckdb.Error):
+                return duckdb.connect(self.path, config=dict(self.config))
+        shutil.rmtree(self.folder.parent, ignore_errors=True)
+        self.folder.mkdir(parents=True)
+        draft = self.folder / "draft.duckdb"
+        with duckdb.connect(draft, config=dict(self.config)) as connection:
+            connection.execute(SCHEMA + "checkpoint")
+        draft.replace(self.path)
         return duckdb.connect(self.path, config=dict(self.config))
 
 

@@ -11,4 +11,7 @@ prices:
 #     constants: {experiment: triage}    # for columns that the files lack
 #     null_values: ["null", "?"]
 
+# Told when a decision or a blocking health check changes. Slack's incoming webhooks work.
+# webhook: {url_env: LIFTGATE_WEBHOOK}
+
 # memory_limit: 3GB

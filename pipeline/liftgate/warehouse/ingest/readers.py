@@ -14,7 +14,7 @@ from liftgate.design.settings import LogSettings
 from liftgate.errors import LiftgateError
 from liftgate.logs.files import LogFile
 from liftgate.warehouse.sql import first_line, identifier, literal
-from liftgate.warehouse.working import Connection, out_of_room
+from liftgate.warehouse.working import Connection, out_of_room, scalar
 
 MAX_LINE_BYTES = 2_000_000
 MAX_COLUMNS = 1_000
@@ -197,7 +197,7 @@ def _csv_batches(connection: Connection, log: str, files: Files, settings: LogSe
 
     for file_id, file in files.items():
         with blaming({file_id: file}, _text_fix(log)):
-            names = _stage_csv(connection, file, settings)
+            names = _stage_csv(connection, log, file, settings)
         if names != header:
             if staged:
                 yield batch()
@@ -217,7 +217,7 @@ def _csv_batches(connection: Connection, log: str, files: Files, settings: LogSe
     yield batch()
 
 
-def _stage_csv(connection: Connection, file: LogFile, settings: LogSettings) -> list[str]:
+def _stage_csv(connection: Connection, log: str, file: LogFile, settings: LogSettings) -> list[str]:
     connection.execute(f"""
         drop table if exists reject_errors;
         drop table if exists reject_scans;
@@ -226,4 +226,14 @@ def _stage_csv(connection: Connection, file: LogFile, settings: LogSettings) -> 
             {_text_options(settings)}
         )
     """)
-    return [name for name, _ in _describe(connection, {0: file}, "one_file")]
+    names = [name for name, _ in _describe(connection, {0: file}, "one_file")]
+    # An open quote swallows the lines after it, which could then not be counted.
+    swallowed = connection.execute("""
+        select line from reject_errors
+        where error_type = 'UNQUOTED VALUE' and regexp_matches(csv_line, '\\S.*\\n\\s*\\S')
+    """).fetchall()
+    if swallowed:
+        raise LiftgateError(f"{file.label}: line {swallowed[0][0]} opens a quote that it does not close. Close it.")
+    if "\0" in "".join(names) or (len(names) == 1 and scalar(connection, "select count(columns(*)) from one_file")):
+        raise LiftgateError(f"{file.label}: has no columns to tell apart. Look for an unclosed quote. {_text_fix(log)}")
+    return names

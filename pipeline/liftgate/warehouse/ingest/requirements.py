@@ -6,11 +6,14 @@ import duckdb
 
 from liftgate.design.log_columns import REQUIRED_COLUMNS, column_key
 from liftgate.design.project import Project
+from liftgate.design.settings import LogSettings
 from liftgate.errors import LiftgateError
 from liftgate.warehouse.ingest.sources import constant, mapped_keys
 from liftgate.warehouse.ingest.typed_rows import DATE_NEEDS_FORMAT
 from liftgate.warehouse.sql import first_line, literal
 from liftgate.warehouse.working import Connection
+
+SESSIONS_TO_REFUSE = 10
 
 
 def require_valid_format(connection: Connection, log: str, format_: str | None) -> None:
@@ -37,9 +40,7 @@ def require_columns(connection: Connection, project: Project, log: str) -> None:
     """).fetchall()
     keys = {column_key(name) for _, names in files for name in names}
     for name in (*settings.columns, *REQUIRED_COLUMNS[log]) if files else ():
-        if keys & {column_key(name), *mapped_keys(name, settings)} or constant(name, settings):
-            continue
-        if name == "arm" and keys & {column_key("assigned_arm"), *mapped_keys("assigned_arm", settings)}:
+        if _is_given(name, keys, settings) or (name == "arm" and _is_given("assigned_arm", keys, settings)):
             continue
         label, names = files[0]
         if not names:
@@ -64,3 +65,37 @@ def require_readable_dates(connection: Connection, log: str) -> None:
             f"{label}: its dates are not year-month-day, and Liftgate does not guess their order ({example}). "
             f"Set logs.{log}.timestamp_format in liftgate.yaml, such as '%d/%m/%Y %H:%M:%S' or '%m/%d/%Y %H:%M'."
         )
+
+
+def require_own_invocations(connection: Connection, last_file_id: int) -> None:
+    """Ids such as `turn-1` would hand every user's calls to every user, and the join would never end."""
+    for label, sessions in connection.execute(f"""
+        with new as not materialized (from raw.exposures where file_id > {last_file_id} and problem is null),
+        commonest as (select unnest(approx_top_k(invocation_key, 3)) as invocation_key from new),
+        shared as (
+            select invocation_key, min(file_id) as file_id, count(distinct (user_key, session_key)) as sessions
+            from new semi join commonest using (invocation_key) group by all having sessions >= {SESSIONS_TO_REFUSE}
+        )
+        select label, sessions from shared join state.files using (file_id)
+        where invocation_key in (
+            select invocation_key from raw.model_calls semi join shared using (invocation_key)
+            union all select invocation_key from raw.tool_calls semi join shared using (invocation_key)
+        )
+    """).fetchall():
+        raise LiftgateError(
+            f"{label}: one invocation_id is in {sessions:,} sessions, so its calls have no one owner. "
+            "Log an id that is unique to each turn. If the value means none, add it to logs.exposures.null_values."
+        )
+
+
+def absent_columns(connection: Connection, project: Project) -> list[str]:
+    """The dimensions and CUPED columns that no file of the exposures has."""
+    settings = project.settings.of_log("exposures")
+    files = connection.execute("select distinct columns from state.files where log = 'exposures'").fetchall()
+    keys = {column_key(name) for (names,) in files for name in names}
+    named = {name for design in project.designs.values() for name in (*design.dimensions, *design.cuped.columns)}
+    return sorted(name for name in named if keys and not _is_given(name, keys, settings))
+
+
+def _is_given(name: str, keys: set[str], settings: LogSettings) -> bool:
+    return bool(keys & {column_key(name), *mapped_keys(name, settings)} or constant(name, settings))

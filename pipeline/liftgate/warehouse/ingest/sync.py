@@ -10,7 +10,12 @@ from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.design.project import Project
 from liftgate.logs.files import LogFile, find_files
 from liftgate.warehouse.ingest.readers import Files, blaming, read_batches
-from liftgate.warehouse.ingest.requirements import require_columns, require_readable_dates, require_valid_format
+from liftgate.warehouse.ingest.requirements import (
+    absent_columns,
+    require_columns,
+    require_readable_dates,
+    require_valid_format,
+)
 from liftgate.warehouse.ingest.typed_rows import TypedRows
 from liftgate.warehouse.working import Connection, fetch_dicts, scalar, transaction
 
@@ -34,6 +39,7 @@ class Ingested:
     files_removed: int
     rows: int
     unusable_rows: int
+    absent_columns: list[str]
 
 
 def sync_log(connection: Connection, project: Project, log: str) -> Ingested:
@@ -71,7 +77,8 @@ def sync_log(connection: Connection, project: Project, log: str) -> Ingested:
         select coalesce(sum(row_count), 0), coalesce(sum(row_count) filter (problem is not null), 0)
         from raw.file_slots where log = '{log}'
     """).fetchall()[0]
-    return Ingested(len(entries), len(unread), len(removed), rows, unusable)
+    absent = absent_columns(connection, project) if attributes else []
+    return Ingested(len(entries), len(unread), len(removed), rows, unusable, absent)
 
 
 def _checksum(file: LogFile) -> str:

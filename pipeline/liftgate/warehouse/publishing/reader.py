@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import date
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
@@ -79,6 +81,20 @@ def read_latest(folder: Folder) -> Latest:
         except (duckdb.Error, TypeError) as error:
             cause = first_line(error)
             raise LiftgateError(f"{folder.published}: was altered ({cause}). `liftgate run` rebuilds it.") from None
+
+
+@contextmanager
+def query_published(folder: Folder, query: str) -> Iterator[tuple[list[str], Iterator[tuple[Any, ...]]]]:
+    """The column names and the rows of a user's own query."""
+    with open_published(folder) as connection:
+        try:
+            if not connection.extract_statements(query):
+                raise LiftgateError('The query is empty. Try "from latest_decisions".')
+            connection.execute(query)
+            names = [column[0] for column in connection.description or ()]
+            yield names, chain.from_iterable(iter(lambda: connection.fetchmany(10_000), []))
+        except duckdb.Error as error:
+            raise LiftgateError(f'{error}\nThe file is read-only here; "show tables" lists what it holds.') from None
 
 
 def newest_day(folder: Folder) -> date | None:

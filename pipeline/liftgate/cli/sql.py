@@ -1,0 +1,47 @@
+"""liftgate sql"""
+
+import csv
+import json
+import math
+import sys
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from liftgate.cli.options import ProjectOption
+from liftgate.design.project import Folder
+from liftgate.report.terminal import print_rows
+from liftgate.warehouse.publishing.reader import query_published
+
+
+class Format(StrEnum):
+    table = "table"
+    csv = "csv"
+    json = "json"
+
+
+def sql(
+    query: Annotated[str, typer.Argument(help="The query, or - to read it from standard input.")],
+    project: ProjectOption = None,
+    output: Annotated[Format, typer.Option("--format", help="A table shows the first 200 rows.")] = Format.table,
+) -> None:
+    """Query liftgate.duckdb, read-only, whoever else has it open.
+
+    Example: liftgate sql "select experiment, decision from latest_decisions"
+    """
+    with query_published(Folder.locate(project), sys.stdin.read() if query == "-" else query) as (names, rows):
+        if output is Format.table:
+            print_rows(names, rows)
+        elif output is Format.csv:
+            writer = csv.writer(sys.stdout, lineterminator="\n")
+            writer.writerow(names)
+            writer.writerows(rows)
+        else:
+            objects = [dict(zip(names, map(_finite, row), strict=True)) for row in rows]
+            print(json.dumps(objects, indent=2, default=str))
+
+
+def _finite(value: object) -> object:
+    """JSON has no NaN or infinity, which DuckDB gives for a division by 0."""
+    return None if isinstance(value, float) and not math.isfinite(value) else value

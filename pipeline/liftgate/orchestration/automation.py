@@ -1,0 +1,55 @@
+"""What starts runs when nobody does."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+import dagster as dg
+
+from liftgate.design.project import Folder, load_project
+from liftgate.errors import LiftgateError
+from liftgate.orchestration.stamps import inputs_stamp, is_published, whole_stamp
+
+SENSOR_SECONDS = 300
+UNFINISHED: Sequence[dg.DagsterRunStatus] = [
+    dg.DagsterRunStatus.QUEUED,
+    dg.DagsterRunStatus.STARTING,
+    dg.DagsterRunStatus.STARTED,
+]
+
+
+def daily_schedule(job_name: str) -> dg.ScheduleDefinition:
+    # Two hours after midnight, so that yesterday's last files have arrived.
+    @dg.schedule(
+        job_name=job_name,
+        cron_schedule="0 2 * * *",
+        execution_timezone="UTC",
+        default_status=dg.DefaultScheduleStatus.RUNNING,
+    )
+    def daily(context: dg.ScheduleEvaluationContext) -> dg.RunRequest:
+        """Runs today's partition, which reads every design as of its yesterday."""
+        return dg.RunRequest(partition_key=context.scheduled_execution_time.date().isoformat())
+
+    return daily
+
+
+def late_files_sensor(job_name: str, folder: Folder) -> dg.SensorDefinition:
+    @dg.sensor(
+        job_name=job_name, minimum_interval_seconds=SENSOR_SECONDS, default_status=dg.DefaultSensorStatus.RUNNING
+    )
+    def late_files(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+        """Runs when a log file, a design or a price has changed, or a day has ended in a design's zone."""
+        now = datetime.now(UTC)
+        try:
+            inputs = inputs_stamp(load_project(folder), now.date(), now)
+        except LiftgateError as problem:
+            return dg.SkipReason(str(problem))
+        if is_published(folder, inputs):
+            return dg.SkipReason("Nothing has changed since the last run.")
+        if context.instance.get_run_ids(dg.RunsFilter(statuses=UNFINISHED), limit=1):
+            return dg.SkipReason("A run is under way.")
+        if context.cursor == (stamp := whole_stamp(folder, inputs)):
+            return dg.SkipReason("Nothing has changed since a run that did not finish its work. See its logs.")
+        context.update_cursor(stamp)
+        return dg.RunRequest(partition_key=now.date().isoformat())
+
+    return late_files

@@ -1,0 +1,40 @@
+"""Posting notices to a Slack-compatible webhook."""
+
+import html
+import json
+import os
+from collections.abc import Sequence
+from http.client import HTTPException
+from urllib.error import HTTPError
+from urllib.request import HTTPRedirectHandler, Request, build_opener
+
+from liftgate.design.settings import Webhook, is_web_address
+from liftgate.logs.records import NoticeRecord
+
+TIMEOUT_SECONDS = 10
+
+
+class _NoRedirects(HTTPRedirectHandler):
+    """A redirected POST loses its body, and would then look delivered."""
+
+    def redirect_request(self, *_: object, **__: object) -> None:
+        return None
+
+
+def post(webhook: Webhook, notices: Sequence[NoticeRecord]) -> str | None:
+    """Returns why it failed, if it did. The address is a secret, and stays out of that."""
+    url = webhook.url or os.environ.get(webhook.url_env or "", "")
+    if not is_web_address(url):
+        return f"the variable {webhook.url_env} does not hold an http or https address"
+    # Slack reads <...> as mentions and links.
+    text = html.escape("\n\n".join(notice.text for notice in notices), quote=False)
+    body = json.dumps({"text": text, "mrkdwn": False}).encode()
+    try:
+        request = Request(url, body, {"Content-Type": "application/json"})
+        build_opener(_NoRedirects).open(request, timeout=TIMEOUT_SECONDS).close()
+    except HTTPError as error:
+        error.close()
+        return f"it answered {error.code}"
+    except (OSError, HTTPException, ValueError) as error:
+        return f"it could not be reached ({type(getattr(error, 'reason', error)).__name__})"
+    return None

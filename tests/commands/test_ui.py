@@ -1,0 +1,92 @@
+"""`liftgate ui`, through the requests that its web page makes."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from urllib.request import Request, urlopen
+
+import dagster as dg
+import pytest
+
+from helpers.scenarios import Scenario
+
+GRAPH = """{
+  assetNodes { assetKey { path } }
+  repositoriesOrError { ... on RepositoryConnection { nodes {
+    schedules { scheduleState { status } } sensors { name sensorState { status } } } } }
+}"""
+LAUNCH = """mutation($given: LaunchBackfillParams!) {
+  launchPartitionBackfill(backfillParams: $given) { ... on LaunchBackfillSuccess { backfillId } }
+}"""
+BACKFILL = """query($id: String!) {
+  partitionBackfillOrError(backfillId: $id) { ... on PartitionBackfill { status runs { status } } }
+}"""
+DECISIONS = """{
+  assetNodeOrError(assetKey: {path: ["decisions"]}) { ... on AssetNode {
+    assetMaterializations { partition metadataEntries { ... on MarkdownMetadataEntry { mdStr } } } } }
+}"""
+
+
+def eventually(condition):
+    for _ in range(600):
+        with suppress(OSError, LookupError, TypeError):
+            if found := condition():
+                return found
+        time.sleep(0.5)
+    pytest.fail("gave up waiting")
+
+
+@pytest.fixture
+def graphql(project):
+    s = Scenario("t")
+    s.design(days=3)
+    for day in range(3):
+        s.clear_win(day=day)
+    s.write(project).share_parsed_models()
+    # A run left behind by a machine that went down must not hold up the queue.
+    home = project.root / ".liftgate/dagster"
+    home.mkdir()
+    with dg.DagsterInstance.local_temp(str(home), overrides={"telemetry": {"enabled": False}}) as instance:
+        instance.add_run(dg.DagsterRun("refresh", status=dg.DagsterRunStatus.STARTED))
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+
+    def ask(query, **variables):
+        body = json.dumps({"query": query, "variables": variables}).encode()
+        request = Request(f"http://127.0.0.1:{port}/graphql", body, {"Content-Type": "application/json"})
+        with urlopen(request, timeout=60) as response:
+            return json.load(response)["data"]
+
+    command = [sys.executable, "-m", "liftgate", "ui", "--project", project.root, "--port", str(port)]
+    with subprocess.Popen(command, start_new_session=True) as server:
+        try:
+            yield ask
+        finally:
+            os.killpg(server.pid, signal.SIGKILL)
+
+
+def test_a_backfill_is_one_run_that_publishes_and_stays_in_the_projects_history(project, graphql):
+    graph = eventually(lambda: (found := graphql(GRAPH))["assetNodes"] and found)
+    (repository,) = graph["repositoriesOrError"]["nodes"]
+    assert repository["schedules"] == [{"scheduleState": {"status": "RUNNING"}}]
+    assert {"name": "late_files", "sensorState": {"status": "RUNNING"}} in repository["sensors"]
+
+    days = [f"2026-03-0{day}" for day in range(2, 6)]
+    given = {"assetSelection": [node["assetKey"] for node in graph["assetNodes"]], "partitionNames": days}
+    backfill = graphql(LAUNCH, given=given)["launchPartitionBackfill"]["backfillId"]
+
+    def finished_runs():
+        runs = graphql(BACKFILL, id=backfill)["partitionBackfillOrError"]["runs"]
+        return runs[0]["status"] in ("SUCCESS", "FAILURE") and runs
+
+    assert eventually(finished_runs) == [{"status": "SUCCESS"}]
+    assert project.decision("t").decision == "ship"
+    shown = graphql(DECISIONS)["assetNodeOrError"]["assetMaterializations"]
+    assert set(days) <= {one["partition"] for one in shown}
+    assert "| ship |" in str(shown[0]["metadataEntries"])
+    assert (project.root / ".liftgate/dagster/history/runs.db").exists()

@@ -1,0 +1,123 @@
+"""Whatever order files arrive in, and whatever happens to them, the result equals a rebuild from nothing."""
+
+import copy
+import random
+import shutil
+from collections import defaultdict
+from datetime import date
+
+import duckdb
+import pytest
+
+from helpers.projects import Project, assert_same_tables
+from helpers.random_logs import fill_at_random
+from helpers.scenarios import PRICES, Scenario
+from liftgate.warehouse.working import code_digest
+
+LANES = 18
+STEPS = 4
+
+
+class Lane:
+    """One experiment's files, which arrive, change and go in a random order of their own. Lanes share the runs."""
+
+    def __init__(self, project, seed, start):
+        self.project, self.random = project, random.Random(seed)
+        self.scenario = Scenario(f"lane_{seed}", start)
+        fill_at_random(self.scenario, self.random, users=50)
+        self.files = defaultdict(list)
+        for log, rows in self.scenario.logs.items():
+            for row in rows:
+                if log == "model_calls":
+                    row["model_version"] = self.random.choice(["flash"] * 9 + ["flash-2"])
+                self.files[f"logs/{log}/{self.scenario.name}/{row['ts'].date()}-{self.random.randrange(2)}"].append(row)
+        self.waiting = sorted(self.files, key=lambda name: name.rpartition("/")[2])
+        if seed % 3:
+            self.random.shuffle(self.waiting)
+        self.arrived = []
+        project.write(f"experiments/{self.scenario.name}.yaml", self.scenario.designs[self.scenario.name])
+
+    def deliver(self, count):
+        for name in self.waiting[:count]:
+            self.arrived.append(name)
+            self.project.write(f"{name}.parquet", self.files[name])
+        del self.waiting[:count]
+
+    def step(self, number):
+        if number == 0:
+            return self.deliver(len(self.waiting) * 3 // 4)
+        # Single changes matter most: after many at once, everything is stale anyway.
+        change, name = self.random.choice(["few", "one", "rewrite", "remove", "copy"]), self.random.choice(self.arrived)
+        if change in ("few", "one"):
+            self.deliver(6 if change == "few" else 1)
+        elif change == "remove":
+            self.arrived.remove(name)
+            (self.project.root / f"{name}.parquet").unlink()
+        else:
+            kept = [*self.files[name][::2], self.files[name][0] | {"ts": None}]
+            self.project.write(f"{name}{'-again' * (change == 'copy')}.parquet", kept)
+        return None
+
+
+def rebuilt(project, root, *arguments):
+    shutil.copytree(project.root, root, ignore=shutil.ignore_patterns(".liftgate", "liftgate.duckdb"))
+    return Project(root).run(*arguments).tables()
+
+
+def test_random_arrivals_equal_a_rebuild(project, tmp_path):
+    lanes = [Lane(project, seed, date(2026, 3, 6)) for seed in range(LANES)]
+    prices = PRICES | {"*": {"input": 1, "output": 2}}
+    project.write("liftgate.yaml", {"prices": prices})
+    for number in range(STEPS):
+        for lane in lanes:
+            lane.step(number)
+        if number == 2:
+            design = copy.deepcopy(lanes[0].scenario.designs[lanes[0].scenario.name])
+            design["metrics"]["more"] = {"numerator": {"sum": "handoff"}, "denominator": "turns", "better": "lower"}
+            project.write(f"experiments/{lanes[0].scenario.name}.yaml", design | {"outcome_window": "12h"})
+        as_of = ("--as-of", date(2026, 3, [9, 11, 11, 20][number]))
+        tables = project.run(*as_of).tables()
+        if number:
+            assert_same_tables(tables, rebuilt(project, tmp_path / str(number), *as_of))
+    assert sum(row["se"] is not None for row in tables["metric_results"]) > 300
+
+
+def working(project, query):
+    with duckdb.connect(project.root / ".liftgate/warehouse" / code_digest() / "work.duckdb", read_only=True) as work:
+        return work.execute(query).fetchall()
+
+
+def test_only_what_a_change_touches_is_redone(project):
+    s = Scenario("t")
+    s.design(days=8, others={"cost": {"numerator": "cost_usd", "denominator": "turns", "better": "lower"}})
+    for day in range(9):
+        s.clear_win(100, day)
+    s.turn("control-0-0", "control", 24 * 5, "later")
+    lost = [row for row in s.logs["outcomes"] if row["ts"].date() in (s.day(3), s.day(4))]
+    s.logs["outcomes"] = [row for row in s.logs["outcomes"] if row not in lost]
+    s.write(project).run()
+    assert (project.check("t", "log_gaps").status, project.decision("t").decision) == ("hold", "inconclusive")
+
+    project.write("logs/outcomes/late.parquet", lost)
+    project.run()
+    assert (project.check("t", "log_gaps").status, project.decision("t").decision) == ("pass", "ship")
+
+    # One outcome for one of a user's two sessions, and a file that is saved again unchanged.
+    before, file_ids = project.rows("metric_results", metric="m"), working(project, "select file_id from state.files")
+    project.write(
+        "logs/outcomes/later.parquet", [lost[0] | {"user_id": "t-control-0-0", "session_id": "later", "ts": s.at(121)}]
+    )
+    project.write("logs/outcomes/late.parquet", lost)
+    after = project.run().rows("metric_results", metric="m")
+    assert set(file_ids) < set(working(project, "select file_id from state.files"))
+    assert working(project, "select count(*) from int_stale_turns") == [(1,)]
+    assert working(project, "select cutoff from int_stale_cutoffs order by 1") == [(4,), (5,), (6,), (7,)]
+    assert [old.diff != new.diff for old, new in zip(before, after, strict=True)] == [False] * 6 + [True] * 3
+
+    assert "Loading Dagster" not in project.command("run").err
+
+    cost = project.metric("t", "cost").control_value
+    project.write("liftgate.yaml", {"prices": {"flash": {"input": 0.6, "output": 5}}})
+    assert [row.control_value for row in project.run().rows("metric_results", metric="cost")[1:]] == pytest.approx(
+        [2 * cost] * 8
+    )
