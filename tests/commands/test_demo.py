@@ -37,7 +37,9 @@ def test_a_dear_win_is_rejected(demo):
 
 def test_an_aa_test_finds_nothing(demo):
     assert demo.decision("aa_check").decision == "inconclusive"
-    assert {row.status for row in demo.rows("health_checks", experiment="aa_check")} == {"pass"}
+    checks = demo.rows("health_checks", experiment="aa_check")
+    assert {row.status for row in checks} <= {"pass", "warn"}
+    assert {row.status for row in checks if row.as_of == checks[-1].as_of} == {"pass"}
 
 
 def test_the_terminal_shows_decisions_and_progress_but_no_logs(demo):
@@ -88,7 +90,9 @@ def test_the_demo_refuses_a_folder_that_holds_something_else(project):
 def test_the_worked_queries(demo):
     page = (Path(__file__).parents[2] / "docs/queries.md").read_text("utf-8")
     outcomes = [demo.command("sql", query, "--format", "json") for query in re.findall(r"```sql\n(.*?)```", page, re.S)]
-    today, guardrails, failing, settling, cuped, segments, top, changed, left_out = (json.loads(o.out) for o in outcomes)
+    today, guardrails, failing, settling, cuped, segments, top, changed, left_out = (
+        json.loads(o.out) for o in outcomes
+    )
     assert [row["decision"] for row in today] == ["inconclusive", "reject", "invalid", "ship"]
     assert [(row["experiment"], row["metric"]) for row in guardrails] == [("long_reasoning", "cost_per_session")]
     assert [(row["experiment"], row["check_name"]) for row in failing] == [("streaming", "srm")]

@@ -13,6 +13,15 @@ changes as (
     union all
     {{ changed_rows('outcomes', 'user_key, ts_us') }}
     union all
+    -- A copy from before a scope opens decides whether a later one inside it counts.
+    select
+        copies.user_key,
+        copies.ts_us
+    from {{ source('raw', 'outcomes') }} as copies
+    where
+        copies.slot >= {{ var('changed_from_slot') }}
+        and ({{ has_changed('copies', 'outcomes', ['user_key', 'row_key']) }})
+    union all
     select
         exposures.user_key,
         exposures.ts_us
