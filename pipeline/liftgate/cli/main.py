@@ -1,5 +1,6 @@
 """The `liftgate` command."""
 
+import gc
 import sys
 import traceback
 
@@ -23,6 +24,8 @@ for command in (demo.demo, init.init, run.run, gate.gate, sql.sql, ui.ui):
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # Dagster and dbt make millions of objects that live on, and scanning them again and again costs a second.
+    gc.set_threshold(100_000)
     try:
         app(arguments, prog_name="liftgate")
     except (LiftgateError, OSError) as error:

@@ -1,7 +1,7 @@
 """One run's view of a project. The assets share it, so that all see the same designs under the same lock."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import UTC, date, datetime
 from functools import cached_property
 
@@ -44,7 +44,9 @@ def locked_run(folder: Folder, day: date, progress: Progress) -> Iterator["Run"]
         progress("Waiting for another run to finish", "")
         lock.acquire()
     try:
-        yield Run(folder, day, progress)
+        run = Run(folder, day, progress)
+        with closing(run.database):
+            yield run
     finally:
         lock.release()
 

@@ -67,18 +67,28 @@ class WorkingDatabase:
     def __init__(self, project: Project) -> None:
         self.folder = project.folder.state / "warehouse" / code_digest()
         self.path = self.folder / "work.duckdb"
-        self.config = OFFLINE | {"preserve_insertion_order": "false"}
+        # Checkpoints rewrite what was deleted from, so a run has one, at its end.
+        self.config = OFFLINE | {"preserve_insertion_order": "false", "checkpoint_threshold": "1GB"}
         if project.settings.memory_limit:
             self.config["memory_limit"] = project.settings.memory_limit
+        self._held: Connection | None = None
 
     @contextmanager
     def connect(self) -> Iterator[Connection]:
+        """The database stays open until `close`, and dbt's connections share it."""
         try:
-            with self._open() as connection:
+            if self._held is None:
+                self._held = self._open()
+            with self._held.cursor() as connection:
                 connection.execute("set timezone = 'UTC'; set enable_progress_bar = false")
                 yield connection
         except MACHINE_ERRORS as error:
             raise out_of_room(error) from None
+
+    def close(self) -> None:
+        if self._held is not None:
+            self._held.close()
+            self._held = None
 
     def _open(self) -> Connection:
         if self.path.exists():

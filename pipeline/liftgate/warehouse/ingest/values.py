@@ -38,7 +38,11 @@ def as_text(value: str, type_: str) -> str:
         return f"try(make_timestamp({_epoch_us(value, type_)})::varchar)"
     if type_ == "BLOB":
         return f"coalesce(try(decode({value})), hex({value}))"
-    return f"trim({value}, {literal(SPACES)})" if type_ == "VARCHAR" else f"{value}::varchar"
+    if type_ != "VARCHAR":
+        return f"{value}::varchar"
+    # Few values need trimming, and looking costs a tenth of it.
+    padded = [f"{value} < '!'", f"prefix({value}, '\u00a0')", *(f"suffix({value}, '{space}')" for space in SPACES)]
+    return f"case when {' or '.join(padded)} then trim({value}, '{SPACES}') else {value} end"
 
 
 def without_nulls(text: str, settings: LogSettings) -> str:

@@ -1,7 +1,7 @@
 """Building the published file in private, then putting it in place with one rename."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import date
 
@@ -46,15 +46,16 @@ def publishing(database: WorkingDatabase, plan: Plan, tables: Tables) -> Iterato
     try:
         for leftover in (draft, wal_of(draft)):
             leftover.unlink(missing_ok=True)
-        with database.connect() as connection, ExitStack() as stack:
+        with database.connect() as connection:
             # The format that every DuckDB since 1.0 reads.
             connection.execute(f"attach {literal(str(draft))} as draft (storage_version 'v1.0.0')")
             _write_results(connection, plan, tables)
             further_comments = _write_user_sums(connection, plan)
             if plan.project.problems:
-                with suppress(LiftgateError, duckdb.CatalogException, duckdb.BinderException):
-                    stack.enter_context(attached(connection, plan.project.folder))
+                unreadable = suppress(LiftgateError, duckdb.CatalogException, duckdb.BinderException)
+                with unreadable, attached(connection, plan.project.folder):
                     further_comments = _keep_earlier_rows(connection, list(plan.project.problems)) | further_comments
+                connection.execute("detach database if exists published")
             _finish(connection, further_comments)
         yield
         # Left by an analyst who wrote to the old file, it would be replayed onto the new one.
