@@ -12,6 +12,7 @@ vars:
   changed_from_slot: 0 # the earliest quarter of an hour in any file added or removed since
   event_slots: 1 # the most event sums in one design
   covariate_slots: 0 # the most CUPED columns in one design
+  capped_metrics: 0 # in all designs
 
 models:
   liftgate:

@@ -1,6 +1,6 @@
 {#
-  Adds to each row of `targets` (analysis_id, cutoff, arm_index, rank) the latency of that rank, with the ranks
-  that its ties span. The bin counts say where to look, so that only one bin's turns are sorted.
+  Adds to each row of `targets` (analysis_id, cutoff, arm_index, segment_id, rank) the latency of that rank, with
+  the ranks that its ties span. The bin counts say where to look, so that only one bin's turns are sorted.
   A rank beyond the data gives no row.
 #}
 {% macro latency_at_rank(targets) -%}
@@ -14,6 +14,7 @@
                 targets.analysis_id = bins.analysis_id
                 and targets.cutoff = bins.cutoff
                 and targets.arm_index = bins.arm_index
+                and targets.segment_id = bins.segment_id
                 and targets.rank between bins.turns_below + 1 and bins.turns_below + bins.turns
     ),
 
@@ -24,6 +25,7 @@
             on
                 latencies.analysis_id = located.analysis_id
                 and latencies.arm_index = located.arm_index
+                and latencies.segment_id = located.segment_id
                 and latencies.bin = located.bin
                 and latencies.day <= located.cutoff
         group by all
@@ -33,7 +35,7 @@
         select
             *,
             turns_below + sum(tied) over (
-                partition by analysis_id, metric_index, cutoff, arm_index, point order by latency_us
+                partition by analysis_id, metric_index, cutoff, arm_index, segment_id, point order by latency_us
             )::bigint as last_rank
         from ties
     )

@@ -18,10 +18,10 @@
 {%- endmacro %}
 
 {#
-  What each user added on each day in one of an analysis's scopes. Days up to the first stale cutoff are merged,
-  and so are all the days of history, whose numbers are negative.
+  What each user added on each day in one of an analysis's scopes. Days before the first stale cutoff are left
+  out, or merged into it. So are all the days of history, whose numbers are negative.
 #}
-{% macro daily_sums(scope) -%}
+{% macro daily_sums(scope, merge_earlier=true) -%}
     with
 
     analyses as (
@@ -43,6 +43,7 @@
         inner join analyses on events.scope_id = analyses.{{ scope }} and events.day <= analyses.last_cutoff
         inner join {{ source('plan', 'event_sums') }} as sums
             on analyses.analysis_id = sums.analysis_id and events.event = sums.event
+        {% if not merge_earlier %}where events.day >= analyses.first_cutoff{% endif %}
         group by 1, 2, 3, 4, sums.kind
     ),
 
@@ -57,6 +58,7 @@
             null as total
         from {{ ref('int_sessions') }} as sessions
         inner join analyses on sessions.scope_id = analyses.{{ scope }} and sessions.day <= analyses.last_cutoff
+        {% if not merge_earlier %}where sessions.day >= analyses.first_cutoff{% endif %}
         union all
         select analysis_id, user_key, day, 0, {% for name in session_sums() %}0, {% endfor %} slot, total
         from event_totals
@@ -107,4 +109,23 @@
         when lower({{ text }}) = 'true' then 1
         when lower({{ text }}) = 'false' then 0
     end
+{%- endmacro %}
+
+{#
+  The numerator and the denominator that `ratios` names. A user beyond either cap has both scaled down alike, which
+  keeps their own ratio, but stays one user.
+#}
+{% macro ratio_sums(sums, prefix='') -%}
+    {% set weight -%}
+        least(
+            1,
+            caps.numerator_cap / nullif(abs({{ pick_sum(sums, 'ratios.numerator') }}), 0),
+            caps.denominator_cap / nullif(abs({{ pick_sum(sums, 'ratios.denominator') }}), 0)
+        )
+    {%- endset %}
+    {% for part in ['numerator', 'denominator'] -%}
+        {{ pick_sum(sums, 'ratios.' ~ part) }}
+        {%- if var('capped_metrics') %} * case when ratios.{{ part }} = 'users' then 1 else {{ weight }} end{% endif %}
+        as {{ prefix ~ part }}{{ ',' if not loop.last }}
+    {% endfor %}
 {%- endmacro %}

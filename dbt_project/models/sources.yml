@@ -33,7 +33,7 @@ sources:
       them. Days and cutoffs count from 0 at `start`.
     tables:
       - name: scopes
-        description: One row per scope. History has no `logged_as`.
+        description: One row per scope. One without `logged_as` takes every exposure.
         config: &of_plan { meta: { dagster: { asset_key: [plan] } } }
       - { name: scope_days, description: "One row per scope and day that is not excluded.", config: *of_plan }
       - { name: slots, description: "The slots of those days.", config: *of_plan }
@@ -45,4 +45,6 @@ sources:
       - { name: days, description: "One row per analysis and day whose log volume is read.", config: *of_plan }
       - { name: event_sums, description: "One row per analysis, event sum and event.", config: *of_plan }
       - { name: ratios, description: "One row per analysis and ratio metric.", config: *of_plan }
+      - { name: caps, description: "One row per analysis and capped metric.", config: *of_plan }
+      - { name: dimensions, description: "One row per analysis and dimension.", config: *of_plan }
       - { name: quantiles, description: "One row per analysis and quantile metric.", config: *of_plan }

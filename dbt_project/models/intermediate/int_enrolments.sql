@@ -6,13 +6,13 @@ servings as (
     select
         exposures.scope_id,
         exposures.user_key,
-        exposures.arm,
+        exposures.own_arm as arm,
         exposures.served_arm,
         min(exposures.ts_us) as ts_us,
         min(exposures.day) as day
     from {{ ref('int_stale_exposures') }} as exposures
     inner join {{ source('plan', 'scopes') }} as scopes on exposures.scope_id = scopes.scope_id
-    where scopes.logged_as is not null and exposures.ts_us < scopes.ends_us
+    where scopes.role != 'history' and exposures.ts_us < scopes.ends_us
     group by all
 ),
 
@@ -46,7 +46,7 @@ first_attributes as (
             exposures.scope_id = enrolments.scope_id
             and exposures.user_key = enrolments.user_key
             and exposures.ts_us = enrolments.ts_us
-            and exposures.arm = enrolments.arm
+            and exposures.own_arm = enrolments.arm
     where exposures.attributes is not null
     group by all
 )

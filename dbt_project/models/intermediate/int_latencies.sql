@@ -9,4 +9,4 @@ select
     floor(100 * ln(1 + turns.latency_us))::int as bin
 from {{ ref('int_stale_turns') }} as turns
 inner join {{ source('plan', 'scopes') }} as scopes on turns.scope_id = scopes.scope_id
-where scopes.logged_as is not null and turns.day is not null and turns.latency_us is not null
+where scopes.role != 'history' and turns.day is not null and turns.latency_us is not null

@@ -6,6 +6,7 @@ daily as (
     select
         analysis_id,
         arm_index,
+        segment_id,
         day,
         bin,
         count(*) as turns
@@ -18,6 +19,7 @@ bins as (
         daily.analysis_id,
         cutoffs.cutoff,
         daily.arm_index,
+        daily.segment_id,
         daily.bin,
         sum(daily.turns)::bigint as turns
     from daily
@@ -28,5 +30,6 @@ bins as (
 
 select
     *,
-    sum(turns) over (partition by analysis_id, cutoff, arm_index order by bin)::bigint - turns as turns_below
+    sum(turns) over (partition by analysis_id, cutoff, arm_index, segment_id order by bin)::bigint
+    - turns as turns_below
 from bins

@@ -6,5 +6,5 @@ select
     min(outcomes.ts_us) as first_outcome_us
 from {{ ref('int_stale_outcomes') }} as outcomes
 inner join {{ source('plan', 'scopes') }} as scopes on outcomes.scope_id = scopes.scope_id
-where scopes.logged_as is not null and outcomes.ts_us < scopes.horizon_us
+where scopes.role != 'history' and outcomes.ts_us < scopes.horizon_us
 group by all

@@ -26,6 +26,7 @@ slow_users as (
         quantiles.metric_index,
         quantiles.cutoff,
         quantiles.arm_index,
+        quantiles.segment_id,
         slow_turns.user_key,
         count_if(slow_turns.latency_us > quantiles.latency_us)::double as slower,
         count(*)::double as as_slow
@@ -34,6 +35,7 @@ slow_users as (
         on
             slow_turns.analysis_id = quantiles.analysis_id
             and slow_turns.arm_index = quantiles.arm_index
+            and slow_turns.segment_id = quantiles.segment_id
             and slow_turns.day <= quantiles.cutoff
             and slow_turns.latency_us >= quantiles.latency_us
     group by all
@@ -49,7 +51,8 @@ products as (
         slow_users.analysis_id,
         slow_users.metric_index,
         slow_users.cutoff,
-        slow_users.arm_index
+        slow_users.arm_index,
+        slow_users.segment_id
     from slow_users
     inner join {{ ref('int_user_days') }} as sums
         on
@@ -61,7 +64,7 @@ products as (
 
 joined as (
     select * from quantiles -- noqa: RF02
-    inner join products using (analysis_id, metric_index, cutoff, arm_index)
+    inner join products using (analysis_id, metric_index, cutoff, arm_index, segment_id)
 ),
 
 -- Ties at the quantile may belong to a few users, so both sides of them are measured.

@@ -6,12 +6,13 @@ spans as (
     select
         analysis_id,
         arm_index,
+        segment_id,
         from_cutoff,
         to_cutoff,
         count(*) as users,
         sum(answered_turns) as turns,
         sum(answered_turns * answered_turns) as turns_squared
-    from {{ ref('int_user_days') }}
+    from {{ ref('int_segment_days') }}
     where answered_turns > 0
     group by all
 ),
@@ -21,6 +22,7 @@ arms as (
         spans.analysis_id,
         cutoffs.cutoff,
         spans.arm_index,
+        spans.segment_id,
         sum(spans.users)::bigint as users,
         sum(spans.turns)::bigint as turns,
         sum(spans.turns_squared)::double as turns_squared

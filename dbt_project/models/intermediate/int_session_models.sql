@@ -15,5 +15,5 @@ from {{ ref('int_stale_turns') }} as turns
 inner join {{ source('plan', 'scopes') }} as scopes on turns.scope_id = scopes.scope_id
 inner join {{ ref('int_priced_calls') }} as calls
     on turns.turn_key = calls.invocation_key and turns.closes_us > calls.ts_us
-where scopes.logged_as is not null and turns.day is not null
+where scopes.role != 'history' and turns.day is not null
 group by all

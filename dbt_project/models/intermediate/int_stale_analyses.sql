@@ -28,7 +28,10 @@ first_cutoffs as (
 
 select
     analyses.*,
-    first_cutoffs.first_cutoff
+    -- Users who do not count yet can still change which values of a dimension are the commonest.
+    coalesce(
+        first_cutoffs.first_cutoff, case when analyses.has_dimensions then nullif(analyses.last_cutoff, -1) end
+    ) as first_cutoff
 from analyses
 left join first_cutoffs on analyses.analysis_id = first_cutoffs.analysis_id
 where

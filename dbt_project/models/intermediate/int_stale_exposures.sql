@@ -10,6 +10,7 @@ slots as (
     select
         slots.*,
         scopes.logged_as,
+        scopes.role,
         scopes.is_new
     from {{ source('plan', 'slots') }} as slots
     inner join {{ source('plan', 'scopes') }} as scopes on slots.scope_id = scopes.scope_id
@@ -22,7 +23,8 @@ in_scope as (
         exposures.*,
         slots.scope_id,
         slots.day,
-        slots.is_new
+        slots.is_new,
+        case when slots.role = 'rehearsal' then '' else exposures.arm end as own_arm
     from {{ ref('stg_exposures') }} as exposures
     inner join slots on exposures.slot = slots.slot and {{ rule }}
     {{ 'union all' if not loop.last }}

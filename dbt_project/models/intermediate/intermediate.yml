@@ -49,15 +49,21 @@ models:
       cutoffs are so served by one pass over the sessions.
   - name: int_user_history
     description: One row per stale analysis and user with a session in the CUPED days.
-  - name: int_moment_spans
+  - name: int_user_segments
+    description: One row per stale analysis, dimension and user. Values beyond the commonest 20 are one segment.
+  - name: int_segment_days
+    description: The rows of int_user_days as segment 0, and those of the newest cutoff again for each segment.
+  - name: int_user_pairs
     description: >
-      One row per stale analysis, ratio metric, arm and span of cutoffs: the means and covariances of the variables
-      v0, v1 (the metric), v2, v3 (its history), and a value and a flag for each CUPED column.
+      Those rows for each ratio metric, after capping, with the variables v0, v1 (the metric), v2, v3 (its history),
+      and a value and a flag for each CUPED column.
+  - name: int_moment_spans
+    description: The means and covariances of those variables per ratio metric, arm, segment and span of cutoffs.
   - name: int_arm_latencies
-    description: One row per stale analysis and answered turn that counts, with its user's arm.
+    description: One row per stale analysis, segment and answered turn that counts, with its user's arm.
   - name: int_latency_bins
-    description: One row per stale cutoff, arm and bin of latency.
+    description: One row per stale cutoff, arm, segment and bin of latency.
   - name: int_quantile_values
-    description: One row per stale cutoff, quantile metric and arm, with the exact quantile.
+    description: One row per stale cutoff, quantile metric, arm and segment, with the exact quantile.
   - name: int_quantile_errors
     description: The same rows with `share_se`, the user-clustered standard error of the share below the quantile.

@@ -3,18 +3,26 @@ version: 2
 models:
   - name: metric_moments
     description: >
-      One row per analysis, cutoff, ratio metric and arm. `centred_products` is the lower triangle, row by row, of the
-      summed products of deviations from `means`.
+      One row per analysis, cutoff, ratio metric, arm and segment. `centred_products` is the lower triangle, row by
+      row, of the summed products of deviations from `means`.
     data_tests:
       - one_row_per:
           name: moments_are_unique
-          arguments: { columns: [analysis_id, cutoff, metric_index, arm_index] }
+          arguments: { columns: [analysis_id, cutoff, metric_index, arm_index, segment_id] }
   - name: quantile_summaries
-    description: One row per analysis, cutoff, quantile metric and arm.
+    description: One row per analysis, cutoff, quantile metric, arm and segment.
     data_tests:
       - always:
           name: bounds_enclose_the_quantile
           arguments: { condition: "value_ms between coalesce(low_ms, 0) and coalesce(high_ms, value_ms)" }
+  - name: day_moments
+    description: >
+      One row per analysis, ratio metric, arm, day of the sessions and `age`: the days since their users' first
+      exposure, where 28 stands for any more. The rows of one day share no user, nor do those of one age below 28.
+  - name: metric_caps
+    description: One row per analysis, cutoff and capped metric.
+  - name: segment_counts
+    description: Users per analysis, segment, day of first exposure and arm.
   - name: user_totals
     description: One row per analysis and user, at the newest cutoff.
     data_tests:

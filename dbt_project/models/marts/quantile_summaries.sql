@@ -21,7 +21,7 @@ reaches as (
 
 wanted as (
     {% for point, rank in points.items() %}
-    select analysis_id, metric_index, cutoff, arm_index, '{{ point }}' as point, {{ rank }} as rank
+    select analysis_id, metric_index, cutoff, arm_index, segment_id, '{{ point }}' as point, {{ rank }} as rank
     from reaches
     {{ 'union all' if not loop.last }}
     {% endfor %}
@@ -36,11 +36,12 @@ select
     cutoff,
     metric_index,
     arm_index,
+    segment_id,
     quantiles.users,
     quantiles.latency_us / 1e3 as value_ms,
     min(case when found.point = 'low' then found.latency_us end) / 1e3 as low_ms,
     min(case when found.point = 'high' then found.latency_us end) / 1e3 as high_ms,
     min(nullif(abs(found.latency_us - quantiles.latency_us), 0)) / 1e3 as step_ms
 from {{ ref('int_quantile_errors') }} as quantiles
-left join found using (analysis_id, metric_index, cutoff, arm_index)
+left join found using (analysis_id, metric_index, cutoff, arm_index, segment_id)
 group by all

@@ -7,9 +7,11 @@ from datetime import date
 from functools import cached_property
 
 from liftgate.analysis.relatives import Relatives
-from liftgate.decide.estimates import metric_results
+from liftgate.decide.comparisons import compare
+from liftgate.decide.daily_looks import DailyLooks
+from liftgate.decide.estimates import Test, metric_results
 from liftgate.decide.evidence import Evidence, Look
-from liftgate.decide.health import arms, calls, logs
+from liftgate.decide.health import arms, calls, effects, logs
 from liftgate.decide.health.registration import design_changed
 from liftgate.decide.reasons import reason
 from liftgate.decide.results import Decision, Finding, HealthCheck, MetricResult
@@ -28,7 +30,11 @@ CHECKS = {
     "log_gaps": "No needed log has a day of missing rows.",
     "design_changed": "The design has not changed since its first estimates.",
     "carryover": "The arms are independent of other recent tests'.",
+    "prior_imbalance": "The arms were alike before the test.",
+    "novelty": "The effect is alike on users' first day and on their later ones.",
 }
+
+WITHHELD = Finding("pass", None, "Not checked while the test is invalid.")
 
 
 @dataclass(frozen=True)
@@ -56,10 +62,24 @@ class OnlineAnalysis:
         ]
 
     @cached_property
-    def metric_results(self) -> list[MetricResult]:
+    def tests(self) -> dict[date, list[Test]]:
+        """Of the days on which no health check fails. The others still count as looks."""
+        design = self.experiment.design
+        tests: dict[date, list[Test]] = defaultdict(list)
+        for arm_index, arm in enumerate(design.treatments, 1):
+            for index, (name, metric) in enumerate(design.metrics.items()):
+                daily, limit = DailyLooks(design, name), design.guardrails.get(name)
+                for look in self.looks:
+                    comparison = compare(look, name, arm_index)
+                    tails = daily.tails(look, comparison, _size(look, index, 0) + _size(look, index, arm_index))
+                    test = Test(arm, name, design.role(name), metric.worse_sign, limit, comparison, daily.alpha, tails)
+                    tests[look.as_of].append(test)
         invalid_days = {check.as_of for check in self.health_checks if check.status == "fail"}
-        valid = (look for look in self.looks if look.as_of not in invalid_days)
-        return [result for look in valid for result in metric_results(self.experiment.name, look)]
+        return {day: own for day, own in tests.items() if day not in invalid_days}
+
+    @cached_property
+    def metric_results(self) -> list[MetricResult]:
+        return [row for day, tests in self.tests.items() for row in metric_results(self.experiment.name, day, tests)]
 
     @cached_property
     def decisions(self) -> list[Decision]:
@@ -76,7 +96,7 @@ class OnlineAnalysis:
         for look in self.looks:
             for index, arm in enumerate(design.treatments, 1):
                 metrics = results[look.as_of, arm]
-                decision = decide(checks[look.as_of], metrics, may_ship=look.is_final, is_final=look.is_final)
+                decision = decide(checks[look.as_of], metrics, may_ship=look.may_ship, is_final=look.is_final)
                 primary = next((result for result in metrics if result.role == "primary"), None)
                 yield Decision(
                     self.experiment.name,
@@ -93,8 +113,13 @@ class OnlineAnalysis:
                 )
 
 
+def _size(look: Look, metric_index: int, arm_index: int) -> float:
+    moments = look.moments(metric_index, arm_index)
+    return abs(moments.denominator) if moments else look.users(arm_index)
+
+
 def _findings(look: Look, changed: Finding, same_salt: list[tuple[str, date]]) -> dict[str, Finding]:
-    return {
+    findings = {
         "srm": arms.srm(look),
         "crossover": arms.crossover(look),
         "assignment": arms.assignment(look),
@@ -105,4 +130,8 @@ def _findings(look: Look, changed: Finding, same_salt: list[tuple[str, date]]) -
         "log_gaps": logs.log_gaps(look),
         "design_changed": changed,
         "carryover": arms.carryover(look, same_salt),
+        "prior_imbalance": effects.prior_imbalance(look),
     }
+    # Its detail has effects, which an invalid test withholds.
+    is_invalid = any(finding.status == "fail" for finding in findings.values())
+    return findings | {"novelty": WITHHELD if is_invalid else effects.novelty(look)}

@@ -28,5 +28,6 @@ def demo(
         write_demo(folder)
     run_and_print(folder)
     print(
-        f"The designs, logs and liftgate.duckdb are in {place}. Next: liftgate ui --project {shlex.quote(str(place))}"
+        f"The designs, logs and liftgate.duckdb are in {place}. Open {place / 'reports/index.html'}, "
+        f"or run: liftgate ui --project {shlex.quote(str(place))}"
     )

@@ -4,19 +4,19 @@ from typing import Annotated
 
 import typer
 
-from liftgate.cli.options import ProjectOption
+from liftgate.cli.options import NameArgument, ProjectOption
 from liftgate.design.fields import choices, fold
 from liftgate.design.project import Folder
 from liftgate.errors import LiftgateError
 from liftgate.report.terminal import print_decisions
-from liftgate.warehouse.publishing.reader import read_latest
+from liftgate.warehouse.publishing.reader import read_latest, require_published
 
 # The gravest first: with several arms, the first that any has decides.
 EXIT_CODES = {"invalid": 4, "reject": 1, "inconclusive": 3, "collecting": 3, "ship": 0}
 
 
 def gate(
-    name: Annotated[str, typer.Argument(help="The experiment: its design file's name, without .yaml.")],
+    name: NameArgument,
     project: ProjectOption = None,
     arm: Annotated[str | None, typer.Option(help="The treatment arm. Default: all, each of which must ship.")] = None,
 ) -> None:
@@ -25,9 +25,7 @@ def gate(
     Exits 0 for ship, 1 for reject, 3 for collecting or inconclusive, 4 for invalid, and 2 when there is no decision.
     """
     latest = read_latest(Folder.locate(project))
-    if name not in latest.problems:
-        fix = choices(name, list(latest.problems))
-        raise LiftgateError(f"No experiment named {name} is published. {fix} A new design needs `liftgate run` first.")
+    require_published(name, list(latest.problems))
     if problem := latest.problems[name]:
         raise LiftgateError(f"{problem}\nMend the design, then run `liftgate run`.")
     decisions = [row for row in latest.decisions if row.experiment == name]

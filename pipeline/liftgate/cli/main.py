@@ -6,7 +6,7 @@ import traceback
 
 import typer
 
-from liftgate.cli import demo, gate, init, run, sql, ui
+from liftgate.cli import aa, demo, gate, init, report, run, size, sql, ui
 from liftgate.errors import LiftgateError
 from liftgate.report.terminal import console, plain
 
@@ -19,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (demo.demo, init.init, run.run, gate.gate, sql.sql, ui.ui):
+for command in (demo.demo, init.init, run.run, gate.gate, report.report, size.size, aa.aa, sql.sql, ui.ui):
     app.command()(command)
 
 

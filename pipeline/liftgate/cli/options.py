@@ -11,3 +11,14 @@ ProjectOption = Annotated[
         "--project", metavar="DIR", help="The project folder. Default: LIFTGATE_PROJECT, else the current folder."
     ),
 ]
+NameArgument = Annotated[str, typer.Argument(help="The experiment: its design file's name, without .yaml.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+UsersFromOption = Annotated[
+    str | None,
+    typer.Option(
+        "--from",
+        metavar="SOURCE",
+        help="Whose users to take: an experiment's name, such as an A/A test's, or `history` for the newest logs. "
+        "Default: the experiment's own once it has any, else history.",
+    ),
+]

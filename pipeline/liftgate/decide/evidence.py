@@ -8,6 +8,13 @@ from liftgate.design.online import OnlineDesign
 from liftgate.stats.quantile import QuantileSummary
 from liftgate.stats.ratio import Moments
 
+EVERYONE = 0
+OLDEST_AGE = 28
+"""Stands for any more days since the first exposure."""
+
+Place = tuple[int, int, int, int]
+"""The cutoff, the metric, the arm and the segment. Only the newest cutoff has segments."""
+
 
 @dataclass(frozen=True)
 class Enrolment:
@@ -67,6 +74,36 @@ class LogDay:
 
 
 @dataclass(frozen=True)
+class SegmentCount:
+    segment_id: int
+    dimension_index: int
+    label: str
+    day: int
+    arm_index: int
+    users: int
+
+
+@dataclass(frozen=True)
+class DayMoments:
+    """The sessions of one day, of the users who were first exposed `age` days before."""
+
+    metric_index: int
+    arm_index: int
+    day: int
+    age: int
+    moments: Moments
+
+
+@dataclass(frozen=True)
+class AppliedCap:
+    cutoff: int
+    metric_index: int
+    numerator_cap: float | None
+    denominator_cap: float | None
+    capped_users: int
+
+
+@dataclass(frozen=True)
 class Evidence:
     logs_present: frozenset[str] = frozenset()
     logged_experiments: tuple[str, ...] = ()
@@ -77,9 +114,11 @@ class Evidence:
     log_days: list[LogDay] = field(default_factory=list)
     first_joins_us: dict[str, int | None] = field(default_factory=dict)
     first_event_days: dict[str, int] = field(default_factory=dict)
-    moments: dict[tuple[int, int, int], Moments] = field(default_factory=dict)
-    quantiles: dict[tuple[int, int, int], QuantileSummary] = field(default_factory=dict)
-    """Both by cutoff, metric and arm."""
+    moments: dict[Place, Moments] = field(default_factory=dict)
+    quantiles: dict[Place, QuantileSummary] = field(default_factory=dict)
+    segment_counts: list[SegmentCount] = field(default_factory=list)
+    day_moments: list[DayMoments] = field(default_factory=list)
+    caps: list[AppliedCap] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -89,6 +128,7 @@ class Look:
     design: OnlineDesign
     evidence: Evidence
     as_of: date
+    segment_id: int = EVERYONE
 
     @cached_property
     def day(self) -> int:
@@ -115,7 +155,18 @@ class Look:
         return [row for row in self.evidence.model_days if row.arm_index == arm_index and row.day <= self.cutoff]
 
     def moments(self, metric_index: int, arm_index: int) -> Moments | None:
-        return self.evidence.moments.get((self.cutoff, metric_index, arm_index))
+        return self.evidence.moments.get((self.cutoff, metric_index, arm_index, self.segment_id))
+
+    def quantile(self, metric_index: int, arm_index: int) -> QuantileSummary | None:
+        return self.evidence.quantiles.get((self.cutoff, metric_index, arm_index, self.segment_id))
+
+    def at_cutoff(self, cutoff: int) -> "Look":
+        calendar = self.design.calendar
+        return Look(self.design, self.evidence, calendar.first_day_counting(calendar.date_of(cutoff)))
+
+    @property
+    def may_ship(self) -> bool:
+        return self.cutoff_date is not None and self.cutoff_date >= self.design.earliest_cutoff_to_ship
 
     def turn_moments(self, arm_index: int) -> Moments | None:
         """Unanswered turns per turn, which every analysis has after its design's metrics."""

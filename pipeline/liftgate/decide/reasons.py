@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from liftgate.decide import wording
 from liftgate.decide.evidence import Look
 from liftgate.decide.health.arms import no_users
+from liftgate.decide.outlook import outlook
 from liftgate.decide.results import HealthCheck, MetricResult
-from liftgate.decide.wording import counted, listed, percent
+from liftgate.decide.wording import counted, listed
 from liftgate.design.online import OnlineDesign
 
 
@@ -27,13 +28,14 @@ def reason(decision: str, look: Look, arm: str, checks: Sequence[HealthCheck], m
             sentences.append(
                 f"Keep {design.control}, and mend {listed(one.metric for one in harms)} before a new test."
             )
+            sentences += _early_stop(look) if len(design.treatments) == 1 else []
         case "ship":
             sentences = [_finding(design, one) for one in deciding if one.role == "primary" or not design.primary]
             if design.primary and design.guardrails:
                 sentences.append(f"Every guardrail passes ({listed(design.guardrails)}).")
-            sentences.append(f"Roll out {arm}.")
+            sentences += [f"Roll out {arm}.", *_early_stop(look)]
         case "collecting":
-            sentences = [_progress(look, deciding), *holds]
+            sentences = [_progress(look, arm, deciding), *holds]
         case _:
             sentences = _unsettled(look, deciding, holds)
     amended = (check.detail for check in checks if (check.check_name, check.status) == ("design_changed", "warn"))
@@ -41,34 +43,29 @@ def reason(decision: str, look: Look, arm: str, checks: Sequence[HealthCheck], m
 
 
 def _finding(design: OnlineDesign, result: MetricResult) -> str:
-    metric, limit = design.metrics[result.metric], design.guardrails.get(result.metric)
-    if result.diff is None or result.ci_low is None or result.ci_high is None:
-        return f"{result.metric} has no interval: {result.note}"
-    values = " to ".join(wording.level(metric, value or 0) for value in (result.control_value, result.treatment_value))
-    if limit and limit.relative is not None and result.lift is not None:
-        bounds = (percent(bound or 0, signed=True) for bound in (result.lift_ci_low, result.lift_ci_high))
-        moved = percent(result.lift, signed=True)
-    else:
-        bounds = (wording.change(metric, bound, unit=False) for bound in (result.ci_low, result.ci_high))
-        moved = wording.change(metric, result.diff)
-    adjusted = " after CUPED" if result.diff != result.raw_diff else ""
-    numbers = f"{values}, {moved}{adjusted} (interval {' to '.join(bounds)})"
-    if limit:
-        states = {"pass": "is within", "fail": "is beyond", "inconclusive": "may be beyond"}
-        return f"{result.metric} {states[result.verdict]} its limit of {wording.limit(metric, limit)}: {numbers}."
-    state = "shows no clear change" if result.verdict == "inconclusive" else f"is {result.verdict}"
-    return f"{result.metric} {state}: {numbers}."
+    metric = design.metrics[result.metric]
+    return wording.finding(metric.unit, metric.worse_sign, design.guardrails.get(result.metric), result)
 
 
-def _progress(look: Look, deciding: Sequence[MetricResult]) -> str:
+def _progress(look: Look, arm: str, deciding: Sequence[MetricResult]) -> str:
+    design, calendar = look.design, look.design.calendar
     exposed = sum(row.users for row in look.enrolments)
     so_far = f"{counted(exposed, 'user')} exposed so far." if exposed else no_users(look)
-    if look.as_of == look.design.stopped:
+    if look.as_of == design.stopped:
         return f"{so_far} The test was stopped before its answer was due. Remove `stopped` to let it finish."
     # A missing price, say, is better mended now than found on the final day.
     blocked = [f"{one.metric} has no estimate: {one.note}" for one in deciding if one.diff is None and look.cutoff >= 0]
-    due = f"The answer is due with the logs of {look.design.calendar.final_day}; keep the test as it is until then."
-    return " ".join([so_far, *blocked, due])
+    due = f"The answer is due with the logs of {calendar.final_day}"
+    if not look.may_ship and design.earliest_cutoff_to_ship < design.end:
+        due += f", or from {calendar.first_day_counting(design.earliest_cutoff_to_ship)} for a clear win"
+    course = outlook(look, design.treatments.index(arm) + 1) if exposed else []
+    return " ".join([so_far, *blocked, f"{due}; keep the test as it is until then.", *course])
+
+
+def _early_stop(look: Look) -> list[str]:
+    if look.is_final or look.design.stopped:
+        return []
+    return [f"The test can stop early: when you act, add `stopped: {look.as_of}` to its design."]
 
 
 def _unsettled(look: Look, deciding: Sequence[MetricResult], holds: list[str]) -> list[str]:

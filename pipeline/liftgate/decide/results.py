@@ -52,6 +52,8 @@ class MetricResult:
     lift_ci_high: float | None
     verdict: str
     note: str | None
+    exploratory: bool = False
+    q_value: float | None = None
 
 
 @dataclass(frozen=True)

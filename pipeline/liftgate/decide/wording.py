@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterable
 
-from liftgate.design.metrics import Limit, Metric
+from liftgate.decide.results import MetricResult
+from liftgate.design.metrics import Limit
 
 MOST_LISTED = 5
 
@@ -38,21 +39,42 @@ def listed(names: Iterable[object]) -> str:
     return " and ".join([", ".join(items[:-1]), items[-1]]) if len(items) > 1 else "".join(items)
 
 
-def level(metric: Metric, value: float) -> str:
+def level(unit: str, value: float) -> str:
     """A metric's value in its unit."""
-    if metric.is_share:
+    if unit == "share":
         return percent(value)
-    return f"{number(value)} ms" if metric.quantile else number(value)
+    return f"{number(value)} ms" if unit == "ms" else number(value)
 
 
-def change(metric: Metric, diff: float, *, unit: bool = True) -> str:
-    """A difference in a metric's unit. Shares differ by points."""
-    text = number(diff * 100 if metric.is_share else diff, signed=True)
-    suffix = " points" if metric.is_share else " ms" if metric.quantile else ""
-    return text + suffix if unit else text
+def change(unit: str, diff: float, *, suffix: bool = True) -> str:
+    """A difference in a metric's unit. Shares differ by points, and a lift is a percentage."""
+    if unit == "lift":
+        return percent(diff, signed=True)
+    text = number(diff * 100 if unit == "share" else diff, signed=True)
+    return text + {"share": " points", "ms": " ms"}.get(unit, "") if suffix else text
 
 
-def limit(metric: Metric, allowed: Limit) -> str:
+def limit(unit: str, sign: int, allowed: Limit) -> str:
     if allowed.relative is not None:
-        return f"{metric.worse_sign * allowed.relative * 100:+.4g}%"
-    return change(metric, metric.worse_sign * (allowed.absolute or 0))
+        return f"{sign * allowed.relative * 100:+.4g}%"
+    return change(unit, sign * (allowed.absolute or 0))
+
+
+def finding(unit: str, worse_sign: int, allowed: Limit | None, result: MetricResult) -> str:
+    """One metric's verdict, with its numbers."""
+    if result.diff is None or result.ci_low is None or result.ci_high is None:
+        return f"{result.metric} has no interval: {result.note}"
+    values = " to ".join(level(unit, value or 0) for value in (result.control_value, result.treatment_value))
+    if allowed and allowed.relative is not None and result.lift is not None:
+        bounds = (percent(bound or 0, signed=True) for bound in (result.lift_ci_low, result.lift_ci_high))
+        moved = percent(result.lift, signed=True)
+    else:
+        bounds = (change(unit, bound, suffix=False) for bound in (result.ci_low, result.ci_high))
+        moved = change(unit, result.diff)
+    adjusted = " after CUPED" if result.diff != result.raw_diff else ""
+    numbers = f"{values}, {moved}{adjusted} (interval {' to '.join(bounds)})"
+    if allowed:
+        states = {"pass": "is within", "fail": "is beyond", "inconclusive": "may be beyond"}
+        return f"{result.metric} {states[result.verdict]} its limit of {limit(unit, worse_sign, allowed)}: {numbers}."
+    state = "shows no clear change" if result.verdict == "inconclusive" else f"is {result.verdict}"
+    return f"{result.metric} {state}: {numbers}."

@@ -23,6 +23,10 @@ class Calendar:
     def window_us(self) -> int:
         return self.window // timedelta(microseconds=1)
 
+    @property
+    def days(self) -> int:
+        return (self.end - self.start).days + 1
+
     def starts_us(self, day: date) -> int:
         return int(datetime.combine(day, time(), self.zone).timestamp()) * 1_000_000
 

@@ -10,6 +10,8 @@ from liftgate.design.fields import KeyProblem, Number, Section, as_list, choices
 UNANSWERED_TURN = "unanswered_turn"
 MAX_EVENTS = 50
 
+Unit = Literal["share", "ms", "number"]
+
 # Each built-in sum, and the log that it reads.
 BUILT_IN_SUMS = {
     "users": "exposures",
@@ -72,6 +74,19 @@ def _sum(value: Any) -> Sum:
     return Sum(kind, tuple(sorted({fold(event) for event in events})))
 
 
+class Cap(Section):
+    """The most that one user may weigh: a quantile of the users' sums, or a fixed numerator."""
+
+    quantile: Annotated[Number, Field(ge=0.5, lt=1)] | None = None
+    value: Annotated[Number, Field(gt=0)] | None = None
+
+    @model_validator(mode="after")
+    def _exactly_one(self) -> Self:
+        if (self.quantile is None) == (self.value is None):
+            raise ValueError("give one cap, such as {quantile: 0.999} or {value: 500}.")
+        return self
+
+
 class Metric(Section):
     """A ratio of two sums, or a quantile of turn latency."""
 
@@ -80,11 +95,12 @@ class Metric(Section):
     quantile: Annotated[Number, Field(gt=0, lt=1)] | None = None
     of: Literal["turn_latency_ms"] | None = None
     better: Literal["higher", "lower"]
+    cap: Cap | None = None
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
         ratio, quantile = ("numerator", "denominator"), ("quantile", "of")
-        wanted, unwanted = (quantile, ratio) if self.quantile or self.of else (ratio, quantile)
+        wanted, unwanted = (quantile, (*ratio, "cap")) if self.quantile or self.of else (ratio, quantile)
         fix = "Give a numerator and a denominator, or a quantile and `of: turn_latency_ms`."
         for key in unwanted:
             if getattr(self, key):
@@ -108,9 +124,24 @@ class Metric(Section):
         return {log for part in self.sums for log in part.logs} if self.sums else {"model_calls"}
 
     @property
-    def is_share(self) -> bool:
-        """Whether the numerator is a part of the denominator."""
-        return tuple(part.kind for part in self.sums) in SHARES
+    def unit(self) -> Unit:
+        if self.quantile:
+            return "ms"
+        return "share" if tuple(part.kind for part in self.sums) in SHARES else "number"
+
+    @property
+    def is_per_user(self) -> bool:
+        """Such a metric changes with the length of the test, as its users add up more."""
+        return any(part.kind in ("users", "users_with") for part in self.sums)
+
+    @property
+    def definition(self) -> str:
+        if self.quantile:
+            return f"the {self.quantile:g} quantile of {self.of}"
+        ratio = " / ".join(f"{part.kind}({', '.join(part.events)})" if part.events else part.kind for part in self.sums)
+        if self.cap:
+            ratio += ", capped at " + (f"{self.cap.value:g}" if self.cap.value else f"quantile {self.cap.quantile:g}")
+        return ratio
 
     @property
     def worse_sign(self) -> int:
@@ -119,7 +150,7 @@ class Metric(Section):
 
 
 class Limit(Section):
-    """The most that a guardrail may worsen."""
+    """A change in a metric: the most that a guardrail may worsen, or the least gain worth finding."""
 
     relative: Annotated[Number, Field(ge=0)] | None = None
     absolute: Annotated[Number, Field(ge=0)] | None = None
@@ -129,3 +160,6 @@ class Limit(Section):
         if (self.relative is None) == (self.absolute is None):
             raise ValueError("give one limit, such as {relative: 0.10} or {absolute: 0.005}.")
         return self
+
+    def amount(self, control: float) -> float:
+        return (self.absolute or 0) + (self.relative or 0) * abs(control)

@@ -15,6 +15,8 @@ MAX_ARMS = 50
 MAX_METRICS = 50
 MAX_COLUMNS = 10
 MAX_DAYS = 366
+# Every weekday is seen before a win ships early.
+FEWEST_DAYS_TO_SHIP = 7
 
 Alpha = Annotated[Number, Field(ge=1e-9, le=0.5)]
 Role = Literal["primary", "guardrail", "secondary"]
@@ -58,6 +60,7 @@ class OnlineDesign(Section):
     stopped: Day | None = None
     amended: Prose = ""
     primary: Text | None = None
+    min_effect: Limit | None = None
     guardrails: dict[Text, Limit] = Field(default_factory=dict)
     metrics: Annotated[dict[Text, Metric], Field(min_length=1, max_length=MAX_METRICS)]
 
@@ -84,6 +87,8 @@ class OnlineDesign(Section):
             raise KeyProblem(("primary",), "is missing, and so are guardrails. Name the metric that should improve.")
         if self.primary and self.primary not in self.metrics:
             raise KeyProblem(("primary",), f"is not under `metrics`. {choices(self.primary, list(self.metrics))}")
+        if self.min_effect and not (self.primary and self.min_effect.amount(1)):
+            raise KeyProblem(("min_effect",), "is the least gain in `primary` worth finding. Give both, and above 0.")
         for name in self.guardrails:
             if name not in self.metrics:
                 raise KeyProblem(("guardrails", name), f"is not under `metrics`. {choices(name, list(self.metrics))}")
@@ -125,6 +130,15 @@ class OnlineDesign(Section):
         if metric == self.primary:
             return "primary"
         return "guardrail" if metric in self.guardrails else "secondary"
+
+    def alpha_of(self, metric: str) -> float:
+        return self.alpha / len(self.treatments) if metric == self.primary else self.alpha
+
+    @cached_property
+    def earliest_cutoff_to_ship(self) -> date:
+        observed = [day for day in days_between(self.start, self.end) if day not in self.excluded_days]
+        is_early = self.analysis == "sequential" and len(observed) >= FEWEST_DAYS_TO_SHIP
+        return observed[FEWEST_DAYS_TO_SHIP - 1] if is_early else self.end
 
     def last_row(self, through: date) -> date:
         """The newest as-of day that gets a row. It is before `start` when there is none yet."""

@@ -1,12 +1,13 @@
 """What the warehouse must compute for a design. Equal scopes and analyses are computed once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
+from typing import Literal
 
 from liftgate.design.calendar import ONE_DAY, Calendar, days_between
 from liftgate.design.fields import fold
 from liftgate.design.log_columns import column_key
-from liftgate.design.metrics import Sum
+from liftgate.design.metrics import Cap, Sum
 from liftgate.design.online import OnlineDesign
 from liftgate.design.project import Project
 
@@ -20,7 +21,9 @@ class Scope:
 
     calendar: Calendar
     logged_as: str | None
-    """None for history, which takes every exposure."""
+    """None takes every exposure."""
+    role: Literal["test", "history", "rehearsal"]
+    """A rehearsal has all its users in one arm, to plan a test or to split them anew."""
     salt: str | None
     first_day: date
     last_session_day: date
@@ -37,7 +40,9 @@ class Analysis:
     arms: tuple[tuple[str, float], ...]
     ratios: tuple[tuple[int, Sum, Sum], ...]
     quantiles: tuple[tuple[int, float], ...]
+    caps: tuple[tuple[int, Cap], ...]
     covariate_positions: tuple[int, ...]
+    dimension_positions: tuple[int, ...]
     same_model: bool
 
     @property
@@ -67,7 +72,21 @@ class Experiment:
 
 def plan_experiment(project: Project, name: str, through: date, ramp_start: date) -> Experiment:
     """`ramp_start` is the start of the first phase that is logged under the same name."""
-    design = project.designs[name]
+    return _plan(project, name, project.designs[name], through, ramp_start)
+
+
+def plan_rehearsal(project: Project, name: str, first: date, last: date, logged_as: str | None) -> Experiment:
+    """A design's metrics over other days, for the users of one logged experiment or for all."""
+    given = project.designs[name]
+    keys = {key: getattr(given, key) for key in OnlineDesign.model_fields}
+    design = OnlineDesign.model_construct(**keys | {"start": first, "end": last, "stopped": None, "dimensions": ()})
+    # No file's name has a slash, so no experiment has this one.
+    experiment = _plan(project, f"rehearsal/{name}", design, date.max, first)
+    scope = replace(experiment.analysis.scope, logged_as=logged_as and fold(logged_as), role="rehearsal", salt=None)
+    return replace(experiment, analysis=replace(experiment.analysis, scope=scope, arms=(("", 1),), same_model=False))
+
+
+def _plan(project: Project, name: str, design: OnlineDesign, through: date, ramp_start: date) -> Experiment:
     metrics = list(enumerate(design.metrics.values()))
     ratios = [(index, metric.sums[0], metric.sums[1]) for index, metric in metrics if metric.sums]
     history_days = design.history_days(ramp_start)
@@ -77,7 +96,9 @@ def plan_experiment(project: Project, name: str, through: date, ramp_start: date
         arms=tuple((fold(arm), weight) for arm, weight in design.arms.items()),
         ratios=(*ratios, (len(metrics), *UNANSWERED_RATE)),
         quantiles=tuple((index, metric.quantile) for index, metric in metrics if metric.quantile),
+        caps=tuple((index, metric.cap) for index, metric in metrics if metric.cap),
         covariate_positions=tuple(attribute_position(project, column) for column in design.cuped.columns),
+        dimension_positions=tuple(attribute_position(project, column) for column in design.dimensions),
         same_model=design.same_model,
     )
     return Experiment(name, design, analysis, tuple(days_between(design.start, design.last_row(through))))
@@ -94,4 +115,6 @@ def _scope(design: OnlineDesign, logged_as: str | None, first: date, last_sessio
         # History's days count back from its own end, so that designs with other dates can share it.
         calendar = Calendar(last + ONE_DAY, last + ONE_DAY, calendar.zone, calendar.window)
     excluded = tuple(sorted(day for day in design.excluded_days if first <= day <= last))
-    return Scope(calendar, logged_as, design.salt if logged_as else None, first, last_session, last, excluded)
+    if logged_as is None:
+        return Scope(calendar, None, "history", None, first, last_session, last, excluded)
+    return Scope(calendar, logged_as, "test", design.salt, first, last_session, last, excluded)

@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from liftgate.design.fields import choices
 from liftgate.design.log_columns import column_key
 from liftgate.design.online import OnlineDesign
 from liftgate.design.settings import Settings
@@ -36,6 +37,10 @@ class Folder:
     @property
     def published(self) -> Path:
         return self.root / "liftgate.duckdb"
+
+    @property
+    def reports(self) -> Path:
+        return self.root / "reports"
 
     @property
     def state(self) -> Path:
@@ -73,6 +78,13 @@ class Project:
         """The further columns of the exposures that any design reads."""
         named = (name for design in self.designs.values() for name in (*design.dimensions, *design.cuped.columns))
         return sorted({column_key(name) for name in named})
+
+    def online_design(self, name: str) -> OnlineDesign:
+        if name in self.problems:
+            raise LiftgateError(self.problems[name])
+        if name not in self.designs:
+            raise LiftgateError(f"experiments/{name}.yaml: does not exist. {choices(name, list(self.designs))}")
+        return self.designs[name]
 
     def require_a_design(self) -> None:
         if not self.designs:

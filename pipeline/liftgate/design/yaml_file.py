@@ -26,6 +26,8 @@ EXAMPLES = {
     "outcome_window": "72h",
     "better": "higher",
     "cuped": "{days: 14}",
+    "cap": "{quantile: 0.999}",
+    "min_effect": "{absolute: 0.02}",
     "guardrails": "{cost_per_session: {relative: 0.10}}",
     "metrics": "{turns_per_session: {numerator: turns, denominator: sessions, better: lower}}",
     "exclude": "[{from: 2026-03-09, to: 2026-03-09, reason: The export was down.}]",

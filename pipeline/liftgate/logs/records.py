@@ -3,7 +3,7 @@
 import os
 import uuid
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
@@ -119,4 +119,4 @@ def to_table(kind: type[Any], rows: Sequence[Any]) -> pa.Table:
         field.name: next(arrow for plain, arrow in ARROW_TYPES.items() if field.type in (plain, plain | None))
         for field in fields(kind)
     }
-    return pa.Table.from_pylist([asdict(row) for row in rows], pa.schema(types))
+    return pa.Table.from_pylist([vars(row) for row in rows], pa.schema(types))

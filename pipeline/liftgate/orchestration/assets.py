@@ -80,17 +80,23 @@ def result_assets(partitions: dg.DailyPartitionsDefinition, marts: list[dg.Asset
         return dg.MaterializeResult(metadata={ROW_COUNT: len(run.decisions), "decisions": table})
 
     @dg.asset(deps=[decisions], freshness_policy=FRESHNESS, kinds={"duckdb"}, group_name="results", **daily(partitions))
-    def published(context: dg.AssetExecutionContext, run: dg.ResourceParam[Run]) -> Result:
-        """liftgate.duckdb, replaced whole. The webhook, if there is one, is then told of changes."""
+    def published(run: dg.ResourceParam[Run]) -> Result:
+        """liftgate.duckdb, replaced whole."""
         run.publish()
-        if failure := run.notify():
-            context.log.warning(failure)
-        elif run.is_whole:
-            mark_published(run.folder, run.inputs)
-        warning = {WARNING: failure} if failure else {}
-        return dg.MaterializeResult(metadata={"path": dg.MetadataValue.path(run.folder.published), **warning})
+        return dg.MaterializeResult(metadata={"path": dg.MetadataValue.path(run.folder.published)})
 
-    return [health_checks, metric_results, decisions, published]
+    @dg.asset(deps=[published], kinds={"html"}, group_name="results", **daily(partitions))
+    def reports(context: dg.AssetExecutionContext, run: dg.ResourceParam[Run]) -> Result:
+        """A page for each experiment. The webhook, if there is one, is then told of changes."""
+        failures = [failure for failure in (run.write_reports(), run.notify()) if failure]
+        for failure in failures:
+            context.log.warning(failure)
+        if not failures and run.is_whole:
+            mark_published(run.folder, run.inputs)
+        warning = {WARNING: "\n".join(failures)} if failures else {}
+        return dg.MaterializeResult(metadata={"path": dg.MetadataValue.path(run.folder.reports), **warning})
+
+    return [health_checks, metric_results, decisions, published, reports]
 
 
 def _check_results(checks: list[HealthCheck]) -> Iterator[dg.AssetCheckResult]:

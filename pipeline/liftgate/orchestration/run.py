@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, date, datetime
 from functools import cached_property
+from itertools import chain
 
 from filelock import FileLock, Timeout
 
+from liftgate.analysis.breakdowns import breakdowns
 from liftgate.analysis.history import new_decision_records, new_design_records
 from liftgate.analysis.notices import due_notices
 from liftgate.analysis.online import OnlineAnalysis
@@ -19,13 +21,14 @@ from liftgate.errors import LiftgateError
 from liftgate.logs.records import DecisionRecord, DesignRecord, NoticeRecord, append_records, read_records
 from liftgate.orchestration.stamps import inputs_stamp
 from liftgate.orchestration.webhook import post
+from liftgate.report.html import write_reports
 from liftgate.warehouse.dbt_runner import DbtProject, NodeResult
 from liftgate.warehouse.ingest.requirements import require_own_invocations
 from liftgate.warehouse.ingest.sync import Ingested, sync_log
 from liftgate.warehouse.marts import read_evidence
 from liftgate.warehouse.plan_tables import Plan, finish_build, is_built, start_build, write_plan
 from liftgate.warehouse.publishing.reader import newest_day
-from liftgate.warehouse.publishing.writer import Tables, publishing
+from liftgate.warehouse.publishing.writer import publishing
 from liftgate.warehouse.working import WorkingDatabase
 
 Progress = Callable[[str, str], None]
@@ -64,7 +67,7 @@ class Run:
         self.relatives = Relatives(self.project, self.design_history)
         self.plan = Plan(self.project, [self._experiment(name, through) for name in self.project.designs])
         self._ingested: dict[str, Ingested] = {}
-        self._is_planned = False
+        self._is_planned = self._is_published = False
 
     def _experiment(self, name: str, through: date) -> Experiment:
         design = self.project.designs[name]
@@ -73,8 +76,8 @@ class Run:
 
     @property
     def is_whole(self) -> bool:
-        """Whether this run looked at every log, as one of only some assets may not have."""
-        return len(self._ingested) == len(LOG_COLUMNS)
+        """Whether this run read every log and published, as one of only some assets may not have."""
+        return self._is_published and len(self._ingested) == len(LOG_COLUMNS)
 
     def ingest(self, log: str) -> Ingested:
         if log not in self._ingested:
@@ -130,16 +133,26 @@ class Run:
     def publish(self) -> None:
         history = read_records(self.folder, DecisionRecord)
         changes = new_decision_records(self.decisions, history, self.now)
-        tables = Tables(self.decisions, self.metric_results, self.health_checks, history + changes)
+        designs = new_design_records(self.analyses, self.design_history, self.now)
+        results = chain(self.decisions, self.metric_results, self.health_checks, *map(breakdowns, self.analyses))
         self.progress("Publishing", "")
-        with publishing(self.database, self.plan, tables):
+        with publishing(self.database, self.plan, chain(results, history, changes, self.design_history, designs)):
             # History first: a kill in between must not leave estimates on show that no record knows of.
-            append_records(self.folder, new_design_records(self.analyses, self.design_history, self.now))
+            append_records(self.folder, designs)
             append_records(self.folder, changes)
+        self._is_published = True
+
+    def write_reports(self) -> str | None:
+        """Returns a warning if they could not be written. The tables are published by then, so the run stands."""
+        try:
+            write_reports(self.folder)
+        except OSError as error:
+            return f"The pages in reports/ are out of date, because they could not be written: {error}"
+        return None
 
     def notify(self) -> str | None:
         """Returns a warning if the webhook could not be told. That never fails the run."""
-        if not (webhook := self.project.settings.webhook):
+        if not (webhook := self.project.settings.webhook) or not self._is_published:
             return None
         try:
             sent = read_records(self.folder, NoticeRecord)

@@ -24,7 +24,7 @@ def inputs_stamp(project: Project, day: date, now: datetime) -> str:
 
 def whole_stamp(folder: Folder, inputs: str) -> str:
     """Adds what a run writes, in case that was since removed or altered."""
-    written = [folder.published, wal_of(folder.published)]
+    written = [folder.published, wal_of(folder.published), *sorted(folder.reports.glob("*.html"))]
     written += [path for kind in (DesignRecord, DecisionRecord) for path in record_files(folder, kind)]
     statuses = [(path.name, path.stat()) for path in written if path.exists()]
     return _digest(inputs, [(name, status.st_size, status.st_mtime_ns) for name, status in statuses])

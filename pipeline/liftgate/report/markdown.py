@@ -1,10 +1,39 @@
-"""Markdown tables."""
+"""Results as Markdown."""
 
 import re
 from collections.abc import Iterable, Sequence
 
 from liftgate.decide.results import Decision, HealthCheck
 from liftgate.report.figures import effect, users
+from liftgate.report.lines import metric_lines
+from liftgate.warehouse.publishing.reader import ExperimentTables
+
+
+def summary(tables: ExperimentTables) -> str:
+    """An experiment's newest day, for a pull request."""
+    experiment, blocks = tables.experiment, []
+    for row in tables.newest(Decision):
+        blocks += [f"## {escape(row.experiment)}, {escape(row.arm)}: {row.decision}", escape(row.reason)]
+        if lines := metric_lines(tables, row.arm):
+            header = (
+                "Metric",
+                "Role",
+                escape(experiment.control or ""),
+                escape(row.arm),
+                "Change",
+                "Interval",
+                "Verdict",
+            )
+            cells = (
+                (one.name, one.aside, one.control, one.treatment, one.change, one.interval, one.verdict)
+                for one in lines
+            )
+            blocks.append(table(header, cells))
+            blocks += [escape(f"{one.name}: {one.note}") for one in lines if one.note]
+        blocks.append(f"As of {row.as_of}. Units in the control / this arm: {users(row)}.")
+    findings = [(row.check_name, row.status, row.detail) for row in tables.newest(HealthCheck) if row.status != "pass"]
+    blocks.append(table(("Check", "Status", "Detail"), findings) if findings else "Every health check passes.")
+    return "\n\n".join(blocks)
 
 
 def decisions_table(rows: Iterable[Decision]) -> str:

@@ -9,6 +9,21 @@ from scipy import special
 Z_95 = 1.959963984540054
 
 
+class Tails(NamedTuple):
+    """The one-sided levels of an interval's lower and upper bound."""
+
+    below: float
+    above: float
+
+    @classmethod
+    def even(cls, alpha: float) -> "Tails":
+        return cls(alpha / 2, alpha / 2)
+
+    def signed(self, sign: int) -> "Tails":
+        """For the value times `sign`."""
+        return self if sign > 0 else Tails(self.above, self.below)
+
+
 @dataclass(frozen=True)
 class Estimate:
     """A value whose error is Student's t, on a scale that may differ below and above it."""
@@ -19,8 +34,15 @@ class Estimate:
     df: float
 
     def interval(self, alpha: float) -> tuple[float, float]:
-        critical = -float(special.stdtrit(self.df, alpha / 2))
-        return self.value - critical * self.se_below, self.value + critical * self.se_above
+        return self.bounds(Tails.even(alpha))
+
+    def bounds(self, tails: Tails) -> tuple[float, float]:
+        below, above = special.stdtrit(self.df, tails).tolist()
+        return self.value + below * self.se_below, self.value - above * self.se_above
+
+    def p_value_among_looks(self, tails: Tails, alpha: float) -> float:
+        """Scaled so that it is below `alpha` exactly when the bounds leave out 0."""
+        return min(self.p_value * alpha / 2 / (tails.below if self.value > 0 else tails.above), 1.0)
 
     @property
     def p_value(self) -> float:

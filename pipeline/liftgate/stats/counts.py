@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
 
@@ -29,6 +30,11 @@ def independence(cells: Mapping[tuple[str, str], int]) -> ChiSquare | None:
     """Whether the two labels of each user are unrelated. None when either label hardly varies."""
     rows, columns = ({key[side] for key in cells} for side in (0, 1))
     table = np.array([[cells.get((row, column), 0) for column in sorted(columns)] for row in sorted(rows)], ndmin=2)
+    return homogeneity(table)
+
+
+def homogeneity(table: NDArray[np.int64]) -> ChiSquare | None:
+    """Whether the rows of a table of counts split alike."""
     # The approximation fails on labels that only a handful of users carry.
     table = table[table.sum(axis=1) >= 10]
     table = table[:, table.sum(axis=0) >= 10]

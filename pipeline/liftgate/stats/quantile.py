@@ -1,7 +1,7 @@
 """Quantiles of turns that cluster in users: the outer interval of Deng, Knoblich and Lu (2018)."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from liftgate.stats.comparison import Z_95, Comparison, Sides, Spread, unseen_variance, welch_df
 from liftgate.stats.ratio import ONE_USER
@@ -18,6 +18,12 @@ class QuantileSummary:
     """The quantiles 1.96 user-clustered standard errors of rank below and above. None when turns are too few."""
     step: float | None
     """The distance to the nearest other value. None when all are equal."""
+
+    def resized(self, users: int) -> "QuantileSummary":
+        """As another number of such users would be."""
+        factor = math.sqrt(self.users / users)
+        low, high = (None if end is None else self.value + (end - self.value) * factor for end in (self.low, self.high))
+        return replace(self, users=users, low=low, high=high)
 
 
 def compare_quantiles(control: QuantileSummary | None, treatment: QuantileSummary | None) -> Comparison:

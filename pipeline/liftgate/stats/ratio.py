@@ -1,12 +1,13 @@
 """Ratios of per-user sums: the delta method (Deng, Knoblich and Lu 2018) with CUPED (Deng et al. 2013)."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from liftgate.stats.comparison import Z_95, Comparison, Sides, Spread, unseen_variance, welch_df
+from liftgate.stats.comparison import Z_95, Comparison, Estimate, Sides, Spread, unseen_variance, welch_df
 
 Array = NDArray[np.float64]
 
@@ -42,6 +43,41 @@ class Moments:
         square = self.mean[1] ** 2
         return float(self.users * square / (square + self.covariance[1, 1] * (1 - 1 / self.users)))
 
+    def resized(self, users: int) -> "Moments":
+        """As another number of such users would be."""
+        factor = users / self.users
+        return replace(self, users=users, numerator=self.numerator * factor, denominator=self.denominator * factor)
+
+
+def pooled_moments(groups: Sequence[Moments]) -> Moments | None:
+    """Of groups that share no user."""
+    if not groups:
+        return None
+    counts, means = np.array([group.users for group in groups]), np.array([group.mean for group in groups])
+    users = int(counts.sum())
+    deviations = means - (mean := counts @ means / users)
+    products = sum((group.users - 1) * group.covariance for group in groups) + deviations.T * counts @ deviations
+    totals = sum(group.numerator for group in groups), sum(group.denominator for group in groups)
+    return Moments(users, *totals, mean, products / max(users - 1, 1))
+
+
+def covariate_p_values(control: Moments, treatment: Moments) -> dict[int, float]:
+    """By pair, whether the arms differ on each covariate that varies."""
+    pooled = _pooled_mean(control, treatment)
+    (control_mean, control_cov), (treatment_mean, treatment_cov) = (_linearise(a, pooled) for a in (control, treatment))
+    p_values = {}
+    for pair in range(1, len(control_mean)):
+        # Arms that were randomised share a variance, and the larger arm knows it better.
+        shared = control_cov[pair, pair] * control.users**2 + treatment_cov[pair, pair] * treatment.users**2
+        if se := math.sqrt(shared / (control.users * treatment.users)):
+            gap = float(treatment_mean[pair] - control_mean[pair])
+            p_values[pair] = Estimate(gap, se, se, max(min(control.users, treatment.users) - 1, 1)).p_value
+    return p_values
+
+
+def _pooled_mean(control: Moments, treatment: Moments) -> Array:
+    return (control.users * control.mean + treatment.users * treatment.mean) / (control.users + treatment.users)
+
 
 def compare_ratios(
     control: Moments | None, treatment: Moments | None, *, counts_events: bool, per_count: bool = True
@@ -56,7 +92,7 @@ def compare_ratios(
     if min(control.users, treatment.users) < 2:
         return Comparison(*values, note=ONE_USER)
 
-    pooled = (control.users * control.mean + treatment.users * treatment.mean) / (control.users + treatment.users)
+    pooled = _pooled_mean(control, treatment)
     (control_mean, control_cov), (treatment_mean, treatment_cov) = (_linearise(arm, pooled) for arm in arms)
     both = control_cov + treatment_cov
     raw = (float(control_cov[0, 0]), float(treatment_cov[0, 0]))

@@ -6,13 +6,24 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from liftgate.decide.evidence import Enrolment, Evidence, LogDay, ModelDay, ModelShare, Overlap
+from liftgate.decide.evidence import (
+    AppliedCap,
+    DayMoments,
+    Enrolment,
+    Evidence,
+    LogDay,
+    ModelDay,
+    ModelShare,
+    Overlap,
+    Place,
+    SegmentCount,
+)
 from liftgate.stats.quantile import QuantileSummary
 from liftgate.stats.ratio import Moments
 from liftgate.warehouse.plan_tables import Plan, analysis_ids
 from liftgate.warehouse.working import Connection, fetch_dicts
 
-Row = TypeVar("Row", Enrolment, LogDay, ModelDay, ModelShare, Overlap)
+Row = TypeVar("Row", Enrolment, LogDay, ModelDay, ModelShare, Overlap, SegmentCount, AppliedCap)
 
 
 def logs_present(connection: Connection) -> frozenset[str]:
@@ -43,6 +54,12 @@ def read_evidence(connection: Connection, plan: Plan) -> dict[str, Evidence]:
                 )
                 for row in marts.rows("quantile_summaries", id_)
             },
+            segment_counts=marts.typed("segment_counts", id_, SegmentCount),
+            day_moments=[
+                DayMoments(row["metric_index"], row["arm_index"], row["day"], row["age"], _moments(row))
+                for row in marts.rows("day_moments", id_)
+            ],
+            caps=marts.typed("metric_caps", id_, AppliedCap),
         )
         for name, id_ in analysis_ids(connection, plan).items()
     }
@@ -66,8 +83,8 @@ class _Marts:
         return [kind(*(row[field.name] for field in fields(kind))) for row in self.rows(mart, analysis_id)]
 
 
-def _place(row: dict[str, Any]) -> tuple[int, int, int]:
-    return row["cutoff"], row["metric_index"], row["arm_index"]
+def _place(row: dict[str, Any]) -> Place:
+    return row["cutoff"], row["metric_index"], row["arm_index"], row["segment_id"]
 
 
 def _moments(row: dict[str, Any]) -> Moments:

@@ -23,18 +23,21 @@ USUAL_VOLUMES = timedelta(days=14)
 
 PRICE = "model_version varchar, input double, cached_input double, output double"
 TABLES = {
-    "scopes": """scope_id int, is_new boolean, logged_as varchar, salt varchar,
+    "scopes": """scope_id int, is_new boolean, logged_as varchar, role varchar, salt varchar,
         opens_us bigint, ends_us bigint, horizon_us bigint, window_us bigint""",
     "scope_days": "scope_id int, day int, first_slot int, end_slot int, next_outage_us bigint",
     "prices": PRICE,
     "default_price": PRICE,
     "analyses": """analysis_id int, is_new boolean, scope_id int, history_scope_id int, logged_as varchar,
-        last_cutoff int, recent_slot int, horizon_slot int, has_quantiles boolean, same_model boolean""",
+        last_cutoff int, recent_slot int, horizon_slot int, has_quantiles boolean, same_model boolean,
+        has_dimensions boolean""",
     "arms": "analysis_id int, arm_index int, arm varchar, first_bucket int, last_bucket int",
     "cutoffs": "analysis_id int, cutoff int, closes_us bigint, is_new boolean",
     "days": "analysis_id int, day int, first_slot int, last_slot int",
     "event_sums": "analysis_id int, slot int, kind varchar, event varchar",
     "ratios": "analysis_id int, metric_index int, numerator varchar, denominator varchar, sums_values boolean",
+    "caps": "analysis_id int, metric_index int, share double, value double",
+    "dimensions": "analysis_id int, dimension_index int, position int",
     "quantiles": "analysis_id int, metric_index int, share double",
     "parts": "digest varchar, id int, last_cutoff int",
 }
@@ -65,6 +68,7 @@ class Plan:
         return {
             "event_slots": max([1, *(len(analysis.event_sums) for analysis in analyses)]),
             "covariate_slots": max([0, *(len(analysis.covariate_positions) for analysis in analyses)]),
+            "capped_metrics": sum(len(analysis.caps) for analysis in analyses),
         }
 
 
@@ -167,7 +171,9 @@ class _PlanRows:
         calendar = scope.calendar
         bounds = calendar.starts_us(scope.first_day), *map(calendar.ends_us, (scope.last_session_day, scope.last_day))
         is_new = id_ not in self.reused_ids
-        self.tables["scopes"].append((id_, is_new, scope.logged_as, scope.salt, *bounds, calendar.window_us))
+        self.tables["scopes"].append(
+            (id_, is_new, scope.logged_as, scope.role, scope.salt, *bounds, calendar.window_us)
+        )
         next_outage_us = NEVER_US
         for day in reversed(days_between(scope.first_day, scope.last_day)):
             starts_us, ends_us = calendar.starts_us(day), calendar.ends_us(day)
@@ -182,6 +188,9 @@ class _PlanRows:
         if (digest := self.plan.analysis_digest(experiment)) in self.ids:
             return
         analysis, calendar, widths = experiment.analysis, experiment.design.calendar, self.plan.widths
+        if analysis.scope.role == "rehearsal":
+            # Its users are read from models that hold only what a run computes anew.
+            self.built.pop(digest, None)
         id_, built_cutoff = self._register(digest, experiment.last_cutoff)
         self.tables["analyses"].append(
             (
@@ -195,6 +204,7 @@ class _PlanRows:
                 calendar.ends_us(calendar.final_day) // SLOT_US,
                 bool(analysis.quantiles),
                 analysis.same_model,
+                bool(analysis.dimension_positions),
                 *_padded([part.kind for part in analysis.event_sums], widths["event_slots"]),
                 *_padded(list(analysis.covariate_positions), widths["covariate_slots"]),
             )
@@ -216,6 +226,8 @@ class _PlanRows:
             columns = analysis.column(numerator), analysis.column(denominator)
             self.tables["ratios"].append((id_, index, *columns, numerator.kind == "sum"))
         self.tables["quantiles"] += [(id_, index, share) for index, share in analysis.quantiles]
+        self.tables["caps"] += [(id_, index, cap.quantile, cap.value) for index, cap in analysis.caps]
+        self.tables["dimensions"] += [(id_, *dimension) for dimension in enumerate(analysis.dimension_positions)]
 
 
 def _padded(values: list[Any], width: int) -> list[Any]:

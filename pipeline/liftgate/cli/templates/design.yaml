@@ -12,9 +12,11 @@ timezone: UTC                          # days are days of this zone
 outcome_window: 72h                    # how long a session's outcomes may take to happen
 
 cuped: {days: 14}                      # users' earlier days narrow the intervals
+# analysis: sequential                 # lets a clear win ship early
 # same_model: false                    # when the model is the change
 
 primary: resolution_rate               # must improve
+min_effect: {absolute: 0.02}           # the least gain worth finding; `liftgate size` plans for it
 guardrails:                            # the most that each may worsen
   cost_per_session: {relative: 0.10}
   p95_turn_latency: {relative: 0.10}

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from datetime import date
 
 from liftgate.decide.evidence import Look
+from liftgate.decide.health.srm_diagnosis import diagnosis
 from liftgate.decide.results import Finding, Status
 from liftgate.decide.wording import counted, listed, p_value, percent
 from liftgate.stats.counts import independence, sample_ratio
@@ -29,10 +30,7 @@ def srm(look: Look) -> Finding:
     # Looking daily gives chance many tries, so it takes stronger evidence to fail before the end.
     if look.as_of < design.end and p >= design.srm_alpha / 10:
         return Finding("hold", p, f"{found} This may still be chance: check the logging, and look again tomorrow.")
-    fix = (
-        "Check that exposures are logged before the model is called and that `arms` has the real split, then test anew."
-    )
-    return Finding("fail", p, f"{found} An arm is losing or gaining users. {fix}")
+    return Finding("fail", p, f"{found} {diagnosis(look)}")
 
 
 def no_users(look: Look) -> str:

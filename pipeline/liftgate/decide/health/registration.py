@@ -34,7 +34,8 @@ def registered(design: OnlineDesign) -> str:
 
 def _definition(metric: Metric) -> dict[str, Any]:
     sums = [[part.kind, *part.events] for part in metric.sums]
-    return {"sums": sums, "quantile": metric.quantile, "better": metric.better}
+    cap = {"cap": metric.cap.model_dump(exclude_none=True)} if metric.cap else {}
+    return {"sums": sums, "quantile": metric.quantile, "better": metric.better} | cap
 
 
 def design_changed(design: OnlineDesign, history: Sequence[DesignRecord]) -> Finding:

@@ -2,21 +2,45 @@
 
 import shutil
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import date
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import duckdb
 
 from liftgate.decide.results import Decision, HealthCheck
+from liftgate.design.fields import choices
 from liftgate.design.project import Folder
 from liftgate.errors import LiftgateError
+from liftgate.warehouse.publishing.tables import TABLES, ExperimentRow
 from liftgate.warehouse.sql import first_line, literal
 from liftgate.warehouse.working import OFFLINE, Connection, fetch_dicts
+
+Row = TypeVar("Row")
+
+
+class ExperimentTables:
+    """One experiment's published rows, in the order in which they were written."""
+
+    def __init__(self) -> None:
+        self.rows: dict[type, list[Any]] = defaultdict(list)
+
+    def all(self, kind: type[Row]) -> list[Row]:
+        return self.rows[kind]
+
+    def newest(self, kind: type[Row]) -> list[Row]:
+        """Those of the day of the newest decision."""
+        day = max((row.as_of for row in self.all(Decision)), default=None)
+        return [row for row in self.rows[kind] if row.as_of == day]
+
+    @property
+    def experiment(self) -> ExperimentRow:
+        return self.all(ExperimentRow)[0]
 
 
 @dataclass(frozen=True)
@@ -67,20 +91,42 @@ def open_published(folder: Folder) -> Iterator[Connection]:
         yield connection
 
 
-def read_latest(folder: Folder) -> Latest:
+@contextmanager
+def _reading(folder: Folder) -> Iterator[Connection]:
     with open_published(folder) as connection:
         try:
-            decisions = fetch_dicts(connection, "from latest_decisions order by experiment, rowid")
-            newest = "semi join latest_decisions using (experiment, as_of)"
-            checks = fetch_dicts(connection, f"from health_checks {newest} order by experiment, check_name")
-            problems = connection.execute("select experiment, problem from experiments order by 1").fetchall()
-            ((unusable,),) = connection.execute("select coalesce(sum(row_count), 0) from data_quality").fetchall()
-            return Latest(
-                [Decision(**row) for row in decisions], [HealthCheck(**row) for row in checks], dict(problems), unusable
-            )
+            yield connection
         except (duckdb.Error, TypeError) as error:
             cause = first_line(error)
             raise LiftgateError(f"{folder.published}: was altered ({cause}). `liftgate run` rebuilds it.") from None
+
+
+def read_latest(folder: Folder) -> Latest:
+    with _reading(folder) as connection:
+        decisions = fetch_dicts(connection, "from latest_decisions order by experiment, rowid")
+        newest = "semi join latest_decisions using (experiment, as_of)"
+        checks = fetch_dicts(connection, f"from health_checks {newest} order by experiment, check_name")
+        problems = connection.execute("select experiment, problem from experiments order by 1").fetchall()
+        ((unusable,),) = connection.execute("select coalesce(sum(row_count), 0) from data_quality").fetchall()
+        return Latest(
+            [Decision(**row) for row in decisions], [HealthCheck(**row) for row in checks], dict(problems), unusable
+        )
+
+
+def read_experiments(folder: Folder) -> dict[str, ExperimentTables]:
+    found: dict[str, ExperimentTables] = defaultdict(ExperimentTables)
+    with _reading(folder) as connection:
+        for kind, table in TABLES.items():
+            for row in fetch_dicts(connection, f"from {table} order by rowid"):
+                found[row["experiment"]].rows[kind].append(kind(**row))
+    # The histories also know experiments whose design is gone.
+    return {name: tables for name, tables in sorted(found.items()) if tables.all(ExperimentRow)}
+
+
+def require_published(name: str, known: list[str]) -> None:
+    if name not in known:
+        fix = f"{choices(name, known)} A new design needs `liftgate run` first."
+        raise LiftgateError(f"No experiment named {name} is published. {fix}")
 
 
 @contextmanager

@@ -1,44 +1,27 @@
 """Building the published file in private, then putting it in place with one rename."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from datetime import date
+from itertools import chain
 
 import duckdb
 
-from liftgate.decide.results import Decision, HealthCheck, MetricResult
+from liftgate.decide.health.registration import registered
+from liftgate.design.project import Project
 from liftgate.errors import LiftgateError
-from liftgate.logs.records import DecisionRecord, replace_durably, to_table
+from liftgate.logs.records import Record, replace_durably, to_table
 from liftgate.warehouse.marts import logs_present
 from liftgate.warehouse.plan_tables import Plan, analysis_ids
 from liftgate.warehouse.publishing.comments import COMMENTS
 from liftgate.warehouse.publishing.reader import attached, wal_of
+from liftgate.warehouse.publishing.tables import RESULT_TABLES, TABLES, ExperimentRow
 from liftgate.warehouse.publishing.user_sums import UserSums
 from liftgate.warehouse.sql import identifier, literal
 from liftgate.warehouse.working import Connection, WorkingDatabase
 
 
-@dataclass(frozen=True)
-class Tables:
-    decisions: Sequence[Decision]
-    metric_results: Sequence[MetricResult]
-    health_checks: Sequence[HealthCheck]
-    decision_history: Sequence[DecisionRecord]
-
-
-@dataclass(frozen=True)
-class _ExperimentRow:
-    experiment: str
-    hypothesis: str | None = None
-    start_day: date | None = None
-    end_day: date | None = None
-    final_day: date | None = None
-    problem: str | None = None
-
-
 @contextmanager
-def publishing(database: WorkingDatabase, plan: Plan, tables: Tables) -> Iterator[None]:
+def publishing(database: WorkingDatabase, plan: Plan, rows: Iterable[object]) -> Iterator[None]:
     """The block runs when the new file is complete, and the file is published if the block succeeds."""
     target = plan.project.folder.published
     # Beside its target, because a rename cannot cross file systems.
@@ -49,7 +32,7 @@ def publishing(database: WorkingDatabase, plan: Plan, tables: Tables) -> Iterato
         with database.connect() as connection:
             # The format that every DuckDB since 1.0 reads.
             connection.execute(f"attach {literal(str(draft))} as draft (storage_version 'v1.0.0')")
-            _write_results(connection, plan, tables)
+            _write_results(connection, plan, rows)
             further_comments = _write_user_sums(connection, plan)
             if plan.project.problems:
                 unreadable = suppress(LiftgateError, duckdb.CatalogException, duckdb.BinderException)
@@ -66,30 +49,30 @@ def publishing(database: WorkingDatabase, plan: Plan, tables: Tables) -> Iterato
             leftover.unlink(missing_ok=True)
 
 
-def _write_results(connection: Connection, plan: Plan, tables: Tables) -> None:
-    project = plan.project
-    experiments = [
-        _ExperimentRow(name, design.hypothesis, design.start, design.end, design.calendar.final_day)
-        for name, design in project.designs.items()
-    ] + [_ExperimentRow(name, problem=problem) for name, problem in project.problems.items()]
+def _write_results(connection: Connection, plan: Plan, rows: Iterable[object]) -> None:
+    by_type: dict[type, list[object]] = {kind: [] for kind in TABLES}
+    for row in chain(rows, _experiments(plan.project)):
+        by_type[type(row)].append(row)
     connection.execute("set preserve_insertion_order = true")
-    for name, rows in {
-        "decisions": to_table(Decision, tables.decisions),
-        "metric_results": to_table(MetricResult, tables.metric_results),
-        "health_checks": to_table(HealthCheck, tables.health_checks),
-        "decision_history": to_table(DecisionRecord, tables.decision_history),
-        "experiments": to_table(_ExperimentRow, experiments),
-    }.items():
-        connection.register("given", rows)
-        connection.execute(f"create table draft.{name} as from given")
+    for kind, name in TABLES.items():
+        connection.register("given", to_table(kind, by_type[kind]))
+        in_utc = "replace (recorded_at::timestamp as recorded_at)" if issubclass(kind, Record) else ""
+        connection.execute(f"create table draft.{name} as select * {in_utc} from given")
     connection.execute("""
         set preserve_insertion_order = false;
-        alter table draft.decision_history alter recorded_at type timestamp;
         create table draft.data_quality as
         select log, label as file, problem as reason, sum(row_count)::bigint as row_count, min(example) as example
         from raw.file_slots join state.files using (log, file_id)
         where problem is not null group by all order by all
     """)
+
+
+def _experiments(project: Project) -> Iterator[ExperimentRow]:
+    for name, design in project.designs.items():
+        days = design.start, design.end, design.calendar.final_day
+        yield ExperimentRow(name, design.kind, design.hypothesis, design.control, *days, registered(design))
+    for name, problem in project.problems.items():
+        yield ExperimentRow(name, problem=problem)
 
 
 def _write_user_sums(connection: Connection, plan: Plan) -> dict[str, str]:
@@ -112,7 +95,7 @@ def _keep_earlier_rows(connection: Connection, experiments: list[str]) -> dict[s
     """).fetchall():
         connection.execute(f"alter table draft.user_sums add column if not exists {identifier(name)} {type_}")
         comments[name] = comment
-    for table in ("decisions", "metric_results", "health_checks", "user_sums"):
+    for table in (*RESULT_TABLES.values(), "user_sums"):
         connection.execute(f"insert into draft.{table} by name from published.{table} {of_experiments}")
     return comments
 

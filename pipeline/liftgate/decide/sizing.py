@@ -1,0 +1,132 @@
+"""How many users and days a test needs."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from liftgate.decide.comparisons import compare, compare_moments
+from liftgate.decide.evidence import Look
+from liftgate.decide.outlook import inflation, variance_after
+from liftgate.design.metrics import Limit
+from liftgate.design.online import MAX_DAYS, OnlineDesign
+from liftgate.errors import LiftgateError
+from liftgate.stats.comparison import Comparison
+from liftgate.stats.power import chance_to_clear, design_effect, z_sum
+from liftgate.stats.quantile import compare_quantiles
+
+MOST_USERS = 10**11
+
+
+@dataclass(frozen=True)
+class RateSize:
+    independent_units_per_arm: int
+    design_effect: float
+    users_per_arm: int
+    days: int | None
+
+
+@dataclass(frozen=True)
+class MetricSize:
+    metric: str
+    baseline: float
+    change: float
+    """The gain to find, or the limit to stay within."""
+    variance_removed_by_cuped: float
+    users: int | None
+    """In all arms, for this metric alone."""
+
+
+@dataclass(frozen=True)
+class TestSize:
+    metrics: list[MetricSize]
+    users: int | None
+    users_per_arm: dict[str, int]
+    days: int | None
+    users_as_designed: int
+    power_as_designed: float
+
+
+def size_from_rate(
+    baseline: float,
+    effect: float,
+    *,
+    alpha: float,
+    power: float,
+    arms: int = 2,
+    per_user: float = 1,
+    correlation: float = 0,
+    variation: float = 0,
+    users_per_day: float | None = None,
+) -> RateSize:
+    units = 2 * baseline * (1 - baseline) * (z_sum(alpha / (arms - 1), power) / effect) ** 2
+    factor = design_effect(per_user, correlation, variation)
+    users = math.ceil(units * factor / per_user)
+    return RateSize(math.ceil(units), factor, users, math.ceil(users * arms / users_per_day) if users_per_day else None)
+
+
+class Sizer:
+    """Sizes a design from a rehearsal, for a treatment that brings `gain` and leaves the guardrails alone."""
+
+    def __init__(self, design: OnlineDesign, rehearsal: Look, gain: Limit | None) -> None:
+        self.design, self.rehearsal = design, rehearsal
+        self.changes = ({design.primary: gain} if design.primary and gain else {}) | design.guardrails
+        self.shares = design.shares[design.control], min(design.shares[arm] for arm in design.treatments)
+
+    def size(self, power: float, traffic: float = 1.0) -> TestSize:
+        """`traffic` is the test's share of the rehearsal's users."""
+        metrics = [self._metric_size(name, power) for name in self.changes]
+        users = _fewest(lambda count: math.prod(self._power(name, count) for name in self.changes) >= power, MOST_USERS)
+        per_arm = {arm: math.ceil(users * share) for arm, share in self.design.shares.items()} if users else {}
+        days = _fewest(lambda count: self._power_after(count, traffic) >= power, MAX_DAYS)
+        planned = self.design.calendar.days
+        expected = round(self.rehearsal.users(0) * traffic * self._user_growth(planned))
+        return TestSize(metrics, users, per_arm, days, expected, self._power_after(planned, traffic))
+
+    def _metric_size(self, name: str, power: float) -> MetricSize:
+        if compare(self.rehearsal, name, 0).diff is None:
+            raise LiftgateError(f"{name} cannot be sized. {compare(self.rehearsal, name, 0).note}")
+        comparison = self._split(name, 2 * self.rehearsal.users(0) / min(self.shares))
+        if not comparison.se or not comparison.raw_se or comparison.control is None:
+            raise LiftgateError(f"{name} cannot be sized. {comparison.note}")
+        return MetricSize(
+            name,
+            comparison.control,
+            self.changes[name].amount(comparison.control),
+            max(1 - (comparison.se / comparison.raw_se) ** 2, 0.0),
+            _fewest(lambda count: self._power(name, count) >= power, MOST_USERS),
+        )
+
+    def _split(self, name: str, users: float) -> Comparison:
+        """The control and the smallest treatment, in a test of this many users who are like the rehearsal's."""
+        metric, index = self.design.metrics[name], list(self.design.metrics).index(name)
+        sizes = [users * share for share in self.shares]
+        if summary := self.rehearsal.quantile(index, 0):
+            answered = summary.users / self.rehearsal.users(0)
+            return compare_quantiles(*(summary.resized(max(round(size * answered), 1)) for size in sizes))
+        moments = self.rehearsal.moments(index, 0)
+        return compare_moments(metric, *(moments and moments.resized(max(round(size), 1)) for size in sizes))
+
+    def _power(self, name: str, users: float) -> float:
+        comparison, change = self._split(name, users / inflation(self.design)), self.changes[name]
+        relative = 0 if name == self.design.primary else change.relative or 0
+        if not (excess := comparison.excess(self.design.metrics[name].worse_sign, relative=relative)):
+            return 0.0
+        return chance_to_clear(change.amount(comparison.control or 0), excess.se_above, self.design.alpha_of(name))
+
+    def _power_after(self, days: int, traffic: float) -> float:
+        users = self.rehearsal.users(0) * traffic
+        left = {name: variance_after(self.rehearsal, name, 0, days) for name in self.changes}
+        return math.prod(self._power(name, users / share) for name, share in left.items())
+
+    def _user_growth(self, days: int) -> float:
+        """Distinct users grow as a power of the days."""
+        whole, half = self.rehearsal, self.rehearsal.at_cutoff(self.rehearsal.cutoff // 2)
+        exponent = 1.0
+        if whole.cutoff > half.cutoff and half.users(0):
+            exponent = math.log(whole.users(0) / half.users(0), (whole.cutoff + 1) / (half.cutoff + 1))
+        return float((days / (whole.cutoff + 1)) ** min(exponent, 1))
+
+
+def _fewest(is_enough: Callable[[int], bool], most: int) -> int | None:
+    return bisect_left(range(1, most + 1), True, key=is_enough) + 1 if is_enough(most) else None

@@ -1,0 +1,92 @@
+"""Running a design's metrics over users who are already in the logs. Nothing is published."""
+
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+
+from liftgate.decide.evidence import Look
+from liftgate.design.fields import choices
+from liftgate.design.log_columns import LOG_COLUMNS
+from liftgate.design.online import OnlineDesign
+from liftgate.design.plan import plan_rehearsal
+from liftgate.design.project import Folder
+from liftgate.errors import LiftgateError
+from liftgate.orchestration.run import Progress, Run, locked_run
+from liftgate.warehouse.dbt_runner import DbtProject
+from liftgate.warehouse.marts import read_evidence
+from liftgate.warehouse.plan_tables import Plan
+from liftgate.warehouse.publishing.reader import newest_day
+from liftgate.warehouse.samples import UserSample, exposure_span_us, newest_row_us, read_sample
+from liftgate.warehouse.working import Connection
+
+HISTORY = "history"
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    name: str
+    design: OnlineDesign
+    look: Look
+    """The final day of the rehearsal, whose users are all in arm 0."""
+    source: str
+    sample: UserSample
+
+
+def rehearse(folder: Folder, name: str | None, source: str | None, progress: Progress) -> list[Rehearsal]:
+    """Of one design, or of all."""
+    with locked_run(folder, newest_day(folder) or datetime.now(UTC).date(), progress) as run:
+        project = run.project
+        names = [name] if name else list(project.designs)
+        designs = {one: project.online_design(one) for one in names}
+        for log in LOG_COLUMNS:
+            run.ingest(log)
+        with run.database.connect() as connection:
+            periods = {one: _period(connection, run, one, source) for one in names}
+        planned = {one: plan_rehearsal(project, one, *period) for one, period in periods.items()}
+        run.plan = Plan(project, [*run.plan.experiments, *planned.values()])
+        run.build(DbtProject(folder))
+        rehearsals = []
+        with run.database.connect() as connection:
+            evidence = read_evidence(connection, run.plan)
+            for one, experiment in planned.items():
+                first, last, logged_as = periods[one]
+                whose = f"the users of {logged_as or 'any experiment or none'} from {first} to {last}"
+                look = Look(experiment.design, evidence[experiment.name], experiment.days[-1])
+                if look.users(0) < 2 * len(designs[one].arms):
+                    raise LiftgateError(f"{one}: {whose} are too few ({look.users(0)}). Name others with --from.")
+                sample = read_sample(connection, run.plan, experiment)
+                rehearsals.append(Rehearsal(one, designs[one], look, whose, sample))
+        return rehearsals
+
+
+def _period(connection: Connection, run: Run, name: str, source: str | None) -> tuple[date, date, str | None]:
+    """The first and the last day of sessions, and the experiment whose exposures to take, if only one's."""
+    designs = run.project.designs
+    design = designs[name]
+    calendar = design.calendar
+    now_us = calendar.ends_us(calendar.yesterday(run.now))
+    if source not in (None, HISTORY, *designs):
+        raise LiftgateError(f"--from {source}: is no experiment. {choices(source or '', [HISTORY, *designs])}")
+
+    def day_of(instant_us: int) -> date:
+        return datetime.fromtimestamp(instant_us // 1_000_000, calendar.zone).date()
+
+    def whole_days(logged_as: str | None, since_us: int, until_us: int) -> tuple[date, date] | None:
+        if not (span := exposure_span_us(connection, logged_as, since_us, min(until_us, now_us))):
+            return None
+        first, last = map(day_of, span)
+        # Sessions whose window the logs do not cover would seem to have had no outcome.
+        for known_us in (calendar.ends_us(day_of(newest_row_us(connection, now_us))), now_us):
+            if (closed := day_of(known_us - calendar.window_us) - timedelta(1)) >= first:
+                return first, min(last, closed)
+        return None
+
+    if source != HISTORY or source in designs:
+        other = designs[source or name]
+        if days := whole_days(other.logged_as, calendar.starts_us(other.start), calendar.ends_us(other.end)):
+            return days[0], min(days[1], days[0] + timedelta(calendar.days - 1)), other.logged_as
+    if source in (None, HISTORY) and (days := whole_days(None, 0, now_us)):
+        return max(days[0], days[1] - timedelta(calendar.days - 1)), days[1], None
+    raise LiftgateError(
+        f"{source or name}: no session in the logs has had its whole outcome window yet. "
+        "Add earlier logs, or size from a known rate with `liftgate size --baseline RATE --effect CHANGE`."
+    )

@@ -1,0 +1,68 @@
+"""reports/NAME.html and index.html, from the published tables."""
+
+from functools import cache
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from liftgate.decide.results import Decision, HealthCheck
+from liftgate.design.project import Folder
+from liftgate.logs.records import replace_durably
+from liftgate.report import lines, provenance, trends
+from liftgate.warehouse.publishing.reader import ExperimentTables, read_experiments
+
+INDEX = "index.html"
+MARK = '<meta name="generator" content="Liftgate">'
+GRAVEST_FIRST = ("fail", "hold", "warn", "pass")
+
+
+def page_name(experiment: str) -> str:
+    return f"{experiment}{'_' if experiment.lower().rstrip('_') == 'index' else ''}.html"
+
+
+def write_reports(folder: Folder) -> None:
+    experiments = read_experiments(folder)
+    pages = {page_name(name): _page(tables) for name, tables in experiments.items()}
+    rows = [(tables.experiment, tables.newest(Decision)) for tables in experiments.values()]
+    pages[INDEX] = _templates().get_template("index.html").render(experiments=rows)
+    folder.reports.mkdir(exist_ok=True)
+    # A removed design's page would go on saying `ship`.
+    for path in folder.reports.glob("*.html"):
+        if path.name not in pages and _is_ours(path):
+            path.unlink()
+    for name, text in pages.items():
+        draft = folder.reports / ".draft"
+        draft.write_text(text, encoding="utf-8")
+        replace_durably(draft, folder.reports / name)
+
+
+def _is_ours(path: Path) -> bool:
+    return path.is_file() and MARK.encode() in path.read_bytes()
+
+
+def _page(tables: ExperimentTables) -> str:
+    decisions = tables.newest(Decision)
+    return (
+        _templates()
+        .get_template("experiment.html")
+        .render(
+            tables=tables,
+            experiment=tables.experiment,
+            decisions=decisions,
+            is_invalid=any(row.decision == "invalid" for row in decisions),
+            checks=sorted(tables.newest(HealthCheck), key=lambda check: GRAVEST_FIRST.index(check.status)),
+        )
+    )
+
+
+@cache
+def _templates() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("liftgate.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals |= {"lines": lines, "provenance": provenance, "trends": trends, "page_name": page_name}
+    return environment

@@ -1,0 +1,106 @@
+"""Results as the lines of a table, for the page and for Markdown."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from liftgate.decide import wording
+from liftgate.decide.details import MetricDefinition, SegmentResult
+from liftgate.decide.results import MetricResult
+from liftgate.report.charts import Bar, Point, Scale, bar
+from liftgate.warehouse.publishing.reader import ExperimentTables
+
+ROLES = ("primary", "guardrail", "secondary")
+DIFFERING_Q = 0.05
+
+
+@dataclass(frozen=True)
+class Line:
+    name: str
+    aside: str
+    control: str
+    treatment: str
+    change: str
+    interval: str
+    verdict: str
+    note: str
+    bar: Bar | None
+
+
+def definitions(tables: ExperimentTables) -> dict[str, MetricDefinition]:
+    """The primary metric first, then the guardrails."""
+    return {row.metric: row for row in sorted(tables.all(MetricDefinition), key=lambda row: ROLES.index(row.role))}
+
+
+def definition_rows(tables: ExperimentTables) -> list[tuple[str, str, str]]:
+    return [(f"{name} ({_role(row)})", row.definition, row.better) for name, row in definitions(tables).items()]
+
+
+def _role(metric: MetricDefinition) -> str:
+    if metric.limit:
+        return f"{metric.role}, limit {wording.limit(metric.unit, metric.worse_sign, metric.limit)}"
+    return "exploratory" if metric.role == "secondary" else metric.role
+
+
+def metric_lines(tables: ExperimentTables, arm: str) -> list[Line]:
+    results = {row.metric: row for row in tables.newest(MetricResult) if row.arm == arm}
+    return [_metric_line(metric, results[name]) for name, metric in definitions(tables).items() if name in results]
+
+
+def _metric_line(metric: MetricDefinition, row: MetricResult) -> Line:
+    aside = _role(metric)
+    if metric.relative_limit is not None and row.lift is not None:
+        point = Point(row.lift, row.lift_ci_low, row.lift_ci_high)
+        drawn = bar(point, None, metric.worse_sign * metric.relative_limit, metric.worse_sign)
+        return _line(row.metric, aside, metric, row, "lift", drawn, point)
+    if row.diff is None:
+        return _line(row.metric, aside, metric, row, metric.unit, None, None)
+    point = Point(row.diff, row.ci_low, row.ci_high)
+    limit = metric.worse_sign * metric.limit.amount(row.control_value or 0) if metric.limit else None
+    return _line(row.metric, aside, metric, row, metric.unit, bar(point, None, limit, metric.worse_sign), point)
+
+
+def segment_lines(tables: ExperimentTables, arm: str) -> dict[str, list[Line]]:
+    """By heading: the leading metric in each dimension, and any other metric whose segments differ."""
+    metrics = definitions(tables)
+    groups: dict[tuple[str, str], list[SegmentResult]] = defaultdict(list)
+    for row in tables.all(SegmentResult):
+        if row.arm == arm and (row.metric == next(iter(metrics)) or _differs(row)):
+            groups[row.metric, row.dimension].append(row)
+    lines = {}
+    for (name, dimension), rows in groups.items():
+        points = [None if row.diff is None else Point(row.diff, row.ci_low, row.ci_high) for row in rows]
+        scale = Scale.around([0, *(end for point in points if point for end in point.reach)])
+        finding = "the effect differs between segments" if _differs(rows[0]) else "no clear difference between segments"
+        lines[f"{name} by {dimension}: {finding}"] = [
+            _line(
+                row.segment,
+                wording.counted(row.control_units + row.treatment_units, "user"),
+                metrics[name],
+                row,
+                metrics[name].unit,
+                bar(point, scale) if point else None,
+                point,
+            )
+            for row, point in zip(rows, points, strict=True)
+        ]
+    return lines
+
+
+def _differs(row: SegmentResult) -> bool:
+    return row.heterogeneity_q is not None and row.heterogeneity_q < DIFFERING_Q
+
+
+def _line(
+    name: str,
+    aside: str,
+    metric: MetricDefinition,
+    row: MetricResult | SegmentResult,
+    unit: str,
+    drawn: Bar | None,
+    point: Point | None,
+) -> Line:
+    values = (row.control_value, row.treatment_value)
+    control, treatment = ("" if value is None else wording.level(metric.unit, value) for value in values)
+    change = wording.change(unit, point.value) if point else ""
+    interval = " to ".join(wording.change(unit, end, suffix=False) for end in point.reach[1:]) if point else ""
+    return Line(name, aside, control, treatment, change, interval, row.verdict, row.note or "", drawn)

@@ -1,0 +1,74 @@
+"""The charts of a page."""
+
+from collections import Counter
+from datetime import date
+
+from liftgate.decide.details import AgeEffect, DayEffect, DayEnrolment, Effect
+from liftgate.decide.results import MetricResult
+from liftgate.report.charts import Chart, Point, chart
+from liftgate.report.lines import definitions
+from liftgate.stats.power import wilson
+from liftgate.warehouse.publishing.reader import ExperimentTables
+
+FEWEST_UNITS_DRAWN = 10
+
+
+def effect_charts(tables: ExperimentTables, arm: str) -> list[Chart]:
+    """Of the leading metric."""
+    metric = next(iter(definitions(tables).values()))
+    factor, unit = {"share": (100, ", in points"), "ms": (1, ", in ms")}.get(metric.unit, (1, ""))
+
+    def point(row: MetricResult | Effect) -> Point | None:
+        if (row.arm, row.metric) != (arm, metric.metric) or row.diff is None:
+            return None
+        if isinstance(row, Effect) and min(row.control_units, row.treatment_units) < FEWEST_UNITS_DRAWN:
+            return None
+        return Point(row.diff, row.ci_low, row.ci_high)
+
+    series = {
+        (
+            "As it stood each day",
+            "All sessions so far. Early intervals are wide, because they allow for daily looks.",
+        ): [(*_dated(row.as_of), found) for row in tables.all(MetricResult) if (found := point(row))],
+        ("By day", "The sessions that started on each day."): [
+            (*_dated(row.day), found) for row in tables.all(DayEffect) if (found := point(row))
+        ],
+        ("By days since first exposure", "An effect that fades here may be novelty."): [
+            (row.days_since_exposure, str(row.days_since_exposure), found)
+            for row in tables.all(AgeEffect)
+            if (found := point(row))
+        ],
+    }
+    return [
+        chart(title, f"Change in {metric.metric}{unit}. {caption}", points, lambda value: _signed(value * factor))
+        for (title, caption), points in series.items()
+        if len(points) > 1
+    ]
+
+
+def split_charts(tables: ExperimentTables) -> list[Chart]:
+    """Each treatment's share of the users who were new on each day, or new by it."""
+    rows = tables.all(DayEnrolment)
+    everyone: Counter[date] = Counter()
+    for row in rows:
+        everyone[row.day] += row.users
+    charts = []
+    for arm, planned in {row.arm: row.planned_share for row in rows if row.arm != tables.experiment.control}.items():
+        daily = [(row.day, row.users, everyone[row.day]) for row in rows if row.arm == arm and everyone[row.day]]
+        so_far = [
+            (day, sum(one[1] for one in daily[:count]), sum(one[2] for one in daily[:count]))
+            for count, (day, *_) in enumerate(daily, 1)
+        ]
+        for title, counts in ((f"{arm}: share of all users so far", so_far), (f"{arm}: share of new users", daily)):
+            if points := [(*_dated(day), Point(own / all_, *wilson(own / all_, all_))) for day, own, all_ in counts]:
+                caption = "The dashed line is the plan, and the bars are 95% intervals."
+                charts.append(chart(title, caption, points, lambda share: f"{share * 100:.4g}%", planned))
+    return charts
+
+
+def _dated(day: date) -> tuple[int, str]:
+    return day.toordinal(), f"{day.day} {day:%b}"
+
+
+def _signed(value: float) -> str:
+    return f"{value:+,.4g}" if value else "0"

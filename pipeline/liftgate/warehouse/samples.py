@@ -1,0 +1,66 @@
+"""Which days the logs cover, and a bounded sample of a rehearsal's users."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from liftgate.design.fields import fold
+from liftgate.design.plan import Experiment
+from liftgate.stats.ratio import Array
+from liftgate.warehouse.ingest.typed_rows import SLOT_US
+from liftgate.warehouse.plan_tables import Plan, analysis_ids
+from liftgate.warehouse.sql import literal
+from liftgate.warehouse.working import Connection, scalar
+
+MOST_USERS = 50_000
+
+
+@dataclass(frozen=True)
+class UserSample:
+    users: int
+    pairs: dict[int, tuple[Array, Array]]
+    """By ratio metric: a row for each variable with a column for each user, and the numerators."""
+    latencies_ms: Array
+    """In rising order."""
+    owners: NDArray[np.int64]
+
+
+def exposure_span_us(
+    connection: Connection, logged_as: str | None, since_us: int, until_us: int
+) -> tuple[int, int] | None:
+    """The first and the last exposure, of one experiment or of any."""
+    of_experiment = f"and experiment = {literal(fold(logged_as))}" if logged_as else ""
+    ((first, last),) = connection.execute(f"""
+        select min(ts_us), max(ts_us) from raw.exposures
+        where problem is null and ts_us >= {since_us} and ts_us < {until_us} {of_experiment}
+    """).fetchall()
+    return None if first is None else (first, last)
+
+
+def newest_row_us(connection: Connection, until_us: int) -> int:
+    return int(scalar(connection, f"select max(slot) from raw.file_slots where slot < {until_us // SLOT_US}")) * SLOT_US
+
+
+def read_sample(connection: Connection, plan: Plan, rehearsal: Experiment) -> UserSample:
+    own = f"analysis_id = {analysis_ids(connection, plan)[rehearsal.name]}"
+    connection.execute(f"""
+        create or replace temp table sampled as
+        select user_key, row_number() over (order by md5(user_id)) - 1 as place
+        from user_totals join raw.users using (user_key) where {own} order by md5(user_id) limit {MOST_USERS}
+    """)
+    variables = [f"v{index}" for index in range(4 + 2 * len(rehearsal.analysis.covariate_positions))]
+    rows = connection.execute(f"""
+        select metric_index, numerator, {", ".join(variables)} from int_user_pairs join sampled using (user_key)
+        where {own} and to_cutoff = {rehearsal.last_cutoff} order by place
+    """).fetchnumpy()
+    pairs = {}
+    for index, *_ in rehearsal.analysis.ratios:
+        table = np.array([rows[name][rows["metric_index"] == index] for name in ("numerator", *variables)], float)
+        pairs[index] = table[1:], table[0]
+    turns = connection.execute(f"""
+        select latency_us / 1e3 as ms, place from int_arm_latencies join sampled using (user_key)
+        where {own} order by all
+    """).fetchnumpy()
+    users = scalar(connection, "select count(*) from sampled")
+    return UserSample(users, pairs, np.asarray(turns["ms"], float), np.asarray(turns["place"], np.int64))
