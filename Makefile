@@ -20,9 +20,10 @@ demo: install
 test: install
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-# Takes about half an hour, and 10 GB each of memory and disk.
+# Takes about an hour, and 10 GB each of memory and disk.
 bench: install
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/calibration.py
 
 lint: install
 	$(BIN)/ruff check .

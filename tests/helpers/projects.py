@@ -20,6 +20,7 @@ from liftgate.design.project import Folder
 from liftgate.warehouse.dbt_runner import DbtProject
 
 RESULT_TABLES = ("decisions", "latest_decisions", "metric_results", "health_checks", "user_sums", "data_quality")
+RESULT_TABLES += ("segment_results", "effects_by_day", "effects_since_exposure", "enrolments", "model_versions")
 
 
 @dataclass

@@ -25,6 +25,10 @@ class Lane:
         self.project, self.random = project, random.Random(seed)
         self.scenario = Scenario(f"lane_{seed}", start)
         fill_at_random(self.scenario, self.random, users=50)
+        design = self.scenario.designs[self.scenario.name]
+        if seed % 2:
+            design["dimensions"] = ["tenure"]
+            design["metrics"]["capped"] = design["metrics"]["cost"] | {"cap": {"quantile": 0.9}}
         self.files = defaultdict(list)
         for log, rows in self.scenario.logs.items():
             for row in rows:

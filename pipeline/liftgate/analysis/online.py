@@ -1,7 +1,7 @@
 """An online experiment's evidence in; its health checks, estimates and decisions out, for every day."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -15,7 +15,7 @@ from liftgate.decide.health import arms, calls, effects, logs
 from liftgate.decide.health.registration import design_changed
 from liftgate.decide.reasons import reason
 from liftgate.decide.results import Decision, Finding, HealthCheck, MetricResult
-from liftgate.decide.rule import decide
+from liftgate.decide.rule import Ruling
 from liftgate.design.plan import Experiment
 from liftgate.logs.records import DesignRecord
 
@@ -78,39 +78,32 @@ class OnlineAnalysis:
         return {day: own for day, own in tests.items() if day not in invalid_days}
 
     @cached_property
+    def _results_by_day(self) -> dict[date, list[MetricResult]]:
+        return {day: metric_results(self.experiment.name, day, tests) for day, tests in self.tests.items()}
+
+    @property
     def metric_results(self) -> list[MetricResult]:
-        return [row for day, tests in self.tests.items() for row in metric_results(self.experiment.name, day, tests)]
+        return [row for rows in self._results_by_day.values() for row in rows]
+
+    def ruling(self, look: Look, arm: str) -> Ruling:
+        checks = [check for check in self.health_checks if check.as_of == look.as_of]
+        metrics = [row for row in self._results_by_day.get(look.as_of, []) if row.arm == arm]
+        return Ruling(checks, metrics, may_ship=look.may_ship, is_final=look.is_final)
 
     @cached_property
     def decisions(self) -> list[Decision]:
-        return list(self._decisions())
-
-    def _decisions(self) -> Iterator[Decision]:
         design = self.experiment.design
-        checks: dict[date, list[HealthCheck]] = defaultdict(list)
-        for check in self.health_checks:
-            checks[check.as_of].append(check)
-        results: dict[tuple[date, str], list[MetricResult]] = defaultdict(list)
-        for result in self.metric_results:
-            results[result.as_of, result.arm].append(result)
-        for look in self.looks:
-            for index, arm in enumerate(design.treatments, 1):
-                metrics = results[look.as_of, arm]
-                decision = decide(checks[look.as_of], metrics, may_ship=look.may_ship, is_final=look.is_final)
-                primary = next((result for result in metrics if result.role == "primary"), None)
-                yield Decision(
-                    self.experiment.name,
-                    design.kind,
-                    look.as_of,
-                    arm,
-                    decision,
-                    reason(decision, look, arm, checks[look.as_of], metrics),
-                    look.cutoff_date,
-                    look.users(0),
-                    look.users(index),
-                    design.primary,
-                    *((primary.diff, primary.ci_low, primary.ci_high, primary.p_value) if primary else (None,) * 4),
-                )
+        return [
+            (ruling := self.ruling(look, arm)).row(
+                (self.experiment.name, design.kind, look.as_of, arm),
+                reason(ruling, look, arm),
+                look.cutoff_date,
+                (look.users(0), look.users(index)),
+                design.primary,
+            )
+            for look in self.looks
+            for index, arm in enumerate(design.treatments, 1)
+        ]
 
 
 def _size(look: Look, metric_index: int, arm_index: int) -> float:

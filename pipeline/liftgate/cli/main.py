@@ -1,6 +1,7 @@
 """The `liftgate` command."""
 
 import gc
+import io
 import sys
 import traceback
 
@@ -26,6 +27,8 @@ for command in (demo.demo, init.init, run.run, gate.gate, report.report, size.si
 def main(arguments: list[str] | None = None) -> None:
     # Dagster and dbt make millions of objects that live on, and scanning them again and again costs a second.
     gc.set_threshold(100_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(arguments, prog_name="liftgate")
     except (LiftgateError, OSError) as error:

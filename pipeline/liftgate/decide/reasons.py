@@ -6,21 +6,17 @@ from liftgate.decide import wording
 from liftgate.decide.evidence import Look
 from liftgate.decide.health.arms import no_users
 from liftgate.decide.outlook import outlook
-from liftgate.decide.results import HealthCheck, MetricResult
+from liftgate.decide.results import MetricResult
+from liftgate.decide.rule import Ruling
 from liftgate.decide.wording import counted, listed
 from liftgate.design.online import OnlineDesign
 
 
-def reason(decision: str, look: Look, arm: str, checks: Sequence[HealthCheck], metrics: Sequence[MetricResult]) -> str:
-    design = look.design
-    deciding = sorted((one for one in metrics if one.role != "secondary"), key=lambda one: one.role != "primary")
-    holds = [f"The {check.check_name} check holds it: {check.detail}" for check in checks if check.status == "hold"]
-    match decision:
+def reason(ruling: Ruling, look: Look, arm: str) -> str:
+    design, deciding, holds = look.design, ruling.deciding, ruling.holds
+    match ruling.decision:
         case "invalid":
-            failed = (
-                f"The {check.check_name} check fails: {check.detail}" for check in checks if check.status == "fail"
-            )
-            sentences = ["Do not use this test.", *failed]
+            sentences = ["Do not use this test.", *ruling.failures]
         case "reject":
             harms = [one for one in deciding if one.verdict in ("worse", "fail")]
             gains = [one for one in deciding if one.verdict == "better"]
@@ -38,8 +34,7 @@ def reason(decision: str, look: Look, arm: str, checks: Sequence[HealthCheck], m
             sentences = [_progress(look, arm, deciding), *holds]
         case _:
             sentences = _unsettled(look, deciding, holds)
-    amended = (check.detail for check in checks if (check.check_name, check.status) == ("design_changed", "warn"))
-    return " ".join([*sentences, *amended])
+    return " ".join([*sentences, *ruling.amendments])
 
 
 def _finding(design: OnlineDesign, result: MetricResult) -> str:

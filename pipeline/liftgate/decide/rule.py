@@ -1,18 +1,59 @@
-"""The decision rule."""
+"""The decision rule, which every kind of design shares."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import date
 
-from liftgate.decide.results import HealthCheck, MetricResult
+from liftgate.decide.results import Decision, HealthCheck, MetricResult
 
 
-def decide(checks: Sequence[HealthCheck], metrics: Sequence[MetricResult], *, may_ship: bool, is_final: bool) -> str:
-    """The decision for one treatment arm, from its metrics and its experiment's checks."""
-    statuses = {check.status for check in checks}
-    verdicts = {metric.verdict for metric in metrics if metric.role != "secondary"}
-    if "fail" in statuses:
-        return "invalid"
-    if verdicts & {"worse", "fail"}:
-        return "reject"
-    if may_ship and verdicts and verdicts <= {"better", "pass"} and "hold" not in statuses:
-        return "ship"
-    return "inconclusive" if is_final else "collecting"
+@dataclass(frozen=True)
+class Ruling:
+    """On one treatment arm, from its metrics and its experiment's checks."""
+
+    checks: Sequence[HealthCheck]
+    metrics: Sequence[MetricResult]
+    may_ship: bool = field(kw_only=True)
+    is_final: bool = field(kw_only=True)
+
+    @property
+    def deciding(self) -> list[MetricResult]:
+        """The primary metric first."""
+        return sorted((one for one in self.metrics if one.role != "secondary"), key=lambda one: one.role != "primary")
+
+    @property
+    def decision(self) -> str:
+        statuses = {check.status for check in self.checks}
+        verdicts = {metric.verdict for metric in self.deciding}
+        if "fail" in statuses:
+            return "invalid"
+        if verdicts & {"worse", "fail"}:
+            return "reject"
+        if self.may_ship and verdicts and verdicts <= {"better", "pass"} and "hold" not in statuses:
+            return "ship"
+        return "inconclusive" if self.is_final else "collecting"
+
+    @property
+    def holds(self) -> list[str]:
+        return [f"The {one.check_name} check holds it: {one.detail}" for one in self.checks if one.status == "hold"]
+
+    @property
+    def failures(self) -> list[str]:
+        return [f"The {one.check_name} check fails: {one.detail}" for one in self.checks if one.status == "fail"]
+
+    @property
+    def amendments(self) -> list[str]:
+        return [one.detail for one in self.checks if (one.check_name, one.status) == ("design_changed", "warn")]
+
+    def row(
+        self,
+        key: tuple[str, str, date, str],
+        reason: str,
+        cutoff: date | None,
+        units: tuple[int, int],
+        primary: str | None,
+    ) -> Decision:
+        """`key` is the experiment, its kind, the day and the arm."""
+        lead = next((one for one in self.metrics if one.role == "primary"), None)
+        estimate = (lead.diff, lead.ci_low, lead.ci_high, lead.p_value) if lead else (None,) * 4
+        return Decision(*key, self.decision, reason, cutoff, *units, primary, *estimate)

@@ -1,9 +1,11 @@
 """reports/NAME.html and index.html, from the published tables."""
 
+import re
 from functools import cache
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 from liftgate.decide.results import Decision, HealthCheck
 from liftgate.design.project import Folder
@@ -55,6 +57,11 @@ def _page(tables: ExperimentTables) -> str:
     )
 
 
+def _prose(text: str) -> Markup:
+    """Escaped, with `keys` set as code."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+
+
 @cache
 def _templates() -> Environment:
     environment = Environment(
@@ -65,4 +72,5 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     environment.globals |= {"lines": lines, "provenance": provenance, "trends": trends, "page_name": page_name}
+    environment.filters["prose"] = _prose
     return environment

@@ -29,7 +29,8 @@ def model_rows(tables: ExperimentTables) -> Rows:
 def design_rows(tables: ExperimentTables) -> Rows:
     """The metrics have a table of their own."""
     parts = json.loads(tables.experiment.registered or "{}")
-    return [(key, _spell(key, value)) for key, value in parts.items() if value and key not in ("primary", "guardrails")]
+    keys = dict.fromkeys(["arms", "start", "end", "timezone", "outcome_window", *parts])
+    return [(key, _spell(key, parts[key])) for key in keys if parts.get(key) and key not in ("primary", "guardrails")]
 
 
 def change_rows(tables: ExperimentTables) -> Rows:

@@ -212,7 +212,7 @@ def _csv_batches(connection: Connection, log: str, files: Files, settings: LogSe
             where regexp_matches(concat(*columns(*)), '\\S');
             insert into staged (file_id, malformed, line)
             select {file_id}, 'the line is not valid CSV: ' || lower(min(error_type::varchar)), min(csv_line)
-            from reject_errors group by line
+            from reject_errors where regexp_matches(csv_line, '\\S') group by line
         """)
     yield batch()
 

@@ -1,0 +1,125 @@
+"""Error rates of online decisions, from the product's own checks, intervals and rule: calibration.py [TESTS].
+
+Prints a Markdown table. The tests import it, to run a few hundred.
+"""
+
+import math
+import sys
+from collections import Counter
+from datetime import date
+from functools import cache
+from multiprocessing import Pool
+from pathlib import Path
+
+import numpy as np
+
+from liftgate.analysis.online import OnlineAnalysis
+from liftgate.analysis.relatives import Relatives
+from liftgate.decide.evidence import Look
+from liftgate.decide.sizing import Sizer, size_from_rate
+from liftgate.design.metrics import Limit
+from liftgate.design.online import OnlineDesign
+from liftgate.design.plan import plan_experiment
+from liftgate.design.project import Folder, Project
+from liftgate.design.settings import Settings
+from liftgate.simulate import evidence as simulation
+from liftgate.simulate.evidence import Treatment, simulate
+
+GAIN, USERS, BATCH = 0.04, 3000, 50
+METRICS = {
+    "resolution": {"numerator": {"sessions_without": "handoff"}, "denominator": "sessions", "better": "higher"},
+    "cost": {"numerator": "cost_usd", "denominator": "sessions", "better": "lower"},
+    "p95": {"quantile": 0.95, "of": "turn_latency_ms", "better": "lower"},
+    "spend": {"numerator": {"sum": "purchase"}, "denominator": "users", "better": "higher"},
+}
+# The primary metric, the guardrails, the days of history, the users or how to size them, and the treatment.
+CASES = {
+    "No effect": ("resolution", (), 14, USERS, Treatment()),
+    "No effect on skewed spend per user": ("spend", (), 14, USERS, Treatment()),
+    "A large gain, with cost exactly at its limit": ("resolution", ("cost",), 14, USERS, Treatment(0.12, 1.1)),
+    "Cost up 40% against a limit of 10%": ("resolution", ("cost",), 14, USERS, Treatment(GAIN, 1.4)),
+    "A gain, sized from a rate and its design effect": ("resolution", (), 0, "rate", Treatment(GAIN)),
+    "A gain, sized from history, with CUPED": ("resolution", (), 14, "history", Treatment(GAIN)),
+    "The same with two guardrails": ("resolution", ("cost", "p95"), 14, "history", Treatment(GAIN)),
+}
+ANALYSES = ("fixed", "sequential")
+
+
+@cache
+def project_of(case: str, analysis: str) -> Project:
+    primary, guardrails, history_days, *_ = CASES[case]
+    design = {
+        "kind": "online",
+        "logged_as": "test",
+        "arms": {"control": 1, "treatment": 1},
+        "start": "2026-03-02",
+        "end": "2026-03-15",
+        "outcome_window": "72h",
+        "analysis": analysis,
+        "cuped": {"days": history_days},
+        "primary": primary,
+        "guardrails": {name: {"relative": 0.1} for name in guardrails},
+        "metrics": {name: METRICS[name] for name in (primary, *guardrails)},
+    }
+    return Project(Folder(Path()), Settings(), {"test": OnlineDesign.model_validate(design)}, {})
+
+
+def users_for(case: str, random: np.random.RandomState) -> int:
+    """As `liftgate size` would advise for the fixed test, from a fresh history each time."""
+    design, how = project_of(case, "fixed").designs["test"], CASES[case][3]
+    if how == "history":
+        rehearsal = Look(design, simulate(design, random, 10_000, None), design.calendar.final_day)
+        return Sizer(design, rehearsal, Limit(absolute=GAIN)).size(0.8).users
+    if how == "rate":
+        clusters = {"per_user": simulation.MEAN_SESSIONS, "variation": simulation.SESSIONS_CV}
+        size = size_from_rate(0.61, GAIN, alpha=0.05, power=0.8, correlation=simulation.CORRELATION, **clusters)
+        return 2 * size.users_per_arm
+    return how
+
+
+def always_valid_z(information: float, alpha: float = 0.05) -> float:
+    """Waudby-Smith and others' asymptotic confidence sequence, tuned to be tightest at the final look."""
+    spread = 1 + information * (-2 * math.log(alpha) + math.log(1 - 2 * math.log(alpha)))
+    return math.sqrt(2 * spread / (spread - 1) * math.log(math.sqrt(spread) / alpha))
+
+
+def batch(case: str, seed: int) -> Counter:
+    """People act on the first `ship` or `reject` that they see."""
+    random, counts = np.random.RandomState([list(CASES).index(case), seed]), Counter(tests=BATCH)
+    users = users_for(case, random)
+    for _ in range(BATCH):
+        evidence = simulate(project_of(case, "fixed").designs["test"], random, users, CASES[case][4])
+        for kind in ANALYSES:
+            project = project_of(case, kind)
+            experiment = plan_experiment(project, "test", date.max, project.designs["test"].start)
+            analysis = OnlineAnalysis(Relatives(project, []), experiment, evidence, [])
+            days = [(look.cutoff + 1, analysis.ruling(look, "treatment").decision) for look in analysis.looks]
+            day, decision = next((one for one in days if one[1] in ("ship", "reject")), days[-1])
+            counts.update({(kind, decision): 1, (kind, "days"): day})
+        counts["invalid"] += any(decision == "invalid" for _, decision in days)
+        rows = [row for row in analysis.metric_results if row.role == "primary" and row.se]
+        counts["peeking"] += any(row.diff > 1.96 * row.se for row in rows)
+        counts["always valid"] += any(row.diff > always_valid_z((rows[-1].se / row.se) ** 2) * row.se for row in rows)
+    return counts
+
+
+def measure(case: str, tests: int, starmap=lambda work, jobs: [work(*job) for job in jobs]) -> dict:
+    counts = sum(starmap(batch, [(case, seed) for seed in range(tests // BATCH)]), Counter())
+    return Counter({key: count / counts["tests"] for key, count in counts.items()})
+
+
+def main(tests: int) -> None:
+    print(
+        "| Truth | Fixed: ship | reject | days | Sequential: ship | reject | days | Always valid | Peeking | Invalid |"
+    )
+    print("|---" * 10 + "|")
+    with Pool() as pool:
+        for case, (_, guardrails, *_) in CASES.items():
+            rates = measure(case, tests, pool.starmap)
+            cells = [f"{rates[k, 'ship']:.1%} | {rates[k, 'reject']:.1%} | {rates[k, 'days']:.1f}" for k in ANALYSES]
+            cells += ["" if guardrails else f"{rates[other]:.1%}" for other in ("always valid", "peeking")]
+            print(f"| {case} | {' | '.join(cells)} | {rates['invalid']:.1%} |", flush=True)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if sys.argv[1:] else 2000)

@@ -1,0 +1,78 @@
+"""The summaries of a simulated test, made without logs, so that thousands of tests can be decided in minutes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from liftgate.decide.evidence import EVERYONE, Enrolment, Evidence
+from liftgate.design.log_columns import LOG_COLUMNS
+from liftgate.design.online import OnlineDesign
+from liftgate.simulate.support_agent import Numbers
+from liftgate.stats.ratio import Array
+from liftgate.stats.summaries import moments_of, quantile_of
+
+RESOLUTION_RATE = 0.61
+# One user's chance of a resolved session is a beta variable, which gives two of their sessions this correlation.
+CORRELATION = 0.2
+# A user has one session, and a negative binomial number more.
+MORE_SESSIONS, SHAPE = 2.0, 1.0
+MEAN_SESSIONS = 1 + MORE_SESSIONS
+SESSIONS_CV = (MORE_SESSIONS + MORE_SESSIONS**2 / SHAPE) ** 0.5 / MEAN_SESSIONS
+
+
+@dataclass(frozen=True)
+class Treatment:
+    gain: float = 0.0
+    cost_factor: float = 1.0
+
+
+def simulate(design: OnlineDesign, random: np.random.RandomState, users: int, treatment: Treatment | None) -> Evidence:
+    """Without a treatment it is a rehearsal, with all users in arm 0. A session has one turn.
+
+    Metrics may read `users`, `sessions`, `sessions_without`, `cost_usd`, a `sum` of rare purchases, and latency.
+    """
+    days, effect = design.calendar.days, treatment or Treatment()
+    arms = (random.rand(users) < 1 - design.shares[design.control]) * bool(treatment)
+    size = 1 / CORRELATION - 1
+    ease = random.beta(size * RESOLUTION_RATE, size * (1 - RESOLUTION_RATE), users)
+    wordiness, visits = random.lognormal(0, 0.3, users), random.gamma(SHAPE, MORE_SESSIONS / SHAPE, users)
+
+    def sessions(counts: Numbers, treated: Numbers) -> tuple[Numbers, dict[str, Array]]:
+        owners = np.repeat(np.arange(users), counts)
+        count, chance = len(owners), ease + treated * effect.gain * (1 - ease) / (1 - RESOLUTION_RATE)
+        return owners, {
+            "sessions": np.ones(count),
+            "sessions_without": (random.rand(count) < chance[owners]) * 1.0,
+            "cost_usd": (wordiness * effect.cost_factor**treated)[owners] * random.lognormal(-6, 0.5, count),
+            "sum": (random.rand(count) < 0.2 * ease[owners]) * random.lognormal(3, 1, count),
+            "unanswered": (random.rand(count) < 0.01) * 1.0,
+        }
+
+    owners, values = sessions(1 + random.poisson(visits), arms)
+    past_owners, past_values = sessions(random.poisson(1 + visits) * bool(design.cuped.days), 0 * arms)
+    session_days = random.randint(0, days, len(owners))
+    cells = session_days * users + owners
+    running = {name: np.bincount(cells, own, days * users).reshape(days, -1).cumsum(0) for name, own in values.items()}
+    history = {name: np.bincount(past_owners, own, users) for name, own in past_values.items()}
+    for sums in (running, history):
+        sums["users"] = np.sign(sums["sessions"])
+    latencies = (1500 * wordiness[owners] * random.lognormal(0, 0.4, len(owners))).round()
+    by_latency = np.argsort(latencies)
+
+    evidence = Evidence(logs_present=frozenset(LOG_COLUMNS))
+    parts = [[part.kind for part in metric.sums] for metric in design.metrics.values()] + [["unanswered", "sessions"]]
+    for arm in range(2 if treatment else 1):
+        turns, before = by_latency[arms[owners[by_latency]] == arm], 0
+        for day in range(days):
+            members = np.flatnonzero((arms == arm) & (running["users"][day] > 0))
+            evidence.enrolments.append(Enrolment(day, arm, None, False, None, len(members) - before))
+            before = len(members)
+            for index, kinds in enumerate(parts):
+                pairs = np.array([running[k][day][members] for k in kinds] + [history[k][members] for k in kinds])
+                if kinds and (moments := moments_of(pairs, pairs[0])):
+                    evidence.moments[day, index, arm, EVERYONE] = moments
+            so_far = turns[session_days[turns] <= day]
+            for index, metric in enumerate(design.metrics.values()):
+                if metric.quantile and (summary := quantile_of(latencies[so_far], owners[so_far], metric.quantile)):
+                    evidence.quantiles[day, index, arm, EVERYONE] = summary
+    return evidence

@@ -1,0 +1,65 @@
+import json
+import random
+
+import pytest
+
+from helpers.projects import Project, liftgate
+from helpers.scenarios import COST, P95, SPEND, Scenario
+
+RATE = ("size", "--baseline", 0.61, "--effect", 0.02)
+
+
+def test_two_points_on_a_rate_of_61_percent():
+    assert "9,337 independent units" in liftgate(*RATE).out
+    size = json.loads(liftgate(*RATE, "--sessions-per-user", 3, "--icc", 0.25, "--users-per-day", 1000, "--json").out)
+    assert (size["design_effect"], size["users_per_arm"], size["days"]) == (1.5, 4669, 10)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["size"], "--baseline"),
+        (["size", "--baseline", 61, "--effect", 2], "--baseline"),
+        (["size", "--baseline", 0.61, "--effect", 2], "0.02"),
+        (["size", "--baseline", 0.61, "--effect", 0], "not 0"),
+        ([*RATE, "--sessions-per-user", 3], "--icc"),
+        ([*RATE, "--traffic", 0.5], "only with"),
+    ],
+)
+def test_mistakes_in_sizing_are_named(arguments, cause):
+    outcome = liftgate(*arguments)
+    assert (outcome.code, cause in outcome.err) == (2, True)
+
+
+@pytest.fixture(scope="module")
+def planned(tmp_path_factory):
+    """A test that has not begun, and eight days of history: 500 new users a day, 40% of them handed off."""
+    s, rng = Scenario("t"), random.Random(1)
+    others = {"cost": COST, "p95": P95, "spend": SPEND}
+    s.design(days=4, others=others, guardrails={"cost": {"relative": 0.1}}, arms={"control": 1, "treatment": 3})
+    for number in range(4000):
+        hours = 24 * (number // 500 - 20) + 1
+        s.turn(number, None, hours, latency_ms=rng.randrange(500, 3000), call={"output_tokens": rng.randrange(200)})
+        if number % 10 < 4:
+            s.outcome(number, "handoff", hours + 1)
+    s.outcome(2100, "purchase", 24 * -16 + 2, value=5)
+    return s.write(Project(tmp_path_factory.mktemp("planned"))).run()
+
+
+def test_sizing_from_history_publishes_nothing_and_agrees_with_the_formula(planned):
+    before = planned.folder.published.stat().st_mtime_ns
+    size = json.loads(planned.command("size", "t", "--effect", 0.05, "--json").out)
+    expected = 2.8016**2 * 0.24 * (4 + 4 / 3) / 0.05**2
+    assert size["users"] == pytest.approx(expected, rel=0.01)
+    assert size["users_per_arm"]["treatment"] == pytest.approx(0.75 * expected, rel=0.01)
+    assert (size["users_as_designed"], size["days"]) == (2000, 9)
+    assert [row["metric"] for row in size["metrics"]] == ["m", "cost"]
+    assert planned.folder.published.stat().st_mtime_ns == before
+
+
+def test_aa_tells_sound_metrics_from_one_that_rests_on_one_purchase(planned):
+    rows = {row["metric"]: row for row in json.loads(planned.command("aa", "--splits", 600, "--json").out)}
+    assert [rows[name]["false_positive_rate"] for name in ("m", "cost")] == pytest.approx([0.05, 0.05], abs=0.03)
+    assert [rows[name]["verdict"] for name in ("cost", "spend")] == ["sound", "not uniform"]
+    assert rows["p95"]["splits"] == 600
+    assert "False positives" in planned.command("aa", "t", "--splits", 20).out
