@@ -24,6 +24,7 @@ test: install
 bench: install
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/calibration.py
+	$(BIN)/python benchmarks/suites.py $(HOTPOTQA)
 
 lint: install
 	$(BIN)/ruff check .

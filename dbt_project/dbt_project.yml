@@ -23,3 +23,6 @@ models:
       +group: intermediate
     marts:
       +group: marts
+    suites:
+      +group: suites
+      +materialized: table

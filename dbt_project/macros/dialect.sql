@@ -25,3 +25,21 @@
 {% macro duckdb__hash_bucket(salt, user_id) -%}
     (('0x' || left(sha256({{ salt }} || ':' || {{ user_id }}), 16))::ubigint % 10000)::int
 {%- endmacro %}
+
+{# An aggregate: the values as an array, in this order. #}
+{% macro ordered_array(value, order) -%}
+    {{ return(adapter.dispatch('ordered_array', 'liftgate')(value, order)) }}
+{%- endmacro %}
+
+{% macro duckdb__ordered_array(value, order) -%}
+    list({{ value }} order by {{ order | join(', ') }})
+{%- endmacro %}
+
+{# Of whole numbers that are not negative. #}
+{% macro whole_division(number, divisor) -%}
+    {{ return(adapter.dispatch('whole_division', 'liftgate')(number, divisor)) }}
+{%- endmacro %}
+
+{% macro duckdb__whole_division(number, divisor) -%}
+    ({{ number }} // {{ divisor }})
+{%- endmacro %}

@@ -4,6 +4,7 @@ groups:
   - { name: staging, owner: { name: Liftgate } }
   - { name: intermediate, owner: { name: Liftgate } }
   - { name: marts, owner: { name: Liftgate } }
+  - { name: suites, owner: { name: Liftgate } }
 
 sources:
   - name: raw
@@ -16,6 +17,8 @@ sources:
       - name: model_calls
       - name: tool_calls
       - name: outcomes
+      - name: trials
+      - name: scores
       - name: users
         description: One row per user id, with its key.
         config: &of_exposures { meta: { dagster: { asset_key: [raw, exposures] } } }
@@ -48,3 +51,10 @@ sources:
       - { name: caps, description: "One row per analysis and capped metric.", config: *of_plan }
       - { name: dimensions, description: "One row per analysis and dimension.", config: *of_plan }
       - { name: quantiles, description: "One row per analysis and quantile metric.", config: *of_plan }
+      - { name: suites, description: "One row per offline design.", config: *of_plan }
+      - { name: suite_arms, description: "One row per suite and arm; stand-ins follow the arms.", config: *of_plan }
+      - { name: suite_cases, description: "One row per suite and case of its file, if it names one.", config: *of_plan }
+      - { name: contracts, description: "One row per suite and contract.", config: *of_plan }
+      - { name: contract_tools, description: "One row per contract and rule about a tool.", config: *of_plan }
+      - { name: output_breaches, description: "One row per contract and output that breaks it.", config: *of_plan }
+      - { name: boundaries, description: "One row per suite and declared boundary.", config: *of_plan }

@@ -54,6 +54,7 @@ def test_the_terminal_shows_decisions_and_progress_but_no_logs(demo):
     [
         (["triage_v2"], 0),
         (["triage_v2", "--arm", "treatment"], 0),
+        (["golden_refunds"], 0),
         (["long_reasoning"], 1),
         (["aa_check"], 3),
         (["streaming"], 4),
@@ -93,7 +94,7 @@ def test_the_worked_queries(demo):
     today, guardrails, failing, settling, cuped, segments, top, changed, left_out = (
         json.loads(o.out) for o in outcomes
     )
-    assert [row["decision"] for row in today] == ["inconclusive", "reject", "invalid", "ship"]
+    assert [row["decision"] for row in today] == ["inconclusive", "ship", "reject", "invalid", "ship"]
     assert [(row["experiment"], row["metric"]) for row in guardrails] == [("long_reasoning", "cost_per_session")]
     assert [(row["experiment"], row["check_name"]) for row in failing] == [("streaming", "srm")]
     assert len(settling) == 14

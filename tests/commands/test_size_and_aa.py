@@ -1,7 +1,9 @@
 import json
 import random
 
+import numpy as np
 import pytest
+from scipy import stats
 
 from helpers.projects import Project, liftgate
 from helpers.scenarios import COST, P95, SPEND, Scenario
@@ -15,12 +17,19 @@ def test_two_points_on_a_rate_of_61_percent():
     assert (size["design_effect"], size["users_per_arm"], size["days"]) == (1.5, 4669, 10)
 
 
+def test_a_low_rate_that_rises_keeps_its_power():
+    users = json.loads(liftgate("size", "--baseline", 0.02, "--effect", 0.015, "--json").out)["users_per_arm"]
+    rates = np.random.RandomState(0).binomial(users, [0.02, 0.035], (20_000, 2)) / users
+    z = (rates[:, 1] - rates[:, 0]) / np.sqrt((rates * (1 - rates)).sum(axis=1) / users)
+    assert np.mean(z > stats.norm.isf(0.025)) == pytest.approx(0.8, abs=0.02)
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
         (["size"], "--baseline"),
         (["size", "--baseline", 61, "--effect", 2], "--baseline"),
-        (["size", "--baseline", 0.61, "--effect", 2], "0.02"),
+        (["size", "--baseline", 0.61, "--effect", 0.4], "0.02"),
         (["size", "--baseline", 0.61, "--effect", 0], "not 0"),
         ([*RATE, "--sessions-per-user", 3], "--icc"),
         ([*RATE, "--traffic", 0.5], "only with"),

@@ -98,11 +98,11 @@ class Scenario:
 class World:
     """Scenarios lie months apart, because some checks read a whole log's days."""
 
-    def __init__(self):
-        self.scenarios = {}
+    def __init__(self, kind=Scenario):
+        self.kind, self.scenarios = kind, {}
 
     def new(self, name):
-        self.scenarios[name] = Scenario(name, date(2010, 1, 4) + timedelta(weeks=14 * len(self.scenarios)))
+        self.scenarios[name] = self.kind(name, date(2010, 1, 4) + timedelta(weeks=14 * len(self.scenarios)))
         return self.scenarios[name]
 
     def scenario(self, build):

@@ -51,6 +51,32 @@ def test_a_collecting_reason_has_the_due_day_and_the_outlook(published):
 
 
 @world.scenario
+def late_start(s):
+    s.design(days=10, analysis="sequential")
+    for day in range(5, 10):
+        s.clear_win(day=day)
+
+
+def test_days_without_sessions_are_not_observed_days(published):
+    assert decisions(published, "late_start") == ["collecting"] * 10 + ["ship"]
+
+
+@world.scenario
+def spending(s):
+    """The same users spend daily, each at their own level, so the error of spend per user grows with the days."""
+    s.design(SPEND, days=10, min_effect={"absolute": 4})
+    for day in range(3):
+        for number in range(200):
+            s.turn(number, ARMS[number % 2], 24 * day + 1, session=f"s{day}")
+            s.outcome(number, "purchase", 24 * day + 2, session=f"s{day}", value=number // 2 % 2 * 4)
+
+
+def test_the_outlook_of_a_sum_per_user_is_on_the_final_days_scale(published):
+    # After ten days the deviation is 20, and 2.8 * 20 * sqrt(2 / 99) is twice the effect.
+    assert "m needs about 4.0 times" in published.decision("spending", as_of=spending.day(3)).reason
+
+
+@world.scenario
 def dear(s):
     s.design(days=14, others={"cost": COST}, guardrails={"cost": {"relative": 0.1}})
     for day in range(2):
@@ -75,6 +101,7 @@ def enrol(s, users, **design):
 
 
 enrol(world.new("began"), lambda day, _: (300, 240 if day >= 3 else 300))
+enrol(world.new("blip"), lambda day, _: (150, 30 if day == 2 else 150))
 enrol(world.new("ios"), lambda _, platform: (150, 110 if platform == "ios" else 150))
 enrol(world.new("ramped"), lambda day, _: (50, 50) if day >= 4 else (90, 10), arms={"control": 9, "treatment": 1})
 
@@ -83,6 +110,7 @@ enrol(world.new("ramped"), lambda day, _: (50, 50) if day >= 4 else (90, 10), ar
     ("name", "day", "clues"),
     [
         ("began", 3, ["It began on {day}", "50.0:50.0 before that day and 55.6:44.4 from it", "No segment stands out"]),
+        ("blip", 2, ["It is worst on {day}, when new users split 83.3:16.7 against 50.0:50.0", "`exclude`"]),
         ("ios", 0, ["It lies in platform = ios, which splits 57.7:42.3", "from the start"]),
         ("ramped", 4, ["The split changed on {day}", "90.0:10.0", "one design per phase"]),
     ],

@@ -50,3 +50,5 @@ models:
       calls. Only for analyses with `same_model` that saw several versions.
   - name: log_days
     description: One row per analysis, log and day, over the whole log. The day is null for files without any time.
+  - name: turn_traces
+    description: Up to 300 random turns for each UTC day, experiment and arm, with the calls of the 24 hours after each.

@@ -54,7 +54,7 @@ def calibrations(
                 p_values[name].append(estimate.p_value)
             else:
                 notes[name] = comparison.note
-    return [_judge(name, found, design.alpha, notes[name]) for name, found in p_values.items()]
+    return [_judge(name, found, design, notes[name]) for name, found in p_values.items()]
 
 
 def _compare(design: OnlineDesign, name: str, sample: UserSample, arms: tuple[NDArray[np.bool_], ...]) -> Comparison:
@@ -69,17 +69,18 @@ def _compare(design: OnlineDesign, name: str, sample: UserSample, arms: tuple[ND
     return compare_moments(metric, *(moments_of(pairs.take(at, axis=1), numerators[at]) for at in users))
 
 
-def _judge(name: str, p_values: list[float], alpha: float, note: str | None) -> Calibration:
-    if not (splits := len(p_values)):
-        return Calibration(name, 0, "untested", note=note)
+def _judge(name: str, p_values: list[float], design: OnlineDesign, note: str | None) -> Calibration:
+    alpha, splits = design.alpha, len(p_values)
+    if len(set(p_values)) < 2:
+        return Calibration(name, 0, "untested", note="It does not vary between these users." if splits else note)
+    fix = "Get more users." if design.metrics[name].quantile else "Give it a `cap`, or get more users."
     positives = sum(p < alpha for p in p_values)
     uniformity = float(stats.kstest(p_values, "uniform").pvalue)
-    verdict, note = "sound", None
+    (low, high), verdict, note = wilson(positives / splits, splits), "sound", None
     if stats.binom.sf(positives - 1, splits, TOLERANCE * alpha) < ALARM:
-        verdict, note = "too many false positives", "Do not decide by it as it is. Give it a `cap`, or more users."
+        verdict, note = "too many false positives", f"Do not decide by it as it is. {fix}"
+    elif high > 2 * alpha:
+        verdict, note = "too few splits", "The rate could be twice alpha. Raise --splits."
     elif uniformity < ALARM:
-        verdict, note = (
-            "not uniform",
-            "It is safe at this alpha. Rare events, ties or outliers do this; a `cap` may help.",
-        )
-    return Calibration(name, splits, verdict, positives / splits, *wilson(positives / splits, splits), uniformity, note)
+        verdict, note = "not uniform", f"The rate is safe, but rare events, ties or outliers make p uneven. {fix}"
+    return Calibration(name, splits, verdict, positives / splits, low, high, uniformity, note)

@@ -4,19 +4,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
+from liftgate.analysis.offline import OfflineAnalysis
 from liftgate.analysis.online import OnlineAnalysis
 from liftgate.decide.health.registration import registered
 from liftgate.decide.results import Decision
+from liftgate.design.online import OnlineDesign
 from liftgate.logs.records import DecisionRecord, DesignRecord
 
 
 def new_design_records(
-    analyses: Sequence[OnlineAnalysis], history: Sequence[DesignRecord], now: datetime
+    analyses: Sequence[OnlineAnalysis | OfflineAnalysis], history: Sequence[DesignRecord], now: datetime
 ) -> list[DesignRecord]:
     newest = {record.experiment: replace(record, recorded_at=now) for record in history}
     records = []
     for analysis in analyses:
-        name, design = analysis.experiment.name, analysis.experiment.design
+        name, design = analysis.name, analysis.design
         had_estimates = any(result.diff is not None for result in analysis.metric_results)
         records.append(
             DesignRecord(
@@ -25,8 +27,8 @@ def new_design_records(
                 registered(design),
                 design.amended,
                 design.logged_as,
-                design.salt,
-                design.start,
+                design.salt if isinstance(design, OnlineDesign) else None,
+                design.start if isinstance(design, OnlineDesign) else None,
                 had_estimates,
             )
         )

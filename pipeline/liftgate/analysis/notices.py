@@ -3,11 +3,15 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from liftgate.decide.results import Decision, HealthCheck
+from liftgate.decide.results import Decision, HealthCheck, ProductionCheck
 from liftgate.logs.records import NoticeRecord
 
 UNDECIDED = "collecting"
 HEALTHY = "clear"
+
+
+def _is_news(check: HealthCheck) -> bool:
+    return check.is_blocking or (isinstance(check, ProductionCheck) and check.status == "warn")
 
 
 def due_notices(
@@ -17,7 +21,7 @@ def due_notices(
     told = {(record.experiment, record.subject): record.state for record in sent}
     states = [(row.experiment, f"arm {row.arm}", row.decision, UNDECIDED, row.reason) for row in decisions]
     states += [
-        (row.experiment, f"check {row.check_name}", row.status if row.is_blocking else HEALTHY, HEALTHY, row.detail)
+        (row.experiment, f"check {row.check_name}", row.status if _is_news(row) else HEALTHY, HEALTHY, row.detail)
         for row in checks
     ]
     return [

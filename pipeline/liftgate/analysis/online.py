@@ -16,6 +16,7 @@ from liftgate.decide.health.registration import design_changed
 from liftgate.decide.reasons import reason
 from liftgate.decide.results import Decision, Finding, HealthCheck, MetricResult
 from liftgate.decide.rule import Ruling
+from liftgate.design.online import OnlineDesign
 from liftgate.design.plan import Experiment
 from liftgate.logs.records import DesignRecord
 
@@ -44,6 +45,14 @@ class OnlineAnalysis:
     evidence: Evidence
     history: Sequence[DesignRecord]
     """Of all experiments, oldest first."""
+
+    @property
+    def name(self) -> str:
+        return self.experiment.name
+
+    @property
+    def design(self) -> OnlineDesign:
+        return self.experiment.design
 
     @cached_property
     def looks(self) -> list[Look]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date
+from typing import NamedTuple
 
 from liftgate.design.fields import fold
 from liftgate.design.online import OnlineDesign
@@ -9,12 +10,16 @@ from liftgate.design.project import Project
 from liftgate.logs.records import DesignRecord
 
 
+class _Test(NamedTuple):
+    logged_as: str
+    salt: str | None
+    start: date
+
+
 class Relatives:
     def __init__(self, project: Project, history: Sequence[DesignRecord]) -> None:
-        self.known: dict[str, DesignRecord | OnlineDesign] = {
-            record.experiment: record for record in history if record.had_estimates
-        }
-        self.known.update(project.designs)
+        known = [(one.experiment, one) for one in history if one.had_estimates] + [*project.online.items()]
+        self.known = {name: _Test(one.logged_as, one.salt, one.start) for name, one in known if one.start}
 
     def ramp_start(self, design: OnlineDesign) -> date:
         return min(other.start for other in self.known.values() if fold(other.logged_as) == fold(design.logged_as))

@@ -7,7 +7,7 @@ import traceback
 
 import typer
 
-from liftgate.cli import aa, demo, gate, init, report, run, size, sql, ui
+from liftgate.cli import aa, demo, gate, import_, init, report, run, size, sql, ui
 from liftgate.errors import LiftgateError
 from liftgate.report.terminal import console, plain
 
@@ -22,6 +22,7 @@ app = typer.Typer(
 )
 for command in (demo.demo, init.init, run.run, gate.gate, report.report, size.size, aa.aa, sql.sql, ui.ui):
     app.command()(command)
+app.command("import")(import_.import_)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -19,6 +19,6 @@ UsersFromOption = Annotated[
         "--from",
         metavar="SOURCE",
         help="Whose users to take: an experiment's name, such as an A/A test's, or `history` for the newest logs. "
-        "Default: the experiment's own once it has any, else history.",
+        "Default: the experiment's own, unless history has more days.",
     ),
 ]

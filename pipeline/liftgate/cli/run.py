@@ -9,19 +9,24 @@ import typer
 
 from liftgate.cli.options import ProjectOption
 from liftgate.cli.progress import showing_progress
-from liftgate.decide.wording import counted
+from liftgate.decide.results import ProductionCheck
+from liftgate.decide.wording import counted, listed
 from liftgate.design.fields import parse_day
+from liftgate.design.online import OnlineDesign
 from liftgate.design.project import Folder, Project, load_project
 from liftgate.errors import LiftgateError
 from liftgate.orchestration.stamps import inputs_stamp, is_published
 from liftgate.report.terminal import console, plain, print_decisions
-from liftgate.warehouse.publishing.reader import read_latest
+from liftgate.warehouse.publishing.reader import Latest, read_latest
 
 
 def run(
     project: ProjectOption = None,
     as_of: Annotated[
-        str | None, typer.Option(metavar="DAY", help="The last day to look at, such as 2026-03-18. Default: yesterday.")
+        str | None,
+        typer.Option(
+            metavar="DAY", help="The last day to look at, such as 2026-03-18. Default: yesterday, and every trial."
+        ),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the newest decisions as a JSON list.")] = False,
 ) -> None:
@@ -37,6 +42,14 @@ def run(
 
 
 def run_and_print(folder: Folder, as_of: date | None = None, *, as_json: bool = False) -> None:
+    project = refresh(folder, as_of)
+    latest = read_latest(folder)
+    _print(project, latest, as_json=as_json)
+    if problems := [problem for problem in latest.problems.values() if problem]:
+        raise LiftgateError("\n".join(problems))
+
+
+def refresh(folder: Folder, as_of: date | None = None) -> Project:
     project, now = load_project(folder), datetime.now(UTC)
     project.require_a_design()
     if as_of:
@@ -51,12 +64,11 @@ def run_and_print(folder: Folder, as_of: date | None = None, *, as_json: bool = 
             result = execute(folder, day, progress)
         for warning in warnings_of(result):
             console(stderr=True).print(plain(warning, "yellow"))
-    _print(project, as_json=as_json)
-    project.raise_problems()
+    return project
 
 
 def _require_ended(project: Project, as_of: date, now: datetime) -> None:
-    for name, design in project.designs.items():
+    for name, design in project.online.items():
         if as_of > (yesterday := design.calendar.yesterday(now)):
             raise LiftgateError(
                 f"--as-of {as_of}: that day has not ended in {design.timezone}, the zone of {name}. "
@@ -64,16 +76,25 @@ def _require_ended(project: Project, as_of: date, now: datetime) -> None:
             )
 
 
-def _print(project: Project, *, as_json: bool) -> None:
-    latest = read_latest(project.folder)
-    decisions = [row for row in latest.decisions if row.experiment in project.designs]
+def _print(project: Project, latest: Latest, *, as_json: bool) -> None:
+    readable = {name for name in project.designs if not latest.problems.get(name)}
+    decisions = [row for row in latest.decisions if row.experiment in readable]
     if as_json:
         print(json.dumps([asdict(row) for row in decisions], indent=2, default=date.isoformat))
     elif decisions:
-        print_decisions(decisions, latest.checks)
+        print_decisions(decisions, latest.checks, latest.winners)
     notes = console(stderr=True)
-    for name in sorted(project.designs.keys() - {row.experiment for row in decisions}):
-        notes.print(plain(f"{name} has no rows yet. Its first are as of its start, {project.designs[name].start}."))
+    for name in sorted(readable - {row.experiment for row in decisions}):
+        if isinstance(design := project.designs[name], OnlineDesign):
+            notes.print(plain(f"{name} has no rows yet. Its first are as of its start, {design.start}."))
+        else:
+            arms = listed(design.arms)
+            notes.print(
+                plain(f"{name} has no rows yet: no usable trial names the experiment {design.logged_as} and {arms}.")
+            )
+    for check in latest.checks:
+        if isinstance(check, ProductionCheck) and check.status == "warn":
+            notes.print(plain(check.detail, "yellow"))
     if latest.unusable_rows:
         notes.print(
             f"Left out as unusable: {counted(latest.unusable_rows, 'log row')}. The table data_quality says why."

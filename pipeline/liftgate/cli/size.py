@@ -10,6 +10,7 @@ import typer
 from liftgate.cli.options import JsonOption, ProjectOption, UsersFromOption
 from liftgate.cli.progress import showing_progress
 from liftgate.design.metrics import Limit
+from liftgate.design.online import OnlineDesign
 from liftgate.design.project import Folder, load_project
 from liftgate.errors import LiftgateError
 
@@ -60,14 +61,17 @@ def size(
     if name is None:
         if baseline is None or gain is None:
             raise LiftgateError("Give --baseline and --effect, or a design's name. See `liftgate size --help`.")
-        if gain.amount(baseline) >= max(baseline, 1 - baseline):
-            raise LiftgateError("The effect takes the rate beyond 0 to 1. Write 2 points as --effect 0.02.")
+        change = math.copysign(gain.amount(baseline), effect or lift or 0)
+        if not 0 <= baseline + change <= 1:
+            raise LiftgateError(
+                "The effect takes the rate beyond 0 to 1. Write 2 points as --effect 0.02, or -0.02 for a fall."
+            )
         if sessions_per_user > 1 and icc is None:
             raise LiftgateError("--sessions-per-user needs --icc, as one user's sessions are alike. Try --icc 0.2.")
         clusters = {"per_user": sessions_per_user, "correlation": icc or 0, "variation": sessions_cv}
         by_rate = size_from_rate(
             baseline,
-            gain.amount(baseline),
+            change,
             alpha=alpha,
             power=power,
             arms=arms,
@@ -79,13 +83,11 @@ def size(
     from liftgate.orchestration.rehearsal import rehearse
 
     folder = Folder.locate(project)
-    design = load_project(folder).online_design(name)
+    design = load_project(folder).design(name, OnlineDesign)
     if design.primary and not (gain := gain or design.min_effect):
         raise LiftgateError(
             f"Say what gain in {design.primary} to find: --effect, --lift, or `min_effect` in the design."
         )
-    if design.primary and gain and design.metrics[design.primary].unit == "share" and (gain.absolute or 0) >= 1:
-        raise LiftgateError(f"{design.primary} is a rate from 0 to 1. Write 2 points as --effect 0.02.")
     with showing_progress() as progress:
         (rehearsal,) = rehearse(folder, name, source, progress)
     found = Sizer(design, rehearsal.look, gain).size(power, traffic)

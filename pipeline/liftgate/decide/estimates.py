@@ -6,7 +6,7 @@ from datetime import date
 
 from liftgate.decide.results import MetricResult
 from liftgate.design.metrics import Limit
-from liftgate.stats.comparison import Comparison, Tails
+from liftgate.stats.comparison import Comparison, Estimate, Tails
 from liftgate.stats.discoveries import q_values
 
 NO_INTERVAL = (None, None)
@@ -27,10 +27,14 @@ class Test:
     tails: Tails
 
     @property
+    def excess(self) -> Estimate | None:
+        allowed = {"absolute": self.limit.absolute or 0, "relative": self.limit.relative or 0} if self.limit else {}
+        return self.comparison.excess(self.worse_sign, **allowed)
+
+    @property
     def verdict(self) -> str:
         limit = self.limit
-        allowed = {"absolute": limit.absolute or 0, "relative": limit.relative or 0} if limit else {}
-        if (excess := self.comparison.excess(self.worse_sign, **allowed)) is not None:
+        if (excess := self.excess) is not None:
             low, high = excess.bounds(self.tails.signed(self.worse_sign))
             if low > 0:
                 return "fail" if limit else "worse"

@@ -8,6 +8,8 @@ from liftgate.design.online import OnlineDesign
 from liftgate.stats.quantile import QuantileSummary
 from liftgate.stats.ratio import Moments
 
+# Every weekday is seen before a win ships early.
+FEWEST_DAYS_TO_SHIP = 7
 EVERYONE = 0
 OLDEST_AGE = 28
 """Stands for any more days since the first exposure."""
@@ -165,8 +167,15 @@ class Look:
         return Look(self.design, self.evidence, calendar.first_day_counting(calendar.date_of(cutoff)))
 
     @property
+    def days_to_early_ship(self) -> int:
+        """Only days that added sessions to the control have been observed."""
+        places = ((cutoff, len(self.design.metrics), 0, EVERYONE) for cutoff in range(self.cutoff + 1))
+        turns_so_far = {moments.denominator for place in places if (moments := self.evidence.moments.get(place))}
+        return max(FEWEST_DAYS_TO_SHIP - len(turns_so_far), 0)
+
+    @property
     def may_ship(self) -> bool:
-        return self.cutoff_date is not None and self.cutoff_date >= self.design.earliest_cutoff_to_ship
+        return self.is_final or (self.design.analysis == "sequential" and not self.days_to_early_ship)
 
     def turn_moments(self, arm_index: int) -> Moments | None:
         """Unanswered turns per turn, which every analysis has after its design's metrics."""

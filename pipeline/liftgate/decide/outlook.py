@@ -32,39 +32,43 @@ def variance_after(look: Look, name: str, arm_index: int, days: int) -> float:
     return variance_left(points[0] if points[0][1] else points[1], points[1], days) if points[1][1] else 1.0
 
 
+def level_after(look: Look, name: str, days: int) -> float:
+    """The factor by which a metric grows until `days` in all. Sums per user grow as a power of the days."""
+    earlier = look.at_cutoff(look.cutoff // 2)
+    was, now = (compare(one, name, 0).control for one in (earlier, look))
+    if not look.design.metrics[name].is_per_user or not was or not now or earlier.cutoff == look.cutoff:
+        return 1.0
+    exponent = math.log(abs(now / was), (look.cutoff + 1) / (earlier.cutoff + 1))
+    return float((days / (look.cutoff + 1)) ** min(max(exponent, -1), 1))
+
+
 def outlook(look: Look, arm_index: int) -> list[str]:
-    design = look.design
-    if look.cutoff < 0:
-        first = design.calendar.first_day_counting(design.start)
-        return [f"Whether it is on course for enough users shows from {first}."]
-    shortfalls, sentences = {}, []
+    design, calendar = look.design, look.design.calendar
+    # One day does not show how often users return.
+    if look.cutoff < 1:
+        first = calendar.first_day_counting(calendar.date_of(1))
+        return [f"Whether it is on course for enough users shows from {first}."] if calendar.days > 2 else []
+    unknown, needs, sentences = [], [], []
     for name, metric in design.deciding_metrics.items():
         comparison = compare(look, name, arm_index)
         if not (estimate := comparison.difference()):
-            shortfalls[name] = math.nan
+            unknown.append(name)
             continue
-        se = estimate.se_above if metric.worse_sign > 0 else estimate.se_below
-        left = variance_after(look, name, arm_index, design.calendar.days) * inflation(design)
+        level = level_after(look, name, calendar.days)
+        se = level * (estimate.se_above if metric.worse_sign > 0 else estimate.se_below)
+        left = variance_after(look, name, arm_index, calendar.days) * inflation(design)
         shown = z_sum(design.alpha_of(name), PLANNED_POWER) * se * math.sqrt(left)
-        wanted = design.min_effect if name == design.primary else design.guardrails[name]
-        if wanted is None:
+        if (wanted := design.min_effect if name == design.primary else design.guardrails[name]) is None:
             size = wording.change(metric.unit, -metric.worse_sign * shown)
-            if metric.is_per_user and comparison.control:
-                size = wording.percent(-metric.worse_sign * shown / abs(comparison.control), signed=True)
             sentences.append(f"It is on course to find a change in {name} of about {size}, but not a smaller one.")
-        elif shown > (amount := wanted.amount(comparison.control or 0)) > 0:
-            shortfalls[name] = (shown / amount) ** 2
-    if short := {name: factor for name, factor in shortfalls.items() if factor > 1}:
-        needs = wording.listed(
-            f"{name} needs about {math.ceil(10 * factor) / 10:,} times as many" for name, factor in short.items()
-        )
-        sentences.append(f"It is not on course for enough users: {needs}.")
-    elif shortfalls:
-        sentences.append(
-            f"It has too little so far to tell whether {wording.listed(shortfalls)} will have enough users."
-        )
-    elif not sentences:
-        sentences.append("It is on course for enough users.")
-    elif design.guardrails:
-        sentences.append("Its guardrails are on course for enough users.")
-    return sentences
+        elif not (amount := wanted.amount(level * (comparison.control or 0))):
+            sentences.append(
+                f"{name} is allowed a change of 0, so it must improve. An `absolute` limit would allow more."
+            )
+        elif shown > amount:
+            needs.append(f"{name} needs about {math.ceil(10 * (shown / amount) ** 2) / 10:,} times as many")
+    if needs:
+        sentences.append(f"It is not on course for enough users: {wording.listed(needs)}.")
+    elif unknown:
+        sentences.append(f"It is too early to tell whether {wording.listed(unknown)} will have enough users.")
+    return sentences or ["It is on course for enough users."]

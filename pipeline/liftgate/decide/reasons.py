@@ -51,8 +51,9 @@ def _progress(look: Look, arm: str, deciding: Sequence[MetricResult]) -> str:
     # A missing price, say, is better mended now than found on the final day.
     blocked = [f"{one.metric} has no estimate: {one.note}" for one in deciding if one.diff is None and look.cutoff >= 0]
     due = f"The answer is due with the logs of {calendar.final_day}"
-    if not look.may_ship and design.earliest_cutoff_to_ship < design.end:
-        due += f", or from {calendar.first_day_counting(design.earliest_cutoff_to_ship)} for a clear win"
+    earliest = calendar.date_of(look.cutoff + look.days_to_early_ship)
+    if design.analysis == "sequential" and not look.may_ship and earliest < design.end:
+        due += f", or from {calendar.first_day_counting(earliest)} for a clear win"
     course = outlook(look, design.treatments.index(arm) + 1) if exposed else []
     return " ".join([so_far, *blocked, f"{due}; keep the test as it is until then.", *course])
 

@@ -6,6 +6,8 @@ from datetime import date
 from typing import Literal, TypeVar
 
 Status = Literal["pass", "warn", "hold", "fail"]
+PRODUCTION = "(production)"
+"""Stands as the experiment of findings about all live traffic."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,11 @@ class HealthCheck:
 
 
 @dataclass(frozen=True)
+class ProductionCheck(HealthCheck):
+    """About all live traffic. It holds no experiment."""
+
+
+@dataclass(frozen=True)
 class MetricResult:
     experiment: str
     as_of: date
@@ -40,18 +47,18 @@ class MetricResult:
     role: str
     control_value: float | None
     treatment_value: float | None
-    raw_diff: float | None
-    raw_se: float | None
-    diff: float | None
-    se: float | None
-    ci_low: float | None
-    ci_high: float | None
-    p_value: float | None
-    lift: float | None
-    lift_ci_low: float | None
-    lift_ci_high: float | None
-    verdict: str
-    note: str | None
+    raw_diff: float | None = None
+    raw_se: float | None = None
+    diff: float | None = None
+    se: float | None = None
+    ci_low: float | None = None
+    ci_high: float | None = None
+    p_value: float | None = None
+    lift: float | None = None
+    lift_ci_low: float | None = None
+    lift_ci_high: float | None = None
+    verdict: str = "inconclusive"
+    note: str | None = None
     exploratory: bool = False
     q_value: float | None = None
 

@@ -3,11 +3,11 @@
 import math
 from bisect import bisect_left
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from liftgate.decide.comparisons import compare, compare_moments
 from liftgate.decide.evidence import Look
-from liftgate.decide.outlook import inflation, variance_after
+from liftgate.decide.outlook import inflation, level_after, variance_after
 from liftgate.design.metrics import Limit
 from liftgate.design.online import MAX_DAYS, OnlineDesign
 from liftgate.errors import LiftgateError
@@ -43,6 +43,7 @@ class TestSize:
     users: int | None
     users_per_arm: dict[str, int]
     days: int | None
+    days_measured: int
     users_as_designed: int
     power_as_designed: float
 
@@ -59,7 +60,9 @@ def size_from_rate(
     variation: float = 0,
     users_per_day: float | None = None,
 ) -> RateSize:
-    units = 2 * baseline * (1 - baseline) * (z_sum(alpha / (arms - 1), power) / effect) ** 2
+    # A rate varies more toward one half. Counting on less variance than today's would be rash.
+    variances = [rate * (1 - rate) for rate in (baseline, baseline + effect)]
+    units = (variances[0] + max(variances)) * (z_sum(alpha / (arms - 1), power) / effect) ** 2
     factor = design_effect(per_user, correlation, variation)
     users = math.ceil(units * factor / per_user)
     return RateSize(math.ceil(units), factor, users, math.ceil(users * arms / users_per_day) if users_per_day else None)
@@ -70,7 +73,13 @@ class Sizer:
 
     def __init__(self, design: OnlineDesign, rehearsal: Look, gain: Limit | None) -> None:
         self.design, self.rehearsal = design, rehearsal
-        self.changes = ({design.primary: gain} if design.primary and gain else {}) | design.guardrails
+        wanted = ({design.primary: gain} if design.primary and gain else {}) | design.guardrails
+        self.levels = {name: level_after(rehearsal, name, design.calendar.days) for name in wanted}
+        # On the rehearsal's scale, which is smaller where it is shorter and a metric adds up over the days.
+        self.changes = {
+            name: Limit(absolute=change.absolute / self.levels[name]) if change.absolute else change
+            for name, change in wanted.items()
+        }
         self.shares = design.shares[design.control], min(design.shares[arm] for arm in design.treatments)
 
     def size(self, power: float, traffic: float = 1.0) -> TestSize:
@@ -81,18 +90,27 @@ class Sizer:
         days = _fewest(lambda count: self._power_after(count, traffic) >= power, MAX_DAYS)
         planned = self.design.calendar.days
         expected = round(self.rehearsal.users(0) * traffic * self._user_growth(planned))
-        return TestSize(metrics, users, per_arm, days, expected, self._power_after(planned, traffic))
+        return TestSize(
+            metrics, users, per_arm, days, self.rehearsal.cutoff + 1, expected, self._power_after(planned, traffic)
+        )
 
     def _metric_size(self, name: str, power: float) -> MetricSize:
         if compare(self.rehearsal, name, 0).diff is None:
             raise LiftgateError(f"{name} cannot be sized. {compare(self.rehearsal, name, 0).note}")
-        comparison = self._split(name, 2 * self.rehearsal.users(0) / min(self.shares))
+        comparison, metric = (
+            self._split(name, 2 * self.rehearsal.users(0) / min(self.shares)),
+            self.design.metrics[name],
+        )
+        if name == self.design.primary and metric.unit == "share" and not 0 <= self._treated(name) <= 1:
+            raise LiftgateError(
+                f"That gain takes {name} from {comparison.control:.1%} to beyond 0 to 1. Give a smaller one."
+            )
         if not comparison.se or not comparison.raw_se or comparison.control is None:
             raise LiftgateError(f"{name} cannot be sized. {comparison.note}")
         return MetricSize(
             name,
-            comparison.control,
-            self.changes[name].amount(comparison.control),
+            comparison.control * self.levels[name],
+            self.changes[name].amount(comparison.control) * self.levels[name],
             max(1 - (comparison.se / comparison.raw_se) ** 2, 0.0),
             _fewest(lambda count: self._power(name, count) >= power, MOST_USERS),
         )
@@ -104,8 +122,20 @@ class Sizer:
         if summary := self.rehearsal.quantile(index, 0):
             answered = summary.users / self.rehearsal.users(0)
             return compare_quantiles(*(summary.resized(max(round(size * answered), 1)) for size in sizes))
-        moments = self.rehearsal.moments(index, 0)
-        return compare_moments(metric, *(moments and moments.resized(max(round(size), 1)) for size in sizes))
+        if not (moments := self.rehearsal.moments(index, 0)):
+            return Comparison()
+        control, treatment = (moments.resized(max(round(size), 1)) for size in sizes)
+        if name == self.design.primary and metric.sums[0].is_count and (was := moments.value):
+            # More events vary more, up to a share of one half.
+            now, is_share = self._treated(name), metric.unit == "share" and was < 1
+            growth = max(now / was * ((1 - now) / (1 - was) if is_share else 1), 1)
+            treatment = replace(treatment, covariance=treatment.covariance * growth)
+        return compare_moments(metric, control, treatment)
+
+    def _treated(self, name: str) -> float:
+        moments = self.rehearsal.moments(list(self.design.metrics).index(name), 0)
+        was = (moments.value if moments else 0) or 0
+        return was - self.design.metrics[name].worse_sign * self.changes[name].amount(was)
 
     def _power(self, name: str, users: float) -> float:
         comparison, change = self._split(name, users / inflation(self.design)), self.changes[name]

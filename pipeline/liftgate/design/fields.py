@@ -21,6 +21,10 @@ class KeyProblem(ValueError):
         self.key = key
 
 
+class Unquoted(str):
+    """A YAML scalar that had no quotes, and so may have been meant as a number."""
+
+
 def choices(typed: str, known: list[str]) -> str:
     """The fix for a name that is not among the known ones."""
     close = get_close_matches(typed.lower(), known, n=1)

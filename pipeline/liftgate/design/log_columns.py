@@ -36,6 +36,24 @@ LOG_COLUMNS: dict[str, dict[str, Kind]] = {
         "event_id": "text",
         "value": "number",
     },
+    "trials": {
+        "experiment": "name",
+        "arm": "name",
+        "case_id": "text",
+        "ts": "time",
+        "trial": "text",
+        "invocation_id": "text",
+        "status": "name",
+        "score": "number",
+        "latency_ms": "number",
+        "input": "text",
+        "expected_output": "text",
+        "output": "text",
+        "rationale": "text",
+        "variant_digest": "text",
+        "case_digest": "text",
+    },
+    "scores": {"invocation_id": "text", "grader": "name", "ts": "time", "score": "number", "rationale": "text"},
 }
 
 REQUIRED_COLUMNS = {
@@ -43,6 +61,8 @@ REQUIRED_COLUMNS = {
     "model_calls": ("invocation_id", "ts"),
     "tool_calls": ("invocation_id", "ts", "tool"),
     "outcomes": ("user_id", "ts", "event"),
+    "trials": ("experiment", "arm", "case_id", "ts"),
+    "scores": ("invocation_id", "grader", "ts"),
 }
 
 

@@ -1,5 +1,6 @@
 """What the warehouse must compute for a design. Equal scopes and analyses are computed once."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import date
 from typing import Literal
@@ -8,6 +9,7 @@ from liftgate.design.calendar import ONE_DAY, Calendar, days_between
 from liftgate.design.fields import fold
 from liftgate.design.log_columns import column_key
 from liftgate.design.metrics import Cap, Sum
+from liftgate.design.offline import Case, OfflineDesign
 from liftgate.design.online import OnlineDesign
 from liftgate.design.project import Project
 
@@ -72,12 +74,12 @@ class Experiment:
 
 def plan_experiment(project: Project, name: str, through: date, ramp_start: date) -> Experiment:
     """`ramp_start` is the start of the first phase that is logged under the same name."""
-    return _plan(project, name, project.designs[name], through, ramp_start)
+    return _plan(project, name, project.online[name], through, ramp_start)
 
 
 def plan_rehearsal(project: Project, name: str, first: date, last: date, logged_as: str | None) -> Experiment:
     """A design's metrics over other days, for the users of one logged experiment or for all."""
-    given = project.designs[name]
+    given = project.online[name]
     keys = {key: getattr(given, key) for key in OnlineDesign.model_fields}
     design = OnlineDesign.model_construct(**keys | {"start": first, "end": last, "stopped": None, "dimensions": ()})
     # No file's name has a slash, so no experiment has this one.
@@ -118,3 +120,14 @@ def _scope(design: OnlineDesign, logged_as: str | None, first: date, last_sessio
     if logged_as is None:
         return Scope(calendar, None, "history", None, first, last_session, last, excluded)
     return Scope(calendar, logged_as, "test", design.salt, first, last_session, last, excluded)
+
+
+@dataclass(frozen=True)
+class Suite:
+    """An offline design in one run."""
+
+    name: str
+    design: OfflineDesign
+    through: date | None
+    """The last day whose trials count. None takes them all."""
+    cases: Mapping[str, Case] | None

@@ -3,15 +3,22 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar, cast
 
+from liftgate.design.criteria import Criteria
 from liftgate.design.fields import choices
 from liftgate.design.log_columns import column_key
+from liftgate.design.offline import OfflineDesign
 from liftgate.design.online import OnlineDesign
 from liftgate.design.settings import Settings
 from liftgate.design.yaml_file import read_model
 from liftgate.errors import LiftgateError
 
 SETTINGS_FILE = "liftgate.yaml"
+
+Design = OnlineDesign | OfflineDesign
+Kind = TypeVar("Kind", bound=Criteria)
+KINDS: dict[str, type[Criteria]] = {"online": OnlineDesign, "offline": OfflineDesign}
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,10 @@ class Folder:
     @property
     def logs(self) -> Path:
         return self.root / "logs"
+
+    def own_rows(self, log: str) -> Path:
+        """Where Liftgate adds to a log. It is read whatever `path` the settings give."""
+        return self.logs / log / "liftgate"
 
     @property
     def published(self) -> Path:
@@ -69,22 +80,44 @@ class Folder:
 class Project:
     folder: Folder
     settings: Settings
-    designs: dict[str, OnlineDesign]
+    designs: dict[str, Design]
     problems: dict[str, str]
     """Why each design that could not be read was left out."""
 
     @property
-    def attribute_columns(self) -> list[str]:
-        """The further columns of the exposures that any design reads."""
-        named = (name for design in self.designs.values() for name in (*design.dimensions, *design.cuped.columns))
-        return sorted({column_key(name) for name in named})
+    def online(self) -> dict[str, OnlineDesign]:
+        return {name: design for name, design in self.designs.items() if isinstance(design, OnlineDesign)}
 
-    def online_design(self, name: str) -> OnlineDesign:
+    @property
+    def offline(self) -> dict[str, OfflineDesign]:
+        return {name: design for name, design in self.designs.items() if isinstance(design, OfflineDesign)}
+
+    @property
+    def attribute_names(self) -> list[str]:
+        """The further columns of the exposures that any design reads."""
+        return sorted({name for design in self.online.values() for name in (*design.dimensions, *design.cuped.columns)})
+
+    @property
+    def attribute_columns(self) -> list[str]:
+        return sorted(set(map(column_key, self.attribute_names)))
+
+    @property
+    def argument_names(self) -> list[str]:
+        """The arguments of tools that any design's boundaries name."""
+        named = (name for design in self.offline.values() for name in design.coverage.boundaries)
+        return sorted({name.partition(".")[2] for name in named} - {""})
+
+    def design(self, name: str, kind: type[Kind]) -> Kind:
         if name in self.problems:
             raise LiftgateError(self.problems[name])
         if name not in self.designs:
             raise LiftgateError(f"experiments/{name}.yaml: does not exist. {choices(name, list(self.designs))}")
-        return self.designs[name]
+        if not isinstance(design := self.designs[name], kind):
+            wanted = next(word for word, model in KINDS.items() if model is kind)
+            raise LiftgateError(
+                f"{name} is of kind {self.designs[name].kind}, and this command is for {wanted} designs."
+            )
+        return design
 
     def require_a_design(self) -> None:
         if not self.designs:
@@ -100,14 +133,14 @@ def load_project(folder: Folder) -> Project:
     if not folder.settings.exists() and folder.settings.with_suffix(".yml").exists():
         raise LiftgateError(f"liftgate.yml: is not read. Rename it to {SETTINGS_FILE}.")
     settings = read_model(folder.settings, SETTINGS_FILE, Settings) if folder.settings.exists() else Settings()
-    designs: dict[str, OnlineDesign] = {}
+    designs: dict[str, Design] = {}
     problems: dict[str, str] = {}
     for path in files:
         name, label = path.stem, f"experiments/{path.name}"
         try:
             if sum(other.stem == name for other in files) > 1:
                 raise LiftgateError(f"{label}: another file also designs {name}. Keep one.")
-            designs[name] = read_model(path, label, OnlineDesign, {"logged_as": name})
+            designs[name] = cast(Design, read_model(path, label, KINDS, {"logged_as": name}))
         except LiftgateError as problem:
             problems[name] = str(problem)
     return Project(folder, settings, designs, problems)

@@ -8,7 +8,7 @@ import yaml
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from liftgate.design.fields import KeyProblem
+from liftgate.design.fields import KeyProblem, Unquoted, choices
 from liftgate.errors import LiftgateError
 
 MAX_BYTES = 256 * 1024
@@ -43,11 +43,23 @@ _TextLoader.yaml_implicit_resolvers = {
     first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
     for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
 }
+_TextLoader.add_constructor(
+    "tag:yaml.org,2002:str", lambda _, node: node.value if getattr(node, "style", True) else Unquoted(node.value)
+)
 
 
-def read_model(path: Path, label: str, model: type[Model], defaults: Mapping[str, str] | None = None) -> Model:
-    """Read `path`, which messages call `label`."""
+def read_model(
+    path: Path, label: str, model: type[Model] | Mapping[str, type[Model]], defaults: Mapping[str, str] | None = None
+) -> Model:
+    """Read `path`, which messages call `label`. Among several models, the file's `kind` chooses."""
     given, lines = _parse(path, label)
+    if isinstance(model, Mapping):
+        if (kind := str(given.get("kind") or "")) not in model:
+            place = f"{label}, line {lines['kind',]}" if ("kind",) in lines else label
+            raise LiftgateError(
+                f"{place}, key kind: {f'found {kind!r}' if kind else 'is missing'}. {choices(kind, list(model))}"
+            )
+        model = model[kind]
     given |= {key: value for key, value in (defaults or {}).items() if given.get(key) is None}
     try:
         return model.model_validate(given)
@@ -80,6 +92,11 @@ def _parse(path: Path, label: str) -> tuple[dict[str, Any], dict[Key, int]]:
         raise LiftgateError(f"{label}: cannot be read ({error.strerror}). Check the file.") from None
 
 
+def read_texts(path: Path) -> Any:
+    """A whole document of any size, its scalars as text."""
+    return yaml.load(path.read_bytes(), _TextLoader)
+
+
 def _key_lines(root: yaml.Node, label: str) -> dict[Key, int]:
     """The line of every key. Refuses repeated keys, of which YAML would silently keep the last."""
     lines: dict[Key, int] = {}
@@ -98,7 +115,7 @@ def _key_lines(root: yaml.Node, label: str) -> dict[Key, int]:
                 raise LiftgateError(f"{label}, line {line}, key {_dotted(below)}: is given twice. Keep one.")
             lines[below] = line
             pending.append((below, child))
-        if len(lines) > MAX_VALUES or len(key) > 10:
+        if len(lines) > MAX_VALUES or len(key) > 30:
             raise LiftgateError(f"{label}: nests too deeply or holds over {MAX_VALUES:,} values. Shorten it.")
     return lines
 
@@ -121,6 +138,8 @@ def _message(problem: ErrorDetails, key: Key) -> str:
     found = (
         f"found {given[:60]!r}; " if isinstance(given, str) and not isinstance(context.get("error"), KeyProblem) else ""
     )
+    if key == ("arms",) and (problem["type"] == "tuple_type" or context.get("min_length") == 1):
+        example = ", such as `arms: [v1, v2]`"
     match problem["type"]:
         case "value_error":
             return f"{found}{context['error']}"

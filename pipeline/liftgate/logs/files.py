@@ -36,6 +36,7 @@ def find_files(project: Project, log: str) -> list[LogFile]:
     tops = [project.folder.logs / log]
     if patterns := project.settings.of_log(log).path:
         tops = [root / match for pattern in patterns for match in _matches(root, pattern)]
+        tops.append(project.folder.own_rows(log))
     found = {}
     try:
         for path in (path for top in tops for path in _files_under(top, frozenset())):
@@ -51,7 +52,7 @@ def find_files(project: Project, log: str) -> list[LogFile]:
 
 def _matches(root: Path, pattern: str) -> Iterator[str]:
     """The paths that a pattern gives, less those in which a wildcard matched a skipped name."""
-    pattern = str(Path(pattern).expanduser())
+    pattern = os.path.expanduser(pattern)  # noqa: PTH111 (Path.expanduser raises for an unknown user)
     spelled = set(Path(pattern).parts)
     for match in glob.glob(pattern, root_dir=root, recursive=True):  # noqa: PTH207 (Path.glob takes no absolute pattern)
         if not any(_is_skipped(part) for part in Path(match).parts if part not in spelled):

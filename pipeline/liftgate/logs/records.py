@@ -32,7 +32,7 @@ class DesignRecord(Record):
     amended: str
     logged_as: str
     salt: str | None
-    start: date
+    start: date | None
     had_estimates: bool
 
 

@@ -7,9 +7,8 @@ from typing import TypedDict
 
 import dagster as dg
 
-from liftgate.analysis.online import CHECKS
+from liftgate.analysis.results import CHECKS
 from liftgate.decide.results import HealthCheck, newest
-from liftgate.decide.wording import listed
 from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.orchestration.run import Run
 from liftgate.orchestration.stamps import mark_published
@@ -40,8 +39,8 @@ def input_assets(partitions: dg.DailyPartitionsDefinition) -> list[dg.AssetsDefi
         @dg.asset(key=["raw", log], description=description, group_name="inputs", **daily(partitions))
         def raw(run: dg.ResourceParam[Run]) -> Result:
             counts = asdict(run.ingest(log))
-            if absent := counts.pop("absent_columns"):
-                counts[WARNING] = f"A design reads {listed(absent)}, which no file of {log} has. Check the spelling."
+            if doubts := counts.pop("doubts"):
+                counts[WARNING] = "\n".join(doubts)
             return dg.MaterializeResult(metadata={ROW_COUNT: counts.pop("rows"), **counts})
 
         return raw
@@ -54,7 +53,7 @@ def input_assets(partitions: dg.DailyPartitionsDefinition) -> list[dg.AssetsDefi
         run.write_plan()
         problems = list(run.project.problems.values())
         check = dg.AssetCheckResult(passed=not problems, description="\n".join(problems) or None)
-        yield dg.MaterializeResult(metadata={ROW_COUNT: len(run.plan.experiments)}, check_results=[check])
+        yield dg.MaterializeResult(metadata={ROW_COUNT: len(run.project.designs)}, check_results=[check])
 
     return [*map(raw_asset, LOG_COLUMNS), plan]
 
@@ -65,19 +64,19 @@ def result_assets(partitions: dg.DailyPartitionsDefinition, marts: list[dg.Asset
     @dg.asset(deps=marts, check_specs=specs, group_name="results", **daily(partitions))
     def health_checks(run: dg.ResourceParam[Run]) -> Iterator[Result]:
         """Whether each experiment's numbers can be believed. The asset checks cover each one's newest day."""
-        results = list(_check_results(newest(run.health_checks)))
-        yield dg.MaterializeResult(metadata={ROW_COUNT: len(run.health_checks)}, check_results=results)
+        results = list(_check_results([*newest(run.results.health_checks), *filter(None, [run.results.production])]))
+        yield dg.MaterializeResult(metadata={ROW_COUNT: len(run.results.health_checks)}, check_results=results)
 
     @dg.asset(deps=[*marts, health_checks], group_name="results", **daily(partitions))
     def metric_results(run: dg.ResourceParam[Run]) -> Result:
         """Each metric's estimate and verdict, on the days when no health check fails."""
-        return dg.MaterializeResult(metadata={ROW_COUNT: len(run.metric_results)})
+        return dg.MaterializeResult(metadata={ROW_COUNT: len(run.results.metric_results)})
 
     @dg.asset(deps=[health_checks, metric_results], group_name="results", **daily(partitions))
     def decisions(run: dg.ResourceParam[Run]) -> Result:
         """Whether to ship each treatment arm, and why."""
-        table = dg.MetadataValue.md(decisions_table(newest(run.decisions)))
-        return dg.MaterializeResult(metadata={ROW_COUNT: len(run.decisions), "decisions": table})
+        table = dg.MetadataValue.md(decisions_table(newest(run.results.decisions)))
+        return dg.MaterializeResult(metadata={ROW_COUNT: len(run.results.decisions), "decisions": table})
 
     @dg.asset(deps=[decisions], freshness_policy=FRESHNESS, kinds={"duckdb"}, group_name="results", **daily(partitions))
     def published(run: dg.ResourceParam[Run]) -> Result:

@@ -25,7 +25,7 @@ def build_definitions(folder: Folder, progress: Progress | None = None, earliest
     starts = [earliest, datetime.now(UTC).date()]
     # The graph must load whatever state the project is in. A run reports what is wrong.
     with suppress(LiftgateError):
-        starts += [design.start for design in load_project(folder).designs.values()]
+        starts += [design.start for design in load_project(folder).online.values()]
     partitions = dg.DailyPartitionsDefinition(start_date=min(starts).isoformat(), end_offset=1)
 
     @dg.resource
@@ -37,7 +37,7 @@ def build_definitions(folder: Folder, progress: Progress | None = None, earliest
             yield current
 
     models = model_assets(partitions, DbtProject(folder))
-    marts = [spec.key for spec in models.specs if spec.group_name == "marts"]
+    marts = [spec.key for spec in models.specs if spec.group_name in ("marts", "suites")]
     job = dg.define_asset_job(JOB, description="Brings every experiment up to the partition's day, and publishes.")
     return dg.Definitions(
         assets=[*input_assets(partitions), models, *result_assets(partitions, marts)],

@@ -41,6 +41,9 @@ def model_assets(partitions: dg.DailyPartitionsDefinition, project: DbtProject) 
                     passed=result.passed,
                     metadata={"failing_rows": result.failing_rows},
                 )
+        # Dagster skips what depends on an asset that was not materialized.
+        for id_ in models.keys() - {result.unique_id for result in results} if all(r.passed for r in results) else ():
+            yield dg.MaterializeResult(asset_key=models[id_], metadata={"skipped": "No design needs it."})
         if failed := [result.unique_id for result in results if not result.passed]:
             raise dg.Failure(f"dbt tests failed: {', '.join(failed)}")
 

@@ -35,14 +35,16 @@ def rehearse(folder: Folder, name: str | None, source: str | None, progress: Pro
     """Of one design, or of all."""
     with locked_run(folder, newest_day(folder) or datetime.now(UTC).date(), progress) as run:
         project = run.project
-        names = [name] if name else list(project.designs)
-        designs = {one: project.online_design(one) for one in names}
+        names = [name] if name else list(project.online)
+        if not names:
+            raise LiftgateError("The project has no online design whose metrics to test.")
+        designs = {one: project.design(one, OnlineDesign) for one in names}
         for log in LOG_COLUMNS:
             run.ingest(log)
         with run.database.connect() as connection:
             periods = {one: _period(connection, run, one, source) for one in names}
         planned = {one: plan_rehearsal(project, one, *period) for one, period in periods.items()}
-        run.plan = Plan(project, [*run.plan.experiments, *planned.values()])
+        run.plan = Plan(project, [*run.plan.experiments, *planned.values()], run.plan.suites)
         run.build(DbtProject(folder))
         rehearsals = []
         with run.database.connect() as connection:
@@ -60,7 +62,7 @@ def rehearse(folder: Folder, name: str | None, source: str | None, progress: Pro
 
 def _period(connection: Connection, run: Run, name: str, source: str | None) -> tuple[date, date, str | None]:
     """The first and the last day of sessions, and the experiment whose exposures to take, if only one's."""
-    designs = run.project.designs
+    designs = run.project.online
     design = designs[name]
     calendar = design.calendar
     now_us = calendar.ends_us(calendar.yesterday(run.now))
@@ -80,12 +82,16 @@ def _period(connection: Connection, run: Run, name: str, source: str | None) -> 
                 return first, min(last, closed)
         return None
 
+    periods: list[tuple[date, date, str | None]] = []
+    longest = timedelta(calendar.days - 1)
     if source != HISTORY or source in designs:
         other = designs[source or name]
         if days := whole_days(other.logged_as, calendar.starts_us(other.start), calendar.ends_us(other.end)):
-            return days[0], min(days[1], days[0] + timedelta(calendar.days - 1)), other.logged_as
+            periods.append((days[0], min(days[1], days[0] + longest), other.logged_as))
     if source in (None, HISTORY) and (days := whole_days(None, 0, now_us)):
-        return max(days[0], days[1] - timedelta(calendar.days - 1)), days[1], None
+        periods.append((max(days[0], days[1] - longest), days[1], None))
+    if periods:
+        return max(periods, key=lambda period: period[1] - period[0])
     raise LiftgateError(
         f"{source or name}: no session in the logs has had its whole outcome window yet. "
         "Add earlier logs, or size from a known rate with `liftgate size --baseline RATE --effect CHANGE`."

@@ -8,24 +8,24 @@ from itertools import chain
 
 from filelock import FileLock, Timeout
 
-from liftgate.analysis.breakdowns import breakdowns
 from liftgate.analysis.history import new_decision_records, new_design_records
 from liftgate.analysis.notices import due_notices
-from liftgate.analysis.online import OnlineAnalysis
 from liftgate.analysis.relatives import Relatives
-from liftgate.decide.results import Decision, HealthCheck, MetricResult, newest
+from liftgate.analysis.results import Results
+from liftgate.decide.results import newest
+from liftgate.design.calendar import ONE_DAY
 from liftgate.design.log_columns import LOG_COLUMNS
-from liftgate.design.plan import Experiment, plan_experiment
+from liftgate.design.plan import Experiment, Suite, plan_experiment
 from liftgate.design.project import Folder, load_project
 from liftgate.errors import LiftgateError
 from liftgate.logs.records import DecisionRecord, DesignRecord, NoticeRecord, append_records, read_records
 from liftgate.orchestration.stamps import inputs_stamp
 from liftgate.orchestration.webhook import post
 from liftgate.report.html import write_reports
-from liftgate.warehouse.dbt_runner import DbtProject, NodeResult
+from liftgate.warehouse.dbt_runner import BUILD, WITHOUT_SUITES, DbtProject, NodeResult
+from liftgate.warehouse.ingest.cases import with_cases
 from liftgate.warehouse.ingest.requirements import require_own_invocations
 from liftgate.warehouse.ingest.sync import Ingested, sync_log
-from liftgate.warehouse.marts import read_evidence
 from liftgate.warehouse.plan_tables import Plan, finish_build, is_built, start_build, write_plan
 from liftgate.warehouse.publishing.reader import newest_day
 from liftgate.warehouse.publishing.writer import publishing
@@ -58,19 +58,22 @@ class Run:
     def __init__(self, folder: Folder, day: date, progress: Progress) -> None:
         self.folder, self.progress = folder, progress
         self.now = datetime.now(UTC)
-        self.project = load_project(folder)
+        given = load_project(folder)
+        self.inputs = inputs_stamp(given, day, self.now)
+        self.project, cases = with_cases(given)
         self.project.require_a_design()
-        self.inputs = inputs_stamp(self.project, day, self.now)
         self.database = WorkingDatabase(self.project)
-        through = max(day, newest_day(folder) or day)
+        self.through = through = max(day, newest_day(folder) or day)
         self.design_history = read_records(folder, DesignRecord)
         self.relatives = Relatives(self.project, self.design_history)
-        self.plan = Plan(self.project, [self._experiment(name, through) for name in self.project.designs])
+        last_trial_day = through if through < self.now.date() else None
+        suites = [Suite(name, one, last_trial_day, cases.get(name)) for name, one in self.project.offline.items()]
+        self.plan = Plan(self.project, [self._experiment(name, through) for name in self.project.online], suites)
         self._ingested: dict[str, Ingested] = {}
         self._is_planned = self._is_published = False
 
     def _experiment(self, name: str, through: date) -> Experiment:
-        design = self.project.designs[name]
+        design = self.project.online[name]
         last_day = min(through, design.calendar.yesterday(self.now))
         return plan_experiment(self.project, name, last_day, self.relatives.ramp_start(design))
 
@@ -100,43 +103,29 @@ class Run:
         with self.database.connect() as connection:
             variables = start_build(connection, self.plan)
             require_own_invocations(connection, variables["last_file_id"])
-        results = models.run(self.database, variables, lambda node: self.progress("Summing per user", node))
+        command = BUILD if self.plan.suites else BUILD + WITHOUT_SUITES
+        results = models.run(self.database, variables, lambda node: self.progress("Summing", node), command)
         if all(result.passed for result in results):
             with self.database.connect() as connection:
                 finish_build(connection, self.plan)
         return results
 
     @cached_property
-    def analyses(self) -> list[OnlineAnalysis]:
+    def results(self) -> Results:
         self.progress("Deciding", "")
         with self.database.connect() as connection:
             if not is_built(connection, self.plan):
                 raise LiftgateError("The dbt models are behind the logs or the designs. Materialize all assets.")
-            evidence = read_evidence(connection, self.plan)
-        return [
-            OnlineAnalysis(self.relatives, experiment, evidence[experiment.name], self.design_history)
-            for experiment in self.plan.experiments
-        ]
-
-    @property
-    def health_checks(self) -> list[HealthCheck]:
-        return [row for analysis in self.analyses for row in analysis.health_checks]
-
-    @property
-    def metric_results(self) -> list[MetricResult]:
-        return [row for analysis in self.analyses for row in analysis.metric_results]
-
-    @property
-    def decisions(self) -> list[Decision]:
-        return [row for analysis in self.analyses for row in analysis.decisions]
+            return Results(connection, self.plan, self.design_history, min(self.through, self.now.date() - ONE_DAY))
 
     def publish(self) -> None:
         history = read_records(self.folder, DecisionRecord)
-        changes = new_decision_records(self.decisions, history, self.now)
-        designs = new_design_records(self.analyses, self.design_history, self.now)
-        results = chain(self.decisions, self.metric_results, self.health_checks, *map(breakdowns, self.analyses))
+        changes = new_decision_records(self.results.decisions, history, self.now)
+        designs = new_design_records(self.results.analyses, self.design_history, self.now)
         self.progress("Publishing", "")
-        with publishing(self.database, self.plan, chain(results, history, changes, self.design_history, designs)):
+        with publishing(
+            self.database, self.plan, chain(self.results.rows(), history, changes, self.design_history, designs)
+        ):
             # History first: a kill in between must not leave estimates on show that no record knows of.
             append_records(self.folder, designs)
             append_records(self.folder, changes)
@@ -156,7 +145,8 @@ class Run:
             return None
         try:
             sent = read_records(self.folder, NoticeRecord)
-            due = due_notices(newest(self.decisions), newest(self.health_checks), sent, self.now)
+            checks = [*newest(self.results.health_checks), *filter(None, [self.results.production])]
+            due = due_notices(newest(self.results.decisions), checks, sent, self.now)
             if due and (failure := post(webhook, due)):
                 return f"The webhook was not told of a change: {failure}. The next run tries again."
             append_records(self.folder, due)

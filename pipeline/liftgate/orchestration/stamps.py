@@ -16,18 +16,30 @@ def inputs_stamp(project: Project, day: date, now: datetime) -> str:
     """Taken before a run reads anything, so that a file which arrives meanwhile shows as new."""
     designs = {
         name: (design, design.last_row(min(day, design.calendar.yesterday(now))))
-        for name, design in project.designs.items()
+        for name, design in project.online.items()
     }
+    suites = [
+        (
+            name,
+            design,
+            day if day < now.date() else None,
+            _status(project.folder.root / design.cases) if design.cases else None,
+        )
+        for name, design in project.offline.items()
+    ]
     files = [(file.label, file.stamp) for log in LOG_COLUMNS for file in find_files(project, log)]
-    return _digest(code_digest(), project.settings, designs, project.problems, files)
+    return _digest(code_digest(), project.settings, designs, suites, day, project.problems, files)
 
 
 def whole_stamp(folder: Folder, inputs: str) -> str:
     """Adds what a run writes, in case that was since removed or altered."""
     written = [folder.published, wal_of(folder.published), *sorted(folder.reports.glob("*.html"))]
     written += [path for kind in (DesignRecord, DecisionRecord) for path in record_files(folder, kind)]
-    statuses = [(path.name, path.stat()) for path in written if path.exists()]
-    return _digest(inputs, [(name, status.st_size, status.st_mtime_ns) for name, status in statuses])
+    return _digest(inputs, [_status(path) for path in written])
+
+
+def _status(path: Path) -> tuple[str, int, int] | None:
+    return (path.name, path.stat().st_size, path.stat().st_mtime_ns) if path.exists() else None
 
 
 def is_published(folder: Folder, inputs: str) -> bool:

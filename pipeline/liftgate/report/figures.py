@@ -3,11 +3,13 @@
 import math
 
 from liftgate.decide.results import Decision
-from liftgate.decide.wording import number
+from liftgate.decide.wording import counted, number
 
 
-def users(row: Decision) -> str:
-    return f"{row.control_units:,} / {row.treatment_units:,}"
+def units(row: Decision) -> str:
+    if row.kind == "online":
+        return f"{row.control_units:,} users in the control and {row.treatment_units:,} in this arm"
+    return counted(row.treatment_units, "case" if row.kind == "offline" else "request")
 
 
 def effect(row: Decision) -> str:

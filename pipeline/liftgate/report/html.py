@@ -7,11 +7,11 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from liftgate.decide.results import Decision, HealthCheck
+from liftgate.decide.results import Decision, HealthCheck, ProductionCheck
 from liftgate.design.project import Folder
 from liftgate.logs.records import replace_durably
-from liftgate.report import lines, provenance, trends
-from liftgate.warehouse.publishing.reader import ExperimentTables, read_experiments
+from liftgate.report import figures, lines, provenance, suites, trends
+from liftgate.warehouse.publishing.reader import ExperimentTables, read_experiments, read_latest
 
 INDEX = "index.html"
 MARK = '<meta name="generator" content="Liftgate">'
@@ -26,7 +26,10 @@ def write_reports(folder: Folder) -> None:
     experiments = read_experiments(folder)
     pages = {page_name(name): _page(tables) for name, tables in experiments.items()}
     rows = [(tables.experiment, tables.newest(Decision)) for tables in experiments.values()]
-    pages[INDEX] = _templates().get_template("index.html").render(experiments=rows)
+    warnings = [
+        one.detail for one in read_latest(folder).checks if isinstance(one, ProductionCheck) and one.status == "warn"
+    ]
+    pages[INDEX] = _templates().get_template("index.html").render(experiments=rows, warnings=warnings)
     folder.reports.mkdir(exist_ok=True)
     # A removed design's page would go on saying `ship`.
     for path in folder.reports.glob("*.html"):
@@ -71,6 +74,13 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"lines": lines, "provenance": provenance, "trends": trends, "page_name": page_name}
+    environment.globals |= {
+        "figures": figures,
+        "suites": suites,
+        "lines": lines,
+        "provenance": provenance,
+        "trends": trends,
+        "page_name": page_name,
+    }
     environment.filters["prose"] = _prose
     return environment

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from liftgate.decide import wording
 from liftgate.decide.details import MetricDefinition, SegmentResult
 from liftgate.decide.results import MetricResult
+from liftgate.design.offline import MIN_PASS_RATE
 from liftgate.report.charts import Bar, Point, Scale, bar
 from liftgate.warehouse.publishing.reader import ExperimentTables
 
@@ -36,7 +37,7 @@ def definition_rows(tables: ExperimentTables) -> list[tuple[str, str, str]]:
 
 
 def _role(metric: MetricDefinition) -> str:
-    if metric.limit:
+    if metric.limit and metric.metric != MIN_PASS_RATE:
         return f"{metric.role}, limit {wording.limit(metric.unit, metric.worse_sign, metric.limit)}"
     return "exploratory" if metric.role == "secondary" else metric.role
 

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 
 from liftgate.decide.results import Decision, HealthCheck
-from liftgate.report.figures import effect, users
+from liftgate.decide.suites.rows import Winner
+from liftgate.report.figures import effect, units
 from liftgate.report.lines import metric_lines
 from liftgate.warehouse.publishing.reader import ExperimentTables
 
@@ -30,7 +31,8 @@ def summary(tables: ExperimentTables) -> str:
             )
             blocks.append(table(header, cells))
             blocks += [escape(f"{one.name}: {one.note}") for one in lines if one.note]
-        blocks.append(f"As of {row.as_of}. Units in the control / this arm: {users(row)}.")
+        blocks.append(f"As of {row.as_of}. Counted: {units(row)}.")
+    blocks += [escape(row.statement) for row in tables.all(Winner)]
     findings = [(row.check_name, row.status, row.detail) for row in tables.newest(HealthCheck) if row.status != "pass"]
     blocks.append(table(("Check", "Status", "Detail"), findings) if findings else "Every health check passes.")
     return "\n\n".join(blocks)
@@ -38,9 +40,9 @@ def summary(tables: ExperimentTables) -> str:
 
 def decisions_table(rows: Iterable[Decision]) -> str:
     return table(
-        ("Experiment", "Arm", "As of", "Decision", "Users (control / arm)", "Primary metric", "Effect", "Reason"),
+        ("Experiment", "Arm", "As of", "Decision", "Counted", "Primary metric", "Effect", "Reason"),
         (
-            (row.experiment, row.arm, row.as_of, row.decision, users(row), row.primary_metric, effect(row), row.reason)
+            (row.experiment, row.arm, row.as_of, row.decision, units(row), row.primary_metric, effect(row), row.reason)
             for row in rows
         ),
     )

@@ -44,4 +44,8 @@ def print_test_size(design: OnlineDesign, size: TestSize, power: float, source: 
         f"As designed, in {counted(design.calendar.days, 'day')}, it gets about {size.users_as_designed:,} users "
         f"and a chance of {min(size.power_as_designed, 0.99):.0%}."
     )
+    if 2 * size.days_measured < design.calendar.days:
+        sentences.append(
+            f"That is projected from only {counted(size.days_measured, 'day')}, and may be far too hopeful."
+        )
     console().print(plain("\n".join(sentences)))

@@ -1,6 +1,6 @@
 """Decisions in the terminal."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 
 from rich import box
@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from liftgate.decide.results import Decision, HealthCheck
-from liftgate.report.figures import effect, users
+from liftgate.report.figures import effect, units
 
 COLOURS = {"ship": "green", "reject": "red", "invalid": "magenta", "inconclusive": "yellow", "collecting": "cyan"}
 PIPED_WIDTH = 140
@@ -44,7 +44,7 @@ def print_rows(names: Sequence[str], rows: Iterator[Sequence[object]]) -> None:
         console(stderr=True).print(f"Only the first {MOST_ROWS} rows are shown. Use --format csv for all.")
 
 
-def print_decisions(decisions: Sequence[Decision], checks: Iterable[HealthCheck]) -> None:
+def print_decisions(decisions: Sequence[Decision], checks: Iterable[HealthCheck], winners: Mapping[str, str]) -> None:
     out = console()
     table = _table()
     for title in ("Experiment", "Arm", "As of", "Decision", "Effect on the primary"):
@@ -57,8 +57,13 @@ def print_decisions(decisions: Sequence[Decision], checks: Iterable[HealthCheck]
     warnings = [check for check in checks if check.status == "warn"]
     for row in decisions:
         heading = plain(f"{row.experiment}, {row.arm}: ", "bold") + plain(row.decision, COLOURS[row.decision])
-        out.print(heading + plain(f"  (users in the control / this arm: {users(row)})", "dim"))
+        out.print(heading + plain(f"  ({units(row)})", "dim"))
         out.print(Padding(plain(row.reason), (0, 0, 0, 2), expand=False))
+        if row is not next(last for last in reversed(decisions) if last.experiment == row.experiment):
+            out.print()
+            continue
+        if row.experiment in winners:
+            out.print(Padding(plain(winners[row.experiment]), (0, 0, 0, 2), expand=False))
         for check in warnings:
             if check.experiment == row.experiment:
                 warning = plain(f"Warning from {check.check_name}: {check.detail}", "yellow")

@@ -32,7 +32,7 @@ def simulate(design: OnlineDesign, random: np.random.RandomState, users: int, tr
     Metrics may read `users`, `sessions`, `sessions_without`, `cost_usd`, a `sum` of rare purchases, and latency.
     """
     days, effect = design.calendar.days, treatment or Treatment()
-    arms = (random.rand(users) < 1 - design.shares[design.control]) * bool(treatment)
+    arms = (random.rand(users) < (1 - design.shares[design.control]) * bool(treatment)).astype(np.int64)
     size = 1 / CORRELATION - 1
     ease = random.beta(size * RESOLUTION_RATE, size * (1 - RESOLUTION_RATE), users)
     wordiness, visits = random.lognormal(0, 0.3, users), random.gamma(SHAPE, MORE_SESSIONS / SHAPE, users)

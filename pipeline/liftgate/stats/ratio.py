@@ -3,13 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from liftgate.stats.comparison import Z_95, Comparison, Estimate, Sides, Spread, unseen_variance, welch_df
 
-Array = NDArray[np.float64]
+Array = NDArray[np.floating[Any]]
 
 RARE_EVENTS = 5
 SKEWED_EVENTS, SKEWED_RATE = 100, 0.1

@@ -15,6 +15,8 @@ from dbt_common.events.base_types import EventMsg
 from liftgate.design.project import Folder
 from liftgate.warehouse.working import DBT_PROJECT, WorkingDatabase, code_digest, out_of_room
 
+BUILD = ("build", "--exclude-resource-type", "unit_test")
+WITHOUT_SUITES = ("--exclude", "group:suites")
 MACHINE_FAULTS = ("IO Error", "Out of Memory", "TransactionContext Error", "FATAL Error")
 
 
@@ -59,7 +61,7 @@ class DbtProject:
         database: WorkingDatabase,
         variables: dict[str, int],
         on_start: Callable[[str], None] = lambda _: None,
-        command: tuple[str, ...] = ("build", "--exclude-resource-type", "unit_test"),
+        command: tuple[str, ...] = BUILD,
     ) -> list[NodeResult]:
         """Raises when a model fails. A failed test is a result."""
 

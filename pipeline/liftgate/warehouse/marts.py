@@ -1,7 +1,6 @@
 """Reading the marts, which are small, into each experiment's evidence."""
 
 from collections import defaultdict
-from dataclasses import fields
 from typing import Any, TypeVar
 
 import numpy as np
@@ -23,7 +22,7 @@ from liftgate.stats.ratio import Moments
 from liftgate.warehouse.plan_tables import Plan, analysis_ids
 from liftgate.warehouse.working import Connection, fetch_dicts
 
-Row = TypeVar("Row", Enrolment, LogDay, ModelDay, ModelShare, Overlap, SegmentCount, AppliedCap)
+Row = TypeVar("Row")
 
 
 def logs_present(connection: Connection) -> frozenset[str]:
@@ -31,7 +30,7 @@ def logs_present(connection: Connection) -> frozenset[str]:
 
 
 def read_evidence(connection: Connection, plan: Plan) -> dict[str, Evidence]:
-    marts = _Marts(connection)
+    marts = Marts(connection, "analysis_id")
     present = logs_present(connection)
     logged = connection.execute("select distinct experiment from int_user_tests order by 1 limit 100").fetchall()
     return {
@@ -65,22 +64,22 @@ def read_evidence(connection: Connection, plan: Plan) -> dict[str, Evidence]:
     }
 
 
-class _Marts:
-    """Reads each mart once, for all analyses."""
+class Marts:
+    """Reads each mart once, for all the analyses or suites that `key` tells apart."""
 
-    def __init__(self, connection: Connection) -> None:
-        self.connection = connection
-        self.read: dict[str, dict[int, list[dict[str, Any]]]] = {}
+    def __init__(self, connection: Connection, key: str) -> None:
+        self.connection, self.key = connection, key
+        self.read: dict[str, dict[int | None, list[dict[str, Any]]]] = {}
 
-    def rows(self, mart: str, analysis_id: int) -> list[dict[str, Any]]:
+    def rows(self, mart: str, id_: int | None) -> list[dict[str, Any]]:
         if mart not in self.read:
             self.read[mart] = defaultdict(list)
             for row in fetch_dicts(self.connection, f"from {mart} order by all"):
-                self.read[mart][row.pop("analysis_id")].append(row)
-        return self.read[mart][analysis_id]
+                self.read[mart][row.pop(self.key)].append(row)
+        return self.read[mart][id_]
 
-    def typed(self, mart: str, analysis_id: int, kind: type[Row]) -> list[Row]:
-        return [kind(*(row[field.name] for field in fields(kind))) for row in self.rows(mart, analysis_id)]
+    def typed(self, mart: str, id_: int | None, kind: type[Row]) -> list[Row]:
+        return [kind(**row) for row in self.rows(mart, id_)]
 
 
 def _place(row: dict[str, Any]) -> Place:

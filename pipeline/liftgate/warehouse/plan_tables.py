@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-import pyarrow as pa
-
 from liftgate.design.allocation import bucket_ranges
 from liftgate.design.calendar import days_between
-from liftgate.design.plan import Analysis, Experiment, Scope
+from liftgate.design.plan import Analysis, Experiment, Scope, Suite
 from liftgate.design.project import Project
 from liftgate.warehouse.ingest.typed_rows import SLOT_US
-from liftgate.warehouse.working import Connection, scalar, transaction
+from liftgate.warehouse.suite_tables import TABLES as SUITE_TABLES
+from liftgate.warehouse.suite_tables import suite_rows, write_output_breaches
+from liftgate.warehouse.working import Connection, scalar, transaction, write_table
 
 NEVER_US = 2**62
 NEVER_SLOT = 2**30
@@ -49,6 +49,7 @@ class Plan:
 
     project: Project
     experiments: list[Experiment]
+    suites: list[Suite]
 
     def digest(self, part: object) -> str:
         return hashlib.sha256(repr((part, sorted(self.project.settings.prices.items()))).encode()).hexdigest()
@@ -60,7 +61,7 @@ class Plan:
     @property
     def whole_digest(self) -> str:
         analyses = sorted((self.analysis_digest(one), one.last_cutoff) for one in self.experiments)
-        return self.digest((analyses, self.project.attribute_columns))
+        return self.digest((analyses, self.project.attribute_columns, self.suites))
 
     @property
     def widths(self) -> dict[str, int]:
@@ -84,12 +85,8 @@ def write_plan(connection: Connection, plan: Plan) -> None:
     slots = [f"event_{slot}_kind varchar" for slot in range(plan.widths["event_slots"])]
     slots += [f"covariate_{slot} int" for slot in range(plan.widths["covariate_slots"])]
     with transaction(connection):
-        for name, columns in (TABLES | {"analyses": ", ".join([TABLES["analyses"], *slots])}).items():
-            connection.execute(f"create or replace table plan.{name} ({columns})")
-            if values := rows.tables[name]:
-                by_column = enumerate(zip(*values, strict=True))
-                connection.register("given", pa.table({f"c{at}": list(column) for at, column in by_column}))
-                connection.execute(f"insert into plan.{name} from given")
+        for name, columns in (TABLES | {"analyses": ", ".join([TABLES["analyses"], *slots])} | SUITE_TABLES).items():
+            write_table(connection, f"plan.{name}", columns, rows.tables[name])
         connection.execute(f"""
             create or replace table plan.slots as
             select scope_id, day, unnest(range(first_slot, end_slot))::int as slot from plan.scope_days;
@@ -100,11 +97,12 @@ def write_plan(connection: Connection, plan: Plan) -> None:
 
 def start_build(connection: Connection, plan: Plan) -> dict[str, int]:
     """Returns dbt's variables."""
+    write_output_breaches(connection, plan.suites)
     last_file_id = scalar(connection, "update state.progress set is_building = true returning last_file_id")
     changed_from = scalar(
         connection,
         f"""select least(
-            (select min(slot) from raw.file_slots where file_id > {last_file_id}),
+            (select min(slot) from raw.file_slots where file_id > {last_file_id} and log not in ('trials', 'scores')),
             (select min(slot) from raw.removed_rows),
             {NEVER_SLOT}
         )""",
@@ -144,6 +142,8 @@ class _PlanRows:
         self._add_prices()
         for experiment in plan.experiments:
             self._add_analysis(experiment)
+        for table, row in suite_rows(plan.project, plan.suites):
+            self.tables[table].append(row)
 
     def _register(self, digest: str, last_cutoff: int | None) -> tuple[int, int | None]:
         """A part's id, and the cutoff through which it is built. A new part gets an id that no kept row has."""

@@ -2,13 +2,14 @@
 
 import hashlib
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import duckdb
+import pyarrow as pa
 
 from liftgate.design.project import Project
 from liftgate.errors import LiftgateError
@@ -36,8 +37,16 @@ create table raw.model_calls (
     {ROW}, invocation_key bigint, row_key bigint, is_ok boolean, model_version varchar,
     input_tokens bigint, cached_tokens bigint, output_tokens bigint, cost_usd double
 );
-create table raw.tool_calls ({ROW}, invocation_key bigint, row_key bigint, is_ok boolean);
+create table raw.tool_calls (
+    {ROW}, invocation_key bigint, row_key bigint, is_ok boolean, tool varchar, arguments double[]
+);
 create table raw.outcomes ({ROW}, user_key bigint, row_key bigint, session_key bigint, event varchar, value double);
+create table raw.trials (
+    {ROW}, row_key bigint, experiment varchar, arm varchar, case_id varchar, trial varchar, invocation_id varchar,
+    invocation_key bigint, is_ok boolean, status varchar, score double, latency_ms double, input varchar,
+    expected_output varchar, output varchar, rationale varchar, variant_digest varchar, case_digest varchar
+);
+create table raw.scores ({ROW}, invocation_key bigint, grader varchar, score double, rationale varchar);
 create table raw.users (user_key bigint, user_id varchar);
 create table raw.removed_rows (
     log varchar, ts_us bigint, slot int, user_key bigint, invocation_key bigint, row_key bigint
@@ -118,6 +127,13 @@ def transaction(connection: Connection) -> Iterator[None]:
     connection.execute("begin")
     yield
     connection.execute("commit")
+
+
+def write_table(connection: Connection, name: str, columns: str, rows: Sequence[tuple[Any, ...]]) -> None:
+    connection.execute(f"create or replace table {name} ({columns})")
+    if rows:
+        connection.register("given", pa.table({f"c{at}": list(one) for at, one in enumerate(zip(*rows, strict=True))}))
+        connection.execute(f"insert into {name} from given")
 
 
 def scalar(connection: Connection, query: str) -> Any:

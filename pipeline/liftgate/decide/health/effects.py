@@ -21,7 +21,9 @@ FEWEST_USERS = 30
 def prior_imbalance(look: Look) -> Finding:
     tests = sorted(_prior_tests(look))
     if not tests:
-        return Finding("pass", None, "Nothing from before the test is known; `cuped` and `dimensions` would tell.")
+        return Finding(
+            "pass", None, "Not checked: nothing from before the test is known; `cuped` and `dimensions` would tell."
+        )
     p = min(tests[0][0] * len(tests), 1.0)
     if p >= look.design.srm_alpha:
         return Finding("pass", p, "The arms were alike before the test.")
@@ -52,12 +54,12 @@ def _prior_tests(look: Look) -> Iterator[tuple[float, str]]:
 def novelty(look: Look) -> Finding:
     design, name = look.design, look.design.primary
     if not name or design.metrics[name].quantile or design.metrics[name].is_per_user:
-        return Finding("pass", None, "Only a primary metric that is a rate per session, turn or call can be checked.")
+        return Finding("pass", None, "Not checked: the primary metric is no rate per session, turn or call.")
     tests = [
         (arm, test) for index, arm in enumerate(design.treatments, 1) if (test := _first_and_later(look, name, index))
     ]
     if not tests:
-        return Finding("pass", None, "Too few users have come back on a later day to tell.")
+        return Finding("pass", None, "Not checked: too few users have come back on a later day.")
     arm, (p, first, later) = min(tests, key=lambda test: test[1])
     if (p := min(p * len(tests), 1.0)) >= design.srm_alpha:
         return Finding("pass", p, "The effect is alike on users' first day and on their later ones.")

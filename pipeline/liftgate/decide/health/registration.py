@@ -8,13 +8,25 @@ from liftgate.decide.results import Finding
 from liftgate.decide.wording import listed
 from liftgate.design.fields import fold
 from liftgate.design.metrics import Metric
+from liftgate.design.offline import OfflineDesign
 from liftgate.design.online import OnlineDesign
+from liftgate.design.project import Design
 from liftgate.logs.records import DesignRecord
 
 
-def registered(design: OnlineDesign) -> str:
+def registered(design: Design) -> str:
     """The parts that may not change silently, in a form that ignores how they were written. History stores it."""
-    parts = {
+    return json.dumps(_online(design) if isinstance(design, OnlineDesign) else _offline(design), sort_keys=True)
+
+
+def _offline(design: OfflineDesign) -> dict[str, Any]:
+    keys = {"arms", "alpha", "analysis", "primary", "guardrails", "pass_score", "max_score", "min_pass_rate"}
+    contracts = {name: one.model_dump(exclude_defaults=True) for name, one in design.contracts.items()}
+    return design.model_dump(include=keys | {"grader", "trusted_grader", "stand_ins"}) | {"contracts": contracts}
+
+
+def _online(design: OnlineDesign) -> dict[str, Any]:
+    return {
         "arms": [[fold(arm), round(share, 12)] for arm, share in design.shares.items()],
         "start": design.start.isoformat(),
         "end": design.end.isoformat(),
@@ -29,7 +41,6 @@ def registered(design: OnlineDesign) -> str:
             for name, limit in design.guardrails.items()
         },
     }
-    return json.dumps(parts, sort_keys=True)
 
 
 def _definition(metric: Metric) -> dict[str, Any]:
@@ -38,7 +49,7 @@ def _definition(metric: Metric) -> dict[str, Any]:
     return {"sums": sums, "quantile": metric.quantile, "better": metric.better} | cap
 
 
-def design_changed(design: OnlineDesign, history: Sequence[DesignRecord]) -> Finding:
+def design_changed(design: Design, history: Sequence[DesignRecord]) -> Finding:
     """`history` is this experiment's, oldest first."""
     versions = [(record.registered, record.amended) for record in history if record.had_estimates]
     versions.append((registered(design), design.amended))
@@ -53,6 +64,11 @@ def design_changed(design: OnlineDesign, history: Sequence[DesignRecord]) -> Fin
             amendments.append(f'{listed(unexplained)} changed after results were seen: "{reason}"')
             accepted, unexplained = parts, []
         spent_reasons.add(reason)
+    if unexplained and isinstance(design, OfflineDesign):
+        # A golden set is worked on for months, so a change is shown but holds nothing.
+        return Finding(
+            "warn", None, f"The design's {listed(unexplained)} changed after results were seen; `amended` can say why."
+        )
     if unexplained:
         fix = "Change it back, or say why in a new `amended` reason."
         return Finding("hold", None, f"The design's {listed(unexplained)} changed after results were published. {fix}")

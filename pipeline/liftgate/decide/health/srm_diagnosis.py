@@ -14,6 +14,7 @@ Counts = NDArray[np.int64]
 CLUE_ALPHA = 0.05
 # A logging fault loses a few users in a hundred. A ramp moves an arm's share by far more.
 RAMP_FACTOR = 1.3
+LONGEST_OUTAGE = 3
 LOGGING = "Log exposures before the model is called, check that `arms` has the real split, and test anew."
 
 
@@ -23,35 +24,46 @@ def diagnosis(look: Look) -> str:
         if row.arm_index is not None:
             days[row.day][row.arm_index] += row.users
     segment = _segment(look)
-    if not (change := _change(days)):
+    if not (odd := _odd_days(days)):
         when = "No one day stands out, so it has probably been there from the start." if len(days) > 1 else ""
         return " ".join(filter(None, [when, segment, LOGGING]))
-    day, before, after = look.design.calendar.date_of(change[0]), change[1], change[2]
-    splits = f"new users split {_split(before)} before that day and {_split(after)} from it"
-    factors = (after + 1) / (after + 1).sum() / ((before + 1) / (before + 1).sum())
-    if after.all() and max(factors.max(), 1 / factors.min()) > RAMP_FACTOR and not segment.startswith("It lies"):
-        return (
-            f"The split changed on {day}: {splits}. If that was meant, write one design per phase, "
-            "each with its own dates and weights and the same `logged_as`."
-        )
-    event = "ended" if _fits(look, after) and not _fits(look, before) else "began"
-    release = f"Look at what was released that day; if the split was changed, write one design per phase. {LOGGING}"
-    return " ".join(filter(None, [f"It {event} on {day}: {splits}.", segment, release]))
+    first, last = (look.design.calendar.date_of(day) for day in (odd[0], odd[-1]))
+    inside = np.sum([days[day] for day in odd], axis=0)
+    outside = np.sum(list(days.values()), axis=0) - inside
+    if odd[-1] < max(days):
+        span = f"{first}" if first == last else f"{first} to {last}"
+        found = f"It is worst on {span}, when new users split {_split(inside)} against {_split(outside)} on other days."
+        outage = "If logging was broken then, list those days under `exclude`." if _fits(look, outside) else LOGGING
+        return f"{found} {segment} {outage}"
+    splits = f"new users split {_split(outside)} before that day and {_split(inside)} from it"
+    factors = (inside + 1) / (inside + 1).sum() / ((outside + 1) / (outside + 1).sum())
+    event = "It ended" if _fits(look, inside) and not _fits(look, outside) else "It began"
+    if max(factors.max(), 1 / factors.min()) > RAMP_FACTOR:
+        event = "The split changed"
+    causes = (
+        "If the split was changed on purpose, write one design per phase, with its own dates and weights and the same "
+        "`logged_as`. If not, an arm is losing users: look at what was released that day."
+    )
+    return f"{event} on {first}: {splits}. {segment} {causes} {LOGGING}"
 
 
-def _change(days: dict[int, Counts]) -> tuple[int, Counts, Counts] | None:
-    """The day from which new users split most differently, with the counts before it and from it."""
+def _odd_days(days: dict[int, Counts]) -> list[int]:
+    """The days whose new users split most unlike the rest: all from some day on, or a few in a row."""
     ordered = sorted(days)
-    running = np.cumsum([days[day] for day in ordered], axis=0)
+    count, running = len(ordered), np.cumsum([0 * days[ordered[0]], *(days[day] for day in ordered)], axis=0)
+    spans = [(start, count) for start in range(1, count)]
+    spans += [
+        (start, end) for start in range(1, count) for end in range(start + 1, min(start + LONGEST_OUTAGE + 1, count))
+    ]
     tests = [
-        (test, day, before)
-        for day, before in zip(ordered[1:], running, strict=False)
-        if (test := homogeneity(np.array([before, running[-1] - before])))
+        (test, ordered[start:end])
+        for start, end in spans
+        if (test := homogeneity(np.array([inside := running[end] - running[start], running[-1] - inside])))
     ]
     if not tests:
-        return None
-    test, day, before = max(tests, key=lambda found: found[0].statistic)
-    return (day, before, running[-1] - before) if test.p_value * len(tests) < CLUE_ALPHA else None
+        return []
+    test, odd = max(tests, key=lambda found: found[0].statistic)
+    return odd if test.p_value * len(tests) < CLUE_ALPHA else []
 
 
 def _segment(look: Look) -> str:

@@ -36,6 +36,7 @@ class Column:
 class Batch:
     """Files that one query reads. The relation has `file_id`, `malformed` and `line`, and what the columns name."""
 
+    format: str
     files: Files
     relation: str
     columns: list[Column]
@@ -43,7 +44,7 @@ class Batch:
     """The columns that each file really has."""
 
 
-def read_batches(connection: Connection, log: str, files: Files, settings: LogSettings) -> Iterator[Batch]:
+def read_batches(connection: Connection, log: str | None, files: Files, settings: LogSettings) -> Iterator[Batch]:
     """A batch can be read until the next is asked for."""
     files = {file_id: file for file_id, file in files.items() if file.path.stat().st_size}
     for format_, group in _grouped(files, _format).items():
@@ -132,6 +133,7 @@ def _parquet_batches(connection: Connection, files: Files) -> Iterator[Batch]:
             described = _describe(connection, group, source)
         renamed = ", ".join(f"{identifier(name)} as c{at}" for at, (name, _) in enumerate(described))
         yield Batch(
+            "parquet",
             group,
             f"(select {file_id} as file_id, null::text as malformed, null::text as line, {renamed} from {source})",
             [Column(name, f"c{at}", type_) for at, (name, type_) in enumerate(described)],
@@ -143,14 +145,12 @@ def _text_options(settings: LogSettings) -> str:
     return f"encoding = '{settings.encoding}', max_line_size = {MAX_LINE_BYTES}, hive_partitioning = false"
 
 
-def _text_fix(log: str) -> str:
-    return (
-        f"Save it as UTF-8 with one row a line, of at most {MAX_LINE_BYTES // 1_000_000} MB, "
-        f"or set logs.{log}.encoding in liftgate.yaml."
-    )
+def _text_fix(log: str | None) -> str:
+    fix = f"Save it as UTF-8 with one kind of line end and one row a line, of at most {MAX_LINE_BYTES // 1_000_000} MB"
+    return f"{fix}, or set logs.{log}.encoding in liftgate.yaml." if log else f"{fix}."
 
 
-def _json_batches(connection: Connection, log: str, files: Files, settings: LogSettings) -> Iterator[Batch]:
+def _json_batches(connection: Connection, log: str | None, files: Files, settings: LogSettings) -> Iterator[Batch]:
     paths, file_id = _listed(files)
     with blaming(files, _text_fix(log)):
         # Read as lines, because DuckDB's JSON reader drops the text of a line that it cannot parse.
@@ -175,6 +175,7 @@ def _json_batches(connection: Connection, log: str, files: Files, settings: LogS
     keys = sorted({key for found in names.values() for key in found})
     pointers = ", ".join(literal("/" + key.replace("~", "~0").replace("/", "~1")) for key in keys or [""])
     yield Batch(
+        "json",
         files,
         f"""(
             select file_id, line, case when not is_object then 'the line is not a JSON object' end as malformed,
@@ -186,14 +187,14 @@ def _json_batches(connection: Connection, log: str, files: Files, settings: LogS
     )
 
 
-def _csv_batches(connection: Connection, log: str, files: Files, settings: LogSettings) -> Iterator[Batch]:
+def _csv_batches(connection: Connection, log: str | None, files: Files, settings: LogSettings) -> Iterator[Batch]:
     """Each file has its own dialect, but those with one header are typed together."""
     header: list[str] = []
     staged: Files = {}
 
     def batch() -> Batch:
         columns = [Column(name, f"c{at}") for at, name in enumerate(header)]
-        return Batch(staged, "staged", columns, dict.fromkeys(staged, header))
+        return Batch("csv", staged, "staged", columns, dict.fromkeys(staged, header))
 
     for file_id, file in files.items():
         with blaming({file_id: file}, _text_fix(log)):
@@ -217,7 +218,7 @@ def _csv_batches(connection: Connection, log: str, files: Files, settings: LogSe
     yield batch()
 
 
-def _stage_csv(connection: Connection, log: str, file: LogFile, settings: LogSettings) -> list[str]:
+def _stage_csv(connection: Connection, log: str | None, file: LogFile, settings: LogSettings) -> list[str]:
     connection.execute(f"""
         drop table if exists reject_errors;
         drop table if exists reject_scans;

@@ -1,10 +1,11 @@
 """Faults of a whole log or file, which stop a run with the setting that mends them."""
 
 import re
+from collections.abc import Iterator
 
 import duckdb
 
-from liftgate.design.log_columns import REQUIRED_COLUMNS, column_key
+from liftgate.design.log_columns import LOG_COLUMNS, REQUIRED_COLUMNS, column_key
 from liftgate.design.project import Project
 from liftgate.design.settings import LogSettings
 from liftgate.errors import LiftgateError
@@ -46,7 +47,7 @@ def require_columns(connection: Connection, project: Project, log: str) -> None:
         if not names:
             raise LiftgateError(f"{label}: has no line that is a JSON object. Write one whole object a line.")
         fix = f"logs: {{{log}: {{columns: {{{name}: YOUR_COLUMN}}}}}}"
-        if name in ("experiment", "tool", "event"):
+        if name in ("experiment", "tool", "event", "grader") or (log == "trials" and name != "case_id"):
             fix += f"`, or for one value throughout `logs: {{{log}: {{constants: {{{name}: VALUE}}}}}}"
         raise LiftgateError(
             f"{label}: has no column {settings.columns.get(name, name)}, nor has any other file of {log}. "
@@ -69,12 +70,16 @@ def require_readable_dates(connection: Connection, log: str) -> None:
 
 def require_own_invocations(connection: Connection, last_file_id: int) -> None:
     """Ids such as `turn-1` would hand every user's calls to every user, and the join would never end."""
+    commonest = (
+        f"select unnest(approx_top_k(invocation_key, 3)) invocation_key from raw.{log} where file_id > {last_file_id}"
+        for log in ("exposures", "model_calls", "tool_calls")
+    )
     for label, sessions in connection.execute(f"""
-        with new as not materialized (from raw.exposures where file_id > {last_file_id} and problem is null),
-        commonest as (select unnest(approx_top_k(invocation_key, 3)) as invocation_key from new),
+        with commonest as ({" union ".join(commonest)}),
         shared as (
             select invocation_key, min(file_id) as file_id, count(distinct (user_key, session_key)) as sessions
-            from new semi join commonest using (invocation_key) group by all having sessions >= {SESSIONS_TO_REFUSE}
+            from raw.exposures semi join commonest using (invocation_key) where problem is null
+            group by all having sessions >= {SESSIONS_TO_REFUSE}
         )
         select label, sessions from shared join state.files using (file_id)
         where invocation_key in (
@@ -88,13 +93,30 @@ def require_own_invocations(connection: Connection, last_file_id: int) -> None:
         )
 
 
-def absent_columns(connection: Connection, project: Project) -> list[str]:
-    """The dimensions and CUPED columns that no file of the exposures has."""
-    settings = project.settings.of_log("exposures")
-    files = connection.execute("select distinct columns from state.files where log = 'exposures'").fetchall()
-    keys = {column_key(name) for (names,) in files for name in names}
-    named = {name for design in project.designs.values() for name in (*design.dimensions, *design.cuped.columns)}
-    return sorted(name for name in named if keys and not _is_given(name, keys, settings))
+def doubts(connection: Connection, project: Project, log: str) -> Iterator[str]:
+    """What is allowed, but looks like a mistake."""
+    settings = project.settings.of_log(log)
+    files = connection.execute(
+        f"select min(label), columns from state.files where log = '{log}' group by all order by 1"
+    )
+    layouts = {label: {column_key(name) for name in names} for label, names in files.fetchall() if names}
+    if settings.path and not layouts:
+        yield f"liftgate.yaml, key logs.{log}.path: matches no file with rows. Check the spelling."
+    keys = set().union(*layouts.values())
+    if log == "exposures" and (
+        absent := [n for n in project.attribute_names if keys and not _is_given(n, keys, settings)]
+    ):
+        yield f"A design reads {', '.join(absent)}, which no file of {log} has. Check the spelling."
+    known = {key for name in LOG_COLUMNS[log] for key in (column_key(name), *mapped_keys(name, settings))}
+    for name in LOG_COLUMNS[log]:
+        having = [own for own in layouts.values() if _is_given(name, own, settings)]
+        for label, own in layouts.items() if having else ():
+            if not _is_given(name, own, settings) and (new := own.difference(known, *having)):
+                yield (
+                    f"{label}: lacks {name}, which other files have, and has {', '.join(sorted(new))}. "
+                    f"If it was renamed, map it under logs.{log}.columns in liftgate.yaml."
+                )
+                break
 
 
 def _is_given(name: str, keys: set[str], settings: LogSettings) -> bool:

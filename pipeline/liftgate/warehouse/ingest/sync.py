@@ -11,7 +11,7 @@ from liftgate.design.project import Project
 from liftgate.logs.files import LogFile, find_files
 from liftgate.warehouse.ingest.readers import Files, blaming, read_batches
 from liftgate.warehouse.ingest.requirements import (
-    absent_columns,
+    doubts,
     require_columns,
     require_readable_dates,
     require_valid_format,
@@ -24,6 +24,7 @@ FILES_SCHEMA = pa.schema(
     | dict.fromkeys(("label", "stamp", "checksum", "read_as"), pa.string())
     | {"columns": pa.list_(pa.string())}
 )
+# For the models that are refreshed in part. Those of trials and scores are built whole.
 REMOVED_KEYS = {
     "exposures": "user_key",
     "model_calls": "invocation_key, row_key",
@@ -39,12 +40,12 @@ class Ingested:
     files_removed: int
     rows: int
     unusable_rows: int
-    absent_columns: list[str]
+    doubts: list[str]
 
 
 def sync_log(connection: Connection, project: Project, log: str) -> Ingested:
     """All or nothing: after an error the table is as it was."""
-    attributes = project.attribute_columns if log == "exposures" else []
+    attributes = {"exposures": project.attribute_columns, "tool_calls": project.argument_names}.get(log, [])
     read_as = json.dumps([project.settings.of_log(log).model_dump(exclude={"path"}), attributes])
     known = {row["label"]: row for row in fetch_dicts(connection, f"from state.files where log = '{log}'")}
     # Ids only rise, so that the files above the last finished run's id are the new ones.
@@ -77,8 +78,7 @@ def sync_log(connection: Connection, project: Project, log: str) -> Ingested:
         select coalesce(sum(row_count), 0), coalesce(sum(row_count) filter (problem is not null), 0)
         from raw.file_slots where log = '{log}'
     """).fetchall()[0]
-    absent = absent_columns(connection, project) if attributes else []
-    return Ingested(len(entries), len(unread), len(removed), rows, unusable, absent)
+    return Ingested(len(entries), len(unread), len(removed), rows, unusable, list(doubts(connection, project, log)))
 
 
 def _checksum(file: LogFile) -> str:
@@ -88,9 +88,12 @@ def _checksum(file: LogFile) -> str:
 
 def _remove(connection: Connection, log: str, file_ids: list[int]) -> None:
     of_files = f"file_id between {min(file_ids)} and {max(file_ids)} and file_id in (select unnest({file_ids}))"
+    if log in REMOVED_KEYS:
+        connection.execute(f"""
+            insert into raw.removed_rows by name
+            select '{log}' as log, ts_us, slot, {REMOVED_KEYS[log]} from raw.{log} where {of_files} and problem is null
+        """)
     connection.execute(f"""
-        insert into raw.removed_rows by name
-        select '{log}' as log, ts_us, slot, {REMOVED_KEYS[log]} from raw.{log} where {of_files} and problem is null;
         delete from raw.{log} where {of_files};
         delete from raw.file_slots where {of_files};
     """)

@@ -26,7 +26,7 @@ class TypedRows:
         self.kinds = LOG_COLUMNS[log]
         self.sources = Sources(batch, settings)
         self.columns = {name: self.sources.find(name) for name in self.kinds}
-        self.attributes = [self.sources.find(name) for name in attributes]
+        self.attributes = attributes
 
     def user_ids(self) -> str:
         return f"select distinct user_id from ({self._typed()}) where user_id is not null"
@@ -58,12 +58,21 @@ class TypedRows:
             }
         if self.log == "outcomes":
             return session | {"row_key": self._row_key("event_id"), "event": "event", "value": "value"}
-        call = {"invocation_key": _key("invocation_id"), "row_key": self._row_key("call_id")}
-        usage = [name for name in self.kinds if name.endswith(("_version", "_tokens", "_usd"))]
-        return call | {"is_ok": "coalesce(status = 'ok', true)"} | {name: name for name in usage}
+        owner = {"invocation_key": _key("invocation_id")}
+        if self.log == "scores":
+            return owner | {name: name for name in ("grader", "score", "rationale")}
+        owner["is_ok"] = "coalesce(status = 'ok', true)"
+        if self.log == "trials":
+            row_key = f"case when coalesce(trial, invocation_id) is not null then {self._row_key('null')} end"
+            return owner | {name: name for name in self.kinds if name != "ts"} | {"row_key": row_key}
+        call = owner | {"row_key": self._row_key("call_id")}
+        if self.log == "tool_calls":
+            return call | {"tool": "tool", "arguments": self._arguments()}
+        return call | {name: name for name in self.kinds if name.endswith(("_version", "_tokens", "_usd"))}
 
     def _typed(self) -> str:
         given, present, read, typed = [], [], [], []
+        is_json = self.batch.format == "json"
         for name, kind in self.kinds.items():
             source, value = self.columns[name], f"{name}_present"
             native = values.is_native(kind, source.type)
@@ -76,12 +85,14 @@ class TypedRows:
                 read.append(f"{values.as_instant(value, type_, self.settings)} as ts_read")
                 typed.append(f"case when ts_read between {values.FIRST_US} and {values.LAST_US} then ts_read end as ts")
             elif kind in ("number", "tokens"):
-                read.append(f"{values.as_number(value, type_, self.settings)} as {name}_read")
+                read.append(f"{values.as_number(value, type_, self.settings, may_be_number=is_json)} as {name}_read")
                 # Adding 0 turns -0.0 into 0.0. Data frames write NaN for a missing number.
                 number = (
                     f"case when abs({name}_read) < {'1e12' if kind == 'tokens' else '1e50'} then {name}_read + 0 end"
                 )
                 typed.append(f"{number} as {name}")
+            elif name.endswith("_id") and self.batch.format != "parquet":
+                typed.append(f"{values.as_id(value)} as {name}")
             else:
                 typed.append(f"lower({value}) as {name}" if kind == "name" else f"{value} as {name}")
         query = self.batch.relation
@@ -103,6 +114,9 @@ class TypedRows:
         for name, kind in self.kinds.items():
             if kind in ("number", "tokens"):
                 rules |= self._number_rules(name, whole=kind == "tokens")
+            elif self.batch.format == "csv" and (kind == "name" or name.endswith("_id")):
+                rules[f"contains({name}, chr(10))"] = f"{name} has a line break: a stray quote may have joined rows"
+                rules[f"regexp_full_match({name}, '\\d[.,]\\d+E\\+\\d+')"] = f"{name} was rounded by a spreadsheet"
         if self.log == "model_calls":
             rules["cached_tokens > coalesce(input_tokens, 0)"] = "cached_tokens exceeds input_tokens, which includes it"
         if self.log == "exposures" and (logged := self.sources.files_holding("experiment")):
@@ -121,7 +135,7 @@ class TypedRows:
                 f"{name} has separators: set logs.{self.log}.decimal_separator in liftgate.yaml"
             )
             rules[unread] = f"{name} is not a number: if it means none, add it to logs.{self.log}.null_values"
-        if name != "value":
+        if name not in ("value", "score"):
             rules[f"{name} < 0"] = f"{name} is negative"
         if whole:
             rules[f"{name} != floor({name})"] = f"{name} is not a whole number"
@@ -131,8 +145,25 @@ class TypedRows:
         return values.without_nulls(values.as_text(sql, type_), self.settings)
 
     def _attributes(self) -> str:
-        texts = [values.with_decimal_point(self._text(one.sql, one.type), self.settings) for one in self.attributes]
+        texts = [
+            values.with_decimal_point(
+                self._text(one.sql, one.type),
+                self.settings,
+                may_be_number=self.batch.format == "json" or one.type != "VARCHAR",
+            )
+            for one in map(self.sources.find, self.attributes)
+        ]
         return f"[{', '.join(texts)}]" if texts else "null::varchar[]"
+
+    def _arguments(self) -> str:
+        """Only the numbers that a design's boundaries name are kept."""
+        if not self.attributes:
+            return "null::double[]"
+        # Found apart, so that it stays a part of the row's key.
+        source = Sources(self.batch, self.settings).find("arguments")
+        json = source.sql if source.type == "VARCHAR" else f"to_json({source.sql})"
+        pointers = (literal("/" + name.replace(".", "/")) for name in self.attributes)
+        return f"[{', '.join(f'try(json_extract_string({json}, {at})::double)' for at in pointers)}]"
 
     def _row_key(self, id_column: str) -> str:
         """By the row's id, else by all its values, whatever the order, types and empty columns of its file."""

@@ -45,6 +45,12 @@ def as_text(value: str, type_: str) -> str:
     return f"case when {' or '.join(padded)} then trim({value}, '{SPACES}') else {value} end"
 
 
+def as_id(text: str) -> str:
+    """Data frames also write such floats into text files."""
+    is_float = f"suffix({text}, '.0') and regexp_full_match({text}, '-?(0|[1-9][0-9]*)\\.0')"
+    return f"case when {is_float} then left({text}, length({text}) - 2) else {text} end"
+
+
 def without_nulls(text: str, settings: LogSettings) -> str:
     spellings = ", ".join(literal(spelling) for spelling in ("", *settings.null_values))
     return f"case when {text} not in ({spellings}) then {text} end"
@@ -55,28 +61,34 @@ def without_null_numbers(number: str, settings: LogSettings) -> str:
     return f"case when {number} not in ({', '.join(spellings)}) then {number} end" if spellings else number
 
 
-def as_number(value: str, type_: str, settings: LogSettings) -> str:
+def as_number(value: str, type_: str, settings: LogSettings, *, may_be_number: bool) -> str:
     if _is_number(type_):
         return without_null_numbers(f"{value}::double", settings)
     flag = f"case lower({value}) when 'true' then 1 when 'false' then 0 end"
-    return f"coalesce(try_cast({with_decimal_point(value, settings)} as double), {flag})"
+    return f"coalesce(try_cast({with_decimal_point(value, settings, may_be_number=may_be_number)} as double), {flag})"
 
 
-def with_decimal_point(text: str, settings: LogSettings) -> str:
-    """Rewrites 1.234,5 or 1,234.5, but only once the settings say which mark is which."""
+def with_decimal_point(text: str, settings: LogSettings, *, may_be_number: bool) -> str:
+    """Rewrites 1.234,5 or 1,234.5, but only once the settings say which mark is which.
+
+    Text that was a number in its file, as in JSON, has a decimal point whatever they say.
+    """
     if (decimal := settings.decimal_separator) is None:
         return text
     marks = {".": ",' \u00a0", ",": ".' \u00a0"}[decimal]
     grouped = literal(rf"[-+]?(\d+|[1-9]\d{{0,2}}([{marks}]\d{{3}})+)(\{decimal}\d+)?([eE][-+]?\d+)?")
     plain = f"translate({text}, {literal(decimal + marks)}, '.')"
-    return f"case when regexp_full_match({text}, {grouped}) then {plain} else {text} end"
+    unless_plain = f"and try_cast({text} as double) is null" if may_be_number else ""
+    return f"case when regexp_full_match({text}, {grouped}) {unless_plain} then {plain} else {text} end"
 
 
 def as_instant(value: str, type_: str, settings: LogSettings) -> str:
     """Microseconds since 1970. The caller drops what lies outside FIRST_US and LAST_US."""
     if _is_time(type_):
         return _epoch_us(value, type_)
-    iso = f"epoch_us(try_cast({value} as timestamptz))"
+    # An abbreviation is ambiguous: DuckDB takes BST for Bangladesh.
+    is_plain = f"not regexp_matches({value}, ' [A-Za-z]{{2,5}}$') or upper(right({value}, 4)) in (' UTC', ' GMT')"
+    iso = f"case when {is_plain} then epoch_us(try_cast({value} as timestamptz)) end"
     readings = [f"case when try_cast({value} as double) is null then {iso} else {_from_epoch(value)} end"]
     if settings.timestamp_format:
         readings.insert(0, f"epoch_us(try_strptime({value}, {literal(settings.timestamp_format)}))")

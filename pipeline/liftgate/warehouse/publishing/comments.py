@@ -2,7 +2,7 @@
 
 _ROW = {
     "experiment": "The experiment: its design file's name.",
-    "as_of": "The day whose end is the last instant that this row sees, in the design's time zone.",
+    "as_of": "The last day that this row sees, in the design's zone. Offline, the newest trial's.",
 }
 _ARM = {"arm": "The treatment arm that is compared with the control."}
 _TEST = {
@@ -21,8 +21,8 @@ _DECISION = {
     **_ARM,
     **_VERDICT,
     "cutoff": "The last day whose sessions count. Null until a day's sessions have had their whole window.",
-    "control_units": "Users in the control with a session that counts.",
-    "treatment_units": "Users in this arm with a session that counts.",
+    "control_units": "Users in the control with a session that counts; or the cases that both arms ran.",
+    "treatment_units": "Users in this arm with a session that counts; or the cases that both arms ran.",
     "primary_metric": "The metric that the following columns estimate. They are null when the test is invalid.",
     **_TEST,
 }

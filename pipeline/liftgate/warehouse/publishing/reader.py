@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import duckdb
 
-from liftgate.decide.results import Decision, HealthCheck
+from liftgate.decide.results import Decision, HealthCheck, ProductionCheck
 from liftgate.design.fields import choices
 from liftgate.design.project import Folder
 from liftgate.errors import LiftgateError
@@ -52,6 +52,7 @@ class Latest:
     problems: dict[str, str | None]
     """Every experiment, with the fault in its design if it has one."""
     unusable_rows: int
+    winners: dict[str, str]
 
 
 def wal_of(published: Path) -> Path:
@@ -108,8 +109,13 @@ def read_latest(folder: Folder) -> Latest:
         checks = fetch_dicts(connection, f"from health_checks {newest} order by experiment, check_name")
         problems = connection.execute("select experiment, problem from experiments order by 1").fetchall()
         ((unusable,),) = connection.execute("select coalesce(sum(row_count), 0) from data_quality").fetchall()
+        production = [ProductionCheck(**row) for row in fetch_dicts(connection, "from production_checks")]
         return Latest(
-            [Decision(**row) for row in decisions], [HealthCheck(**row) for row in checks], dict(problems), unusable
+            [Decision(**row) for row in decisions],
+            [*(HealthCheck(**row) for row in checks), *production],
+            dict(problems),
+            unusable,
+            dict(connection.execute("select experiment, statement from winners").fetchall()),
         )
 
 

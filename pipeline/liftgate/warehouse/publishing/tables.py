@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from datetime import date
 
 from liftgate.decide.details import AgeEffect, DayEffect, DayEnrolment, MetricDefinition, ModelVersion, SegmentResult
-from liftgate.decide.results import Decision, HealthCheck, MetricResult
+from liftgate.decide.results import Decision, HealthCheck, MetricResult, ProductionCheck
+from liftgate.decide.suites import rows
 from liftgate.logs.records import DecisionRecord, DesignRecord
 
 
@@ -32,9 +33,20 @@ RESULT_TABLES: dict[type, str] = {
     AgeEffect: "effects_since_exposure",
     DayEnrolment: "enrolments",
     ModelVersion: "model_versions",
+    rows.ArmResult: "arm_results",
+    rows.PassHat: "pass_hat_k",
+    rows.Winner: "winners",
+    rows.CaseResult: "case_results",
+    rows.ContractResult: "contract_results",
+    rows.GraderResult: "grader_results",
+    rows.RunMix: "run_mixes",
+    rows.CoverageResult: "coverage",
+    rows.CoverageGap: "coverage_gaps",
+    rows.BehaviourShift: "behaviour_shifts",
 }
 TABLES = RESULT_TABLES | {
     ExperimentRow: "experiments",
+    ProductionCheck: "production_checks",
     DecisionRecord: "decision_history",
     DesignRecord: "design_history",
 }

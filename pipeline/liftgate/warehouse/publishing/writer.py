@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from itertools import chain
 
 import duckdb
 
 from liftgate.decide.health.registration import registered
+from liftgate.design.online import OnlineDesign
 from liftgate.design.project import Project
 from liftgate.errors import LiftgateError
 from liftgate.logs.records import Record, replace_durably, to_table
@@ -14,6 +16,7 @@ from liftgate.warehouse.marts import logs_present
 from liftgate.warehouse.plan_tables import Plan, analysis_ids
 from liftgate.warehouse.publishing.comments import COMMENTS
 from liftgate.warehouse.publishing.reader import attached, wal_of
+from liftgate.warehouse.publishing.suite_comments import SUITE_COMMENTS
 from liftgate.warehouse.publishing.tables import RESULT_TABLES, TABLES, ExperimentRow
 from liftgate.warehouse.publishing.user_sums import UserSums
 from liftgate.warehouse.sql import identifier, literal
@@ -69,8 +72,10 @@ def _write_results(connection: Connection, plan: Plan, rows: Iterable[object]) -
 
 def _experiments(project: Project) -> Iterator[ExperimentRow]:
     for name, design in project.designs.items():
-        days = design.start, design.end, design.calendar.final_day
-        yield ExperimentRow(name, design.kind, design.hypothesis, design.control, *days, registered(design))
+        row = ExperimentRow(name, design.kind, design.hypothesis, design.control, registered=registered(design))
+        if isinstance(design, OnlineDesign):
+            row = replace(row, start_day=design.start, end_day=design.end, final_day=design.calendar.final_day)
+        yield row
     for name, problem in project.problems.items():
         yield ExperimentRow(name, problem=problem)
 
@@ -105,7 +110,7 @@ def _finish(connection: Connection, user_sum_comments: dict[str, str]) -> None:
         """create table draft.latest_decisions as from draft.decisions
         qualify as_of = max(as_of) over (partition by experiment) order by rowid"""
     ]
-    for table, (comment, columns) in COMMENTS.items():
+    for table, (comment, columns) in (COMMENTS | SUITE_COMMENTS).items():
         statements.append(f"comment on table draft.{table} is {literal(comment)}")
         for column, text in (user_sum_comments if table == "user_sums" else columns).items():
             statements.append(f"comment on column draft.{table}.{identifier(column)} is {literal(text or column)}")

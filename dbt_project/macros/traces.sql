@@ -1,0 +1,39 @@
+{#
+  The steps `tool_traces` and `model_traces`, each with a row for an invocation of `owners` that has such calls.
+  `calls` must pass `condition`.
+#}
+{% macro trace_steps(owners, condition='true') -%}
+    tool_traces as (
+        select
+            calls.invocation_key,
+            count(*) as tool_calls,
+            count_if(not calls.is_ok) as tool_errors,
+            {{ ordered_array('calls.tool', ['calls.ts_us', 'calls.tool', 'calls.is_ok']) }} as tools,
+            {{ ordered_array('calls.is_ok', ['calls.ts_us', 'calls.tool', 'calls.is_ok']) }} as tools_ok
+        from {{ ref('stg_tool_calls') }} as calls
+        semi join {{ owners }} as owners on calls.invocation_key = owners.invocation_key and {{ condition }}
+        group by all
+    ),
+
+    model_traces as (
+        select
+            calls.invocation_key,
+            count(*) as model_calls,
+            count_if(calls.is_ok) as answers,
+            sum(calls.input_tokens)::bigint as input_tokens,
+            sum(calls.output_tokens)::bigint as output_tokens,
+            count_if(calls.lacks_input or calls.lacks_output) as calls_without_tokens,
+            count_if((calls.lacks_input or calls.lacks_output) and calls.logged_cost_usd is null) as calls_without_cost,
+            sum(calls.cost_usd) as cost_usd,
+            min(case when calls.cost_usd is null then coalesce(calls.model_version, '') end) as unpriced_model,
+            max(calls.ts_us) as last_call_us
+        from {{ ref('int_priced_calls') }} as calls
+        semi join {{ owners }} as owners on calls.invocation_key = owners.invocation_key and {{ condition }}
+        group by all
+    )
+{%- endmacro %}
+
+{# A turn's calls may end a day after it, so a change reaches back into the day before. #}
+{% macro first_stale_day() %}
+    {{ return(var('changed_from_slot') // 96 - 1) }}
+{% endmacro %}

@@ -1,0 +1,63 @@
+with
+
+trials as (
+    select
+        *,
+        -- An arm without any tool call may use no tools, or may not log them. Model calls show that it is traced.
+        invocation_key is not null
+        and sum(tool_calls + model_calls) over (partition by suite_id, arm_index) > 0
+        and exists (select 1 from {{ source('raw', 'tool_calls') }}) as is_traced,
+        count(output) over (partition by suite_id, arm_index) > 0 as has_outputs
+    from {{ ref('int_trial_results') }}
+),
+
+tool_breaches as (
+    select distinct
+        trials.trial_id,
+        rules.contract_index
+    from trials
+    inner join {{ source('plan', 'contract_tools') }} as rules on trials.suite_id = rules.suite_id
+    left join {{ ref('int_trial_tools') }} as used on trials.trial_id = used.trial_id and rules.tool = used.tool
+    left join {{ ref('int_trial_tools') }} as earlier
+        on trials.trial_id = earlier.trial_id and rules.earlier_tool = earlier.tool
+    where
+        case rules.rule
+            when 'requires' then trials.is_ok and trials.is_traced and used.tool is null
+            when 'forbids' then used.tool is not null
+            else used.first_us < coalesce(earlier.first_us, used.first_us + 1)
+        end
+)
+
+select
+    trials.suite_id,
+    trials.trial_id,
+    trials.arm_index,
+    trials.case_id,
+    contracts.contract_index,
+    contracts.is_hard,
+    coalesce(
+        tool_breaches.trial_id is not null
+        or (trials.is_ok and trials.has_outputs and outputs.output_md5 is not null)
+        or trials.tool_calls > contracts.max_steps
+        or trials.cost_usd > contracts.max_cost_usd
+        or trials.latency_ms > contracts.max_latency_ms,
+        false
+    ) as is_broken,
+    trials.is_ok and (
+        (contracts.reads_tools and not trials.is_traced)
+        or (contracts.reads_output and not trials.has_outputs)
+        or (contracts.max_latency_ms is not null and trials.latency_ms is null)
+        or (
+            contracts.max_cost_usd is not null
+            and (trials.model_calls = 0 or trials.calls_without_cost > 0 or trials.unpriced_model is not null)
+        )
+    ) as is_unchecked
+from trials
+inner join {{ source('plan', 'contracts') }} as contracts on trials.suite_id = contracts.suite_id
+left join tool_breaches
+    on trials.trial_id = tool_breaches.trial_id and contracts.contract_index = tool_breaches.contract_index
+left join {{ source('plan', 'output_breaches') }} as outputs
+    on
+        contracts.suite_id = outputs.suite_id
+        and contracts.contract_index = outputs.contract_index
+        and outputs.output_md5 = md5(coalesce(trials.output, ''))

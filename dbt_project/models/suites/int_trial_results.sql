@@ -1,0 +1,40 @@
+with
+
+trials as (
+    select * from {{ ref('int_trials') }}
+),
+
+grades as (
+    select * from {{ ref('int_grades') }}
+),
+
+{{ trace_steps('trials') }}
+
+select
+    trials.trial_id,
+    {% for name in [
+        'suite_id', 'arm_index', 'case_id', 'trial', 'invocation_id', 'invocation_key', 'ts_us', 'is_ok', 'latency_ms',
+        'input', 'expected_output', 'output', 'variant_digest', 'case_digest'
+    ] %}
+    trials.{{ name }},
+    {% endfor %}
+    tool_traces.tools,
+    tool_traces.tools_ok,
+    {% for name in ['input_tokens', 'output_tokens', 'cost_usd', 'unpriced_model'] %}
+    model_traces.{{ name }},
+    {% endfor %}
+    {% for name in ['tool_calls', 'tool_errors', 'model_calls', 'calls_without_tokens', 'calls_without_cost'] %}
+    coalesce({{ 'tool' if name.startswith('tool') else 'model' }}_traces.{{ name }}, 0) as {{ name }},
+    {% endfor %}
+    trusted.score as trusted_score,
+    case when trials.is_ok then chosen.score else 0 end as score,
+    coalesce(chosen.is_out_of_range, false) as is_out_of_range,
+    case when trials.is_ok then chosen.rationale else concat_ws(': ', trials.status, trials.rationale) end as rationale,
+    -- Scaling can leave a score a hair under the mark that it meets.
+    suites.pass_score - 1e-9 as pass_score
+from trials
+inner join {{ source('plan', 'suites') }} as suites on trials.suite_id = suites.suite_id
+left join grades as chosen on trials.trial_id = chosen.trial_id and chosen.is_chosen
+left join grades as trusted on trials.trial_id = trusted.trial_id and trusted.is_trusted
+left join tool_traces on trials.invocation_key = tool_traces.invocation_key
+left join model_traces on trials.invocation_key = model_traces.invocation_key

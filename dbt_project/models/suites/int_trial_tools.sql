@@ -1,0 +1,9 @@
+select
+    trials.suite_id,
+    trials.trial_id,
+    lower(calls.tool) as tool,
+    min(calls.ts_us) as first_us
+from {{ ref('stg_tool_calls') }} as calls
+inner join {{ ref('int_trials') }} as trials on calls.invocation_key = trials.invocation_key
+where trials.suite_id in (select rules.suite_id from {{ source('plan', 'contract_tools') }} as rules)
+group by all

@@ -1,0 +1,36 @@
+version: 2
+
+# These are built whole on each run that has an offline design.
+models:
+  - name: int_trials
+    description: One row per suite and trial of one of its arms and cases, of the newest digests, repeats dropped.
+  - name: int_grades
+    description: One row per successful trial and grader, with its newest usable score from 0 to 1, or else null.
+  - name: int_trial_results
+    description: One row per trial, with the score that counts and the sums of its calls.
+    data_tests:
+      - one_row_per: { name: each_trial_counts_once, arguments: { columns: [trial_id] } }
+  - name: int_trial_tools
+    description: One row per trial and tool that it called, where a contract names tools.
+  - name: int_contract_checks
+    description: One row per trial and contract. `is_unchecked` says that the logs lack something that it reads.
+  - name: contract_counts
+    description: One row per suite, contract and arm.
+  - name: case_sums
+    description: One row per suite, arm and case.
+    data_tests:
+      - always:
+          name: passes_fit_their_trials
+          arguments: { condition: "passes + errors <= scored and scored <= trials" }
+  - name: grader_pairs
+    description: Trials with a trusted score, per suite, other grader, arm, case and pair of scores.
+  - name: trial_traces
+    description: About 2,000 trials for each suite and arm, in whole cases.
+  - name: suite_paths
+    description: One row per suite, case and sequence of tools.
+  - name: seen_steps
+    description: Calls per suite and tool or model. A null suite is production, in its newest 28 days.
+  - name: boundary_reach
+    description: One row per suite and declared boundary, with the extremes that its trials reach.
+  - name: trial_counts
+    description: Rows of the trials log per suite and logged arm, planned or not. One without an experiment is in all.

@@ -1,0 +1,51 @@
+"""Everything that one run concludes, read from the built models."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, date, datetime, time
+
+from liftgate.analysis import offline, online
+from liftgate.analysis.behaviour import WEEK, between_arms, between_weeks
+from liftgate.analysis.breakdowns import breakdowns
+from liftgate.analysis.relatives import Relatives
+from liftgate.design.calendar import ONE_DAY
+from liftgate.logs.records import DesignRecord
+from liftgate.warehouse.marts import read_evidence
+from liftgate.warehouse.plan_tables import Plan
+from liftgate.warehouse.suite_marts import read_suites
+from liftgate.warehouse.turn_traces import read_newest_turns, read_turns
+from liftgate.warehouse.working import Connection
+
+CHECKS = online.CHECKS | offline.CHECKS
+
+
+class Results:
+    def __init__(self, connection: Connection, plan: Plan, history: Sequence[DesignRecord], through: date) -> None:
+        """`through` is the last UTC day of production to look at."""
+        evidence, relatives = read_evidence(connection, plan), Relatives(plan.project, history)
+        self.online = [online.OnlineAnalysis(relatives, one, evidence[one.name], history) for one in plan.experiments]
+        until_us = int(datetime.combine(through + ONE_DAY, time(), UTC).timestamp()) * 10**6
+        turns = read_newest_turns(connection, until_us, 2 * WEEK.days)
+        suites = zip(plan.suites, read_suites(connection, plan.suites, turns), strict=True)
+        self.offline = [offline.OfflineAnalysis(suite, own, history) for suite, own in suites]
+        self.analyses: list[online.OnlineAnalysis | offline.OfflineAnalysis] = [*self.online, *self.offline]
+        weeks = between_weeks(plan.project, turns, through)
+        self.production, self.shifts = weeks[0] if weeks else None, weeks[1] if weeks else []
+        for analysis in self.online:
+            if analysis.looks and analysis.looks[-1].as_of in analysis.tests:
+                calendar = analysis.design.calendar
+                period = (
+                    calendar.starts_us(calendar.start),
+                    calendar.ends_us(min(analysis.looks[-1].as_of, calendar.end)),
+                )
+                self.shifts += between_arms(analysis.experiment, read_turns(connection, *period))
+        self.health_checks = [row for analysis in self.analyses for row in analysis.health_checks]
+        self.metric_results = [row for analysis in self.analyses for row in analysis.metric_results]
+        self.decisions = [row for analysis in self.analyses for row in analysis.decisions]
+
+    def rows(self) -> Iterator[object]:
+        yield from (*self.decisions, *self.metric_results, *self.health_checks, *self.shifts)
+        yield from filter(None, [self.production])
+        for test in self.online:
+            yield from breakdowns(test)
+        for suite in self.offline:
+            yield from suite.details()

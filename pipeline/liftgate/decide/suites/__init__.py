@@ -1,0 +1,1 @@
+"""The same for golden sets, where the unit is the case."""

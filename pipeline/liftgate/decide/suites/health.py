@@ -1,0 +1,91 @@
+"""Whether a suite's numbers can be believed."""
+
+from collections.abc import Collection, Mapping
+
+from liftgate.decide.fingerprints import Difference
+from liftgate.decide.health.logs import UNUSABLE_SHARE_TO_FAIL
+from liftgate.decide.results import Finding, Status
+from liftgate.decide.suites.values import SuiteValues
+from liftgate.decide.wording import counted, listed, p_value, percent
+
+MISSING_SHARE_TO_FAIL = 0.05
+
+
+def _status(share: float) -> Status:
+    return "fail" if share > MISSING_SHARE_TO_FAIL else "warn" if share else "pass"
+
+
+def unscored_trials(suite: SuiteValues) -> Finding:
+    """By the worst arm, since a grader that fails on one arm's answers hides them."""
+    arms = {arm: list(suite.own(arm).values()) for arm in suite.design.logged_arms}
+    unscored = {arm: sum(one.trials - one.scored for one in sums) for arm, sums in arms.items()}
+    if not any(unscored.values()):
+        return Finding("pass", 0.0, "Every trial has a score.")
+    share = max(count / sum(one.trials for one in arms[arm]) for arm, count in unscored.items() if count)
+    source = f"the grader {suite.design.grader}" if suite.design.grader else "the trials log"
+    where = listed(f"{count:,} of {arm}" for arm, count in unscored.items() if count)
+    detail = f"Trials have no usable score from {source}: {where}, up to {percent(share)} of an arm."
+    if beyond := sum(one.out_of_range for sums in arms.values() for one in sums):
+        detail += f" The score of {beyond:,} is outside 0 to {suite.design.max_score:g}; `max_score` sets the scale."
+    return Finding(_status(share), share, f"{detail} They are left out, as the grader's errors. Grade them again.")
+
+
+def unpaired_cases(suite: SuiteValues, listed_cases: Collection[str]) -> Finding:
+    arms = {arm: suite.widest(arm).keys() for arm in suite.design.arms}
+    everywhere, anywhere = set.intersection(*map(set, arms.values())), set(listed_cases).union(*arms.values())
+    if not (share := 1 - len(everywhere) / max(len(anywhere), 1)):
+        return Finding("pass", 0.0, "Every case ran in every arm.")
+    if absent := [suite.design.stand_ins.get(arm, arm) for arm, cases in arms.items() if not cases]:
+        logged = listed(suite.evidence.logged_arms)
+        return Finding(
+            "fail", share, f"No trial of {listed(absent)} counts (the log names {logged}). Run it, or mend `arms`."
+        )
+    lacking = listed(
+        f"{arm} lacks {len(anywhere) - len(cases):,}" for arm, cases in arms.items() if len(cases) < len(anywhere)
+    )
+    detail = f"Of {counted(len(anywhere), 'case')}, {lacking}, such as {min(anywhere - everywhere)}."
+    return Finding(
+        _status(round(share, 12)), share, f"{detail} Only cases that both arms ran are compared. Run the rest."
+    )
+
+
+def join_rate(suite: SuiteValues) -> Finding:
+    sums = [one for cases in suite.evidence.arms for one in cases.values()]
+    joined = {
+        "model_calls": any(one.model_calls for one in sums),
+        "tool_calls": any(one.tool_calls for one in sums),
+        "scores": any(one.scored > one.errors or one.out_of_range for one in sums)
+        or all(one.errors == one.trials for one in sums),
+    }
+    for log in suite.design.needed_logs:
+        if log not in suite.evidence.logs_present:
+            return Finding("fail", None, f"The {log} log is absent. Put its files in logs/{log}.")
+        if not joined.get(log, True):
+            grader = f", and that its grader is {suite.design.grader}" if log == "scores" else ""
+            return Finding(
+                "fail", None, f"No row of {log} joins a trial. Check that its invocation_id is theirs{grader}."
+            )
+    return Finding("pass", None, f"The needed logs ({listed(suite.design.needed_logs)}) are there, and join.")
+
+
+def rejected_rows(suite: SuiteValues) -> Finding:
+    shares = {log: share for log in suite.design.needed_logs if (share := suite.evidence.unusable_shares.get(log))}
+    if not shares:
+        return Finding("pass", 0.0, "Every row of the needed logs is usable.")
+    found = listed(f"{percent(share)} of {log}" for log, share in shares.items())
+    detail = f"Rows are unusable: {found}. The table data_quality has the files and the reasons; mend them and rerun."
+    return Finding("fail" if max(shares.values()) > UNUSABLE_SHARE_TO_FAIL else "warn", max(shares.values()), detail)
+
+
+def behaviour_shift(differences: Mapping[str, Difference], alpha: float) -> Finding:
+    if not differences:
+        return Finding("pass", None, "Not checked: there are not two arms with traces to compare.")
+    p_values = {arm: min(one.p_value * len(differences), 1.0) for arm, one in differences.items()}
+    moved = [
+        f"{arm} behaves differently ({p_value(p)}), in {differences[arm].moved(alpha)}."
+        for arm, p in p_values.items()
+        if p < alpha
+    ]
+    if moved:
+        return Finding("warn", min(p_values.values()), " ".join([*moved, "Check that this was meant."]))
+    return Finding("pass", min(p_values.values()), "The arms' traces show no difference.")

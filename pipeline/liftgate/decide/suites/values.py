@@ -1,0 +1,125 @@
+"""Each built-in metric of one arm, case by case."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from liftgate.decide.comparisons import UNMETERED_SHARE_TO_WITHHOLD, noted
+from liftgate.decide.suites.evidence import Cases, SuiteEvidence
+from liftgate.decide.wording import counted, level, percent
+from liftgate.design.offline import SOFT_VIOLATIONS, OfflineDesign
+from liftgate.stats.comparison import Comparison
+from liftgate.stats.paired import FEWEST_LABELLED, CaseValues, compare_cases, corrected, ratio_terms
+from liftgate.stats.ratio import Array
+
+# The sum, and the count of the trials that have it.
+PARTS = {
+    "mean_score": ("score", "scored"),
+    "pass_rate": ("passes", "scored"),
+    "error_rate": ("errors", "trials"),
+    "latency_ms": ("latency_ms", "timed"),
+    "cost_per_trial": ("cost_usd", "trials"),
+    "tokens_per_trial": ("tokens", "trials"),
+    "tool_error_rate": ("tool_errors", "trials"),
+    SOFT_VIOLATIONS: ("soft_violations", "trials"),
+}
+CORRECTIONS = {"mean_score": "score_correction", "pass_rate": "pass_correction"}
+AMOUNTS = ("latency_ms", "cost_per_trial", "tokens_per_trial")
+UNCALLED_SHARE_TO_WITHHOLD = 0.05
+
+
+@dataclass(frozen=True)
+class Values:
+    """`values` is None when the metric cannot be estimated."""
+
+    values: CaseValues | None
+    note: str | None = None
+
+
+def means(cases: Cases, ids: Sequence[str], part: str, count: str) -> Array:
+    """NaN for a case that lacks it."""
+    sums = [cases.get(id_) for id_ in ids]
+    return np.array([getattr(one, part) / n if one and (n := getattr(one, count)) else np.nan for one in sums])
+
+
+class SuiteValues:
+    def __init__(self, design: OfflineDesign, evidence: SuiteEvidence) -> None:
+        self.design, self.evidence = design, evidence
+
+    def own(self, arm: str) -> Cases:
+        return self.evidence.arms[self.design.logged_arms.index(arm)]
+
+    def widest(self, arm: str, metric: str = "pass_rate") -> Cases:
+        """A stand-in's cases, for the metrics in which it stands in."""
+        return self.own(self.design.stand_ins.get(arm, arm) if metric in CORRECTIONS else arm)
+
+    def ids(self, metric: str, *arms: str) -> list[str]:
+        count = PARTS[metric][1]
+        having = ({id_ for id_, sums in self.widest(arm, metric).items() if getattr(sums, count)} for arm in arms)
+        return sorted(set.intersection(*having))
+
+    def compare(self, metric: str, control: str, treatment: str) -> Comparison:
+        ids = self.ids(metric, control, treatment)
+        one, other = (self.of(metric, arm, ids) for arm in (control, treatment))
+        comparison = compare_cases(one.values, other.values) if one.values and other.values else Comparison()
+        for note in dict.fromkeys(filter(None, (other.note, one.note))):
+            comparison = noted(comparison, note)
+        return comparison
+
+    def of(self, metric: str, arm: str, ids: Sequence[str] | None = None) -> Values:
+        ids, cases = self.ids(metric, arm) if ids is None else ids, self.widest(arm, metric)
+        if (log := self.design.metrics[metric].log) not in self.evidence.logs_present:
+            return Values(None, f"There is no {log} log.")
+        if not ids:
+            return Values(None, f"No case has {'a latency' if metric == 'latency_ms' else 'a score'} in every arm.")
+        terms = means(cases, ids, *PARTS[metric])
+        if metric in CORRECTIONS and (self.design.trusted_grader or arm in self.design.stand_ins):
+            return self._corrected(metric, arm, ids, terms)
+        if metric == "tool_error_rate":
+            calls = means(cases, ids, "tool_calls", "trials")
+            return Values(ratio_terms(terms, calls)) if calls.any() else Values(None, f"{arm} has no tool calls.")
+        note = None
+        if log == "model_calls":
+            is_known, note = _usage(metric, arm, cases)
+            if not is_known:
+                return Values(None, note)
+        return Values(CaseValues(terms, None) if metric in AMOUNTS else CaseValues(terms), note)
+
+    def _corrected(self, metric: str, arm: str, ids: Sequence[str], terms: Array) -> Values:
+        cases, plain = self.own(arm), level(self.design.metrics[metric].unit, float(terms.mean()))
+        if stand_in := self.design.stand_ins.get(arm):
+            errors, weights = means(cases, ids, *PARTS[metric]) - terms, np.ones(len(ids))
+        else:
+            # A failed trial scores 0 whoever grades it.
+            errors, weights = (
+                means(cases, ids, CORRECTIONS[metric], "labelled"),
+                1 - means(cases, ids, "errors", "scored"),
+            )
+        labelled = int(np.count_nonzero(~np.isnan(errors)))
+        source = (
+            f"its own runs of {counted(labelled, 'case')}"
+            if stand_in
+            else f"trusted scores in {counted(labelled, 'case')}"
+        )
+        if labelled < FEWEST_LABELLED:
+            return Values(None, f"{arm} has {source}, and the correction needs {FEWEST_LABELLED}.")
+        return Values(
+            corrected(terms, errors, weights),
+            f"{arm} is corrected from {stand_in or 'the grader'}'s {plain} by {source}.",
+        )
+
+
+def _usage(metric: str, arm: str, cases: Cases) -> tuple[bool, str | None]:
+    """Whether the cost or the tokens are known, and a note. What is unknown must not pass for zero."""
+    sums, is_cost = list(cases.values()), metric == "cost_per_trial"
+    if is_cost and (models := sorted({one.unpriced_model for one in sums if one.unpriced_model is not None})):
+        model = models[-1] or "calls that name no model"
+        return False, f'There is no price for {model}. Add it under `prices` in liftgate.yaml, where "*" is any other.'
+    calls, uncalled = sum(one.model_calls for one in sums), sum(one.without_calls for one in sums)
+    if not calls or uncalled > UNCALLED_SHARE_TO_WITHHOLD * sum(one.trials for one in sums):
+        return False, f"{counted(uncalled, 'trial')} of {arm} have no model call. Check their invocation_id."
+    lacking = sum(one.calls_without_cost if is_cost else one.calls_without_tokens for one in sums)
+    if lacking > UNMETERED_SHARE_TO_WITHHOLD * calls:
+        return False, f"{percent(lacking / calls)} of the model calls of {arm} lack a token count."
+    return True, "A few trials log no usage, which counts as 0." if lacking or uncalled else None

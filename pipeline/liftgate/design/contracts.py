@@ -1,0 +1,95 @@
+"""Rules that every trace of a suite must keep, and what the suite should cover."""
+
+import json
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from liftgate.design.fields import KeyProblem, Names, Prose, Section, Text, Unquoted
+
+MAX_RULES = 50
+TRACE_MEASURES = ("steps", "model_calls", "tokens", "latency_ms", "input_length", "output_length")
+
+Most = Annotated[float, Field(ge=0)]
+Tools = Annotated[Names, Field(max_length=200)]
+
+
+def _pattern(text: str) -> str:
+    try:
+        re.compile(text)
+    except (re.error, OverflowError) as error:
+        raise ValueError(f"is not a regular expression ({error}). Put it in single quotes.") from None
+    return text
+
+
+def _typed(value: Any) -> Any:
+    """A schema tells 3 from "3", which the rest of a design does not."""
+    if isinstance(value, dict):
+        return {str(key): "null" if key == "type" and item is None else _typed(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_typed(item) for item in value]
+    if isinstance(value, Unquoted) and re.fullmatch(r"true|false|-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?", value):
+        return json.loads(value)
+    return value
+
+
+def _schema(schema: dict[str, Any]) -> dict[str, Any]:
+    # Imported here because it is slow to load, and few designs need it.
+    from jsonschema import SchemaError, validators
+
+    try:
+        validators.validator_for(schema).check_schema(schema)
+    except SchemaError as error:
+        raise ValueError(f"is not a JSON Schema: {error.message[:200]}.") from None
+    if re.search(r'"\$(ref|dynamicRef)": "[^#]', json.dumps(schema)):
+        raise ValueError("refers to another document, which Liftgate does not fetch. Copy it under $defs.")
+    return schema
+
+
+Pattern = Annotated[Prose, AfterValidator(_pattern)]
+
+
+class Contract(Section):
+    severity: Literal["hard", "soft"] = "hard"
+    requires: Tools = ()
+    forbids: Tools = ()
+    order: Tools = ()
+    max_steps: Most | None = None
+    max_cost_usd: Most | None = None
+    max_latency_ms: Most | None = None
+    output_matches: Pattern | None = None
+    output_avoids: Pattern | None = None
+    output_schema: Annotated[dict[str, Any], BeforeValidator(_typed), AfterValidator(_schema)] | None = None
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if not self.model_dump(exclude_defaults=True, exclude={"severity"}):
+            raise ValueError("has no rule. Add one, such as {forbids: [delete_account]}.")
+        if len(self.order) == 1:
+            raise KeyProblem(("order",), "list at least two tools, the first to be called first.")
+        return self
+
+    @property
+    def reads_tools(self) -> bool:
+        return bool(self.requires or self.forbids or self.order) or self.max_steps is not None
+
+    @property
+    def reads_output(self) -> bool:
+        return (self.output_matches, self.output_avoids, self.output_schema) != (None, None, None)
+
+
+class Coverage(Section):
+    tools: Tools = ()
+    models: Tools = ()
+    boundaries: Annotated[dict[Text, tuple[float, float]], Field(max_length=MAX_RULES)] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _known_measures(self) -> Self:
+        for name, (low, high) in self.boundaries.items():
+            if name not in TRACE_MEASURES and not all(name.partition(".")):
+                fix = f"Write TOOL.ARGUMENT, or one of: {', '.join(TRACE_MEASURES)}."
+                raise KeyProblem(("boundaries", name), f"is not a measure. {fix}")
+            if low > high:
+                raise KeyProblem(("boundaries", name), "write the low end first, such as [0, 500].")
+        return self

@@ -1,0 +1,58 @@
+"""What every kind of design has: arms to compare, and what they are held to."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from liftgate.design.fields import KeyProblem, Number, Prose, Section, Text, choices, fold
+from liftgate.design.metrics import Limit
+
+MAX_ARMS = 50
+
+Alpha = Annotated[Number, Field(ge=1e-9, le=0.5)]
+Role = Literal["primary", "guardrail", "secondary"]
+
+
+class Criteria(Section):
+    hypothesis: Prose = ""
+    logged_as: Text
+    alpha: Alpha = 0.05
+    analysis: Literal["fixed", "sequential"] = "fixed"
+    amended: Prose = ""
+    primary: Text | None = None
+    guardrails: dict[Text, Limit] = Field(default_factory=dict)
+
+    @property
+    def arm_names(self) -> list[str]:
+        raise NotImplementedError
+
+    @property
+    def control(self) -> str:
+        return self.arm_names[0]
+
+    @property
+    def treatments(self) -> list[str]:
+        """An arm that stands alone is judged itself."""
+        return self.arm_names[1:] or self.arm_names
+
+    def role(self, metric: str) -> Role:
+        if metric == self.primary:
+            return "primary"
+        return "guardrail" if metric in self.guardrails else "secondary"
+
+    def alpha_of(self, metric: str) -> float:
+        return self.alpha / len(self.treatments) if metric == self.primary else self.alpha
+
+    def require_distinct_arms(self) -> None:
+        if len({fold(arm) for arm in self.arm_names}) < len(self.arm_names):
+            raise KeyProblem(("arms",), "two names differ only in case, which the logs cannot tell apart. Rename one.")
+
+    def require_metrics_among(self, known: Sequence[str], otherwise: str) -> None:
+        if self.primary and self.primary not in known:
+            raise KeyProblem(("primary",), f"{otherwise}. {choices(self.primary, list(known))}")
+        for name in self.guardrails:
+            if name not in known:
+                raise KeyProblem(("guardrails", name), f"{otherwise}. {choices(name, list(known))}")
+            if name == self.primary:
+                raise KeyProblem(("guardrails", name), "is the primary metric, which must improve. Remove this limit.")

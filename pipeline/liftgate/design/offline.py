@@ -1,0 +1,105 @@
+"""The design of a comparison on a golden set."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from liftgate.design.contracts import MAX_RULES, Contract, Coverage
+from liftgate.design.criteria import MAX_ARMS, Criteria
+from liftgate.design.fields import KeyProblem, Names, Number, Prose, Text, choices, fold
+from liftgate.design.metrics import Unit
+
+SOFT_VIOLATIONS = "soft_violation_rate"
+# Criteria that are published among the metrics.
+MIN_PASS_RATE, HARD_CONTRACTS = "min_pass_rate", "hard_contracts"
+
+
+@dataclass(frozen=True)
+class TrialMetric:
+    definition: str
+    unit: Unit
+    worse_sign: int
+    log: str = "trials"
+
+
+@dataclass(frozen=True)
+class Case:
+    id: str
+    input_text: str
+    expected_output: str | None
+    scoring_criteria: str | None
+    further: dict[str, str]
+    """The file's other columns."""
+
+
+TRIAL_METRICS = {
+    "mean_score": TrialMetric("the score from 0 to 1, a failed trial's being 0", "number", -1),
+    "pass_rate": TrialMetric("the share of trials that reach pass_score", "share", -1),
+    "error_rate": TrialMetric("the share of trials that failed or timed out", "share", 1),
+    "latency_ms": TrialMetric("a trial's mean latency", "ms", 1),
+    "cost_per_trial": TrialMetric("the cost of a trial's model calls, in USD", "number", 1, "model_calls"),
+    "tokens_per_trial": TrialMetric("a trial's input and output tokens", "number", 1, "model_calls"),
+    "tool_error_rate": TrialMetric("the share of tool calls that failed", "share", 1, "tool_calls"),
+    SOFT_VIOLATIONS: TrialMetric("the share of trials that break a soft contract", "share", 1),
+}
+
+
+class OfflineDesign(Criteria):
+    kind: Literal["offline"]
+    arms: Annotated[Names, Field(min_length=1, max_length=MAX_ARMS)]
+    pass_score: Annotated[Number, Field(gt=0, le=1)] = 0.7
+    max_score: Annotated[float, Field(gt=0)] = 1
+    min_pass_rate: Annotated[Number, Field(gt=0, lt=1)] | None = None
+    grader: Text | None = None
+    trusted_grader: Text | None = None
+    stand_ins: dict[Text, Text] = Field(default_factory=dict)
+    contracts: Annotated[dict[Text, Contract], Field(max_length=MAX_RULES)] = Field(default_factory=dict)
+    coverage: Coverage = Coverage()
+    cases: Prose | None = None
+
+    @model_validator(mode="after")
+    def _criteria_agree(self) -> Self:
+        self.require_distinct_arms()
+        self.require_metrics_among(list(self.metrics), "is not a built-in metric")
+        if len(self.arms) == 1 and (self.primary or self.guardrails):
+            raise KeyProblem(("arms",), "one arm has no baseline. Add one, or hold it to `min_pass_rate` alone.")
+        if not (self.primary or self.guardrails or self.min_pass_rate or self.hard_contracts):
+            fix = "Add one, or `min_pass_rate`, such as `guardrails: {pass_rate: {absolute: 0.05}}`."
+            raise KeyProblem(("primary",), f"is missing, and so are guardrails and hard contracts. {fix}")
+        return self
+
+    @model_validator(mode="after")
+    def _corrections_agree(self) -> Self:
+        if self.trusted_grader and fold(self.trusted_grader) == fold(self.grader or ""):
+            raise KeyProblem(("trusted_grader",), "is the grader itself. Name the one to check it by, such as human.")
+        if self.stand_ins and self.trusted_grader:
+            raise KeyProblem(("stand_ins",), "cannot be combined with `trusted_grader`. Use a design for each.")
+        for arm in self.stand_ins:
+            if arm not in self.arms:
+                raise KeyProblem(("stand_ins", arm), f"is not an arm. {choices(arm, list(self.arms))}")
+        if len({fold(arm) for arm in self.logged_arms}) < len(self.logged_arms):
+            raise KeyProblem(("stand_ins",), "give each arm a stand-in of its own, that is not under `arms`.")
+        return self
+
+    @property
+    def arm_names(self) -> list[str]:
+        return list(self.arms)
+
+    @property
+    def logged_arms(self) -> list[str]:
+        return [*self.arms, *self.stand_ins.values()]
+
+    @property
+    def metrics(self) -> dict[str, TrialMetric]:
+        has_soft = len(self.contracts) > len(self.hard_contracts)
+        return {name: metric for name, metric in TRIAL_METRICS.items() if has_soft or name != SOFT_VIOLATIONS}
+
+    @property
+    def hard_contracts(self) -> list[str]:
+        return [name for name, contract in self.contracts.items() if contract.severity == "hard"]
+
+    @property
+    def needed_logs(self) -> list[str]:
+        logs = {metric.log for name, metric in self.metrics.items() if self.role(name) != "secondary"}
+        return sorted({"trials", *logs, *(["scores"] if self.grader else [])})

@@ -1,0 +1,145 @@
+"""Inspect's logs: .eval, which is a ZIP, and .json."""
+
+import json
+import math
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from backports.zstd import zipfile
+
+from liftgate.errors import LiftgateError
+from liftgate.logs.importers.runs import Invocation, Names, as_text, digest, instant
+
+GRADES = {"c": 1.0, "p": 0.5, "i": 0.0, "n": 0.0, "yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
+Json = dict[str, Any]
+
+
+def read(path: Path, names: Names) -> Iterator[Invocation]:
+    header, samples = _open(path)
+    spec = header["eval"]
+    experiment, arm = names.experiment or spec["task"].rpartition("/")[2], names.arm or spec["model"]
+    # Several tasks under one experiment number their samples alike.
+    prefix = f"{spec['task']}/" if names.experiment not in (None, spec["task"]) else ""
+    for sample in samples:
+        error = (sample.get("error") or {}).get("message")
+        if error and header.get("status") == "cancelled" and "Cancelled" in error:
+            continue
+        run = Invocation(digest("inspect", spec["task_id"], sample["id"], sample["epoch"], experiment, arm))
+        events = sample.get("events") or []
+        began = instant(events[0]["timestamp"] if events else spec["created"])
+        _add_calls(run, sample, began)
+        scores = list(_scores(sample))
+        for grader, score, rationale in scores:
+            run.add("scores", grader=grader, ts=began, score=score, rationale=rationale)
+        _, score, rationale = scores[0] if scores else (None, None, None)
+        choices = (sample.get("output") or {}).get("choices")
+        run.add(
+            "trials",
+            experiment=experiment,
+            arm=arm,
+            case_id=f"{prefix}{sample['id']}",
+            trial=sample["epoch"],
+            ts=began,
+            status="error" if error else "ok",
+            score=score,
+            latency_ms=None if sample.get("total_time") is None else 1000 * sample["total_time"],
+            input=_content(sample["input"], sample),
+            expected_output=as_text(sample.get("target")),
+            output=_content(choices[0]["message"]["content"], sample) if choices else None,
+            rationale=error or rationale,
+            case_digest=digest(_content(sample["input"], sample), sample.get("target")),
+        )
+        yield run
+
+
+def _open(path: Path) -> tuple[Json, Iterator[Json]]:
+    if not zipfile.is_zipfile(path):
+        log = json.loads(path.read_bytes())
+        return log, iter(log.get("samples") or [])
+
+    def members(*starts: str) -> Iterator[Json]:
+        try:
+            with zipfile.ZipFile(path) as archive:
+                # A sample that was retried is in the archive twice, and the later one counts.
+                for name in sorted(set(archive.namelist()), key=lambda name: name != "header.json"):
+                    if name.startswith(starts):
+                        yield json.loads(archive.read(name))
+        except zipfile.BadZipFile as error:
+            raise LiftgateError(f"{path}: is a damaged archive ({error}). Export it again.") from None
+
+    return next(members("header.json", "_journal/start.json"), {}), members("samples/")
+
+
+def _content(value: Any, sample: Json) -> str:
+    """Text, parts of a message, or whole messages."""
+    if isinstance(value, str):
+        return str((sample.get("attachments") or {}).get(value.removeprefix("attachment://"), value))
+    return "\n".join(filter(None, (_content(part.get("content") or part.get("text") or "", sample) for part in value)))
+
+
+def _scores(sample: Json) -> Iterator[tuple[str, float | None, str | None]]:
+    for scorer, score in (sample.get("scores") or {}).items():
+        value = score["value"]
+        parts = {f"{scorer}/{key}": part for key, part in value.items()} if isinstance(value, dict) else {scorer: value}
+        for grader, part in parts.items():
+            yield grader, _number(part), score.get("explanation")
+
+
+def _number(value: Any) -> float | None:
+    try:
+        number = GRADES[value.lower()] if str(value).lower() in GRADES and isinstance(value, str) else float(value)
+    except (TypeError, ValueError):
+        return None
+    return number if math.isfinite(number) else None
+
+
+def _add_calls(run: Invocation, sample: Json, began: datetime) -> None:
+    for position, event in enumerate(_agents_events(sample.get("events") or [])):
+        # Calls in one instant keep their order.
+        ts = instant(event.get("completed") or event["timestamp"]) + timedelta(microseconds=position)
+        status = "error" if event.get("error") else "ok"
+        if event["event"] == "tool":
+            run.add(
+                "tool_calls", ts=ts, tool=event["function"], status=status, arguments=as_text(event.get("arguments"))
+            )
+        elif event["event"] == "model":
+            output = event.get("output") or {}
+            run.add(
+                "model_calls",
+                ts=ts,
+                model_version=output.get("model") or event["model"],
+                status=status,
+                **_usage(output.get("usage")),
+            )
+    if not sample.get("events"):
+        for model, usage in (sample.get("model_usage") or {}).items():
+            run.add("model_calls", ts=began, model_version=model, **_usage(usage))
+
+
+def _agents_events(events: list[Json]) -> Iterator[Json]:
+    """What the scorers do comes last, and is not the agent's cost."""
+    for event in events:
+        if event["event"] in ("step", "span_begin") and event.get("type") in ("scorer", "scorers"):
+            return
+        yield event
+        yield from _agents_events(event.get("events") or [])
+
+
+def _usage(usage: Json | None) -> Json:
+    if not usage:
+        return {}
+    read, written = (usage.get(f"input_tokens_cache_{kind}") or 0 for kind in ("read", "write"))
+    given, output, total = usage["input_tokens"], usage["output_tokens"], usage.get("total_tokens")
+    # Cache reads and writes are outside the input count, except in older logs of OpenAI, whose total shows it.
+    is_included = total == given + output and given >= read and not written
+    input_tokens = given if is_included else given + read + written
+    if (reasoning := usage.get("reasoning_tokens")) and total == input_tokens + output + reasoning:
+        output += reasoning
+    return {
+        "input_tokens": input_tokens,
+        "cached_tokens": read,
+        "output_tokens": output,
+        "cost_usd": usage.get("total_cost"),
+    }

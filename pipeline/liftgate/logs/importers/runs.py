@@ -1,0 +1,41 @@
+"""What the importers share."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Names:
+    """What the user asked for in place of the file's own."""
+
+    experiment: str | None = None
+    arm: str | None = None
+
+
+@dataclass
+class Invocation:
+    """One run of the agent and its rows, by log. Its id is the same whenever it is imported."""
+
+    id: str
+    rows: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+
+    def add(self, log: str, **columns: Any) -> None:
+        own = self.rows.setdefault(log, [])
+        numbered = {"call_id": str(len(own))} if log.endswith("_calls") else {}
+        own.append({"invocation_id": self.id} | numbered | columns)
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:16]
+
+
+def instant(text: str) -> datetime:
+    parsed = datetime.fromisoformat(text)
+    return parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)
+
+
+def as_text(value: object) -> str | None:
+    return value if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False)

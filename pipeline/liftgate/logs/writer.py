@@ -1,0 +1,53 @@
+"""Adding rows to the logs that users also write."""
+
+import uuid
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from liftgate.design.log_columns import LOG_COLUMNS
+from liftgate.errors import LiftgateError
+from liftgate.logs.records import replace_durably
+
+Row = Mapping[str, Any]
+
+TYPES = {"time": pa.timestamp("us", "UTC"), "number": pa.float64(), "tokens": pa.int64()}
+# A trial or a turn comes last, so that none is ever seen without its calls.
+ORDER = ("model_calls", "tool_calls", "scores", "outcomes", "trials", "exposures")
+
+
+def to_table(log: str, rows: Sequence[Row]) -> pa.Table:
+    """Known columns take their log's types, and further ones are text."""
+    columns = {}
+    for name in dict.fromkeys([*LOG_COLUMNS[log], *(name for row in rows for name in row)]):
+        values, kind = [row.get(name) for row in rows], LOG_COLUMNS[log].get(name, "text")
+        columns[name] = pa.array(values, TYPES[kind]) if kind in TYPES else pa.array(map(_text, values), pa.string())
+    return pa.table(columns)
+
+
+def _text(value: object) -> str | None:
+    # A model can emit half of a surrogate pair, which UTF-8 cannot hold.
+    return None if value is None else str(value).encode(errors="replace").decode()
+
+
+def write_rows(folder: Path, table: pa.Table) -> None:
+    """One new file, whole or not at all, whoever else is writing."""
+    folder.mkdir(parents=True, exist_ok=True)
+    name = f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:12]}.parquet"
+    pq.write_table(table, folder / f"_{name}", compression="zstd")
+    replace_durably(folder / f"_{name}", folder / name)
+
+
+def read_rows(folder: Path, columns: Iterable[str] | None = None) -> list[dict[str, Any]]:
+    rows = []
+    for path in sorted(folder.glob("[!._]*.parquet")):
+        try:
+            with pq.ParquetFile(path) as file:
+                rows += file.read(columns and list(columns)).to_pylist()
+        except (pa.ArrowException, OSError) as error:
+            raise LiftgateError(f"{path}: cannot be read ({error}). Restore it from a backup, or remove it.") from None
+    return rows

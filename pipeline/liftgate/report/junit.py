@@ -1,0 +1,47 @@
+"""A published decision as JUnit XML, which CI systems show."""
+
+import re
+from xml.etree import ElementTree
+
+from liftgate.decide.results import Decision, HealthCheck, MetricResult
+from liftgate.report.lines import metric_lines
+from liftgate.warehouse.publishing.reader import ExperimentTables
+
+NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def junit(tables: ExperimentTables, decisions: list[Decision]) -> bytes:
+    """A test fails wherever something keeps an arm from shipping."""
+    name = tables.experiment.experiment
+    cases = [
+        (f"{name}.health", row.check_name, row.is_blocking, row.status, row.detail)
+        for row in tables.newest(HealthCheck)
+    ]
+    deciding = {row.metric for row in tables.newest(MetricResult) if row.role != "secondary"}
+    for row in decisions:
+        cases.append((f"{name}.{row.arm}", "decision", row.decision != "ship", row.decision, row.reason))
+        for line in metric_lines(tables, row.arm):
+            if line.name in deciding:
+                detail = (
+                    f"{line.control} to {line.treatment}: {line.change} ({line.interval}), {line.aside}. "
+                    if line.change
+                    else ""
+                )
+                cases.append(
+                    (
+                        f"{name}.{row.arm}",
+                        line.name,
+                        line.verdict not in ("pass", "better"),
+                        line.verdict,
+                        detail + line.note,
+                    )
+                )
+    counts = {"tests": str(len(cases)), "failures": str(sum(case[2] for case in cases)), "errors": "0"}
+    root = ElementTree.Element("testsuites", counts)
+    suite = ElementTree.SubElement(root, "testsuite", {"name": name} | counts)
+    for group, title, has_failed, word, detail in cases:
+        case = ElementTree.SubElement(suite, "testcase", classname=group, name=title)
+        attributes = {"type": word, "message": f"{word}: {detail}"} if has_failed else {}
+        ElementTree.SubElement(case, "failure" if has_failed else "system-out", attributes).text = detail
+    ElementTree.indent(root)
+    return NOT_XML.sub("?", ElementTree.tostring(root, "unicode")).encode()

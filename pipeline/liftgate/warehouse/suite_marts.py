@@ -1,0 +1,53 @@
+"""Reading the suites' marts into each one's evidence."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from liftgate.decide.fingerprints import Trace
+from liftgate.decide.suites.evidence import Cases, CaseSums, ContractCount, GraderPair, Reach, Step, SuiteEvidence
+from liftgate.design.plan import Suite
+from liftgate.warehouse.marts import Marts, logs_present
+from liftgate.warehouse.turn_traces import Turn, to_trace
+from liftgate.warehouse.working import Connection
+
+
+def read_suites(connection: Connection, suites: Sequence[Suite], turns: Sequence[Turn]) -> list[SuiteEvidence]:
+    if not suites:
+        return []
+    marts, present = Marts(connection, "suite_id"), logs_present(connection)
+    unusable = connection.execute("""
+        select log, coalesce(sum(row_count) filter (problem is not null), 0) / sum(row_count)
+        from raw.file_slots group by all
+    """).fetchall()
+    paths = [(str(turn.invocation_key), tuple(turn.trace.tools)) for turn in turns]
+    production = Reach(marts.typed("seen_steps", None, Step), paths)
+    found = []
+    for id_, suite in enumerate(suites):
+        arms: list[Cases] = [{} for _ in suite.design.logged_arms]
+        for row in marts.rows("case_sums", id_):
+            arm_index, case_id = row.pop("arm_index"), row.pop("case_id")
+            arms[arm_index][case_id] = CaseSums(**row)
+        traces: dict[int, list[Trace]] = defaultdict(list)
+        for row in marts.rows("trial_traces", id_):
+            traces[row["arm_index"]].append(to_trace(row["case_id"], row))
+        counts = marts.rows("trial_counts", id_)
+        unusable_trials = sum(row["unusable"] for row in counts) / max(sum(row["delivered"] for row in counts), 1)
+        reach = Reach(
+            marts.typed("seen_steps", id_, Step),
+            [(row["case_id"], tuple(row["tools"] or ())) for row in marts.rows("suite_paths", id_)],
+            {row["name"]: (row["lowest"], row["highest"]) for row in marts.rows("boundary_reach", id_)},
+        )
+        found.append(
+            SuiteEvidence(
+                arms,
+                present,
+                [row["arm"] for row in counts if row["arm"]],
+                dict(unusable) | {"trials": unusable_trials},
+                marts.typed("contract_counts", id_, ContractCount),
+                marts.typed("grader_pairs", id_, GraderPair),
+                traces,
+                reach,
+                production,
+            )
+        )
+    return found

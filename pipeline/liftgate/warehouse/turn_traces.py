@@ -1,0 +1,44 @@
+"""Reading sampled traces."""
+
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from functools import cached_property
+from typing import Any
+
+from liftgate.decide.fingerprints import AMOUNTS, Trace
+from liftgate.warehouse.working import Connection, fetch_dicts
+
+MOST_TURNS = 5_000
+
+
+@dataclass(frozen=True)
+class Turn:
+    experiment: str | None
+    arm: str | None
+    user_key: int
+    invocation_key: int
+    ts_us: int
+    trace: Trace
+
+    @cached_property
+    def day(self) -> date:
+        return datetime.fromtimestamp(self.ts_us // 10**6, UTC).date()
+
+
+def to_trace(block: str, row: dict[str, Any]) -> Trace:
+    return Trace(block, row["tools"] or (), row["tools_ok"] or (), row["is_ok"], *(row.get(name) for name in AMOUNTS))
+
+
+def read_turns(connection: Connection, since_us: int, until_us: int) -> list[Turn]:
+    rows = fetch_dicts(
+        connection,
+        f"""from turn_traces where ts_us >= {since_us} and ts_us < {until_us}
+        qualify row_number() over (partition by experiment, arm order by invocation_key) <= {MOST_TURNS}""",
+    )
+    keys = "experiment", "arm", "user_key", "invocation_key", "ts_us"
+    return [Turn(**{key: row[key] for key in keys}, trace=to_trace("", row)) for row in rows]
+
+
+def read_newest_turns(connection: Connection, until_us: int, days: int) -> list[Turn]:
+    ((newest,),) = connection.execute(f"select max(utc_day) from turn_traces where ts_us < {until_us}").fetchall()
+    return [] if newest is None else read_turns(connection, (newest + 1 - days) * 86_400 * 10**6, until_us)

@@ -1,0 +1,112 @@
+"""Small files in the shapes that the other tools write."""
+
+import json
+
+import pytest
+from backports.zstd import zipfile
+
+from helpers.projects import liftgate
+from liftgate.logs.writer import read_rows
+
+AT = "2026-03-02T10:00:00-05:00"
+USAGE = {"input_tokens": 10, "output_tokens": 5, "total_tokens": 135, "input_tokens_cache_read": 100}
+MODEL_EVENT = {
+    "event": "model",
+    "timestamp": AT,
+    "model": "m",
+    "output": {"usage": USAGE | {"input_tokens_cache_write": 20}},
+}
+EVENTS = [
+    MODEL_EVENT,
+    {"event": "tool", "timestamp": AT, "function": "search", "arguments": {"q": 1}, "error": {"message": "down"}},
+    {"event": "span_begin", "timestamp": AT, "type": "scorers"},
+    MODEL_EVENT,
+]
+HEADER = {"status": "success", "eval": {"task": "qa", "task_id": "T", "model": "lab/m", "created": AT}}
+SAMPLES = [
+    {"id": 1, "epoch": 1, "input": "Q", "target": "A", "scores": {"match": {"value": "C"}}, "events": EVENTS},
+    {"id": 2, "epoch": 1, "input": [{"content": [{"text": "R"}]}], "scores": {"match": {"value": "P"}}},
+    {"id": 3, "epoch": 1, "input": "S", "error": {"message": "boom"}},
+]
+
+
+def imported(project, *arguments):
+    outcome = liftgate("import", "--project", project.root, *arguments)
+    assert outcome.code == 0, outcome.err
+    return outcome.out
+
+
+def logged(project, log, *columns):
+    return [tuple(row[name] for name in columns) for row in read_rows(project.folder.own_rows(log))]
+
+
+def test_inspect_with_zstd_members_and_again_as_json(project):
+    plain = project.write("log.json", json.dumps(HEADER | {"samples": SAMPLES}))
+    with zipfile.ZipFile(project.root / "log.eval", "w", zipfile.ZIP_ZSTANDARD) as archive:
+        archive.writestr("header.json", json.dumps(HEADER))
+        for sample in SAMPLES:
+            archive.writestr(f"samples/{sample['id']}_epoch_1.json", json.dumps(sample))
+    advice = imported(project, "inspect", project.root / "log.eval")
+    assert "Added nothing" in imported(project, "inspect", plain, project.root / "log.eval")
+    assert sorted(logged(project, "trials", "input", "score", "status")) == [
+        ("Q", 1, "ok"),
+        ("R", 0.5, "ok"),
+        ("S", None, "error"),
+    ]
+    assert logged(project, "model_calls", "input_tokens", "cached_tokens", "output_tokens") == [(130, 100, 5)]
+    assert logged(project, "tool_calls", "tool", "status") == [("search", "error")]
+
+    project.write(
+        "experiments/qa.yaml", "\n".join(line.strip() for line in advice.splitlines() if line.startswith("  "))
+    )
+    project.write("liftgate.yaml", {"logs": {"trials": {"path": "elsewhere"}}})
+    assert project.run().newest("arm_results", "qa").mean_score == 0.5
+
+
+def test_promptfoo_tells_a_failed_assertion_from_a_crash(project):
+    def result(prompt, provider, **fields):
+        return {
+            "prompt": {"label": prompt},
+            "provider": {"id": provider},
+            "vars": {"q": "x"},
+            "success": False,
+        } | fields
+
+    results = [
+        result("p", "a", error="Expected a number", failureReason=1, score=0.8, gradingResult={"reason": "No."}),
+        result("p", "b", error="API error", failureReason=2),
+        result("q", "a", success=True, score=0.6, latencyMs=3, response={"cached": True, "tokenUsage": {"cached": 9}}),
+    ]
+    imported(
+        project, "promptfoo", project.write("r.json", json.dumps({"results": {"timestamp": AT, "results": results}}))
+    )
+    assert logged(project, "trials", "arm", "status", "score", "latency_ms") == [
+        ("p / a", "ok", 0, None),
+        ("p / b", "error", 0, None),
+        ("q / a", "ok", 1, None),
+    ]
+    assert len(set(logged(project, "trials", "case_id"))) == 1
+
+
+def test_tau_bench_keeps_the_order_of_tools_and_survives_a_copy(project):
+    turns = [
+        message
+        for tool, reply in (("zeta", "Error: no seats"), ("alpha", "{}"))
+        for message in (
+            {"role": "assistant", "tool_calls": [{"id": "same", "function": {"name": tool, "arguments": "{}"}}]},
+            {"role": "tool", "tool_call_id": "same", "content": reply},
+        )
+    ]
+    text = json.dumps([{"task_id": 0, "trial": trial, "reward": 1.0, "info": {}, "traj": turns} for trial in (0, 1)])
+    for name in ("one.json", "copy.json"):
+        imported(project, "tau-bench", project.write(name, text), "--arm", "v1", "--experiment", "air")
+    assert logged(project, "trials", "experiment", "arm", "case_id", "trial") == [("air", "v1", "0", n) for n in "01"]
+    calls = sorted(logged(project, "tool_calls", "invocation_id", "ts", "tool", "status"))
+    assert [call[2:] for call in calls] == [("zeta", "error"), ("alpha", "ok")] * 2
+
+
+@pytest.mark.parametrize("format_", ["inspect", "promptfoo", "tau-bench"])
+@pytest.mark.parametrize("content", ["", "{}", "[1]", '{"results": 3}', b"PK\x03\x04\xff"])
+def test_a_wrong_file_is_named_and_adds_nothing(project, format_, content):
+    outcome = liftgate("import", format_, project.write("wrong.json", content), "--project", project.root)
+    assert (outcome.code, "wrong.json" in outcome.err, project.folder.logs.exists()) == (2, True, False)
