@@ -35,7 +35,7 @@ def definitions(lopsided, monkeypatch):
 
 def test_every_dbt_model_is_an_asset_between_the_logs_and_the_published_file(definitions):
     graph = definitions.resolve_asset_graph()
-    upstream = dg.AssetSelection.assets("published").upstream().resolve(graph)
+    upstream = dg.AssetSelection.assets("reports").upstream().resolve(graph)
     models = {dg.AssetKey(path.stem) for path in (ROOT / "dbt_project/models").rglob("*.sql")}
     assert models | {dg.AssetKey(["raw", "outcomes"])} < upstream == set(graph.get_all_asset_keys())
 

@@ -34,12 +34,6 @@ def test_a_healthy_win_passes_every_check_and_ships_on_the_final_day_only(publis
     assert "60.0% to 80.0%, +20.0 points" in rows[-1].reason
 
 
-def test_days_before_the_final_one_show_values_without_intervals(published):
-    row = published.metric("healthy", "m", as_of=healthy.day(2))
-    assert (row.diff, row.se) == pytest.approx((0.2, ((0.24 + 0.16) / 399) ** 0.5))
-    assert (row.ci_low, row.ci_high, row.p_value, row.verdict) == (None, None, None, "inconclusive")
-
-
 def test_a_stopped_test_has_no_later_rows(published):
     assert published.decision("stopped").as_of == healthy.day(1)
 

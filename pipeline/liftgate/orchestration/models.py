@@ -1,6 +1,7 @@
 """The dbt models as assets, and their tests as asset checks."""
 
 from collections.abc import Iterator
+from graphlib import TopologicalSorter
 
 import dagster as dg
 from dagster_dbt import DagsterDbtTranslator, DagsterDbtTranslatorSettings, dbt_assets
@@ -41,10 +42,12 @@ def model_assets(partitions: dg.DailyPartitionsDefinition, project: DbtProject) 
                     passed=result.passed,
                     metadata={"failing_rows": result.failing_rows},
                 )
-        # Dagster skips what depends on an asset that was not materialized.
-        for id_ in models.keys() - {result.unique_id for result in results} if all(r.passed for r in results) else ():
-            yield dg.MaterializeResult(asset_key=models[id_], metadata={"skipped": "No design needs it."})
         if failed := [result.unique_id for result in results if not result.passed]:
             raise dg.Failure(f"dbt tests failed: {', '.join(failed)}")
+        # Dagster would skip whatever depends on an asset that was not materialized.
+        unneeded = {models[id_] for id_ in models.keys() - {result.unique_id for result in results}}
+        for key in TopologicalSorter(selected.asset_deps).static_order():
+            if key in unneeded:
+                yield dg.MaterializeResult(asset_key=key, metadata={"skipped": "No design needs it."})
 
     return dbt_models

@@ -88,6 +88,8 @@ class SuiteValues:
 
     def _corrected(self, metric: str, arm: str, ids: Sequence[str], terms: Array) -> Values:
         cases, plain = self.own(arm), level(self.design.metrics[metric].unit, float(terms.mean()))
+        errors: Array
+        weights: Array
         if stand_in := self.design.stand_ins.get(arm):
             errors, weights = means(cases, ids, *PARTS[metric]) - terms, np.ones(len(ids))
         else:
