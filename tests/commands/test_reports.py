@@ -62,7 +62,15 @@ def test_the_index_leads_to_a_page_that_fits_loads_nothing_and_starts_with_the_d
 
 def test_sections_come_in_order_and_users_text_stays_text(published, browser):
     show(browser, published.root / "reports/shipped.html", 1200)
-    assert texts(browser, "h2")[1:] == ["Health", "Metrics", "Effect over time", "Segments", "Model versions", "Design"]
+    assert texts(browser, "h2")[1:] == [
+        "Health",
+        "Metrics",
+        "Effect over time",
+        "Segments",
+        "Behaviour",
+        "Model versions",
+        "Design",
+    ]
     assert texts(browser, "img, script") == []
     assert texts(browser, "main")[0].count(MARKUP) >= 5
     assert "60.0% → 80.0%" in texts(browser, ".line.better")[0]
