@@ -25,6 +25,7 @@ bench: install
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/calibration.py
 	$(BIN)/python benchmarks/suites.py $(HOTPOTQA)
+	$(BIN)/python benchmarks/stopping.py $(HOTPOTQA)
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,8 +1,10 @@
 """Liftgate tells a team whether a new version of their LLM agent should ship.
 
-The names in `__all__` are the public Python surface. Everything else may change.
+The names in `__all__`, here and in `liftgate.testing`, are the public Python surface. Everything else may change.
 """
 
+from liftgate.agent.active import active_variant
+from liftgate.agent.answer import Answer
 from liftgate.agent.assignment import assign
 
-__all__ = ["assign"]
+__all__ = ["Answer", "active_variant", "assign"]

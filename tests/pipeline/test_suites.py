@@ -212,6 +212,43 @@ def test_a_contract_that_cannot_be_checked_does_not_pass(published):
     assert "lack the calls" in published.decision("untraced").reason
 
 
+@world.scenario
+def dead(s):
+    s.design()
+    for which in ("v1", "v2"):
+        s.trials(which, [1] * 100, status="success")
+
+
+@world.scenario
+def quick_death(s):
+    s.design(primary="latency_ms", guardrails=None)
+    s.trials("v1", [1] * 100, latency_ms=900)
+    for case in range(100):
+        s.trial("v2", case, latency_ms=1, status="ok" if case % 2 else "error")
+
+
+@world.scenario
+def one_id(s):
+    s.design(grader="judge")
+    for case in range(100):
+        s.grade(s.trial("v1", case), "judge", 1)
+        s.trial("v2", case, invocation_id=s.logs["trials"][-1]["invocation_id"])
+
+
+@world.scenario
+def undigested(s):
+    s.design()
+    s.trials("v1", [1] * 100)
+    s.trials("v2", [1] * 100, variant_digest="old")
+    s.trials("v2", [0] * 100, hours=50)
+
+
+def test_crashes_shared_ids_and_old_digests_ship_nothing(published):
+    found = [published.decision(name).decision for name in ("dead", "quick_death", "one_id", "undigested")]
+    assert found == ["inconclusive", "inconclusive", "invalid", "reject"]
+    assert "failed (success)" in published.decision("dead").reason
+
+
 def test_junit(published, tmp_path):
     assert published.command("gate", "rules", "--junit", tmp_path / "out/junit.xml").code == 1
     root = ElementTree.parse(tmp_path / "out/junit.xml").getroot()

@@ -3,29 +3,34 @@ with
 trials as (
     select
         *,
-        -- An arm without any tool call may use no tools, or may not log them. Model calls show that it is traced.
+        -- A trial may make no call or say nothing. When most of an arm's do, they were not logged or do not join.
         invocation_key is not null
-        and sum(tool_calls + model_calls) over (partition by suite_id, arm_index) > 0
+        and (tool_calls + model_calls > 0 or avg(case when is_ok then sign(tool_calls + model_calls) end) over arm >= 0.5)
+        and (sum(tool_calls) over arm > 0 or sum(tool_calls) over (partition by suite_id) = 0)
         and exists (select 1 from {{ source('raw', 'tool_calls') }}) as is_traced,
-        count(output) over (partition by suite_id, arm_index) > 0 as has_outputs
+        output is not null or avg(case when is_ok then (output is not null)::int end) over arm >= 0.5 as has_outputs
     from {{ ref('int_trial_results') }}
+    window arm as (partition by suite_id, arm_index)
 ),
 
-tool_breaches as (
-    select distinct
+tool_rules as (
+    select
         trials.trial_id,
-        rules.contract_index
+        rules.contract_index,
+        bool_or(
+            case rules.rule
+                when 'requires' then trials.is_ok and trials.is_traced and used.tool is null
+                when 'forbids' then used.tool is not null
+                else used.first_us < coalesce(earlier.first_us, used.first_us + 1)
+            end
+        ) as is_broken,
+        bool_or(used.first_us = earlier.first_us) as is_tied
     from trials
     inner join {{ source('plan', 'contract_tools') }} as rules on trials.suite_id = rules.suite_id
     left join {{ ref('int_trial_tools') }} as used on trials.trial_id = used.trial_id and rules.tool = used.tool
     left join {{ ref('int_trial_tools') }} as earlier
         on trials.trial_id = earlier.trial_id and rules.earlier_tool = earlier.tool
-    where
-        case rules.rule
-            when 'requires' then trials.is_ok and trials.is_traced and used.tool is null
-            when 'forbids' then used.tool is not null
-            else used.first_us < coalesce(earlier.first_us, used.first_us + 1)
-        end
+    group by all
 )
 
 select
@@ -36,7 +41,7 @@ select
     contracts.contract_index,
     contracts.is_hard,
     coalesce(
-        tool_breaches.trial_id is not null
+        tool_rules.is_broken
         or (trials.is_ok and trials.has_outputs and outputs.output_md5 is not null)
         or trials.tool_calls > contracts.max_steps
         or trials.cost_usd > contracts.max_cost_usd
@@ -45,6 +50,7 @@ select
     ) as is_broken,
     trials.is_ok and (
         (contracts.reads_tools and not trials.is_traced)
+        or coalesce(tool_rules.is_tied, false)
         or (contracts.reads_output and not trials.has_outputs)
         or (contracts.max_latency_ms is not null and trials.latency_ms is null)
         or (
@@ -54,8 +60,7 @@ select
     ) as is_unchecked
 from trials
 inner join {{ source('plan', 'contracts') }} as contracts on trials.suite_id = contracts.suite_id
-left join tool_breaches
-    on trials.trial_id = tool_breaches.trial_id and contracts.contract_index = tool_breaches.contract_index
+left join tool_rules on trials.trial_id = tool_rules.trial_id and contracts.contract_index = tool_rules.contract_index
 left join {{ source('plan', 'output_breaches') }} as outputs
     on
         contracts.suite_id = outputs.suite_id

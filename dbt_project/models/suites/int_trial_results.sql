@@ -14,7 +14,7 @@ select
     trials.trial_id,
     {% for name in [
         'suite_id', 'arm_index', 'case_id', 'trial', 'invocation_id', 'invocation_key', 'ts_us', 'is_ok', 'latency_ms',
-        'input', 'expected_output', 'output', 'variant_digest', 'case_digest'
+        'input', 'expected_output', 'output', 'variant_digest', 'case_digest', 'draw', 'draw_prior'
     ] %}
     trials.{{ name }},
     {% endfor %}
@@ -26,6 +26,12 @@ select
     {% for name in ['tool_calls', 'tool_errors', 'model_calls', 'calls_without_tokens', 'calls_without_cost'] %}
     coalesce({{ 'tool' if name.startswith('tool') else 'model' }}_traces.{{ name }}, 0) as {{ name }},
     {% endfor %}
+    trials.invocation_key is not null
+    and count(*) over (partition by trials.suite_id, trials.invocation_key) > 1
+    and (
+        coalesce(tool_traces.tool_calls, model_traces.model_calls, trusted.score) is not null
+        or chosen.grader != 'trials.score'
+    ) as is_shared,
     trusted.score as trusted_score,
     case when trials.is_ok then chosen.score else 0 end as score,
     coalesce(chosen.is_out_of_range, false) as is_out_of_range,

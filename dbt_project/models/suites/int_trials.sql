@@ -4,6 +4,7 @@ delivered as (
     select
         trials.*,
         suites.suite_id,
+        suites.is_sequential,
         arms.arm_index
     from {{ source('raw', 'trials') }} as trials
     inner join {{ source('plan', 'suites') }} as suites
@@ -19,11 +20,15 @@ delivered as (
 
 with_newest as (
     select
-        {% for digest, owner in [('variant_digest', 'arm_index'), ('case_digest', 'case_id')] %}
-        first_value({{ digest }}) over (
-            partition by suite_id, {{ owner }} order by {{ digest }} is null, ts_us desc, {{ digest }} desc
-        ) as newest_{{ digest }},
-        {% endfor %}
+        first_value(variant_digest) over (
+            partition by suite_id, arm_index order by ts_us desc, variant_digest desc nulls last
+        ) as newest_variant_digest,
+        first_value(case_digest) over (
+            partition by suite_id, case_id order by case_digest is null, ts_us desc, case_digest desc
+        ) as newest_case_digest,
+        first_value(draw_series) over (
+            partition by suite_id order by ts_us desc, draw_series desc nulls last
+        ) as newest_draw_series,
         *
     from delivered
 )
@@ -34,4 +39,7 @@ select
         order by suite_id, case_id, arm_index, ts_us, row_key, score, latency_ms, status, output, rationale
     ) as trial_id
 from with_newest
-where variant_digest is not distinct from newest_variant_digest and case_digest is not distinct from newest_case_digest
+where
+    variant_digest is not distinct from newest_variant_digest
+    and coalesce(case_digest = newest_case_digest, true)
+    and (draw_series is not distinct from newest_draw_series or not is_sequential)

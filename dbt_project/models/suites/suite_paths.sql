@@ -4,3 +4,4 @@ select distinct
     tools
 from {{ ref('int_trial_results') }}
 where invocation_key is not null
+qualify sum(tool_calls + model_calls) over (partition by suite_id) > 0

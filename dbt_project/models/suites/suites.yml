@@ -22,6 +22,8 @@ models:
       - always:
           name: passes_fit_their_trials
           arguments: { condition: "passes + errors <= scored and scored <= trials" }
+  - name: draw_sums
+    description: One row per suite, arm and draw of a sequential run.
   - name: grader_pairs
     description: Trials with a trusted score, per suite, other grader, arm, case and pair of scores.
   - name: trial_traces

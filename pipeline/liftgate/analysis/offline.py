@@ -1,47 +1,69 @@
 """A suite's evidence in; its health checks, estimates and decisions out, dated by its newest trial."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
 
 from liftgate.analysis.behaviour import shift_rows
-from liftgate.decide.comparisons import noted
 from liftgate.decide.details import MetricDefinition
 from liftgate.decide.estimates import Test, metric_results
 from liftgate.decide.fingerprints import Difference, compare_traces
 from liftgate.decide.health.registration import design_changed
-from liftgate.decide.results import Decision, HealthCheck, MetricResult
+from liftgate.decide.results import Decision, Finding, HealthCheck, MetricResult
 from liftgate.decide.rule import Ruling
 from liftgate.decide.suites import health, scorecards
 from liftgate.decide.suites.coverage import coverage
+from liftgate.decide.suites.draws import replay
 from liftgate.decide.suites.evidence import SuiteEvidence
 from liftgate.decide.suites.graders import grader_results
+from liftgate.decide.suites.judging import suite_tests
 from liftgate.decide.suites.reasons import reason
 from liftgate.decide.suites.rows import Dated, Winner
 from liftgate.decide.suites.values import SuiteValues
 from liftgate.decide.wording import counted, listed
-from liftgate.design.metrics import Limit
 from liftgate.design.offline import HARD_CONTRACTS, MIN_PASS_RATE
 from liftgate.design.plan import Suite
+from liftgate.logs.evaluations import EvalRun
 from liftgate.logs.records import DesignRecord
-from liftgate.stats.comparison import Comparison, Tails
-from liftgate.stats.paired import compare_cases, constant
 
 CHECKS = {
     "unscored_trials": "Every trial has a usable score.",
     "unpaired_cases": "Every case ran in every arm.",
+    "failed_trials": "Failed trials do not hide a fault.",
+    "stale_variants": "No variant changed after its trials ran.",
     "behaviour_shift": "The arms' traces are alike.",
 }
 
 
 class OfflineAnalysis:
-    def __init__(self, suite: Suite, evidence: SuiteEvidence, history: Sequence[DesignRecord]) -> None:
-        self.name, self.design, self.cases = suite.name, suite.design, suite.cases or {}
+    def __init__(
+        self, suite: Suite, evidence: SuiteEvidence, history: Sequence[DesignRecord], runs: Sequence[EvalRun] = ()
+    ) -> None:
+        self.name, self.design, self.cases, self.digests = suite.name, suite.design, suite.cases or {}, suite.digests
         self.evidence, self.values = evidence, SuiteValues(suite.design, evidence)
         self.history = [record for record in history if record.experiment == suite.name]
         newest_us = max((one.newest_us for cases in evidence.arms for one in cases.values()), default=0)
         self.key = Dated(suite.name, datetime.fromtimestamp(newest_us // 10**6, UTC).date())
         self.has_trials = any(evidence.arms)
+        self.is_sequential = self.design.analysis == "sequential" and any(evidence.draws)
+        last = next((run for run in reversed(runs) if run.experiment == suite.name), None)
+        # Trials that came some other way after a failed run supersede it.
+        is_open = last and (last.status == "running" or (last.status == "failed" and last.ended_us >= newest_us))
+        self.unfinished = last if is_open else None
+
+    @cached_property
+    def units(self) -> dict[str, SuiteValues]:
+        """What each treatment is judged on: the cases, or the draws up to its stop."""
+        design = self.design
+        return {
+            arm: replay(design, self.evidence, arm)[0] if self.is_sequential else self.values
+            for arm in design.treatments
+        }
+
+    @cached_property
+    def rates(self) -> SuiteValues:
+        return max(self.units.values(), key=lambda values: len(values.own(self.design.control)))
 
     @cached_property
     def differences(self) -> dict[str, Difference]:
@@ -55,7 +77,9 @@ class OfflineAnalysis:
             return []
         findings = {
             "unscored_trials": health.unscored_trials(self.values),
-            "unpaired_cases": health.unpaired_cases(self.values, self.cases),
+            "unpaired_cases": self._unpaired_cases(),
+            "failed_trials": health.failed_trials(self.values),
+            "stale_variants": health.stale_variants(self.values, self.digests),
             "join_rate": health.join_rate(self.values),
             "rejected_rows": health.rejected_rows(self.values),
             "behaviour_shift": health.behaviour_shift(self.differences, self.design.alpha),
@@ -67,23 +91,15 @@ class OfflineAnalysis:
     def is_valid(self) -> bool:
         return self.has_trials and all(check.status != "fail" for check in self.health_checks)
 
+    def _unpaired_cases(self) -> Finding:
+        if self.is_sequential:
+            return Finding("pass", None, "Not checked: a sequential run tests complete pairs only.")
+        found = health.unpaired_cases(self.values, self.cases)
+        return replace(found, status="warn") if self.unfinished and found.status == "fail" else found
+
     @cached_property
     def tests(self) -> list[Test]:
-        return [test for arm in self.design.treatments for test in self._tests(arm)] if self.is_valid else []
-
-    def _tests(self, arm: str) -> Iterator[Test]:
-        design = self.design
-        for name, metric in design.metrics.items() if arm != design.control else ():
-            comparison, alpha = self.values.compare(name, design.control, arm), design.alpha_of(name)
-            limit = design.guardrails.get(name)
-            yield Test(arm, name, design.role(name), metric.worse_sign, limit, comparison, alpha, Tails.even(alpha))
-        if design.min_pass_rate:
-            own = self.values.of("pass_rate", arm)
-            comparison = Comparison()
-            if own.values:
-                comparison = compare_cases(constant(design.min_pass_rate, len(own.values.terms)), own.values)
-            comparison, tails = noted(comparison, own.note) if own.note else comparison, Tails.even(design.alpha)
-            yield Test(arm, MIN_PASS_RATE, "guardrail", -1, Limit(absolute=0), comparison, design.alpha, tails)
+        return [test for arm, units in self.units.items() for test in suite_tests(units, arm)] if self.is_valid else []
 
     @cached_property
     def metric_results(self) -> list[MetricResult]:
@@ -106,7 +122,7 @@ class OfflineAnalysis:
         elif unchecked := [f"{row.contract} on {counted(row.unchecked, 'trial')}" for row in own if row.unchecked]:
             verdict, note = (
                 "inconclusive",
-                f"The logs lack the calls, cost, latency or output to check {listed(unchecked)}.",
+                f"The logs lack the calls, times, cost or output to check {listed(unchecked)}.",
             )
         elif not own:
             verdict, note = "inconclusive", f"{arm} has no trials of its own to check the contracts on."
@@ -119,23 +135,21 @@ class OfflineAnalysis:
 
     @cached_property
     def winner(self) -> Winner | None:
-        return scorecards.winner(self.key, self.values) if self.is_valid else None
+        return scorecards.winner(self.key, self.rates) if self.is_valid else None
 
     def ruling(self, arm: str) -> Ruling:
-        return Ruling(
-            self.health_checks, [row for row in self.metric_results if row.arm == arm], may_ship=True, is_final=True
-        )
+        metrics, is_final = [row for row in self.metric_results if row.arm == arm], not self.unfinished
+        return Ruling(self.health_checks, metrics, may_ship=is_final or self.is_sequential, is_final=is_final)
 
     @cached_property
     def decisions(self) -> list[Decision]:
         design, rows = self.design, []
-        for arm in design.treatments if self.has_trials else ():
-            ruling, cases = (
-                self.ruling(arm),
-                len(self.values.widest(design.control).keys() & self.values.widest(arm).keys()),
-            )
-            text = reason(ruling, design, arm, {test.metric: test for test in self.tests if test.arm == arm}, cases)
-            units = cases if arm != design.control else 0, cases
+        for arm, values in self.units.items() if self.has_trials else ():
+            ruling, count = self.ruling(arm), len(values.widest(design.control).keys() & values.widest(arm).keys())
+            tests = {test.metric: test for test in self.tests if test.arm == arm}
+            waiting = f"The evaluation has not finished: {self.unfinished.detail}" if self.unfinished else ""
+            text = reason(ruling, design, arm, tests, count, is_sequential=self.is_sequential, waiting=waiting)
+            units = count if arm != design.control else 0, count
             rows.append(ruling.row((self.name, design.kind, self.key.as_of, arm), text, None, units, design.primary))
         return rows
 
@@ -152,7 +166,7 @@ class OfflineAnalysis:
             yield from shift_rows(key, self.design.control, arm, difference, self.design.alpha / len(self.differences))
         if self.is_valid:
             for arm in self.design.logged_arms:
-                yield scorecards.arm_result(key, values, arm)
+                yield scorecards.arm_result(key, values, self.rates, arm)
                 yield from scorecards.pass_hats(key, values, arm)
             yield from filter(None, [self.winner])
             yield from scorecards.run_mixes(key, values)

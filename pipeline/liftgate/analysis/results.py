@@ -8,6 +8,7 @@ from liftgate.analysis.behaviour import WEEK, between_arms, between_weeks
 from liftgate.analysis.breakdowns import breakdowns
 from liftgate.analysis.relatives import Relatives
 from liftgate.design.calendar import ONE_DAY
+from liftgate.logs.evaluations import EvalRun
 from liftgate.logs.records import DesignRecord
 from liftgate.warehouse.marts import read_evidence
 from liftgate.warehouse.plan_tables import Plan
@@ -19,14 +20,21 @@ CHECKS = online.CHECKS | offline.CHECKS
 
 
 class Results:
-    def __init__(self, connection: Connection, plan: Plan, history: Sequence[DesignRecord], through: date) -> None:
+    def __init__(
+        self,
+        connection: Connection,
+        plan: Plan,
+        history: Sequence[DesignRecord],
+        runs: Sequence[EvalRun],
+        through: date,
+    ) -> None:
         """`through` is the last UTC day of production to look at."""
         evidence, relatives = read_evidence(connection, plan), Relatives(plan.project, history)
         self.online = [online.OnlineAnalysis(relatives, one, evidence[one.name], history) for one in plan.experiments]
         until_us = int(datetime.combine(through + ONE_DAY, time(), UTC).timestamp()) * 10**6
         turns = read_newest_turns(connection, until_us, 2 * WEEK.days)
         suites = zip(plan.suites, read_suites(connection, plan.suites, turns), strict=True)
-        self.offline = [offline.OfflineAnalysis(suite, own, history) for suite, own in suites]
+        self.offline = [offline.OfflineAnalysis(suite, own, history, runs) for suite, own in suites]
         self.analyses: list[online.OnlineAnalysis | offline.OfflineAnalysis] = [*self.online, *self.offline]
         weeks = between_weeks(plan.project, turns, through)
         self.production, self.shifts = weeks[0] if weeks else None, weeks[1] if weeks else []

@@ -4,10 +4,11 @@ import gc
 import io
 import sys
 import traceback
+from collections.abc import Callable
 
 import typer
 
-from liftgate.cli import aa, demo, gate, import_, init, report, run, size, sql, ui
+from liftgate.cli import aa, demo, eval_, gate, import_, init, judge, probe, report, run, size, sql, ui, variants
 from liftgate.errors import LiftgateError
 from liftgate.report.terminal import console, plain
 
@@ -20,9 +21,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (demo.demo, init.init, run.run, gate.gate, report.report, size.size, aa.aa, sql.sql, ui.ui):
-    app.command()(command)
-app.command("import")(import_.import_)
+COMMANDS: list[Callable[..., None]] = [demo.demo, init.init, run.run, gate.gate, report.report, sql.sql, ui.ui]
+COMMANDS += [size.size, aa.aa, import_.import_, eval_.eval_, judge.judge, probe.mutate, probe.relations, eval_.improve]
+COMMANDS += [variants.variants, variants.approve, variants.decline, variants.rollback]
+for command in COMMANDS:
+    app.command(command.__name__.rstrip("_"))(command)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -22,3 +22,12 @@ UsersFromOption = Annotated[
         "Default: the experiment's own, unless history has more days.",
     ),
 ]
+MaxCostOption = Annotated[
+    float | None,
+    typer.Option(min=1e-9, metavar="USD", help="Stop once this is spent. Default: the design's max_cost_usd."),
+]
+BaselineOption = Annotated[
+    str | None, typer.Option("--arm", help="The variant to put to the test. Default: the baseline.")
+]
+PersonOption = Annotated[str, typer.Option("--by", metavar="PERSON", help="Who decides. It goes on record.")]
+NoteOption = Annotated[str | None, typer.Option(help="Why.")]

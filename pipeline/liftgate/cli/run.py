@@ -15,7 +15,7 @@ from liftgate.design.fields import parse_day
 from liftgate.design.online import OnlineDesign
 from liftgate.design.project import Folder, Project, load_project
 from liftgate.errors import LiftgateError
-from liftgate.orchestration.stamps import inputs_stamp, is_published
+from liftgate.orchestration.refresh import refresh
 from liftgate.report.terminal import console, plain, print_decisions
 from liftgate.warehouse.publishing.reader import Latest, read_latest
 
@@ -42,29 +42,21 @@ def run(
 
 
 def run_and_print(folder: Folder, as_of: date | None = None, *, as_json: bool = False) -> None:
-    project = refresh(folder, as_of)
+    project = load_project(folder)
+    if as_of:
+        _require_ended(project, as_of, datetime.now(UTC))
+    publish(project, as_of)
     latest = read_latest(folder)
     _print(project, latest, as_json=as_json)
     if problems := [problem for problem in latest.problems.values() if problem]:
         raise LiftgateError("\n".join(problems))
 
 
-def refresh(folder: Folder, as_of: date | None = None) -> Project:
-    project, now = load_project(folder), datetime.now(UTC)
-    project.require_a_design()
-    if as_of:
-        _require_ended(project, as_of, now)
-    day = min(as_of or date.max, now.date())
-    if not is_published(folder, inputs_stamp(project, day, now)):
-        with showing_progress() as progress:
-            progress("Loading Dagster and dbt", "")
-            # Imported here because it takes seconds, which a run with nothing new need not spend.
-            from liftgate.orchestration.execute import execute, warnings_of
-
-            result = execute(folder, day, progress)
-        for warning in warnings_of(result):
-            console(stderr=True).print(plain(warning, "yellow"))
-    return project
+def publish(project: Project, as_of: date | None = None) -> None:
+    with showing_progress() as progress:
+        warnings = refresh(project, progress, as_of)
+    for warning in warnings:
+        console(stderr=True).print(plain(warning, "yellow"))
 
 
 def _require_ended(project: Project, as_of: date, now: datetime) -> None:

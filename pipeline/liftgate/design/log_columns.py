@@ -52,6 +52,9 @@ LOG_COLUMNS: dict[str, dict[str, Kind]] = {
         "rationale": "text",
         "variant_digest": "text",
         "case_digest": "text",
+        "draw": "tokens",
+        "draw_series": "text",
+        "draw_prior": "number",
     },
     "scores": {"invocation_id": "text", "grader": "name", "ts": "time", "score": "number", "rationale": "text"},
 }

@@ -1,14 +1,16 @@
 """The design of a comparison on a golden set."""
 
+import re
 from dataclasses import dataclass
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, PlainValidator, model_validator
 
 from liftgate.design.contracts import MAX_RULES, Contract, Coverage
 from liftgate.design.criteria import MAX_ARMS, Criteria
-from liftgate.design.fields import KeyProblem, Names, Number, Prose, Text, choices, fold
+from liftgate.design.fields import KeyProblem, Names, Number, Prose, Section, Text, choices, fold
 from liftgate.design.metrics import Unit
+from liftgate.design.settings import Endpoint
 
 SOFT_VIOLATIONS = "soft_violation_rate"
 # Criteria that are published among the metrics.
@@ -45,6 +47,28 @@ TRIAL_METRICS = {
 }
 
 
+def _function(text: str) -> str:
+    if not re.fullmatch(r"\w+(\.\w+)*:\w+(\.\w+)*", text):
+        raise ValueError("write module:function, such as my_agent:answer.")
+    return text
+
+
+def _trials(value: object) -> int | str:
+    if value != "auto" and not (str(value).isdecimal() and 1 <= int(str(value)) <= 10_000):
+        raise ValueError("write a whole number from 1 to 10000, or auto.")
+    return "auto" if value == "auto" else int(str(value))
+
+
+Function = Annotated[Text, AfterValidator(_function)]
+
+
+class Relation(Section):
+    """A change to a case, and what must hold between the two answers."""
+
+    transform: Function
+    holds: Function | None = None
+
+
 class OfflineDesign(Criteria):
     kind: Literal["offline"]
     arms: Annotated[Names, Field(min_length=1, max_length=MAX_ARMS)]
@@ -57,6 +81,16 @@ class OfflineDesign(Criteria):
     contracts: Annotated[dict[Text, Contract], Field(max_length=MAX_RULES)] = Field(default_factory=dict)
     coverage: Coverage = Coverage()
     cases: Prose | None = None
+    agent: Function | None = None
+    judge: Endpoint | None = None
+    trials: Annotated[int | Literal["auto"], PlainValidator(_trials)] = 1
+    indifference: Annotated[Number, Field(gt=0, lt=1)] = 0.1
+    concurrency: Annotated[int, Field(ge=1, le=512)] = 4
+    timeout_seconds: Annotated[float, Field(gt=0, le=86_400)] = 120
+    max_cost_usd: Annotated[float, Field(gt=0)] | None = None
+    reuse_days: Annotated[float, Field(ge=0, le=3650)] = 7
+    relations: Annotated[dict[Text, Relation], Field(max_length=MAX_RULES)] = Field(default_factory=dict)
+    same_answer: Function | None = None
 
     @model_validator(mode="after")
     def _criteria_agree(self) -> Self:
@@ -75,6 +109,8 @@ class OfflineDesign(Criteria):
             raise KeyProblem(("trusted_grader",), "is the grader itself. Name the one to check it by, such as human.")
         if self.stand_ins and self.trusted_grader:
             raise KeyProblem(("stand_ins",), "cannot be combined with `trusted_grader`. Use a design for each.")
+        if self.analysis == "sequential" and (self.stand_ins or self.trusted_grader):
+            raise KeyProblem(("analysis",), "cannot be sequential with `stand_ins` or `trusted_grader`. Use fixed.")
         for arm in self.stand_ins:
             if arm not in self.arms:
                 raise KeyProblem(("stand_ins", arm), f"is not an arm. {choices(arm, list(self.arms))}")

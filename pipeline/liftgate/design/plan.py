@@ -131,3 +131,5 @@ class Suite:
     through: date | None
     """The last day whose trials count. None takes them all."""
     cases: Mapping[str, Case] | None
+    digests: Mapping[str, str]
+    """For each arm whose file Liftgate has run, that file's digest today."""

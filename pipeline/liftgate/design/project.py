@@ -41,6 +41,9 @@ class Folder:
     def logs(self) -> Path:
         return self.root / "logs"
 
+    def variant(self, name: str) -> Path:
+        return self.root / "variants" / f"{name}.yaml"
+
     def own_rows(self, log: str) -> Path:
         """Where Liftgate adds to a log. It is read whatever `path` the settings give."""
         return self.logs / log / "liftgate"

@@ -1,6 +1,7 @@
 """The contents of liftgate.yaml."""
 
 import re
+from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self
 
@@ -62,10 +63,20 @@ class Webhook(Section):
         return self
 
 
+class Endpoint(Section):
+    """A model behind an OpenAI-compatible API. The key is only ever named."""
+
+    model: Text
+    base_url: Prose | None = None
+    api_key_env: Text = "OPENAI_API_KEY"
+
+
 class Settings(Section):
     prices: dict[Text, Price] = Field(default_factory=dict)
     logs: dict[Text, LogSettings] = Field(default_factory=dict)
     webhook: Annotated[Webhook | None, BeforeValidator(_as_webhook)] = None
+    judge: Endpoint | None = None
+    rewriter: Endpoint | None = None
     memory_limit: Annotated[str, AfterValidator(_size)] | None = None
     engine: Literal["duckdb"] = "duckdb"
 
@@ -82,6 +93,17 @@ class Settings(Section):
                     if close and close[0] != column_key(name):
                         raise KeyProblem(("logs", log, section, name), f"unknown column. Use {known[close[0]]}.")
         return self
+
+    def cost_of(self, call: Mapping[str, Any]) -> float | None:
+        """Of one row of model_calls, as the warehouse prices it. None when that is not known."""
+        if call.get("cost_usd") is not None:
+            return float(call["cost_usd"])
+        price = self.prices.get(call.get("model_version") or "*", self.prices.get("*"))
+        given, cached, output = (call.get(f"{kind}_tokens") for kind in ("input", "cached", "output"))
+        if given is None or output is None or price is None:
+            return 0.0 if not given and not output and (call.get("status") or "ok") != "ok" else None
+        saved = (cached or 0) * (0 if price.cached_input is None else price.input - price.cached_input)
+        return float(given * price.input - saved + output * price.output) / 1e6
 
     def of_log(self, log: str) -> LogSettings:
         return self.logs.get(log, LogSettings())

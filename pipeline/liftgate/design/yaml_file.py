@@ -52,7 +52,7 @@ def read_model(
     path: Path, label: str, model: type[Model] | Mapping[str, type[Model]], defaults: Mapping[str, str] | None = None
 ) -> Model:
     """Read `path`, which messages call `label`. Among several models, the file's `kind` chooses."""
-    given, lines = _parse(path, label)
+    given, lines = parse(path, label)
     if isinstance(model, Mapping):
         if (kind := str(given.get("kind") or "")) not in model:
             place = f"{label}, line {lines['kind',]}" if ("kind",) in lines else label
@@ -68,7 +68,7 @@ def read_model(
         raise LiftgateError("\n".join(problems)) from None
 
 
-def _parse(path: Path, label: str) -> tuple[dict[str, Any], dict[Key, int]]:
+def parse(path: Path, label: str) -> tuple[dict[str, Any], dict[Key, int]]:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise LiftgateError(f"{label}: is larger than the limit of {MAX_BYTES // 1024} KB. Shorten it.")

@@ -91,7 +91,7 @@ def append_records(folder: Folder, records: Sequence[Record]) -> None:
     name = f"{number:08}-{datetime.now(UTC):%Y%m%d}-{uuid.uuid4().hex[:8]}.parquet"
     target = folder.logs / kind.log / name
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name("_draft.parquet")
+    draft = target.with_name(f"_{name}")
     pq.write_table(to_table(kind, records), draft)
     replace_durably(draft, target)
 

@@ -8,6 +8,8 @@ import dagster as dg
 from liftgate.design.project import Folder, load_project
 from liftgate.errors import LiftgateError
 from liftgate.orchestration.stamps import inputs_stamp, is_published, whole_stamp
+from liftgate.report.markdown import decisions_table
+from liftgate.warehouse.publishing.reader import read_latest
 
 SENSOR_SECONDS = 300
 UNFINISHED: Sequence[dg.DagsterRunStatus] = [
@@ -53,3 +55,31 @@ def late_files_sensor(job_name: str, folder: Folder) -> dg.SensorDefinition:
         return dg.RunRequest(partition_key=now.date().isoformat())
 
     return late_files
+
+
+class Evaluation(dg.Config):
+    experiment: str
+    fresh: bool = False
+
+
+def evaluation_job(folder: Folder) -> dg.JobDefinition:
+    @dg.op
+    def run_trials(context: dg.OpExecutionContext, config: Evaluation) -> None:
+        """Runs an offline design's trials, and publishes. Name the design in the launchpad."""
+        # Imported here, so that an ordinary run does not load the OpenAI client.
+        from liftgate.orchestration.evaluating import evaluate_and_publish
+
+        try:
+            run = evaluate_and_publish(folder, config.experiment, lambda *_: None, fresh=config.fresh).run
+        except LiftgateError as problem:
+            raise dg.Failure(str(problem)) from None
+        if run.status == "failed":
+            raise dg.Failure(run.detail)
+        decisions = [row for row in read_latest(folder).decisions if row.experiment == config.experiment]
+        context.add_output_metadata({"run": run.detail, "decisions": dg.MetadataValue.md(decisions_table(decisions))})
+
+    @dg.job(description="Runs an offline design's trials, as `liftgate eval` does.")
+    def evaluate() -> None:
+        run_trials()
+
+    return evaluate

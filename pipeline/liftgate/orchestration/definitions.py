@@ -9,10 +9,11 @@ import dagster as dg
 
 from liftgate.design.project import Folder, load_project
 from liftgate.errors import LiftgateError
+from liftgate.logs.locks import Progress
 from liftgate.orchestration.assets import input_assets, result_assets
-from liftgate.orchestration.automation import daily_schedule, late_files_sensor
+from liftgate.orchestration.automation import daily_schedule, evaluation_job, late_files_sensor
 from liftgate.orchestration.models import model_assets
-from liftgate.orchestration.run import Progress, Run, locked_run
+from liftgate.orchestration.run import Run, locked_run
 from liftgate.warehouse.dbt_runner import DbtProject
 
 JOB = "refresh"
@@ -41,7 +42,7 @@ def build_definitions(folder: Folder, progress: Progress | None = None, earliest
     job = dg.define_asset_job(JOB, description="Brings every experiment up to the partition's day, and publishes.")
     return dg.Definitions(
         assets=[*input_assets(partitions), models, *result_assets(partitions, marts)],
-        jobs=[job],
+        jobs=[job, evaluation_job(folder)],
         schedules=[daily_schedule(JOB)],
         sensors=[late_files_sensor(JOB, folder)],
         resources={"run": run},

@@ -10,7 +10,8 @@ from liftgate.design.online import OnlineDesign
 from liftgate.design.plan import plan_rehearsal
 from liftgate.design.project import Folder
 from liftgate.errors import LiftgateError
-from liftgate.orchestration.run import Progress, Run, locked_run
+from liftgate.logs.locks import Progress
+from liftgate.orchestration.run import Run, locked_run
 from liftgate.warehouse.dbt_runner import DbtProject
 from liftgate.warehouse.marts import read_evidence
 from liftgate.warehouse.plan_tables import Plan

@@ -1,12 +1,10 @@
 """One run's view of a project. The assets share it, so that all see the same designs under the same lock."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, date, datetime
 from functools import cached_property
 from itertools import chain
-
-from filelock import FileLock, Timeout
 
 from liftgate.analysis.history import new_decision_records, new_design_records
 from liftgate.analysis.notices import due_notices
@@ -15,10 +13,15 @@ from liftgate.analysis.results import Results
 from liftgate.decide.results import newest
 from liftgate.design.calendar import ONE_DAY
 from liftgate.design.log_columns import LOG_COLUMNS
+from liftgate.design.offline import OfflineDesign
 from liftgate.design.plan import Experiment, Suite, plan_experiment
 from liftgate.design.project import Folder, load_project
+from liftgate.design.variants import current_digest
 from liftgate.errors import LiftgateError
+from liftgate.logs.evaluations import MutantResult, RelationResult, read_eval_runs
+from liftgate.logs.locks import Progress, waiting_lock
 from liftgate.logs.records import DecisionRecord, DesignRecord, NoticeRecord, append_records, read_records
+from liftgate.logs.versions import Registry, VariantEvent
 from liftgate.orchestration.stamps import inputs_stamp
 from liftgate.orchestration.webhook import post
 from liftgate.report.html import write_reports
@@ -31,27 +34,15 @@ from liftgate.warehouse.publishing.reader import newest_day
 from liftgate.warehouse.publishing.writer import publishing
 from liftgate.warehouse.working import WorkingDatabase
 
-Progress = Callable[[str, str], None]
-"""Told the stage, and the step within it."""
-
 
 @contextmanager
 def locked_run(folder: Folder, day: date, progress: Progress) -> Iterator["Run"]:
-    """Waits for any other run. The system frees the lock of one that is killed."""
+    """Waits for any other run."""
     folder.design_files()
-    folder.state.mkdir(exist_ok=True)
-    lock = FileLock(folder.lock, thread_local=False)
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        progress("Waiting for another run to finish", "")
-        lock.acquire()
-    try:
+    with waiting_lock(folder.lock, lambda: progress("Waiting for another run to finish", "")):
         run = Run(folder, day, progress)
         with closing(run.database):
             yield run
-    finally:
-        lock.release()
 
 
 class Run:
@@ -67,10 +58,19 @@ class Run:
         self.design_history = read_records(folder, DesignRecord)
         self.relatives = Relatives(self.project, self.design_history)
         last_trial_day = through if through < self.now.date() else None
-        suites = [Suite(name, one, last_trial_day, cases.get(name)) for name, one in self.project.offline.items()]
+        self.variant_history, self.eval_runs = read_records(folder, VariantEvent), read_eval_runs(folder)
+        suites = [
+            Suite(name, one, last_trial_day, cases.get(name), self._digests(name, one))
+            for name, one in self.project.offline.items()
+        ]
         self.plan = Plan(self.project, [self._experiment(name, through) for name in self.project.online], suites)
         self._ingested: dict[str, Ingested] = {}
         self._is_planned = self._is_published = False
+
+    def _digests(self, name: str, design: OfflineDesign) -> dict[str, str]:
+        if not any(run.experiment == name for run in self.eval_runs):
+            return {}
+        return {arm: found for arm in design.logged_arms if (found := current_digest(self.folder, arm))}
 
     def _experiment(self, name: str, through: date) -> Experiment:
         design = self.project.online[name]
@@ -116,20 +116,30 @@ class Run:
         with self.database.connect() as connection:
             if not is_built(connection, self.plan):
                 raise LiftgateError("The dbt models are behind the logs or the designs. Materialize all assets.")
-            return Results(connection, self.plan, self.design_history, min(self.through, self.now.date() - ONE_DAY))
+            return Results(
+                connection, self.plan, self.design_history, self.eval_runs, min(self.through, self.now.date() - ONE_DAY)
+            )
 
     def publish(self) -> None:
         history = read_records(self.folder, DecisionRecord)
         changes = new_decision_records(self.results.decisions, history, self.now)
         designs = new_design_records(self.results.analyses, self.design_history, self.now)
+        designs_so_far = [*self.design_history, *designs]
         self.progress("Publishing", "")
         with publishing(
-            self.database, self.plan, chain(self.results.rows(), history, changes, self.design_history, designs)
+            self.database,
+            self.plan,
+            chain(self.results.rows(), history, changes, designs_so_far, self._evaluation_rows()),
         ):
             # History first: a kill in between must not leave estimates on show that no record knows of.
             append_records(self.folder, designs)
             append_records(self.folder, changes)
         self._is_published = True
+
+    def _evaluation_rows(self) -> Iterator[object]:
+        registry = Registry(self.variant_history)
+        yield from (*self.eval_runs, *self.variant_history, *registry.versions.values(), *registry.proposals.values())
+        yield from (*read_records(self.folder, MutantResult), *read_records(self.folder, RelationResult))
 
     def write_reports(self) -> str | None:
         """Returns a warning if they could not be written. The tables are published by then, so the run stands."""

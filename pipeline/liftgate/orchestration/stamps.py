@@ -6,8 +6,10 @@ from pathlib import Path
 
 from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.design.project import Folder, Project
+from liftgate.logs.evaluations import MutantResult, RelationResult, read_eval_runs
 from liftgate.logs.files import find_files
 from liftgate.logs.records import DecisionRecord, DesignRecord, record_files
+from liftgate.logs.versions import VariantEvent
 from liftgate.warehouse.publishing.reader import wal_of
 from liftgate.warehouse.working import code_digest
 
@@ -27,8 +29,14 @@ def inputs_stamp(project: Project, day: date, now: datetime) -> str:
         )
         for name, design in project.offline.items()
     ]
+    folder = project.folder
+    records = [path for kind in (VariantEvent, MutantResult, RelationResult) for path in record_files(folder, kind)]
+    evaluations = (
+        [_status(path) for path in (*records, *sorted(folder.root.glob("variants/*")))],
+        read_eval_runs(folder),
+    )
     files = [(file.label, file.stamp) for log in LOG_COLUMNS for file in find_files(project, log)]
-    return _digest(code_digest(), project.settings, designs, suites, day, project.problems, files)
+    return _digest(code_digest(), project.settings, designs, suites, evaluations, day, project.problems, files)
 
 
 def whole_stamp(folder: Folder, inputs: str) -> str:

@@ -10,8 +10,9 @@ from markupsafe import Markup, escape
 from liftgate.decide.results import Decision, HealthCheck, ProductionCheck
 from liftgate.design.project import Folder
 from liftgate.logs.records import replace_durably
-from liftgate.report import figures, lines, provenance, suites, trends
+from liftgate.report import evaluations, figures, lines, provenance, suites, trends
 from liftgate.warehouse.publishing.reader import ExperimentTables, read_experiments, read_latest
+from liftgate.warehouse.publishing.tables import TABLES
 
 INDEX = "index.html"
 MARK = '<meta name="generator" content="Liftgate">'
@@ -82,5 +83,6 @@ def _templates() -> Environment:
         "trends": trends,
         "page_name": page_name,
     }
+    environment.globals |= {kind.__name__: kind for kind in TABLES} | {"evaluations": evaluations}
     environment.filters["prose"] = _prose
     return environment

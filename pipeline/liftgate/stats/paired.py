@@ -56,6 +56,8 @@ def corrected(predicted: Array, errors: Array, weights: Array) -> CaseValues:
     reach = float(weights.sum() / weights[is_labelled].sum())
     bias = float(np.average(errors[is_labelled], weights=weights[is_labelled]))
     terms = predicted + weights * (bias + reach * np.where(is_labelled, errors - bias, 0))
+    # A small sample can correct a rate to beyond 0 or 1, where the truth cannot be.
+    terms += np.clip(terms.mean(), 0, 1) - terms.mean()
     return CaseValues(terms, (min(1 - reach, terms.min()), max(reach, terms.max())))
 
 

@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 from liftgate.decide.fingerprints import Trace
+from liftgate.decide.suites.draws import draw_key
 from liftgate.decide.suites.evidence import Cases, CaseSums, ContractCount, GraderPair, Reach, Step, SuiteEvidence
 from liftgate.design.plan import Suite
 from liftgate.warehouse.marts import Marts, logs_present
 from liftgate.warehouse.turn_traces import Turn, to_trace
-from liftgate.warehouse.working import Connection
+from liftgate.warehouse.working import Connection, fetch_dicts
 
 
 def read_suites(connection: Connection, suites: Sequence[Suite], turns: Sequence[Turn]) -> list[SuiteEvidence]:
@@ -27,6 +29,10 @@ def read_suites(connection: Connection, suites: Sequence[Suite], turns: Sequence
         for row in marts.rows("case_sums", id_):
             arm_index, case_id = row.pop("arm_index"), row.pop("case_id")
             arms[arm_index][case_id] = CaseSums(**row)
+        draws: list[Cases] = [{} for _ in arms]
+        for row in marts.rows("draw_sums", id_):
+            arm_index, number = row.pop("arm_index"), row.pop("draw")
+            draws[arm_index][draw_key(number)] = CaseSums(**row)
         traces: dict[int, list[Trace]] = defaultdict(list)
         for row in marts.rows("trial_traces", id_):
             traces[row["arm_index"]].append(to_trace(row["case_id"], row))
@@ -48,6 +54,17 @@ def read_suites(connection: Connection, suites: Sequence[Suite], turns: Sequence
                 traces,
                 reach,
                 production,
+                draws,
             )
         )
     return found
+
+
+def read_answers(connection: Connection, suite_id: int) -> list[dict[str, Any]]:
+    """The trials that count and can be graded, with the graders that have scored each."""
+    return fetch_dicts(
+        connection,
+        f"""select invocation_id, 'ok' as status, case_id, input, expected_output, output, graders
+        from int_trials left join (select trial_id, list(grader) as graders from int_grades where score is not null group by all)
+        using (trial_id) where suite_id = {suite_id} and is_ok order by trial_id""",
+    )

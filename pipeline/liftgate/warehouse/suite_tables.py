@@ -19,7 +19,7 @@ from liftgate.warehouse.working import Connection, write_table
 OWN_SCORE = "trials.score"
 TABLES = {
     "suites": """suite_id int, logged_as varchar, until_us bigint, pass_score double, max_score double,
-        grader varchar, trusted_grader varchar, has_cases boolean""",
+        grader varchar, trusted_grader varchar, has_cases boolean, is_sequential boolean""",
     "suite_arms": "suite_id int, arm_index int, arm varchar",
     "suite_cases": "suite_id int, case_id varchar",
     "contracts": """suite_id int, contract_index int, is_hard boolean, reads_tools boolean, reads_output boolean,
@@ -37,7 +37,18 @@ def suite_rows(project: Project, suites: Sequence[Suite]) -> Iterator[tuple[str,
         )
         graders = fold(design.grader or OWN_SCORE), design.trusted_grader and fold(design.trusted_grader)
         scale = design.pass_score, design.max_score
-        yield "suites", (id_, fold(design.logged_as), until_us, *scale, *graders, suite.cases is not None)
+        yield (
+            "suites",
+            (
+                id_,
+                fold(design.logged_as),
+                until_us,
+                *scale,
+                *graders,
+                suite.cases is not None,
+                design.analysis == "sequential",
+            ),
+        )
         yield from (("suite_arms", (id_, index, fold(arm))) for index, arm in enumerate(design.logged_arms))
         yield from (("suite_cases", (id_, case_id)) for case_id in suite.cases or ())
         for index, one in enumerate(design.contracts.values()):

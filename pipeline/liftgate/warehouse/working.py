@@ -44,7 +44,8 @@ create table raw.outcomes ({ROW}, user_key bigint, row_key bigint, session_key b
 create table raw.trials (
     {ROW}, row_key bigint, experiment varchar, arm varchar, case_id varchar, trial varchar, invocation_id varchar,
     invocation_key bigint, is_ok boolean, status varchar, score double, latency_ms double, input varchar,
-    expected_output varchar, output varchar, rationale varchar, variant_digest varchar, case_digest varchar
+    expected_output varchar, output varchar, rationale varchar, variant_digest varchar, case_digest varchar,
+    draw bigint, draw_series varchar, draw_prior double
 );
 create table raw.scores ({ROW}, invocation_key bigint, grader varchar, score double, rationale varchar);
 create table raw.users (user_key bigint, user_id varchar);

@@ -52,7 +52,7 @@ def _paths(key: Dated, suite: Reach, production: Reach) -> Rows:
     """One case's trials are alike, so the unit is the case, as in Chao's (1987) estimate of unseen species."""
     cases, live = _path_counts(suite), _path_counts(production)
     if not cases:
-        yield CoverageResult(key.experiment, key.as_of, "paths", 0, None, None, "No trial has an invocation_id.")
+        yield CoverageResult(key.experiment, key.as_of, "paths", 0, None, None, "No call joins a trial.")
         return
     count, rarity = len({case for case, _ in suite.paths}), Counter(cases.values())
     missed = live.keys() - cases.keys()

@@ -19,6 +19,8 @@ class CaseSums:
     latency_ms: float = 0
     model_calls: float = 0
     without_calls: int = 0
+    failed_without_calls: int = 0
+    sharing_an_id: int = 0
     calls_without_tokens: float = 0
     calls_without_cost: float = 0
     cost_usd: float = 0
@@ -36,6 +38,7 @@ class CaseSums:
     output: str | None = None
     rationale: str | None = None
     variant_digest: str | None = None
+    draw_prior: float | None = None
     newest_us: int = 0
 
 
@@ -91,3 +94,10 @@ class SuiteEvidence:
     traces: dict[int, list[Trace]] = field(default_factory=dict)
     reach: Reach = field(default_factory=Reach)
     production: Reach = field(default_factory=Reach)
+    draws: list[Cases] = field(default_factory=list)
+    """Of a sequential run: each arm's trials by their draw."""
+
+    @property
+    def draw_prior(self) -> float | None:
+        """The variance that earlier runs led this one to expect."""
+        return next((sums.draw_prior for draws in self.draws for sums in draws.values()), None)

@@ -49,6 +49,34 @@ def unpaired_cases(suite: SuiteValues, listed_cases: Collection[str]) -> Finding
     )
 
 
+def failed_trials(suite: SuiteValues) -> Finding:
+    """Crashes break no contract, cost nothing, and leave two dead arms alike."""
+    design = suite.design
+    is_judged = design.min_pass_rate or {design.primary, *design.guardrails} & {"error_rate", "pass_rate", "mean_score"}
+    for arm in design.treatments:
+        sums = list(suite.own(arm).values())
+        if sums and all(one.errors == one.trials for one in sums):
+            return Finding(
+                "hold", 1.0, f"Every trial of {arm} failed ({sums[0].rationale}). Any status but ok is a failure."
+            )
+        excess = suite.compare("error_rate", design.control, arm).difference()
+        if excess and not is_judged and excess.interval(design.alpha)[0] > 0:
+            found = f"{arm} fails {percent(excess.value)} more of its trials, which no criterion counts."
+            return Finding("hold", excess.value, f"{found} Mend that, or add a guardrail on error_rate.")
+    return Finding("pass", None, "Failed trials hide nothing.")
+
+
+def stale_variants(suite: SuiteValues, digests: Mapping[str, str]) -> Finding:
+    ran = {arm: next((sums.variant_digest for sums in suite.own(arm).values()), None) for arm in digests}
+    if edited := [f"variants/{arm}.yaml" for arm, digest in ran.items() if digest not in (None, digests[arm])]:
+        return Finding("hold", None, f"{listed(edited)} changed after its trials ran. Run `liftgate eval` again.")
+    return Finding(
+        "pass",
+        None,
+        "No variant changed after its trials." if digests else "Not checked: Liftgate did not run these arms.",
+    )
+
+
 def join_rate(suite: SuiteValues) -> Finding:
     sums = [one for cases in suite.evidence.arms for one in cases.values()]
     joined = {
@@ -57,6 +85,9 @@ def join_rate(suite: SuiteValues) -> Finding:
         "scores": any(one.scored > one.errors or one.out_of_range for one in sums)
         or all(one.errors == one.trials for one in sums),
     }
+    if shared := sum(one.sharing_an_id for one in sums):
+        found = f"{counted(shared, 'trial')} share an invocation_id, and so each other's scores and calls."
+        return Finding("fail", None, f"{found} Give each run its own.")
     for log in suite.design.needed_logs:
         if log not in suite.evidence.logs_present:
             return Finding("fail", None, f"The {log} log is absent. Put its files in logs/{log}.")

@@ -15,7 +15,16 @@ from liftgate.design.offline import MIN_PASS_RATE, OfflineDesign
 MOST_CASES = 1_000_000
 
 
-def reason(ruling: Ruling, design: OfflineDesign, arm: str, tests: Mapping[str, Test], cases: int) -> str:
+def reason(
+    ruling: Ruling,
+    design: OfflineDesign,
+    arm: str,
+    tests: Mapping[str, Test],
+    cases: int,
+    *,
+    is_sequential: bool,
+    waiting: str,
+) -> str:
     decision, keep = ruling.decision, f"Keep {design.control}" if arm != design.control else f"Hold {arm} back"
     if decision == "invalid":
         return " ".join(["There is no verdict.", *ruling.failures])
@@ -28,9 +37,21 @@ def reason(ruling: Ruling, design: OfflineDesign, arm: str, tests: Mapping[str, 
         sentences.append(f"{keep}, and mend {listed(one.metric for one in shown if one.verdict != 'better')}.")
     elif decision == "ship":
         sentences.append(f"Take {arm} on to the next stage.")
-    elif decision == "inconclusive":
+    elif decision == "collecting":
+        sentences.append(waiting)
+    elif ruling.holds:
+        sentences.append(f"{keep} until that is mended.")
+    elif is_sequential:
+        sentences.append(
+            f"Raise `trials` and run `liftgate eval` to go on from here; {cases:,} more draws may settle it."
+        )
+    else:
         open_ = [tests.get(one.metric) for one in shown if one.verdict == "inconclusive"]
         sentences.append(_more_cases(open_, cases) or f"{keep} until that is mended.")
+        if design.trusted_grader or design.stand_ins:
+            sentences.append("The trusted sample must grow in step, and a larger one alone may be enough.")
+    if is_sequential:
+        sentences.append(f"This rests on {counted(cases, 'draw')}, and is about this golden set.")
     return " ".join([*sentences, *ruling.amendments])
 
 
@@ -43,7 +64,7 @@ def _finding(design: OfflineDesign, tests: Mapping[str, Test], result: MetricRes
         return f"pass_rate has no interval: {result.note}"
     least = design.min_pass_rate or 0
     state = {"pass": "meets", "fail": "is below", "inconclusive": "may be below"}[result.verdict]
-    interval = f"interval {percent(least + result.ci_low)} to {percent(least + result.ci_high)}"
+    interval = f"interval {percent(max(least + result.ci_low, 0))} to {percent(min(least + result.ci_high, 1))}"
     return f"pass_rate {state} the minimum of {percent(least)}: {percent(result.treatment_value or 0)} ({interval})."
 
 

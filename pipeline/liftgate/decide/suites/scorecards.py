@@ -11,17 +11,18 @@ from liftgate.decide.suites.rows import ArmResult, CaseResult, ContractResult, D
 from liftgate.decide.suites.values import SuiteValues, means
 from liftgate.decide.wording import number, percent
 from liftgate.design.offline import Case
-from liftgate.stats.paired import FEWEST_LABELLED, best_mix, pass_hat
+from liftgate.stats.paired import FEWEST_LABELLED, best_mix, constant, pass_hat
 
 MOST_K = 20
 FURTHER_METRICS = ("mean_score", "latency_ms", "cost_per_trial", "tokens_per_trial", "tool_error_rate")
 
 
-def arm_result(key: Dated, suite: SuiteValues, arm: str) -> ArmResult:
-    sums, passing = list(suite.own(arm).values()), suite.of("pass_rate", arm).values
-    estimate = passing.estimate() if passing else None
+def arm_result(key: Dated, suite: SuiteValues, rates: SuiteValues, arm: str) -> ArmResult:
+    """`rates` is the suite again, or a sequential run's draws."""
+    sums, passing = list(suite.own(arm).values()), rates.of("pass_rate", arm).values
+    estimate = rates.pair("", constant(0, len(passing.terms)), passing).difference() if passing else None
     low, high = (min(max(end, 0.0), 1.0) for end in estimate.interval(suite.design.alpha)) if estimate else NO_INTERVAL
-    further = {name: suite.of(name, arm).values for name in FURTHER_METRICS}
+    further = {name: rates.of(name, arm).values for name in FURTHER_METRICS}
     return ArmResult(
         experiment=key.experiment,
         as_of=key.as_of,

@@ -27,6 +27,7 @@ PARTS = {
 CORRECTIONS = {"mean_score": "score_correction", "pass_rate": "pass_correction"}
 AMOUNTS = ("latency_ms", "cost_per_trial", "tokens_per_trial")
 UNCALLED_SHARE_TO_WITHHOLD = 0.05
+UNMEASURED_SHARE_TO_WITHHOLD = 0.2
 
 
 @dataclass(frozen=True)
@@ -59,10 +60,13 @@ class SuiteValues:
         having = ({id_ for id_, sums in self.widest(arm, metric).items() if getattr(sums, count)} for arm in arms)
         return sorted(set.intersection(*having))
 
+    def pair(self, metric: str, control: CaseValues, treatment: CaseValues) -> Comparison:
+        return compare_cases(control, treatment)
+
     def compare(self, metric: str, control: str, treatment: str) -> Comparison:
         ids = self.ids(metric, control, treatment)
         one, other = (self.of(metric, arm, ids) for arm in (control, treatment))
-        comparison = compare_cases(one.values, other.values) if one.values and other.values else Comparison()
+        comparison = self.pair(metric, one.values, other.values) if one.values and other.values else Comparison()
         for note in dict.fromkeys(filter(None, (other.note, one.note))):
             comparison = noted(comparison, note)
         return comparison
@@ -84,6 +88,15 @@ class SuiteValues:
             is_known, note = _usage(metric, arm, cases)
             if not is_known:
                 return Values(None, note)
+        if metric in AMOUNTS:
+            # Trials that timed out unmeasured would make an arm look fast and cheap.
+            lacking = sum(
+                one.trials - one.timed if log == "trials" else one.failed_without_calls for one in cases.values()
+            )
+            if share := lacking / sum(one.trials for one in cases.values()):
+                note = f"{percent(share)} of the trials of {arm} {'have no latency' if log == 'trials' else 'failed with no call logged'}."
+            if share > UNMEASURED_SHARE_TO_WITHHOLD:
+                return Values(None, note)
         return Values(CaseValues(terms, None) if metric in AMOUNTS else CaseValues(terms), note)
 
     def _corrected(self, metric: str, arm: str, ids: Sequence[str], terms: Array) -> Values:
@@ -104,6 +117,8 @@ class SuiteValues:
             if stand_in
             else f"trusted scores in {counted(labelled, 'case')}"
         )
+        if not weights.any():
+            return Values(CaseValues(terms))
         if labelled < FEWEST_LABELLED:
             return Values(None, f"{arm} has {source}, and the correction needs {FEWEST_LABELLED}.")
         return Values(

@@ -9,8 +9,9 @@ from typing import Any
 
 from backports.zstd import zipfile
 
+from liftgate.design.variants import digest
 from liftgate.errors import LiftgateError
-from liftgate.logs.importers.runs import Invocation, Names, as_text, digest, instant
+from liftgate.logs.importers.runs import Invocation, Names, as_text, instant
 
 GRADES = {"c": 1.0, "p": 0.5, "i": 0.0, "n": 0.0, "yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 Json = dict[str, Any]
@@ -20,16 +21,17 @@ def read(path: Path, names: Names) -> Iterator[Invocation]:
     header, samples = _open(path)
     spec = header["eval"]
     experiment, arm = names.experiment or spec["task"].rpartition("/")[2], names.arm or spec["model"]
-    # Several tasks under one experiment number their samples alike.
-    prefix = f"{spec['task']}/" if names.experiment not in (None, spec["task"]) else ""
+    steps = (header.get("plan") or {}).get("steps"), spec.get("model_generate_config"), spec.get("task_args")
+    variant = digest(spec["model"], steps)
     for sample in samples:
         error = (sample.get("error") or {}).get("message")
         if error and header.get("status") == "cancelled" and "Cancelled" in error:
             continue
-        run = Invocation(digest("inspect", spec["task_id"], sample["id"], sample["epoch"], experiment, arm))
-        events = sample.get("events") or []
+        # A retry keeps its task's id, and is one more trial.
+        run = Invocation(digest("inspect", spec["task_id"], sample["id"], sample["epoch"], not error, experiment, arm))
+        events = sample.get("events") or (sample.get("transcript") or {}).get("events") or []
         began = instant(events[0]["timestamp"] if events else spec["created"])
-        _add_calls(run, sample, began)
+        _add_calls(run, sample, events, began)
         scores = list(_scores(sample))
         for grader, score, rationale in scores:
             run.add("scores", grader=grader, ts=began, score=score, rationale=rationale)
@@ -39,7 +41,7 @@ def read(path: Path, names: Names) -> Iterator[Invocation]:
             "trials",
             experiment=experiment,
             arm=arm,
-            case_id=f"{prefix}{sample['id']}",
+            case_id=sample["id"],
             trial=sample["epoch"],
             ts=began,
             status="error" if error else "ok",
@@ -49,6 +51,7 @@ def read(path: Path, names: Names) -> Iterator[Invocation]:
             expected_output=as_text(sample.get("target")),
             output=_content(choices[0]["message"]["content"], sample) if choices else None,
             rationale=error or rationale,
+            variant_digest=variant,
             case_digest=digest(_content(sample["input"], sample), sample.get("target")),
         )
         yield run
@@ -95,8 +98,8 @@ def _number(value: Any) -> float | None:
     return number if math.isfinite(number) else None
 
 
-def _add_calls(run: Invocation, sample: Json, began: datetime) -> None:
-    for position, event in enumerate(_agents_events(sample.get("events") or [])):
+def _add_calls(run: Invocation, sample: Json, events: list[Json], began: datetime) -> None:
+    for position, event in enumerate(_agents_events(events)):
         # Calls in one instant keep their order.
         ts = instant(event.get("completed") or event["timestamp"]) + timedelta(microseconds=position)
         status = "error" if event.get("error") else "ok"
@@ -113,7 +116,7 @@ def _add_calls(run: Invocation, sample: Json, began: datetime) -> None:
                 status=status,
                 **_usage(output.get("usage")),
             )
-    if not sample.get("events"):
+    if not events:
         for model, usage in (sample.get("model_usage") or {}).items():
             run.add("model_calls", ts=began, model_version=model, **_usage(usage))
 

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from liftgate.logs.importers.runs import Invocation, Names, as_text, digest, instant
+from liftgate.design.variants import digest
+from liftgate.logs.importers.runs import Invocation, Names, as_text, instant
 
 PROVIDER_ERROR = 2
 LONGEST_LABEL = 60

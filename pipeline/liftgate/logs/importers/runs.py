@@ -1,6 +1,5 @@
 """What the importers share."""
 
-import hashlib
 import json
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -26,10 +25,6 @@ class Invocation:
         own = self.rows.setdefault(log, [])
         numbered = {"call_id": str(len(own))} if log.endswith("_calls") else {}
         own.append({"invocation_id": self.id} | numbered | columns)
-
-
-def digest(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:16]
 
 
 def instant(text: str) -> datetime:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from liftgate.logs.importers.runs import Invocation, Names, as_text, digest
+from liftgate.design.variants import digest
+from liftgate.logs.importers.runs import Invocation, Names, as_text
 
 
 def read(path: Path, names: Names) -> Iterator[Invocation]:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import duckdb
@@ -45,7 +46,7 @@ def read_cases(folder: Folder, label: str) -> Cases:
     file = LogFile(folder.root / label, label, "")
     if not file.path.is_file():
         raise LiftgateError(f"{label}: is not a file. Give `cases` a path from the project's folder.")
-    rows = _yaml_rows(file) if file.path.suffix.lower() in (".yaml", ".yml") else _table_rows(file)
+    rows = _yaml_rows(file) if file.path.suffix.lower() in (".yaml", ".yml") else read_table(file.path, label)
     cases: Cases = {}
     for number, row in enumerate(rows, 1):
         given = {column_key(name): value for name, value in row.items() if value}
@@ -84,7 +85,8 @@ def _text(value: Any) -> str | None:
     )
 
 
-def _table_rows(file: LogFile) -> Iterator[dict[str, str | None]]:
+def read_table(path: Path, label: str) -> Iterator[dict[str, str | None]]:
+    file = LogFile(path.resolve(), label, "")
     with duckdb.connect(config=dict(OFFLINE | {"threads": "1"})) as connection, blaming({0: file}, "Mend the file."):
         for batch in read_batches(connection, None, {0: file}, LogSettings()):
             values = [as_text(column.sql, column.type) for column in batch.columns]

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import duckdb
 
 from liftgate.decide.results import Decision, HealthCheck, ProductionCheck
-from liftgate.design.fields import choices
+from liftgate.design.fields import choices, fold
 from liftgate.design.project import Folder
 from liftgate.errors import LiftgateError
 from liftgate.warehouse.publishing.tables import TABLES, ExperimentRow
@@ -124,7 +124,7 @@ def read_experiments(folder: Folder) -> dict[str, ExperimentTables]:
     with _reading(folder) as connection:
         for kind, table in TABLES.items():
             for row in fetch_dicts(connection, f"from {table} order by rowid"):
-                found[row["experiment"]].rows[kind].append(kind(**row))
+                found[row.get("experiment", "")].rows[kind].append(kind(**row))
     # The histories also know experiments whose design is gone.
     return {name: tables for name, tables in sorted(found.items()) if tables.all(ExperimentRow)}
 
@@ -155,3 +155,15 @@ def newest_day(folder: Folder) -> date | None:
         return max((row.as_of for row in read_latest(folder).decisions), default=None)
     except LiftgateError:
         return None
+
+
+def decisions_on(latest: Latest, name: str, arm: str | None) -> list[Decision]:
+    """Raises unless there is at least one that can be acted on."""
+    require_published(name, list(latest.problems))
+    if problem := latest.problems[name]:
+        raise LiftgateError(f"{problem}\nMend the design, then run `liftgate run`.")
+    if not (decisions := [row for row in latest.decisions if row.experiment == name]):
+        raise LiftgateError(f"{name} has no decision yet. Run `liftgate run` once it has trials, or a day has ended.")
+    if not (chosen := [row for row in decisions if arm is None or fold(row.arm) == fold(arm)]):
+        raise LiftgateError(f"{name} has no treatment arm {arm}. {choices(arm or '', [row.arm for row in decisions])}")
+    return chosen

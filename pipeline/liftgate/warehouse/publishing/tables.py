@@ -6,7 +6,9 @@ from datetime import date
 from liftgate.decide.details import AgeEffect, DayEffect, DayEnrolment, MetricDefinition, ModelVersion, SegmentResult
 from liftgate.decide.results import Decision, HealthCheck, MetricResult, ProductionCheck
 from liftgate.decide.suites import rows
+from liftgate.logs.evaluations import EvalRun, MutantResult, RelationResult
 from liftgate.logs.records import DecisionRecord, DesignRecord
+from liftgate.logs.versions import Proposal, VariantEvent, Version
 
 
 @dataclass(frozen=True)
@@ -49,4 +51,10 @@ TABLES = RESULT_TABLES | {
     ProductionCheck: "production_checks",
     DecisionRecord: "decision_history",
     DesignRecord: "design_history",
+    EvalRun: "eval_runs",
+    MutantResult: "mutation_results",
+    RelationResult: "relation_results",
+    VariantEvent: "variant_history",
+    Version: "variants",
+    Proposal: "proposals",
 }

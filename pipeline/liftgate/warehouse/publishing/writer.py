@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import fields, replace
+from datetime import datetime
 from itertools import chain
 
 import duckdb
@@ -11,11 +12,12 @@ from liftgate.decide.health.registration import registered
 from liftgate.design.online import OnlineDesign
 from liftgate.design.project import Project
 from liftgate.errors import LiftgateError
-from liftgate.logs.records import Record, replace_durably, to_table
+from liftgate.logs.records import replace_durably, to_table
 from liftgate.warehouse.marts import logs_present
 from liftgate.warehouse.plan_tables import Plan, analysis_ids
 from liftgate.warehouse.publishing.comments import COMMENTS
 from liftgate.warehouse.publishing.reader import attached, wal_of
+from liftgate.warehouse.publishing.runner_comments import RUNNER_COMMENTS
 from liftgate.warehouse.publishing.suite_comments import SUITE_COMMENTS
 from liftgate.warehouse.publishing.tables import RESULT_TABLES, TABLES, ExperimentRow
 from liftgate.warehouse.publishing.user_sums import UserSums
@@ -59,7 +61,9 @@ def _write_results(connection: Connection, plan: Plan, rows: Iterable[object]) -
     connection.execute("set preserve_insertion_order = true")
     for kind, name in TABLES.items():
         connection.register("given", to_table(kind, by_type[kind]))
-        in_utc = "replace (recorded_at::timestamp as recorded_at)" if issubclass(kind, Record) else ""
+        in_utc = "".join(
+            f"replace ({one.name}::timestamp as {one.name})" for one in fields(kind) if one.type is datetime
+        )
         connection.execute(f"create table draft.{name} as select * {in_utc} from given")
     connection.execute("""
         set preserve_insertion_order = false;
@@ -110,7 +114,7 @@ def _finish(connection: Connection, user_sum_comments: dict[str, str]) -> None:
         """create table draft.latest_decisions as from draft.decisions
         qualify as_of = max(as_of) over (partition by experiment) order by rowid"""
     ]
-    for table, (comment, columns) in (COMMENTS | SUITE_COMMENTS).items():
+    for table, (comment, columns) in (COMMENTS | SUITE_COMMENTS | RUNNER_COMMENTS).items():
         statements.append(f"comment on table draft.{table} is {literal(comment)}")
         for column, text in (user_sum_comments if table == "user_sums" else columns).items():
             statements.append(f"comment on column draft.{table}.{identifier(column)} is {literal(text or column)}")

@@ -1,0 +1,77 @@
+{# The sums of each arm's trials, by case or by draw. #}
+{% macro trial_sums(unit) -%}
+    with
+
+    breaches as (
+        select
+            trial_id,
+            bool_or(is_broken and is_hard) as breaks_hard,
+            bool_or(is_broken and not is_hard) as breaks_soft
+        from {{ ref('int_contract_checks') }}
+        group by all
+    ),
+
+    -- The trial to show is the one whose score is nearest the case's mean.
+    trials as (
+        select
+            *,
+            abs(score - avg(score) over (partition by suite_id, arm_index, {{ unit }})) as distance
+        from {{ ref('int_trial_results') }}
+        left join breaches using (trial_id)
+        where {{ unit }} is not null
+    ),
+
+    placed as (
+        select
+            *,
+            row_number() over (
+                partition by suite_id, arm_index, {{ unit }} order by round(distance, 9) nulls last, score, trial_id
+            ) = 1 as is_shown
+        from trials
+    )
+
+    select
+        suite_id,
+        arm_index,
+        {{ unit }},
+        count(*) as trials,
+        count(score) as scored,
+        count(latency_ms) as timed,
+        count(score - trusted_score) as labelled,
+        {% for name, condition in [
+            ('errors', 'not is_ok'),
+            ('passes', 'score >= pass_score'),
+            ('out_of_range', 'is_out_of_range'),
+            ('without_calls', 'is_ok and model_calls = 0'),
+            ('failed_without_calls', 'not is_ok and model_calls = 0'),
+            ('sharing_an_id', 'is_shared'),
+            ('hard_violations', 'breaks_hard'),
+            ('soft_violations', 'breaks_soft'),
+        ] %}
+        count(case when {{ condition }} then 1 end) as {{ name }},
+        {% endfor %}
+        {% for name, value in [
+            ('score', 'score'),
+            ('latency_ms', 'latency_ms'),
+            ('cost_usd', 'cost_usd'),
+            ('tokens', 'input_tokens + output_tokens'),
+            ('model_calls', 'model_calls'),
+            ('calls_without_tokens', 'calls_without_tokens'),
+            ('calls_without_cost', 'calls_without_cost'),
+            ('tool_calls', 'tool_calls'),
+            ('tool_errors', 'tool_errors'),
+            ('score_correction', 'trusted_score - score'),
+            ('pass_correction', '(trusted_score >= pass_score)::int - (score >= pass_score)::int'),
+        ] %}
+        coalesce(sum({{ value }}), 0)::double as {{ name }},
+        {% endfor %}
+        {% for name in ['input', 'expected_output', 'output', 'rationale'] %}
+        min(case when is_shown then left({{ name }}, 2000) end) as {{ name }},
+        {% endfor %}
+        min(unpriced_model) as unpriced_model,
+        min(variant_digest) as variant_digest,
+        min(draw_prior) as draw_prior,
+        max(ts_us) as newest_us
+    from placed
+    group by all
+{%- endmacro %}

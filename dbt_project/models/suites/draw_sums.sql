@@ -1,0 +1,1 @@
+{{ trial_sums('draw') }}

@@ -1,0 +1,1 @@
+prompt: Convert the amount.

@@ -1,0 +1,70 @@
+"""liftgate judge"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from liftgate.cli.options import MaxCostOption, NameArgument, ProjectOption
+from liftgate.cli.progress import showing_progress
+from liftgate.cli.run import publish
+from liftgate.decide.wording import counted
+from liftgate.design.fields import fold
+from liftgate.design.offline import OfflineDesign
+from liftgate.design.project import Folder, load_project
+from liftgate.errors import LiftgateError
+from liftgate.report.terminal import console, plain
+
+
+def judge(
+    name: NameArgument,
+    project: ProjectOption = None,
+    grader: Annotated[
+        str | None, typer.Option(help="Default: the design's, else judge; with --labels, its trusted one, else human.")
+    ] = None,
+    export: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write a blinded sample as CSV, and grade nothing.")
+    ] = None,
+    sample: Annotated[int, typer.Option(min=1, help="How many trials to export.")] = 100,
+    labels: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Add the scores that people wrote into such a file.")
+    ] = None,
+    max_cost: MaxCostOption = None,
+) -> None:
+    """Grade recorded trials, or hand a sample of them to people.
+
+    Example: liftgate judge support --export sample.csv, then liftgate judge support --labels sample.csv
+    """
+    from liftgate.evals.labels import export_sample, import_labels
+    from liftgate.evals.session import complete, runner_for
+    from liftgate.orchestration.answers import recorded_answers
+
+    if export and labels:
+        raise LiftgateError("Give one of --export and --labels.")
+    loaded = load_project(Folder.locate(project))
+    design = loaded.design(name, OfflineDesign)
+    with showing_progress() as progress:
+        trials = recorded_answers(loaded.folder, name, progress)
+        if export:
+            said = f"Wrote {counted(export_sample(export, trials, sample), 'answer')} to {export}. Fill in `score`, then use --labels."
+        elif labels:
+            grader = grader or design.trusted_grader or "human"
+            said = f"Added {counted(import_labels(loaded.folder, labels, trials, grader, design.max_score), 'score')} by {grader}."
+        else:
+            grader = grader or design.grader or "judge"
+            with runner_for(loaded, name, progress, max_cost=max_cost) as runner:
+                # A score from elsewhere stands. One of Liftgate's own is renewed when its grader has changed.
+                due = [
+                    one
+                    for one in trials
+                    if fold(grader) not in (one[0]["graders"] or ())
+                    or (one[0]["invocation_id"], grader) in runner.ledger.scores
+                ]
+                runner.use_grader(grader, [case for _, case in due])
+                complete(runner, lambda: runner.grade(due))
+            unscored = sum(runner.score(trial) is None for trial, _ in due)
+            said = f"{len(trials) - unscored:,} of {counted(len(trials), 'trial')} have a score by {grader}."
+            said += "".join(f" Most often: {error}" for error, _ in runner.tally.errors.most_common(1))
+    console().print(plain(said))
+    if not export:
+        publish(loaded)

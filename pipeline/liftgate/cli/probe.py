@@ -1,0 +1,52 @@
+"""liftgate mutate and liftgate relations: putting a suite, or an agent, to the test"""
+
+from typing import Annotated
+
+import typer
+
+from liftgate.cli.options import BaselineOption, MaxCostOption, NameArgument, ProjectOption
+from liftgate.cli.progress import showing_progress
+from liftgate.cli.run import publish
+from liftgate.design.project import Folder, load_project
+from liftgate.design.variants import load_variant
+from liftgate.report import evaluations
+from liftgate.report.terminal import console, plain, print_rows
+
+
+def mutate(
+    name: NameArgument,
+    project: ProjectOption = None,
+    arm: BaselineOption = None,
+    trials: Annotated[int, typer.Option(min=1, max=1000, help="Of each case, for the variant and each mutant.")] = 3,
+    swap_model: Annotated[str | None, typer.Option(metavar="MODEL", help="Another model of the same class.")] = None,
+    weaker_model: Annotated[str | None, typer.Option(metavar="MODEL", help="A weaker model.")] = None,
+    max_cost: MaxCostOption = None,
+) -> None:
+    """Break a variant in small ways, and see which the golden set notices."""
+    from liftgate.evals.mutants import mutants
+    from liftgate.evals.mutation import mutation_test
+    from liftgate.evals.session import runner_for
+
+    loaded = load_project(Folder.locate(project))
+    with showing_progress() as progress, runner_for(loaded, name, progress, max_cost=max_cost) as runner:
+        variant = load_variant(loaded.folder, arm or runner.design.control)
+        results = mutation_test(runner, name, variant, mutants(variant.content, swap_model, weaker_model), trials)
+    print_rows(evaluations.MUTANT_HEADER, iter(evaluations.mutant_rows(results)))
+    console().print(plain(f"\n{evaluations.mutation_score(results)}"))
+    publish(loaded)
+
+
+def relations(
+    name: NameArgument, project: ProjectOption = None, arm: BaselineOption = None, max_cost: MaxCostOption = None
+) -> None:
+    """Change each input in ways that should not change the answer, and count how often it does."""
+    from liftgate.evals.relations import check_relations
+    from liftgate.evals.session import runner_for
+
+    loaded = load_project(Folder.locate(project))
+    with showing_progress() as progress, runner_for(loaded, name, progress, max_cost=max_cost) as runner:
+        results = check_relations(runner, name, load_variant(loaded.folder, arm or runner.design.control))
+    print_rows(evaluations.RELATION_HEADER, iter(evaluations.relation_rows(results)))
+    for error, count in runner.tally.errors.most_common(1):
+        console(stderr=True).print(plain(f"{count:,} runs failed with {error}", "yellow"))
+    publish(loaded)

@@ -1,0 +1,73 @@
+"""liftgate variants, approve, decline and rollback"""
+
+import json
+from typing import Annotated
+
+import typer
+
+from liftgate.cli.options import JsonOption, NoteOption, PersonOption, ProjectOption
+from liftgate.cli.run import publish
+from liftgate.design.project import Folder, load_project
+from liftgate.logs.records import read_records
+from liftgate.logs.versions import Registry, VariantEvent
+from liftgate.report import evaluations
+from liftgate.report.terminal import console, plain, print_rows
+
+ProposalArgument = Annotated[str, typer.Argument(help="The proposal's number, or its variant's name.")]
+
+
+def variants(project: ProjectOption = None, as_json: JsonOption = False) -> None:
+    """List every version of each agent, and the proposals to change the active one."""
+    registry = Registry(read_records(Folder.locate(project), VariantEvent))
+    versions, proposals = list(registry.versions.values()), list(registry.proposals.values())
+    if as_json:
+        listed = [vars(one) | {"content": json.loads(one.content)} for one in versions]
+        print(json.dumps({"versions": listed, "proposals": list(map(vars, proposals))}, indent=2, default=str))
+    elif not versions:
+        print("No variant is on record. `liftgate eval` records those that it runs.")
+    else:
+        print_rows(evaluations.VERSION_HEADER, iter(evaluations.version_rows(versions)))
+        if proposals:
+            print()
+            print_rows(evaluations.PROPOSAL_HEADER, iter(evaluations.proposal_rows(proposals)))
+
+
+def approve(
+    proposal: ProposalArgument, by: PersonOption, project: ProjectOption = None, note: NoteOption = None
+) -> None:
+    """Make a proposed variant the active one, and archive the one before."""
+    from liftgate.evals.promotion import decide_on
+
+    loaded = load_project(Folder.locate(project))
+    publish(loaded)
+    approved = decide_on(loaded.folder, proposal, by, note, approve=True)
+    console().print(
+        plain(f"{approved.variant} ({approved.digest}) is active. `liftgate rollback --by NAME` undoes this.")
+    )
+    publish(loaded)
+
+
+def decline(
+    proposal: ProposalArgument, by: PersonOption, project: ProjectOption = None, note: NoteOption = None
+) -> None:
+    """Close a proposal, and leave the active variant as it is."""
+    from liftgate.evals.promotion import decide_on
+
+    folder = Folder.locate(project)
+    print(f"Proposal {decide_on(folder, proposal, by, note, approve=False).proposal} is declined.")
+    publish(load_project(folder))
+
+
+def rollback(
+    by: PersonOption,
+    project: ProjectOption = None,
+    agent: Annotated[str | None, typer.Option(help="Needed when the project has several.")] = None,
+    note: NoteOption = None,
+) -> None:
+    """Make the version that was active before the last approval active again."""
+    from liftgate.evals.promotion import roll_back
+
+    folder = Folder.locate(project)
+    active = roll_back(folder, agent, by, note)
+    console().print(plain(f"{active.variant} ({active.digest}) is active again."))
+    publish(load_project(folder))

@@ -1,0 +1,65 @@
+"""An arm's configuration: variants/NAME.yaml."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+from liftgate.design.project import Folder
+from liftgate.design.yaml_file import parse
+from liftgate.errors import LiftgateError
+
+DEFAULT_AGENT = "default"
+
+
+def digest(*parts: object) -> str:
+    """Of the content, whatever the order of keys."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class Variant:
+    name: str
+    content: dict[str, Any]
+
+    @property
+    def digest(self) -> str:
+        return digest(self.content)
+
+    @property
+    def agent(self) -> str:
+        """Which of a team's agents this is a version of."""
+        return str(self.content.get("agent") or DEFAULT_AGENT)
+
+
+def load_variant(folder: Folder, name: str) -> Variant:
+    path, label = folder.variant(name), f"variants/{name}.yaml"
+    if not path.is_file():
+        raise LiftgateError(
+            f"{label}: does not exist. Write the arm's configuration there, such as its model and prompt."
+        )
+    # For its messages and limits. The agent gets numbers as numbers, which that reading does not give.
+    parse(path, label)
+    try:
+        content = json.loads(json.dumps(yaml.safe_load(path.read_bytes()) or {}, default=str))
+    except (TypeError, ValueError) as error:
+        raise LiftgateError(f"{label}: is not plain data ({error}). Put its dates in quotes.") from None
+    if '"api_key":' in json.dumps(content):
+        raise LiftgateError(f"{label}: has an api_key, and variants are logged. Name its variable under api_key_env.")
+    return Variant(name, content)
+
+
+def save_variant(folder: Folder, variant: Variant) -> None:
+    folder.variant(variant.name).parent.mkdir(exist_ok=True)
+    folder.variant(variant.name).write_text(
+        yaml.safe_dump(variant.content, sort_keys=False, allow_unicode=True), "utf-8"
+    )
+
+
+def current_digest(folder: Folder, name: str) -> str | None:
+    try:
+        return load_variant(folder, name).digest
+    except LiftgateError:
+        return None

@@ -1,0 +1,110 @@
+"""Calling users' functions and models: with a time limit, and with patience for a server that asks for it."""
+
+import asyncio
+import importlib
+import inspect
+import sys
+import threading
+import time
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
+from functools import reduce
+from pathlib import Path
+from typing import Any, TypeVar
+
+import openai
+
+from liftgate.design.project import Folder
+from liftgate.errors import LiftgateError
+
+ATTEMPTS = 7
+FIRST_WAIT_SECONDS, LONGEST_WAIT_SECONDS = 0.5, 120
+RATE_LIMITED, REFUSED = 429, (401, 402, 403, 404)
+
+Result = TypeVar("Result")
+
+
+class Function:
+    """A user's module:function, sync or async."""
+
+    def __init__(self, folder: Folder, name: str) -> None:
+        module_name, _, attribute = name.partition(":")
+        if str(folder.root) not in sys.path:
+            sys.path.insert(0, str(folder.root))
+        try:
+            importlib.invalidate_caches()
+            module = importlib.import_module(module_name)
+            self.target: Any = reduce(getattr, attribute.split("."), module)
+        except Exception as error:
+            raise LiftgateError(f"{name}: cannot be imported from the project's folder ({describe(error)}).") from None
+        if not callable(self.target):
+            raise LiftgateError(f"{name}: is not a function.")
+        self.source = name, Path(module.__file__).read_bytes().splitlines() if module.__file__ else None
+
+    def require_arguments(self, *names: str) -> "Function":
+        try:
+            inspect.signature(self.target).bind(*names)
+        except TypeError:
+            raise LiftgateError(f"{self.source[0]}: must take the arguments ({', '.join(names)}).") from None
+        return self
+
+    async def __call__(self, *arguments: Any) -> Any:
+        if inspect.iscoroutinefunction(self.target):
+            return await self.target(*arguments)
+        outcome: Future[Any] = Future()
+        outcome.set_running_or_notify_cancel()
+
+        def work() -> None:
+            try:
+                outcome.set_result(self.target(*arguments))
+            except Exception as error:
+                outcome.set_exception(RuntimeError("StopIteration") if isinstance(error, StopIteration) else error)
+
+        # A thread cannot be stopped, so one that hangs is left behind, and must not keep the process alive.
+        threading.Thread(target=work, daemon=True).start()
+        result = await asyncio.wrap_future(outcome)
+        return await result if inspect.isawaitable(result) else result
+
+
+def describe(error: BaseException) -> str:
+    return f"{type(error).__name__}: {' '.join(str(error).split())[:500]}".removesuffix(": ")
+
+
+class Patience:
+    """Shared by all calls of a run, so that one rate limit pauses them all."""
+
+    def __init__(self, timeout_seconds: float) -> None:
+        self.timeout_seconds, self.not_before, self.has_succeeded = timeout_seconds, 0.0, False
+
+    async def call(self, attempt: Callable[[], Awaitable[Result]]) -> Result:
+        """Raises LiftgateError for what says nothing about the agent, such as an outage: that must not score 0."""
+        for number in range(1, ATTEMPTS + 1):
+            while (pause := self.not_before - time.monotonic()) > 0:
+                await asyncio.sleep(pause)
+            try:
+                result = await asyncio.wait_for(attempt(), self.timeout_seconds)
+            except Exception as error:
+                self._wait_or_raise(error, number)
+            else:
+                self.has_succeeded = True
+                return result
+        raise AssertionError("the last attempt returns or raises")
+
+    def _wait_or_raise(self, error: Exception, number: int) -> None:
+        status = getattr(error, "status_code", None)
+        is_unreachable = isinstance(error, openai.APIConnectionError) and not isinstance(error, openai.APITimeoutError)
+        is_broken = isinstance(status, int) and status >= 500
+        if isinstance(error, openai.APIStatusError) and status in REFUSED:
+            raise LiftgateError(f"The endpoint refused ({describe(error)}). Check the key, the model and base_url.")
+        if not (is_unreachable or is_broken or status == RATE_LIMITED):
+            raise error
+        if number == ATTEMPTS:
+            # A server that fails on one input while it answers others has failed that trial.
+            if is_broken and self.has_succeeded:
+                raise error
+            raise LiftgateError(f"The endpoint did not answer in {ATTEMPTS} attempts ({describe(error)}).")
+        asked = str(getattr(getattr(error, "response", None), "headers", {}).get("retry-after", ""))
+        wait = float(asked) if asked.replace(".", "", 1).isdecimal() else FIRST_WAIT_SECONDS * 2 ** (number - 1)
+        if wait > LONGEST_WAIT_SECONDS:
+            raise LiftgateError(f"The endpoint asks to wait {wait:,.0f} seconds ({describe(error)}).")
+        self.not_before = max(self.not_before, time.monotonic() + wait)

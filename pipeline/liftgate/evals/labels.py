@@ -1,0 +1,57 @@
+"""A blinded sample for people to label, and their labels back."""
+
+import csv
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+from liftgate.design.offline import Case
+from liftgate.design.project import Folder
+from liftgate.design.variants import digest
+from liftgate.errors import LiftgateError
+from liftgate.evals.ledger import Row
+from liftgate.logs.writer import to_table, write_rows
+from liftgate.warehouse.ingest.cases import read_table
+
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def _item(trial: Row) -> str:
+    """An invocation's id may name its arm. The letter keeps a spreadsheet from reading a number."""
+    return f"t{digest('label', trial['invocation_id'])}"
+
+
+def export_sample(path: Path, trials: Sequence[tuple[Row, Case]], size: int) -> int:
+    """In the order of a hash: random, and a larger sample later starts with this one."""
+    chosen = sorted(trials, key=lambda one: _item(one[0]))[:size]
+    if path.exists():
+        raise LiftgateError(f"{path}: exists, and may hold labels. Name a new file.")
+    # The mark makes spreadsheets read it as UTF-8.
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["item", "input", "expected_output", "scoring_criteria", "output", "score", "rationale"])
+        for trial, case in chosen:
+            texts = case.input_text, case.expected_output, case.scoring_criteria, trial["output"]
+            writer.writerow(
+                [_item(trial), *("'" + t if t and t.startswith(FORMULA_STARTS) else t for t in texts), "", ""]
+            )
+    return len(chosen)
+
+
+def import_labels(folder: Folder, path: Path, trials: Sequence[tuple[Row, Case]], grader: str, most: float) -> int:
+    """Rows without a score are passed over. Nothing is added unless all the others are usable."""
+    invocations, rows = {_item(trial): trial["invocation_id"] for trial, _ in trials}, []
+    for number, given in enumerate(read_table(path, str(path)), 1):
+        row = {name.strip().lower(): value for name, value in given.items()}
+        if "score" not in row or (row["score"] and row.get("item") not in invocations):
+            raise LiftgateError(f"{path}, row {number}: needs `score`, and the `item` of a trial that still counts.")
+        if text := row["score"]:
+            if not (text := text.replace(",", ".")).replace(".", "", 1).isdecimal() or float(text) > most:
+                raise LiftgateError(
+                    f"{path}, row {number}: has the score {row['score']}. Write one from 0 to {most:g}."
+                )
+            score = {"score": float(text), "rationale": row.get("rationale"), "ts": datetime.now(UTC)}
+            rows.append({"invocation_id": invocations[row["item"] or ""], "grader": grader} | score)
+    if rows:
+        write_rows(folder.own_rows("scores"), to_table("scores", rows))
+    return len(rows)

@@ -1,0 +1,150 @@
+"""From candidate to active. Every step is an event in the log, added under one lock."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+from liftgate.decide.results import Decision
+from liftgate.decide.suites.rows import ArmResult
+from liftgate.design.fields import choices
+from liftgate.design.project import Folder
+from liftgate.design.variants import Variant, current_digest
+from liftgate.errors import LiftgateError
+from liftgate.logs.locks import waiting_lock
+from liftgate.logs.records import append_records, read_records
+from liftgate.logs.versions import Proposal, Registry, VariantEvent, Version
+from liftgate.warehouse.publishing.reader import ExperimentTables, read_experiments
+
+
+@contextmanager
+def _changing(folder: Folder) -> Iterator[tuple[Registry, Callable[..., None]]]:
+    """The state as of now, and a function that adds an event to it."""
+    with waiting_lock(folder.logs / VariantEvent.log / ".lock"):
+        registry, events = Registry(read_records(folder, VariantEvent)), []
+
+        def add(event: str, subject: Version | Proposal, experiment: str = "", **more: Any) -> None:
+            events.append(
+                VariantEvent(
+                    datetime.now(UTC), experiment, event, subject.agent, subject.variant, subject.digest, **more
+                )
+            )
+            registry.apply(events[-1])
+
+        yield registry, add
+        append_records(folder, events)
+
+
+def register(folder: Folder, experiment: str, variants: Sequence[Variant]) -> Registry:
+    """Takes a snapshot of each that is new. The first of an agent that has no active version becomes it."""
+    with _changing(folder) as (registry, add):
+        for variant in variants:
+            version = Version(
+                variant.agent, variant.name, variant.digest, "", datetime.now(UTC), json.dumps(variant.content)
+            )
+            if variant.digest not in registry.versions:
+                add("snapshot", version, experiment, content=version.content)
+            if not registry.active(variant.agent):
+                add("adopt", version, experiment, note="It was the first baseline.")
+    return registry
+
+
+def propose(folder: Folder, tables: ExperimentTables) -> list[Proposal | str]:
+    """For each arm that ships: its open proposal, or why it has none."""
+    digests = {row.arm: row.variant_digest or "" for row in tables.all(ArmResult)}
+    found: list[Proposal | str] = []
+    with _changing(folder) as (registry, add):
+        for row in tables.newest(Decision):
+            version = registry.versions.get(digests.get(row.arm, ""))
+            if (
+                row.decision != "ship"
+                or not version
+                or not (active := registry.active(version.agent))
+                or version == active
+            ):
+                continue
+            control = tables.experiment.control
+            earlier = [
+                one
+                for one in registry.proposals.values()
+                if (one.digest, one.replaces, one.experiment) == (version.digest, active.digest, row.experiment)
+            ]
+            if control != row.arm and digests.get(control or "") != active.digest:
+                found.append(
+                    f"No proposal for {row.arm}: {control} is not the active version ({active.variant}, {active.digest})."
+                )
+            elif earlier and earlier[-1].status == "declined":
+                found.append(f"No new proposal for {row.arm}: {earlier[-1].person} declined it on this evidence.")
+            elif earlier and earlier[-1].status == "open":
+                found.append(earlier[-1])
+            else:
+                number = len(registry.proposals) + 1
+                add(
+                    "propose",
+                    replace(version, variant=row.arm),
+                    row.experiment,
+                    proposal=number,
+                    replaces=active.digest,
+                    note=row.reason,
+                )
+                found.append(registry.proposals[number])
+    return found
+
+
+def decide_on(folder: Folder, which: str, person: str, note: str | None, *, approve: bool) -> Proposal:
+    """`which` is a proposal's number, or its variant's name. The published results must be up to date."""
+    with _changing(folder) as (registry, add):
+        matches = [one for one in registry.proposals.values() if which in (str(one.proposal), one.variant)]
+        if not matches:
+            raise LiftgateError(
+                f"There is no proposal {which}. Only a `ship` from `liftgate eval` opens one; see `liftgate variants`."
+            )
+        proposal = next((one for one in reversed(matches) if one.status == "open"), matches[-1])
+        if proposal.status != "open":
+            by = f" by {proposal.person}" if proposal.person else ", as another version became active"
+            raise LiftgateError(f"Proposal {proposal.proposal} was already {proposal.status}{by}.")
+        if approve:
+            _require_evidence(folder, proposal)
+        more = {"proposal": proposal.proposal, "replaces": proposal.replaces, "person": _named(person), "note": note}
+        add("approve" if approve else "decline", proposal, proposal.experiment, **more)
+    return registry.proposals[proposal.proposal]
+
+
+def _require_evidence(folder: Folder, proposal: Proposal) -> None:
+    again = f"Run `liftgate eval {proposal.experiment}` again."
+    if current_digest(folder, proposal.variant) != proposal.digest:
+        raise LiftgateError(f"variants/{proposal.variant}.yaml: changed after the evidence for it. {again}")
+    tables = read_experiments(folder).get(proposal.experiment)
+    is_same = tables and any(
+        (row.arm, row.variant_digest) == (proposal.variant, proposal.digest) for row in tables.all(ArmResult)
+    )
+    if (
+        not tables
+        or not is_same
+        or tables.experiment.problem
+        or not any((row.arm, row.decision) == (proposal.variant, "ship") for row in tables.newest(Decision))
+    ):
+        raise LiftgateError(
+            f"{proposal.experiment} no longer says that this version of {proposal.variant} ships. {again}"
+        )
+
+
+def roll_back(folder: Folder, agent: str | None, person: str, note: str | None) -> Version:
+    with _changing(folder) as (registry, add):
+        agents = list(registry.lineage)
+        if (agent := agent or (agents[0] if len(agents) == 1 else "")) not in agents:
+            raise LiftgateError(
+                f"Name the agent with --agent. {choices(agent, agents)}" if agents else "No variant is active yet."
+            )
+        if len(lineage := registry.lineage[agent]) < 2:
+            raise LiftgateError(f"The agent {agent} has no earlier active version to go back to.")
+        add("rollback", registry.versions[lineage[-2]], replaces=lineage[-1], person=_named(person), note=note)
+    return registry.versions[lineage[-1]]
+
+
+def _named(person: str) -> str:
+    if not person.strip():
+        raise LiftgateError("--by: is empty. Name the person who decides.")
+    return person.strip()

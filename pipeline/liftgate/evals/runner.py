@@ -1,0 +1,230 @@
+"""Running trials and grading them, a few at a time, within a budget."""
+
+import asyncio
+import copy
+import json
+import time
+import uuid
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+
+from liftgate.agent.answer import Answer
+from liftgate.design.log_columns import LOG_COLUMNS
+from liftgate.design.offline import Case, OfflineDesign
+from liftgate.design.project import Project
+from liftgate.design.variants import Variant, digest
+from liftgate.errors import LiftgateError
+from liftgate.evals.calling import Function, Patience, describe
+from liftgate.evals.chat import Chat, endpoint_of
+from liftgate.evals.graders import Grade, Grader, case_dict
+from liftgate.evals.ledger import Ledger, Row
+from liftgate.logs.writer import to_table
+
+
+class BudgetSpent(LiftgateError):
+    """Not a fault: what was run so far is published."""
+
+
+@dataclass(frozen=True)
+class Job:
+    experiment: str
+    variant: Variant
+    case: Case
+    columns: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass
+class Tally:
+    runs: int = 0
+    reused: int = 0
+    cost_usd: float | None = 0.0
+    errors: Counter[str] = field(default_factory=Counter)
+
+
+class Runner:
+    def __init__(
+        self, project: Project, design: OfflineDesign, epoch: int, progress: Callable[[str, str], None]
+    ) -> None:
+        self.project, self.design, self.epoch, self.progress = project, design, epoch, progress
+        self.ledger, self.chat, self.tally = Ledger(project.folder), Chat(), Tally()
+        self.patience = Patience(design.timeout_seconds)
+        self.agent: Function | None = None
+        self.grader: Grader | None = None
+        self._grading: dict[str, asyncio.Future[Grade]] = {}
+
+    def use_agent(self, variants: Iterable[Variant]) -> None:
+        """Whatever can be wrong is found before anything is spent."""
+        if self.design.agent:
+            self.agent = Function(self.project.folder, self.design.agent).require_arguments("variant", "case")
+        for variant in variants:
+            self.ledger.secret_names.add(str(variant.content.get("api_key_env")))
+            if not self.agent:
+                self.chat.client(endpoint_of(variant))
+
+    def use_grader(self, name: str | None, cases: Iterable[Case]) -> None:
+        if not name:
+            raise LiftgateError("The design has no `grader`. Add one: exact, contains, judge, or module:function.")
+        self.grader = Grader(self.project, self.design, name, self.chat)
+        if self.grader.endpoint:
+            self.ledger.secret_names.add(self.grader.endpoint.api_key_env)
+        for case in cases:
+            self.grader.require_gradable(case)
+
+    def case_digest(self, case: Case) -> str:
+        """Takes in the agent's code, whose change voids old trials as a change to the case does."""
+        return digest(case_dict(case), self.agent and self.agent.source, self.epoch)
+
+    def score(self, trial: Row) -> float | None:
+        """From 0 to 1, as the pipeline will count it."""
+        if trial["status"] != "ok":
+            return 0.0
+        row = self.ledger.scores.get((trial["invocation_id"], self.grader.name if self.grader else ""))
+        return row["score"] / self.design.max_score if row else None
+
+    async def run(self, jobs: Sequence[Job], stage: str = "Running trials") -> None:
+        await self._each([partial(self._trial, job) for job in jobs], stage)
+
+    async def grade(self, trials: Iterable[tuple[Row, Case]]) -> None:
+        """Those that have no usable score from the grader as it is now."""
+        await self._each([partial(self._grade, *one) for one in trials if self._is_ungraded(*one)], "Grading")
+
+    def spend(self, calls: Iterable[Mapping[str, Any]]) -> None:
+        for call in calls:
+            cost = self.project.settings.cost_of(call)
+            self.tally.cost_usd = None if cost is None or self.tally.cost_usd is None else self.tally.cost_usd + cost
+
+    async def _each(self, tasks: Sequence[Callable[[], Awaitable[None]]], stage: str) -> None:
+        """After a fault nothing new starts, but what is under way has been paid for, and is kept."""
+        waiting, faults = list(reversed(tasks)), list[LiftgateError]()
+
+        async def work() -> None:
+            while waiting and not faults:
+                try:
+                    self._require_budget()
+                    await waiting.pop()()
+                except LiftgateError as fault:
+                    faults.append(fault)
+                spent = f", {self.tally.cost_usd:.4f} USD" if self.tally.cost_usd else ""
+                self.progress(stage, f"{self.tally.runs:,} run, {len(waiting):,} waiting{spent}")
+
+        await asyncio.gather(*(work() for _ in range(self.design.concurrency)))
+        if faults:
+            raise type(faults[0])(self.ledger.redact(str(faults[0])))
+
+    def _require_budget(self) -> None:
+        if (cap := self.design.max_cost_usd) is None:
+            return
+        if self.tally.cost_usd is None:
+            fix = "Add the model under `prices` in liftgate.yaml, and have the agent return its model calls."
+            raise LiftgateError(f"A call's cost is not known, so max_cost_usd cannot be kept. {fix}")
+        if self.tally.cost_usd >= cap:
+            raise BudgetSpent(f"It spent {self.tally.cost_usd:.4g} USD, which reaches its cap of {cap:g}.")
+
+    async def _trial(self, job: Job) -> None:
+        began, status, problem = [0.0], "ok", None
+        trial: Row = {"invocation_id": uuid.uuid4().hex, "ts": datetime.now(UTC)}
+
+        async def attempt() -> Any:
+            began[0] = time.perf_counter()
+            if self.agent:
+                return await self.agent(copy.deepcopy(job.variant.content), case_dict(job.case))
+            return await self.chat.as_agent(job.variant, job.case.input_text)
+
+        try:
+            output, calls = _read_answer(await self.patience.call(attempt), trial)
+            self.spend(calls["model_calls"] or [{}])
+        except LiftgateError:
+            raise
+        except Exception as error:
+            status = "timeout" if isinstance(error, TimeoutError) else "error"
+            output, calls, problem = None, {}, self.ledger.redact(describe(error))
+            self.tally.errors[f"{job.variant.name}: {problem}"] += 1
+        case = job.case
+        trial |= {"experiment": job.experiment, "arm": job.variant.name, "case_id": case.id, **job.columns}
+        trial |= {"status": status, "latency_ms": 1000 * (time.perf_counter() - began[0]), "rationale": problem}
+        trial |= {"input": case.input_text, "expected_output": case.expected_output, "output": output}
+        trial |= {"variant_digest": job.variant.digest, "case_digest": self.case_digest(case)}
+        self.ledger.add(**calls, trials=[trial])
+        self.tally.runs += 1
+        if self._is_ungraded(trial, case):
+            await self._grade(trial, case)
+
+    def _is_ungraded(self, trial: Row, case: Case) -> bool:
+        if not self.grader or trial["status"] != "ok":
+            return False
+        newest = self.ledger.scores.get((trial["invocation_id"], self.grader.name), {})
+        return newest.get("content_key") != self.grader.key(case, self.ledger.redact(trial["output"] or ""))
+
+    async def _grade(self, trial: Row, case: Case) -> None:
+        assert self.grader
+        output = self.ledger.redact(trial["output"] or "")
+        key = self.grader.key(case, output)
+        if known := self.ledger.grades_by_key.get(key):
+            grade = Grade(known["score"], known["rationale"])
+        else:
+            if key not in self._grading:
+                self._grading[key] = asyncio.ensure_future(self._ask_grader(self.grader, case, output))
+            grade = await self._grading[key]
+        row = {"invocation_id": trial["invocation_id"], "grader": self.grader.name, "ts": datetime.now(UTC)}
+        self.ledger.add(scores=[row | {"score": grade.score, "rationale": grade.rationale, "content_key": key}])
+
+    async def _ask_grader(self, grader: Grader, case: Case, output: str) -> Grade:
+        try:
+            grade = await self.patience.call(partial(grader.grade, case, output))
+        except LiftgateError:
+            raise
+        except Exception as error:
+            grade = Grade(None, f"Grader error: {describe(error)}")
+        self.spend(grade.model_calls)
+        if grade.score is None:
+            self.tally.errors[self.ledger.redact(grade.rationale or "")[:200]] += 1
+        return Grade(grade.score, grade.rationale and str(grade.rationale))
+
+
+def _read_answer(given: Any, trial: Row) -> tuple[str, dict[str, list[Row]]]:
+    """The output and the rows of its calls. Raises when they could not be logged."""
+    fields = (
+        vars(Answer(given))
+        if isinstance(given, str)
+        else given
+        if isinstance(given, Mapping)
+        else getattr(given, "__dict__", {})
+    )
+    if not isinstance(output := fields.get("output"), str):
+        raise TypeError(f"the agent returned {str(given)[:100]}, not text or a liftgate.Answer")
+    calls = {}
+    for log in ("model_calls", "tool_calls"):
+        calls[log] = [
+            {
+                name: _loggable(name, value)
+                for name, value in call.items()
+                if name in (*LOG_COLUMNS[log], "arguments", "effect")
+            }
+            | {
+                "invocation_id": trial["invocation_id"],
+                "call_id": str(step),
+                "ts": trial["ts"] + timedelta(microseconds=step),
+            }
+            for step, call in enumerate(fields.get(log) or ())
+        ]
+        try:
+            to_table(log, calls[log])
+        except pa.ArrowException as error:
+            raise TypeError(f"the agent's {log} cannot be logged: {error}") from None
+    if not all(call.get("tool") for call in calls["tool_calls"]):
+        raise TypeError("each of the agent's tool_calls needs a `tool`")
+    return output, calls
+
+
+def _loggable(name: str, value: Any) -> Any:
+    if name == "arguments" and not isinstance(value, str | None):
+        return json.dumps(value, default=str)
+    return (
+        value.item() if hasattr(value, "item") else value if isinstance(value, str | int | float | None) else str(value)
+    )

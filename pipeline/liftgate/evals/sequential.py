@@ -1,0 +1,118 @@
+"""Drawing cases at random until the answer is known."""
+
+import math
+import random
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from liftgate.decide.suites.draws import draw_key, replay
+from liftgate.decide.suites.evidence import Cases, CaseSums, SuiteEvidence
+from liftgate.design.log_columns import LOG_COLUMNS
+from liftgate.design.offline import SOFT_VIOLATIONS, Case
+from liftgate.design.variants import Variant, digest
+from liftgate.evals.ledger import Row
+from liftgate.evals.runner import Job, Runner
+
+FEWEST_REPEATS = 10
+
+
+async def run_sequential(
+    runner: Runner, experiment: str, variants: Sequence[Variant], cases: Sequence[Case], most: int
+) -> int:
+    """Returns how many trials the series has. `most` is the most draws."""
+    design, cases = runner.design, sorted(cases, key=lambda case: case.id)
+    series, prior = _series(runner, experiment, variants, cases)
+
+    def drawn(number: int) -> Case:
+        return random.Random(f"{series}:{number}").choice(cases)
+
+    def trials() -> dict[tuple[str, int], Row]:
+        return {
+            (one["arm"], one["draw"]): one for one in runner.ledger.of(experiment) if one.get("draw_series") == series
+        }
+
+    await runner.grade((trial, drawn(number)) for (_, number), trial in trials().items())
+    last, batch = 0, math.ceil(design.concurrency / len(variants))
+    # Contracts are checked in the warehouse, so the runner cannot know when such a criterion is settled.
+    can_stop = design.role(SOFT_VIOLATIONS) == "secondary"
+    while True:
+        done = trials()
+        draws: list[Cases] = [
+            {draw_key(n): _sums(runner, one) for (arm, n), one in done.items() if arm == variant.name}
+            for variant in variants
+        ]
+        evidence = SuiteEvidence(draws, frozenset(LOG_COLUMNS), draws=draws)
+        replays = {arm: replay(design, evidence, arm) for arm in design.treatments}
+        open_ = {arm: values.last for arm, (values, is_settled) in replays.items() if not (is_settled and can_stop)}
+        if not open_ or (last := max(last, min(open_.values()))) >= most:
+            return len(done)
+        numbers = range(last + 1, min(last + batch, most) + 1)
+        jobs = [
+            Job(experiment, variant, drawn(number), {"draw": number, "draw_series": series, "draw_prior": prior})
+            for number in numbers
+            for variant in variants
+            if variant.name in (design.control, *open_) and (variant.name, number) not in done
+        ]
+        await runner.run(jobs, "Drawing cases")
+        last = numbers[-1]
+
+
+def _series(
+    runner: Runner, experiment: str, variants: Sequence[Variant], cases: Sequence[Case]
+) -> tuple[str, float | None]:
+    """The series to go on with, or a new one with its own draws, and the variance that history suggests for it."""
+    setup = digest(
+        [(one.name, one.digest) for one in variants],
+        list(map(runner.case_digest, cases)),
+        runner.grader and runner.grader.digest,
+    )
+    earlier = [trial for trial in runner.ledger.of(experiment) if trial.get("draw_series")]
+    if earlier and earlier[-1]["draw_series"].startswith(setup):
+        return earlier[-1]["draw_series"], earlier[-1]["draw_prior"]
+    return f"{setup}-{len(earlier)}", pair_variance(runner, variants[0], cases)
+
+
+def pair_variance(
+    runner: Runner, variant: Variant, cases: Sequence[Case], experiment: str | None = None
+) -> float | None:
+    """Of the difference between two runs of one case, from the variant's trials in one experiment or in all."""
+    digests, own_digest = set(map(runner.case_digest, cases)), variant.digest
+    scores: dict[str, dict[str, float]] = defaultdict(dict)
+    for trial in runner.ledger.of(experiment) if experiment else runner.ledger.trials.values():
+        if (
+            trial["variant_digest"] == own_digest
+            and trial["case_digest"] in digests
+            and (score := runner.score(trial)) is not None
+        ):
+            scores[trial["case_id"]][trial["invocation_id"]] = score >= runner.design.pass_score - 1e-9
+    repeated = [np.var(list(own.values()), ddof=1) for own in scores.values() if len(own) > 1]
+    # One more case, at its least steady, so that a steady past does not pass for certainty.
+    return 2 * float(sum(repeated) + 0.25) / (len(repeated) + 1) if len(repeated) >= FEWEST_REPEATS else None
+
+
+def _sums(runner: Runner, trial: Row) -> CaseSums:
+    """What the warehouse will make of one trial."""
+    score, is_ok = runner.score(trial), trial["status"] == "ok"
+    models, tools = (runner.ledger.calls_of(log, trial) for log in ("model_calls", "tool_calls"))
+    costs = [runner.project.settings.cost_of(call) for call in models]
+    return CaseSums(
+        trials=1,
+        scored=score is not None,
+        passes=score is not None and score >= runner.design.pass_score - 1e-9,
+        score=score or 0,
+        errors=not is_ok,
+        timed=1,
+        latency_ms=trial["latency_ms"],
+        model_calls=len(models),
+        without_calls=is_ok and not models,
+        failed_without_calls=not is_ok and not models,
+        calls_without_tokens=sum(None in (call.get("input_tokens"), call.get("output_tokens")) for call in models),
+        calls_without_cost=costs.count(None),
+        cost_usd=sum(cost or 0 for cost in costs),
+        tokens=sum((call.get("input_tokens") or 0) + (call.get("output_tokens") or 0) for call in models),
+        tool_calls=len(tools),
+        tool_errors=sum(str(call.get("status") or "ok").lower() != "ok" for call in tools),
+        draw_prior=trial["draw_prior"],
+    )

@@ -1,0 +1,49 @@
+"""Holding a project's runner: one at a time, and whatever was paid for reaches the logs."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+from liftgate.design.offline import Case, OfflineDesign
+from liftgate.design.project import Project
+from liftgate.errors import LiftgateError
+from liftgate.evals.runner import Runner
+from liftgate.logs.evaluations import read_eval_runs, runner_lock
+from liftgate.logs.locks import Progress, waiting_lock
+from liftgate.warehouse.ingest.cases import read_cases
+
+Result = TypeVar("Result")
+
+
+@contextmanager
+def runner_for(
+    project: Project, name: str, progress: Progress, *, fresh: bool = False, max_cost: float | None = None
+) -> Iterator[Runner]:
+    design = project.design(name, OfflineDesign)
+    design = design.model_copy(update={"max_cost_usd": max_cost}) if max_cost else design
+    with waiting_lock(runner_lock(project.folder), lambda: progress("Waiting for another evaluation to finish", "")):
+        epoch = max((run.epoch for run in read_eval_runs(project.folder) if run.experiment == name), default=0)
+        runner = Runner(project, design, epoch + fresh, progress)
+        try:
+            yield runner
+        finally:
+            runner.ledger.flush()
+
+
+def complete(runner: Runner, work: Callable[[], Awaitable[Result]]) -> Result:
+    async def then_close() -> Result:
+        try:
+            return await work()
+        finally:
+            await runner.chat.close()
+
+    return asyncio.run(then_close())
+
+
+def cases_of(runner: Runner) -> list[Case]:
+    if not runner.design.cases:
+        raise LiftgateError(
+            "The design has no `cases` to run. Add a golden set, such as `cases: golden/support.jsonl`."
+        )
+    return list(read_cases(runner.project.folder, runner.design.cases).values())

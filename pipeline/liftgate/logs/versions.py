@@ -1,0 +1,101 @@
+"""The history of variants, as an append-only log, and the state that follows from it."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from liftgate.design.variants import Variant
+from liftgate.logs.records import Record
+
+CANDIDATE, ACTIVE, ARCHIVED = "CANDIDATE", "ACTIVE", "ARCHIVED"
+
+
+@dataclass(frozen=True)
+class VariantEvent(Record):
+    """`experiment` is the one in which it happened, or empty."""
+
+    log = "variant_history"
+    event: str
+    """snapshot, adopt, propose, approve, decline or rollback."""
+    agent: str
+    variant: str
+    digest: str
+    content: str | None = None
+    """A snapshot's, as JSON."""
+    replaces: str | None = None
+    """The digest that was active."""
+    proposal: int | None = None
+    person: str | None = None
+    note: str | None = None
+
+
+@dataclass(frozen=True)
+class Version:
+    agent: str
+    variant: str
+    digest: str
+    status: str
+    created_at: datetime
+    content: str
+
+    def as_variant(self) -> Variant:
+        return Variant(self.variant, json.loads(self.content))
+
+
+@dataclass(frozen=True)
+class Proposal:
+    proposal: int
+    experiment: str
+    agent: str
+    variant: str
+    digest: str
+    replaces: str | None
+    evidence: str | None
+    status: str = "open"
+    person: str | None = None
+    note: str | None = None
+
+
+class Registry:
+    def __init__(self, events: Sequence[VariantEvent]) -> None:
+        self.versions: dict[str, Version] = {}
+        self.proposals: dict[int, Proposal] = {}
+        self.lineage: dict[str, list[str]] = {}
+        """By agent, the digests that a rollback can go back through. The last is active."""
+        for event in events:
+            self.apply(event)
+
+    def active(self, agent: str) -> Version | None:
+        return self.versions[self.lineage[agent][-1]] if agent in self.lineage else None
+
+    def apply(self, event: VariantEvent) -> None:
+        number, subject = event.proposal or 0, (event.agent, event.variant, event.digest)
+        if event.event == "snapshot":
+            self.versions.setdefault(
+                event.digest, Version(*subject, CANDIDATE, event.recorded_at, event.content or "{}")
+            )
+        elif event.event == "propose":
+            self.proposals[number] = Proposal(number, event.experiment, *subject, event.replaces, event.note)
+        elif event.event == "decline":
+            self._close(number, "declined", event)
+        # Each names the version that it replaces, so of two written at once on different machines only one applies.
+        elif event.replaces == self.lineage.get(event.agent, [None])[-1]:
+            self._activate(event)
+
+    def _activate(self, event: VariantEvent) -> None:
+        lineage = self.lineage.setdefault(event.agent, [])
+        if event.replaces:
+            self.versions[event.replaces] = replace(self.versions[event.replaces], status=ARCHIVED)
+        self.versions[event.digest] = replace(self.versions[event.digest], status=ACTIVE)
+        lineage[:] = lineage[:-1] if event.event == "rollback" else [*lineage, event.digest]
+        self._close(event.proposal or 0, "approved", event)
+        for number, other in self.proposals.items():
+            if other.agent == event.agent and other.status == "open":
+                self.proposals[number] = replace(other, status="superseded")
+
+    def _close(self, number: int, status: str, event: VariantEvent) -> None:
+        if number in self.proposals:
+            self.proposals[number] = replace(
+                self.proposals[number], status=status, person=event.person, note=event.note
+            )

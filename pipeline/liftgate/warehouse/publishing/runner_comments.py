@@ -1,0 +1,88 @@
+"""The comments on the tables about evaluation runs and the lifecycle of variants."""
+
+_RECORD = {"recorded_at": "When it was logged, in UTC.", "experiment": "The experiment: its design file's name."}
+_PROBED = {**_RECORD, "arm": "The variant that was put to the test.", "variant_digest": "Its digest then."}
+_VERSION = {
+    "agent": "The variant file's `agent`, or default.",
+    "variant": "The file's name.",
+    "digest": "Of its content.",
+}
+_STEP = {
+    "replaces": "The digest that was active.",
+    "proposal": "The proposal's number.",
+    "person": "Who decided.",
+    "note": "Their reason.",
+}
+
+RUNNER_COMMENTS: dict[str, tuple[str, dict[str, str]]] = {
+    "eval_runs": (
+        "One row per `liftgate eval`.",
+        {
+            **_RECORD,
+            "run_id": "The run's id.",
+            "status": "running, completed or failed.",
+            "detail": "What it did, or why it failed.",
+            "epoch": "How often the experiment was started afresh.",
+            "runs": "Trials that it ran.",
+            "runs_reused": "Trials that it took from other experiments.",
+            "runs_saved": "Those, plus the trials that stopping early made needless.",
+            "cost_usd": "Of the agent and the judge. Null when a call's cost is not known.",
+            "saved_usd": "runs_saved at this run's mean cost.",
+        },
+    ),
+    "mutation_results": (
+        "One row per `liftgate mutate` and mutant.",
+        {
+            **_PROBED,
+            "mutant": "The kind of change.",
+            "change": "The change in words.",
+            "original_score": "The variant's mean score.",
+            "mutant_score": "The mutant's mean score.",
+            "p_value": "By permuting trials within cases.",
+            "is_killed": "Whether the mutant is clearly worse.",
+        },
+    ),
+    "relation_results": (
+        "One row per `liftgate relations` and relation.",
+        {
+            **_PROBED,
+            "relation": "permutation, perturbation, composition, or one of the design's.",
+            "cases": "Changed inputs that were run.",
+            "violation_rate": "The share whose answer breaks the relation.",
+            "ci_low": "Lower bound of its 95% interval.",
+            "ci_high": "Upper bound of that interval.",
+            "self_disagreement": "The share on which two runs of the unchanged input disagree.",
+            "verdict": "violated when clearly above that, else within noise, or holds when there is no violation.",
+            "example_case": "A case that breaks it, though the agent is steady on it.",
+        },
+    ),
+    "variant_history": (
+        "One row per event in the life of a variant, oldest first.",
+        {
+            **_RECORD,
+            **_VERSION,
+            **_STEP,
+            "event": "snapshot, adopt, propose, approve, decline or rollback.",
+            "content": "A snapshot's configuration, as JSON.",
+        },
+    ),
+    "variants": (
+        "One row per version of a variant.",
+        {
+            **_VERSION,
+            "status": "CANDIDATE, ACTIVE or ARCHIVED. Each agent has one that is ACTIVE.",
+            "created_at": "When it was first seen, in UTC.",
+            "content": "Its configuration, as JSON.",
+        },
+    ),
+    "proposals": (
+        "One row per proposal to make a version active.",
+        {
+            **_VERSION,
+            **_STEP,
+            "experiment": "The experiment whose `ship` opened it.",
+            "evidence": "That decision's reason.",
+            "status": "open, approved, declined, or superseded when another version became active.",
+        },
+    ),
+}

@@ -1,0 +1,71 @@
+"""The example in docs/, and the rules of promotion."""
+
+import json
+import re
+import runpy
+import shlex
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+import liftgate
+from helpers.golden import SCRIPTED, write_golden, write_module
+from helpers.model_server import model_server
+from liftgate.errors import LiftgateError
+from liftgate.evals.promotion import decide_on, roll_back
+from liftgate.logs.records import read_records
+from liftgate.logs.versions import Registry, VariantEvent
+
+EXAMPLE = Path(__file__).parents[2] / "docs/example"
+
+
+def test_the_example(project):
+    shutil.copytree(EXAMPLE, project.root)
+    rewrite = runpy.run_path(str(EXAMPLE / "scripted_rewriter.py"))["REWRITE"]
+    steps = re.findall(r"^\$ liftgate (.*)\n((?:[^$`].*\n)*)", (EXAMPLE / "README.md").read_text(), re.M)
+    with model_server(lambda _: json.dumps(rewrite)) as server:
+        project.write("liftgate.yaml", {"rewriter": {"model": "m", "base_url": server.url}})
+        for command, expected in steps:
+            printed = project.command(*shlex.split(command)).out
+            assert [line for line in expected.splitlines() if line not in printed] == [], printed
+    assert len(steps) == 4
+    assert liftgate.active_variant(project.root) == {"prompt": rewrite["prompt"]}
+    shown = {case["id"] for case in json.loads(server.requests[0]["user"])["failures"]}
+    tested = {row.case_id for row in project.rows("case_results", experiment="prices-r1")}
+    assert (shown & tested, len(shown) > 10, len(tested) > 10) == (set(), True, True)
+    assert [(row.status, row.person) for row in project.rows("proposals")] == [("approved", "YOUR_NAME")]
+    assert "stays as it is" in project.command("improve", "prices").out
+
+
+def test_only_a_ship_is_proposed_and_only_one_of_two_approvals_wins(project):
+    arms = {"v1": {"skill": 1}, "a": {"skill": 2}, "b": {"skill": 3}, "c": {"skill": 4}, "bad": {"skill": 0}}
+    write_golden(project, 40, arms, agent=f"{write_module(project, SCRIPTED)}:answer")
+    with pytest.raises(LookupError):
+        liftgate.active_variant(project.root)
+    assert project.command("eval", "sums").code == 1
+    assert [row.variant for row in project.rows("proposals")] == ["a", "b", "c"]
+
+    def attempt(which, approve=True):
+        try:
+            return decide_on(project.folder, which, "the release owner", None, approve=approve).status
+        except LiftgateError as error:
+            return str(error)
+
+    project.write("variants/c.yaml", {"skill": 0})
+    assert "changed after the evidence" in attempt("c")
+    assert (attempt("c", approve=False), "no proposal" in attempt("bad")) == ("declined", True)
+    with ThreadPoolExecutor() as pool:
+        outcomes = sorted(pool.map(attempt, "ab"))
+    assert ("superseded" in outcomes[0], outcomes[1]) == (True, "approved")
+
+    def statuses():
+        return sorted(one.status for one in Registry(read_records(project.folder, VariantEvent)).versions.values())
+
+    assert statuses() == ["ACTIVE", "ARCHIVED"] + ["CANDIDATE"] * 3
+    project.write("variants/v1.yaml", {"skill": "edited since"})
+    roll_back(project.folder, None, "the release owner", "Complaints.")
+    assert (liftgate.active_variant(project.root), statuses().count("ACTIVE")) == ({"skill": 1}, 1)
+    with pytest.raises(LiftgateError, match="no earlier"):
+        roll_back(project.folder, None, "the release owner", None)
