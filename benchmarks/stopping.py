@@ -1,7 +1,7 @@
 """What stopping early saves, and what it risks: stopping.py [HOTPOTQA].
 
-Scripted agents pass each case at a recorded model's rate, and the runner's own rule decides. Without HOTPOTQA, a project
-folder with those runs, the rates are drawn at random. Prints a Markdown table.
+Scripted agents pass each case at a recorded model's rate, and the runner's own rule decides. Without HOTPOTQA, a
+project folder with those runs, the rates are drawn at random. Prints a Markdown table.
 """
 
 import math

@@ -44,7 +44,11 @@ def test_rate_limits_are_waited_out_and_hangs_and_rubbish_fail_only_their_trial(
             return Raw(429, headers={"Retry-After": "0.3"}) if seen[text] == 1 else add(request)
         if text == "1+1":
             release.wait()
-        odd = {"2+1": Raw(200, "<html>"), "3+1": Raw(200, '{"choices": []}'), "4+1": Raw(400, f'{{"error": "{KEY}"}}')}
+        odd = {
+            "2+1": Raw(200, "<html>"),
+            "3+1": Raw(200, '{"choices": []}'),
+            "4+1": Raw(400, json.dumps({"error": {"message": KEY}})),
+        }
         return Raw(503) if text == "5+1" and seen[text] < 3 else odd.get(text, add(request))
 
     with model_server(reply) as server:
@@ -165,7 +169,7 @@ def grade(case, output):
 """
     module = write_module(project, source)
     keys = {"agent": f"{module}:answer", "grader": f"{module}:grade", "guardrails": None, "min_pass_rate": 0.5}
-    run = run_trials(write_golden(project, 5, {"v1": {}}, **keys))
+    run = run_trials(write_golden(project, 5, {"v1": {}}, concurrency=1, **keys))
     scores = {row["invocation_id"]: row["score"] for row in logged(project, "scores")}
     found = {row["case_id"]: scores.get(row["invocation_id"], row["status"]) for row in logged(project)}
     assert (found, run.cost_usd) == ({"0": "error", "1": 0.5, "2": 1, "3": None, "4": None}, None)
@@ -195,7 +199,7 @@ def test_a_pilot_gives_a_noisy_agent_a_larger_budget(project):
         ({}, {"agent": "os:getcwd"}, "must take the arguments"),
         ({"model": "m"}, {"grader": "judge"}, "needs a model"),
         ({"model": "m"}, {"grader": "exakt"}, "Did you mean exact"),
-        ({"model": "m"}, {"cases": None}, "no `cases`"),
+        ({"model": "m"}, {"grader": None}, "no `grader`"),
     ],
 )
 def test_mistakes_are_found_before_anything_runs(project, variant, keys, cause):

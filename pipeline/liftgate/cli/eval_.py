@@ -33,12 +33,9 @@ def eval_(
     console().print(plain(f"{evaluated.run.detail} {spending(evaluated.run)}\n"))
     code = print_and_judge(folder, name)
     for one in evaluated.proposals:
-        text = (
-            one
-            if isinstance(one, str)
-            else f"Proposal {one.proposal} is open. To make {one.variant} active: liftgate approve {one.proposal} --by NAME"
-        )
-        console().print(plain(text))
+        if not isinstance(one, str):
+            one = f"Proposal {one.proposal} is open. To accept it: liftgate approve {one.proposal} --by NAME"
+        console().print(plain(one))
     raise typer.Exit(code)
 
 

@@ -46,10 +46,12 @@ def judge(
     with showing_progress() as progress:
         trials = recorded_answers(loaded.folder, name, progress)
         if export:
-            said = f"Wrote {counted(export_sample(export, trials, sample), 'answer')} to {export}. Fill in `score`, then use --labels."
+            count = export_sample(export, trials, sample)
+            said = f"Wrote {counted(count, 'answer')} to {export}. Fill in `score`, then use --labels."
         elif labels:
             grader = grader or design.trusted_grader or "human"
-            said = f"Added {counted(import_labels(loaded.folder, labels, trials, grader, design.max_score), 'score')} by {grader}."
+            count = import_labels(loaded.folder, labels, trials, grader, design.max_score)
+            said = f"Added {counted(count, 'score')} by {grader}."
         else:
             grader = grader or design.grader or "judge"
             with runner_for(loaded, name, progress, max_cost=max_cost) as runner:

@@ -59,17 +59,16 @@ async def _run(runner: Runner, variants: Sequence[Variant], cases: Sequence[Case
     """What was done, and how many runs stopping early made needless."""
     design = runner.design
     trials = await _pilot(runner, variants[0], cases) if design.trials == "auto" else design.trials
-    plan = f"{counted(trials, 'trial')} of {counted(len(cases), 'case')}{', as the pilot advised' * (design.trials == 'auto')}"
+    advised = ", as the pilot advised" if design.trials == "auto" else ""
+    plan = f"{counted(trials, 'trial')} of {counted(len(cases), 'case')}{advised}"
     if design.analysis == "fixed":
         await run_fixed(runner, design.logged_as, variants, cases, trials)
         return f"Every arm has {plan}.", 0
     most = trials * len(cases)
     used = await run_sequential(runner, design.logged_as, variants, cases, most)
     unneeded = max(most * len(variants) - used, 0)
-    return (
-        f"It {'stopped early' if unneeded else 'ran to its end'}, at {counted(used, 'run')} of at most {plan} an arm.",
-        unneeded,
-    )
+    ending = "stopped early" if unneeded else "ran to its end"
+    return f"It {ending}, at {counted(used, 'run')}. An arm could have had {plan}.", unneeded
 
 
 async def _pilot(runner: Runner, baseline: Variant, cases: Sequence[Case]) -> int:

@@ -63,7 +63,7 @@ def _recorded(runner: Runner, experiment: str, variants: Sequence[Variant], dige
 def _reuse(
     runner: Runner, experiment: str, wanted: Sequence[tuple[Variant, Case]], digests: dict[str, str], trials: int
 ) -> None:
-    """Takes in other experiments' recent trials of the same variant and case, in the order run, whatever they scored."""
+    """Takes in other experiments' recent trials of the same variant and case, whatever they scored."""
     now, own = datetime.now(UTC), runner.ledger.of(experiment)
     # No trial may serve two arms, or an arm would be compared with itself.
     taken = {trial["invocation_id"] for trial in own}

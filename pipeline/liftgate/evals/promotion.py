@@ -72,9 +72,7 @@ def propose(folder: Folder, tables: ExperimentTables) -> list[Proposal | str]:
                 if (one.digest, one.replaces, one.experiment) == (version.digest, active.digest, row.experiment)
             ]
             if control != row.arm and digests.get(control or "") != active.digest:
-                found.append(
-                    f"No proposal for {row.arm}: {control} is not the active version ({active.variant}, {active.digest})."
-                )
+                found.append(f"No proposal for {row.arm}: {control} is not the active version, {active.digest}.")
             elif earlier and earlier[-1].status == "declined":
                 found.append(f"No new proposal for {row.arm}: {earlier[-1].person} declined it on this evidence.")
             elif earlier and earlier[-1].status == "open":

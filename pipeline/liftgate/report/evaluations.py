@@ -29,7 +29,8 @@ def last_batch(results: Sequence[Result]) -> list[Result]:
 def mutation_score(results: Sequence[MutantResult]) -> str:
     survivors = [one.mutant for one in results if not one.is_killed]
     killed = len(results) - len(survivors)
-    score = f"The suite kills {killed} of {counted(len(results), 'mutant')} of {results[0].arm} ({killed / len(results):.0%})."
+    share = f"{killed} of {counted(len(results), 'mutant')} of {results[0].arm} ({killed / len(results):.0%})"
+    score = f"The suite kills {share}."
     return (
         f"{score} It cannot tell {listed(survivors)} from it: add cases that they would fail, if any."
         if survivors

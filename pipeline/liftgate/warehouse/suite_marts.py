@@ -65,6 +65,7 @@ def read_answers(connection: Connection, suite_id: int) -> list[dict[str, Any]]:
     return fetch_dicts(
         connection,
         f"""select invocation_id, 'ok' as status, case_id, input, expected_output, output, graders
-        from int_trials left join (select trial_id, list(grader) as graders from int_grades where score is not null group by all)
-        using (trial_id) where suite_id = {suite_id} and is_ok order by trial_id""",
+        from int_trials left join (
+            select trial_id, list(grader) as graders from int_grades where score is not null group by all
+        ) using (trial_id) where suite_id = {suite_id} and is_ok order by trial_id""",
     )

@@ -14,4 +14,7 @@ prices:
 # Told when a decision or a blocking health check changes. Slack's incoming webhooks work.
 # webhook: {url_env: LIFTGATE_WEBHOOK}
 
+# The model that grades, for `grader: judge`. Its key comes from OPENAI_API_KEY.
+# judge: {model: gpt-4o-mini}
+
 # memory_limit: 3GB

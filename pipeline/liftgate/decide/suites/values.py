@@ -94,7 +94,8 @@ class SuiteValues:
                 one.trials - one.timed if log == "trials" else one.failed_without_calls for one in cases.values()
             )
             if share := lacking / sum(one.trials for one in cases.values()):
-                note = f"{percent(share)} of the trials of {arm} {'have no latency' if log == 'trials' else 'failed with no call logged'}."
+                fault = "have no latency" if log == "trials" else "failed with no call logged"
+                note = f"{percent(share)} of the trials of {arm} {fault}."
             if share > UNMEASURED_SHARE_TO_WITHHOLD:
                 return Values(None, note)
         return Values(CaseValues(terms, None) if metric in AMOUNTS else CaseValues(terms), note)
