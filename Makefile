@@ -26,6 +26,7 @@ bench: install
 	$(BIN)/python benchmarks/calibration.py
 	$(BIN)/python benchmarks/suites.py $(HOTPOTQA)
 	$(BIN)/python benchmarks/stopping.py $(HOTPOTQA)
+	$(BIN)/python benchmarks/overhead.py
 
 lint: install
 	$(BIN)/ruff check .

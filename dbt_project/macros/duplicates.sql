@@ -40,7 +40,7 @@
 {% macro logged_columns(log) %}
     {{ return({
         'model_calls': ['model_version', 'is_ok', 'input_tokens', 'cached_tokens', 'output_tokens', 'cost_usd'],
-        'tool_calls': ['is_ok', 'tool', 'arguments'],
+        'tool_calls': ['is_ok', 'tool', 'arguments', 'status', 'effect'],
         'outcomes': ['session_key', 'event', 'value'],
     }[log]) }}
 {% endmacro %}

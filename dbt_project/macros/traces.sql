@@ -8,6 +8,10 @@
             calls.invocation_key,
             count(*) as tool_calls,
             count_if(not calls.is_ok) as tool_errors,
+            bool_or(calls.status = 'unsupported') as is_unsupported,
+            bool_or(calls.status in ('refused', 'blocked')) as is_violation,
+            bool_or(calls.effect = 'write') as has_effect,
+            bool_or(calls.effect = 'escalate') as is_escalated,
             {{ ordered_array('calls.tool', ['calls.ts_us', 'calls.tool', 'calls.is_ok']) }} as tools,
             {{ ordered_array('calls.is_ok', ['calls.ts_us', 'calls.tool', 'calls.is_ok']) }} as tools_ok
         from {{ ref('stg_tool_calls') }} as calls

@@ -45,6 +45,13 @@
             ('without_calls', 'is_ok and model_calls = 0'),
             ('failed_without_calls', 'not is_ok and model_calls = 0'),
             ('sharing_an_id', 'is_shared'),
+            ('completed', 'is_ok'),
+            ('graded', 'was_graded'),
+            ('unsupported', 'is_unsupported'),
+            ('policy_violations', 'is_violation'),
+            ('effects', 'has_effect'),
+            ('escalations', 'is_escalated'),
+            ('saw_later_state', 'saw_later_state > 0'),
             ('hard_violations', 'breaks_hard'),
             ('soft_violations', 'breaks_soft'),
         ] %}
@@ -70,7 +77,9 @@
         {% endfor %}
         min(unpriced_model) as unpriced_model,
         min(variant_digest) as variant_digest,
+        max(queue_ms) as queue_ms,
         min(draw_prior) as draw_prior,
+        min(case when is_shown then ts_us end) as shown_us,
         max(ts_us) as newest_us
     from placed
     group by all

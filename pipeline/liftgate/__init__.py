@@ -1,10 +1,13 @@
 """Liftgate tells a team whether a new version of their LLM agent should ship.
 
-The names in `__all__`, here and in `liftgate.testing`, are the public Python surface. Everything else may change.
+The names in `__all__`, here and in `liftgate.adk` and `liftgate.testing`, are the public Python surface.
+Everything else may change.
 """
 
 from liftgate.agent.active import active_variant
 from liftgate.agent.answer import Answer
 from liftgate.agent.assignment import assign
+from liftgate.agent.logger import Logger
+from liftgate.agent.shadow.tee import Shadow
 
-__all__ = ["Answer", "active_variant", "assign"]
+__all__ = ["Answer", "Logger", "Shadow", "active_variant", "assign"]

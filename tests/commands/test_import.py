@@ -105,7 +105,75 @@ def test_tau_bench_keeps_the_order_of_tools_and_survives_a_copy(project):
     assert [call[2:] for call in calls] == [("zeta", "error"), ("alpha", "ok")] * 2
 
 
-@pytest.mark.parametrize("format_", ["inspect", "promptfoo", "tau-bench"])
+def span(id_, parent, name, attributes, **more):
+    pairs = [
+        {"key": key, "value": {"intValue" if isinstance(v, int) else "stringValue": str(v)}}
+        for key, v in attributes.items()
+    ]
+    times = {"startTimeUnixNano": "1772445600000000000", "endTimeUnixNano": 1772445601000000000}
+    return {"traceId": "T", "spanId": id_, "parentSpanId": parent, "name": name, "attributes": pairs} | times | more
+
+
+def test_otel_counts_the_deepest_spans_across_files_and_forms(project):
+    new, old = (
+        {f"gen_ai.usage.{a}_tokens": 100, f"gen_ai.usage.{b}_tokens": 7}
+        for a, b in (("input", "output"), ("prompt", "completion"))
+    )
+    inference = {"openinference.span.kind": "LLM", "llm.token_count.prompt": 5, "llm.token_count.completion": 2060}
+    outer = [
+        span("root", None, "invoke_agent", {"gen_ai.operation.name": "invoke_agent", "user.id": "u1"} | new),
+        span("a", "root", "call_llm", new),
+        span("tool", "a", "execute_tool ask", {"gen_ai.tool_call.id": "c1"}, status={"code": "STATUS_CODE_ERROR"}),
+        span("merged", "a", "execute_tool (merged)", {"gen_ai.operation.name": "execute_tool"}),
+    ]
+    inner = [
+        span(
+            "b",
+            "a",
+            "generate_content",
+            {"gen_ai.operation.name": "generate_content", "gen_ai.response.model": "m"} | old,
+        ),
+        span("c", "tool", "ChatModel", inference | {"llm.token_count.total": 4004}),
+    ]
+    one = project.write("one.json", json.dumps({"batches": [{"instrumentationLibrarySpans": [{"spans": outer}]}]}))
+    two = project.write(
+        "two.jsonl", "\n".join(json.dumps({"resourceSpans": [{"scopeSpans": [{"spans": [s]}]}]}) for s in inner)
+    )
+    for _ in range(2):
+        imported(project, "otel", one, two, "--experiment", "t", "--arm", "control")
+    assert logged(project, "model_calls", "model_version", "input_tokens", "output_tokens") == [
+        ("m", 100, 7),
+        (None, 5, 3999),
+    ]
+    assert logged(project, "tool_calls", "tool", "call_id", "status") == [("ask", "c1", "error")]
+    assert logged(project, "exposures", "user_id", "arm", "invocation_id") == [("u1", "control", "T")]
+
+
+def test_adk_events_count_streamed_chunks_once(project):
+    usage = {"usage_metadata": {"prompt_token_count": 10, "candidates_token_count": 2060, "thoughts_token_count": 1939}}
+    steps = [("LLM_REQUEST", {}, {}), *[("LLM_RESPONSE", {}, usage)] * 3, ("TOOL_ERROR", {"tool": "search"}, {})]
+    steps += [("LLM_REQUEST", {}, {}), ("LLM_RESPONSE", {"usage": {"prompt": 20, "completion": 1, "total": 26}}, {})]
+    turn = {"invocation_id": "i", "user_id": "007", "agent": "a"}
+    events = [
+        turn
+        | {
+            "timestamp": f"2026-03-02 10:00:0{n} UTC",
+            "event_type": kind,
+            "content": json.dumps(content),
+            "attributes": more,
+        }
+        for n, (kind, content, more) in enumerate(steps)
+    ]
+    for _ in range(2):
+        imported(project, "adk-events", project.write("events.json", "\n".join(map(json.dumps, events[::-1]))))
+    assert logged(project, "model_calls", "input_tokens", "output_tokens") == [(10, 3999), (20, 6)]
+    assert (logged(project, "tool_calls", "status"), logged(project, "exposures", "user_id")) == (
+        [("error",)],
+        [("007",)],
+    )
+
+
+@pytest.mark.parametrize("format_", ["inspect", "promptfoo", "tau-bench", "otel", "adk-events"])
 @pytest.mark.parametrize("content", ["", "{}", "[1]", '{"results": 3}', b"PK\x03\x04\xff"])
 def test_a_wrong_file_is_named_and_adds_nothing(project, format_, content):
     outcome = liftgate("import", format_, project.write("wrong.json", content), "--project", project.root)

@@ -53,6 +53,11 @@ def test_only_a_ship_is_proposed_and_only_one_of_two_approvals_wins(project):
         except LiftgateError as error:
             return str(error)
 
+    golden = (project.root / "golden.jsonl").read_text()
+    project.write("golden.jsonl", golden.replace('"2"', '"two"'))
+    assert "no longer says" in project.command("approve", "a", "--by", "the release owner").err
+    project.write("golden.jsonl", golden)
+    project.run()
     project.write("variants/c.yaml", {"skill": 0})
     assert "changed after the evidence" in attempt("c")
     assert (attempt("c", approve=False), "no proposal" in attempt("bad")) == ("declined", True)

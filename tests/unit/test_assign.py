@@ -1,12 +1,12 @@
 import hashlib
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from helpers.java import run_java
 from liftgate import assign
 
 ROOT = Path(__file__).parents[2]
@@ -24,17 +24,14 @@ def test_the_vectors_in_the_docs():
         assert assign(user, salt=salt, arms={"a": 1, "b": 1, "c": 1}) == of_three
 
 
-@pytest.mark.skipif(not shutil.which("javac"), reason="needs a JDK")
-def test_agrees_with_java():
+def test_agrees_with_java(tmp_path):
     # A share of 1/32 is 312.5 buckets, which Python's round() and Java's Math.round take differently.
     splits = [(0.5, 0.5), (1, 1, 1), (31, 1), (0.9, 0.07, 0.03)]
     cases = [("sält", f"用户-{n}-🙂", weights) for weights in splits for n in range(30_000)]
     lines = "".join("\t".join(map(str, (salt, user, *weights))) + "\n" for salt, user, weights in cases)
-    java = subprocess.run(
-        ["java", ROOT / "tests/java/Assign.java"], input=lines.encode(), capture_output=True, check=True
-    )
+    printed = run_java(tmp_path, "Assign", given=lines.encode())
     arms = [assign(user, salt=salt, arms=dict(zip("012", weights, strict=False))) for salt, user, weights in cases]
-    assert arms == java.stdout.decode().split()
+    assert arms == printed.split()
 
 
 def test_a_ramp_keeps_its_treated_users():

@@ -75,6 +75,27 @@ def test_an_outage_stops_the_run_and_scores_nothing(project, status, cause):
     assert (logged(project), read_eval_runs(project.folder)[0].status) == ([], "failed")
 
 
+def test_a_server_error_fails_a_trial_only_while_other_inputs_are_answered(project):
+    def reply(request):
+        return (
+            Raw(500)
+            if request["user"] == "1+1" or any(one["user"] == "3+1" for one in server.requests)
+            else add(request)
+        )
+
+    with model_server(reply) as server, pytest.raises(LiftgateError, match="7 attempts"):
+        run_trials(write_golden(project, 5, variants(server), concurrency=1))
+    assert [row["status"] for row in logged(project)] == ["ok"] * 2 + ["error"] * 2 + ["ok"] * 2
+
+
+def test_a_sequential_run_is_taken_up_again_and_not_drawn_anew(project):
+    keys = {"agent": f"{write_module(project, SCRIPTED)}:answer", "analysis": "sequential", "trials": 10}
+    runs = [
+        run_trials(write_golden(project, 20, {"v1": {"skill": 1}, "v2": {"skill": n}}, **keys)).runs for n in (2, 3, 2)
+    ]
+    assert (min(runs[:2]) > 60, runs[2]) == (True, 2)
+
+
 def test_concurrency_is_bounded_and_a_cap_stops_the_spending(project):
     busy, peaks, three = [], [], threading.Barrier(3)
 
@@ -155,6 +176,7 @@ def test_only_what_changed_is_run_again(project):
     assert runs("other", v2={"skill": 0.7}) == (10, 10)
     assert runs("twins", v2=arms["v1"]) == (10, 10)
     assert [runs(fresh=True), runs()] == [(20, 0), (0, 0)]
+    assert [runs("later"), runs("other", fresh=True)] == [(20, 0), (20, 0)]
     project.write(f"{module}.py", SCRIPTED + "# edited")
     assert runs() == (20, 0)
 

@@ -10,11 +10,19 @@ turns as (
     from {{ ref('stg_exposures') }}
 ),
 
+-- The calls of golden sets and shadows must not hide a gap in production's.
+trial_keys as (
+    select trials.invocation_key
+    from {{ source('raw', 'trials') }} as trials
+    anti join {{ ref('stg_exposures') }} as exposures on trials.invocation_key = exposures.invocation_key
+),
+
 logged as (
     select 'exposures' as log, slot from turns
     {% for log in ['model_calls', 'tool_calls', 'outcomes'] %}
     union all
     select '{{ log }}' as log, slot from {{ ref('stg_' ~ log) }}
+    {% if log != 'outcomes' %}anti join trial_keys using (invocation_key){% endif %}
     {% endfor %}
 )
 

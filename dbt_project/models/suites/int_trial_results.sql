@@ -14,12 +14,15 @@ select
     trials.trial_id,
     {% for name in [
         'suite_id', 'arm_index', 'case_id', 'trial', 'invocation_id', 'invocation_key', 'ts_us', 'is_ok', 'latency_ms',
-        'input', 'expected_output', 'output', 'variant_digest', 'case_digest', 'draw', 'draw_prior'
+        'input', 'expected_output', 'output', 'variant_digest', 'case_digest', 'draw', 'draw_prior',
+        'queue_ms', 'saw_later_state'
     ] %}
     trials.{{ name }},
     {% endfor %}
-    tool_traces.tools,
-    tool_traces.tools_ok,
+    {% for name in ['tools', 'tools_ok', 'is_unsupported', 'is_violation', 'has_effect', 'is_escalated'] %}
+    tool_traces.{{ name }},
+    {% endfor %}
+    chosen.score is not null or chosen.is_out_of_range or chosen.grader != 'trials.score' as was_graded,
     {% for name in ['input_tokens', 'output_tokens', 'cost_usd', 'unpriced_model'] %}
     model_traces.{{ name }},
     {% endfor %}

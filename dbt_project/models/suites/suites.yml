@@ -5,7 +5,7 @@ models:
   - name: int_trials
     description: One row per suite and trial of one of its arms and cases, of the newest digests, repeats dropped.
   - name: int_grades
-    description: One row per successful trial and grader, with its newest usable score from 0 to 1, or else null.
+    description: One row per successful trial and grader, with its newest score from 0 to 1, or null if that is unusable.
   - name: int_trial_results
     description: One row per trial, with the score that counts and the sums of its calls.
     data_tests:

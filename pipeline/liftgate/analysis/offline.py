@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from functools import cached_property
 
 from liftgate.analysis.behaviour import shift_rows
@@ -41,7 +41,7 @@ class OfflineAnalysis:
         self, suite: Suite, evidence: SuiteEvidence, history: Sequence[DesignRecord], runs: Sequence[EvalRun] = ()
     ) -> None:
         self.name, self.design, self.cases, self.digests = suite.name, suite.design, suite.cases or {}, suite.digests
-        self.evidence, self.values = evidence, SuiteValues(suite.design, evidence)
+        self.edited, self.evidence, self.values = suite.edited, evidence, SuiteValues(suite.design, evidence)
         self.history = [record for record in history if record.experiment == suite.name]
         newest_us = max((one.newest_us for cases in evidence.arms for one in cases.values()), default=0)
         self.key = Dated(suite.name, datetime.fromtimestamp(newest_us // 10**6, UTC).date())
@@ -51,6 +51,11 @@ class OfflineAnalysis:
         # Trials that came some other way after a failed run supersede it.
         is_open = last and (last.status == "running" or (last.status == "failed" and last.ended_us >= newest_us))
         self.unfinished = last if is_open else None
+        self.waiting = f"The evaluation has not finished: {self.unfinished.detail}" if self.unfinished else ""
+        """Why there is no final answer yet, if there is none."""
+        self.looks = 1
+        self.text_from = date.min
+        """Older trials' text is past its retention."""
 
     @cached_property
     def units(self) -> dict[str, SuiteValues]:
@@ -75,17 +80,19 @@ class OfflineAnalysis:
     def health_checks(self) -> list[HealthCheck]:
         if not self.has_trials:
             return []
-        findings = {
+        return [HealthCheck(self.name, self.key.as_of, name, **vars(one)) for name, one in self._findings().items()]
+
+    def _findings(self) -> dict[str, Finding]:
+        return {
             "unscored_trials": health.unscored_trials(self.values),
             "unpaired_cases": self._unpaired_cases(),
             "failed_trials": health.failed_trials(self.values),
-            "stale_variants": health.stale_variants(self.values, self.digests),
+            "stale_variants": health.stale_variants(self.values, self.digests, self.edited),
             "join_rate": health.join_rate(self.values),
             "rejected_rows": health.rejected_rows(self.values),
             "behaviour_shift": health.behaviour_shift(self.differences, self.design.alpha),
             "design_changed": design_changed(self.design, self.history),
         }
-        return [HealthCheck(self.name, self.key.as_of, name, **vars(one)) for name, one in findings.items()]
 
     @property
     def is_valid(self) -> bool:
@@ -99,7 +106,11 @@ class OfflineAnalysis:
 
     @cached_property
     def tests(self) -> list[Test]:
-        return [test for arm, units in self.units.items() for test in suite_tests(units, arm)] if self.is_valid else []
+        return (
+            [test for arm, units in self.units.items() for test in suite_tests(units, arm, looks=self.looks)]
+            if self.is_valid
+            else []
+        )
 
     @cached_property
     def metric_results(self) -> list[MetricResult]:
@@ -138,8 +149,8 @@ class OfflineAnalysis:
         return scorecards.winner(self.key, self.rates) if self.is_valid else None
 
     def ruling(self, arm: str) -> Ruling:
-        metrics, is_final = [row for row in self.metric_results if row.arm == arm], not self.unfinished
-        return Ruling(self.health_checks, metrics, may_ship=is_final or self.is_sequential, is_final=is_final)
+        metrics, is_final = [row for row in self.metric_results if row.arm == arm], not self.waiting
+        return Ruling(self.health_checks, metrics, may_ship=is_final, is_final=is_final)
 
     @cached_property
     def decisions(self) -> list[Decision]:
@@ -147,8 +158,7 @@ class OfflineAnalysis:
         for arm, values in self.units.items() if self.has_trials else ():
             ruling, count = self.ruling(arm), len(values.widest(design.control).keys() & values.widest(arm).keys())
             tests = {test.metric: test for test in self.tests if test.arm == arm}
-            waiting = f"The evaluation has not finished: {self.unfinished.detail}" if self.unfinished else ""
-            text = reason(ruling, design, arm, tests, count, is_sequential=self.is_sequential, waiting=waiting)
+            text = reason(ruling, design, arm, tests, count, is_sequential=self.is_sequential, waiting=self.waiting)
             units = count if arm != design.control else 0, count
             rows.append(ruling.row((self.name, design.kind, self.key.as_of, arm), text, None, units, design.primary))
         return rows
@@ -158,7 +168,7 @@ class OfflineAnalysis:
         if not self.has_trials:
             return
         key, values = self.key, self.values
-        yield from scorecards.case_results(key, values, self.cases)
+        yield from scorecards.case_results(key, values, self.cases, self.text_from)
         yield from scorecards.contract_results(key, values)
         yield from grader_results(key, values)
         yield from coverage(key, self.design, self.evidence)

@@ -3,20 +3,21 @@
 from collections.abc import Iterator, Sequence
 from datetime import UTC, date, datetime, time
 
-from liftgate.analysis import offline, online
+from liftgate.analysis import offline, online, shadow
 from liftgate.analysis.behaviour import WEEK, between_arms, between_weeks
 from liftgate.analysis.breakdowns import breakdowns
 from liftgate.analysis.relatives import Relatives
 from liftgate.design.calendar import ONE_DAY
-from liftgate.logs.evaluations import EvalRun
-from liftgate.logs.records import DesignRecord
+from liftgate.design.shadow import ShadowDesign
+from liftgate.logs.evaluations import EvalRun, ShadowCount
+from liftgate.logs.records import DesignRecord, read_records
 from liftgate.warehouse.marts import read_evidence
 from liftgate.warehouse.plan_tables import Plan
 from liftgate.warehouse.suite_marts import read_suites
 from liftgate.warehouse.turn_traces import read_newest_turns, read_turns
 from liftgate.warehouse.working import Connection
 
-CHECKS = online.CHECKS | offline.CHECKS
+CHECKS = online.CHECKS | offline.CHECKS | shadow.CHECKS
 
 
 class Results:
@@ -34,7 +35,14 @@ class Results:
         until_us = int(datetime.combine(through + ONE_DAY, time(), UTC).timestamp()) * 10**6
         turns = read_newest_turns(connection, until_us, 2 * WEEK.days)
         suites = zip(plan.suites, read_suites(connection, plan.suites, turns), strict=True)
-        self.offline = [offline.OfflineAnalysis(suite, own, history, runs) for suite, own in suites]
+        self.offline = [
+            shadow.ShadowAnalysis(suite, own, history, read_records(plan.project.folder, ShadowCount), through)
+            if isinstance(suite.design, ShadowDesign)
+            else offline.OfflineAnalysis(suite, own, history, runs)
+            for suite, own in suites
+        ]
+        days = plan.project.settings.raw_text_days
+        self.text_from = datetime.now(UTC).date() - days * ONE_DAY if days else date.min
         self.analyses: list[online.OnlineAnalysis | offline.OfflineAnalysis] = [*self.online, *self.offline]
         weeks = between_weeks(plan.project, turns, through)
         self.production, self.shifts = weeks[0] if weeks else None, weeks[1] if weeks else []
@@ -56,4 +64,5 @@ class Results:
         for test in self.online:
             yield from breakdowns(test)
         for suite in self.offline:
+            suite.text_from = self.text_from
             yield from suite.details()

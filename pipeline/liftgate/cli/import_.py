@@ -15,7 +15,9 @@ from liftgate.report.terminal import console, plain
 
 
 def import_(
-    format_: Annotated[str, typer.Argument(metavar="FORMAT", help="inspect, promptfoo or tau-bench.")],
+    format_: Annotated[
+        str, typer.Argument(metavar="FORMAT", help="inspect, promptfoo, tau-bench, otel or adk-events.")
+    ],
     files: Annotated[list[Path], typer.Argument(metavar="FILE...")],
     project: ProjectOption = None,
     experiment: Annotated[
@@ -38,6 +40,9 @@ def import_(
     lines = [f"Added rows: {added}." if added else "Added nothing."]
     if imported.already_there:
         lines.append(f"Already there: {counted(imported.already_there, 'run')}.")
+    if imported.without_owner:
+        turns = counted(imported.without_owner, "turn")
+        lines.append(f"No user is named in {turns}. Their calls count once an exposure has their invocation_id.")
     for name, arms in imported.arms.items():
         if not any((folder.experiments / f"{name}{ending}").exists() for ending in (".yaml", ".yml")):
             criterion = "guardrails: {pass_rate: {absolute: 0.05}}" if len(arms) > 1 else "min_pass_rate: 0.8"

@@ -26,6 +26,9 @@ def judge(
         Path | None, typer.Option(metavar="FILE", help="Write a blinded sample as CSV, and grade nothing.")
     ] = None,
     sample: Annotated[int, typer.Option(min=1, help="How many trials to export.")] = 100,
+    disagreements: Annotated[
+        bool, typer.Option("--disagreements", help="Export only cases whose answers differ.")
+    ] = False,
     labels: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Add the scores that people wrote into such a file.")
     ] = None,
@@ -46,12 +49,12 @@ def judge(
     with showing_progress() as progress:
         trials = recorded_answers(loaded.folder, name, progress)
         if export:
-            count = export_sample(export, trials, sample)
+            count = export_sample(export, trials, sample, only_disagreements=disagreements)
             said = f"Wrote {counted(count, 'answer')} to {export}. Fill in `score`, then use --labels."
         elif labels:
             grader = grader or design.trusted_grader or "human"
             count = import_labels(loaded.folder, labels, trials, grader, design.max_score)
-            said = f"Added {counted(count, 'score')} by {grader}."
+            said = f"Added {counted(count, 'score')} by {grader}, or by review for disagreements."
         else:
             grader = grader or design.grader or "judge"
             with runner_for(loaded, name, progress, max_cost=max_cost) as runner:

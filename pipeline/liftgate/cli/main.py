@@ -8,7 +8,24 @@ from collections.abc import Callable
 
 import typer
 
-from liftgate.cli import aa, demo, eval_, gate, import_, init, judge, probe, report, run, size, sql, ui, variants
+from liftgate.cli import (
+    aa,
+    demo,
+    eval_,
+    forget,
+    gate,
+    import_,
+    init,
+    judge,
+    probe,
+    report,
+    run,
+    shadow,
+    size,
+    sql,
+    ui,
+    variants,
+)
 from liftgate.errors import LiftgateError
 from liftgate.report.terminal import console, plain
 
@@ -24,6 +41,7 @@ app = typer.Typer(
 COMMANDS: list[Callable[..., None]] = [demo.demo, init.init, run.run, gate.gate, report.report, sql.sql, ui.ui]
 COMMANDS += [size.size, aa.aa, import_.import_, eval_.eval_, judge.judge, probe.mutate, probe.relations, eval_.improve]
 COMMANDS += [variants.variants, variants.approve, variants.decline, variants.rollback]
+COMMANDS += [shadow.shadow, forget.forget, forget.expire]
 for command in COMMANDS:
     app.command(command.__name__.rstrip("_"))(command)
 

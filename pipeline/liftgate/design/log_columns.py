@@ -27,7 +27,14 @@ LOG_COLUMNS: dict[str, dict[str, Kind]] = {
         "cost_usd": "number",
         "status": "name",
     },
-    "tool_calls": {"invocation_id": "text", "ts": "time", "tool": "text", "call_id": "text", "status": "name"},
+    "tool_calls": {
+        "invocation_id": "text",
+        "ts": "time",
+        "tool": "text",
+        "call_id": "text",
+        "status": "name",
+        "effect": "name",
+    },
     "outcomes": {
         "user_id": "text",
         "ts": "time",
@@ -55,6 +62,8 @@ LOG_COLUMNS: dict[str, dict[str, Kind]] = {
         "draw": "tokens",
         "draw_series": "text",
         "draw_prior": "number",
+        "queue_ms": "number",
+        "saw_later_state": "number",
     },
     "scores": {"invocation_id": "text", "grader": "name", "ts": "time", "score": "number", "rationale": "text"},
 }

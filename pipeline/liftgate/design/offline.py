@@ -81,6 +81,7 @@ class OfflineDesign(Criteria):
     contracts: Annotated[dict[Text, Contract], Field(max_length=MAX_RULES)] = Field(default_factory=dict)
     coverage: Coverage = Coverage()
     cases: Prose | None = None
+    scoring_criteria: Prose | None = None
     agent: Function | None = None
     judge: Endpoint | None = None
     trials: Annotated[int | Literal["auto"], PlainValidator(_trials)] = 1

@@ -133,3 +133,5 @@ class Suite:
     cases: Mapping[str, Case] | None
     digests: Mapping[str, str]
     """For each arm whose file Liftgate has run, that file's digest today."""
+    edited: Sequence[str]
+    """The other files that changed after Liftgate ran it."""

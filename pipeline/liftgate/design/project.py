@@ -11,6 +11,7 @@ from liftgate.design.log_columns import column_key
 from liftgate.design.offline import OfflineDesign
 from liftgate.design.online import OnlineDesign
 from liftgate.design.settings import Settings
+from liftgate.design.shadow import ShadowDesign
 from liftgate.design.yaml_file import read_model
 from liftgate.errors import LiftgateError
 
@@ -18,7 +19,7 @@ SETTINGS_FILE = "liftgate.yaml"
 
 Design = OnlineDesign | OfflineDesign
 Kind = TypeVar("Kind", bound=Criteria)
-KINDS: dict[str, type[Criteria]] = {"online": OnlineDesign, "offline": OfflineDesign}
+KINDS: dict[str, type[Criteria]] = {"online": OnlineDesign, "offline": OfflineDesign, "shadow": ShadowDesign}
 
 
 @dataclass(frozen=True)

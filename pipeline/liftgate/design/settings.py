@@ -77,6 +77,7 @@ class Settings(Section):
     webhook: Annotated[Webhook | None, BeforeValidator(_as_webhook)] = None
     judge: Endpoint | None = None
     rewriter: Endpoint | None = None
+    raw_text_days: Annotated[int, Field(ge=1, le=36_500)] | None = None
     memory_limit: Annotated[str, AfterValidator(_size)] | None = None
     engine: Literal["duckdb"] = "duckdb"
 

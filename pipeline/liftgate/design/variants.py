@@ -2,12 +2,15 @@
 
 import hashlib
 import json
+import os
+import re
 from dataclasses import dataclass
 from typing import Any
 
 import yaml
 
 from liftgate.design.project import Folder
+from liftgate.design.secrets import CREDENTIAL, secret_values
 from liftgate.design.yaml_file import parse
 from liftgate.errors import LiftgateError
 
@@ -46,8 +49,13 @@ def load_variant(folder: Folder, name: str) -> Variant:
         content = json.loads(json.dumps(yaml.safe_load(path.read_bytes()) or {}, default=str))
     except (TypeError, ValueError) as error:
         raise LiftgateError(f"{label}: is not plain data ({error}). Put its dates in quotes.") from None
-    if '"api_key":' in json.dumps(content):
-        raise LiftgateError(f"{label}: has an api_key, and variants are logged. Name its variable under api_key_env.")
+    text = json.dumps(content)
+    named = [key for key in re.findall(r'"([^"]+)": "', text) if CREDENTIAL.search(key) and not key.endswith("_env")]
+    if named or any(secret in text for secret in secret_values(os.environ)):
+        found = f"has {named[0]}" if named else "has the value of a secret variable"
+        raise LiftgateError(
+            f"{label}: {found}, and variants are logged. Name its variable instead, as api_key_env does."
+        )
     return Variant(name, content)
 
 

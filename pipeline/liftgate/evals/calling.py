@@ -39,7 +39,8 @@ class Function:
             raise LiftgateError(f"{name}: cannot be imported from the project's folder ({describe(error)}).") from None
         if not callable(self.target):
             raise LiftgateError(f"{name}: is not a function.")
-        self.source = name, Path(module.__file__).read_bytes().splitlines() if module.__file__ else None
+        self.path = Path(module.__file__) if module.__file__ else None
+        self.source = name, self.path and self.path.read_bytes().splitlines()
 
     def require_arguments(self, *names: str) -> "Function":
         try:
@@ -70,13 +71,18 @@ def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {' '.join(str(error).split())[:500]}".removesuffix(": ")
 
 
+def _is_broken(error: Exception) -> bool:
+    return isinstance(status := getattr(error, "status_code", None), int) and status >= 500
+
+
 class Patience:
     """Shared by all calls of a run, so that one rate limit pauses them all."""
 
     def __init__(self, timeout_seconds: float) -> None:
-        self.timeout_seconds, self.not_before, self.has_succeeded = timeout_seconds, 0.0, False
+        self.timeout_seconds, self.not_before = timeout_seconds, 0.0
+        self._answered: dict[str, Callable[[], Awaitable[Any]]] = {}
 
-    async def call(self, attempt: Callable[[], Awaitable[Result]]) -> Result:
+    async def call(self, attempt: Callable[[], Awaitable[Result]], callee: str = "") -> Result:
         """Raises LiftgateError for what says nothing about the agent, such as an outage: that must not score 0."""
         for number in range(1, ATTEMPTS + 1):
             while (pause := self.not_before - time.monotonic()) > 0:
@@ -84,24 +90,30 @@ class Patience:
             try:
                 result = await asyncio.wait_for(attempt(), self.timeout_seconds)
             except Exception as error:
+                # A server that fails on one input while it answers another has failed that trial.
+                if number == ATTEMPTS and _is_broken(error) and await self._still_answers(callee):
+                    raise
                 self._wait_or_raise(error, number)
             else:
-                self.has_succeeded = True
+                self._answered[callee] = attempt
                 return result
         raise AssertionError("the last attempt returns or raises")
+
+    async def _still_answers(self, callee: str) -> bool:
+        try:
+            await asyncio.wait_for(self._answered[callee](), self.timeout_seconds)
+        except Exception:
+            return False
+        return True
 
     def _wait_or_raise(self, error: Exception, number: int) -> None:
         status = getattr(error, "status_code", None)
         is_unreachable = isinstance(error, openai.APIConnectionError) and not isinstance(error, openai.APITimeoutError)
-        is_broken = isinstance(status, int) and status >= 500
         if isinstance(error, openai.APIStatusError) and status in REFUSED:
             raise LiftgateError(f"The endpoint refused ({describe(error)}). Check the key, the model and base_url.")
-        if not (is_unreachable or is_broken or status == RATE_LIMITED):
+        if not (is_unreachable or _is_broken(error) or status == RATE_LIMITED):
             raise error
         if number == ATTEMPTS:
-            # A server that fails on one input while it answers others has failed that trial.
-            if is_broken and self.has_succeeded:
-                raise error
             raise LiftgateError(f"The endpoint did not answer in {ATTEMPTS} attempts ({describe(error)}).")
         asked = str(getattr(getattr(error, "response", None), "headers", {}).get("retry-after", ""))
         wait = float(asked) if asked.replace(".", "", 1).isdecimal() else FIRST_WAIT_SECONDS * 2 ** (number - 1)

@@ -1,5 +1,6 @@
 """One `liftgate eval`: its budget, its trials, and the record of how it went."""
 
+import json
 import math
 import random
 import uuid
@@ -17,7 +18,7 @@ from liftgate.evals.promotion import register
 from liftgate.evals.runner import BudgetSpent, Runner
 from liftgate.evals.sequential import pair_variance, run_sequential
 from liftgate.evals.session import cases_of, complete
-from liftgate.logs.evaluations import EvalRun
+from liftgate.logs.evaluations import EvalRun, file_digests
 from liftgate.logs.records import append_records
 from liftgate.stats.power import z_sum
 
@@ -31,7 +32,12 @@ def evaluate(runner: Runner, name: str) -> EvalRun:
     runner.use_agent(variants)
     runner.use_grader(design.grader, cases)
     register(folder, name, variants)
-    record = EvalRun(datetime.now(UTC), name, uuid.uuid4().hex[:12], "running", "It is still running.", runner.epoch)
+    modules = [one.path for one in (runner.agent, runner.grader and runner.grader.function) if one and one.path]
+    labels = [path.relative_to(folder.root).as_posix() for path in modules if path.is_relative_to(folder.root)]
+    files = json.dumps(file_digests(folder, [design.cases or "", *labels]))
+    record = EvalRun(
+        datetime.now(UTC), name, uuid.uuid4().hex[:12], "running", "It is still running.", runner.epoch, files
+    )
     append_records(folder, [record])
 
     def finish(status: str, detail: str, unneeded: int = 0) -> EvalRun:

@@ -4,7 +4,7 @@ import math
 import random
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 from liftgate.design.offline import Case
 from liftgate.design.variants import Variant
@@ -76,7 +76,7 @@ def _reuse(
         is_fair = not trial.get("draw") and not (
             trial["experiment"].endswith("/pilot") or experiment.endswith("/pilot")
         )
-        if is_fair and not trial.get("reused_from") and now - trial["ts"] < timedelta(runner.design.reuse_days):
+        if is_fair and not trial.get("reused_from") and trial["ts"] >= runner.reusable_from:
             spare[trial["variant_digest"], trial["case_digest"]].append(trial)
     copies = []
     for variant, case in wanted:

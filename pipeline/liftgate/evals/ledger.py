@@ -2,17 +2,15 @@
 
 import json
 import os
-import re
 from collections import defaultdict
 from datetime import datetime
 from typing import Any
 
 from liftgate.design.project import Folder
+from liftgate.design.secrets import secret_values
 from liftgate.logs.writer import ORDER, read_rows, to_table, write_rows
 
 Row = dict[str, Any]
-SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL", re.IGNORECASE)
-SHORTEST_SECRET = 8
 TEXTS = ("input", "expected_output", "output", "rationale", "arguments")
 
 
@@ -23,7 +21,7 @@ class Ledger:
         self.folder = folder
         # Among the logs, because .liftgate/ may be deleted. Its name keeps the pipeline from reading it.
         self.journal = folder.own_rows("trials") / "_journal.jsonl"
-        self.secret_names = {name for name in os.environ if SECRET_NAME.search(name)}
+        self.secret_names = set[str]()
         self.flush()
         self.trials: dict[tuple[str, str, str], Row] = {}
         self.scores: dict[tuple[str, str], Row] = {}
@@ -42,9 +40,8 @@ class Ledger:
 
     def redact(self, text: str) -> str:
         """Servers and exceptions quote the keys that they were given."""
-        for name in self.secret_names:
-            if len(secret := os.environ.get(name, "")) >= SHORTEST_SECRET:
-                text = text.replace(secret, "[redacted]")
+        for secret in secret_values(os.environ, *self.secret_names):
+            text = text.replace(secret, "[redacted]")
         return text
 
     def add(self, **logs: list[Row]) -> None:
@@ -81,5 +78,7 @@ class Ledger:
             self.trials[row["experiment"], row["arm"], row["invocation_id"]] = row
         elif log != "scores":
             self.calls[log, row["invocation_id"]][row["call_id"]] = row
-        elif row["score"] is not None:
+        elif row["score"] is None:
+            self.scores.pop((row["invocation_id"], row["grader"]), None)
+        else:
             self.scores[row["invocation_id"], row["grader"]] = self.grades_by_key[row.get("content_key") or ""] = row

@@ -73,7 +73,7 @@ def propose(folder: Folder, tables: ExperimentTables) -> list[Proposal | str]:
             ]
             if control != row.arm and digests.get(control or "") != active.digest:
                 found.append(f"No proposal for {row.arm}: {control} is not the active version, {active.digest}.")
-            elif earlier and earlier[-1].status == "declined":
+            elif earlier and (earlier[-1].status, earlier[-1].evidence) == ("declined", row.reason):
                 found.append(f"No new proposal for {row.arm}: {earlier[-1].person} declined it on this evidence.")
             elif earlier and earlier[-1].status == "open":
                 found.append(earlier[-1])
@@ -115,17 +115,16 @@ def _require_evidence(folder: Folder, proposal: Proposal) -> None:
     if current_digest(folder, proposal.variant) != proposal.digest:
         raise LiftgateError(f"variants/{proposal.variant}.yaml: changed after the evidence for it. {again}")
     tables = read_experiments(folder).get(proposal.experiment)
-    is_same = tables and any(
-        (row.arm, row.variant_digest) == (proposal.variant, proposal.digest) for row in tables.all(ArmResult)
-    )
+    digests = {row.arm: row.variant_digest for row in tables.all(ArmResult)} if tables else {}
     if (
         not tables
-        or not is_same
+        or digests.get(tables.experiment.control or "") not in (proposal.replaces, proposal.digest)
+        or digests.get(proposal.variant) != proposal.digest
         or tables.experiment.problem
         or not any((row.arm, row.decision) == (proposal.variant, "ship") for row in tables.newest(Decision))
     ):
         raise LiftgateError(
-            f"{proposal.experiment} no longer says that this version of {proposal.variant} ships. {again}"
+            f"{proposal.experiment} no longer says that this version of {proposal.variant} ships against the active one. {again}"
         )
 
 

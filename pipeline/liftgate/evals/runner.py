@@ -54,6 +54,7 @@ class Runner:
         self.project, self.design, self.epoch, self.progress = project, design, epoch, progress
         self.ledger, self.chat, self.tally = Ledger(project.folder), Chat(), Tally()
         self.patience = Patience(design.timeout_seconds)
+        self.reusable_from = datetime.now(UTC) - timedelta(design.reuse_days)
         self.agent: Function | None = None
         self.grader: Grader | None = None
         self._grading: dict[str, asyncio.Future[Grade]] = {}
@@ -137,7 +138,7 @@ class Runner:
             return await self.chat.as_agent(job.variant, job.case.input_text)
 
         try:
-            output, calls = _read_answer(await self.patience.call(attempt), trial)
+            output, calls = _read_answer(await self.patience.call(attempt, job.variant.digest), trial)
             self.spend(calls["model_calls"] or [{}])
         except LiftgateError:
             raise

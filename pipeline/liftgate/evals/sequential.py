@@ -34,6 +34,11 @@ async def run_sequential(
         }
 
     await runner.grade((trial, drawn(number)) for (_, number), trial in trials().items())
+    if (newest := runner.ledger.of(experiment)[-1:]) and trials() and newest[0].get("draw_series") != series:
+        # The pipeline reads the newest series, so one that is taken up again needs a new draw.
+        number = 1 + max(number for _, number in trials())
+        columns = {"draw": number, "draw_series": series, "draw_prior": prior}
+        await runner.run([Job(experiment, variant, drawn(number), columns) for variant in variants])
     last, batch = 0, math.ceil(design.concurrency / len(variants))
     # Contracts are checked in the warehouse, so the runner cannot know when such a criterion is settled.
     can_stop = design.role(SOFT_VIOLATIONS) == "secondary"
@@ -63,14 +68,15 @@ def _series(
     runner: Runner, experiment: str, variants: Sequence[Variant], cases: Sequence[Case]
 ) -> tuple[str, float | None]:
     """The series to go on with, or a new one with its own draws, and the variance that history suggests for it."""
-    setup = digest(
-        [(one.name, one.digest) for one in variants],
-        list(map(runner.case_digest, cases)),
-        runner.grader and runner.grader.digest,
-    )
-    earlier = [trial for trial in runner.ledger.of(experiment) if trial.get("draw_series")]
-    if earlier and earlier[-1]["draw_series"].startswith(setup):
-        return earlier[-1]["draw_series"], earlier[-1]["draw_prior"]
+    digests = list(map(runner.case_digest, cases))
+    setup, logged = digest([(one.name, one.digest) for one in variants], digests), runner.ledger.of(experiment)
+    earlier = [trial for trial in logged if trial.get("draw_series")]
+    # Starting over would be a second chance at the same question. Only a change to the cases since then forces it.
+    for trial in reversed(logged):
+        if trial["case_digest"] not in digests:
+            break
+        if (trial.get("draw_series") or "").startswith(setup):
+            return trial["draw_series"], trial["draw_prior"]
     return f"{setup}-{len(earlier)}", pair_variance(runner, variants[0], cases)
 
 

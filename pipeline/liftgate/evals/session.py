@@ -23,8 +23,13 @@ def runner_for(
     design = project.design(name, OfflineDesign)
     design = design.model_copy(update={"max_cost_usd": max_cost}) if max_cost else design
     with waiting_lock(runner_lock(project.folder), lambda: progress("Waiting for another evaluation to finish", "")):
-        epoch = max((run.epoch for run in read_eval_runs(project.folder) if run.experiment == name), default=0)
-        runner = Runner(project, design, epoch + fresh, progress)
+        runs = read_eval_runs(project.folder)
+        epochs = {run.experiment: run.epoch for run in runs}
+        epoch = 1 + max(epochs.values(), default=0) if fresh else epochs.get(name, 0)
+        runner = Runner(project, design, epoch, progress)
+        # Whatever made one experiment start afresh, such as a changed model, may concern the others' trials too.
+        fresh_starts = {run.epoch: run.recorded_at for run in reversed(runs) if run.epoch}
+        runner.reusable_from = max([runner.reusable_from, *fresh_starts.values()])
         try:
             yield runner
         finally:
@@ -46,4 +51,4 @@ def cases_of(runner: Runner) -> list[Case]:
         raise LiftgateError(
             "The design has no `cases` to run. Add a golden set, such as `cases: golden/support.jsonl`."
         )
-    return list(read_cases(runner.project.folder, runner.design.cases).values())
+    return list(read_cases(runner.project.folder, runner.design.cases, runner.design.scoring_criteria).values())

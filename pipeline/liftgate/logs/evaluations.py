@@ -1,11 +1,14 @@
 """The logs of what the runner did, beside the trials themselves."""
 
+import json
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from liftgate.design.project import Folder
+from liftgate.design.variants import digest
 from liftgate.logs.records import Record, read_records
 
 
@@ -18,7 +21,9 @@ class EvalRun(Record):
     status: str
     detail: str
     epoch: int
-    """How often the experiment was started afresh."""
+    """Rises with each fresh start in the project."""
+    files: str
+    """JSON: the digest of the golden set and of each module of the project that it ran."""
     runs: int = 0
     runs_reused: int = 0
     runs_saved: int = 0
@@ -58,6 +63,20 @@ class RelationResult(Record):
     example_case: str | None
 
 
+def file_digests(folder: Folder, labels: Iterable[str]) -> dict[str, str | None]:
+    paths = {label: folder.root / label for label in labels}
+    return {label: digest(path.read_bytes().splitlines()) if path.is_file() else None for label, path in paths.items()}
+
+
+def edited_files(folder: Folder, runs: Sequence[EvalRun]) -> dict[str, list[str]]:
+    """By experiment, those that changed after its last run."""
+    known = {run.experiment: json.loads(run.files) for run in runs}
+    return {
+        name: [label for label, now in file_digests(folder, own).items() if now != own[label]]
+        for name, own in known.items()
+    }
+
+
 def runner_lock(folder: Folder) -> Path:
     return folder.state / "eval.lock"
 
@@ -79,3 +98,14 @@ def read_eval_runs(folder: Folder) -> list[EvalRun]:
         else run
         for run in runs
     ]
+
+
+@dataclass(frozen=True)
+class ShadowCount(Record):
+    """How many requests reached a stage of a shadow's funnel since the last record; or why the shadow stopped."""
+
+    log = "shadow_counts"
+    setup: str
+    stage: str
+    amount: float
+    detail: str = ""

@@ -57,6 +57,15 @@ class NoticeRecord(Record):
     text: str
 
 
+@dataclass(frozen=True)
+class Forgotten(Record):
+    """The SHA-256 of a salt and a user's id, by which their late rows are kept out."""
+
+    log = "forgotten"
+    salt: str
+    hash: str
+
+
 AnyRecord = TypeVar("AnyRecord", bound=Record)
 
 
@@ -64,11 +73,11 @@ def record_files(folder: Folder, kind: type[Record]) -> list[Path]:
     return sorted((folder.logs / kind.log).glob("[!._]*.parquet"))
 
 
-def read_records(folder: Folder, kind: type[AnyRecord]) -> list[AnyRecord]:
-    """Oldest first."""
+def read_records(folder: Folder, kind: type[AnyRecord], files: Sequence[Path] | None = None) -> list[AnyRecord]:
+    """Oldest first, from these of its files or from all."""
     names = [field.name for field in fields(kind)]
     records = []
-    for path in record_files(folder, kind):
+    for path in record_files(folder, kind) if files is None else files:
         try:
             with pq.ParquetFile(path) as file:
                 records += [kind(**row) for row in file.read(columns=names).to_pylist()]

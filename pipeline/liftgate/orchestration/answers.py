@@ -2,8 +2,10 @@
 
 from datetime import UTC, datetime
 
+from liftgate.agent.shadow.sampling import is_sampled
 from liftgate.design.offline import Case, OfflineDesign
 from liftgate.design.project import Folder
+from liftgate.design.shadow import ShadowDesign
 from liftgate.errors import LiftgateError
 from liftgate.evals.ledger import Row
 from liftgate.logs.locks import Progress
@@ -25,12 +27,16 @@ def recorded_answers(folder: Folder, name: str, progress: Progress) -> list[tupl
         raise LiftgateError(f"{lacking:,} trials of {name} have no invocation_id, which a score needs to join them by.")
     if not any(trial["output"] for trial in trials):
         raise LiftgateError(f"The trials of {name} have no `output` to grade.")
+    if isinstance(design := suite.design, ShadowDesign):
+        trials = [one for one in trials if is_sampled("grade", one["case_id"], design.grade_rate)]
     listed = suite.cases or {}
     return [
         (
             trial,
             listed.get(trial["case_id"])
-            or Case(trial["case_id"], trial["input"] or "", trial["expected_output"], None, {}),
+            or Case(
+                trial["case_id"], trial["input"] or "", trial["expected_output"], suite.design.scoring_criteria, {}
+            ),
         )
         for trial in trials
     ]

@@ -18,7 +18,7 @@ from liftgate.design.plan import Experiment, Suite, plan_experiment
 from liftgate.design.project import Folder, load_project
 from liftgate.design.variants import current_digest
 from liftgate.errors import LiftgateError
-from liftgate.logs.evaluations import MutantResult, RelationResult, read_eval_runs
+from liftgate.logs.evaluations import MutantResult, RelationResult, edited_files, read_eval_runs
 from liftgate.logs.locks import Progress, waiting_lock
 from liftgate.logs.records import DecisionRecord, DesignRecord, NoticeRecord, append_records, read_records
 from liftgate.logs.versions import Registry, VariantEvent
@@ -59,8 +59,9 @@ class Run:
         self.relatives = Relatives(self.project, self.design_history)
         last_trial_day = through if through < self.now.date() else None
         self.variant_history, self.eval_runs = read_records(folder, VariantEvent), read_eval_runs(folder)
+        edited = edited_files(folder, self.eval_runs)
         suites = [
-            Suite(name, one, last_trial_day, cases.get(name), self._digests(name, one))
+            Suite(name, one, last_trial_day, cases.get(name), self._digests(name, one), edited.get(name, ()))
             for name, one in self.project.offline.items()
         ]
         self.plan = Plan(self.project, [self._experiment(name, through) for name in self.project.online], suites)

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.design.project import Folder, Project
-from liftgate.logs.evaluations import MutantResult, RelationResult, read_eval_runs
+from liftgate.logs.evaluations import MutantResult, RelationResult, ShadowCount, read_eval_runs
 from liftgate.logs.files import find_files
-from liftgate.logs.records import DecisionRecord, DesignRecord, record_files
+from liftgate.logs.records import DecisionRecord, DesignRecord, Forgotten, record_files
 from liftgate.logs.versions import VariantEvent
 from liftgate.warehouse.publishing.reader import wal_of
 from liftgate.warehouse.working import code_digest
@@ -29,8 +29,12 @@ def inputs_stamp(project: Project, day: date, now: datetime) -> str:
         )
         for name, design in project.offline.items()
     ]
-    folder = project.folder
-    records = [path for kind in (VariantEvent, MutantResult, RelationResult) for path in record_files(folder, kind)]
+    folder, runs = project.folder, read_eval_runs(project.folder)
+    records = [
+        path
+        for kind in (VariantEvent, MutantResult, RelationResult, ShadowCount, Forgotten)
+        for path in record_files(folder, kind)
+    ]
     evaluations = (
         [_status(path) for path in (*records, *sorted(folder.root.glob("variants/*")))],
         read_eval_runs(folder),

@@ -1,8 +1,8 @@
 """reports/NAME.html and index.html, from the published tables."""
 
 import re
+from collections.abc import Container
 from functools import cache
-from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
@@ -33,17 +33,18 @@ def write_reports(folder: Folder) -> None:
     pages[INDEX] = _templates().get_template("index.html").render(experiments=rows, warnings=warnings)
     folder.reports.mkdir(exist_ok=True)
     # A removed design's page would go on saying `ship`.
-    for path in folder.reports.glob("*.html"):
-        if path.name not in pages and _is_ours(path):
-            path.unlink()
+    remove_reports(folder, but=pages)
     for name, text in pages.items():
         draft = folder.reports / ".draft"
         draft.write_text(text, encoding="utf-8")
         replace_durably(draft, folder.reports / name)
 
 
-def _is_ours(path: Path) -> bool:
-    return path.is_file() and MARK.encode() in path.read_bytes()
+def remove_reports(folder: Folder, but: Container[str] = ()) -> None:
+    """Only those that Liftgate wrote."""
+    for path in folder.reports.glob("*.html"):
+        if path.name not in but and path.is_file() and MARK.encode() in path.read_bytes():
+            path.unlink()
 
 
 def _page(tables: ExperimentTables) -> str:

@@ -35,6 +35,11 @@ def scorecards(tables: ExperimentTables) -> list[Scorecard]:
             "Tokens a trial": _maybe("number", row.tokens_per_trial),
         }
         interval = " to ".join(percent(end) for end in (row.pass_ci_low, row.pass_ci_high) if end is not None)
+        if tables.experiment.kind == "shadow" and row.unscored + row.errors == row.trials:
+            # Without a grade, only the failures have a score.
+            shown = [one for one in figures.items() if one[1] and one[0] not in ("Mean score", "Flaky cases")]
+            cards.append(Scorecard(row.arm, "", "", shown))
+            continue
         cards.append(
             Scorecard(row.arm, _maybe("share", row.pass_rate), interval, [one for one in figures.items() if one[1]])
         )
@@ -57,9 +62,18 @@ def cases(tables: ExperimentTables) -> tuple[list[list[suite.CaseResult]], int]:
 
     def rank(arms: list[suite.CaseResult]) -> tuple[float, ...]:
         scores = [row.mean_score for row in arms if row.mean_score is not None] or [0]
-        return round(min(scores) - max(scores), 9), -sum(row.violations for row in arms), scores[-1]
+        return (
+            round(min(scores) - max(scores), 9),
+            -sum(row.violations for row in arms),
+            -len({row.output for row in arms}),
+            scores[-1],
+        )
 
     return sorted(by_case.values(), key=rank)[:MOST_CASES], max(len(by_case) - MOST_CASES, 0)
+
+
+def funnel_rows(tables: ExperimentTables) -> Rows:
+    return [(row.stage.replace("_", " "), f"{row.requests:,}", row.detail) for row in tables.all(suite.FunnelStage)]
 
 
 def contract_rows(tables: ExperimentTables) -> Rows:

@@ -6,8 +6,9 @@ import pyarrow.parquet as pq
 
 from liftgate.design.project import Folder
 from liftgate.errors import LiftgateError
+from liftgate.logs.records import append_records
 from liftgate.logs.writer import to_table
-from liftgate.simulate import golden_set
+from liftgate.simulate import golden_set, shadow_traffic
 from liftgate.simulate.support_agent import END, MODEL, START, SupportAgent, salt
 
 # A draw whose sample figures lie close to the true ones.
@@ -65,10 +66,13 @@ def write_demo(folder: Folder) -> None:
         days = rows["ts"].cast(pa.date32())
         for day in pc.unique(days):
             pq.write_table(rows.filter(pc.equal(days, day)).sort_by("ts"), folder.logs / log / f"{day}.parquet")
-    for log, trial_rows in golden_set.golden_logs(SEED).items():
-        (folder.logs / log).mkdir(exist_ok=True)
-        pq.write_table(to_table(log, trial_rows), folder.logs / log / f"{golden_set.NAME}.parquet")
-    (folder.experiments / f"{golden_set.NAME}.yaml").write_text(golden_set.DESIGN)
+    shadow_logs, funnel = shadow_traffic.shadow_logs(SEED)
+    append_records(folder, funnel)
+    for suite, logs in ((golden_set, golden_set.golden_logs(SEED)), (shadow_traffic, shadow_logs)):
+        for log, trial_rows in logs.items():
+            (folder.logs / log).mkdir(exist_ok=True)
+            pq.write_table(to_table(log, trial_rows), folder.logs / log / f"{suite.NAME}.parquet")
+        (folder.experiments / f"{suite.NAME}.yaml").write_text(suite.DESIGN)
     folder.settings.write_text(SETTINGS)
     for name, hypothesis in HYPOTHESES.items():
         design = DESIGN.format(hypothesis=hypothesis, salt=salt(name), start=START, end=END)

@@ -17,6 +17,8 @@ from liftgate.warehouse.working import Connection, scalar, transaction, write_ta
 
 NEVER_US = 2**62
 NEVER_SLOT = 2**30
+# A trial takes its calls, which may be a day older, out of production's volumes.
+REACH = "slot - if(log = 'trials', 96, 0)"
 # How far before `start` other tests count as recent, and log volumes as usual.
 RECENT_TESTS = timedelta(days=60)
 USUAL_VOLUMES = timedelta(days=14)
@@ -102,8 +104,8 @@ def start_build(connection: Connection, plan: Plan) -> dict[str, int]:
     changed_from = scalar(
         connection,
         f"""select least(
-            (select min(slot) from raw.file_slots where file_id > {last_file_id} and log not in ('trials', 'scores')),
-            (select min(slot) from raw.removed_rows),
+            (select min({REACH}) from raw.file_slots where file_id > {last_file_id} and log != 'scores'),
+            (select min({REACH}) from raw.removed_rows),
             {NEVER_SLOT}
         )""",
     )

@@ -54,6 +54,7 @@ def read_suites(connection: Connection, suites: Sequence[Suite], turns: Sequence
                 traces,
                 reach,
                 production,
+                {status: sum(row[status] for row in counts) for status in ("shed", "expired")},
                 draws,
             )
         )
@@ -64,7 +65,7 @@ def read_answers(connection: Connection, suite_id: int) -> list[dict[str, Any]]:
     """The trials that count and can be graded, with the graders that have scored each."""
     return fetch_dicts(
         connection,
-        f"""select invocation_id, 'ok' as status, case_id, input, expected_output, output, graders
+        f"""select invocation_id, 'ok' as status, arm, case_id, input, expected_output, output, graders
         from int_trials left join (
             select trial_id, list(grader) as graders from int_grades where score is not null group by all
         ) using (trial_id) where suite_id = {suite_id} and is_ok order by trial_id""",

@@ -12,14 +12,16 @@ from liftgate.design.contracts import Contract
 from liftgate.design.fields import fold
 from liftgate.design.plan import Suite
 from liftgate.design.project import Project
+from liftgate.design.shadow import ShadowDesign
 from liftgate.errors import LiftgateError
 from liftgate.warehouse.sql import literal
 from liftgate.warehouse.working import Connection, write_table
 
 OWN_SCORE = "trials.score"
 TABLES = {
-    "suites": """suite_id int, logged_as varchar, until_us bigint, pass_score double, max_score double,
-        grader varchar, trusted_grader varchar, has_cases boolean, is_sequential boolean""",
+    "suites": """suite_id int, logged_as varchar, from_us bigint, until_us bigint, pass_score double,
+        max_score double, grader varchar, trusted_grader varchar, has_cases boolean,
+        is_sequential boolean""",
     "suite_arms": "suite_id int, arm_index int, arm varchar",
     "suite_cases": "suite_id int, case_id varchar",
     "contracts": """suite_id int, contract_index int, is_hard boolean, reads_tools boolean, reads_output boolean,
@@ -32,9 +34,12 @@ TABLES = {
 def suite_rows(project: Project, suites: Sequence[Suite]) -> Iterator[tuple[str, tuple[Any, ...]]]:
     for id_, suite in enumerate(suites):
         design = suite.design
-        until_us = (
-            int(datetime.combine(suite.through + ONE_DAY, time(), UTC).timestamp()) * 10**6 if suite.through else None
-        )
+        first, last = (design.start, design.end) if isinstance(design, ShadowDesign) else (None, None)
+        last = min(filter(None, (last, suite.through)), default=None)
+        period = [
+            day and int(datetime.combine(day, time(), UTC).timestamp()) * 10**6
+            for day in (first, last and last + ONE_DAY)
+        ]
         graders = fold(design.grader or OWN_SCORE), design.trusted_grader and fold(design.trusted_grader)
         scale = design.pass_score, design.max_score
         yield (
@@ -42,7 +47,7 @@ def suite_rows(project: Project, suites: Sequence[Suite]) -> Iterator[tuple[str,
             (
                 id_,
                 fold(design.logged_as),
-                until_us,
+                *period,
                 *scale,
                 *graders,
                 suite.cases is not None,

@@ -38,14 +38,15 @@ create table raw.model_calls (
     input_tokens bigint, cached_tokens bigint, output_tokens bigint, cost_usd double
 );
 create table raw.tool_calls (
-    {ROW}, invocation_key bigint, row_key bigint, is_ok boolean, tool varchar, arguments double[]
+    {ROW}, invocation_key bigint, row_key bigint, is_ok boolean, tool varchar, arguments double[],
+    status varchar, effect varchar
 );
 create table raw.outcomes ({ROW}, user_key bigint, row_key bigint, session_key bigint, event varchar, value double);
 create table raw.trials (
     {ROW}, row_key bigint, experiment varchar, arm varchar, case_id varchar, trial varchar, invocation_id varchar,
     invocation_key bigint, is_ok boolean, status varchar, score double, latency_ms double, input varchar,
     expected_output varchar, output varchar, rationale varchar, variant_digest varchar, case_digest varchar,
-    draw bigint, draw_series varchar, draw_prior double
+    draw bigint, draw_series varchar, draw_prior double, queue_ms double, saw_later_state double
 );
 create table raw.scores ({ROW}, invocation_key bigint, grader varchar, score double, rationale varchar);
 create table raw.users (user_key bigint, user_id varchar);

@@ -22,7 +22,9 @@ def registered(design: Design) -> str:
 def _offline(design: OfflineDesign) -> dict[str, Any]:
     keys = {"arms", "alpha", "analysis", "primary", "guardrails", "pass_score", "max_score", "min_pass_rate"}
     contracts = {name: one.model_dump(exclude_defaults=True) for name, one in design.contracts.items()}
-    return design.model_dump(include=keys | {"grader", "trusted_grader", "stand_ins"}) | {"contracts": contracts}
+    return design.model_dump(
+        include=keys | {"grader", "trusted_grader", "stand_ins", "start", "end", "candidate_digest"}, mode="json"
+    ) | {"contracts": contracts}
 
 
 def _online(design: OnlineDesign) -> dict[str, Any]:
@@ -64,7 +66,7 @@ def design_changed(design: Design, history: Sequence[DesignRecord]) -> Finding:
             amendments.append(f'{listed(unexplained)} changed after results were seen: "{reason}"')
             accepted, unexplained = parts, []
         spent_reasons.add(reason)
-    if unexplained and isinstance(design, OfflineDesign):
+    if unexplained and design.kind == "offline":
         # A golden set is worked on for months, so a change is shown but holds nothing.
         return Finding(
             "warn", None, f"The design's {listed(unexplained)} changed after results were seen; `amended` can say why."

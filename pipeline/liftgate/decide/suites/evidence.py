@@ -30,6 +30,14 @@ class CaseSums:
     tool_errors: float = 0
     hard_violations: int = 0
     soft_violations: int = 0
+    completed: int = 0
+    graded: int = 0
+    unsupported: int = 0
+    policy_violations: int = 0
+    effects: int = 0
+    escalations: int = 0
+    saw_later_state: int = 0
+    queue_ms: float | None = None
     labelled: int = 0
     score_correction: float = 0
     pass_correction: float = 0
@@ -39,6 +47,7 @@ class CaseSums:
     rationale: str | None = None
     variant_digest: str | None = None
     draw_prior: float | None = None
+    shown_us: int = 0
     newest_us: int = 0
 
 
@@ -94,6 +103,8 @@ class SuiteEvidence:
     traces: dict[int, list[Trace]] = field(default_factory=dict)
     reach: Reach = field(default_factory=Reach)
     production: Reach = field(default_factory=Reach)
+    not_run: dict[str, int] = field(default_factory=dict)
+    """Of a shadow: the trials logged as shed or expired."""
     draws: list[Cases] = field(default_factory=list)
     """Of a sequential run: each arm's trials by their draw."""
 

@@ -52,7 +52,12 @@ def unpaired_cases(suite: SuiteValues, listed_cases: Collection[str]) -> Finding
 def failed_trials(suite: SuiteValues) -> Finding:
     """Crashes break no contract, cost nothing, and leave two dead arms alike."""
     design = suite.design
-    is_judged = design.min_pass_rate or {design.primary, *design.guardrails} & {"error_rate", "pass_rate", "mean_score"}
+    is_judged = design.min_pass_rate or {design.primary, *design.guardrails} & {
+        "error_rate",
+        "completion_rate",
+        "pass_rate",
+        "mean_score",
+    }
     for arm in design.treatments:
         sums = list(suite.own(arm).values())
         if sums and all(one.errors == one.trials for one in sums):
@@ -66,10 +71,13 @@ def failed_trials(suite: SuiteValues) -> Finding:
     return Finding("pass", None, "Failed trials hide nothing.")
 
 
-def stale_variants(suite: SuiteValues, digests: Mapping[str, str]) -> Finding:
+def stale_variants(suite: SuiteValues, digests: Mapping[str, str], other_files: Collection[str]) -> Finding:
     ran = {arm: next((sums.variant_digest for sums in suite.own(arm).values()), None) for arm in digests}
-    if edited := [f"variants/{arm}.yaml" for arm, digest in ran.items() if digest not in (None, digests[arm])]:
-        return Finding("hold", None, f"{listed(edited)} changed after its trials ran. Run `liftgate eval` again.")
+    if edited := [
+        *other_files,
+        *(f"variants/{arm}.yaml" for arm, was in ran.items() if was not in (None, digests[arm])),
+    ]:
+        return Finding("hold", None, f"{listed(edited)} changed after the trials ran. Run `liftgate eval` again.")
     return Finding(
         "pass",
         None,
@@ -82,8 +90,7 @@ def join_rate(suite: SuiteValues) -> Finding:
     joined = {
         "model_calls": any(one.model_calls for one in sums),
         "tool_calls": any(one.tool_calls for one in sums),
-        "scores": any(one.scored > one.errors or one.out_of_range for one in sums)
-        or all(one.errors == one.trials for one in sums),
+        "scores": any(one.graded for one in sums) or all(one.errors == one.trials for one in sums),
     }
     if shared := sum(one.sharing_an_id for one in sums):
         found = f"{counted(shared, 'trial')} share an invocation_id, and so each other's scores and calls."

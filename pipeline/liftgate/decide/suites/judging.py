@@ -11,13 +11,16 @@ from liftgate.stats.comparison import Comparison, Tails
 from liftgate.stats.paired import constant
 
 
-def suite_tests(suite: SuiteValues, arm: str, *, deciding_only: bool = False) -> Iterator[Test]:
+def suite_tests(suite: SuiteValues, arm: str, *, deciding_only: bool = False, looks: int = 1) -> Iterator[Test]:
+    """`looks` share the alpha evenly."""
     design = suite.design
     for name, metric in design.metrics.items() if arm != design.control else ():
         if not deciding_only or design.role(name) != "secondary":
             comparison, alpha = suite.compare(name, design.control, arm), design.alpha_of(name)
             limit = design.guardrails.get(name)
-            yield Test(arm, name, design.role(name), metric.worse_sign, limit, comparison, alpha, Tails.even(alpha))
+            yield Test(
+                arm, name, design.role(name), metric.worse_sign, limit, comparison, alpha, Tails.even(alpha / looks)
+            )
     if least := design.min_pass_rate:
         own = suite.of("pass_rate", arm)
         comparison = (
@@ -27,5 +30,12 @@ def suite_tests(suite: SuiteValues, arm: str, *, deciding_only: bool = False) ->
         )
         comparison = noted(comparison, own.note) if own.note else comparison
         yield Test(
-            arm, MIN_PASS_RATE, "guardrail", -1, Limit(absolute=0), comparison, design.alpha, Tails.even(design.alpha)
+            arm,
+            MIN_PASS_RATE,
+            "guardrail",
+            -1,
+            Limit(absolute=0),
+            comparison,
+            design.alpha,
+            Tails.even(design.alpha / looks),
         )

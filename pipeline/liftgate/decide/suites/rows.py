@@ -129,3 +129,10 @@ class BehaviourShift(Dated):
     baseline_mean: float
     candidate_mean: float
     feature_p_value: float
+
+
+@dataclass(frozen=True)
+class FunnelStage(Dated):
+    stage: str
+    requests: int
+    detail: str

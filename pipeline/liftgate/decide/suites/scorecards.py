@@ -1,7 +1,8 @@
 """Each arm by itself, each case, and which arm scored highest."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import astuple
+from dataclasses import astuple, replace
+from datetime import UTC, date, datetime
 from math import comb
 
 import numpy as np
@@ -41,16 +42,20 @@ def arm_result(key: Dated, suite: SuiteValues, rates: SuiteValues, arm: str) -> 
 
 
 def pass_hats(key: Dated, suite: SuiteValues, arm: str) -> Iterator[PassHat]:
+    if suite.design.kind != "offline":
+        return
     passes, trials = np.array([(one.passes, one.scored) for one in suite.own(arm).values()] or [(0, 0)], float).T
     for k in range(1, min(int(trials.max()), MOST_K) + 1):
         has = trials >= k
         yield PassHat(key.experiment, key.as_of, arm, k, int(has.sum()), pass_hat(passes[has], trials[has], k))
 
 
-def case_results(key: Dated, suite: SuiteValues, listed: Mapping[str, Case]) -> Iterator[CaseResult]:
+def case_results(key: Dated, suite: SuiteValues, listed: Mapping[str, Case], text_from: date) -> Iterator[CaseResult]:
     for arm in suite.design.logged_arms:
         for id_, one in suite.own(arm).items():
             case = listed.get(id_)
+            if datetime.fromtimestamp(one.shown_us // 10**6, UTC).date() < text_from:
+                one = replace(one, input=None, expected_output=None, output=None, rationale=None)
             yield CaseResult(
                 key.experiment,
                 key.as_of,

@@ -23,6 +23,11 @@ PARTS = {
     "tokens_per_trial": ("tokens", "trials"),
     "tool_error_rate": ("tool_errors", "trials"),
     SOFT_VIOLATIONS: ("soft_violations", "trials"),
+    "completion_rate": ("completed", "trials"),
+    "unsupported_call_rate": ("unsupported", "trials"),
+    "attempted_effect_rate": ("effects", "trials"),
+    "policy_violation_rate": ("policy_violations", "trials"),
+    "escalation_rate": ("escalations", "trials"),
 }
 CORRECTIONS = {"mean_score": "score_correction", "pass_rate": "pass_correction"}
 AMOUNTS = ("latency_ms", "cost_per_trial", "tokens_per_trial")
@@ -58,7 +63,11 @@ class SuiteValues:
     def ids(self, metric: str, *arms: str) -> list[str]:
         count = PARTS[metric][1]
         having = ({id_ for id_, sums in self.widest(arm, metric).items() if getattr(sums, count)} for arm in arms)
-        return sorted(set.intersection(*having))
+        shared = set.intersection(*having)
+        if self.design.kind != "offline" and metric in CORRECTIONS:
+            # A failure always has a score, so outside the sample for grading only failures would count.
+            shared &= {id_ for cases in self.evidence.arms for id_, sums in cases.items() if sums.graded}
+        return sorted(shared)
 
     def pair(self, metric: str, control: CaseValues, treatment: CaseValues) -> Comparison:
         return compare_cases(control, treatment)

@@ -1,8 +1,11 @@
 """What the importers share."""
 
 import json
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 
@@ -28,8 +31,16 @@ class Invocation:
 
 
 def instant(text: str) -> datetime:
-    parsed = datetime.fromisoformat(text)
+    parsed = datetime.fromisoformat(str(text).removesuffix(" UTC"))
     return parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)
+
+
+def json_documents(path: Path) -> Iterator[Any]:
+    """One document, one a line, or a list of them."""
+    text, decoder, at = path.read_text("utf-8-sig"), json.JSONDecoder(), 0
+    while found := re.compile(r"\S").search(text, at):
+        document, at = decoder.raw_decode(text, found.start())
+        yield from document if isinstance(document, list) else [document]
 
 
 def as_text(value: object) -> str | None:

@@ -35,14 +35,14 @@ def with_cases(project: Project) -> tuple[Project, dict[str, Cases]]:
     for name, design in project.offline.items():
         try:
             if design.cases:
-                found[name] = read_cases(project.folder, design.cases)
+                found[name] = read_cases(project.folder, design.cases, design.scoring_criteria)
         except LiftgateError as problem:
             problems[name] = str(problem)
     designs = {name: design for name, design in project.designs.items() if name not in problems}
     return replace(project, designs=designs, problems=project.problems | problems), found
 
 
-def read_cases(folder: Folder, label: str) -> Cases:
+def read_cases(folder: Folder, label: str, shared_criteria: str | None) -> Cases:
     file = LogFile(folder.root / label, label, "")
     if not file.path.is_file():
         raise LiftgateError(f"{label}: is not a file. Give `cases` a path from the project's folder.")
@@ -59,7 +59,7 @@ def read_cases(folder: Folder, label: str) -> Cases:
             raise LiftgateError(f"{label}, case {number}: has the id {id_} of an earlier one. Give each its own.")
         known = {key for keys in SPELLINGS.values() for key in keys}
         further = {name: value for name, value in row.items() if value and column_key(name) not in known}
-        cases[id_] = Case(id_, text, expected, criteria, further)
+        cases[id_] = Case(id_, text, expected, criteria or shared_criteria, further)
     if not cases:
         raise LiftgateError(f"{label}: has no cases. Write one a row, with id and input_text.")
     return cases

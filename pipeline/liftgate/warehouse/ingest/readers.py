@@ -47,7 +47,7 @@ class Batch:
 def read_batches(connection: Connection, log: str | None, files: Files, settings: LogSettings) -> Iterator[Batch]:
     """A batch can be read until the next is asked for."""
     files = {file_id: file for file_id, file in files.items() if file.path.stat().st_size}
-    for format_, group in _grouped(files, _format).items():
+    for format_, group in _grouped(files, file_format).items():
         if format_ == "parquet":
             yield from _parquet_batches(connection, group)
         else:
@@ -78,7 +78,7 @@ def _grouped(files: Files, key: Callable[[LogFile], Hashable]) -> dict[Hashable,
     return groups
 
 
-def _format(file: LogFile) -> str:
+def file_format(file: LogFile) -> str:
     name = file.path.name.lower().removesuffix(".gz")
     for ending, format_ in FORMATS.items():
         if name.endswith(ending):

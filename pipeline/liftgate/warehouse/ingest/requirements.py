@@ -12,7 +12,7 @@ from liftgate.errors import LiftgateError
 from liftgate.warehouse.ingest.sources import constant, mapped_keys
 from liftgate.warehouse.ingest.typed_rows import DATE_NEEDS_FORMAT
 from liftgate.warehouse.sql import first_line, literal
-from liftgate.warehouse.working import Connection
+from liftgate.warehouse.working import Connection, scalar
 
 SESSIONS_TO_REFUSE = 10
 
@@ -102,6 +102,10 @@ def doubts(connection: Connection, project: Project, log: str) -> Iterator[str]:
     layouts = {label: {column_key(name) for name in names} for label, names in files.fetchall() if names}
     if settings.path and not layouts:
         yield f"liftgate.yaml, key logs.{log}.path: matches no file with rows. Check the spelling."
+    if log == "trials" and (days := project.settings.raw_text_days):
+        overdue = f"ts_us < epoch_us(current_date - {days}) and coalesce(input, output, rationale) is not null"
+        if scalar(connection, f"select count(*) from raw.trials where {overdue}"):
+            yield f"The logs hold text that is over {days} days old. It is not published; `liftgate expire` removes it."
     keys = set().union(*layouts.values())
     if log == "exposures" and (
         absent := [n for n in project.attribute_names if keys and not _is_given(n, keys, settings)]

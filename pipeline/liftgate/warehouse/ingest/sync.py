@@ -9,6 +9,7 @@ import pyarrow as pa
 from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.design.project import Project
 from liftgate.logs.files import LogFile, find_files
+from liftgate.logs.records import Forgotten, read_records
 from liftgate.warehouse.ingest.readers import Files, blaming, read_batches
 from liftgate.warehouse.ingest.requirements import (
     doubts,
@@ -24,12 +25,13 @@ FILES_SCHEMA = pa.schema(
     | dict.fromkeys(("label", "stamp", "checksum", "read_as"), pa.string())
     | {"columns": pa.list_(pa.string())}
 )
-# For the models that are refreshed in part. Those of trials and scores are built whole.
+# For the models that are refreshed in part. Those of scores are built whole.
 REMOVED_KEYS = {
     "exposures": "user_key",
     "model_calls": "invocation_key, row_key",
     "tool_calls": "invocation_key, row_key",
     "outcomes": "user_key, row_key",
+    "trials": "invocation_key",
 }
 
 
@@ -46,7 +48,12 @@ class Ingested:
 def sync_log(connection: Connection, project: Project, log: str) -> Ingested:
     """All or nothing: after an error the table is as it was."""
     attributes = {"exposures": project.attribute_columns, "tool_calls": project.argument_names}.get(log, [])
-    read_as = json.dumps([project.settings.of_log(log).model_dump(exclude={"path"}), attributes])
+    forgotten = (
+        [(one.salt, one.hash) for one in read_records(project.folder, Forgotten)]
+        if "user_id" in LOG_COLUMNS[log]
+        else []
+    )
+    read_as = json.dumps([project.settings.of_log(log).model_dump(exclude={"path"}), attributes, forgotten])
     known = {row["label"]: row for row in fetch_dicts(connection, f"from state.files where log = '{log}'")}
     # Ids only rise, so that the files above the last finished run's id are the new ones.
     last_id = "select greatest(last_file_id, (select max(file_id) from state.files)) from state.progress"
@@ -66,7 +73,7 @@ def sync_log(connection: Connection, project: Project, log: str) -> Ingested:
         if removed:
             _remove(connection, log, removed)
         if unread:
-            for file_id, names in _add(connection, project, log, unread, attributes).items():
+            for file_id, names in _add(connection, project, log, unread, attributes, forgotten).items():
                 entries[file_id]["columns"] = [*names, *unread[file_id].hive_values]
         connection.register("entries", pa.Table.from_pylist(list(entries.values()), FILES_SCHEMA))
         connection.execute(f"delete from state.files where log = '{log}'; insert into state.files from entries")
@@ -100,13 +107,18 @@ def _remove(connection: Connection, log: str, file_ids: list[int]) -> None:
 
 
 def _add(
-    connection: Connection, project: Project, log: str, files: Files, attributes: list[str]
+    connection: Connection,
+    project: Project,
+    log: str,
+    files: Files,
+    attributes: list[str],
+    forgotten: list[tuple[str, str]],
 ) -> dict[int, list[str]]:
     settings = project.settings.of_log(log)
     require_valid_format(connection, log, settings.timestamp_format)
     names: dict[int, list[str]] = {}
     for batch in read_batches(connection, log, files, settings):
-        rows = TypedRows(log, batch, settings, attributes)
+        rows = TypedRows(log, batch, settings, attributes, forgotten)
         with blaming(batch.files):
             if "user_id" in LOG_COLUMNS[log]:
                 # Users are numbered rather than hashed, so that no collision can ever merge two.

@@ -1,5 +1,7 @@
 """The query that turns a batch of files into the rows of a raw table, unusable ones marked with their problem."""
 
+from collections import defaultdict
+
 from liftgate.design.log_columns import LOG_COLUMNS, REQUIRED_COLUMNS, column_key
 from liftgate.design.settings import LogSettings
 from liftgate.warehouse.ingest import values
@@ -21,7 +23,11 @@ def _key(text: str) -> str:
 class TypedRows:
     """Each column NAME passes through NAME_given, NAME_present (not spelled as null) and NAME_read."""
 
-    def __init__(self, log: str, batch: Batch, settings: LogSettings, attributes: list[str]) -> None:
+    def __init__(
+        self, log: str, batch: Batch, settings: LogSettings, attributes: list[str], forgotten: list[tuple[str, str]]
+    ) -> None:
+        """`forgotten` has the salt and the hash of each user whose rows are left out."""
+        self.forgotten = forgotten
         self.log, self.batch, self.settings = log, batch, settings
         self.kinds = LOG_COLUMNS[log]
         self.sources = Sources(batch, settings)
@@ -67,7 +73,7 @@ class TypedRows:
             return owner | {name: name for name in self.kinds if name != "ts"} | {"row_key": row_key}
         call = owner | {"row_key": self._row_key("call_id")}
         if self.log == "tool_calls":
-            return call | {"tool": "tool", "arguments": self._arguments()}
+            return call | {"tool": "tool", "status": "status", "effect": "effect", "arguments": self._arguments()}
         return call | {name: name for name in self.kinds if name.endswith(("_version", "_tokens", "_usd"))}
 
     def _typed(self) -> str:
@@ -98,7 +104,14 @@ class TypedRows:
         query = self.batch.relation
         for layer in filter(None, (given, present, read, typed)):
             query = f"(select *, {', '.join(layer)} from {query})"
-        return f"from {query}"
+        hashes: dict[str, list[str]] = defaultdict(list)
+        for salt, hash_ in self.forgotten:
+            hashes[salt].append(literal(hash_))
+        kept = (
+            f"coalesce(sha256({literal(salt)} || user_id) not in ({', '.join(own)}), true)"
+            for salt, own in hashes.items()
+        )
+        return f"from {query} where {' and '.join(['true', *kept])}"
 
     def _problem(self) -> str:
         setting = f"logs.{self.log}"

@@ -96,6 +96,15 @@ SUITE_COMMENTS: dict[str, tuple[str, dict[str, str]]] = {
             "bias_ci_high": "Upper bound of the bias.",
         },
     ),
+    "shadow_funnel": (
+        "One row per shadow and stage, in order, and one for each thing that its candidate was blocked from.",
+        {
+            **_KEY,
+            "stage": "From seen to graded.",
+            "requests": "How many reached it.",
+            "detail": "What to know about it.",
+        },
+    ),
     "run_mixes": (
         "One row per suite and arm that has a stand-in.",
         {

@@ -41,6 +41,7 @@ RESULT_TABLES: dict[type, str] = {
     rows.CaseResult: "case_results",
     rows.ContractResult: "contract_results",
     rows.GraderResult: "grader_results",
+    rows.FunnelStage: "shadow_funnel",
     rows.RunMix: "run_mixes",
     rows.CoverageResult: "coverage",
     rows.CoverageGap: "coverage_gaps",

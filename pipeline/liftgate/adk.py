@@ -1,0 +1,140 @@
+"""Running a test in a Google ADK agent. It needs the extra: pip install 'liftgate[adk]'."""
+
+import uuid
+from collections.abc import AsyncGenerator, Mapping
+from contextlib import aclosing
+from datetime import UTC, datetime
+from typing import Any
+
+from google.adk.agents import BaseAgent, InvocationContext
+from google.adk.agents.callback_context import CallbackContext
+from google.adk.agents.readonly_context import ReadonlyContext
+from google.adk.agents.run_config import StreamingMode
+from google.adk.events import Event
+from google.adk.models import LlmRequest, LlmResponse
+from google.adk.plugins import BasePlugin
+from google.adk.tools import BaseTool, ToolContext
+
+from liftgate.agent.assignment import assign
+from liftgate.agent.logger import Logger
+from liftgate.logs.usage import gemini_usage
+
+__all__ = ["LiftgatePlugin"]
+
+# A turn that its caller abandons gets no last callback, so the oldest are let go.
+MOST_OPEN_TURNS = 10_000
+
+
+class LiftgatePlugin(BasePlugin):
+    """Assigns each user once a phase, and logs every turn, model call and tool call."""
+
+    def __init__(
+        self, logger: Logger, *, experiment: str, salt: str, arms: Mapping[str, float], phase: str = "1"
+    ) -> None:
+        super().__init__(f"liftgate_{experiment}")
+        assign("", salt=salt, arms=arms)
+        self._logger, self._experiment, self._salt, self._arms = logger, experiment, salt, dict(arms)
+        self._key = f"user:liftgate:{experiment}:{phase}"
+        self._turns: dict[str, dict[str, dict[str, Any]]] = {}
+        """By invocation and agent, the model call that is under way."""
+
+    def router(self, agents: Mapping[str, BaseAgent], name: str = "liftgate_router") -> BaseAgent:
+        """The root agent, which hands each turn to the agent of the user's arm."""
+        if agents.keys() != self._arms.keys():
+            raise ValueError(f"give an agent for each of the arms {', '.join(self._arms)}")
+        distinct = list({id(agent): agent for agent in agents.values()}.values())
+        names = {arm: agent.name for arm, agent in agents.items()}
+        return _Router(name=name, sub_agents=distinct, state_key=self._key, agent_names=names)
+
+    def namespace(self, context: ReadonlyContext) -> str:
+        """A prefix for memory and cache keys, so that what one arm stored never reaches another."""
+        return f"{self._experiment}/{context.state[self._key]}"
+
+    async def before_agent_callback(self, *, agent: BaseAgent, callback_context: CallbackContext) -> None:
+        context = callback_context
+        if context.invocation_id in self._turns:
+            return
+        self._turns[context.invocation_id] = {}
+        if len(self._turns) > MOST_OPEN_TURNS:
+            self._end_turn(next(iter(self._turns)))
+        if context.state.get(self._key) not in self._arms:
+            context.state[self._key] = assign(context.user_id, salt=self._salt, arms=self._arms)
+        place = {"session_id": context.session.id, "invocation_id": context.invocation_id}
+        self._logger.exposure(context.user_id, experiment=self._experiment, arm=context.state[self._key], **place)
+
+    async def before_model_callback(self, *, callback_context: CallbackContext, llm_request: LlmRequest) -> None:
+        self._end_call(callback_context.invocation_id, callback_context.agent_name)
+        call = {"call_id": uuid.uuid4().hex, "status": "unfinished", "ts": datetime.now(UTC)}
+        self._turns.setdefault(callback_context.invocation_id, {})[callback_context.agent_name] = call
+
+    async def after_model_callback(self, *, callback_context: CallbackContext, llm_response: LlmResponse) -> None:
+        if (call := self._call(callback_context)) is None:
+            return
+        # Each chunk of a stream repeats the counts so far.
+        call |= gemini_usage(llm_response.usage_metadata.model_dump()) if llm_response.usage_metadata else {}
+        call |= {"ts": datetime.now(UTC), "model_version": llm_response.model_version or call.get("model_version")}
+        if not llm_response.partial:
+            call["status"] = "error" if llm_response.error_code else "ok"
+            config = callback_context.run_config
+            # Some streams have several whole responses, and only the last says why it ended.
+            if llm_response.finish_reason or not config or config.streaming_mode == StreamingMode.NONE:
+                self._end_call(callback_context.invocation_id, callback_context.agent_name)
+
+    async def on_model_error_callback(
+        self, *, callback_context: CallbackContext, llm_request: LlmRequest, error: Exception
+    ) -> None:
+        if (call := self._call(callback_context)) is not None:
+            call |= {"status": "timeout" if isinstance(error, TimeoutError) else "error", "ts": datetime.now(UTC)}
+            self._end_call(callback_context.invocation_id, callback_context.agent_name)
+
+    async def after_tool_callback(
+        self, *, tool: BaseTool, tool_args: dict[str, Any], tool_context: ToolContext, result: Any
+    ) -> None:
+        failed = isinstance(result, dict) and (
+            result.get("error") or result.get("isError") or result.get("status") == "error"
+        )
+        self._log_tool(tool, tool_context, "error" if failed else "ok")
+
+    async def on_tool_error_callback(
+        self, *, tool: BaseTool, tool_args: dict[str, Any], tool_context: ToolContext, error: Exception
+    ) -> None:
+        self._log_tool(tool, tool_context, "error")
+
+    async def after_run_callback(self, *, invocation_context: InvocationContext) -> None:
+        self._end_turn(invocation_context.invocation_id)
+
+    async def on_run_error_callback(self, *, invocation_context: InvocationContext, error: Exception) -> None:
+        self._end_turn(invocation_context.invocation_id)
+
+    async def close(self) -> None:
+        for invocation_id in list(self._turns):
+            self._end_turn(invocation_id)
+
+    def _call(self, context: CallbackContext) -> dict[str, Any] | None:
+        return self._turns.get(context.invocation_id, {}).get(context.agent_name)
+
+    def _log_tool(self, tool: BaseTool, context: ToolContext, status: str) -> None:
+        self._logger.tool_call(context.invocation_id, tool.name, call_id=context.function_call_id, status=status)
+
+    def _end_call(self, invocation_id: str, agent: str) -> None:
+        if call := self._turns.get(invocation_id, {}).pop(agent, None):
+            self._logger.model_call(invocation_id, **call)
+
+    def _end_turn(self, invocation_id: str) -> None:
+        for call in self._turns.pop(invocation_id, {}).values():
+            self._logger.model_call(invocation_id, **call)
+
+
+class _Router(BaseAgent):
+    state_key: str
+    agent_names: dict[str, str]
+
+    async def _run_async_impl(self, ctx: InvocationContext) -> AsyncGenerator[Event, None]:
+        if self.state_key not in ctx.session.state:
+            raise LookupError(
+                "the user has no arm: add the LiftgatePlugin that made this router to the runner's plugins"
+            )
+        name = self.agent_names[ctx.session.state[self.state_key]]
+        async with aclosing(next(one for one in self.sub_agents if one.name == name).run_async(ctx)) as events:
+            async for event in events:
+                yield event

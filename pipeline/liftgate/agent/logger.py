@@ -1,0 +1,162 @@
+"""Logging from inside a service, at no risk to its turns."""
+
+import atexit
+import json
+import logging
+import multiprocessing.util
+import os
+import threading
+import uuid
+import weakref
+from collections import defaultdict, deque
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Self
+
+SERVICE_FOLDER = "service"
+_warnings = logging.getLogger("liftgate")
+_open: "weakref.WeakSet[Logger]" = weakref.WeakSet()
+
+
+class Logger:
+    """Buffers rows, and writes whole files from a thread of its own. Any number of processes may share a project.
+
+    No method that logs blocks or raises. A row that does not fit the buffer, or its columns' types, is dropped and
+    counted in `dropped`. Further keyword arguments are further columns.
+    """
+
+    def __init__(
+        self, project: str | os.PathLike[str] | None = None, *, buffer_rows: int = 100_000, flush_seconds: float = 60
+    ) -> None:
+        # Imported here, so that `import liftgate` stays light, and not at the first flush, which may come at exit.
+        from liftgate.design.project import Folder
+        from liftgate.logs import writer
+
+        self._folder, self._writer = Folder.locate(Path(project) if project else None), writer
+        self._buffer_rows, self._flush_seconds = buffer_rows, flush_seconds
+        self._start()
+        _open.add(self)
+
+    def exposure(
+        self,
+        user_id: str | int,
+        *,
+        experiment: str | None = None,
+        arm: str | None = None,
+        invocation_id: str | None = None,
+        **columns: Any,
+    ) -> str:
+        """Log a turn, before calling the model. Returns its invocation id, which is made up if none is given."""
+        invocation_id = invocation_id or uuid.uuid4().hex
+        self._add("exposures", columns, user_id=user_id, experiment=experiment, arm=arm, invocation_id=invocation_id)
+        return invocation_id
+
+    def model_call(self, invocation_id: str, **columns: Any) -> None:
+        self._add("model_calls", columns, invocation_id=invocation_id)
+
+    def tool_call(self, invocation_id: str, tool: str, **columns: Any) -> None:
+        self._add("tool_calls", columns, invocation_id=invocation_id, tool=tool)
+
+    def outcome(self, user_id: str | int, event: str, **columns: Any) -> None:
+        self._add("outcomes", columns, user_id=user_id, event=event)
+
+    def flush(self) -> None:
+        """Write what is buffered, and wait for that. Rows that cannot be written stay for the next try."""
+        with self._writing:
+            batch = list(self._rows.copy())
+            rows = defaultdict(list)
+            for log, row in batch:
+                rows[log].append(row)
+            try:
+                for log in self._writer.ORDER:
+                    self._write(log, rows[log])
+                    rows[log] = []
+            except OSError as error:
+                _warnings.warning("Liftgate could not write its logs, and will try again: %s", error)
+            for _ in batch:
+                self._rows.popleft()
+            self._rows.extendleft((log, row) for log, left in rows.items() for row in left)
+            if self.dropped > self._dropped_told:
+                self._dropped_told = self.dropped
+                _warnings.warning("Liftgate has dropped %d log rows.", self.dropped)
+
+    def close(self) -> None:
+        """Also happens when the process exits normally."""
+        self._is_closed = True
+        self._wake.set()
+        self.flush()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _start(self) -> None:
+        """Also in a forked child, which must not write its parent's rows again."""
+        self.dropped = self._dropped_told = 0
+        self._rows: deque[tuple[str, dict[str, Any]]] = deque()
+        self._writing, self._counting, self._wake = threading.Lock(), threading.Lock(), threading.Event()
+        self._is_closed = False
+        threading.Thread(target=self._keep_flushing, name="liftgate-logger", daemon=True).start()
+        # A child of multiprocessing skips atexit, and forgets the finalizers that it inherits.
+        multiprocessing.util.Finalize(None, self.close, exitpriority=0)
+        multiprocessing.util.register_after_fork(
+            self, lambda own: multiprocessing.util.Finalize(None, own.close, exitpriority=0)
+        )
+
+    def _keep_flushing(self) -> None:
+        while not self._is_closed:
+            self._wake.wait(self._flush_seconds)
+            self._wake.clear()
+            self.flush()
+
+    def _add(self, log: str, columns: dict[str, Any], **known: Any) -> None:
+        if self._is_closed or (size := len(self._rows)) >= self._buffer_rows:
+            return self._drop()
+        try:
+            # Written out now, because the caller may go on to change it.
+            row = {name: json.dumps(v, default=str) if isinstance(v, dict | list) else v for name, v in columns.items()}
+        except Exception:
+            return self._drop()
+        self._rows.append((log, row | known | {"ts": row.get("ts") or datetime.now(UTC)}))
+        if size == self._buffer_rows // 2:
+            self._wake.set()
+        return None
+
+    def _drop(self) -> None:
+        with self._counting:
+            self.dropped += 1
+
+    def _write(self, log: str, rows: list[dict[str, Any]]) -> None:
+        try:
+            table = self._writer.to_table(log, rows)
+        except Exception:
+            rows[:] = [row for row in rows if self._fits(log, row)]
+            table = self._writer.to_table(log, rows)
+        if rows:
+            self._writer.write_rows(self._folder.own_rows(log) / SERVICE_FOLDER, table)
+
+    def _fits(self, log: str, row: dict[str, Any]) -> bool:
+        try:
+            self._writer.to_table(log, [row])
+        except Exception:
+            self._drop()
+            return False
+        return True
+
+
+@atexit.register
+def _close_all() -> None:
+    for logger in list(_open):
+        logger.close()
+
+
+def _restart_all() -> None:
+    for logger in list(_open):
+        if not logger._is_closed:
+            logger._start()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_restart_all)

@@ -1,0 +1,1 @@
+"""The shadow tee, and the process in which its candidate runs."""

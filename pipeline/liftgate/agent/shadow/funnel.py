@@ -1,0 +1,58 @@
+"""A shadow's counts and its stop, which all its processes share through the log."""
+
+import threading
+from collections import Counter
+from datetime import UTC, datetime
+
+from liftgate.design.project import Folder
+from liftgate.design.shadow import ShadowDesign
+from liftgate.logs.evaluations import ShadowCount
+from liftgate.logs.records import append_records, read_records, record_files
+
+
+class Funnel:
+    def __init__(self, folder: Folder, design: ShadowDesign) -> None:
+        self.folder, self.design = folder, design
+        self._new, self._logged = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
+        self._counting, self._saving, self._files_read = threading.Lock(), threading.Lock(), set[object]()
+        self.stopped: str | None = None
+        self._load()
+
+    def add(self, stage: str, amount: float = 1, detail: str = "") -> None:
+        with self._counting:
+            self._new[stage, detail] += amount  # type: ignore[assignment]
+
+    def total(self, stage: str, detail: str = "") -> float:
+        return self._logged[stage, detail] + self._new[stage, detail]
+
+    def stop(self, reason: str) -> None:
+        if not self.stopped:
+            self.stopped = reason
+            self.add("stop", 1, reason)
+
+    def check_budget(self) -> None:
+        """Not a lasting stop: raising the budget lets the shadow go on."""
+        if (most := self.design.max_cost_usd) and self.total("usd") >= most and not self.stopped:
+            self.stopped = f"Its budget of {most:g} USD is spent."
+            self.add("out_of_budget", 1, self.stopped)
+
+    def save(self) -> None:
+        with self._saving:
+            new, key = self._new.copy(), (datetime.now(UTC), self.design.logged_as, self.design.setup)
+            append_records(
+                self.folder, [ShadowCount(*key, stage, n, detail) for (stage, detail), n in new.items() if n]
+            )
+            self._load()
+            with self._counting:
+                self._new.subtract(new)
+            self.check_budget()
+
+    def _load(self) -> None:
+        files = [path for path in record_files(self.folder, ShadowCount) if path not in self._files_read]
+        for row in read_records(self.folder, ShadowCount, files):
+            if row.experiment == self.design.logged_as and (
+                row.setup == self.design.setup or row.stage in ("usd", "lines")
+            ):
+                self._logged[row.stage, row.detail] += row.amount  # type: ignore[assignment]
+                self.stopped = self.stopped or (row.detail if row.stage == "stop" else None)
+        self._files_read.update(files)

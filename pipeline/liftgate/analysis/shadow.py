@@ -1,0 +1,141 @@
+"""A shadow is a suite whose cases are requests, with an end to wait for and a funnel."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import date
+
+import numpy as np
+
+from liftgate.analysis.offline import OfflineAnalysis
+from liftgate.decide.results import Finding
+from liftgate.decide.suites import health
+from liftgate.decide.suites.evidence import SuiteEvidence
+from liftgate.decide.suites.rows import FunnelStage
+from liftgate.decide.suites.values import SuiteValues
+from liftgate.decide.wording import number, p_value, percent
+from liftgate.design.plan import Suite
+from liftgate.design.shadow import ShadowDesign
+from liftgate.logs.evaluations import ShadowCount
+from liftgate.logs.records import DesignRecord
+from liftgate.stats.counts import sample_ratio
+
+CHECKS = {
+    "shadow_stopped": "The shadow ran without a stop.",
+    "shadow_funnel": "The shadow ran on the sample that it declared.",
+}
+SAMPLING_ALPHA, LOST_SHARE_TO_WARN = 0.005, 0.05
+LOSSES = {
+    "shed": "The queue was full.",
+    "expired": "They waited too long.",
+    "filtered": "The privacy filter failed on them.",
+    "after_stop": "They came after a stop.",
+}
+
+
+class ShadowAnalysis(OfflineAnalysis):
+    def __init__(
+        self,
+        suite: Suite,
+        evidence: SuiteEvidence,
+        history: Sequence[DesignRecord],
+        counts: Sequence[ShadowCount],
+        through: date,
+    ) -> None:
+        design = suite.design
+        assert isinstance(design, ShadowDesign)
+        super().__init__(suite, evidence, history)
+        self.shadow = design
+        self.records = [row for row in counts if (row.experiment, row.setup) == (design.logged_as, design.setup)]
+        self.counts = Counter(evidence.not_run)
+        for row in self.records:
+            self.counts[row.stage] += round(row.amount)
+        self.graded = {case for cases in evidence.arms for case, sums in cases.items() if sums.graded}
+        if through < design.end:
+            self.waiting = f"The shadow runs through {design.end}, and cannot ship before that day has ended."
+            self.looks = (design.end - design.start).days + 1
+
+    def _findings(self) -> dict[str, Finding]:
+        # A request that was not sampled for grading is not unscored.
+        arms = [{case: sums for case, sums in cases.items() if case in self.graded} for cases in self.evidence.arms]
+        unscored = health.unscored_trials(SuiteValues(self.design, replace(self.evidence, arms=arms)))
+        findings = super()._findings() | {"unscored_trials": unscored}
+        if (
+            not self.graded
+            and findings["join_rate"].status == "fail"
+            and self.design.grader
+            and "scores" in findings["join_rate"].detail
+        ):
+            findings["join_rate"] = Finding("warn", None, f"Nothing is graded yet. Run `liftgate judge {self.name}`.")
+        declared = self.shadow.candidate_digest
+        if declared and {sums.variant_digest for sums in self.evidence.arms[-1].values()} - {None, declared}:
+            findings["stale_variants"] = Finding(
+                "hold", None, f"The trials are not of the declared candidate, {declared}."
+            )
+        return findings | {"shadow_stopped": self._stopped(), "shadow_funnel": self._funnel_check()}
+
+    def _stopped(self) -> Finding:
+        reasons = {row.stage: row.detail for row in self.records}
+        if "stop" in reasons:
+            return Finding(
+                "hold", None, f"{reasons['stop']} Mend that, and give the design an `amended` reason to go on."
+            )
+        if "out_of_budget" in reasons:
+            return Finding("warn", None, f"{reasons['out_of_budget']} Requests after that were not shadowed.")
+        return Finding(
+            "pass", None, "It has not stopped." if self.records else "Not checked: Liftgate did not run this shadow."
+        )
+
+    def _funnel_check(self) -> Finding:
+        eligible, sampled, rate = self.counts["eligible"], self.counts["sampled"], self.shadow.sample_rate
+        test = sample_ratio([sampled, eligible - sampled], [rate, 1 - rate]) if rate < 1 else None
+        if test and test.p_value < SAMPLING_ALPHA:
+            found = f"{percent(sampled / eligible)} of eligible requests were sampled, not {percent(rate)}"
+            return Finding(
+                "warn", test.p_value, f"{found} ({p_value(test.p_value)}). Check that request ids are unique."
+            )
+        lost = self.counts["shed"] + self.counts["expired"]
+        if (share := lost / max(lost + len(self.evidence.arms[-1]), 1)) > LOST_SHARE_TO_WARN:
+            found = f"{percent(share)} of the sample was shed or expired, so busy times are under-represented."
+            return Finding("warn", share, f"{found} Lower sample_rate, or raise concurrency.")
+        return Finding("pass", share, "The sample is as declared, and nearly all of it ran.")
+
+    def details(self) -> Iterator[object]:
+        yield from super().details()
+        ran, counts = list(self.evidence.arms[-1].values()), self.counts
+        share = percent(counts["sampled"] / max(counts["eligible"], 1))
+        rate = f"{share} of them, against a declared {percent(self.shadow.sample_rate)}."
+        waits = [one.queue_ms for one in ran if one.queue_ms is not None]
+        delay = (
+            "Queue delay: median {} ms, p95 {} ms.".format(*map(number, np.quantile(waits, [0.5, 0.95])))
+            if waits
+            else ""
+        )
+        stages = [
+            ("seen", counts["seen"], ""),
+            ("eligible", counts["eligible"], ""),
+            ("sampled", counts["sampled"], rate),
+        ] * bool(self.records)
+        stages += [
+            (stage, counts[stage], text)
+            for stage, text in LOSSES.items()
+            if counts[stage] or stage in ("shed", "expired")
+        ]
+        stages += [
+            ("run", len(ran), delay),
+            ("completed", sum(bool(one.completed) for one in ran), "The others stay in every denominator."),
+            ("graded", len(self.graded), ""),
+            (
+                "saw_later_state",
+                sum(bool(one.saw_later_state) for one in ran),
+                "It read live after production had written.",
+            ),
+        ]
+        blocked = Counter(
+            row.detail for row in self.records if row.stage == "blocked" for _ in range(round(row.amount))
+        )
+        stages += [
+            ("blocked", count, f"The candidate tried the {target}.") for target, count in blocked.most_common(20)
+        ]
+        day = self.key.as_of if self.has_trials else self.shadow.start
+        yield from (FunnelStage(self.name, day, *stage) for stage in stages if self.has_trials or self.records)

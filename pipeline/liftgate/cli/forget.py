@@ -1,0 +1,64 @@
+"""liftgate forget and liftgate expire"""
+
+import sys
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from typing import Annotated
+
+import typer
+
+from liftgate.cli.options import ProjectOption
+from liftgate.cli.run import publish
+from liftgate.decide.wording import counted, listed
+from liftgate.design.project import Folder, load_project
+from liftgate.errors import LiftgateError
+from liftgate.report.terminal import console, plain
+
+YesOption = Annotated[bool, typer.Option("--yes", help="Rewrite the files without asking.")]
+
+
+def forget(
+    user: Annotated[str, typer.Argument(help="The user_id, as it is logged.")],
+    project: ProjectOption = None,
+    yes: YesOption = False,
+) -> None:
+    """Remove a user from the logs and from everything built from them, and keep them out. It cannot be undone."""
+    from liftgate.orchestration.erasure import erase
+    from liftgate.warehouse.privacy.erasing import forgetting
+
+    if not (user := user.strip()):
+        raise LiftgateError("The user's id is empty.")
+    loaded = load_project(Folder.locate(project))
+    erased = erase(loaded, lambda: forgetting(loaded, user), _asking(yes), _say, user)
+    print(f"Erased from {_rows(erased)}. Rows of this user that arrive later are left out of every result.")
+    publish(loaded)
+
+
+def expire(project: ProjectOption = None, yes: YesOption = False) -> None:
+    """Remove raw text that is older than raw_text_days in liftgate.yaml. It cannot be undone."""
+    from liftgate.orchestration.erasure import erase
+    from liftgate.warehouse.privacy.erasing import expiring
+
+    loaded = load_project(Folder.locate(project))
+    if not (days := loaded.settings.raw_text_days):
+        raise LiftgateError("liftgate.yaml sets no retention. Add one, such as `raw_text_days: 30`.")
+    before = datetime.now(UTC).date() - timedelta(days)
+    print(f"Removed the text of {_rows(erase(loaded, lambda: expiring(loaded, before), _asking(yes), _say))}.")
+    publish(loaded)
+
+
+def _say(stage: str, _: str) -> None:
+    console(stderr=True).print(f"{stage}...")
+
+
+def _rows(by_file: dict[str, int]) -> str:
+    return f"{counted(sum(by_file.values()), 'row')} in {counted(len(by_file), 'file')}"
+
+
+def _asking(yes: bool) -> Callable[[dict[str, int]], None]:
+    def confirm(found: dict[str, int]) -> None:
+        console(stderr=True).print(plain(f"This changes {_rows(found)}{': ' * bool(found)}{listed(found)}."))
+        if not yes and not (sys.stdin.isatty() and typer.confirm("Go on?", err=True)):
+            raise LiftgateError("Nothing was changed. To go on without being asked, add --yes.")
+
+    return confirm

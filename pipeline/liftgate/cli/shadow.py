@@ -1,0 +1,38 @@
+"""liftgate shadow"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from liftgate.cli.gate import print_and_judge
+from liftgate.cli.options import NameArgument, ProjectOption
+from liftgate.cli.progress import showing_progress
+from liftgate.cli.run import publish
+from liftgate.decide.wording import counted
+from liftgate.design.project import Folder, load_project
+from liftgate.errors import LiftgateError
+
+
+def shadow(
+    name: NameArgument,
+    requests: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Production's requests, as JSON Lines.")],
+    project: ProjectOption = None,
+) -> None:
+    """Run a shadow's candidate on a log of requests, and publish. Lines that were read before are passed over."""
+    from liftgate.agent.shadow.dispatch import Dispatcher
+    from liftgate.agent.shadow.request_log import feed
+
+    folder = Folder.locate(project)
+    dispatcher, is_whole = Dispatcher(folder, name), False
+    with showing_progress() as progress:
+        try:
+            new = sum(feed(dispatcher, path, lambda line: progress("Shadowing", f"line {line:,}")) for path in requests)
+            is_whole = True
+        finally:
+            dispatcher.close(drain=is_whole)
+    print(f"Read {counted(new, 'new request')}. The candidate has run on {dispatcher.funnel.total('run'):,.0f} in all.")
+    publish(load_project(folder))
+    if dispatcher.funnel.stopped:
+        raise LiftgateError(f"The shadow has stopped. {dispatcher.funnel.stopped}")
+    print_and_judge(folder, name)

@@ -1,0 +1,57 @@
+"""Erasing from the logs, and then from everything that was built from them."""
+
+import hashlib
+import secrets
+import shutil
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from liftgate.design.project import Project
+from liftgate.evals.ledger import Ledger
+from liftgate.logs.evaluations import runner_lock
+from liftgate.logs.locks import Progress, waiting_lock
+from liftgate.logs.records import Forgotten, append_records, read_records
+from liftgate.report.html import remove_reports
+from liftgate.warehouse.privacy.erasing import Eraser, edits
+from liftgate.warehouse.publishing.reader import wal_of
+
+
+def erase(
+    project: Project,
+    plan: Callable[[], tuple[Eraser, list[str]]],
+    confirm: Callable[[dict[str, int]], None],
+    progress: Progress,
+    user_id: str | None = None,
+) -> dict[str, int]:
+    """Returns the rows erased, by file. `confirm` is shown them first, and raises to leave everything as it is."""
+    folder = project.folder
+
+    def on_wait() -> None:
+        progress("Waiting for another run to finish", "")
+
+    with waiting_lock(runner_lock(folder), on_wait), waiting_lock(folder.lock, on_wait):
+        Ledger(folder)
+        progress("Searching the logs", "")
+        eraser, logs = plan()
+        found = {edit.file.file.label: edit.rows for edit in edits(project, eraser, logs)}
+        if not found and user_id is None:
+            return found
+        confirm(found)
+        if user_id is not None:
+            _remember(project, user_id)
+        # First, so that a kill cannot leave a copy that no log explains. A database keeps what is deleted from it.
+        shutil.rmtree(folder.state / "warehouse", ignore_errors=True)
+        for path in (folder.published, wal_of(folder.published)):
+            path.unlink(missing_ok=True)
+        remove_reports(folder)
+        progress("Rewriting the logs", "")
+        for edit in edits(project, eraser, logs):
+            edit.file.save(edit.dropped, edit.changed)
+    return found
+
+
+def _remember(project: Project, user_id: str) -> None:
+    known = read_records(project.folder, Forgotten)
+    salt = known[0].salt if known else secrets.token_hex(16)
+    if (hash_ := hashlib.sha256(f"{salt}{user_id}".encode()).hexdigest()) not in {one.hash for one in known}:
+        append_records(project.folder, [Forgotten(datetime.now(UTC), "", salt, hash_)])

@@ -1,0 +1,1 @@
+"""The only code that rewrites logs: forgetting a user, and letting text expire."""

@@ -1,0 +1,88 @@
+import gzip
+import json
+from datetime import UTC, datetime, timedelta
+
+import duckdb
+import pyarrow.parquet as pq
+
+from helpers.scenarios import Scenario
+from helpers.suites import Suite
+from liftgate.agent.shadow.sampling import pair_key
+
+USER, WORDS = "t-gone@example.com", "my own words"
+
+
+def decoded(root):
+    """The text of every file, compressed or not."""
+    for path in (path for path in root.rglob("*") if path.is_file()):
+        yield path.read_bytes().decode(errors="ignore")
+        if path.suffix == ".gz":
+            yield gzip.decompress(path.read_bytes()).decode()
+        elif path.suffix == ".parquet":
+            yield str(pq.ParquetFile(path).read().to_pylist())
+        elif path.suffix == ".duckdb":
+            with duckdb.connect(path, read_only=True) as connection:
+                for schema, table in connection.execute(
+                    "select schema_name, table_name from duckdb_tables()"
+                ).fetchall():
+                    yield str(connection.execute(f"select columns(*)::varchar from {schema}.{table}").fetchall())
+
+
+def test_a_forgotten_user_leaves_no_trace_and_stays_out(project):
+    s, suite = Scenario("t"), Suite("shade")
+    s.design()
+    s.clear_win()
+    turn = s.turn("gone@example.com", "control", session="their-session")
+    s.tool(turn, 1, arguments=WORDS)
+    suite.design(kind="shadow", start=suite.day(0), end=suite.day(0))
+    for arm in ("v1", "v2"):
+        suite.grade(suite.trial(arm, pair_key("shade", turn), input=WORDS), "judge", 1)
+        suite.trial(arm, "other", output=f"Ask {USER}, {USER} knows.")
+    suite.write(s.write(project))
+    kept = 't-control-0-9;2026-03-02 02:00;thanks;"a;\r\nb"\r\n'
+    csv = project.write(
+        "logs/outcomes/x.csv", f"\ufeffUser ID;ts;event;note\r\n {USER} ;2026-03-02 02:00;handoff;{WORDS}\r\n{kept}"
+    )
+    lines = json.dumps({"user_id": USER, "ts": "2026-03-02", "event": "x"}) + f'\n{{"user_id": "{USER}", "cut\n'
+    project.write("logs/outcomes/y.jsonl.gz", gzip.compress(lines.encode()))
+    traces = (USER, WORDS, "their-session", f"'{turn}'")
+    assert project.run().decision("t").control_units == 201
+
+    assert project.command("forget", USER).code == 2
+    assert all(any(trace in text for text in decoded(project.root)) for trace in traces)
+    assert project.command("forget", USER, "--yes").code == 0
+    assert [trace for text in decoded(project.root) for trace in traces if trace in text] == []
+    assert csv.read_bytes().decode() == f"\ufeffUser ID;ts;event;note\r\n{kept}"
+    assert {row.output for row in project.rows("case_results")} == {"Ask [forgotten], [forgotten] knows."}
+    assert (project.decision("t").control_units, len(pq.read_table(project.root / "logs/scores/shade.parquet"))) == (
+        200,
+        0,
+    )
+
+    project.write("logs/exposures/late.parquet", s.logs["exposures"][-1:])
+    assert project.run().decision("t").control_units == 200
+    assert not any(USER in text for text in decoded(project.root / ".liftgate"))
+
+
+def test_old_text_is_hidden_at_once_and_removed_on_request(project):
+    now = datetime.now(UTC)
+    rows = [(case, now - timedelta(days), text) for case, days, text in (("a", 40, WORDS), ("b", 1, "fresh"))]
+    trials = [
+        {"experiment": "t", "arm": "v1", "case_id": case, "ts": ts, "score": 1, "output": text}
+        for case, ts, text in rows
+    ]
+    project.write("logs/trials/a.parquet", trials)
+    project.write(
+        "logs/trials/b.jsonl", "".join(json.dumps(row | {"ts": row["ts"].timestamp()}) + "\n" for row in trials)
+    )
+    project.write(
+        "logs/tool_calls/a.parquet",
+        [{"invocation_id": "i", "ts": ts, "tool": "t", "arguments": {"q": q}} for _, ts, q in rows],
+    )
+    project.write("experiments/t.yaml", {"kind": "offline", "arms": ["v1"], "min_pass_rate": 0.5})
+    project.write("liftgate.yaml", {"raw_text_days": 30})
+    assert "liftgate expire" in project.command("run").err
+    assert [row.output for row in project.rows("case_results")] == [None, "fresh"]
+    assert "3 rows in 3 files" in project.command("expire", "--yes").out
+    assert not any(WORDS in text for text in decoded(project.root))
+    assert [(row.trials, row.output) for row in project.rows("case_results")] == [(2, None), (2, "fresh")]

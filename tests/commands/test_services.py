@@ -1,0 +1,168 @@
+"""Logs from real services: ADK runners with a scripted model, the Java example, and many processes."""
+
+import asyncio
+import subprocess
+import sys
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
+
+import duckdb
+import pytest
+from google.adk.agents import LlmAgent, RunConfig
+from google.adk.agents.run_config import StreamingMode
+from google.adk.apps import App
+from google.adk.models import BaseLlm, LlmResponse
+from google.adk.runners import InMemoryRunner
+from google.genai import types
+
+from helpers.java import run_java
+from helpers.scenarios import PRICES, ratio
+from liftgate import Logger, assign
+from liftgate.adk import LiftgatePlugin
+from liftgate.logs.writer import read_rows
+
+ARMS, USERS = {"control": 1, "treatment": 1}, 160
+USAGE = types.GenerateContentResponseUsageMetadata(
+    prompt_token_count=10, candidates_token_count=2060, thoughts_token_count=1939
+)
+
+
+class Scripted(BaseLlm):
+    async def generate_content_async(self, llm_request, stream=False):
+        last = llm_request.contents[-1].parts[0]
+        if last.text == "raise" and self.model == "slow":
+            raise TimeoutError
+        if last.text == "hang" and self.model == "slow":
+            HANGING.set()
+            await asyncio.Event().wait()
+        part = (
+            types.Part.from_function_call(name="lookup", args={})
+            if last.text
+            else types.Part(text=f"From {self.model}.")
+        )
+        whole = {
+            "content": types.Content(role="model", parts=[part]),
+            "usage_metadata": USAGE,
+            "model_version": "flash",
+        }
+        for _ in range(2 if stream and part.text else 0):
+            yield LlmResponse(**whole, partial=True)
+        yield LlmResponse(**whole, finish_reason=types.FinishReason.STOP)
+
+
+HANGING = asyncio.Event()
+
+
+async def serve(logger):
+    plugin, namespaces = LiftgatePlugin(logger, experiment="adk", salt="s", arms=ARMS), {}
+
+    def lookup(tool_context) -> dict:
+        namespaces[tool_context.user_id] = plugin.namespace(tool_context)
+        return {"error": "No such order."}
+
+    agents = {
+        arm: LlmAgent(name=arm, model=Scripted(model=model), tools=[lookup])
+        for arm, model in zip(ARMS, ("fast", "slow"), strict=True)
+    }
+    runner = InMemoryRunner(app=App(name="support", root_agent=plugin.router(agents), plugins=[plugin]))
+
+    async def turn(user, session, text, mode):
+        message, config = types.Content(role="user", parts=[types.Part(text=text)]), RunConfig(streaming_mode=mode)
+        return [
+            e
+            async for e in runner.run_async(user_id=user, session_id=session.id, new_message=message, run_config=config)
+        ]
+
+    for number in range(USERS):
+        user, text = f"u{number}", ("hello", "hello", "raise", "hang")[number % 4]
+        session, arm = (
+            await runner.session_service.create_session(app_name="support", user_id=user),
+            assign(user, salt="s", arms=ARMS),
+        )
+        task = asyncio.create_task(turn(user, session, text, StreamingMode.SSE if number % 2 else StreamingMode.NONE))
+        if (text, arm) == ("hang", "treatment"):
+            await HANGING.wait()
+            HANGING.clear()
+            task.cancel()
+        with suppress(TimeoutError, asyncio.CancelledError):
+            assert (await task)[-1].author == arm
+            assert namespaces[user] == f"adk/{arm}"
+        later = await runner.session_service.create_session(app_name="support", user_id=user)
+        assert later.state == {"user:liftgate:adk:1": arm}
+    await runner.close()
+
+
+def test_adk_and_java_logs_reach_a_decision_with_every_timed_out_user(project, tmp_path):
+    began = datetime.now(UTC)
+    with Logger(project.root) as logger:
+        asyncio.run(serve(logger))
+    run_java(tmp_path, "Serve", project.root)
+    # A live test reads only days that have ended, so the rows are moved back to one.
+    shift = began - datetime(2026, 3, 2, 12, tzinfo=UTC)
+    for path in list(project.folder.logs.rglob("*.*")):
+        moved = f"select * replace (ts::timestamptz - to_microseconds({shift // timedelta(microseconds=1)}) as ts) from '{path}'"
+        duckdb.connect().execute(f"set timezone = 'UTC'; copy ({moved}) to '{path.with_name('moved' + path.suffix)}'")
+        path.unlink()
+    metrics = {
+        "answered": ratio({"sessions_without": "unanswered_turn"}, "sessions"),
+        "errors": ratio("tool_errors", "tool_calls"),
+    }
+    design = {
+        "kind": "online",
+        "arms": ARMS,
+        "start": date(2026, 3, 2),
+        "end": date(2026, 3, 2),
+        "outcome_window": "1h",
+    }
+    for name, salt in (("adk", "s"), ("java", "j")):
+        project.write(f"experiments/{name}.yaml", design | {"salt": salt, "primary": "answered", "metrics": metrics})
+    project.write("liftgate.yaml", {"prices": PRICES})
+
+    row = project.run().decision("adk")
+    assert (row.decision, row.control_units + row.treatment_units, logger.dropped) == ("reject", USERS, 0)
+    lost = sum(assign(f"u{n}", salt="s", arms=ARMS) == "treatment" for n in range(USERS) if n % 4 > 1)
+    assert project.metric("adk", "answered").treatment_value == pytest.approx(1 - lost / row.treatment_units)
+    sums = project.rows("user_sums", experiment="adk", arm="control")
+    assert {(one.turns, one.model_calls, one.input_tokens, one.output_tokens, one.tool_errors) for one in sums} == {
+        (1, 2, 20, 7998, 1)
+    }
+    assert [
+        (one.model_calls, one.input_tokens, one.output_tokens) for one in project.rows("user_sums", experiment="java")
+    ] == [(1, 10, 3999)] * 200
+    assert project.check("java", "assignment").value == 0
+
+
+SERVICE = """
+import multiprocessing, sys, liftgate
+
+logger = liftgate.Logger(sys.argv[1])
+
+def work(name):
+    for number in range(500):
+        logger.exposure(f"{name}-{number}")
+
+work("before")
+children = [multiprocessing.get_context("fork").Process(target=work, args=(n,)) for n in range(3)]
+[child.start() for child in children]
+[child.join() for child in children]
+"""
+
+
+def test_forked_processes_each_write_their_own_rows_at_exit(project):
+    subprocess.run([sys.executable, "-c", SERVICE, project.root], check=True)
+    users = [row["user_id"] for row in read_rows(project.folder.own_rows("exposures") / "service")]
+    assert len(users) == len(set(users)) == 2000
+
+
+def test_a_logger_never_raises_counts_its_drops_and_outlasts_a_broken_disk(project):
+    blocker = project.write("logs", "a file where the folder should be")
+    logger = Logger(project.root, buffer_rows=5)
+    logger.model_call("turn", input_tokens="many")
+    for number in range(7):
+        logger.outcome(number, "purchase", value=number, basket={"of": object()})
+    logger.flush()
+    blocker.unlink()
+    logger.close()
+    written = read_rows(project.folder.own_rows("outcomes") / "service")
+    assert len(written) + logger.dropped == 8
+    assert sorted(row["user_id"] for row in written)[:4] == list("0123")

@@ -1,0 +1,221 @@
+"""The tee with real candidate processes, and what the pipeline makes of shadows."""
+
+import json
+import socket
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from helpers.golden import write_module
+from helpers.model_server import model_server
+from helpers.scenarios import PRICES, World
+from helpers.suites import Suite
+from liftgate import Answer, Shadow
+from liftgate.design.variants import Variant
+from liftgate.errors import LiftgateError
+from liftgate.logs.evaluations import ShadowCount
+from liftgate.logs.records import read_records
+from liftgate.logs.writer import read_rows
+
+TODAY, SECRET = datetime.now(UTC).date(), "production-secret-value"
+CANDIDATE = """
+import json, os, socket, subprocess, time, urllib.request
+
+def stock(item):
+    return 7
+
+def answer(variant, request, tools):
+    attempts = {
+        "write": lambda: tools.call("refund", order=1),
+        "unclassed": lambda: tools.call("delete_account"),
+        "replay": lambda: tools.call("lookup", order=1),
+        "unrecorded": lambda: tools.call("lookup", order=2),
+        "live": lambda: tools.call("stock", item="lamp"),
+        "variable": lambda: os.environ["PAYMENTS_API_KEY"],
+        "program": lambda: subprocess.run(["true"]),
+        "listed": lambda: urllib.request.urlopen(variant["url"], b'{"model": "m", "messages": [{"content": ""}]}').status,
+        "port": lambda: socket.create_connection(("127.0.0.1", variant["port"])),
+        "file": lambda: open(variant["file"]).read(),
+        "hang": lambda: time.sleep(600),
+        "loop": lambda: [tools.call("stock", item="lamp") for _ in range(99)],
+    }
+    tools.model_call(model_version="flash", input_tokens=1000, output_tokens=100)
+    try:
+        return json.dumps(attempts.get(request["text"], lambda: [request, os.environ["LIFTGATE_SHADOW"]])())
+    except Exception as error:
+        return type(error).__name__
+"""
+PRODUCTION = Answer(
+    "Done.", tool_calls=[{"tool": "lookup", "arguments": {"order": 1}, "result": "shipped"}, {"tool": "refund"}]
+)
+
+
+def declare(project, variant=None, **keys):
+    module, variant = write_module(project, CANDIDATE), variant or {"prompt": "x"}
+    project.write("variants/v2.yaml", variant)
+    project.write("liftgate.yaml", {"prices": PRICES})
+    design = {
+        "kind": "shadow",
+        "arms": ["production", "v2"],
+        "start": TODAY - timedelta(1),
+        "end": TODAY + timedelta(1),
+        "guardrails": {"completion_rate": {"absolute": 0.1}},
+        "candidate_digest": Variant("v2", variant).digest,
+        "agent": f"{module}:answer",
+        "fields": ["text", "details"],
+        "tools": {"lookup": "read", "refund": "write", "stock": {"effect": "read", "live": f"{module}:stock"}},
+        "concurrency": 1,
+    }
+    project.write("experiments/s.yaml", design | keys)
+    return project
+
+
+def rows(project, log):
+    return read_rows(project.folder.own_rows(log) / "service")
+
+
+def funnel(project):
+    records = read_records(project.folder, ShadowCount)
+    return {stage: sum(one.amount for one in records if one.stage == stage) for stage in {one.stage for one in records}}
+
+
+def test_writes_ports_and_secrets_do_not_get_through_and_each_attempt_is_reported(project, monkeypatch):
+    monkeypatch.setenv("PAYMENTS_API_KEY", SECRET)
+    expected = {
+        "write": '{"status": "ok"}',
+        "unclassed": "PermissionError",
+        "replay": '"shipped"',
+        "unrecorded": "LookupError",
+        "live": "7",
+        "variable": "KeyError",
+        "program": "PermissionError",
+        "listed": "200",
+        "loop": None,
+        "port": "PermissionError",
+    }
+    with socket.create_server(("127.0.0.1", 0)) as unlisted, model_server(lambda _: "Hi.") as listed:
+        variant = {"url": listed.url, "port": unlisted.getsockname()[1], "file": str(project.write(".env", SECRET))}
+        keys = {"allowed_hosts": [f"127.0.0.1:{listed.server_port}"], "max_age_seconds": 600}
+        with Shadow("s", project=declare(project, variant, **keys).root) as shadow:
+            for text in (*expected, "after the stop"):
+                assert shadow.tee(text, {"text": text}, PRODUCTION) is None
+        unlisted.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            unlisted.accept()
+    ran = {row["input"]: row for row in rows(project, "trials") if row["arm"] == "v2"}
+    assert {text: row["output"] for text, row in ran.items()} == expected
+    assert (ran["loop"]["status"], ran["live"]["saw_later_state"], ran["replay"]["saw_later_state"]) == (
+        "over_limit",
+        1,
+        0,
+    )
+    with Shadow("s", project=project.root) as again:
+        assert "Isolation failed" in again.stopped
+
+    project.run()
+    rates = {row.metric: row.treatment_value for row in project.rows("metric_results")}
+    assert [
+        rates[f"{name}_rate"] for name in ("attempted_effect", "unsupported_call", "policy_violation")
+    ] == pytest.approx([0.1, 0.1, 0.4])
+    blocked = " ".join(row.detail for row in project.rows("shadow_funnel", stage="blocked"))
+    assert all(target in blocked for target in ("PAYMENTS_API_KEY", f"127.0.0.1:{variant['port']}", "subprocess"))
+    assert project.check("s", "shadow_stopped").status == "hold"
+
+    with Shadow("s", project=declare(project, variant, amended="Mended.", **keys).root) as shadow:
+        shadow.tee("file", {"text": "file"}, PRODUCTION)
+    assert ".env" in shadow.stopped
+    assert SECRET not in str(rows(project, "trials"))
+
+
+def test_only_allowed_fields_pass_redacted_and_a_failure_stops_it(project):
+    details = {
+        "Authorization": "Bearer abc",
+        "note": ["Ticket T-77 of user-0042, +44 20 7946 0958"],
+        "card": 4111111111111111,
+    }
+    request = {"text": "I am a@example.com, key sk-abcdefghijklmnop", "details": details, "address": "1 High St"}
+    with Shadow("s", project=declare(project, redact=[r"T-\d+"]).root) as shadow:
+        shadow.tee("request-1", request, "Sent to a@example.com.", user_id="user-0042")
+    production, candidate = rows(project, "trials")
+    seen = {
+        "text": "I am [email], key [credential]",
+        "details": {"note": ["Ticket [redacted] of [user], [phone]"], "card": "[card]"},
+    }
+    assert (json.loads(candidate["output"]), production["output"]) == ([seen, "s"], "Sent to [email].")
+    assert "request-1" not in str(candidate)
+
+    with Shadow("s", project=project.root) as shadow:
+        shadow.tee("request-2", {"text": object()}, "Done.")
+    assert ("privacy filter" in shadow.stopped, len(rows(project, "trials")), funnel(project)["filtered"]) == (
+        True,
+        2,
+        1,
+    )
+
+
+def test_a_hanging_candidate_times_out_while_the_rest_is_shed_or_expires(project):
+    with Shadow("s", project=declare(project, queue_size=3, timeout_seconds=6, max_age_seconds=5).root) as shadow:
+        for number in range(50):
+            shadow.tee(number, {"text": "hang"}, "Done.")
+    counts = funnel(project)
+    assert (counts["run"], counts["shed"] + counts["expired"], counts["expired"] in (2, 3)) == (1, 49, True)
+    assert [row["status"] for row in rows(project, "trials")] == ["ok", "timeout"]
+
+
+def test_an_undeclared_candidate_is_refused(project):
+    declare(project).write("variants/v2.yaml", {"prompt": "edited"})
+    with pytest.raises(LiftgateError, match="candidate_digest"):
+        Shadow("s", project=project.root)
+
+
+def test_a_request_log_is_sampled_read_once_and_held_to_its_budget(project):
+    def lines(count):
+        given = ({"text": "hi", "channel": "web" if n % 2 else "app", "vip": n % 10 == 1} for n in range(count))
+        return "".join(
+            json.dumps({"request_id": n, "request": one, "output": "Hello."}) + "\n" for n, one in enumerate(given)
+        )
+
+    declare(project, sample_rate=0.5, eligible={"channel": "web"}, exclusions={"vip": "true"}, max_cost_usd=0.1)
+    assert project.command("shadow", "s", project.write("requests.jsonl", lines(500))).code == 0
+    stages = {row.stage: row.requests for row in project.rows("shadow_funnel")}
+    assert (stages["seen"], stages["eligible"], project.decision("s").decision) == (500, 200, "collecting")
+    assert 80 < stages["sampled"] == stages["run"] < 120
+
+    outcome = project.command("shadow", "s", project.write("requests.jsonl", lines(2000)))
+    assert (outcome.code, "budget" in outcome.err) == (2, True)
+    # Each request costs 0.00055.
+    assert len({row["case_id"] for row in rows(project, "trials")}) == funnel(project)["run"] == 182
+
+
+world = World(Suite)
+
+
+@world.scenario
+def logged(s):
+    """From another tee: one request in two is graded, and the candidate times out on one in twenty."""
+    guardrails = {"mean_score": {"absolute": 0.15}}
+    s.design(kind="shadow", start=s.day(0), end=s.day(0), grader="citations", guardrails=guardrails)
+    for case in range(400):
+        statuses = "ok", "timeout" if case % 40 < 2 else "ok"
+        for arm, status in zip(("v1", "v2"), statuses, strict=True):
+            run = s.trial(arm, case, None, status=status)
+            if case % 2 and status == "ok":
+                s.grade(run, "citations", 1)
+    for case, status in enumerate(["shed"] * 30 + ["expired"] * 10, 400):
+        s.trial("v1", case, None)
+        s.trial("v2", case, None, status=status)
+    s.trial("v2", "after the end", 0, hours=25)
+
+
+def test_shed_and_ungraded_work_is_in_the_funnel_and_timeouts_in_the_denominator(published):
+    assert published.decision("logged").decision == "ship"
+    assert [
+        published.metric("logged", name).treatment_value for name in ("mean_score", "completion_rate")
+    ] == pytest.approx([0.95, 0.95])
+    statuses = [
+        published.check("logged", name).status for name in ("unpaired_cases", "unscored_trials", "shadow_funnel")
+    ]
+    assert statuses == ["pass", "pass", "warn"]
+    stages = {row.stage: row.requests for row in published.rows("shadow_funnel")}
+    assert (stages["shed"], stages["expired"], stages["run"], stages["graded"]) == (30, 10, 400, 200)
+    assert "Funnel" in (published.root / "reports/logged.html").read_text("utf-8")
