@@ -9,11 +9,12 @@ from typing import Any
 from google.adk.agents import BaseAgent, InvocationContext
 from google.adk.agents.callback_context import CallbackContext
 from google.adk.agents.readonly_context import ReadonlyContext
-from google.adk.agents.run_config import StreamingMode
 from google.adk.events import Event
-from google.adk.models import LlmRequest, LlmResponse
+from google.adk.models.llm_request import LlmRequest
+from google.adk.models.llm_response import LlmResponse
 from google.adk.plugins import BasePlugin
-from google.adk.tools import BaseTool, ToolContext
+from google.adk.tools.base_tool import BaseTool
+from google.adk.tools.tool_context import ToolContext
 
 from liftgate.agent.assignment import assign
 from liftgate.agent.logger import Logger
@@ -77,7 +78,7 @@ class LiftgatePlugin(BasePlugin):
             call["status"] = "error" if llm_response.error_code else "ok"
             config = callback_context.run_config
             # Some streams have several whole responses, and only the last says why it ended.
-            if llm_response.finish_reason or not config or config.streaming_mode == StreamingMode.NONE:
+            if llm_response.finish_reason or not config or config.streaming_mode.name == "NONE":
                 self._end_call(callback_context.invocation_id, callback_context.agent_name)
 
     async def on_model_error_callback(

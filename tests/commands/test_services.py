@@ -98,9 +98,9 @@ def test_adk_and_java_logs_reach_a_decision_with_every_timed_out_user(project, t
         asyncio.run(serve(logger))
     run_java(tmp_path, "Serve", project.root)
     # A live test reads only days that have ended, so the rows are moved back to one.
-    shift = began - datetime(2026, 3, 2, 12, tzinfo=UTC)
+    shift_us = (began - datetime(2026, 3, 2, 12, tzinfo=UTC)) // timedelta(microseconds=1)
     for path in list(project.folder.logs.rglob("*.*")):
-        moved = f"select * replace (ts::timestamptz - to_microseconds({shift // timedelta(microseconds=1)}) as ts) from '{path}'"
+        moved = f"select * replace (ts::timestamptz - to_microseconds({shift_us}) as ts) from '{path}'"
         duckdb.connect().execute(f"set timezone = 'UTC'; copy ({moved}) to '{path.with_name('moved' + path.suffix)}'")
         path.unlink()
     metrics = {

@@ -21,6 +21,8 @@ TODAY, SECRET = datetime.now(UTC).date(), "production-secret-value"
 CANDIDATE = """
 import json, os, socket, subprocess, time, urllib.request
 
+REQUEST = b'{"model": "m", "messages": [{"content": ""}]}'
+
 def stock(item):
     return 7
 
@@ -33,7 +35,7 @@ def answer(variant, request, tools):
         "live": lambda: tools.call("stock", item="lamp"),
         "variable": lambda: os.environ["PAYMENTS_API_KEY"],
         "program": lambda: subprocess.run(["true"]),
-        "listed": lambda: urllib.request.urlopen(variant["url"], b'{"model": "m", "messages": [{"content": ""}]}').status,
+        "listed": lambda: urllib.request.urlopen(variant["url"], REQUEST).status,
         "port": lambda: socket.create_connection(("127.0.0.1", variant["port"])),
         "file": lambda: open(variant["file"]).read(),
         "hang": lambda: time.sleep(600),

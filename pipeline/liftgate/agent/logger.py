@@ -25,6 +25,11 @@ class Logger:
     counted in `dropped`. Further keyword arguments are further columns.
     """
 
+    dropped: int
+    _dropped_told: int
+    _writing: threading.Lock
+    _wake: threading.Event
+
     def __init__(
         self, project: str | os.PathLike[str] | None = None, *, buffer_rows: int = 100_000, flush_seconds: float = 60
     ) -> None:

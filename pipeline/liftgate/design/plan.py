@@ -1,6 +1,6 @@
 """What the warehouse must compute for a design. Equal scopes and analyses are computed once."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from typing import Literal

@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from liftgate.design.contracts import Pattern
+from liftgate.design.digests import digest
 from liftgate.design.fields import Day, KeyProblem, Names, Number, Section, Text
 from liftgate.design.offline import Function, OfflineDesign, TrialMetric
 from liftgate.design.secrets import CREDENTIAL
-from liftgate.design.variants import digest
 
 SHADOW_METRICS = {
     "completion_rate": TrialMetric("the share of requests that were answered in time", "share", -1),

@@ -1,6 +1,5 @@
 """An arm's configuration: variants/NAME.yaml."""
 
-import hashlib
 import json
 import os
 import re
@@ -9,17 +8,13 @@ from typing import Any
 
 import yaml
 
+from liftgate.design.digests import digest
 from liftgate.design.project import Folder
 from liftgate.design.secrets import CREDENTIAL, secret_values
 from liftgate.design.yaml_file import parse
 from liftgate.errors import LiftgateError
 
 DEFAULT_AGENT = "default"
-
-
-def digest(*parts: object) -> str:
-    """Of the content, whatever the order of keys."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:16]
 
 
 @dataclass(frozen=True)

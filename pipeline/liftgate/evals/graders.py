@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
+from liftgate.design.digests import digest
 from liftgate.design.fields import choices
 from liftgate.design.offline import Case, OfflineDesign
 from liftgate.design.project import Project
-from liftgate.design.variants import digest
 from liftgate.errors import LiftgateError
 from liftgate.evals.calling import Function
 from liftgate.evals.chat import Chat

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
+from liftgate.design.digests import digest
 from liftgate.design.offline import Case
 from liftgate.design.project import Folder
-from liftgate.design.variants import digest
 from liftgate.errors import LiftgateError
 from liftgate.evals.ledger import Row
 from liftgate.logs.writer import to_table, write_rows

@@ -124,7 +124,7 @@ def _require_evidence(folder: Folder, proposal: Proposal) -> None:
         or not any((row.arm, row.decision) == (proposal.variant, "ship") for row in tables.newest(Decision))
     ):
         raise LiftgateError(
-            f"{proposal.experiment} no longer says that this version of {proposal.variant} ships against the active one. {again}"
+            f"{proposal.experiment} no longer says that {proposal.variant} ships against the active one. {again}"
         )
 
 

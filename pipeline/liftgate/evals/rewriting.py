@@ -8,9 +8,10 @@ from statistics import mean
 
 import yaml
 
+from liftgate.design.digests import digest
 from liftgate.design.offline import Case
 from liftgate.design.settings import Endpoint
-from liftgate.design.variants import Variant, current_digest, digest, load_variant, save_variant
+from liftgate.design.variants import Variant, current_digest, load_variant, save_variant
 from liftgate.errors import LiftgateError
 from liftgate.evals.calling import describe
 from liftgate.evals.fixed import run_fixed

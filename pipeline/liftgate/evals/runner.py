@@ -15,10 +15,11 @@ from typing import Any
 import pyarrow as pa
 
 from liftgate.agent.answer import Answer
+from liftgate.design.digests import digest
 from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.design.offline import Case, OfflineDesign
 from liftgate.design.project import Project
-from liftgate.design.variants import Variant, digest
+from liftgate.design.variants import Variant
 from liftgate.errors import LiftgateError
 from liftgate.evals.calling import Function, Patience, describe
 from liftgate.evals.chat import Chat, endpoint_of

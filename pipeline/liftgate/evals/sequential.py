@@ -9,9 +9,10 @@ import numpy as np
 
 from liftgate.decide.suites.draws import draw_key, replay
 from liftgate.decide.suites.evidence import Cases, CaseSums, SuiteEvidence
+from liftgate.design.digests import digest
 from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.design.offline import SOFT_VIOLATIONS, Case
-from liftgate.design.variants import Variant, digest
+from liftgate.design.variants import Variant
 from liftgate.evals.ledger import Row
 from liftgate.evals.runner import Job, Runner
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from liftgate.design.digests import digest
 from liftgate.design.project import Folder
-from liftgate.design.variants import digest
 from liftgate.logs.records import Record, read_records
 
 

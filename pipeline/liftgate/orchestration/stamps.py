@@ -6,7 +6,7 @@ from pathlib import Path
 
 from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.design.project import Folder, Project
-from liftgate.logs.evaluations import MutantResult, RelationResult, ShadowCount, read_eval_runs
+from liftgate.logs.evaluations import MutantResult, RelationResult, ShadowCount, edited_files, read_eval_runs
 from liftgate.logs.files import find_files
 from liftgate.logs.records import DecisionRecord, DesignRecord, Forgotten, record_files
 from liftgate.logs.versions import VariantEvent
@@ -37,7 +37,8 @@ def inputs_stamp(project: Project, day: date, now: datetime) -> str:
     ]
     evaluations = (
         [_status(path) for path in (*records, *sorted(folder.root.glob("variants/*")))],
-        read_eval_runs(folder),
+        runs,
+        edited_files(folder, runs),
     )
     files = [(file.label, file.stamp) for log in LOG_COLUMNS for file in find_files(project, log)]
     return _digest(code_digest(), project.settings, designs, suites, evaluations, day, project.problems, files)

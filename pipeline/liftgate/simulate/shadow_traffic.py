@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from liftgate.design.variants import digest
+from liftgate.design.digests import digest
 from liftgate.logs.evaluations import ShadowCount
 from liftgate.simulate.support_agent import MODEL
 

@@ -101,7 +101,7 @@ def main() -> None:
         try:
             answer = agent(json.loads(setup["variant"]), job["request"], tools)
             answer = asyncio.run(answer) if inspect.iscoroutine(answer) else answer
-            given = (
+            given: dict[str, Any] = (
                 {"output": answer} if isinstance(answer, str) else answer if isinstance(answer, dict) else vars(answer)
             )
             for call in given.get("model_calls") or ():

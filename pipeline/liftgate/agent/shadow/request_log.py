@@ -10,7 +10,7 @@ from typing import Any
 from liftgate.agent.answer import Answer
 from liftgate.agent.shadow.dispatch import Dispatcher
 from liftgate.agent.shadow.tee import production_run
-from liftgate.design.variants import digest
+from liftgate.design.digests import digest
 from liftgate.errors import LiftgateError
 from liftgate.logs.importers.runs import instant
 

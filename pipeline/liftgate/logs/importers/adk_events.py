@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow.csv
 import pyarrow.parquet
 
-from liftgate.design.variants import digest
+from liftgate.design.digests import digest
 from liftgate.logs.importers.runs import Invocation, Names, instant, json_documents
 from liftgate.logs.usage import gemini_usage
 

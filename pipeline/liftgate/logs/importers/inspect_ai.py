@@ -9,7 +9,7 @@ from typing import Any
 
 from backports.zstd import zipfile
 
-from liftgate.design.variants import digest
+from liftgate.design.digests import digest
 from liftgate.errors import LiftgateError
 from liftgate.logs.importers.runs import Invocation, Names, as_text, instant
 

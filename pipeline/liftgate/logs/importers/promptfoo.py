@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from liftgate.design.variants import digest
+from liftgate.design.digests import digest
 from liftgate.logs.importers.runs import Invocation, Names, as_text, instant
 
 PROVIDER_ERROR = 2

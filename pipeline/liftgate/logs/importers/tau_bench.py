@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from liftgate.design.variants import digest
+from liftgate.design.digests import digest
 from liftgate.logs.importers.runs import Invocation, Names, as_text
 
 
