@@ -21,8 +21,10 @@ logged as (
     select 'exposures' as log, slot from turns
     {% for log in ['model_calls', 'tool_calls', 'outcomes'] %}
     union all
-    select '{{ log }}' as log, slot from {{ ref('stg_' ~ log) }}
-    {% if log != 'outcomes' %}anti join trial_keys using (invocation_key){% endif %}
+    select '{{ log }}' as log, logged_rows.slot from {{ ref('stg_' ~ log) }} as logged_rows
+    {% if log != 'outcomes' %}
+    anti join trial_keys using (invocation_key)
+    {% endif %}
     {% endfor %}
 )
 

@@ -34,7 +34,9 @@ capped as (
     select
         {% for part in parts %}
         max(
-            case when {{ part }}_place = {{ part }}_users + 1 - {{ rank_of('share', part ~ '_users') }} then {{ part }} end
+            case
+                when {{ part }}_place = {{ part }}_users + 1 - {{ rank_of('share', part ~ '_users') }} then {{ part }}
+            end
         ) over (partition by analysis_id, metric_index, cutoff) as {{ part }}_quantile,
         {% endfor %}
         *

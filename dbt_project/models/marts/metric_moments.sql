@@ -15,7 +15,9 @@ centred as (
     from {{ ref('int_moment_spans') }} as spans
     inner join {{ ref('int_stale_cutoffs') }} as cutoffs
         on spans.analysis_id = cutoffs.analysis_id and cutoffs.cutoff between spans.from_cutoff and spans.to_cutoff
-    window arm as (partition by spans.analysis_id, spans.metric_index, spans.arm_index, spans.segment_id, cutoffs.cutoff)
+    window arm as (
+        partition by spans.analysis_id, spans.metric_index, spans.arm_index, spans.segment_id, cutoffs.cutoff
+    )
 )
 
 select

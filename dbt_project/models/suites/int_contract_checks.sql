@@ -5,7 +5,10 @@ trials as (
         *,
         -- A trial may make no call or say nothing. When most of an arm's do, they were not logged or do not join.
         invocation_key is not null
-        and (tool_calls + model_calls > 0 or avg(case when is_ok then sign(tool_calls + model_calls) end) over arm >= 0.5)
+        and (
+            tool_calls + model_calls > 0
+            or avg(case when is_ok then sign(tool_calls + model_calls) end) over arm >= 0.5
+        )
         and (sum(tool_calls) over arm > 0 or sum(tool_calls) over (partition by suite_id) = 0)
         and exists (select 1 from {{ source('raw', 'tool_calls') }}) as is_traced,
         output is not null or avg(case when is_ok then (output is not null)::int end) over arm >= 0.5 as has_outputs

@@ -31,4 +31,4 @@ scaled as (
 )
 
 select * from scaled
-qualify row_number() over (partition by trial_id, grader order by ts_us desc, score nulls last, rationale) = 1
+qualify row_number() over (partition by trial_id, grader order by ts_us desc, score asc nulls last, rationale asc) = 1

@@ -24,8 +24,9 @@ select
     calls.is_ok,
     count(*) as calls
 from calls
-where calls.invocation_key in (
-    select exposures.invocation_key from {{ ref('stg_exposures') }} as exposures
-    where exposures.slot >= (select max(newest.slot) - 28 * 96 from {{ ref('stg_exposures') }} as newest)
-)
+where
+    calls.invocation_key in (
+        select exposures.invocation_key from {{ ref('stg_exposures') }} as exposures
+        where exposures.slot >= (select max(newest.slot) - 28 * 96 from {{ ref('stg_exposures') }} as newest)
+    )
 group by all
