@@ -118,7 +118,13 @@ def test_adk_and_java_logs_reach_a_decision_with_every_timed_out_user(project, t
         project.write(f"experiments/{name}.yaml", design | {"salt": salt, "primary": "answered", "metrics": metrics})
     project.write("liftgate.yaml", {"prices": PRICES})
 
-    row = project.run().decision("adk")
+    project.share_parsed_models()
+    # In a process of its own, because pytest would catch what Dagster logs.
+    ran = subprocess.run(
+        [sys.executable, "-m", "liftgate", "run", "--project", project.root], capture_output=True, check=True
+    )
+    assert b"dagster" not in ran.stderr
+    row = project.decision("adk")
     assert (row.decision, row.control_units + row.treatment_units, logger.dropped) == ("reject", USERS, 0)
     lost = sum(assign(f"u{n}", salt="s", arms=ARMS) == "treatment" for n in range(USERS) if n % 4 > 1)
     assert project.metric("adk", "answered").treatment_value == pytest.approx(1 - lost / row.treatment_units)

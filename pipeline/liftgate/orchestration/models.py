@@ -12,6 +12,7 @@ from liftgate.warehouse.dbt_runner import DbtProject
 from liftgate.warehouse.marts import row_counts
 
 DBT_ID = "dagster_dbt/unique_id"
+SKIPPED = {"skipped": "No design needs it."}
 
 
 def model_assets(partitions: dg.DailyPartitionsDefinition, project: DbtProject) -> dg.AssetsDefinition:
@@ -48,6 +49,11 @@ def model_assets(partitions: dg.DailyPartitionsDefinition, project: DbtProject) 
         unneeded = {models[id_] for id_ in models.keys() - {result.unique_id for result in results}}
         for key in TopologicalSorter(selected.asset_deps).static_order():
             if key in unneeded:
-                yield dg.MaterializeResult(asset_key=key, metadata={"skipped": "No design needs it."})
+                yield dg.MaterializeResult(asset_key=key, metadata=SKIPPED)
+        for check in tests.values():
+            if check.asset_key in unneeded:
+                yield dg.AssetCheckResult(
+                    asset_key=check.asset_key, check_name=check.name, passed=True, metadata=SKIPPED
+                )
 
     return dbt_models

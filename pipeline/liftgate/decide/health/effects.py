@@ -65,7 +65,8 @@ def novelty(look: Look) -> Finding:
         return Finding("pass", p, "The effect is alike on users' first day and on their later ones.")
     effects = [wording.change(design.metrics[name].unit, effect) for effect in (first, later)]
     detail = f"The effect of {arm} on {name} is {effects[0]} on users' first day and {effects[1]} on later days"
-    return Finding("warn", p, f"{detail} ({wording.p_value(p)}). Expect the later figure to be nearer what lasts.")
+    causes = "That may be novelty, or a difference in who comes back. The overall effect may not last."
+    return Finding("warn", p, f"{detail} ({wording.p_value(p)}). {causes}")
 
 
 def _first_and_later(look: Look, name: str, arm_index: int) -> tuple[float, float, float] | None:
