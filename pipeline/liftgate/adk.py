@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
+from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import Any
 
@@ -38,6 +39,9 @@ class LiftgatePlugin(BasePlugin):
         self._key = f"user:liftgate:{experiment}:{phase}"
         self._turns: dict[str, dict[str, dict[str, Any]]] = {}
         """By invocation and agent, the model call that is under way."""
+        # An AgentTool runs its agent in a session and an invocation of its own, which are no turn of the user's.
+        self._calling_turn: ContextVar[str | None] = ContextVar("calling_turn", default=None)
+        self._outer_turns: dict[str, str] = {}
 
     def router(self, agents: Mapping[str, BaseAgent], name: str = "liftgate_router") -> BaseAgent:
         """The root agent, which hands each turn to the agent of the user's arm."""
@@ -45,6 +49,8 @@ class LiftgatePlugin(BasePlugin):
             raise ValueError(f"give an agent for each of the arms {', '.join(self._arms)}")
         distinct = list({id(agent): agent for agent in agents.values()}.values())
         names = {arm: agent.name for arm, agent in agents.items()}
+        if len(set(names.values())) < len(distinct):
+            raise ValueError("give each arm's agent a name of its own, as ADK finds agents by name")
         return _Router(name=name, sub_agents=distinct, state_key=self._key, agent_names=names)
 
     def namespace(self, context: ReadonlyContext) -> str:
@@ -53,7 +59,9 @@ class LiftgatePlugin(BasePlugin):
 
     async def before_agent_callback(self, *, agent: BaseAgent, callback_context: CallbackContext) -> None:
         context = callback_context
-        if context.invocation_id in self._turns:
+        if outer := self._calling_turn.get():
+            self._outer_turns[context.invocation_id] = outer
+        if outer or context.invocation_id in self._turns:
             return
         self._turns[context.invocation_id] = {}
         if len(self._turns) > MOST_OPEN_TURNS:
@@ -88,6 +96,11 @@ class LiftgatePlugin(BasePlugin):
             call |= {"status": "timeout" if isinstance(error, TimeoutError) else "error", "ts": datetime.now(UTC)}
             self._end_call(callback_context.invocation_id, callback_context.agent_name)
 
+    async def before_tool_callback(
+        self, *, tool: BaseTool, tool_args: dict[str, Any], tool_context: ToolContext
+    ) -> None:
+        self._calling_turn.set(self._turn_of(tool_context.invocation_id))
+
     async def after_tool_callback(
         self, *, tool: BaseTool, tool_args: dict[str, Any], tool_context: ToolContext, result: Any
     ) -> None:
@@ -108,22 +121,29 @@ class LiftgatePlugin(BasePlugin):
         self._end_turn(invocation_context.invocation_id)
 
     async def close(self) -> None:
-        for invocation_id in list(self._turns):
+        # An AgentTool's runner may close the plugins that it borrowed, while other turns are under way.
+        for invocation_id in () if self._calling_turn.get() else list(self._turns):
             self._end_turn(invocation_id)
 
     def _call(self, context: CallbackContext) -> dict[str, Any] | None:
         return self._turns.get(context.invocation_id, {}).get(context.agent_name)
 
     def _log_tool(self, tool: BaseTool, context: ToolContext, status: str) -> None:
-        self._logger.tool_call(context.invocation_id, tool.name, call_id=context.function_call_id, status=status)
+        self._calling_turn.set(self._outer_turns.get(context.invocation_id))
+        turn = self._turn_of(context.invocation_id)
+        self._logger.tool_call(turn, tool.name, call_id=context.function_call_id, status=status)
+
+    def _turn_of(self, invocation_id: str) -> str:
+        return self._outer_turns.get(invocation_id, invocation_id)
 
     def _end_call(self, invocation_id: str, agent: str) -> None:
         if call := self._turns.get(invocation_id, {}).pop(agent, None):
-            self._logger.model_call(invocation_id, **call)
+            self._logger.model_call(self._turn_of(invocation_id), **call)
 
     def _end_turn(self, invocation_id: str) -> None:
         for call in self._turns.pop(invocation_id, {}).values():
-            self._logger.model_call(invocation_id, **call)
+            self._logger.model_call(self._turn_of(invocation_id), **call)
+        self._outer_turns.pop(invocation_id, None)
 
 
 class _Router(BaseAgent):

@@ -1,6 +1,6 @@
 import gzip
 import json
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 import duckdb
 import pyarrow.parquet as pq
@@ -8,6 +8,8 @@ import pyarrow.parquet as pq
 from helpers.scenarios import Scenario
 from helpers.suites import Suite
 from liftgate.agent.shadow.sampling import pair_key
+from liftgate.design.project import load_project
+from liftgate.warehouse.privacy.erasing import expiring, forgetting
 
 USER, WORDS = "t-gone@example.com", "my own words"
 
@@ -60,8 +62,42 @@ def test_a_forgotten_user_leaves_no_trace_and_stays_out(project):
     )
 
     project.write("logs/exposures/late.parquet", s.logs["exposures"][-1:])
+    project.write("logs/trials/late.parquet", suite.logs["trials"])
     assert project.run().decision("t").control_units == 200
-    assert not any(USER in text for text in decoded(project.root / ".liftgate"))
+    assert not any(WORDS in text or "their-session" in text for text in decoded(project.root / ".liftgate"))
+    (project.root / "logs/exposures/late.parquet").unlink()
+    assert project.command("forget", USER, "--yes").code == 0
+    assert not any(WORDS in text for text in decoded(project.root))
+
+
+def test_other_users_rows_stay_as_they_count(project):
+    project.write("experiments/t.yaml", {"kind": "offline", "arms": ["v1"], "min_pass_rate": 0.5})
+    others = "8,2026-03-02,buy,7,,\n9,2026-03-02,guest-signup,7.50,,\n"
+    outcomes = project.write("logs/outcomes/a.csv", f"user_id,ts,event,value,,\n7,2026-03-02,buy,1,,\n{others}")
+    project.write("logs/exposures/a.csv", "user_id,invocation_id\n7,shared\n8,shared\n7,own\n")
+    calls = project.write("logs/model_calls/a.csv", "invocation_id,ts\nshared,2026-03-02\nown,2026-03-02\n")
+    loaded = load_project(project.folder)
+    for user in ("7", "guest"):
+        for edit in forgetting(loaded, user).edits(loaded):
+            edit.file.save(edit.dropped, edit.changed)
+    assert outcomes.read_text() == f"user_id,ts,event,value,,\n{others}"
+    assert calls.read_text() == "invocation_id,ts\nshared,2026-03-02\n"
+
+
+def test_calls_that_differed_only_in_their_arguments_stay_apart(project):
+    project.write("experiments/t.yaml", {"kind": "offline", "arms": ["v1"], "min_pass_rate": 0.5})
+    calls = project.write(
+        "logs/tool_calls/a.csv", "ts,arguments\n" + "".join(f"2020-01-01,{x}\n" for x in ("one", "two", "two"))
+    )
+    loaded = load_project(project.folder)
+    (edit,) = expiring(loaded, date(2021, 1, 1)).edits(loaded)
+    edit.file.save(edit.dropped, edit.changed)
+    _, one, two, again = calls.read_text().splitlines()
+    assert (one != two == again, "two" in two, list(expiring(loaded, date(2021, 1, 1)).edits(loaded))) == (
+        True,
+        False,
+        [],
+    )
 
 
 def test_old_text_is_hidden_at_once_and_removed_on_request(project):

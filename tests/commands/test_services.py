@@ -13,6 +13,7 @@ from google.adk.agents.run_config import StreamingMode
 from google.adk.apps import App
 from google.adk.models import BaseLlm, LlmResponse
 from google.adk.runners import InMemoryRunner
+from google.adk.tools.agent_tool import AgentTool
 from google.genai import types
 
 from helpers.java import run_java
@@ -35,11 +36,9 @@ class Scripted(BaseLlm):
         if last.text == "hang" and self.model == "slow":
             HANGING.set()
             await asyncio.Event().wait()
-        part = (
-            types.Part.from_function_call(name="lookup", args={})
-            if last.text
-            else types.Part(text=f"From {self.model}.")
-        )
+        part = types.Part(text=f"From {self.model}.")
+        if last.text and self.model != "helper":
+            part = types.Part.from_function_call(name="lookup", args={"request": "order"})
         whole = {
             "content": types.Content(role="model", parts=[part]),
             "usage_metadata": USAGE,
@@ -56,7 +55,7 @@ HANGING = asyncio.Event()
 async def serve(logger):
     plugin, namespaces = LiftgatePlugin(logger, experiment="adk", salt="s", arms=ARMS), {}
 
-    def lookup(tool_context) -> dict:
+    def lookup(request: str, tool_context) -> dict:
         namespaces[tool_context.user_id] = plugin.namespace(tool_context)
         return {"error": "No such order."}
 
@@ -136,6 +135,28 @@ def test_adk_and_java_logs_reach_a_decision_with_every_timed_out_user(project, t
         (one.model_calls, one.input_tokens, one.output_tokens) for one in project.rows("user_sums", experiment="java")
     ] == [(1, 10, 3999)] * 200
     assert project.check("java", "assignment").value == 0
+
+
+def test_an_agent_tool_is_part_of_its_users_turn_and_arms_need_their_own_names(project):
+    async def one_turn(logger):
+        plugin = LiftgatePlugin(logger, experiment="adk", salt="s", arms=ARMS)
+        with pytest.raises(ValueError, match="name of its own"):
+            plugin.router({arm: LlmAgent(name="same") for arm in ARMS})
+        helper = AgentTool(LlmAgent(name="lookup", model=Scripted(model="helper")))
+        agent = LlmAgent(name="main", model=Scripted(model="fast"), tools=[helper])
+        runner = InMemoryRunner(
+            app=App(name="a", root_agent=plugin.router(dict.fromkeys(ARMS, agent)), plugins=[plugin])
+        )
+        await runner.run_debug(["one", "two"], quiet=True)
+
+    with Logger(project.root) as logger:
+        asyncio.run(one_turn(logger))
+    turns, calls = (
+        [row["invocation_id"] for row in read_rows(project.folder.own_rows(log) / "service")]
+        for log in ("exposures", "model_calls")
+    )
+    assert calls == [turns[0]] * 3 + [turns[1]] * 3
+    assert len(turns) == 2
 
 
 SERVICE = """

@@ -164,6 +164,30 @@ def test_a_hanging_candidate_times_out_while_the_rest_is_shed_or_expires(project
     assert [row["status"] for row in rows(project, "trials")] == ["ok", "timeout"]
 
 
+def test_an_ordinary_async_candidate_and_ordinary_data_do_not_stop_it(project):
+    source = """
+import openai
+
+clients = {}
+
+async def answer(variant, request, tools):
+    client = clients.setdefault("one", openai.AsyncOpenAI(base_url=variant["url"], api_key="none", max_retries=0))
+    await client.chat.completions.create(model="m", messages=[{"role": "user", "content": request["text"]}])
+    return str(tools.call("lookup", limit=80))
+"""
+    recorded = {"tool": "lookup", "arguments": {"limit": 80}, "result": [TODAY, 1772445600001]}
+    with model_server(lambda _: "Hi.") as server:
+        keys = {
+            "agent": f"{write_module(project, source)}:answer",
+            "allowed_hosts": [f"127.0.0.1:{server.server_port}"],
+        }
+        with Shadow("s", project=declare(project, {"url": server.url}, max_cost_usd=1, **keys).root) as shadow:
+            for number in range(3):
+                shadow.tee(number, {"text": "hi"}, Answer("Done.", tool_calls=[recorded]), user_id=80)
+    assert [row["output"] for row in rows(project, "trials")[1::2]] == [str([str(TODAY), 1772445600001])] * 3
+    assert (shadow.stopped, "blocked" in funnel(project)) == (None, False)
+
+
 def test_an_undeclared_candidate_is_refused(project):
     declare(project).write("variants/v2.yaml", {"prompt": "edited"})
     with pytest.raises(LiftgateError, match="candidate_digest"):

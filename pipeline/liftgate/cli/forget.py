@@ -29,7 +29,7 @@ def forget(
     if not (user := user.strip()):
         raise LiftgateError("The user's id is empty.")
     loaded = load_project(Folder.locate(project))
-    erased = erase(loaded, lambda: forgetting(loaded, user), _asking(yes), _say, user)
+    erased = erase(loaded, lambda: forgetting(loaded, user), _asking(yes), _say)
     print(f"Erased from {_rows(erased)}. Rows of this user that arrive later are left out of every result.")
     publish(loaded)
 
@@ -58,6 +58,8 @@ def _rows(by_file: dict[str, int]) -> str:
 def _asking(yes: bool) -> Callable[[dict[str, int]], None]:
     def confirm(found: dict[str, int]) -> None:
         console(stderr=True).print(plain(f"This changes {_rows(found)}{': ' * bool(found)}{listed(found)}."))
+        if any(not label.endswith(".parquet") for label in found):
+            console(stderr=True).print("A service that has one of these open would lose the rows that it adds later.")
         if not yes and not (sys.stdin.isatty() and typer.confirm("Go on?", err=True)):
             raise LiftgateError("Nothing was changed. To go on without being asked, add --yes.")
 

@@ -12,3 +12,8 @@ SHORTEST_SECRET = 8
 def secret_values(variables: Mapping[str, str], *also_named: str) -> list[str]:
     values = {value for name, value in variables.items() if SECRET_NAME.search(name) or name in also_named}
     return sorted((value for value in values if len(value) >= SHORTEST_SECRET), key=len, reverse=True)
+
+
+def is_distinct_id(user_id: str) -> bool:
+    """Whether it can be looked for in free text. A number or a short word also stands for other things."""
+    return len(user_id) >= 5 and not user_id.isdecimal()

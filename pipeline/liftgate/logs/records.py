@@ -57,9 +57,12 @@ class NoticeRecord(Record):
     text: str
 
 
+TURN = "turn:"
+
+
 @dataclass(frozen=True)
 class Forgotten(Record):
-    """The SHA-256 of a salt and a user's id, by which their late rows are kept out."""
+    """The SHA-256 of a salt and a user's id, or TURN and the id of their turn, by which late rows are kept out."""
 
     log = "forgotten"
     salt: str

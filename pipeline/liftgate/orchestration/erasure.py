@@ -1,6 +1,5 @@
 """Erasing from the logs, and then from everything that was built from them."""
 
-import hashlib
 import secrets
 import shutil
 from collections.abc import Callable
@@ -12,16 +11,15 @@ from liftgate.logs.evaluations import runner_lock
 from liftgate.logs.locks import Progress, waiting_lock
 from liftgate.logs.records import Forgotten, append_records, read_records
 from liftgate.report.html import remove_reports
-from liftgate.warehouse.privacy.erasing import Eraser, edits
+from liftgate.warehouse.privacy.erasing import Erasure, hashed
 from liftgate.warehouse.publishing.reader import wal_of
 
 
 def erase(
     project: Project,
-    plan: Callable[[], tuple[Eraser, list[str]]],
+    plan: Callable[[], Erasure],
     confirm: Callable[[dict[str, int]], None],
     progress: Progress,
-    user_id: str | None = None,
 ) -> dict[str, int]:
     """Returns the rows erased, by file. `confirm` is shown them first, and raises to leave everything as it is."""
     folder = project.folder
@@ -32,26 +30,25 @@ def erase(
     with waiting_lock(runner_lock(folder), on_wait), waiting_lock(folder.lock, on_wait):
         Ledger(folder)
         progress("Searching the logs", "")
-        eraser, logs = plan()
-        found = {edit.file.file.label: edit.rows for edit in edits(project, eraser, logs)}
-        if not found and user_id is None:
+        erasure = plan()
+        found = {edit.file.file.label: edit.rows for edit in erasure.edits(project)}
+        if not found and not erasure.to_remember:
             return found
         confirm(found)
-        if user_id is not None:
-            _remember(project, user_id)
+        _remember(project, erasure.to_remember)
         # First, so that a kill cannot leave a copy that no log explains. A database keeps what is deleted from it.
         shutil.rmtree(folder.state / "warehouse", ignore_errors=True)
         for path in (folder.published, wal_of(folder.published)):
             path.unlink(missing_ok=True)
         remove_reports(folder)
         progress("Rewriting the logs", "")
-        for edit in edits(project, eraser, logs):
+        for edit in erasure.edits(project):
             edit.file.save(edit.dropped, edit.changed)
     return found
 
 
-def _remember(project: Project, user_id: str) -> None:
+def _remember(project: Project, values: list[str]) -> None:
     known = read_records(project.folder, Forgotten)
     salt = known[0].salt if known else secrets.token_hex(16)
-    if (hash_ := hashlib.sha256(f"{salt}{user_id}".encode()).hexdigest()) not in {one.hash for one in known}:
-        append_records(project.folder, [Forgotten(datetime.now(UTC), "", salt, hash_)])
+    new = sorted({hashed(salt, value) for value in values} - {one.hash for one in known})
+    append_records(project.folder, [Forgotten(datetime.now(UTC), "", salt, hash_) for hash_ in new])

@@ -95,12 +95,14 @@ def main() -> None:
     except Exception as error:
         return send("end", {"status": "error", "rationale": f"{type(error).__name__}: {error}"})
     send("end", {"status": "ok"})
+    # One loop for all jobs, because clients keep connections that belong to it.
+    loop = asyncio.Runner()
     for line in jobs:
         job = json.loads(line)
         tools = Tools(setup["tools"], job["recorded"], send, setup["max_calls"])
         try:
             answer = agent(json.loads(setup["variant"]), job["request"], tools)
-            answer = asyncio.run(answer) if inspect.iscoroutine(answer) else answer
+            answer = loop.run(answer) if inspect.iscoroutine(answer) else answer
             given: dict[str, Any] = (
                 {"output": answer} if isinstance(answer, str) else answer if isinstance(answer, dict) else vars(answer)
             )

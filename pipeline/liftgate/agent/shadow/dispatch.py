@@ -8,7 +8,8 @@ import time
 import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
 from typing import Any
 
 from liftgate.agent.logger import Logger
@@ -89,7 +90,7 @@ class Dispatcher:
             return add("after_stop")
         try:
             payload = json.dumps(
-                [{name: request[name] for name in design.fields if name in request}, production], default=_mapping
+                [{name: request[name] for name in design.fields if name in request}, production], default=_plain
             )
         except (TypeError, ValueError, RecursionError) as error:
             return self._privacy_failure(error)
@@ -194,9 +195,10 @@ class Dispatcher:
             funnel.add("blocked", 1, f"{one['kind']} {target}")
             if one["kind"] in ("host", "file"):
                 funnel.stop(f"Isolation failed: the candidate tried the {one['kind']} {target}, and was blocked.")
-        if (design.max_cost_usd or design.max_request_usd) and (
-            attempt.cost_usd is None or (is_ok and not attempt.model_calls)
-        ):
+        funnel.add("metered", bool(attempt.model_calls))
+        # One answer may need no model, but not all of them.
+        is_silent = funnel.total("run") >= FEWEST_TO_STOP and not funnel.total("metered")
+        if (design.max_cost_usd or design.max_request_usd) and (attempt.cost_usd is None or is_silent):
             funnel.stop(
                 "A request's cost is not known, so the budget cannot be kept. Report model calls, and price them."
             )
@@ -215,8 +217,10 @@ def _is_among(value: object, listed: tuple[str, ...]) -> bool:
     return str(value).strip().casefold() in (one.casefold() for one in listed)
 
 
-def _mapping(value: object) -> dict[Any, Any]:
+def _plain(value: object) -> object:
     """Any other object may hold what the filter cannot see."""
+    if isinstance(value, date | Decimal | uuid.UUID):
+        return str(value)
     if not isinstance(value, Mapping):
         raise TypeError("not plain data")
     return dict(value)

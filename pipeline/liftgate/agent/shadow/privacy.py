@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from liftgate.design.secrets import CREDENTIAL, secret_values
+from liftgate.design.secrets import CREDENTIAL, is_distinct_id, secret_values
 
 PATTERNS = {
     "credential": r"(?i:bearer|basic) [\w.~+/=-]{12,}|\b(?:sk|pk|rk|ghp|xox[a-z])[-_][\w-]{10,}"
@@ -26,14 +26,26 @@ class Redactor:
     def clean(self, value: Any, user_id: str | None) -> Any:
         """Of plain JSON data, at any depth."""
         if isinstance(value, dict):
-            return {
-                self.clean(k, user_id): self.clean(v, user_id) for k, v in value.items() if not CREDENTIAL.search(k)
-            }
+            kept = {name: item for name, item in value.items() if not CREDENTIAL.search(name)}
+            return {self.clean(name, user_id): self._field(name, item, user_id) for name, item in kept.items()}
         if isinstance(value, list):
             return [self.clean(item, user_id) for item in value]
         if value is None or isinstance(value, bool | float):
             return value
-        text = re.sub(rf"(?<!\w){re.escape(user_id)}(?!\w)", "[user]", str(value)) if user_id else str(value)
+        text = str(value)
+        if user_id and is_distinct_id(user_id):
+            text = re.sub(rf"(?<!\w){re.escape(user_id)}(?!\w)", "[user]", text)
         for mark, pattern in self.patterns:
-            text = pattern.sub(mark, text)
+            text = pattern.sub(_if_card if mark == "[card]" else mark, text)
         return value if text == str(value) else text
+
+    def _field(self, name: str, value: Any, user_id: str | None) -> Any:
+        is_user = str(value) == user_id and re.search("user|customer|account", name, re.IGNORECASE)
+        return "[user]" if is_user else self.clean(value, user_id)
+
+
+def _if_card(found: re.Match[str]) -> str:
+    """By Luhn's check, and no card starts with 0 or 1 as a time in milliseconds does."""
+    digits = [int(digit) for digit in reversed(found[0]) if digit.isdecimal()]
+    total = sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])
+    return "[card]" if total % 10 == 0 and digits[-1] > 1 else found[0]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
+from liftgate.design.digests import digest
 from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.design.project import Project
 from liftgate.logs.files import LogFile, find_files
@@ -17,7 +18,7 @@ from liftgate.warehouse.ingest.requirements import (
     require_readable_dates,
     require_valid_format,
 )
-from liftgate.warehouse.ingest.typed_rows import TypedRows
+from liftgate.warehouse.ingest.typed_rows import FORGOTTEN_BY, TypedRows
 from liftgate.warehouse.working import Connection, fetch_dicts, scalar, transaction
 
 FILES_SCHEMA = pa.schema(
@@ -48,12 +49,9 @@ class Ingested:
 def sync_log(connection: Connection, project: Project, log: str) -> Ingested:
     """All or nothing: after an error the table is as it was."""
     attributes = {"exposures": project.attribute_columns, "tool_calls": project.argument_names}.get(log, [])
-    forgotten = (
-        [(one.salt, one.hash) for one in read_records(project.folder, Forgotten)]
-        if "user_id" in LOG_COLUMNS[log]
-        else []
-    )
-    read_as = json.dumps([project.settings.of_log(log).model_dump(exclude={"path"}), attributes, forgotten])
+    records = read_records(project.folder, Forgotten) if log in FORGOTTEN_BY else []
+    forgotten = [(one.salt, one.hash) for one in records]
+    read_as = json.dumps([project.settings.of_log(log).model_dump(exclude={"path"}), attributes, digest(forgotten)])
     known = {row["label"]: row for row in fetch_dicts(connection, f"from state.files where log = '{log}'")}
     # Ids only rise, so that the files above the last finished run's id are the new ones.
     last_id = "select greatest(last_file_id, (select max(file_id) from state.files)) from state.progress"

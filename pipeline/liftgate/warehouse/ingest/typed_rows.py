@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from liftgate.design.log_columns import LOG_COLUMNS, REQUIRED_COLUMNS, column_key
 from liftgate.design.settings import LogSettings
+from liftgate.logs.records import TURN
 from liftgate.warehouse.ingest import values
 from liftgate.warehouse.ingest.readers import Batch
 from liftgate.warehouse.ingest.sources import Sources
@@ -13,6 +14,8 @@ SLOT_US = 15 * 60 * 1_000_000
 DATE_NEEDS_FORMAT = "ts is a date in a form other than year-month-day"
 # 03/04/2026, 3.4.26, 4 Mar 2026 or March 4, 2026.
 LOCAL_DATE = r"(?i)^\d{1,2}[/.-]\d{1,2}[/.-]\d{2,4}|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec).*\d\d"
+# What is hashed to tell a forgotten user's row. Calls keep no text here, and join nothing without their turn.
+FORGOTTEN_BY = {"exposures": "user_id", "outcomes": "user_id", "trials": f"'{TURN}' || case_id"}
 
 
 def _key(text: str) -> str:
@@ -108,7 +111,7 @@ class TypedRows:
         for salt, hash_ in self.forgotten:
             hashes[salt].append(literal(hash_))
         kept = (
-            f"coalesce(sha256({literal(salt)} || user_id) not in ({', '.join(own)}), true)"
+            f"coalesce(sha256({literal(salt)} || {FORGOTTEN_BY[self.log]}) not in ({', '.join(own)}), true)"
             for salt, own in hashes.items()
         )
         return f"from {query} where {' and '.join(['true', *kept])}"

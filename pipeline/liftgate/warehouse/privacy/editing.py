@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 
 from liftgate.design.log_columns import column_key
 from liftgate.design.settings import LogSettings
+from liftgate.errors import LiftgateError
 from liftgate.logs.files import LogFile
 from liftgate.logs.records import replace_durably
 from liftgate.warehouse.ingest.readers import MAX_LINE_BYTES, blaming, file_format
@@ -27,6 +28,7 @@ UNREADABLE = ""
 class EditableFile:
     def __init__(self, file: LogFile, settings: LogSettings) -> None:
         self.file, self.settings, self.format = file, settings, file_format(file)
+        self.stamp = file.path.stat().st_size, file.path.stat().st_mtime_ns
         self.is_gzipped = file.path.name.lower().endswith(".gz")
         with blaming({0: file}):
             if self.format == "parquet":
@@ -76,6 +78,10 @@ class EditableFile:
             else:
                 data = self._as_text(dropped, changed, differs).encode(self.settings.encoding, "surrogateescape")
                 draft.write_bytes(gzip.compress(data) if self.is_gzipped else data)
+            if (target.stat().st_size, target.stat().st_mtime_ns) != self.stamp:
+                raise LiftgateError(
+                    f"{self.file.label}: is being written to. Stop or rotate its writer, and run this again."
+                )
             shutil.copymode(target, draft)
             replace_durably(draft, target)
         finally:
@@ -88,7 +94,8 @@ class EditableFile:
         lines = list(self.lines)
         for name, new in changed.items():
             for at in pc.indices_nonzero(differs[name]).to_pylist():
-                self.rows[at][name] = new[at].as_py()
+                text, was_nested = new[at].as_py(), isinstance(self.rows[at][name], dict | list)
+                self.rows[at][name] = json.loads(text) if was_nested and text and text[0] in "{[" else text
                 lines[at] = self._line(self.rows[at])
         return self.mark + "".join(
             line for line, is_gone in zip(lines, dropped.to_pylist(), strict=True) if not is_gone
@@ -123,12 +130,9 @@ class EditableFile:
         self.mark += "".join(physical[: (taken := reader.line_num)])
         for cells in reader:
             lines.append("".join(physical[taken : (taken := reader.line_num)]))
-            is_whole = len(cells) == len(header) == len(set(header))
-            rows.append(
-                {name or " ": cell for name, cell in zip(header, cells, strict=True)}
-                if is_whole
-                else {UNREADABLE: lines[-1]}
-            )
+            # Cells without a name of their own are known by their place.
+            names = [name if name and name not in header[:at] else f"#{at}" for at, name in enumerate(header)]
+            rows.append(dict(zip([*names, *(f"#{at}" for at in range(len(names), len(cells)))], cells, strict=False)))
         return lines, rows
 
 
