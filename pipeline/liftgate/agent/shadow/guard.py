@@ -7,6 +7,7 @@ import os
 import site
 import socket
 import sys
+import traceback
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -89,12 +90,17 @@ def install(hosts: Sequence[str], project: Path, hidden_variables: Sequence[str]
         elif event in CHANGES:
             for given in arguments[:2]:
                 check_file(given, is_write=True)
-        elif event in PROGRAMS:
+        elif event in PROGRAMS and not _is_finding_a_library():
             refuse("program", event)
 
     socket.getaddrinfo = remembering
     _watch_variables(set(hidden_variables), report)
     sys.addaudithook(audit)
+
+
+def _is_finding_a_library() -> bool:
+    """Python itself runs ldconfig for that, as ordinary packages are imported."""
+    return any(frame.f_globals.get("__name__") == "ctypes.util" for frame, _ in traceback.walk_stack(None))
 
 
 def _text(host: Any) -> str:
