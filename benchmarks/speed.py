@@ -3,9 +3,9 @@
 Prints a Markdown table. Generated logs are kept in FOLDER, because making them takes longer than running them.
 """
 
+import compileall
 import os
 import shutil
-import statistics
 import subprocess
 import sys
 import time
@@ -16,8 +16,7 @@ from pathlib import Path
 import yaml
 
 HERE = Path(__file__).parent
-LAST_DAY, MID_TEST_DAY = date(2026, 3, 18), date(2026, 3, 14)
-REPEATS = 3
+LAST_DAY = date(2026, 3, 18)
 
 
 @dataclass
@@ -37,10 +36,6 @@ def timed(*arguments: object) -> Timing:
         sys.exit(errors)
     peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return Timing(time.perf_counter() - began, peak_bytes / 1e9)
-
-
-def typical(timings: list[Timing]) -> Timing:
-    return Timing(statistics.median(one.seconds for one in timings), max(one.peak_gb for one in timings))
 
 
 def generated(folder: Path, users: int) -> Path:
@@ -70,13 +65,12 @@ class Project:
                 link.parent.mkdir(parents=True, exist_ok=True)
                 link.symlink_to(file)
 
-    def add_designs(self, own_windows: bool) -> "Project":
+    def add_designs(self) -> "Project":
         """Nine more designs on the same exposures. Each has a metric of its own, so none shares its estimates."""
         design = yaml.safe_load((self.source / "experiments/triage.yaml").read_text())
         for number in range(1, 10):
             metric = {"numerator": {"count": ["handoff", f"other_{number}"]}, "denominator": "turns", "better": "lower"}
             changes = {"logged_as": "triage", "metrics": design["metrics"] | {"own": metric}}
-            changes |= {"outcome_window": f"{72 - number}h"} if own_windows else {}
             (self.root / f"experiments/copy_{number}.yaml").write_text(
                 yaml.safe_dump(design | changes, sort_keys=False)
             )
@@ -87,14 +81,11 @@ class Project:
 
 
 def main(users: int, folder: Path) -> None:
+    # As an installed package is, whatever PYTHONDONTWRITEBYTECODE says.
+    compileall.compile_dir(HERE.parent / "pipeline", quiet=1)
     large, small = generated(folder, users), generated(folder, users // 10)
-    baselines, firsts, idles = [], [], []
-    for _ in range(REPEATS):
-        baselines.append(timed(HERE / "baseline.py", large))
-        project = Project(large)
-        firsts.append(project.run())
-        idles.append(project.run())
-    baseline, first = typical(baselines), typical(firsts)
+    baseline, project = timed(HERE / "baseline.py", large), Project(large)
+    first, idle = project.run(), project.run()
 
     def report(case: str, timing: Timing, against: str, other: Timing) -> None:
         ratio = f"{timing.seconds / other.seconds:.2f} × {against}"  # noqa: RUF001
@@ -103,17 +94,14 @@ def main(users: int, folder: Path) -> None:
     print("| Case | Seconds | Ratio | Peak GB |\n|---|---|---|---|")
     report("The baseline", baseline, "baseline", baseline)
     report("First run", first, "baseline", baseline)
-    report("Nothing new", typical(idles), "baseline", baseline)
-    days = [MID_TEST_DAY + timedelta(later) for later in range((LAST_DAY - MID_TEST_DAY).days + 1)]
-    project = Project(large, days[0] - timedelta(1))
-    project.run(days[0] - timedelta(1))
-    for day in days:
-        project.deliver(day)
-        report(f"One more day: {day}", project.run(day), "baseline", baseline)
-    tenth = typical([Project(small).run() for _ in range(REPEATS)])
+    report("Nothing new", idle, "baseline", baseline)
+    project = Project(large, LAST_DAY - timedelta(1))
+    project.run(LAST_DAY - timedelta(1))
+    project.deliver(LAST_DAY)
+    report("One more day", project.run(), "baseline", baseline)
+    tenth = Project(small).run()
     report("First run, against a tenth of the rows", first, f"a tenth ({tenth.seconds:.1f} s)", tenth)
-    report("Ten experiments", Project(large).add_designs(own_windows=False).run(), "first run", first)
-    report("Ten experiments, ten windows", Project(large).add_designs(own_windows=True).run(), "first run", first)
+    report("Ten experiments", Project(large).add_designs().run(), "first run", first)
 
 
 if __name__ == "__main__":
