@@ -103,8 +103,14 @@ class Project:
     def check(self, experiment, name, **where):
         return self.newest("health_checks", experiment, check_name=name, **where)
 
-    def tables(self):
-        return {table: [vars(row) for row in self.rows(table)] for table in RESULT_TABLES}
+    def tables(self, names=RESULT_TABLES):
+        return {table: sorted(map(vars, self.rows(table)), key=_exact_values_first) for table in names}
+
+
+def _exact_values_first(row):
+    """Rows must not be ordered by a float's last digits, which differ from run to run."""
+    exact = [repr(value) for value in row.values() if not isinstance(value, float)]
+    return exact, [value for value in row.values() if isinstance(value, float)]
 
 
 def assert_same_tables(actual, expected):
