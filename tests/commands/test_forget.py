@@ -74,8 +74,10 @@ def test_other_users_rows_stay_as_they_count(project):
     project.write("experiments/t.yaml", {"kind": "offline", "arms": ["v1"], "min_pass_rate": 0.5})
     others = "8,2026-03-02,buy,7,,\n9,2026-03-02,guest-signup,7.50,,\n"
     outcomes = project.write("logs/outcomes/a.csv", f"user_id,ts,event,value,,\n7,2026-03-02,buy,1,,\n{others}")
-    project.write("logs/exposures/a.csv", "user_id,invocation_id\n7,shared\n8,shared\n7,own\n")
-    calls = project.write("logs/model_calls/a.csv", "invocation_id,ts\nshared,2026-03-02\nown,2026-03-02\n")
+    project.write("logs/exposures/a.csv", "user_id,invocation_id\n7,shared\n8,shared\n7,own\n7,run-1.0\n")
+    calls = project.write(
+        "logs/model_calls/a.csv", "invocation_id,ts\nshared,2026-03-02\nown,2026-03-02\nrun-1.0,2026-03-02\n"
+    )
     loaded = load_project(project.folder)
     for user in ("7", "guest"):
         for edit in forgetting(loaded, user).edits(loaded):

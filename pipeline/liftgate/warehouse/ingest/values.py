@@ -10,6 +10,7 @@ from liftgate.warehouse.sql import literal
 
 FIRST_US, LAST_US = (int(datetime(year, 1, 1, tzinfo=UTC).timestamp()) * 10**6 for year in (FIRST_YEAR, LAST_YEAR + 1))
 SPACES = " \t\r\n\u00a0"
+WHOLE_FLOAT = r"-?(0|[1-9][0-9]*)\.0"
 
 
 def _is_fractional(type_: str) -> bool:
@@ -47,7 +48,7 @@ def as_text(value: str, type_: str) -> str:
 
 def as_id(text: str) -> str:
     """Data frames also write such floats into text files."""
-    is_float = f"suffix({text}, '.0') and regexp_full_match({text}, '-?(0|[1-9][0-9]*)\\.0')"
+    is_float = f"suffix({text}, '.0') and regexp_full_match({text}, '{WHOLE_FLOAT}')"
     return f"case when {is_float} then left({text}, length({text}) - 2) else {text} end"
 
 

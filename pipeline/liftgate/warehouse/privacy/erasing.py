@@ -18,7 +18,7 @@ from liftgate.design.project import Project
 from liftgate.design.secrets import is_distinct_id
 from liftgate.logs.files import find_files
 from liftgate.logs.records import TURN, Forgotten, read_records
-from liftgate.warehouse.ingest.values import as_instant
+from liftgate.warehouse.ingest.values import WHOLE_FLOAT, as_instant
 from liftgate.warehouse.privacy.editing import UNREADABLE, EditableFile
 from liftgate.warehouse.working import OFFLINE
 
@@ -69,10 +69,14 @@ def _files(project: Project, logs: list[str]) -> Iterator[tuple[str, EditableFil
                 yield log, file
 
 
+def _as_id(text: str) -> str:
+    return text.removesuffix(".0") if re.fullmatch(WHOLE_FLOAT, text) else text
+
+
 def _among(file: EditableFile, values: dict[str, set[str]]) -> pa.ChunkedArray:
     masks = [pa.chunked_array([pa.repeat(False, file.table.num_rows)])]
     for column, wanted in values.items():
-        spellings = pa.array([*wanted, *(f"{one}.0" for one in wanted if one.isdecimal())], pa.string())
+        spellings = pa.array([*wanted, *(f"{one}.0" for one in wanted if _as_id(f"{one}.0") == one)], pa.string())
         masks += [pc.is_in(pc.utf8_trim_whitespace(file.text(name)), spellings) for name in file.named(column)]
         if any(
             column_key(name) == column_key(column) and value in wanted for name, value in file.file.hive_values.items()
@@ -83,7 +87,7 @@ def _among(file: EditableFile, values: dict[str, set[str]]) -> pa.ChunkedArray:
 
 def _values(file: EditableFile, column: str, rows: pa.ChunkedArray | None = None) -> set[str]:
     columns = (file.text(name) if rows is None else file.text(name).filter(rows) for name in file.named(column))
-    return {value.strip().removesuffix(".0") for own in columns for value in own.unique().to_pylist() if value} - {""}
+    return {_as_id(value.strip()) for own in columns for value in own.unique().to_pylist() if value} - {""}
 
 
 def hashed(salt: str, value: str) -> str:
