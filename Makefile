@@ -3,7 +3,7 @@ PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11; do \
 	$$p -c "import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))" 2>/dev/null && echo $$p && break; done)
 BIN := .venv/bin
 
-.PHONY: install demo test bench lint wheel-check lock
+.PHONY: install install-spark demo test test-spark bench bench-spark lint wheel-check lock
 
 install: .venv/installed
 
@@ -14,11 +14,24 @@ install: .venv/installed
 	$(BIN)/python -m pip install -qq --no-deps --editable .
 	touch $@
 
+install-spark: .venv/installed-spark
+
+.venv/installed-spark: .venv/installed requirements-spark.lock
+	$(BIN)/python -m pip install -qq --requirement requirements-spark.lock
+	touch $@
+
 demo: install
 	$(BIN)/liftgate demo
 
 test: install
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+# Needs Java 17 or later.
+test-spark: install-spark
+	$(BIN)/pytest tests/spark
+
+bench-spark: install-spark
+	$(BIN)/python benchmarks/engines.py
 
 # Takes about an hour, and 10 GB each of memory and disk.
 bench: install
@@ -28,7 +41,8 @@ bench: install
 	$(BIN)/python benchmarks/stopping.py $(HOTPOTQA)
 	$(BIN)/python benchmarks/overhead.py
 
-lint: install
+# mypy reads pyspark's types. Java is not needed.
+lint: install-spark
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -42,3 +56,5 @@ wheel-check: install
 lock:
 	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \
 		--no-header --no-annotate --quiet --output-file requirements.lock
+	uv pip compile pyproject.toml --extra spark --constraint requirements.lock --universal --python-version 3.11 \
+		--no-header --no-annotate --quiet --output-file requirements-spark.lock

@@ -21,8 +21,16 @@ models:
       +group: staging
     intermediate:
       +group: intermediate
+      # Spark deletes stale rows by rewriting the partitions that hold any. DuckDB needs none.
+      int_sessions: &by_day { +meta: { partitions: [scope_id, day] } }
+      int_session_events: *by_day
+      int_session_models: *by_day
+      int_latencies: *by_day
+      int_enrolments: &by_scope { +meta: { partitions: [scope_id] } }
+      int_outcome_joins: *by_scope
     marts:
       +group: marts
+      user_totals: { +meta: { partitions: [analysis_id] } }
     suites:
       +group: suites
       +materialized: table

@@ -8,3 +8,10 @@ liftgate:
       threads: 1
       keep_open: false
       config_options: "{{ var('duckdb_config', {}) | as_native }}"
+    spark:
+      type: spark
+      # The session is the one that Liftgate has started, with the project's settings.
+      method: session
+      host: unused
+      schema: main
+      threads: 4

@@ -8,6 +8,10 @@
     [{{ items | join(', ') }}]
 {%- endmacro %}
 
+{% macro spark__array_of(items) -%}
+    array({{ items | join(', ') }})
+{%- endmacro %}
+
 {# Counts from 1, and is null past the end. #}
 {% macro item_at(items, position) -%}
     {{ return(adapter.dispatch('item_at', 'liftgate')(items, position)) }}
@@ -15,6 +19,10 @@
 
 {% macro duckdb__item_at(items, position) -%}
     {{ items }}[{{ position }}]
+{%- endmacro %}
+
+{% macro spark__item_at(items, position) -%}
+    try_element_at({{ items }}, {{ position }})
 {%- endmacro %}
 
 {# The same bucket as liftgate.assign. Null without a salt. #}
@@ -26,13 +34,34 @@
     (('0x' || left(sha256({{ salt }} || ':' || {{ user_id }}), 16))::ubigint % 10000)::int
 {%- endmacro %}
 
-{# An aggregate: the values as an array, in this order. #}
+{% macro spark__hash_bucket(salt, user_id) -%}
+    (conv(left(sha2({{ salt }} || ':' || {{ user_id }}, 256), 16), 16, 10)::decimal(20, 0) % 10000)::int
+{%- endmacro %}
+
+{# An aggregate: the values as an array, in the order of these columns, which hold no null. #}
 {% macro ordered_array(value, order) -%}
     {{ return(adapter.dispatch('ordered_array', 'liftgate')(value, order)) }}
 {%- endmacro %}
 
 {% macro duckdb__ordered_array(value, order) -%}
     list({{ value }} order by {{ order | join(', ') }})
+{%- endmacro %}
+
+{% macro spark__ordered_array(value, order) -%}
+    transform(array_sort(collect_list(struct({{ order | join(', ') }}, {{ value }} as item))), one -> one.item)
+{%- endmacro %}
+
+{# An aggregate: the first of the arrays, where a null item sorts last. #}
+{% macro least_array(items) -%}
+    {{ return(adapter.dispatch('least_array', 'liftgate')(items)) }}
+{%- endmacro %}
+
+{% macro duckdb__least_array(items) -%}
+    min({{ items }})
+{%- endmacro %}
+
+{% macro spark__least_array(items) -%}
+    min_by({{ items }}, transform({{ items }}, item -> struct(item is null as is_null, item)))
 {%- endmacro %}
 
 {# Of whole numbers that are not negative. #}
@@ -42,4 +71,37 @@
 
 {% macro duckdb__whole_division(number, divisor) -%}
     ({{ number }} // {{ divisor }})
+{%- endmacro %}
+
+{% macro spark__whole_division(number, divisor) -%}
+    ({{ number }} div {{ divisor }})
+{%- endmacro %}
+
+{# Null for other text. #}
+{% macro text_as_number(text) -%}
+    {{ return(adapter.dispatch('text_as_number', 'liftgate')(text)) }}
+{%- endmacro %}
+
+{% macro duckdb__text_as_number(text) -%}
+    try_cast({{ text }} as double)
+{%- endmacro %}
+
+{% macro spark__text_as_number(text) -%}
+    {# Java takes 30d and 0x1p3 for numbers, and 1_000 for none. -#}
+    case when {{ text }} not rlike '[dDfFxX]'
+        then try_cast(regexp_replace({{ text }}, '(?<=[0-9])_(?=[0-9])', '') as double)
+    end
+{%- endmacro %}
+
+{# In lower case, letter by letter, as names in designs are folded. #}
+{% macro folded(name) -%}
+    {{ return(adapter.dispatch('folded', 'liftgate')(name)) }}
+{%- endmacro %}
+
+{% macro duckdb__folded(name) -%}
+    lower({{ name }})
+{%- endmacro %}
+
+{% macro spark__folded(name) -%}
+    lower(translate({{ name }}, '\u03a3\u0130', '\u03c3i'))
 {%- endmacro %}

@@ -1,31 +1,36 @@
 {#
-  The working database is private and can always be rebuilt, so these skip the backup copies and
+  What the models build is private and can always be rebuilt, so these skip the backup copies and
   temporary tables of dbt's own materializations, which would write every row twice.
 #}
 
 {# A table that is kept. Its pre-hook deletes the stale rows, and its query selects their replacements. #}
-{% materialization refreshed, adapter='duckdb' %}
+{% materialization refreshed, default %}
     {% if load_cached_relation(this) is none %}
-        {% call statement('main') %} create table {{ this }} as {{ sql }} {% endcall %}
+        {% do replace_table(this, sql) %}
     {% else %}
         {{ run_hooks(pre_hooks) }}
-        {% call statement('main') %} insert into {{ this }} {{ sql }} {% endcall %}
+        {% call statement('main') %} insert into {{ this }} by name {{ by_partition(sql) }} {% endcall %}
     {% endif %}
-    {% do adapter.commit() %}
-    {{ return({'relations': [this.incorporate(type='table')]}) }}
+    {{ return(committed('table')) }}
 {% endmaterialization %}
 
-{# A table that each run replaces. #}
+{# A table that each run replaces. An adapter's own `table` and `view` would win over a default one. #}
 {% materialization table, adapter='duckdb' %}
-    {{ return(replace_relation_as('table')) }}
+    {% do replace_table(this, sql) %}
+    {{ return(committed('table')) }}
+{% endmaterialization %}
+
+{% materialization table, adapter='spark' %}
+    {% do replace_table(this, sql) %}
+    {{ return(committed('table')) }}
 {% endmaterialization %}
 
 {% materialization view, adapter='duckdb' %}
-    {{ return(replace_relation_as('view')) }}
+    {% call statement('main') %} create or replace view {{ this }} as {{ sql }} {% endcall %}
+    {{ return(committed('view')) }}
 {% endmaterialization %}
 
-{% macro replace_relation_as(type) %}
-    {% call statement('main') %} create or replace {{ type }} {{ this }} as {{ sql }} {% endcall %}
+{% macro committed(type) %}
     {% do adapter.commit() %}
     {{ return({'relations': [this.incorporate(type=type)]}) }}
 {% endmacro %}

@@ -19,32 +19,39 @@
 {%- endmacro %}
 
 {% macro drop_changed(log, keys) -%}
-    delete from {{ this }} as kept where {{ has_changed('kept', log, keys) }}
+    {{ delete_where(has_changed('kept', log, keys)) }}
 {%- endmacro %}
 
 {# The rows of stale users: all of them, or only those of sessions that were open when the change happened. #}
 {% macro drop_stale_users(sessions=false) -%}
-    delete from {{ this }}
-    where scope_id not in (select scope_id from {{ source('plan', 'scopes') }} where not is_new);
-
-    delete from {{ this }} as kept
-    where exists (
-        select 1 from {{ ref('int_stale_users') }} as stale
-        where
-            stale.scope_id = kept.scope_id and stale.user_key = kept.user_key
-            {% if sessions %} and stale.stale_from_us < kept.closes_us {% endif %}
-    )
+    {% set is_stale %}
+        exists (
+            select 1 from {{ ref('int_stale_users') }} as stale
+            where
+                stale.scope_id = kept.scope_id and stale.user_key = kept.user_key
+                {% if sessions %} and stale.stale_from_us < kept.closes_us {% endif %}
+        )
+    {% endset %}
+    {{ delete_where(is_outdated('scope_id', 'scopes'), is_stale) }}
 {%- endmacro %}
 
 {# The rows of stale analyses: all of them, or only those of stale cutoffs. #}
 {% macro drop_stale_analyses(condition='true') -%}
-    delete from {{ this }} as kept
-    where
-        analysis_id not in (select analysis_id from {{ source('plan', 'analyses') }} where not is_new)
-        or exists (
+    {% set is_stale %}
+        exists (
             select 1 from {{ ref('int_stale_analyses') }} as stale
             where stale.analysis_id = kept.analysis_id and {{ condition }}
         )
+    {% endset %}
+    {{ delete_where(is_outdated('analysis_id', 'analyses'), is_stale) }}
+{%- endmacro %}
+
+{# Whether a row's scope or analysis has left the plan, or is to be built from nothing. #}
+{% macro is_outdated(id, planned) -%}
+    not exists (
+        select 1 from {{ source('plan', planned) }} as planned
+        where planned.{{ id }} = kept.{{ id }} and not planned.is_new
+    )
 {%- endmacro %}
 
 {% macro drop_stale_cutoffs() -%}

@@ -104,8 +104,9 @@
 {# A column of the first exposure as a number: true is 1, false is 0, and other text is null. #}
 {% macro attribute_number(attributes, position) -%}
     {% set text = item_at(attributes, position) -%}
+    {% set number = text_as_number(text) -%}
     case
-        when abs(try_cast({{ text }} as double)) < 1e50 then try_cast({{ text }} as double)
+        when abs({{ number }}) < 1e50 then {{ number }}
         when lower({{ text }}) = 'true' then 1
         when lower({{ text }}) = 'false' then 0
     end

@@ -1,3 +1,4 @@
+import sys
 from datetime import UTC, datetime
 
 import pytest
@@ -64,3 +65,13 @@ def test_init_starts_a_project_that_runs_and_never_overwrites(project):
     edited = [project.write(name, "# mine") for name in ("experiments/triage.yaml", "liftgate.yaml")]
     assert liftgate("init", "--project", project.root).code == 0
     assert [path.read_text() for path in edited] == ["# mine"] * 2
+
+
+def test_spark_without_its_extra_and_a_remote_path_without_spark_name_the_fix(project, monkeypatch):
+    s = Scenario("t")
+    s.design()
+    monkeypatch.setitem(sys.modules, "pyspark", None)
+    outcome = s.write(project, engine="spark").command("run")
+    assert (outcome.code, "pip install '.[spark]'" in outcome.err) == (2, True)
+    outcome = s.write(project, logs={"outcomes": {"path": "s3a://bucket/outcomes"}}).command("run")
+    assert (outcome.code, "engine: spark" in outcome.err, project.folder.published.exists()) == (2, True, False)

@@ -42,7 +42,7 @@ def liftgate(*arguments):
 def _parsed_models():
     """Parsing dbt's project takes seconds, so the projects of one test process share the result."""
     holder = tempfile.TemporaryDirectory()
-    return holder, DbtProject(Folder(Path(holder.name))).parsed.parent
+    return holder, DbtProject(Folder(Path(holder.name))).parsed.parents[1]
 
 
 def to_table(rows):

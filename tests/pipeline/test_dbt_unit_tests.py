@@ -1,7 +1,7 @@
 from helpers.scenarios import Scenario
 from liftgate.design.project import load_project
 from liftgate.warehouse.dbt_runner import DbtProject
-from liftgate.warehouse.working import WorkingDatabase
+from liftgate.warehouse.engines.choice import engine_of
 
 
 def test_dbt_unit_tests_pass(project):
@@ -10,8 +10,7 @@ def test_dbt_unit_tests_pass(project):
     # dbt takes the types of a unit test's inputs from the built tables.
     s.write(project).run()
     models = DbtProject(project.folder)
-    database = WorkingDatabase(load_project(project.folder))
-    results = models.run(database, {}, command=("test", "--select", "test_type:unit"))
+    results = models.run(engine_of(load_project(project.folder)), {}, command=("test", "--select", "test_type:unit"))
     assert {result.unique_id: result.passed for result in results} == dict.fromkeys(
         models.manifest()["unit_tests"], True
     )

@@ -7,8 +7,8 @@ import pytest
 from helpers.scenarios import Scenario
 from liftgate.design.project import load_project
 from liftgate.errors import LiftgateError
+from liftgate.warehouse.engines.choice import engine_of
 from liftgate.warehouse.ingest.sync import sync_log
-from liftgate.warehouse.working import WorkingDatabase
 
 CSV = "user_id,ts,event,value\n007,2026-03-02T10:00:00Z,refund,1234.5\né,2026-03-03T11:30:00Z,handoff,\n"
 JSONL = (
@@ -32,9 +32,9 @@ def ingest(project):
         s.write(project, logs={"outcomes": settings})
         for name, content in files.items():
             project.write(f"logs/outcomes/{name}", content)
-        loaded = load_project(project.folder)
-        with WorkingDatabase(loaded).connect() as connection:
-            sync_log(connection, loaded, "outcomes")
+        engine = engine_of(load_project(project.folder))
+        with engine.connect() as connection:
+            sync_log(engine, "outcomes")
             rows = connection.execute("""
                 select distinct on (user_key, row_key) user_id, ts_us, event, value
                 from raw.outcomes join raw.users using (user_key) where problem is null order by all

@@ -39,7 +39,7 @@ first_attributes as (
     select
         enrolments.scope_id,
         enrolments.user_key,
-        min(exposures.attributes) as attributes
+        {{ least_array('exposures.attributes') }} as attributes
     from {{ ref('int_stale_exposures') }} as exposures
     inner join enrolments
         on

@@ -1,4 +1,4 @@
-{{ config(pre_hook="delete from {{ this }} where slot >= {{ var('changed_from_slot') }}") }}
+{{ config(pre_hook="{{ delete_where('slot >= ' ~ var('changed_from_slot')) }}") }}
 
 with
 

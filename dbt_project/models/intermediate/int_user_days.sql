@@ -12,9 +12,9 @@ running as (
         user_key,
         day as from_cutoff,
         {% for name in ['sessions'] + session_sums() + event_columns() %}
-        sum({{ name }}) over so_far::{{ sum_type(name) }} as {{ name }},
+        (sum({{ name }}) over so_far)::{{ sum_type(name) }} as {{ name }},
         {% endfor %}
-        lead(day) over so_far as next_day
+        lead(day) over (partition by analysis_id, user_key order by day) as next_day
     from daily
     window so_far as (partition by analysis_id, user_key order by day rows unbounded preceding)
 )

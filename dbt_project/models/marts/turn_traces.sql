@@ -1,4 +1,4 @@
-{{ config(pre_hook="delete from {{ this }} where utc_day >= {{ first_stale_day() }}") }}
+{{ config(pre_hook="{{ delete_where('utc_day >= ' ~ first_stale_day()) }}") }}
 
 with
 

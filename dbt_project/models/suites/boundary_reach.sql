@@ -25,7 +25,7 @@ measured as (
         {{ item_at('calls.arguments', 'boundaries.position') }} as value
     from {{ ref('stg_tool_calls') }} as calls
     inner join {{ ref('int_trials') }} as trials on calls.invocation_key = trials.invocation_key
-    inner join boundaries on trials.suite_id = boundaries.suite_id and lower(calls.tool) = boundaries.tool
+    inner join boundaries on trials.suite_id = boundaries.suite_id and {{ folded('calls.tool') }} = boundaries.tool
 )
 
 select

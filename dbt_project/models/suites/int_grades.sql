@@ -31,4 +31,6 @@ scaled as (
 )
 
 select * from scaled
-qualify row_number() over (partition by trial_id, grader order by ts_us desc, score asc nulls last, rationale asc) = 1
+qualify row_number() over (
+    partition by trial_id, grader order by ts_us desc, score asc nulls last, rationale asc nulls last
+) = 1

@@ -1,7 +1,7 @@
 select
     trials.suite_id,
     trials.trial_id,
-    lower(calls.tool) as tool,
+    {{ folded('calls.tool') }} as tool,
     min(calls.ts_us) as first_us
 from {{ ref('stg_tool_calls') }} as calls
 inner join {{ ref('int_trials') }} as trials on calls.invocation_key = trials.invocation_key

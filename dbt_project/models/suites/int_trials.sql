@@ -42,7 +42,9 @@ with_newest as (
 select
     *,
     row_number() over (
-        order by suite_id, case_id, arm_index, ts_us, row_key, score, latency_ms, status, output, rationale
+        order by
+            suite_id, case_id, arm_index, ts_us, row_key nulls last, score nulls last, latency_ms nulls last,
+            status nulls last, output nulls last, rationale nulls last
     ) as trial_id
 from with_newest
 where

@@ -11,6 +11,7 @@ from liftgate.design.calendar import ONE_DAY
 from liftgate.design.shadow import ShadowDesign
 from liftgate.logs.evaluations import EvalRun, ShadowCount
 from liftgate.logs.records import DesignRecord, read_records
+from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.marts import read_evidence
 from liftgate.warehouse.plan_tables import Plan
 from liftgate.warehouse.suite_marts import read_suites
@@ -23,6 +24,7 @@ CHECKS = online.CHECKS | offline.CHECKS | shadow.CHECKS
 class Results:
     def __init__(
         self,
+        engine: Engine,
         connection: Connection,
         plan: Plan,
         history: Sequence[DesignRecord],
@@ -30,11 +32,11 @@ class Results:
         through: date,
     ) -> None:
         """`through` is the last UTC day of production to look at."""
-        evidence, relatives = read_evidence(connection, plan), Relatives(plan.project, history)
+        evidence, relatives = read_evidence(engine, connection, plan), Relatives(plan.project, history)
         self.online = [online.OnlineAnalysis(relatives, one, evidence[one.name], history) for one in plan.experiments]
         until_us = int(datetime.combine(through + ONE_DAY, time(), UTC).timestamp()) * 10**6
-        turns = read_newest_turns(connection, until_us, 2 * WEEK.days)
-        suites = zip(plan.suites, read_suites(connection, plan.suites, turns), strict=True)
+        turns = read_newest_turns(engine, until_us, 2 * WEEK.days)
+        suites = zip(plan.suites, read_suites(engine, connection, plan.suites, turns), strict=True)
         self.offline = [
             shadow.ShadowAnalysis(suite, own, history, read_records(plan.project.folder, ShadowCount), through)
             if isinstance(suite.design, ShadowDesign)
@@ -53,7 +55,7 @@ class Results:
                     calendar.starts_us(calendar.start),
                     calendar.ends_us(min(analysis.looks[-1].as_of, calendar.end)),
                 )
-                self.shifts += between_arms(analysis.experiment, read_turns(connection, *period))
+                self.shifts += between_arms(analysis.experiment, read_turns(engine, *period))
         self.health_checks = [row for analysis in self.analyses for row in analysis.health_checks]
         self.metric_results = [row for analysis in self.analyses for row in analysis.metric_results]
         self.decisions = [row for analysis in self.analyses for row in analysis.decisions]

@@ -10,7 +10,7 @@ import typer
 from liftgate.cli.options import ProjectOption
 from liftgate.cli.run import publish
 from liftgate.decide.wording import counted, listed
-from liftgate.design.project import Folder, load_project
+from liftgate.design.project import Folder, Project, load_project
 from liftgate.errors import LiftgateError
 from liftgate.report.terminal import console, plain
 
@@ -31,7 +31,7 @@ def forget(
     loaded = load_project(Folder.locate(project))
     erased = erase(loaded, lambda: forgetting(loaded, user), _asking(yes), _say)
     print(f"Erased from {_rows(erased)}. Rows of this user that arrive later are left out of every result.")
-    publish(loaded)
+    _republish(loaded)
 
 
 def expire(project: ProjectOption = None, yes: YesOption = False) -> None:
@@ -44,7 +44,14 @@ def expire(project: ProjectOption = None, yes: YesOption = False) -> None:
         raise LiftgateError("liftgate.yaml sets no retention. Add one, such as `raw_text_days: 30`.")
     before = datetime.now(UTC).date() - timedelta(days)
     print(f"Removed the text of {_rows(erase(loaded, lambda: expiring(loaded, before), _asking(yes), _say))}.")
-    publish(loaded)
+    _republish(loaded)
+
+
+def _republish(project: Project) -> None:
+    if paths := project.settings.remote_paths:
+        warning = f"Only files on this machine were rewritten. Erase the same from {listed(paths)} yourself."
+        console(stderr=True).print(plain(warning, "yellow"))
+    publish(project)
 
 
 def _say(stage: str, _: str) -> None:

@@ -62,6 +62,11 @@ class Folder:
         return self.root / ".liftgate"
 
     @property
+    def spark_warehouse(self) -> Path:
+        """Unless the settings name another."""
+        return self.state / "spark"
+
+    @property
     def lock(self) -> Path:
         return self.state / "run.lock"
 

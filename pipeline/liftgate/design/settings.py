@@ -71,6 +71,27 @@ class Endpoint(Section):
     api_key_env: Text = "OPENAI_API_KEY"
 
 
+def is_remote(pattern: str) -> bool:
+    """Whether a path names a file system other than this machine's."""
+    return re.match(r"(?!file:)[a-z][a-z0-9+.-]+://", pattern, re.IGNORECASE) is not None
+
+
+class SparkSettings(Section):
+    master: Text = "local[*]"
+    warehouse: Prose | None = None
+    options: dict[Text, Prose] = Field(default_factory=dict)
+    start_seconds: Annotated[float, Field(gt=0, le=86_400)] = 300
+
+    @model_validator(mode="after")
+    def _options_are_sparks(self) -> Self:
+        for name in self.options:
+            if own := {"spark.master": "master", "spark.sql.warehouse.dir": "warehouse"}.get(name):
+                raise KeyProblem(("options", name), f"set this as spark.{own}, beside options.")
+            if not name.startswith("spark."):
+                raise KeyProblem(("options", name), "give Spark's whole name for it, such as spark.executor.memory.")
+        return self
+
+
 class Settings(Section):
     prices: dict[Text, Price] = Field(default_factory=dict)
     logs: dict[Text, LogSettings] = Field(default_factory=dict)
@@ -79,13 +100,16 @@ class Settings(Section):
     rewriter: Endpoint | None = None
     raw_text_days: Annotated[int, Field(ge=1, le=36_500)] | None = None
     memory_limit: Annotated[str, AfterValidator(_size)] | None = None
-    engine: Literal["duckdb"] = "duckdb"
+    engine: Literal["duckdb", "spark"] = "duckdb"
+    spark: SparkSettings = SparkSettings()
 
     @model_validator(mode="after")
     def _known_logs(self) -> Self:
         for log, settings in self.logs.items():
             if log not in LOG_COLUMNS:
                 raise KeyProblem(("logs", log), f"unknown log. {choices(log, list(LOG_COLUMNS))}")
+            if self.engine != "spark" and any(map(is_remote, settings.path)):
+                raise KeyProblem(("logs", log, "path"), "is not on this machine. Mount it, or set `engine: spark`.")
             known = {column_key(name): name for name in LOG_COLUMNS[log]}
             for section, names in (("columns", settings.columns), ("constants", settings.constants)):
                 for name in names:
@@ -105,6 +129,10 @@ class Settings(Section):
             return 0.0 if not given and not output and (call.get("status") or "ok") != "ok" else None
         saved = (cached or 0) * (0 if price.cached_input is None else price.input - price.cached_input)
         return float(given * price.input - saved + output * price.output) / 1e6
+
+    @property
+    def remote_paths(self) -> list[str]:
+        return [pattern for log in self.logs.values() for pattern in log.path if is_remote(pattern)]
 
     def of_log(self, log: str) -> LogSettings:
         return self.logs.get(log, LogSettings())

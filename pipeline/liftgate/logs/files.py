@@ -2,12 +2,14 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
 from liftgate.design.project import Project
+from liftgate.design.settings import is_remote
 from liftgate.errors import LiftgateError
 
 # Files still being written, and what editors and Windows leave beside data.
@@ -32,10 +34,12 @@ class LogFile:
 
 
 def find_files(project: Project, log: str) -> list[LogFile]:
+    """Those on this machine."""
     root = project.folder.root
     tops = [project.folder.logs / log]
     if patterns := project.settings.of_log(log).path:
-        tops = [root / match for pattern in patterns for match in _matches(root, pattern)]
+        local = (local_path(pattern) for pattern in patterns if not is_remote(pattern))
+        tops = [root / match for pattern in local for match in _matches(root, pattern)]
         tops.append(project.folder.own_rows(log))
     found = {}
     try:
@@ -50,16 +54,20 @@ def find_files(project: Project, log: str) -> list[LogFile]:
     return [found[label] for label in sorted(found)]
 
 
+def local_path(given: str) -> str:
+    """Takes file: URLs as Hadoop does, with no escapes."""
+    return os.path.expanduser(re.sub(r"(?i)^file:(//)?(?=/)", "", given))  # noqa: PTH111 (raises for no unknown user)
+
+
 def _matches(root: Path, pattern: str) -> Iterator[str]:
     """The paths that a pattern gives, less those in which a wildcard matched a skipped name."""
-    pattern = os.path.expanduser(pattern)  # noqa: PTH111 (Path.expanduser raises for an unknown user)
     spelled = set(Path(pattern).parts)
     for match in glob.glob(pattern, root_dir=root, recursive=True):  # noqa: PTH207 (Path.glob takes no absolute pattern)
-        if not any(_is_skipped(part) for part in Path(match).parts if part not in spelled):
+        if not any(is_skipped(part) for part in Path(match).parts if part not in spelled):
             yield match
 
 
-def _is_skipped(name: str) -> bool:
+def is_skipped(name: str) -> bool:
     return name.startswith(SKIPPED_PREFIXES) or name.lower().endswith(SKIPPED_ENDINGS)
 
 
@@ -70,5 +78,5 @@ def _files_under(path: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
             yield path
     elif (real := path.resolve()) not in ancestors:
         for child in path.iterdir():
-            if not _is_skipped(child.name):
+            if not is_skipped(child.name):
                 yield from _files_under(child, ancestors | {real})

@@ -10,17 +10,15 @@ from liftgate.errors import LiftgateError
 from liftgate.evals.ledger import Row
 from liftgate.logs.locks import Progress
 from liftgate.orchestration.run import locked_run
-from liftgate.warehouse.dbt_runner import DbtProject
 from liftgate.warehouse.suite_marts import read_answers
 
 
 def recorded_answers(folder: Folder, name: str, progress: Progress) -> list[tuple[Row, Case]]:
     with locked_run(folder, datetime.now(UTC).date(), progress) as run:
         run.project.design(name, OfflineDesign)
-        run.build(DbtProject(folder))
+        run.build()
         suite_id, suite = next(one for one in enumerate(run.plan.suites) if one[1].name == name)
-        with run.database.connect() as connection:
-            trials = read_answers(connection, suite_id)
+        trials = read_answers(run.engine, suite_id)
     if not trials:
         raise LiftgateError(f"{name} has no successful trials to grade.")
     if lacking := sum(not trial["invocation_id"] for trial in trials):

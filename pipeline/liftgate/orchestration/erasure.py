@@ -1,7 +1,6 @@
 """Erasing from the logs, and then from everything that was built from them."""
 
 import secrets
-import shutil
 from collections.abc import Callable
 from datetime import UTC, datetime
 
@@ -11,6 +10,7 @@ from liftgate.logs.evaluations import runner_lock
 from liftgate.logs.locks import Progress, waiting_lock
 from liftgate.logs.records import Forgotten, append_records, read_records
 from liftgate.report.html import remove_reports
+from liftgate.warehouse.engines.choice import engine_of
 from liftgate.warehouse.privacy.erasing import Erasure, hashed
 from liftgate.warehouse.publishing.reader import wal_of
 
@@ -37,7 +37,7 @@ def erase(
         confirm(found)
         _remember(project, erasure.to_remember)
         # First, so that a kill cannot leave a copy that no log explains. A database keeps what is deleted from it.
-        shutil.rmtree(folder.state / "warehouse", ignore_errors=True)
+        engine_of(project).discard()
         for path in (folder.published, wal_of(folder.published)):
             path.unlink(missing_ok=True)
         remove_reports(folder)

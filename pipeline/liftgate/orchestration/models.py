@@ -24,9 +24,8 @@ def model_assets(partitions: dg.DailyPartitionsDefinition, project: DbtProject) 
         context: dg.AssetExecutionContext, run: dg.ResourceParam[Run]
     ) -> Iterator[dg.MaterializeResult[None] | dg.AssetCheckResult]:
         # dagster-dbt would start dbt as a subprocess, which doubles the time of a small run.
-        results = run.build(project)
-        with run.database.connect() as connection:
-            counts = row_counts(connection)
+        results = run.build()
+        counts = row_counts(run.engine)
         selected = context.assets_def
         models = {selected.get_asset_spec(key).metadata[DBT_ID]: key for key in context.selected_asset_keys}
         tests = {

@@ -12,9 +12,8 @@ from liftgate.design.project import Folder
 from liftgate.errors import LiftgateError
 from liftgate.logs.locks import Progress
 from liftgate.orchestration.run import Run, locked_run
-from liftgate.warehouse.dbt_runner import DbtProject
 from liftgate.warehouse.marts import read_evidence
-from liftgate.warehouse.plan_tables import Plan
+from liftgate.warehouse.plan_tables import Plan, analysis_ids
 from liftgate.warehouse.publishing.reader import newest_day
 from liftgate.warehouse.samples import UserSample, exposure_span_us, newest_row_us, read_sample
 from liftgate.warehouse.working import Connection
@@ -42,21 +41,21 @@ def rehearse(folder: Folder, name: str | None, source: str | None, progress: Pro
         designs = {one: project.design(one, OnlineDesign) for one in names}
         for log in LOG_COLUMNS:
             run.ingest(log)
-        with run.database.connect() as connection:
+        with run.engine.connect() as connection:
             periods = {one: _period(connection, run, one, source) for one in names}
         planned = {one: plan_rehearsal(project, one, *period) for one, period in periods.items()}
         run.plan = Plan(project, [*run.plan.experiments, *planned.values()], run.plan.suites)
-        run.build(DbtProject(folder))
+        run.build()
         rehearsals = []
-        with run.database.connect() as connection:
-            evidence = read_evidence(connection, run.plan)
+        with run.engine.connect() as connection:
+            evidence = read_evidence(run.engine, connection, run.plan)
             for one, experiment in planned.items():
                 first, last, logged_as = periods[one]
                 whose = f"the users of {logged_as or 'any experiment or none'} from {first} to {last}"
                 look = Look(experiment.design, evidence[experiment.name], experiment.days[-1])
                 if look.users(0) < 2 * len(designs[one].arms):
                     raise LiftgateError(f"{one}: {whose} are too few ({look.users(0)}). Name others with --from.")
-                sample = read_sample(connection, run.plan, experiment)
+                sample = read_sample(run.engine, analysis_ids(connection, run.plan)[experiment.name], experiment)
                 rehearsals.append(Rehearsal(one, designs[one], look, whose, sample))
         return rehearsals
 
@@ -74,7 +73,7 @@ def _period(connection: Connection, run: Run, name: str, source: str | None) -> 
         return datetime.fromtimestamp(instant_us // 1_000_000, calendar.zone).date()
 
     def whole_days(logged_as: str | None, since_us: int, until_us: int) -> tuple[date, date] | None:
-        if not (span := exposure_span_us(connection, logged_as, since_us, min(until_us, now_us))):
+        if not (span := exposure_span_us(run.engine, logged_as, since_us, min(until_us, now_us))):
             return None
         first, last = map(day_of, span)
         # Sessions whose window the logs do not cover would seem to have had no outcome.

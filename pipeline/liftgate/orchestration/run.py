@@ -26,13 +26,13 @@ from liftgate.orchestration.stamps import inputs_stamp
 from liftgate.orchestration.webhook import post
 from liftgate.report.html import write_reports
 from liftgate.warehouse.dbt_runner import BUILD, WITHOUT_SUITES, DbtProject, NodeResult
+from liftgate.warehouse.engines.choice import engine_of
 from liftgate.warehouse.ingest.cases import with_cases
 from liftgate.warehouse.ingest.requirements import require_own_invocations
 from liftgate.warehouse.ingest.sync import Ingested, sync_log
 from liftgate.warehouse.plan_tables import Plan, finish_build, is_built, start_build, write_plan
 from liftgate.warehouse.publishing.reader import newest_day
 from liftgate.warehouse.publishing.writer import publishing
-from liftgate.warehouse.working import WorkingDatabase
 
 
 @contextmanager
@@ -41,7 +41,7 @@ def locked_run(folder: Folder, day: date, progress: Progress) -> Iterator["Run"]
     folder.design_files()
     with waiting_lock(folder.lock, lambda: progress("Waiting for another run to finish", "")):
         run = Run(folder, day, progress)
-        with closing(run.database):
+        with closing(run.engine):
             yield run
 
 
@@ -53,7 +53,7 @@ class Run:
         self.inputs = inputs_stamp(given, day, self.now)
         self.project, cases = with_cases(given)
         self.project.require_a_design()
-        self.database = WorkingDatabase(self.project)
+        self.engine = engine_of(self.project)
         self.through = through = max(day, newest_day(folder) or day)
         self.design_history = read_records(folder, DesignRecord)
         self.relatives = Relatives(self.project, self.design_history)
@@ -86,40 +86,39 @@ class Run:
     def ingest(self, log: str) -> Ingested:
         if log not in self._ingested:
             self.progress("Reading the logs", log)
-            with self.database.connect() as connection:
-                self._ingested[log] = sync_log(connection, self.project, log)
+            self._ingested[log] = sync_log(self.engine, log)
         return self._ingested[log]
 
     def write_plan(self) -> None:
         if not self._is_planned:
-            with self.database.connect() as connection:
+            with self.engine.connect() as connection:
                 write_plan(connection, self.plan)
             self._is_planned = True
 
-    def build(self, models: DbtProject) -> list[NodeResult]:
+    def build(self) -> list[NodeResult]:
         """The models absorb changes together, so selecting any of them builds all, on fresh inputs."""
         for log in LOG_COLUMNS:
             self.ingest(log)
         self.write_plan()
-        with self.database.connect() as connection:
-            variables = start_build(connection, self.plan)
-            require_own_invocations(connection, variables["last_file_id"])
+        with self.engine.connect() as connection:
+            variables = start_build(self.engine, connection, self.plan)
+            require_own_invocations(self.engine, connection, variables["last_file_id"])
         command = BUILD if self.plan.suites else BUILD + WITHOUT_SUITES
-        results = models.run(self.database, variables, lambda node: self.progress("Summing", node), command)
+        models = DbtProject(self.folder, self.project.settings.engine)
+        results = models.run(self.engine, variables, lambda node: self.progress("Summing", node), command)
         if all(result.passed for result in results):
-            with self.database.connect() as connection:
-                finish_build(connection, self.plan)
+            with self.engine.connect() as connection:
+                finish_build(self.engine, connection, self.plan)
         return results
 
     @cached_property
     def results(self) -> Results:
         self.progress("Deciding", "")
-        with self.database.connect() as connection:
+        with self.engine.connect() as connection:
             if not is_built(connection, self.plan):
                 raise LiftgateError("The dbt models are behind the logs or the designs. Materialize all assets.")
-            return Results(
-                connection, self.plan, self.design_history, self.eval_runs, min(self.through, self.now.date() - ONE_DAY)
-            )
+            through = min(self.through, self.now.date() - ONE_DAY)
+            return Results(self.engine, connection, self.plan, self.design_history, self.eval_runs, through)
 
     def publish(self) -> None:
         history = read_records(self.folder, DecisionRecord)
@@ -128,7 +127,7 @@ class Run:
         designs_so_far = [*self.design_history, *designs]
         self.progress("Publishing", "")
         with publishing(
-            self.database,
+            self.engine,
             self.plan,
             chain(self.results.rows(), history, changes, designs_so_far, self._evaluation_rows()),
         ):

@@ -7,9 +7,9 @@ from pathlib import Path
 from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.design.project import Folder, Project
 from liftgate.logs.evaluations import MutantResult, RelationResult, ShadowCount, edited_files, read_eval_runs
-from liftgate.logs.files import find_files
 from liftgate.logs.records import DecisionRecord, DesignRecord, Forgotten, record_files
 from liftgate.logs.versions import VariantEvent
+from liftgate.warehouse.engines.choice import engine_of
 from liftgate.warehouse.publishing.reader import wal_of
 from liftgate.warehouse.working import code_digest
 
@@ -40,7 +40,8 @@ def inputs_stamp(project: Project, day: date, now: datetime) -> str:
         runs,
         edited_files(folder, runs),
     )
-    files = [(file.label, file.stamp) for log in LOG_COLUMNS for file in find_files(project, log)]
+    engine = engine_of(project)
+    files = [(file.label, file.stamp) for log in LOG_COLUMNS for file in engine.find_files(log)]
     return _digest(code_digest(), project.settings, designs, suites, evaluations, day, project.problems, files)
 
 

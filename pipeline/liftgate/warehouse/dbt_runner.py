@@ -13,11 +13,11 @@ from dbt.contracts.graph.manifest import Manifest
 from dbt_common.events.base_types import EventMsg
 
 from liftgate.design.project import Folder
-from liftgate.warehouse.working import DBT_PROJECT, WorkingDatabase, code_digest, out_of_room
+from liftgate.warehouse.engines.base import Engine
+from liftgate.warehouse.working import DBT_PROJECT, code_digest, out_of_room
 
 BUILD = ("build", "--exclude-resource-type", "unit_test")
 WITHOUT_SUITES = ("--exclude", "group:suites")
-MACHINE_FAULTS = ("IO Error", "Out of Memory", "TransactionContext Error", "FATAL Error")
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,10 @@ class NodeResult:
 class DbtProject:
     """The parsed models. Parsing takes seconds, so it is done once for each version of them."""
 
-    def __init__(self, folder: Folder) -> None:
-        self.parsed = folder.state / "dbt" / code_digest()
+    def __init__(self, folder: Folder, engine: str = "duckdb") -> None:
+        """The models and their lineage are the same on either engine."""
+        self.target = engine
+        self.parsed = folder.state / "dbt" / engine / code_digest()
         if not self.parsed.exists():
             self._parse()
 
@@ -40,10 +42,10 @@ class DbtProject:
         self.parsed.parent.mkdir(parents=True, exist_ok=True)
         # Dagster may load definitions in several processes at once, so each parses apart and the first rename wins.
         draft = Path(tempfile.mkdtemp(prefix="draft-", dir=self.parsed.parent))
-        result = _invoke(dbtRunner(), ["parse"], draft, {})
+        result = self._invoke(dbtRunner(), ["parse"], draft, {})
         if not result.success:
             shutil.rmtree(draft)
-            raise _failure(str(result.exception))
+            raise _unparsed(result.exception)
         try:
             draft.rename(self.parsed)
         except OSError:
@@ -58,7 +60,7 @@ class DbtProject:
 
     def run(
         self,
-        database: WorkingDatabase,
+        engine: Engine,
         variables: dict[str, int],
         on_start: Callable[[str], None] = lambda _: None,
         command: tuple[str, ...] = BUILD,
@@ -72,41 +74,42 @@ class DbtProject:
         # Given the manifest, dbt does not parse again when the variables change.
         manifest = Manifest.from_msgpack((self.parsed / "partial_parse.msgpack").read_bytes())
         manifest.build_flat_graph()  # type: ignore[no-untyped-call]
-        connection = {"warehouse_path": str(database.path), "duckdb_config": database.config}
-        result = _invoke(
-            dbtRunner(manifest, [watch]), [*command, "--no-write-json"], database.folder / "dbt", variables | connection
-        )
+        runner, scratch = dbtRunner(manifest, [watch]), engine.database.folder / "dbt"
+        result = self._invoke(runner, [*command, "--no-write-json"], scratch, variables | engine.dbt_variables())
         if result.exception:
             if not isinstance(result.exception, Exception):
                 raise result.exception
-            raise _failure(str(result.exception))
+            raise engine.build_failure(str(result.exception))
         nodes = list(result.result)  # type: ignore[arg-type]
         for node in nodes:
             if node.status == "error":
-                raise _failure(node.message)
+                raise engine.build_failure(node.message)
         return [
             NodeResult(node.node.unique_id, node.status != "fail", node.execution_time, node.failures or 0)
             for node in nodes
             if node.status != "skipped"
         ]
 
+    def _invoke(
+        self, runner: dbtRunner, command: list[str], scratch: Path, variables: dict[str, Any]
+    ) -> dbtRunnerResult:
+        paths = {"project-dir": DBT_PROJECT, "profiles-dir": DBT_PROJECT, "target-path": scratch, "log-path": scratch}
+        return runner.invoke(
+            [
+                *command,
+                *(f"--{name}={path}" for name, path in paths.items()),
+                f"--vars={json.dumps(variables, ensure_ascii=False)}",
+                # Spelled out, so that DBT_* variables meant for the user's own dbt projects do not apply.
+                *(
+                    "--profile=liftgate",
+                    f"--target={self.target}",
+                    "--no-send-anonymous-usage-stats",
+                    "--partial-parse",
+                ),
+                *("--log-level=none", "--log-level-file=none"),
+            ]
+        )
 
-def _invoke(runner: dbtRunner, command: list[str], target: Path, variables: dict[str, Any]) -> dbtRunnerResult:
-    paths = {"project-dir": DBT_PROJECT, "profiles-dir": DBT_PROJECT, "target-path": target, "log-path": target}
-    return runner.invoke(
-        [
-            *command,
-            *(f"--{name}={path}" for name, path in paths.items()),
-            f"--vars={json.dumps(variables, ensure_ascii=False)}",
-            # Spelled out, so that DBT_* variables meant for the user's own dbt projects do not apply.
-            *("--profile=liftgate", "--target=duckdb", "--no-send-anonymous-usage-stats", "--partial-parse"),
-            *("--log-level=none", "--log-level-file=none"),
-        ]
-    )
 
-
-def _failure(message: str) -> Exception:
-    for line in message.splitlines():
-        if any(fault in line for fault in (*MACHINE_FAULTS, "No space left", "File too large")):
-            return out_of_room(RuntimeError(line))
-    return RuntimeError(f"dbt failed: {message}")
+def _unparsed(error: BaseException | None) -> Exception:
+    return out_of_room(error) if isinstance(error, OSError) else RuntimeError(f"dbt failed: {error}")

@@ -19,8 +19,9 @@ from liftgate.decide.evidence import (
 )
 from liftgate.stats.quantile import QuantileSummary
 from liftgate.stats.ratio import Moments
+from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.plan_tables import Plan, analysis_ids
-from liftgate.warehouse.working import Connection, fetch_dicts
+from liftgate.warehouse.working import Connection
 
 Row = TypeVar("Row")
 
@@ -29,14 +30,14 @@ def logs_present(connection: Connection) -> frozenset[str]:
     return frozenset(log for (log,) in connection.execute("select distinct log from state.files").fetchall())
 
 
-def read_evidence(connection: Connection, plan: Plan) -> dict[str, Evidence]:
-    marts = Marts(connection, "analysis_id")
+def read_evidence(engine: Engine, connection: Connection, plan: Plan) -> dict[str, Evidence]:
+    marts = Marts(engine, "analysis_id")
     present = logs_present(connection)
-    logged = connection.execute("select distinct experiment from int_user_tests order by 1 limit 100").fetchall()
+    logged = engine.rows("select distinct experiment from int_user_tests order by 1 limit 100")
     return {
         name: Evidence(
             logs_present=present,
-            logged_experiments=tuple(experiment for (experiment,) in logged),
+            logged_experiments=tuple(row["experiment"] for row in logged),
             enrolments=marts.typed("enrolment_counts", id_, Enrolment),
             overlaps=marts.typed("arm_overlaps", id_, Overlap),
             model_days=marts.typed("model_days", id_, ModelDay),
@@ -67,14 +68,14 @@ def read_evidence(connection: Connection, plan: Plan) -> dict[str, Evidence]:
 class Marts:
     """Reads each mart once, for all the analyses or suites that `key` tells apart."""
 
-    def __init__(self, connection: Connection, key: str) -> None:
-        self.connection, self.key = connection, key
+    def __init__(self, engine: Engine, key: str) -> None:
+        self.engine, self.key = engine, key
         self.read: dict[str, dict[int | None, list[dict[str, Any]]]] = {}
 
     def rows(self, mart: str, id_: int | None) -> list[dict[str, Any]]:
         if mart not in self.read:
             self.read[mart] = defaultdict(list)
-            for row in fetch_dicts(self.connection, f"from {mart} order by all"):
+            for row in self.engine.rows(f"select * from {mart} order by all nulls last"):
                 self.read[mart][row.pop(self.key)].append(row)
         return self.read[mart][id_]
 
@@ -94,8 +95,7 @@ def _moments(row: dict[str, Any]) -> Moments:
     return Moments(row["users"], row["numerator"], row["denominator"], np.array(row["means"]), covariance)
 
 
-def row_counts(connection: Connection) -> dict[str, int]:
+def row_counts(engine: Engine) -> dict[str, int]:
     """Of the models that are tables."""
-    tables = connection.execute("select table_name from duckdb_tables() where schema_name = 'main'").fetchall()
-    counts = " union all ".join(f"select '{table}', count(*) from {table}" for (table,) in tables)
-    return dict(connection.execute(counts).fetchall())
+    counts = (f"select '{table}' as model, count(*) as row_count from {table}" for table in engine.model_tables())
+    return {row["model"]: row["row_count"] for row in engine.rows(" union all ".join(counts))}

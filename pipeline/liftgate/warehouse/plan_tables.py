@@ -10,6 +10,7 @@ from liftgate.design.allocation import bucket_ranges
 from liftgate.design.calendar import days_between
 from liftgate.design.plan import Analysis, Experiment, Scope, Suite
 from liftgate.design.project import Project
+from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.ingest.typed_rows import SLOT_US
 from liftgate.warehouse.suite_tables import TABLES as SUITE_TABLES
 from liftgate.warehouse.suite_tables import suite_rows, write_output_breaches
@@ -97,9 +98,9 @@ def write_plan(connection: Connection, plan: Plan) -> None:
         """)
 
 
-def start_build(connection: Connection, plan: Plan) -> dict[str, int]:
+def start_build(engine: Engine, connection: Connection, plan: Plan) -> dict[str, int]:
     """Returns dbt's variables."""
-    write_output_breaches(connection, plan.suites)
+    write_output_breaches(engine, connection, plan.suites)
     last_file_id = scalar(connection, "update state.progress set is_building = true returning last_file_id")
     changed_from = scalar(
         connection,
@@ -109,10 +110,11 @@ def start_build(connection: Connection, plan: Plan) -> dict[str, int]:
             {NEVER_SLOT}
         )""",
     )
+    engine.start_build(connection)
     return plan.widths | {"last_file_id": last_file_id, "changed_from_slot": changed_from if last_file_id else 0}
 
 
-def finish_build(connection: Connection, plan: Plan) -> None:
+def finish_build(engine: Engine, connection: Connection, plan: Plan) -> None:
     """Only now do changes count as absorbed, so that a run killed earlier is simply repeated."""
     with transaction(connection):
         connection.execute(f"""
@@ -124,6 +126,7 @@ def finish_build(connection: Connection, plan: Plan) -> None:
                 is_building = false,
                 built_plan = '{plan.whole_digest}';
         """)
+        engine.finish_build(connection)
 
 
 def is_built(connection: Connection, plan: Plan) -> bool:

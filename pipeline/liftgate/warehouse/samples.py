@@ -8,9 +8,8 @@ from numpy.typing import NDArray
 from liftgate.design.fields import fold
 from liftgate.design.plan import Experiment
 from liftgate.stats.ratio import Array
+from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.ingest.typed_rows import SLOT_US
-from liftgate.warehouse.plan_tables import Plan, analysis_ids
-from liftgate.warehouse.sql import literal
 from liftgate.warehouse.working import Connection, scalar
 
 MOST_USERS = 50_000
@@ -26,41 +25,41 @@ class UserSample:
     owners: NDArray[np.int64]
 
 
-def exposure_span_us(
-    connection: Connection, logged_as: str | None, since_us: int, until_us: int
-) -> tuple[int, int] | None:
+def exposure_span_us(engine: Engine, logged_as: str | None, since_us: int, until_us: int) -> tuple[int, int] | None:
     """The first and the last exposure, of one experiment or of any."""
-    of_experiment = f"and experiment = {literal(fold(logged_as))}" if logged_as else ""
-    ((first, last),) = connection.execute(f"""
-        select min(ts_us), max(ts_us) from raw.exposures
+    of_experiment = f"and experiment = {engine.literal(fold(logged_as))}" if logged_as else ""
+    (span,) = engine.rows(f"""
+        select min(ts_us) as first_us, max(ts_us) as last_us from raw.exposures
         where problem is null and ts_us >= {since_us} and ts_us < {until_us} {of_experiment}
-    """).fetchall()
-    return None if first is None else (first, last)
+    """)
+    return None if span["first_us"] is None else (span["first_us"], span["last_us"])
 
 
 def newest_row_us(connection: Connection, until_us: int) -> int:
     return int(scalar(connection, f"select max(slot) from raw.file_slots where slot < {until_us // SLOT_US}")) * SLOT_US
 
 
-def read_sample(connection: Connection, plan: Plan, rehearsal: Experiment) -> UserSample:
-    own = f"analysis_id = {analysis_ids(connection, plan)[rehearsal.name]}"
-    connection.execute(f"""
-        create or replace temp table sampled as
-        select user_key, row_number() over (order by md5(user_id)) - 1 as place
-        from user_totals join raw.users using (user_key) where {own} order by md5(user_id) limit {MOST_USERS}
-    """)
+def read_sample(engine: Engine, analysis_id: int, rehearsal: Experiment) -> UserSample:
+    own = f"analysis_id = {analysis_id}"
+    sampled = f"""(
+        select user_key, row_number() over (order by draw) - 1 as place from (
+            select user_key, md5(user_id) as draw from user_totals join raw.users using (user_key)
+            where {own} order by draw limit {MOST_USERS}
+        )
+    ) as sampled"""
     variables = [f"v{index}" for index in range(4 + 2 * len(rehearsal.analysis.covariate_positions))]
-    rows = connection.execute(f"""
-        select metric_index, numerator, {", ".join(variables)} from int_user_pairs join sampled using (user_key)
+    rows = engine.table(f"""
+        select metric_index, numerator, {", ".join(variables)} from int_user_pairs join {sampled} using (user_key)
         where {own} and to_cutoff = {rehearsal.last_cutoff} order by place
-    """).fetchnumpy()
+    """)
     pairs = {}
     for index, *_ in rehearsal.analysis.ratios:
-        table = np.array([rows[name][rows["metric_index"] == index] for name in ("numerator", *variables)], float)
+        of_metric = np.asarray(rows["metric_index"]) == index
+        table = np.array([np.asarray(rows[name])[of_metric] for name in ("numerator", *variables)], float)
         pairs[index] = table[1:], table[0]
-    turns = connection.execute(f"""
-        select latency_us / 1e3 as ms, place from int_arm_latencies join sampled using (user_key)
+    turns = engine.table(f"""
+        select latency_us / 1e3 as ms, place from int_arm_latencies join {sampled} using (user_key)
         where {own} order by all
-    """).fetchnumpy()
-    users = scalar(connection, "select count(*) from sampled")
+    """)
+    users = min(engine.rows(f"select count(*) as users from user_totals where {own}")[0]["users"], MOST_USERS)
     return UserSample(users, pairs, np.asarray(turns["ms"], float), np.asarray(turns["place"], np.int64))

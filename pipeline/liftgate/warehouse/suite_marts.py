@@ -8,15 +8,18 @@ from liftgate.decide.fingerprints import Trace
 from liftgate.decide.suites.draws import draw_key
 from liftgate.decide.suites.evidence import Cases, CaseSums, ContractCount, GraderPair, Reach, Step, SuiteEvidence
 from liftgate.design.plan import Suite
+from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.marts import Marts, logs_present
 from liftgate.warehouse.turn_traces import Turn, to_trace
-from liftgate.warehouse.working import Connection, fetch_dicts
+from liftgate.warehouse.working import Connection
 
 
-def read_suites(connection: Connection, suites: Sequence[Suite], turns: Sequence[Turn]) -> list[SuiteEvidence]:
+def read_suites(
+    engine: Engine, connection: Connection, suites: Sequence[Suite], turns: Sequence[Turn]
+) -> list[SuiteEvidence]:
     if not suites:
         return []
-    marts, present = Marts(connection, "suite_id"), logs_present(connection)
+    marts, present = Marts(engine, "suite_id"), logs_present(connection)
     unusable = connection.execute("""
         select log, coalesce(sum(row_count) filter (problem is not null), 0) / sum(row_count)
         from raw.file_slots group by all
@@ -61,12 +64,11 @@ def read_suites(connection: Connection, suites: Sequence[Suite], turns: Sequence
     return found
 
 
-def read_answers(connection: Connection, suite_id: int) -> list[dict[str, Any]]:
+def read_answers(engine: Engine, suite_id: int) -> list[dict[str, Any]]:
     """The trials that count and can be graded, with the graders that have scored each."""
-    return fetch_dicts(
-        connection,
+    return engine.rows(
         f"""select invocation_id, 'ok' as status, arm, case_id, input, expected_output, output, graders
         from int_trials left join (
-            select trial_id, list(grader) as graders from int_grades where score is not null group by all
+            select trial_id, array_agg(grader) as graders from int_grades where score is not null group by all
         ) using (trial_id) where suite_id = {suite_id} and is_ok order by trial_id""",
     )

@@ -4,8 +4,11 @@ import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime, time
+from functools import partial
 from itertools import pairwise
 from typing import Any
+
+import pyarrow as pa
 
 from liftgate.design.calendar import ONE_DAY
 from liftgate.design.contracts import Contract
@@ -14,10 +17,11 @@ from liftgate.design.plan import Suite
 from liftgate.design.project import Project
 from liftgate.design.shadow import ShadowDesign
 from liftgate.errors import LiftgateError
-from liftgate.warehouse.sql import literal
+from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.working import Connection, write_table
 
 OWN_SCORE = "trials.score"
+BREACH = pa.schema({"contract_index": pa.int32(), "output_md5": pa.string()})
 TABLES = {
     "suites": """suite_id int, logged_as varchar, from_us bigint, until_us bigint, pass_score double,
         max_score double, grader varchar, trusted_grader varchar, has_cases boolean,
@@ -70,21 +74,29 @@ def suite_rows(project: Project, suites: Sequence[Suite]) -> Iterator[tuple[str,
             )
 
 
-def write_output_breaches(connection: Connection, suites: Sequence[Suite]) -> None:
-    """Patterns and schemas are Python's, so each distinct output passes through here once."""
+def write_output_breaches(engine: Engine, connection: Connection, suites: Sequence[Suite]) -> None:
+    """Patterns and schemas are Python's, so each distinct output passes through it once."""
     breaches = []
     for id_, suite in enumerate(suites):
-        contracts = enumerate(suite.design.contracts.values())
-        if checks := {index: _output_check(suite.name, one) for index, one in contracts if one.reads_output}:
-            connection.execute(f"""
-                select distinct md5(coalesce(output, '')), coalesce(output, '') from raw.trials
-                where experiment = {literal(fold(suite.design.logged_as))}
-            """)
-            while rows := connection.fetchmany(1000):
-                breaches += [
-                    (id_, index, key) for key, text in rows for index, is_kept in checks.items() if not is_kept(text)
-                ]
+        if contracts := {at: one for at, one in enumerate(suite.design.contracts.values()) if one.reads_output}:
+            outputs = f"""
+                select distinct md5(coalesce(output, '')) as output_md5, coalesce(output, '') as output from raw.trials
+                where experiment = {engine.literal(fold(suite.design.logged_as))}
+            """
+            found = engine.map_rows(outputs, partial(_breaches, suite.name, contracts), BREACH)
+            breaches += [(id_, *row.values()) for row in found.to_pylist()]
     write_table(connection, "plan.output_breaches", "suite_id int, contract_index int, output_md5 varchar", breaches)
+
+
+def _breaches(name: str, contracts: dict[int, Contract], outputs: pa.RecordBatch) -> pa.RecordBatch:
+    checks = {index: _output_check(name, contract) for index, contract in contracts.items()}
+    rows = [
+        {"contract_index": index, "output_md5": row["output_md5"]}
+        for row in outputs.to_pylist()
+        for index, is_kept in checks.items()
+        if not is_kept(row["output"])
+    ]
+    return pa.RecordBatch.from_pylist(rows, BREACH)
 
 
 def _output_check(name: str, contract: Contract) -> Callable[[str], bool]:

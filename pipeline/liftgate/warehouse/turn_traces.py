@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from liftgate.decide.fingerprints import AMOUNTS, Trace
-from liftgate.warehouse.working import Connection, fetch_dicts
+from liftgate.warehouse.engines.base import Engine
 
 MOST_TURNS = 5_000
 
@@ -15,7 +15,7 @@ MOST_TURNS = 5_000
 class Turn:
     experiment: str | None
     arm: str | None
-    user_key: int
+    user_key: int | str
     invocation_key: int
     ts_us: int
     trace: Trace
@@ -29,16 +29,16 @@ def to_trace(block: str, row: dict[str, Any]) -> Trace:
     return Trace(block, row["tools"] or (), row["tools_ok"] or (), row["is_ok"], *(row.get(name) for name in AMOUNTS))
 
 
-def read_turns(connection: Connection, since_us: int, until_us: int) -> list[Turn]:
-    rows = fetch_dicts(
-        connection,
-        f"""from turn_traces where ts_us >= {since_us} and ts_us < {until_us}
-        qualify row_number() over (partition by experiment, arm order by invocation_key) <= {MOST_TURNS}""",
+def read_turns(engine: Engine, since_us: int, until_us: int) -> list[Turn]:
+    rows = engine.rows(
+        f"""select * from turn_traces where ts_us >= {since_us} and ts_us < {until_us}
+        qualify row_number() over (partition by experiment, arm order by invocation_key, utc_day) <= {MOST_TURNS}
+        order by invocation_key, utc_day, experiment nulls last, arm nulls last""",
     )
     keys = "experiment", "arm", "user_key", "invocation_key", "ts_us"
     return [Turn(**{key: row[key] for key in keys}, trace=to_trace("", row)) for row in rows]
 
 
-def read_newest_turns(connection: Connection, until_us: int, days: int) -> list[Turn]:
-    ((newest,),) = connection.execute(f"select max(utc_day) from turn_traces where ts_us < {until_us}").fetchall()
-    return [] if newest is None else read_turns(connection, (newest + 1 - days) * 86_400 * 10**6, until_us)
+def read_newest_turns(engine: Engine, until_us: int, days: int) -> list[Turn]:
+    newest = engine.rows(f"select max(utc_day) as day from turn_traces where ts_us < {until_us}")[0]["day"]
+    return [] if newest is None else read_turns(engine, (newest + 1 - days) * 86_400 * 10**6, until_us)

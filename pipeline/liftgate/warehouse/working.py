@@ -57,6 +57,9 @@ create table raw.file_slots (log varchar, file_id int, slot int, problem varchar
 create table state.files (
     log varchar, file_id int, label varchar, stamp varchar, checksum varchar, read_as varchar, columns varchar[]
 );
+create table state.spark_sizes (folder varchar primary key, size varchar);
+create table state.spark_removed (log varchar, file_id int);
+create table state.spark_tables (name varchar, definition varchar, is_partitioned boolean);
 create table state.built (digest varchar, id int, last_cutoff int);
 create table state.progress as select 0 as last_file_id, false as is_building, null::varchar as built_plan;
 """
@@ -73,10 +76,11 @@ def code_digest() -> str:
 
 
 class WorkingDatabase:
-    """Use it only while holding the project's lock."""
+    """Use it only while holding the project's lock. Under Spark it holds no log rows, only what has been read."""
 
     def __init__(self, project: Project) -> None:
-        self.folder = project.folder.state / "warehouse" / code_digest()
+        engine = "" if project.settings.engine == "duckdb" else f"-{project.settings.engine}"
+        self.folder = project.folder.state / "warehouse" / f"{code_digest()}{engine}"
         self.path = self.folder / "work.duckdb"
         # Checkpoints rewrite what was deleted from, so a run has one, at its end.
         self.config = OFFLINE | {"preserve_insertion_order": "false", "checkpoint_threshold": "1GB"}
@@ -146,3 +150,11 @@ def fetch_dicts(connection: Connection, query: str) -> list[dict[str, Any]]:
     rows = connection.execute(query).fetchall()
     names = [column[0] for column in connection.description or ()]
     return [dict(zip(names, row, strict=True)) for row in rows]
+
+
+def fetch_arrow(connection: Connection, query: str) -> pa.Table:
+    return connection.sql(query).to_arrow_table()
+
+
+def arrow_batches(connection: Connection, query: str, rows: int) -> pa.RecordBatchReader:
+    return connection.sql(query).to_arrow_reader(rows)

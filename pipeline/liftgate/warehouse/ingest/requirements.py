@@ -9,6 +9,7 @@ from liftgate.design.log_columns import LOG_COLUMNS, REQUIRED_COLUMNS, column_ke
 from liftgate.design.project import Project
 from liftgate.design.settings import LogSettings
 from liftgate.errors import LiftgateError
+from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.ingest.sources import constant, mapped_keys
 from liftgate.warehouse.ingest.typed_rows import DATE_NEEDS_FORMAT
 from liftgate.warehouse.sql import first_line, literal
@@ -68,33 +69,38 @@ def require_readable_dates(connection: Connection, log: str) -> None:
         )
 
 
-def require_own_invocations(connection: Connection, last_file_id: int) -> None:
+def require_own_invocations(engine: Engine, connection: Connection, last_file_id: int) -> None:
     """Ids such as `turn-1` would hand every user's calls to every user, and the join would never end."""
     commonest = (
-        f"select unnest(approx_top_k(invocation_key, 3)) invocation_key from raw.{log} where file_id > {last_file_id}"
+        engine.commonest("invocation_key", f"raw.{log} where file_id > {last_file_id} and invocation_key >= 0", 3)
         for log in ("exposures", "model_calls", "tool_calls")
     )
-    for label, sessions in connection.execute(f"""
-        with commonest as ({" union ".join(commonest)}),
+    for row in engine.rows(f"""
+        with commonest as (({") union (".join(commonest)})),
         shared as (
             select invocation_key, min(file_id) as file_id, count(distinct (user_key, session_key)) as sessions
             from raw.exposures semi join commonest using (invocation_key) where problem is null
             group by all having sessions >= {SESSIONS_TO_REFUSE}
         )
-        select label, sessions from shared join state.files using (file_id)
+        select file_id, sessions from shared
         where invocation_key in (
             select invocation_key from raw.model_calls semi join shared using (invocation_key)
             union all select invocation_key from raw.tool_calls semi join shared using (invocation_key)
         )
-    """).fetchall():
+    """):
+        label, sessions = (
+            scalar(connection, f"select label from state.files where file_id = {row['file_id']}"),
+            row["sessions"],
+        )
         raise LiftgateError(
             f"{label}: one invocation_id is in {sessions:,} sessions, so its calls have no one owner. "
             "Log an id that is unique to each turn. If the value means none, add it to logs.exposures.null_values."
         )
 
 
-def doubts(connection: Connection, project: Project, log: str) -> Iterator[str]:
+def doubts(engine: Engine, connection: Connection, log: str) -> Iterator[str]:
     """What is allowed, but looks like a mistake."""
+    project = engine.project
     settings = project.settings.of_log(log)
     files = connection.execute(
         f"select min(label), columns from state.files where log = '{log}' group by all order by 1"
@@ -103,8 +109,9 @@ def doubts(connection: Connection, project: Project, log: str) -> Iterator[str]:
     if settings.path and not layouts:
         yield f"liftgate.yaml, key logs.{log}.path: matches no file with rows. Check the spelling."
     if log == "trials" and (days := project.settings.raw_text_days):
-        overdue = f"ts_us < epoch_us(current_date - {days}) and coalesce(input, output, rationale) is not null"
-        if scalar(connection, f"select count(*) from raw.trials where {overdue}"):
+        kept_from_us = scalar(connection, f"select epoch_us(current_date - {days})")
+        overdue = f"ts_us < {kept_from_us} and coalesce(input, output, rationale) is not null"
+        if engine.rows(f"select 1 from raw.trials where {overdue} limit 1"):
             yield f"The logs hold text that is over {days} days old. It is not published; `liftgate expire` removes it."
     keys = set().union(*layouts.values())
     if log == "exposures" and (

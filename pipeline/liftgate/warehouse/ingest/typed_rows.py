@@ -1,6 +1,7 @@
 """The query that turns a batch of files into the rows of a raw table, unusable ones marked with their problem."""
 
 from collections import defaultdict
+from dataclasses import dataclass
 
 from liftgate.design.log_columns import LOG_COLUMNS, REQUIRED_COLUMNS, column_key
 from liftgate.design.settings import LogSettings
@@ -17,6 +18,30 @@ LOCAL_DATE = r"(?i)^\d{1,2}[/.-]\d{1,2}[/.-]\d{2,4}|(jan|feb|mar|apr|may|jun|jul
 # What is hashed to tell a forgotten user's row. Calls keep no text here, and join nothing without their turn.
 FORGOTTEN_BY = {"exposures": "user_id", "outcomes": "user_id", "trials": f"'{TURN}' || case_id"}
 
+# What the models that are refreshed in part must know of a removed row. Those of scores are built whole.
+REMOVED_KEYS = {
+    "exposures": ("user_key",),
+    "model_calls": ("invocation_key", "row_key"),
+    "tool_calls": ("invocation_key", "row_key"),
+    "outcomes": ("user_key", "row_key"),
+    "trials": ("invocation_key",),
+}
+FILE_SLOTS = """
+    select '{log}' as log, file_id, slot, problem, count(*) as row_count, min(example) as example
+    from raw.{log} where file_id >= {first_id} group by all
+"""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How the files of a log are read."""
+
+    log: str
+    settings: LogSettings
+    attributes: list[str]
+    forgotten: list[tuple[str, str]]
+    """The salt and the hash of each user whose rows are left out."""
+
 
 def _key(text: str) -> str:
     # DuckDB's own hash() is faster, but collides on one in seven ids such as user0001-ses0001.
@@ -26,22 +51,20 @@ def _key(text: str) -> str:
 class TypedRows:
     """Each column NAME passes through NAME_given, NAME_present (not spelled as null) and NAME_read."""
 
-    def __init__(
-        self, log: str, batch: Batch, settings: LogSettings, attributes: list[str], forgotten: list[tuple[str, str]]
-    ) -> None:
-        """`forgotten` has the salt and the hash of each user whose rows are left out."""
-        self.forgotten = forgotten
-        self.log, self.batch, self.settings = log, batch, settings
-        self.kinds = LOG_COLUMNS[log]
-        self.sources = Sources(batch, settings)
+    def __init__(self, reading: Reading, batch: Batch) -> None:
+        self.log, self.batch, self.settings = reading.log, batch, reading.settings
+        self.attributes, self.forgotten = reading.attributes, reading.forgotten
+        self.kinds = LOG_COLUMNS[self.log]
+        self.sources = Sources(batch, self.settings)
         self.columns = {name: self.sources.find(name) for name in self.kinds}
-        self.attributes = attributes
 
     def user_ids(self) -> str:
         return f"select distinct user_id from ({self._typed()}) where user_id is not null"
 
-    def raw_rows(self) -> str:
-        users = "left join raw.users using (user_id)" if "user_id" in self.kinds else ""
+    def raw_rows(self, numbering: str | None = None) -> str:
+        """`numbering` is a table of each user_id's user_key. Without one, the id itself is the key."""
+        users = f"left join {numbering} using (user_id)" if numbering and "user_id" in self.kinds else ""
+        columns = self._raw_columns("user_key" if numbering else "user_id")
         shown = ", ".join(f"'{name}=' || {name}_present::varchar" for name in self.kinds)
         return f"""
             select
@@ -50,12 +73,12 @@ class TypedRows:
                 case when problem is not null then left(coalesce(line, concat_ws(', ', {shown})), 300) end as example,
                 ts as ts_us,
                 ts // {SLOT_US} as slot,
-                {", ".join(f"{sql} as {name}" for name, sql in self._raw_columns().items())}
+                {", ".join(f"{sql} as {name}" for name, sql in columns.items())}
             from (select *, {self._problem()} as problem from ({self._typed()}) {users})
         """
 
-    def _raw_columns(self) -> dict[str, str]:
-        session = {"user_key": "user_key", "session_key": f"coalesce({_key('session_id')}, 0)"}
+    def _raw_columns(self, user_key: str) -> dict[str, str]:
+        session = {"user_key": user_key, "session_key": f"coalesce({_key('session_id')}, 0)"}
         if self.log == "exposures":
             return session | {
                 "session_id": "session_id",

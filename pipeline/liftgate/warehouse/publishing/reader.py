@@ -146,6 +146,11 @@ def query_published(folder: Folder, query: str) -> Iterator[tuple[list[str], Ite
             names = [column[0] for column in connection.description or ()]
             yield names, chain.from_iterable(iter(lambda: connection.fetchmany(10_000), []))
         except duckdb.Error as error:
+            if "name user_sums does not exist" in str(error):
+                raise LiftgateError(
+                    "Under `engine: spark`, user_sums stays in Spark's warehouse, as Parquet: in .liftgate/spark/"
+                    "user_sums, or in liftgate/user_sums below the spark.warehouse of liftgate.yaml."
+                ) from None
             raise LiftgateError(f'{error}\nThe file is read-only here; "show tables" lists what it holds.') from None
 
 

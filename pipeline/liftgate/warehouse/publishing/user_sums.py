@@ -5,14 +5,13 @@ from dataclasses import dataclass, field
 
 from liftgate.design.metrics import BUILT_IN_SUMS, Sum
 from liftgate.design.plan import Experiment, attribute_position
-from liftgate.design.project import Project
+from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.publishing.comments import COMMENTS
-from liftgate.warehouse.sql import identifier, literal
 
 
 @dataclass
 class UserSums:
-    project: Project
+    engine: Engine
     logs_present: frozenset[str]
     comments: dict[str, str] = field(default_factory=lambda: dict(COMMENTS["user_sums"][1]))
     types: dict[str, str] = field(default_factory=dict)
@@ -23,25 +22,27 @@ class UserSums:
 
     def query(self, experiment: Experiment, analysis_id: int) -> str:
         """Also adds the experiment's own columns to `types` and `comments`."""
-        design = experiment.design
+        design, engine = experiment.design, self.engine
+        arms = " ".join(f"when {index} then {engine.literal(arm)}" for index, arm in enumerate(design.arms))
         columns = {
-            "experiment": literal(experiment.name),
+            "experiment": engine.literal(experiment.name),
             "user_id": "user_id",
-            "arm": f"[{', '.join(map(literal, design.arms))}][arm_index + 1]",
+            "arm": f"case arm_index {arms} end",
         }
         special = {"users": "1", "cost_usd": "case when unpriced_calls = 0 then cost_usd end"}
         columns |= {name: special.get(name, name) for name, log in BUILT_IN_SUMS.items() if log in self.logs_present}
         for slot, part in enumerate(experiment.analysis.event_sums, 1):
             name = self._column(part.name, "bigint" if part.is_count else "double", _describe(part))
-            columns[name] = f"event_sums[{slot}]" if part.logs <= self.logs_present else "null"
+            columns[name] = engine.item_at("event_sums", slot) if part.logs <= self.logs_present else "null"
         for dimension in design.dimensions:
             name = self._column(dimension, "varchar", f"{dimension} on the user's first exposure, if a dimension.")
-            columns[name] = f"attributes[{attribute_position(self.project, dimension)}]"
+            columns[name] = engine.item_at("attributes", attribute_position(engine.project, dimension))
         enrolments = f"""join (
-            from int_enrolments where scope_id = (select scope_id from plan.analyses where analysis_id = {analysis_id})
+            select user_key, attributes from int_enrolments
+            where scope_id = (select scope_id from plan.analyses where analysis_id = {analysis_id})
         ) using (user_key)"""
         return f"""
-            select {", ".join(f"{sql} as {identifier(name)}" for name, sql in columns.items())}
+            select {", ".join(f"{sql} as {engine.identifier(name)}" for name, sql in columns.items())}
             from user_totals join raw.users using (user_key) {enrolments if design.dimensions else ""}
             where analysis_id = {analysis_id}
         """

@@ -13,6 +13,7 @@ from liftgate.design.online import OnlineDesign
 from liftgate.design.project import Project
 from liftgate.errors import LiftgateError
 from liftgate.logs.records import replace_durably, to_table
+from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.marts import logs_present
 from liftgate.warehouse.plan_tables import Plan, analysis_ids
 from liftgate.warehouse.publishing.comments import COMMENTS
@@ -22,11 +23,11 @@ from liftgate.warehouse.publishing.suite_comments import SUITE_COMMENTS
 from liftgate.warehouse.publishing.tables import RESULT_TABLES, TABLES, ExperimentRow
 from liftgate.warehouse.publishing.user_sums import UserSums
 from liftgate.warehouse.sql import identifier, literal
-from liftgate.warehouse.working import Connection, WorkingDatabase
+from liftgate.warehouse.working import Connection
 
 
 @contextmanager
-def publishing(database: WorkingDatabase, plan: Plan, rows: Iterable[object]) -> Iterator[None]:
+def publishing(engine: Engine, plan: Plan, rows: Iterable[object]) -> Iterator[None]:
     """The block runs when the new file is complete, and the file is published if the block succeeds."""
     target = plan.project.folder.published
     # Beside its target, because a rename cannot cross file systems.
@@ -34,21 +35,18 @@ def publishing(database: WorkingDatabase, plan: Plan, rows: Iterable[object]) ->
     try:
         for leftover in (draft, wal_of(draft)):
             leftover.unlink(missing_ok=True)
-        with database.connect() as connection:
+        with engine.connect() as connection:
             # The format that every DuckDB since 1.0 reads.
             connection.execute(f"attach {literal(str(draft))} as draft (storage_version 'v1.0.0')")
             _write_results(connection, plan, rows)
-            further_comments = _write_user_sums(connection, plan)
-            if plan.project.problems:
-                unreadable = suppress(LiftgateError, duckdb.CatalogException, duckdb.BinderException)
-                with unreadable, attached(connection, plan.project.folder):
-                    further_comments = _keep_earlier_rows(connection, list(plan.project.problems)) | further_comments
-                connection.execute("detach database if exists published")
-            _finish(connection, further_comments)
-        yield
-        # Left by an analyst who wrote to the old file, it would be replayed onto the new one.
-        wal_of(target).unlink(missing_ok=True)
-        replace_durably(draft, target)
+            sums, ids = UserSums(engine, logs_present(connection)), analysis_ids(connection, plan)
+            queries = [sums.query(experiment, ids[experiment.name]) for experiment in plan.experiments]
+            with engine.publishing_user_sums(connection, sums.types, queries):
+                _finish(connection, _keep_earlier_rows(connection, plan.project) | sums.comments)
+                yield
+                # Left by an analyst who wrote to the old file, it would be replayed onto the new one.
+                wal_of(target).unlink(missing_ok=True)
+                replace_durably(draft, target)
     finally:
         for leftover in (draft, wal_of(draft)):
             leftover.unlink(missing_ok=True)
@@ -84,28 +82,30 @@ def _experiments(project: Project) -> Iterator[ExperimentRow]:
         yield ExperimentRow(name, problem=problem)
 
 
-def _write_user_sums(connection: Connection, plan: Plan) -> dict[str, str]:
-    sums, ids = UserSums(plan.project, logs_present(connection)), analysis_ids(connection, plan)
-    queries = [sums.query(experiment, ids[experiment.name]) for experiment in plan.experiments]
-    columns = ", ".join(f"{identifier(name)} {type_}" for name, type_ in sums.types.items())
-    connection.execute(f"create table draft.user_sums ({columns})")
-    for query in queries:
-        connection.execute(f"insert into draft.user_sums by name {query}")
-    return sums.comments
+def _drafted_tables(connection: Connection) -> set[str]:
+    """Under Spark, user_sums is not among them."""
+    found = connection.execute("select table_name from duckdb_tables() where database_name = 'draft'").fetchall()
+    return {name for (name,) in found}
 
 
-def _keep_earlier_rows(connection: Connection, experiments: list[str]) -> dict[str, str]:
+def _keep_earlier_rows(connection: Connection, project: Project) -> dict[str, str]:
     """A typing slip in a design must not empty its dashboards. Returns the comments of the user sums kept."""
-    of_experiments = f"where experiment in ({', '.join(map(literal, experiments))})"
-    comments = {}
-    for name, type_, comment in connection.execute("""
-        select column_name, data_type, comment from duckdb_columns()
-        where database_name = 'published' and schema_name = 'main' and table_name = 'user_sums'
-    """).fetchall():
-        connection.execute(f"alter table draft.user_sums add column if not exists {identifier(name)} {type_}")
-        comments[name] = comment
-    for table in (*RESULT_TABLES.values(), "user_sums"):
-        connection.execute(f"insert into draft.{table} by name from published.{table} {of_experiments}")
+    comments: dict[str, str] = {}
+    if not project.problems:
+        return comments
+    of_experiments = f"where experiment in ({', '.join(map(literal, project.problems))})"
+    with suppress(LiftgateError, duckdb.CatalogException, duckdb.BinderException), attached(connection, project.folder):
+        for table in RESULT_TABLES.values():
+            connection.execute(f"insert into draft.{table} by name from published.{table} {of_experiments}")
+        if "user_sums" in _drafted_tables(connection):
+            for name, type_, comment in connection.execute("""
+                select column_name, data_type, comment from duckdb_columns()
+                where database_name = 'published' and schema_name = 'main' and table_name = 'user_sums'
+            """).fetchall():
+                connection.execute(f"alter table draft.user_sums add column if not exists {identifier(name)} {type_}")
+                comments[name] = comment
+            connection.execute(f"insert into draft.user_sums by name from published.user_sums {of_experiments}")
+    connection.execute("detach database if exists published")
     return comments
 
 
@@ -114,7 +114,8 @@ def _finish(connection: Connection, user_sum_comments: dict[str, str]) -> None:
         """create table draft.latest_decisions as from draft.decisions
         qualify as_of = max(as_of) over (partition by experiment) order by rowid"""
     ]
-    for table, (comment, columns) in (COMMENTS | SUITE_COMMENTS | RUNNER_COMMENTS).items():
+    for table in sorted({*_drafted_tables(connection), "latest_decisions"}):
+        comment, columns = (COMMENTS | SUITE_COMMENTS | RUNNER_COMMENTS)[table]
         statements.append(f"comment on table draft.{table} is {literal(comment)}")
         for column, text in (user_sum_comments if table == "user_sums" else columns).items():
             statements.append(f"comment on column draft.{table}.{identifier(column)} is {literal(text or column)}")

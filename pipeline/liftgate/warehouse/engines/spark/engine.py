@@ -1,0 +1,182 @@
+"""The engine for logs that outgrow one machine."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from typing import Any
+
+import pyarrow as pa
+from py4j.protocol import Py4JError
+from pyspark.sql import SparkSession
+from pyspark.sql.pandas.types import from_arrow_schema
+
+from liftgate.design.project import Project
+from liftgate.design.settings import is_remote
+from liftgate.errors import LiftgateError
+from liftgate.logs.files import LogFile, local_path
+from liftgate.warehouse.engines.base import Engine
+from liftgate.warehouse.engines.spark import session
+from liftgate.warehouse.engines.spark.catalog import Catalog, literal, raw_schema
+from liftgate.warehouse.engines.spark.reading import store_files
+from liftgate.warehouse.engines.spark.storage import Storage
+from liftgate.warehouse.ingest.readers import Files
+from liftgate.warehouse.ingest.typed_rows import FILE_SLOTS, Reading
+from liftgate.warehouse.working import Connection
+
+TASK_MEMORY = "1GB"
+OWNER = "owner.txt"
+
+
+class SparkEngine(Engine):
+    def __init__(self, project: Project) -> None:
+        super().__init__(project)
+        given = project.settings.spark.warehouse
+        if given and is_remote(given):
+            self.root = f"{given.rstrip('/')}/liftgate"
+        else:
+            folder = project.folder
+            self.root = f"file:{folder.root / local_path(given) / 'liftgate' if given else folder.spark_warehouse}"
+        self._spark: SparkSession | None = None
+
+    @cached_property
+    def storage(self) -> Storage:
+        return Storage(self.project)
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        self._spark = spark = session.start_session(self.project, self.root)
+        with (
+            session.explained(f"Spark's warehouse {self.root} cannot be opened"),
+            self.database.connect() as connection,
+        ):
+            self._claim()
+            session.require_executors(spark, self.project.settings.spark, f"{self.root}/{OWNER}")
+            catalog = Catalog(spark, self.storage, self.root)
+            catalog.open(connection)
+        return catalog
+
+    def _claim(self) -> None:
+        """Two projects in one warehouse would delete each other's rows."""
+        marker, owner = f"{self.root}/{OWNER}", str(self.project.folder.root)
+        if self.project.settings.spark.warehouse and (names := self.storage.names(self.root)):
+            found = self.storage.read_text(marker) if OWNER in names else None
+            if found != owner:
+                holds = f"the rows of the project in {found}" if found else "files that Liftgate did not write"
+                raise LiftgateError(
+                    f"liftgate.yaml, key spark.warehouse: {self.root} holds {holds}. "
+                    "Name another place, or delete that folder if nothing needs it."
+                )
+        else:
+            self.storage.write(marker, owner.encode())
+
+    @contextmanager
+    def connect(self) -> Iterator[Connection]:
+        """Starts Spark first, because what its warehouse holds decides what the working database may claim."""
+        with session.explained():
+            self.catalog  # noqa: B018
+            with self.database.connect() as connection:
+                yield connection
+
+    def close(self) -> None:
+        if self._spark:
+            with suppress(Py4JError, OSError):
+                self._spark.stop()
+        super().close()
+
+    def discard(self) -> None:
+        if self.project.settings.spark.warehouse:
+            with session.explained(f"Spark's warehouse {self.root} cannot be deleted"):
+                self._claim()
+                self.storage.delete(self.root)
+        super().discard()
+
+    def find_files(self, log: str) -> list[LogFile]:
+        found: dict[str, LogFile] = {}
+        for pattern in filter(is_remote, self.project.settings.of_log(log).path):
+            with session.explained(f"liftgate.yaml, key logs.{log}.path: {pattern} cannot be listed"):
+                found |= {file.label: file for file in self.storage.log_files(pattern)}
+        return [*super().find_files(log), *(found[label] for label in sorted(found))]
+
+    def checksum(self, file: LogFile) -> str:
+        """Its size and time stand in, so that the driver reads no file."""
+        return file.stamp
+
+    def add_files(self, connection: Connection, reading: Reading, files: Files) -> dict[int, list[str]]:
+        log, spark = reading.log, self.catalog.spark
+        memory = self.project.settings.memory_limit or TASK_MEMORY
+        names = store_files(spark, reading, files, raw_schema(connection, log), memory, f"{self.root}/raw/{log}")
+        self.catalog.declare_log(connection, log)
+        self.catalog.record_sizes(connection, f"raw/{log}")
+        connection.register("counted", self.table(FILE_SLOTS.format(log=log, first_id=min(files))))
+        connection.execute("insert into raw.file_slots from counted")
+        return names
+
+    def remove_files(self, connection: Connection, log: str, file_ids: list[int]) -> None:
+        # The rows stay in their partitions. The working database needs only their times.
+        connection.execute(f"""
+            insert into state.spark_removed select '{log}', unnest({file_ids});
+            insert into raw.removed_rows by name select distinct log, slot from raw.file_slots
+            where file_id in (select unnest({file_ids})) and problem is null and log != 'scores';
+        """)
+        self.catalog.declare_log(connection, log)
+
+    def start_build(self, connection: Connection) -> None:
+        self.catalog.declare_inputs(connection)
+
+    def finish_build(self, connection: Connection) -> None:
+        connection.execute("delete from state.spark_removed")
+        self.catalog.drop_unlisted_files(connection)
+        self.catalog.record_models(connection)
+        self.catalog.record_sizes(connection)
+
+    def dbt_variables(self) -> dict[str, Any]:
+        """dbt-spark joins the session that this process has."""
+        return {}
+
+    def build_failure(self, message: str) -> Exception:
+        return session.failure(message)
+
+    def rows(self, query: str) -> list[dict[str, Any]]:
+        with session.explained():
+            return [row.asDict() for row in self.catalog.spark.sql(query).collect()]
+
+    def table(self, query: str) -> pa.Table:
+        with session.explained():
+            return self.catalog.spark.sql(query).toArrow()
+
+    def map_rows(self, query: str, convert: Callable[[pa.RecordBatch], pa.RecordBatch], schema: pa.Schema) -> pa.Table:
+        with session.explained():
+            rows = self.catalog.spark.sql(query)
+            return rows.mapInArrow(lambda batches: map(convert, batches), from_arrow_schema(schema)).toArrow()
+
+    def model_tables(self) -> list[str]:
+        with self.connect() as connection:
+            return [name for (name,) in connection.execute("select name from state.spark_tables").fetchall()]
+
+    @contextmanager
+    def publishing_user_sums(
+        self, connection: Connection, columns: dict[str, str], queries: Sequence[str]
+    ) -> Iterator[None]:
+        spark, draft = self.catalog.spark, f"{self.root}/draft"
+        self.catalog.copy_table(connection, "plan.analyses")
+        types = {self.identifier(name): type_.replace("varchar", "string") for name, type_ in columns.items()}
+        rows = spark.sql(f"select {', '.join(f'null::{type_} as {name}' for name, type_ in types.items())} where false")
+        for query in queries:
+            rows = rows.unionByName(spark.sql(query), allowMissingColumns=True)
+        rows.selectExpr(*(f"{name}::{type_} as {name}" for name, type_ in types.items())).write.parquet(
+            draft, "overwrite"
+        )
+        yield
+        self.storage.replace(draft, f"{self.root}/user_sums")
+
+    def literal(self, text: str) -> str:
+        return literal(text)
+
+    def identifier(self, name: str) -> str:
+        return "`" + name.replace("`", "``") + "`"
+
+    def item_at(self, items: str, position: int) -> str:
+        return f"try_element_at({items}, {position})"
+
+    def commonest(self, column: str, rows: str, count: int) -> str:
+        return f"select {column} from {rows} group by all order by count(*) desc limit {count}"

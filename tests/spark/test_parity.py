@@ -1,0 +1,134 @@
+"""Spark publishes what DuckDB does: from nothing, and after files arrive late, change and go."""
+
+import copy
+import json
+import shutil
+from contextlib import closing
+from datetime import date
+
+import pytest
+
+from helpers.engines import QUICK, assert_same_on_duckdb
+from helpers.lanes import Lane
+from helpers.projects import Project
+from helpers.scenarios import PRICES, Scenario
+from helpers.suites import Suite
+from liftgate.design.project import load_project
+from liftgate.simulate import golden_set, shadow_traffic
+from liftgate.warehouse.engines.choice import engine_of
+from liftgate.warehouse.ingest.sync import sync_log
+
+ODD_ARM = "it's \\ ${a} `b`"
+WAREHOUSE = "it's here/liftgate"
+
+
+def odd_text(project):
+    """Values that the engines' own SQL would read or order differently."""
+    s = Scenario("odd", date(2026, 3, 6))
+    cuped = {"columns": ["age"]}
+    s.design(arms={"control": 1, ODD_ARM: 1}, dimensions=["plan", "age"], cuped=cuped, salt="\u00e9", srm_alpha=1e-9)
+    s.designs["unsalted"] = {key: value for key, value in s.designs["odd"].items() if key != "salt"}
+    s.designs["unsalted"]["logged_as"] = "odd"
+    for user in range(80):
+        arm, age = ("control", ODD_ARM)[user % 2], ["30d", "1_000", "0x1p3", "7", "true", "1e2", None][user % 7]
+        for plan in (None, "\u00c9co", "zed")[user % 3 :]:
+            s.turn(f"\u00fc{user}", arm, plan=plan, age=age)
+        if user % 5 < 2:
+            s.outcome(f"\u00fc{user}", "handoff")
+    s.write(project)
+    project.write("logs/outcomes/untidy [1].csv", "\ufeffUser ID;TS;Event\r\nodd-\u00fc3;2026-03-06 05:00;Handoff\r\n")
+    lines = [{"user_id": "odd-\u00fc4", "ts": ts, "event": "handoff"} for ts in (s.at(6).timestamp(), "soon")]
+    project.write("logs/outcomes/lines.jsonl", "".join(json.dumps(line) + "\n" for line in lines))
+    project.write("logs/outcomes/_skipped.csv", "not a log")
+
+
+def suites(project):
+    shadow_logs, _ = shadow_traffic.shadow_logs(1)
+    for suite, logs in ((golden_set, golden_set.golden_logs(1)), (shadow_traffic, shadow_logs)):
+        project.write(f"experiments/{suite.NAME}.yaml", suite.DESIGN)
+        for log, rows in logs.items():
+            project.write(f"logs/{log}/{suite.NAME}.parquet", rows)
+    s = Suite("graded")
+    contracts = {"polite": {"output_avoids": "no", "severity": "soft"}, "in_order": {"order": ["search", "pay"]}}
+    s.design(grader="judge", trusted_grader="people", contracts=contracts, coverage={"boundaries": {"steps": [0, 3]}})
+    for case in range(30):
+        for arm in ("v1", "v2"):
+            for output in (None, "no", "yes"):
+                run = s.trial(arm, case, None, output=output, tools=["search", "pay!"][: case % 3], tokens=case + 1)
+                s.grade(run, "judge", (case + len(arm + str(output))) % 2)
+                if case % 2:
+                    s.grade(run, "people", case % 3 > 0)
+    s.write(project)
+
+
+@pytest.fixture(scope="module")
+def world(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("parity") / "project")
+    odd_text(project)
+    suites(project)
+    lanes = [Lane(project, seed, date(2026, 3, 6)) for seed in range(4)]
+    for lane in lanes:
+        lane.step(0)
+    # Hadoop's viewfs stands for any file system that only Spark can read.
+    mount = {"spark.hadoop.fs.viewfs.mounttable.far.link./logs": f"file:{project.root}/logs"}
+    settings = {
+        "prices": PRICES | {"*": {"input": 1, "output": 2}},
+        "engine": "spark",
+        "spark": {"master": "local[2]", "warehouse": "it's here", "options": QUICK | mount},
+        "logs": {"tool_calls": {"path": "viewfs://far/logs/tool_*"}, "scores": {"path": "viewfs://far/logs/scores"}},
+    }
+    project.write("logs/scores/far [1].csv", "invocation_id,grader,ts,score\ngraded-run-0,judge,2026-03-03,1\n")
+    project.write("liftgate.yaml", settings)
+    return project.run("--as-of", "2026-03-11"), lanes
+
+
+def test_a_first_run(world, tmp_path):
+    project, _ = world
+    tables = assert_same_on_duckdb(project, tmp_path / "twin", "--as-of", "2026-03-11", warehouse=WAREHOUSE)
+    assert {row["kind"] for row in tables["decisions"]} == {"online", "offline", "shadow"}
+    assert sum(row["se"] is not None for row in tables["metric_results"]) > 50
+    assert all(tables[name] for name in ("data_quality", "segment_results", "grader_results", "contract_results"))
+    assert "Spark's warehouse" in project.command("sql", "from user_sums").err
+    assert "Loading Dagster" not in project.command("run", "--as-of", "2026-03-11").err
+
+
+def test_a_bad_file_is_named_and_nothing_is_published(world):
+    project, _ = world
+    before, broken = project.folder.published.read_bytes(), project.write("logs/exposures/bad.parquet", b"PAR1 cut")
+    outcome = project.command("run")
+    broken.unlink()
+    assert (outcome.code, project.folder.published.read_bytes() == before) == (2, True)
+    assert "logs/exposures/bad.parquet: cannot be read" in outcome.err
+
+
+def test_changes_rewrite_only_their_partitions(world, tmp_path):
+    project, lanes = world
+    stored = set((project.root / WAREHOUSE).glob("*/*/**/*.parquet"))
+    for lane in lanes[1:]:
+        for number in range(1, 4):
+            lane.step(number)
+    (project.root / "logs/outcomes/lines.jsonl").unlink()
+    design = copy.deepcopy(lanes[0].scenario.designs["lane_0"])
+    project.write("experiments/lane_0.yaml", design | {"outcome_window": "12h"})
+    assert_same_on_duckdb(project.run(), tmp_path / "twin", warehouse=WAREHOUSE)
+    for table in ("raw/exposures", "models/int_sessions"):
+        assert any(path.exists() for path in stored if table in str(path))
+    assert not all(path.exists() for path in stored if "int_sessions" in str(path))
+
+
+def test_another_project_cannot_take_the_warehouse(world, tmp_path):
+    project, _ = world
+    other = Project(shutil.copytree(project.root, tmp_path / "copy", ignore=shutil.ignore_patterns(".liftgate")))
+    outcome = other.command("run")
+    assert (outcome.code, f"holds the rows of the project in {project.root}" in outcome.err) == (2, True)
+
+
+def test_a_warehouse_that_lost_files_reads_them_again_and_forgetting_leaves_none(world):
+    project, _ = world
+    shutil.rmtree(next((project.root / WAREHOUSE / "raw/scores").glob("file_id=*")))
+    with closing(engine_of(load_project(project.folder))) as engine:
+        scores, trials = sync_log(engine, "scores"), sync_log(engine, "trials")
+        assert (scores.files_read, trials.files_read, engine.model_tables()) == (scores.files, 0, [])
+        assert engine.rows("select count(*) as scores from raw.scores") == [{"scores": scores.rows}]
+    engine_of(load_project(project.folder)).discard()
+    assert not (project.root / WAREHOUSE).exists()
