@@ -17,6 +17,7 @@ from liftgate.design.project import load_project
 from liftgate.simulate import golden_set, shadow_traffic
 from liftgate.warehouse.engines.choice import engine_of
 from liftgate.warehouse.ingest.sync import sync_log
+from liftgate.warehouse.privacy.erasing import forgetting
 
 ODD_ARM = "it's \\ ${a} `b`"
 WAREHOUSE = "it's here/liftgate"
@@ -132,3 +133,28 @@ def test_a_warehouse_that_lost_files_reads_them_again_and_forgetting_leaves_none
         assert engine.rows("select count(*) as scores from raw.scores") == [{"scores": scores.rows}]
     engine_of(load_project(project.folder)).discard()
     assert not (project.root / WAREHOUSE).exists()
+
+
+def test_rows_are_kept_and_ids_stay_apart_until_a_build_and_remote_turns_are_forgotten(tmp_path):
+    project, s = Project(tmp_path / "a [b]"), Scenario("t")
+    s.design()
+    turn = s.turn("gone", "control")
+    mount = {"spark.hadoop.fs.viewfs.mounttable.far.link./logs": f"file:{tmp_path}/far"}
+    s.write(
+        project, engine="spark", spark={"options": QUICK | mount}, logs={"exposures": {"path": "viewfs://far/logs"}}
+    )
+    shutil.move(project.root / "logs/exposures", tmp_path / "far")
+    assert f"turn:{turn}" in forgetting(load_project(project.folder), "t-gone").to_remember
+
+    def events():
+        with closing(engine_of(load_project(project.folder))) as engine:
+            return sync_log(engine, "outcomes").files_read, [
+                row["event"] for row in engine.rows("select event from raw.outcomes")
+            ]
+
+    first = project.write("logs/outcomes/a.csv", "user_id,ts,event\nu,2026-03-02,old\n")
+    assert (events(), events()) == ((1, ["old"]), (0, ["old"]))
+    first.unlink()
+    assert events() == (0, [])
+    project.write("logs/outcomes/b.csv", "user_id,ts,event\nu,2026-03-02,new\n")
+    assert events() == (1, ["new"])

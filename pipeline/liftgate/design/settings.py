@@ -73,7 +73,7 @@ class Endpoint(Section):
 
 def is_remote(pattern: str) -> bool:
     """Whether a path names a file system other than this machine's."""
-    return re.match(r"(?!file:)[a-z][a-z0-9+.-]+://", pattern, re.IGNORECASE) is not None
+    return re.match(r"(?!file:)[a-z][a-z0-9+.-]+:/", pattern, re.IGNORECASE) is not None
 
 
 class SparkSettings(Section):

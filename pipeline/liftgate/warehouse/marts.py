@@ -97,5 +97,5 @@ def _moments(row: dict[str, Any]) -> Moments:
 
 def row_counts(engine: Engine) -> dict[str, int]:
     """Of the models that are tables."""
-    counts = (f"select '{table}' as model, count(*) as row_count from {table}" for table in engine.model_tables())
-    return {row["model"]: row["row_count"] for row in engine.rows(" union all ".join(counts))}
+    counts = [f"select '{table}' as model, count(*) as row_count from {table}" for table in engine.model_tables()]
+    return {row["model"]: row["row_count"] for row in engine.rows(" union all ".join(counts))} if counts else {}

@@ -38,6 +38,10 @@ class Engine(ABC):
     def find_files(self, log: str) -> list[LogFile]:
         return find_files(self.project, log)
 
+    def copies_of_remote_files(self, log: str) -> Iterator[LogFile]:
+        """Each lasts until the next is asked for."""
+        return iter(())
+
     @abstractmethod
     def checksum(self, file: LogFile) -> str:
         """A file whose checksum stays the same is not read again."""

@@ -59,8 +59,10 @@ def _sync_files(engine: Engine, connection: Connection, reading: Reading) -> tup
     read_as = json.dumps([settings.model_dump(exclude={"path"}), reading.attributes, digest(reading.forgotten)])
     known = {row["label"]: row for row in fetch_dicts(connection, f"from state.files where log = '{log}'")}
     # Ids only rise, so that the files above the last finished run's id are the new ones.
-    last_id = "select greatest(last_file_id, (select max(file_id) from state.files)) from state.progress"
-    next_id = scalar(connection, last_id) + 1
+    taken = "select file_id from state.files union all select file_id from state.spark_removed"
+    next_id = 1 + scalar(
+        connection, f"select greatest(last_file_id, (select max(file_id) from ({taken}))) from state.progress"
+    )
     entries = {}
     unread: Files = {}
     for file in engine.find_files(log):

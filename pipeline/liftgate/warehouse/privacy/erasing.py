@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date
 from functools import reduce
+from itertools import chain
 
 import duckdb
 import pyarrow as pa
@@ -18,6 +19,7 @@ from liftgate.design.project import Project
 from liftgate.design.secrets import is_distinct_id
 from liftgate.logs.files import find_files
 from liftgate.logs.records import TURN, Forgotten, read_records
+from liftgate.warehouse.engines.choice import engine_of
 from liftgate.warehouse.ingest.values import WHOLE_FLOAT, as_instant
 from liftgate.warehouse.privacy.editing import UNREADABLE, EditableFile
 from liftgate.warehouse.working import OFFLINE
@@ -62,9 +64,10 @@ class Erasure:
                 yield edit
 
 
-def _files(project: Project, logs: list[str]) -> Iterator[tuple[str, EditableFile]]:
+def _files(project: Project, logs: list[str], *, remote_too: bool = False) -> Iterator[tuple[str, EditableFile]]:
     for log in logs:
-        for found in find_files(project, log):
+        copies = engine_of(project).copies_of_remote_files(log) if remote_too else ()
+        for found in chain(find_files(project, log), copies):
             if found.path.stat().st_size and (file := EditableFile(found, project.settings.of_log(log))).table.num_rows:
                 yield log, file
 
@@ -129,9 +132,9 @@ def forgetting(project: Project, user_id: str) -> Erasure:
 def _turns_of(project: Project, user_id: str) -> tuple[set[str], set[str]]:
     """The ids of the user's turns and trials, and of their shadow pairs; also those of users forgotten before."""
     invocations, others, pairs = set[str](), set[str](), set[str]()
-    for _, file in _files(project, ["exposures"]):
+    for _, file in _files(project, ["exposures"], remote_too=True):
         invocations |= _values(file, "invocation_id", _among(file, {"user_id": {user_id}}))
-    for _, file in _files(project, ["exposures"] if invocations else []):
+    for _, file in _files(project, ["exposures"] if invocations else [], remote_too=True):
         strangers = pc.and_not(_among(file, {"invocation_id": invocations}), _among(file, {"user_id": {user_id}}))
         others |= _values(file, "invocation_id", strangers)
     # The calls of a turn that two users share are not only this one's.
@@ -144,7 +147,7 @@ def _turns_of(project: Project, user_id: str) -> tuple[set[str], set[str]]:
     shadows = {design.logged_as for design in project.offline.values()}
     shadows = shadows.union(*(_values(file, "experiment") for _, file in _files(project, ["trials"])))
     pairs |= {pair_key(name, invocation) for name in shadows for invocation in invocations}
-    for _, file in _files(project, ["trials"]):
+    for _, file in _files(project, ["trials"], remote_too=True):
         invocations |= _values(file, "invocation_id", _among(file, {"user_id": {user_id}, "case_id": pairs}))
     return invocations, pairs
 

@@ -1,8 +1,11 @@
 """The engine for logs that outgrow one machine."""
 
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -37,6 +40,7 @@ class SparkEngine(Engine):
             folder = project.folder
             self.root = f"file:{folder.root / local_path(given) / 'liftgate' if given else folder.spark_warehouse}"
         self._spark: SparkSession | None = None
+        self._failure: LiftgateError | None = None
 
     @cached_property
     def storage(self) -> Storage:
@@ -44,6 +48,15 @@ class SparkEngine(Engine):
 
     @cached_property
     def catalog(self) -> Catalog:
+        """Dagster goes on to the other assets after one fails, and each must give the same cause."""
+        if not self._failure:
+            try:
+                return self._start()
+            except LiftgateError as failure:
+                self._failure = failure
+        raise self._failure
+
+    def _start(self) -> Catalog:
         self._spark = spark = session.start_session(self.project, self.root)
         with (
             session.explained(f"Spark's warehouse {self.root} cannot be opened"),
@@ -96,6 +109,14 @@ class SparkEngine(Engine):
             with session.explained(f"liftgate.yaml, key logs.{log}.path: {pattern} cannot be listed"):
                 found |= {file.label: file for file in self.storage.log_files(pattern)}
         return [*super().find_files(log), *(found[label] for label in sorted(found))]
+
+    def copies_of_remote_files(self, log: str) -> Iterator[LogFile]:
+        for file in self.find_files(log):
+            if is_remote(file.label):
+                with tempfile.TemporaryDirectory() as scratch:
+                    with session.explained(f"{file.label}: cannot be read"):
+                        self.storage.download(file.label, copy := Path(scratch, file.path.name))
+                    yield replace(file, path=copy)
 
     def checksum(self, file: LogFile) -> str:
         """Its size and time stand in, so that the driver reads no file."""

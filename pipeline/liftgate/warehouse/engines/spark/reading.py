@@ -1,6 +1,5 @@
 """Reading log files on the executors. Each task types its files with the same DuckDB query as the default engine."""
 
-import re
 import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -15,6 +14,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 
 from liftgate.design.settings import is_remote
 from liftgate.errors import LiftgateError
+from liftgate.warehouse.engines.spark.session import as_pattern
 from liftgate.warehouse.ingest.readers import Files, blaming, read_batches
 from liftgate.warehouse.ingest.typed_rows import Reading, TypedRows
 from liftgate.warehouse.working import OFFLINE, arrow_batches, code_digest
@@ -104,11 +104,13 @@ def store_files(
         tasks = _shared_out(local, spark.sparkContext.defaultParallelism)
         listed = spark.sparkContext.parallelize([(ids,) for ids in tasks], len(tasks))
         sources.append((spark.createDataFrame(listed, "file_ids array<int>"), reader.listed))
-    if remote := [re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", file.label) for id_, file in files.items() if id_ not in local]:
+    if remote := [as_pattern(file.label) for file_id, file in files.items() if file_id not in local]:
         contents = spark.read.format("binaryFile").option("recursiveFileLookup", True).load(remote)
         sources.append((contents.selectExpr("path as label", "content"), reader.fetched))
     for source, read in sources:
-        source.mapInArrow(read, from_arrow_schema(schema)).write.partitionBy("file_id").parquet(folder, mode="append")
+        writer = source.mapInArrow(read, from_arrow_schema(schema)).write.partitionBy("file_id")
+        # The folder must hold nothing but partitions, as its size is what says that none was lost.
+        writer.option("mapreduce.fileoutputcommitter.marksuccessfuljobs", "false").parquet(folder, mode="append")
     columns = {}
     for file_id, file in files.items():
         report = reports.value.get(file_id, f"{file.label}: no executor read it. Run again.")

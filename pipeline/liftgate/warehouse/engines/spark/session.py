@@ -139,6 +139,11 @@ def _require_master(master: str) -> None:
     )
 
 
+def as_pattern(path: str) -> str:
+    """Spark's readers take every path as a pattern."""
+    return re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", path)
+
+
 def require_executors(spark: SparkSession, settings: SparkSettings, file: str) -> None:
     """A job waits for ever on a cluster without room. `file` must be visible to the executors."""
     is_late = threading.Event()
@@ -147,7 +152,7 @@ def require_executors(spark: SparkSession, settings: SparkSettings, file: str) -
         is_late.set()
         spark.sparkContext.cancelAllJobs()
 
-    lines = spark.read.text(file)
+    lines = spark.read.text(as_pattern(file))
     timer = threading.Timer(settings.start_seconds, give_up)
     timer.start()
     try:

@@ -74,12 +74,16 @@ class Storage:
             pq.write_table(table, local := Path(scratch, "rows.parquet"))
             system.copyFromLocalFile(False, True, self._at(f"file:{local}")[1], path)
 
+    def download(self, location: str, target: Path) -> None:
+        system, path = self._at(location)
+        system.copyToLocalFile(False, path, self._at(f"file:{target}")[1], True)
+
     def log_files(self, pattern: str) -> Iterator[LogFile]:
         """What a pattern matches, and the files below that, less the names that are skipped on this machine too."""
         system, path = self._at(pattern)
         spelled = set(pattern.split("/"))
         for match in system.globStatus(path) or ():
-            parts = match.getPath().toString().split("/")[3:]
+            parts = match.getPath().toUri().getPath().split("/")[1:]
             if not any(is_skipped(part) for part in parts if part not in spelled):
                 yield from self._files_under(system, match)
 
