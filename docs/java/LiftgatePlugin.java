@@ -26,6 +26,8 @@ public final class LiftgatePlugin extends BasePlugin {
     // Before any model call. A sub-agent's row repeats the turn, which counts once.
     @Override
     public Maybe<Content> beforeAgentCallback(BaseAgent agent, CallbackContext context) {
+        // An AgentTool runs its agent as this user, in an invocation of its own.
+        if (context.userId().equals("tmp-user")) return Maybe.empty();
         log.add("exposures", "user_id", context.userId(), "experiment", "triage", "arm", armOf(context.userId()),
                 "session_id", context.sessionId(), "invocation_id", context.invocationId());
         return Maybe.empty();
@@ -52,7 +54,10 @@ public final class LiftgatePlugin extends BasePlugin {
     @Override
     public Maybe<Map<String, Object>> afterToolCallback(
             BaseTool tool, Map<String, Object> arguments, ToolContext context, Map<String, Object> result) {
-        return toolCall(tool, context, result.containsKey("error") ? "error" : "ok");
+        // A FunctionTool that throws comes here too, as {"status": "error"}.
+        boolean failed = result != null
+                && (result.get("error") != null || "error".equalsIgnoreCase(String.valueOf(result.get("status"))));
+        return toolCall(tool, context, failed ? "error" : "ok");
     }
 
     @Override

@@ -1,4 +1,4 @@
-"""Running a test in a Google ADK agent. It needs the extra: pip install 'liftgate[adk]'."""
+"""Running a test in a Google ADK agent. It needs the extra `adk`."""
 
 import uuid
 from collections.abc import AsyncGenerator, Mapping
@@ -19,7 +19,7 @@ from google.adk.tools.tool_context import ToolContext
 
 from liftgate.agent.assignment import assign
 from liftgate.agent.logger import Logger
-from liftgate.logs.usage import gemini_usage
+from liftgate.logs.usage import adk_tool_status, gemini_usage
 
 __all__ = ["LiftgatePlugin"]
 
@@ -89,6 +89,14 @@ class LiftgatePlugin(BasePlugin):
             if llm_response.finish_reason or not config or config.streaming_mode.name == "NONE":
                 self._end_call(callback_context.invocation_id, callback_context.agent_name)
 
+    async def on_event_callback(self, *, invocation_context: InvocationContext, event: Event) -> None:
+        """When the agent's own callback answers, as a cache does, ADK calls neither the model nor what follows it."""
+        turn = invocation_context.invocation_id
+        call = self._turns.get(turn, {}).get(event.author)
+        if call and "model_version" not in call and event.content and not event.error_code:
+            call |= {"status": "ok", "input_tokens": 0, "output_tokens": 0, "ts": datetime.now(UTC)}
+            self._end_call(turn, event.author)
+
     async def on_model_error_callback(
         self, *, callback_context: CallbackContext, llm_request: LlmRequest, error: Exception
     ) -> None:
@@ -104,15 +112,14 @@ class LiftgatePlugin(BasePlugin):
     async def after_tool_callback(
         self, *, tool: BaseTool, tool_args: dict[str, Any], tool_context: ToolContext, result: Any
     ) -> None:
-        failed = isinstance(result, dict) and (
-            result.get("error") or result.get("isError") or result.get("status") == "error"
-        )
-        self._log_tool(tool, tool_context, "error" if failed else "ok")
+        # A pause for a person's consent comes as an error, and the call itself follows later.
+        is_paused = tool_context.function_call_id in tool_context.actions.requested_tool_confirmations
+        self._end_tool(tool, tool_context, None if is_paused else adk_tool_status(result))
 
     async def on_tool_error_callback(
         self, *, tool: BaseTool, tool_args: dict[str, Any], tool_context: ToolContext, error: Exception
     ) -> None:
-        self._log_tool(tool, tool_context, "error")
+        self._end_tool(tool, tool_context, "error")
 
     async def after_run_callback(self, *, invocation_context: InvocationContext) -> None:
         self._end_turn(invocation_context.invocation_id)
@@ -128,10 +135,11 @@ class LiftgatePlugin(BasePlugin):
     def _call(self, context: CallbackContext) -> dict[str, Any] | None:
         return self._turns.get(context.invocation_id, {}).get(context.agent_name)
 
-    def _log_tool(self, tool: BaseTool, context: ToolContext, status: str) -> None:
+    def _end_tool(self, tool: BaseTool, context: ToolContext, status: str | None) -> None:
         self._calling_turn.set(self._outer_turns.get(context.invocation_id))
-        turn = self._turn_of(context.invocation_id)
-        self._logger.tool_call(turn, tool.name, call_id=context.function_call_id, status=status)
+        if status:
+            turn = self._turn_of(context.invocation_id)
+            self._logger.tool_call(turn, tool.name, call_id=context.function_call_id, status=status)
 
     def _turn_of(self, invocation_id: str) -> str:
         return self._outer_turns.get(invocation_id, invocation_id)

@@ -173,6 +173,21 @@ def test_adk_events_count_streamed_chunks_once(project):
     )
 
 
+def test_adk_events_keep_an_agent_tool_in_its_turn_and_see_returned_errors(project):
+    reply, ended = {"usage": {"prompt": 5, "completion": 1}}, {"tool": "helper", "result": {"status": "ERROR"}}
+    steps = [("outer", "main", "TOOL_STARTING", {"tool": "helper"}), ("inner", "helper", "LLM_RESPONSE", reply)]
+    steps += [("outer", "main", "TOOL_COMPLETED", ended), ("next", "helper", "LLM_RESPONSE", reply)]
+    events = [
+        dict(zip(("invocation_id", "agent", "event_type", "content"), step, strict=True))
+        | {"timestamp": f"2026-03-02 10:00:0{n}", "user_id": "u"}
+        for n, step in enumerate(steps)
+    ]
+    imported(project, "adk-events", project.write("events.json", json.dumps(events)))
+    for log in ("exposures", "model_calls"):
+        assert sorted(logged(project, log, "invocation_id")) == [("next",), ("outer",)]
+    assert logged(project, "tool_calls", "status") == [("error",)]
+
+
 @pytest.mark.parametrize("format_", ["inspect", "promptfoo", "tau-bench", "otel", "adk-events"])
 @pytest.mark.parametrize("content", ["", "{}", "[1]", '{"results": 3}', b"PK\x03\x04\xff"])
 def test_a_wrong_file_is_named_and_adds_nothing(project, format_, content):

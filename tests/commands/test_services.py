@@ -14,6 +14,7 @@ from google.adk.apps import App
 from google.adk.models import BaseLlm, LlmResponse
 from google.adk.runners import InMemoryRunner
 from google.adk.tools.agent_tool import AgentTool
+from google.adk.tools.function_tool import FunctionTool
 from google.genai import types
 
 from helpers.java import run_java
@@ -157,6 +158,27 @@ def test_an_agent_tool_is_part_of_its_users_turn_and_arms_need_their_own_names(p
     )
     assert calls == [turns[0]] * 3 + [turns[1]] * 3
     assert len(turns) == 2
+
+
+def test_a_cached_answer_is_an_answer_and_a_pause_for_consent_is_no_error(project):
+    def lookup(request: str) -> dict:
+        return {"status": "ERROR"}
+
+    def cached(callback_context, llm_request):
+        return LlmResponse(content=types.Content(role="model", parts=[types.Part(text="As before.")]))
+
+    async def one_turn(logger, **keys):
+        plugin = LiftgatePlugin(logger, experiment="adk", salt="s", arms=ARMS)
+        agent = LlmAgent(name="main", model=Scripted(model="fast"), **keys)
+        await InMemoryRunner(app=App(name="a", root_agent=agent, plugins=[plugin])).run_debug("one", quiet=True)
+
+    with Logger(project.root) as logger:
+        asyncio.run(one_turn(logger, before_model_callback=cached))
+        asyncio.run(one_turn(logger, tools=[FunctionTool(lookup, require_confirmation=True)]))
+        asyncio.run(one_turn(logger, tools=[lookup]))
+    models, tools = (read_rows(project.folder.own_rows(log) / "service") for log in ("model_calls", "tool_calls"))
+    assert [(row["status"], row["input_tokens"]) for row in models] == [("ok", 0)] + [("ok", 10)] * 3
+    assert [row["status"] for row in tools] == ["error"]
 
 
 SERVICE = """

@@ -8,14 +8,19 @@ import sys
 import threading
 import time
 from collections import Counter
+from datetime import date
 
 import pytest
 
 from helpers.golden import SCRIPTED, logged, run_trials, write_golden, write_module
 from helpers.model_server import Raw, model_server
+from liftgate.design.project import load_project
+from liftgate.design.settings import Endpoint
 from liftgate.errors import LiftgateError
 from liftgate.evals import calling
+from liftgate.evals.chat import Chat
 from liftgate.logs.evaluations import read_eval_runs
+from liftgate.warehouse.privacy.erasing import expiring
 
 KEY = "sk-not-a-real-key-123"
 
@@ -86,6 +91,33 @@ def test_a_server_error_fails_a_trial_only_while_other_inputs_are_answered(proje
     with model_server(reply) as server, pytest.raises(LiftgateError, match="7 attempts"):
         run_trials(write_golden(project, 5, variants(server), concurrency=1))
     assert [row["status"] for row in logged(project)] == ["ok"] * 2 + ["error"] * 2 + ["ok"] * 2
+
+
+@pytest.mark.parametrize(
+    ("headers", "seconds"),
+    [({"retry-after-ms": "1500", "retry-after": "9"}, 1.5), ({"retry-after": "9"}, 9), ({"retry-after": "soon"}, None)],
+)
+def test_the_wait_that_a_server_asks_for(headers, seconds):
+    assert calling._seconds_asked(headers) == seconds
+
+
+def test_a_server_of_ones_own_gets_no_headers_meant_for_another(monkeypatch):
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Gateway: for-another")
+    client = Chat().client(Endpoint(model="m", base_url="http://127.0.0.1:1/v1"))
+    assert "for-another" not in str(client.default_headers)
+
+
+def test_scores_outlast_the_text_that_they_were_given_for(project):
+    write_golden(
+        project, 5, {"v1": {"skill": 1}, "v2": {"skill": 2}}, agent=f"{write_module(project, SCRIPTED)}:answer"
+    )
+    run_trials(project)
+    loaded = load_project(project.folder)
+    for edit in expiring(loaded, date(2199, 1, 1)).edits(loaded):
+        edit.file.save(edit.dropped, edit.changed)
+    run_trials(project)
+    assert {row["output"] for row in logged(project)} == {None}
+    assert [row["score"] for row in logged(project, "scores")] == [1] * 10
 
 
 def test_a_sequential_run_is_taken_up_again_and_not_drawn_anew(project):

@@ -1,12 +1,13 @@
 """Calling users' functions and models: with a time limit, and with patience for a server that asks for it."""
 
 import asyncio
+import email.utils
 import importlib
 import inspect
 import sys
 import threading
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import Future
 from functools import reduce
 from pathlib import Path
@@ -19,7 +20,8 @@ from liftgate.errors import LiftgateError
 
 ATTEMPTS = 7
 FIRST_WAIT_SECONDS, LONGEST_WAIT_SECONDS = 0.5, 120
-RATE_LIMITED, REFUSED = 429, (401, 402, 403, 404)
+# The official client, whose own retries are off, takes these and server errors for passing.
+TRY_LATER, REFUSED = (408, 409, 429), (401, 402, 403, 404)
 
 Result = TypeVar("Result")
 
@@ -75,6 +77,14 @@ def _is_broken(error: Exception) -> bool:
     return isinstance(status := getattr(error, "status_code", None), int) and status >= 500
 
 
+def _seconds_asked(headers: Mapping[str, str]) -> float | None:
+    for name, seconds in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        if (asked := str(headers.get(name, ""))).replace(".", "", 1).isdecimal():
+            return float(asked) * seconds
+    until = email.utils.parsedate_tz(asked)
+    return email.utils.mktime_tz(until) - time.time() if until else None
+
+
 class Patience:
     """Shared by all calls of a run, so that one rate limit pauses them all."""
 
@@ -111,12 +121,12 @@ class Patience:
         is_unreachable = isinstance(error, openai.APIConnectionError) and not isinstance(error, openai.APITimeoutError)
         if isinstance(error, openai.APIStatusError) and status in REFUSED:
             raise LiftgateError(f"The endpoint refused ({describe(error)}). Check the key, the model and base_url.")
-        if not (is_unreachable or _is_broken(error) or status == RATE_LIMITED):
+        if not (is_unreachable or _is_broken(error) or status in TRY_LATER):
             raise error
         if number == ATTEMPTS:
             raise LiftgateError(f"The endpoint did not answer in {ATTEMPTS} attempts ({describe(error)}).")
-        asked = str(getattr(getattr(error, "response", None), "headers", {}).get("retry-after", ""))
-        wait = float(asked) if asked.replace(".", "", 1).isdecimal() else FIRST_WAIT_SECONDS * 2 ** (number - 1)
+        asked = _seconds_asked(getattr(getattr(error, "response", None), "headers", {}))
+        wait = FIRST_WAIT_SECONDS * 2 ** (number - 1) if asked is None else asked
         if wait > LONGEST_WAIT_SECONDS:
             raise LiftgateError(f"The endpoint asks to wait {wait:,.0f} seconds ({describe(error)}).")
         self.not_before = max(self.not_before, time.monotonic() + wait)

@@ -11,7 +11,11 @@ from pydantic import ValidationError
 from liftgate.agent.answer import Answer
 from liftgate.design.settings import Endpoint
 from liftgate.design.variants import Variant
+from liftgate.environment import without_variables
 from liftgate.errors import LiftgateError
+
+# The client sends these to any server, though they are meant for the default one.
+ACCOUNT_VARIABLES = ("OPENAI_CUSTOM_HEADERS", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID")
 
 
 class Chat:
@@ -27,7 +31,9 @@ class Chat:
                     f"{endpoint.model}: needs a key. Set the variable {endpoint.api_key_env}, or a base_url."
                 )
             # The runner retries and keeps time itself, so that waiting out a rate limit is not the agent's latency.
-            self.clients[place] = openai.AsyncOpenAI(api_key=key or "none", base_url=url, max_retries=0, timeout=None)
+            with without_variables(ACCOUNT_VARIABLES if endpoint.base_url else ()):
+                client = openai.AsyncOpenAI(api_key=key or "none", base_url=url, max_retries=0, timeout=None)
+            self.clients[place] = client
         return self.clients[place]
 
     async def close(self) -> None:
@@ -78,6 +84,11 @@ class Chat:
         ]
         options = (content.get("settings") or {}) | ({"tools": tools} if tools else {})
         return await self.ask(endpoint_of(variant), system.strip(), text, options)
+
+
+def fields_of(reply: Answer) -> Any:
+    """Of a reply to `ask_for`. Servers without structured output often fence their JSON."""
+    return json.loads(reply.output.strip().removeprefix("```json").strip("`"))
 
 
 def endpoint_of(variant: Variant) -> Endpoint:

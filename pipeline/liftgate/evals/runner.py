@@ -161,6 +161,9 @@ class Runner:
         if not self.grader or trial["status"] != "ok":
             return False
         newest = self.ledger.scores.get((trial["invocation_id"], self.grader.name), {})
+        if newest and trial["output"] is None:
+            # Its text has expired, and an empty answer's score must not replace the real one's.
+            return False
         return newest.get("content_key") != self.grader.key(case, self.ledger.redact(trial["output"] or ""))
 
     async def _grade(self, trial: Row, case: Case) -> None:

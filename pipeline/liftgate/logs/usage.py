@@ -22,3 +22,10 @@ def _output(counts: Mapping[str, int]) -> int:
     answer, thoughts = counts.get("candidates", 0), counts.get("thoughts", 0)
     # ADK's adapters for other providers count the thinking in both, which the total gives away.
     return answer if counts.get("total") == counts["prompt"] + answer else answer + thoughts
+
+
+def adk_tool_status(result: object) -> str:
+    """ADK's tools often return their failure rather than raise it."""
+    fields = result if isinstance(result, Mapping) else {}
+    is_flagged = any(fields.get(name) for name in ("error", "isError", "is_error"))
+    return "error" if is_flagged or str(fields.get("status")).lower() == "error" else "ok"

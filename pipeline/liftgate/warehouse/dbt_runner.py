@@ -1,6 +1,7 @@
 """Running dbt in this process, with everything that it writes kept in .liftgate/."""
 
 import json
+import os
 import shutil
 import tempfile
 from collections.abc import Callable
@@ -13,6 +14,7 @@ from dbt.contracts.graph.manifest import Manifest
 from dbt_common.events.base_types import EventMsg
 
 from liftgate.design.project import Folder
+from liftgate.environment import without_variables
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.working import DBT_PROJECT, code_digest, out_of_room
 
@@ -94,21 +96,12 @@ class DbtProject:
         self, runner: dbtRunner, command: list[str], scratch: Path, variables: dict[str, Any]
     ) -> dbtRunnerResult:
         paths = {"project-dir": DBT_PROJECT, "profiles-dir": DBT_PROJECT, "target-path": scratch, "log-path": scratch}
-        return runner.invoke(
-            [
-                *command,
-                *(f"--{name}={path}" for name, path in paths.items()),
-                f"--vars={json.dumps(variables, ensure_ascii=False)}",
-                # Spelled out, so that DBT_* variables meant for the user's own dbt projects do not apply.
-                *(
-                    "--profile=liftgate",
-                    f"--target={self.target}",
-                    "--no-send-anonymous-usage-stats",
-                    "--partial-parse",
-                ),
-                *("--log-level=none", "--log-level-file=none"),
-            ]
-        )
+        options = [f"--{name}={path}" for name, path in paths.items()]
+        options += [f"--vars={json.dumps(variables, ensure_ascii=False)}", f"--target={self.target}"]
+        options += ["--no-send-anonymous-usage-stats", "--log-level=none", "--log-level-file=none"]
+        # These are meant for the user's own dbt projects. DBT_EMPTY alone would build every model from no rows.
+        with without_variables([name for name in os.environ if name.startswith("DBT_")]):
+            return runner.invoke([*command, *options])
 
 
 def _unparsed(error: BaseException | None) -> Exception:

@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,12 @@ import pyarrow.parquet
 
 from liftgate.design.digests import digest
 from liftgate.logs.importers.runs import Invocation, Names, instant, json_documents
-from liftgate.logs.usage import gemini_usage
+from liftgate.logs.usage import adk_tool_status, gemini_usage
 
 Event = dict[str, Any]
-TOOL_STATUSES = {"TOOL_COMPLETED": "ok", "TOOL_ERROR": "error"}
+TOOL_ENDINGS = ("TOOL_COMPLETED", "TOOL_ERROR")
+# A tool whose end was never logged must not take in its user's later turns.
+LONGEST_TOOL_START = timedelta(minutes=1)
 
 
 def read(path: Path, _: Names) -> Iterator[Event]:
@@ -41,11 +44,7 @@ def _object(value: Any) -> dict[str, Any]:
 
 
 def gather(events: Iterable[Event], names: Names) -> Iterator[Invocation]:
-    turns = defaultdict(list)
-    for event in sorted({digest(event): event for event in events}.values(), key=lambda event: event["ts"]):
-        if event.get("invocation_id"):
-            turns[event["invocation_id"]].append(event)
-    for id_, own in turns.items():
+    for id_, own in _by_turn(events).items():
         run, calls, requests = Invocation(id_), defaultdict[str, dict[str, Any]](dict), {}
         for event in own:
             kind, agent = event["event_type"], event.get("agent")
@@ -57,8 +56,9 @@ def gather(events: Iterable[Event], names: Names) -> Iterator[Invocation]:
                 failed = kind == "LLM_ERROR" or event.get("status") == "ERROR"
                 call |= _usage(event) | {"ts": event["ts"], "status": "error" if failed else "ok"}
                 call["model_version"] = event["attributes"].get("model_version") or call.get("model_version")
-            elif kind in TOOL_STATUSES:
-                status = "error" if event.get("status") == "ERROR" else TOOL_STATUSES[kind]
+            elif kind in TOOL_ENDINGS:
+                failed = kind == "TOOL_ERROR" or event.get("status") == "ERROR"
+                status = "error" if failed else adk_tool_status(_object(event["content"].get("result")))
                 run.add(
                     "tool_calls",
                     call_id=digest(event),
@@ -73,6 +73,27 @@ def gather(events: Iterable[Event], names: Names) -> Iterator[Invocation]:
                 "exposures", user_id=user, ts=own[0]["ts"], session_id=own[0].get("session_id"), **_test(own, names)
             )
         yield run
+
+
+def _by_turn(events: Iterable[Event]) -> dict[str, list[Event]]:
+    """An AgentTool's run has an invocation of its own, which starts while its user's tool of that name is running."""
+    turns: dict[str, list[Event]] = defaultdict(list)
+    turn_of: dict[str, str] = {}
+    callers: dict[tuple[object, object], list[Event]] = defaultdict(list)
+    for event in sorted({digest(event): event for event in events}.values(), key=lambda event: event["ts"]):
+        if not (id_ := event.get("invocation_id")):
+            continue
+        if id_ not in turn_of:
+            running = callers[event.get("user_id"), event.get("agent")]
+            is_nested = running and event["ts"] - running[-1]["ts"] < LONGEST_TOOL_START
+            turn_of[id_] = turn_of[running[-1]["invocation_id"]] if is_nested else id_
+        running = callers[event.get("user_id"), event["content"].get("tool")]
+        if event["event_type"] == "TOOL_STARTING":
+            running.append(event)
+        elif event["event_type"] in TOOL_ENDINGS and running:
+            running.pop(0)
+        turns[turn_of[id_]].append(event)
+    return turns
 
 
 def _usage(event: Event) -> dict[str, int]:
