@@ -40,7 +40,7 @@
         count(score - trusted_score) as labelled,
         {% for name, condition in [
             ('errors', 'not is_ok'),
-            ('passes', 'score >= pass_score'),
+            ('passes', 'score >= pass_mark'),
             ('out_of_range', 'is_out_of_range'),
             ('without_calls', 'is_ok and model_calls = 0'),
             ('failed_without_calls', 'not is_ok and model_calls = 0'),
@@ -68,7 +68,7 @@
             ('tool_calls', 'tool_calls'),
             ('tool_errors', 'tool_errors'),
             ('score_correction', 'trusted_score - score'),
-            ('pass_correction', '(trusted_score >= pass_score)::int - (score >= pass_score)::int'),
+            ('pass_correction', '(trusted_score >= pass_mark)::int - (score >= pass_mark)::int'),
         ] %}
         coalesce(sum({{ value }}), 0)::double as {{ name }},
         {% endfor %}

@@ -188,6 +188,17 @@ async def answer(variant, request, tools):
     assert (shadow.stopped, "blocked" in funnel(project)) == (None, False)
 
 
+def test_patterns_spare_token_counts_and_no_text_is_no_answer(project):
+    module = write_module(project, "def answer(variant, request, tools):\n    return {'output': None}")
+    with Shadow("s", project=declare(project, redact=[r"\d{4}"], agent=f"{module}:answer").root) as shadow:
+        shadow.tee("r", {"text": "pin 1234"}, Answer("Done.", [{"input_tokens": 1500}]))
+    assert [(row["input"], row["status"]) for row in rows(project, "trials")] == [
+        ("pin [redacted]", "ok"),
+        ("pin [redacted]", "error"),
+    ]
+    assert [row["input_tokens"] for row in rows(project, "model_calls")] == [1500]
+
+
 def test_an_undeclared_candidate_is_refused(project):
     declare(project).write("variants/v2.yaml", {"prompt": "edited"})
     with pytest.raises(LiftgateError, match="candidate_digest"):
@@ -201,7 +212,7 @@ def test_a_request_log_is_sampled_read_once_and_held_to_its_budget(project):
             json.dumps({"request_id": n, "request": one, "output": "Hello."}) + "\n" for n, one in enumerate(given)
         )
 
-    declare(project, sample_rate=0.5, eligible={"channel": "web"}, exclusions={"vip": "true"}, max_cost_usd=0.1)
+    declare(project, sample_rate=0.5, eligible={"channel": "web"}, ineligible={"vip": "true"}, max_cost_usd=0.1)
     assert project.command("shadow", "s", project.write("requests.jsonl", lines(500))).code == 0
     stages = {row.stage: row.requests for row in project.rows("shadow_funnel")}
     assert (stages["seen"], stages["eligible"], project.decision("s").decision) == (500, 200, "collecting")

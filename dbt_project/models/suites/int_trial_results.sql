@@ -13,8 +13,8 @@ grades as (
 select
     trials.trial_id,
     {% for name in [
-        'suite_id', 'arm_index', 'case_id', 'trial', 'invocation_id', 'invocation_key', 'ts_us', 'is_ok', 'latency_ms',
-        'input', 'expected_output', 'output', 'variant_digest', 'case_digest', 'draw', 'draw_prior',
+        'suite_id', 'arm_index', 'case_id', 'invocation_key', 'ts_us', 'is_ok', 'latency_ms',
+        'input', 'expected_output', 'output', 'variant_digest', 'draw', 'draw_prior',
         'queue_ms', 'saw_later_state'
     ] %}
     trials.{{ name }},
@@ -39,8 +39,7 @@ select
     case when trials.is_ok then chosen.score else 0 end as score,
     coalesce(chosen.is_out_of_range, false) as is_out_of_range,
     case when trials.is_ok then chosen.rationale else concat_ws(': ', trials.status, trials.rationale) end as rationale,
-    -- Scaling can leave a score a hair under the mark that it meets.
-    suites.pass_score - 1e-9 as pass_score
+    suites.pass_mark
 from trials
 inner join {{ source('plan', 'suites') }} as suites on trials.suite_id = suites.suite_id
 left join grades as chosen on trials.trial_id = chosen.trial_id and chosen.is_chosen

@@ -46,7 +46,7 @@ class ShadowAnalysis(OfflineAnalysis):
         assert isinstance(design, ShadowDesign)
         super().__init__(suite, evidence, history)
         self.shadow = design
-        self.records = [row for row in counts if (row.experiment, row.setup) == (design.logged_as, design.setup)]
+        self.records = [row for row in counts if row.experiment == design.logged_as and design.is_own(row.setup)]
         self.counts = Counter(evidence.not_run)
         for row in self.records:
             self.counts[row.stage] += round(row.amount)
@@ -75,7 +75,7 @@ class ShadowAnalysis(OfflineAnalysis):
         return findings | {"shadow_stopped": self._stopped(), "shadow_funnel": self._funnel_check()}
 
     def _stopped(self) -> Finding:
-        reasons = {row.stage: row.detail for row in self.records}
+        reasons = {row.stage: row.detail for row in self.records if row.setup == self.shadow.setup}
         if "stop" in reasons:
             return Finding(
                 "hold", None, f"{reasons['stop']} Mend that, and give the design an `amended` reason to go on."

@@ -10,7 +10,7 @@ from liftgate.cli.progress import showing_progress
 from liftgate.decide.wording import percent
 from liftgate.design.project import Folder, load_project
 from liftgate.report.evaluations import spending
-from liftgate.report.terminal import console, plain
+from liftgate.report.terminal import console, plain, warn
 
 
 def eval_(
@@ -30,6 +30,7 @@ def eval_(
     folder = Folder.locate(project)
     with showing_progress() as progress:
         evaluated = evaluate_and_publish(folder, name, progress, fresh=fresh, max_cost=max_cost)
+    warn(*evaluated.warnings)
     console().print(plain(f"{evaluated.run.detail} {spending(evaluated.run)}\n"))
     code = print_and_judge(folder, name)
     for one in evaluated.proposals:

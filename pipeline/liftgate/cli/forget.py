@@ -12,7 +12,7 @@ from liftgate.cli.run import publish
 from liftgate.decide.wording import counted, listed
 from liftgate.design.project import Folder, Project, load_project
 from liftgate.errors import LiftgateError
-from liftgate.report.terminal import console, plain
+from liftgate.report.terminal import console, plain, warn
 
 YesOption = Annotated[bool, typer.Option("--yes", help="Rewrite the files without asking.")]
 
@@ -49,8 +49,7 @@ def expire(project: ProjectOption = None, yes: YesOption = False) -> None:
 
 def _republish(project: Project) -> None:
     if paths := project.settings.remote_paths:
-        warning = f"Only files on this machine were rewritten. Erase the same from {listed(paths)} yourself."
-        console(stderr=True).print(plain(warning, "yellow"))
+        warn(f"Only files on this machine were rewritten. Erase the same from {listed(paths)} yourself.")
     publish(project)
 
 

@@ -16,7 +16,7 @@ from liftgate.design.online import OnlineDesign
 from liftgate.design.project import Folder, Project, load_project
 from liftgate.errors import LiftgateError
 from liftgate.orchestration.refresh import refresh
-from liftgate.report.terminal import console, plain, print_decisions
+from liftgate.report.terminal import console, plain, print_decisions, warn
 from liftgate.warehouse.publishing.reader import Latest, read_latest
 
 
@@ -55,8 +55,7 @@ def run_and_print(folder: Folder, as_of: date | None = None, *, as_json: bool = 
 def publish(project: Project, as_of: date | None = None) -> None:
     with showing_progress() as progress:
         warnings = refresh(project, progress, as_of)
-    for warning in warnings:
-        console(stderr=True).print(plain(warning, "yellow"))
+    warn(*warnings)
 
 
 def _require_ended(project: Project, as_of: date, now: datetime) -> None:
@@ -86,7 +85,7 @@ def _print(project: Project, latest: Latest, *, as_json: bool) -> None:
             )
     for check in latest.checks:
         if isinstance(check, ProductionCheck) and check.status == "warn":
-            notes.print(plain(check.detail, "yellow"))
+            warn(check.detail)
     if latest.unusable_rows:
         notes.print(
             f"Left out as unusable: {counted(latest.unusable_rows, 'log row')}. The table data_quality says why."

@@ -68,6 +68,12 @@ LOG_COLUMNS: dict[str, dict[str, Kind]] = {
     "scores": {"invocation_id": "text", "grader": "name", "ts": "time", "score": "number", "rationale": "text"},
 }
 
+# What an agent may say of its own calls. Their ids and times are Liftgate's.
+CALL_COLUMNS = {
+    log: {*LOG_COLUMNS[log], *further} - {"invocation_id", "ts", "call_id"}
+    for log, further in (("model_calls", ()), ("tool_calls", ("arguments",)))
+}
+
 REQUIRED_COLUMNS = {
     "exposures": ("user_id", "ts", "experiment", "arm"),
     "model_calls": ("invocation_id", "ts"),

@@ -133,6 +133,11 @@ class OfflineDesign(Criteria):
         return {name: metric for name, metric in TRIAL_METRICS.items() if has_soft or name != SOFT_VIOLATIONS}
 
     @property
+    def pass_mark(self) -> float:
+        """Scaling can leave a score a hair under the pass_score that it meets."""
+        return self.pass_score - 1e-9
+
+    @property
     def hard_contracts(self) -> list[str]:
         return [name for name, contract in self.contracts.items() if contract.severity == "hard"]
 

@@ -45,7 +45,7 @@ class ShadowDesign(OfflineDesign):
     end: Day
     candidate_digest: Text | None = None
     eligible: dict[Text, Names] = Field(default_factory=dict)
-    exclusions: dict[Text, Names] = Field(default_factory=dict)
+    ineligible: dict[Text, Names] = Field(default_factory=dict)
     sample_rate: Annotated[Number, Field(gt=0, le=1)] = 1
     grade_rate: Annotated[Number, Field(gt=0, le=1)] = 1
     fields: Names = ()
@@ -80,4 +80,8 @@ class ShadowDesign(OfflineDesign):
     @property
     def setup(self) -> str:
         """A stop lasts until the candidate changes, or the design is amended."""
-        return digest(self.candidate_digest, self.amended)
+        return f"{self.candidate_digest or ''}/{digest(self.amended)}"
+
+    def is_own(self, setup: str) -> bool:
+        """Whether counts logged under a setup are this candidate's, as its trials are across amendments."""
+        return setup.rpartition("/")[0] == (self.candidate_digest or "")

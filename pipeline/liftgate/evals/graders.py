@@ -1,18 +1,18 @@
 """Scoring one answer."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
+from liftgate.agent.answer import Answer
 from liftgate.design.digests import digest
 from liftgate.design.fields import choices
 from liftgate.design.offline import Case, OfflineDesign
 from liftgate.design.project import Project
 from liftgate.errors import LiftgateError
 from liftgate.evals.calling import Function
-from liftgate.evals.chat import Chat
+from liftgate.evals.chat import Chat, fields_of
 
 BUILT_IN = ("exact", "contains", "judge")
 INSTRUCTION = """\
@@ -80,7 +80,7 @@ class Grader:
             }
             fields = {"rationale": "string", "score": "number"}
             reply = await self.chat.ask_for(self.endpoint, INSTRUCTION, data | {"answer": output}, fields)
-            return self._read_reply(reply.output, reply.model_calls)
+            return self._read_reply(reply)
         expected = case.expected_output or ""
         is_right = output.strip() == expected if self.name == "exact" else expected.casefold() in output.casefold()
         return Grade(self.most * is_right, None if is_right else f"Expected: {expected}")
@@ -97,10 +97,10 @@ class Grader:
             return Grade(None, f"Grader error: it returned {str(given)[:200]}, not a score from 0 to {self.most:g}.")
         return Grade(value, rationale)
 
-    def _read_reply(self, text: str, calls: Sequence[Mapping[str, Any]]) -> Grade:
+    def _read_reply(self, answer: Answer) -> Grade:
+        text, calls = answer.output, answer.model_calls
         try:
-            # Servers without structured output often fence their JSON.
-            reply = json.loads(text.strip().removeprefix("```json").strip("`"))
+            reply = fields_of(answer)
             if type(reply["score"]) in (int, float) and 0 <= reply["score"] <= 1:
                 return Grade(reply["score"] * self.most, str(reply.get("rationale") or ""), calls)
         except (ValueError, LookupError, TypeError):

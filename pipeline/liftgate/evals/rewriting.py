@@ -14,6 +14,7 @@ from liftgate.design.settings import Endpoint
 from liftgate.design.variants import Variant, current_digest, load_variant, save_variant
 from liftgate.errors import LiftgateError
 from liftgate.evals.calling import describe
+from liftgate.evals.chat import fields_of
 from liftgate.evals.fixed import run_fixed
 from liftgate.evals.graders import case_dict
 from liftgate.evals.promotion import register
@@ -78,9 +79,7 @@ async def _measure_and_ask(
     trials = design.trials if isinstance(design.trials, int) and design.analysis == "fixed" else 1
     ran = (await run_fixed(runner, f"{design.logged_as}/active", [active], cases, trials))[active.name]
     passed = {
-        case: [
-            (score >= design.pass_score - 1e-9, trial) for trial in own if (score := runner.score(trial)) is not None
-        ]
+        case: [(score >= design.pass_mark, trial) for trial in own if (score := runner.score(trial)) is not None]
         for case, own in ran.items()
     }
     if not (rates := [mean(is_pass for is_pass, _ in own) for own in passed.values() if own]):
@@ -100,11 +99,13 @@ async def _measure_and_ask(
         reply = await runner.patience.call(
             lambda: runner.chat.ask_for(endpoint, INSTRUCTION, data, {"rationale": "string", "prompt": "string"})
         )
-        prompt = json.loads(reply.output.strip().removeprefix("```json").strip("`"))["prompt"].strip()
+        runner.spend(reply.model_calls)
+        prompt = fields_of(reply)["prompt"].strip()
     except Exception as error:
         raise LiftgateError(
             runner.ledger.redact(f"{endpoint.model} gave no usable prompt ({describe(error)}).")
         ) from None
+    runner.require_budget()
     if prompt in ("", active.content["prompt"].strip()):
         raise LiftgateError(f"{endpoint.model} did not change the prompt. Try again, or name another `rewriter`.")
     return mean(rates), prompt

@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from liftgate.agent.answer import Answer
 from liftgate.design.digests import digest
-from liftgate.design.log_columns import LOG_COLUMNS
+from liftgate.design.log_columns import CALL_COLUMNS
 from liftgate.design.offline import Case, OfflineDesign
 from liftgate.design.project import Project
 from liftgate.design.variants import Variant
@@ -49,9 +49,7 @@ class Tally:
 
 
 class Runner:
-    def __init__(
-        self, project: Project, design: OfflineDesign, epoch: int, progress: Callable[[str, str], None]
-    ) -> None:
+    def __init__(self, project: Project, design: OfflineDesign, epoch: int, progress: Progress) -> None:
         self.project, self.design, self.epoch, self.progress = project, design, epoch, progress
         self.ledger, self.chat, self.tally = Ledger(project.folder), Chat(), Tally()
         self.patience = Patience(design.timeout_seconds)
@@ -108,7 +106,7 @@ class Runner:
         async def work() -> None:
             while waiting and not faults:
                 try:
-                    self._require_budget()
+                    self.require_budget()
                     await waiting.pop()()
                 except LiftgateError as fault:
                     faults.append(fault)
@@ -119,7 +117,7 @@ class Runner:
         if faults:
             raise type(faults[0])(self.ledger.redact(str(faults[0])))
 
-    def _require_budget(self) -> None:
+    def require_budget(self) -> None:
         if (cap := self.design.max_cost_usd) is None:
             return
         if self.tally.cost_usd is None:
@@ -204,13 +202,9 @@ def _read_answer(given: Any, trial: Row) -> tuple[str, dict[str, list[Row]]]:
     if not isinstance(output := fields.get("output"), str):
         raise TypeError(f"the agent returned {str(given)[:100]}, not text or a liftgate.Answer")
     calls = {}
-    for log in ("model_calls", "tool_calls"):
+    for log, columns in CALL_COLUMNS.items():
         calls[log] = [
-            {
-                name: _loggable(name, value)
-                for name, value in call.items()
-                if name in (*LOG_COLUMNS[log], "arguments", "effect")
-            }
+            {name: _loggable(name, value) for name, value in call.items() if name in columns}
             | {
                 "invocation_id": trial["invocation_id"],
                 "call_id": str(step),

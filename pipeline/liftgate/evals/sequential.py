@@ -93,7 +93,7 @@ def pair_variance(
             and trial["case_digest"] in digests
             and (score := runner.score(trial)) is not None
         ):
-            scores[trial["case_id"]][trial["invocation_id"]] = score >= runner.design.pass_score - 1e-9
+            scores[trial["case_id"]][trial["invocation_id"]] = score >= runner.design.pass_mark
     repeated = [np.var(list(own.values()), ddof=1) for own in scores.values() if len(own) > 1]
     # One more case, at its least steady, so that a steady past does not pass for certainty.
     return 2 * float(sum(repeated) + 0.25) / (len(repeated) + 1) if len(repeated) >= FEWEST_REPEATS else None
@@ -107,7 +107,7 @@ def _sums(runner: Runner, trial: Row) -> CaseSums:
     return CaseSums(
         trials=1,
         scored=score is not None,
-        passes=score is not None and score >= runner.design.pass_score - 1e-9,
+        passes=score is not None and score >= runner.design.pass_mark,
         score=score or 0,
         errors=not is_ok,
         timed=1,

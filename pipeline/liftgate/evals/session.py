@@ -47,6 +47,8 @@ def complete(runner: Runner, work: Callable[[], Awaitable[Result]]) -> Result:
 
 
 def cases_of(runner: Runner) -> list[Case]:
+    if runner.design.kind != "offline":
+        raise LiftgateError("A shadow runs on requests, not on cases. Use `liftgate shadow NAME FILE...`.")
     if not runner.design.cases:
         raise LiftgateError(
             "The design has no `cases` to run. Add a golden set, such as `cases: golden/support.jsonl`."

@@ -25,6 +25,7 @@ SECONDS_TO_SHOW_RUNNING = 60
 class Evaluated:
     run: EvalRun
     proposals: list[Proposal | str]
+    warnings: list[str]
 
 
 def evaluate_and_publish(
@@ -40,10 +41,10 @@ def evaluate_and_publish(
         with suppress(LiftgateError):
             refresh(project, progress)
         raise LiftgateError(f"{failure}\nWhat was run is kept. Run `liftgate eval {name}` again to go on.") from None
-    refresh(project, progress)
+    warnings = refresh(project, progress)
     proposals = propose(folder, read_experiments(folder)[name])
-    refresh(project, progress)
-    return Evaluated(run, proposals)
+    warnings += refresh(project, progress)
+    return Evaluated(run, proposals, list(dict.fromkeys(warnings)))
 
 
 @contextmanager

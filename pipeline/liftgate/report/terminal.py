@@ -69,3 +69,8 @@ def print_decisions(decisions: Sequence[Decision], checks: Iterable[HealthCheck]
                 warning = plain(f"Warning from {check.check_name}: {check.detail}", "yellow")
                 out.print(Padding(warning, (0, 0, 0, 2), expand=False))
         out.print()
+
+
+def warn(*warnings: str) -> None:
+    for warning in warnings:
+        console(stderr=True).print(plain(warning, "yellow"))

@@ -48,4 +48,4 @@ def shadow_logs(seed: int) -> tuple[dict[str, list[dict[str, Any]]], list[Shadow
             place = {"experiment": NAME, "arm": arm, "case_id": digest(number), "status": "ok" if is_ok else "timeout"}
             timing = {"latency_ms": round(prompt_tokens * size), "queue_ms": random.exponential(40)}
             logs["trials"].append(call | place | texts | timing)
-    return logs, [ShadowCount(BEGAN + timedelta(7), NAME, digest(None, ""), stage, n) for stage, n in counts.items()]
+    return logs, [ShadowCount(BEGAN + timedelta(7), NAME, f"/{digest('')}", stage, n) for stage, n in counts.items()]

@@ -23,7 +23,7 @@ from liftgate.warehouse.working import Connection, write_table
 OWN_SCORE = "trials.score"
 BREACH = pa.schema({"contract_index": pa.int32(), "output_md5": pa.string()})
 TABLES = {
-    "suites": """suite_id int, logged_as varchar, from_us bigint, until_us bigint, pass_score double,
+    "suites": """suite_id int, logged_as varchar, from_us bigint, until_us bigint, pass_mark double,
         max_score double, grader varchar, trusted_grader varchar, has_cases boolean,
         is_sequential boolean""",
     "suite_arms": "suite_id int, arm_index int, arm varchar",
@@ -45,7 +45,7 @@ def suite_rows(project: Project, suites: Sequence[Suite]) -> Iterator[tuple[str,
             for day in (first, last and last + ONE_DAY)
         ]
         graders = fold(design.grader or OWN_SCORE), design.trusted_grader and fold(design.trusted_grader)
-        scale = design.pass_score, design.max_score
+        scale = design.pass_mark, design.max_score
         yield (
             "suites",
             (

@@ -108,7 +108,9 @@ def main() -> None:
             )
             for call in given.get("model_calls") or ():
                 tools.model_call(**call)
-            send("end", {"status": "ok", "output": str(given["output"])})
+            if not isinstance(output := given.get("output"), str):
+                raise TypeError(f"the agent returned {str(answer)[:100]}, not text or a liftgate.Answer")
+            send("end", {"status": "ok", "output": output})
         except Exception as error:
             send("end", {"status": "error", "rationale": f"{type(error).__name__}: {error}"[:500]})
     return None

@@ -17,15 +17,15 @@ from liftgate.agent.shadow.funnel import Funnel
 from liftgate.agent.shadow.privacy import Redactor
 from liftgate.agent.shadow.process import Attempt, CandidateProcess, Row
 from liftgate.agent.shadow.sampling import is_sampled, pair_key
-from liftgate.design.log_columns import LOG_COLUMNS
+from liftgate.design.log_columns import CALL_COLUMNS
 from liftgate.design.project import Folder, load_project
+from liftgate.design.secrets import SECRET_NAME
 from liftgate.design.shadow import ShadowDesign
 from liftgate.design.variants import load_variant
 from liftgate.errors import LiftgateError
 
 SAVE_SECONDS = 30
 FEWEST_TO_STOP = 20
-CALL_COLUMNS = {log: {*LOG_COLUMNS[log]} - {"invocation_id", "ts", "call_id"} for log in ("model_calls", "tool_calls")}
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,8 @@ class Dispatcher:
             )
         if unset := [source for source in design.env.values() if source not in os.environ]:
             raise LiftgateError(f"experiments/{name}.yaml, key env: the variable {unset[0]} is not set.")
-        self.funnel, self.redactor = Funnel(folder, design), Redactor(design.redact)
+        keys = [source for name, source in design.env.items() if SECRET_NAME.search(name)]
+        self.funnel, self.redactor = Funnel(folder, design), Redactor(design.redact, keys)
         self.funnel.check_budget()
         self.logger, self.queue = Logger(folder.root, flush_seconds=SAVE_SECONDS), queue.Queue[Work](design.queue_size)
         self.processes = [CandidateProcess(project, design, self.variant) for _ in range(design.concurrency)]
@@ -79,7 +80,7 @@ class Dispatcher:
             return None
         add("seen")
         if not all(_is_among(request.get(k), v) for k, v in design.eligible.items()) or any(
-            _is_among(request.get(k), v) for k, v in design.exclusions.items()
+            _is_among(request.get(k), v) for k, v in design.ineligible.items()
         ):
             return None
         add("eligible")
@@ -143,7 +144,8 @@ class Dispatcher:
         if self.funnel.stopped:
             return self.funnel.add("after_stop")
         try:
-            request, production = self.redactor.clean(json.loads(work.payload), work.user_id)
+            request, production = json.loads(work.payload)
+            request, production = self.redactor.clean(request, work.user_id), self._cleaned(production, work)
         except (ValueError, RecursionError) as error:
             return self._privacy_failure(error)
         process.ensure_started()
@@ -160,7 +162,7 @@ class Dispatcher:
             {"tool": f"({one['kind']})", "arguments": one["target"], "status": "blocked"} for one in attempt.blocked
         ]
         candidate = attempt.ending | {"model_calls": attempt.model_calls, "tool_calls": attempt.tool_calls + blocked}
-        candidate = self.redactor.clean(candidate, work.user_id) | {"latency_ms": latency_ms, "queue_ms": 1000 * waited}
+        candidate = self._cleaned(candidate, work) | {"latency_ms": latency_ms, "queue_ms": 1000 * waited}
         candidate["saw_later_state"] = int(has_written and any(call["is_live"] for call in attempt.tool_calls))
         for arm, run in zip(
             self.design.arms, (production, candidate | {"variant_digest": self.variant.digest}), strict=True
@@ -168,12 +170,17 @@ class Dispatcher:
             self._log(work, arm, request, run)
         return self._apply_stop_rules(attempt, work)
 
+    def _cleaned(self, run: Row, work: Work) -> Row:
+        """Only the known columns of model calls are logged, and a pattern for numbers would take their tokens."""
+        cleaned: Row = self.redactor.clean(run | {"model_calls": []}, work.user_id)
+        return cleaned | {"model_calls": run["model_calls"]}
+
     def _log(self, work: Work, arm: str, request: Row, run: Row) -> None:
         """Under new ids, so that no row joins a live turn."""
         invocation_id = uuid.uuid4().hex
         for log, columns in CALL_COLUMNS.items():
             for step, call in enumerate(run.pop(log)):
-                known = {name: value for name, value in call.items() if name in (*columns, "arguments")}
+                known = {name: value for name, value in call.items() if name in columns}
                 self.logger._add(
                     log,
                     known | {"ts": work.ts + timedelta(microseconds=step)},

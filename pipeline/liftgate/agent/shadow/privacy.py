@@ -18,8 +18,8 @@ PATTERNS = {
 
 
 class Redactor:
-    def __init__(self, further: Sequence[str]) -> None:
-        secrets = [("credential", re.escape(secret)) for secret in secret_values(os.environ)]
+    def __init__(self, further: Sequence[str], secret_names: Sequence[str]) -> None:
+        secrets = [("credential", re.escape(secret)) for secret in secret_values(os.environ, *secret_names)]
         patterns = [*secrets, *PATTERNS.items(), *(("redacted", pattern) for pattern in further)]
         self.patterns = [(f"[{name}]", re.compile(pattern)) for name, pattern in patterns]
 

@@ -11,15 +11,16 @@ from liftgate.agent.answer import Answer
 from liftgate.agent.shadow.dispatch import Dispatcher
 from liftgate.agent.shadow.tee import production_run
 from liftgate.design.digests import digest
+from liftgate.design.fields import fold
 from liftgate.errors import LiftgateError
-from liftgate.logs.importers.runs import instant
+from liftgate.logs.importers.runs import as_text, instant
 
 
 def feed(dispatcher: Dispatcher, path: Path, on_line: Callable[[int], None]) -> int:
     """Returns how many lines were new. A file is known by its first line, so one that grew goes on from its end."""
     first = next(_requests(path), None)
     # Read through once, so that a bad line stops it before anything is spent.
-    total, source = sum(1 for _ in _requests(path)), digest(first and first[0], dispatcher.design.setup)
+    total, source = sum(1 for _ in _requests(path)), digest(first and first[0], dispatcher.design.candidate_digest)
     done = int(dispatcher.funnel.total("lines", source))
     for number, request in enumerate(islice(_requests(path), done, total)):
         if dispatcher.funnel.stopped:
@@ -37,7 +38,8 @@ def _requests(path: Path) -> Iterator[tuple[object, dict[str, Any], dict[str, An
                 if line.strip(b"\xef\xbb\xbf \t\r\n"):
                     row = json.loads(line)
                     calls = [[dict(call) for call in row.get(log) or []] for log in ("model_calls", "tool_calls")]
-                    answer = Answer(str(row["output"]), *calls) if (row.get("status") or "ok") == "ok" else None
+                    is_ok = fold(str(row.get("status") or "ok")) == "ok"
+                    answer = Answer(as_text(row["output"]) or "", *calls) if is_ok else None
                     ts = instant(row["ts"]) if row.get("ts") else datetime.now(UTC)
                     yield (
                         row["request_id"],

@@ -22,7 +22,7 @@ def grader_results(key: Dated, suite: SuiteValues) -> Iterator[GraderResult]:
         for arm_index in (-1, pair.arm_index):
             groups[pair.grader, arm_index].append(pair)
     for (grader, arm_index), pairs in sorted(groups.items()):
-        grades, passes, mark = Table(), Table(), suite.design.pass_score - 1e-9
+        grades, passes, mark = Table(), Table(), suite.design.pass_mark
         gaps: dict[str, list[float]] = defaultdict(list)
         for pair in pairs:
             if pair.score is not None:

@@ -27,7 +27,7 @@ def reason(
 ) -> str:
     decision, keep = ruling.decision, f"Keep {design.control}" if arm != design.control else f"Hold {arm} back"
     if decision == "invalid":
-        return " ".join(["There is no verdict.", *ruling.failures])
+        return " ".join(["There is no verdict.", *ruling.failures, *ruling.amendments])
     named = {"reject": ("worse", "fail", "better"), "ship": ("better", "pass")}.get(
         decision, ("inconclusive", "better")
     )

@@ -11,6 +11,7 @@ import duckdb
 from liftgate.decide.health.registration import registered
 from liftgate.design.online import OnlineDesign
 from liftgate.design.project import Project
+from liftgate.design.shadow import ShadowDesign
 from liftgate.errors import LiftgateError
 from liftgate.logs.records import replace_durably, to_table
 from liftgate.warehouse.engines.base import Engine
@@ -77,6 +78,8 @@ def _experiments(project: Project) -> Iterator[ExperimentRow]:
         row = ExperimentRow(name, design.kind, design.hypothesis, design.control, registered=registered(design))
         if isinstance(design, OnlineDesign):
             row = replace(row, start_day=design.start, end_day=design.end, final_day=design.calendar.final_day)
+        elif isinstance(design, ShadowDesign):
+            row = replace(row, start_day=design.start, end_day=design.end, final_day=design.end)
         yield row
     for name, problem in project.problems.items():
         yield ExperimentRow(name, problem=problem)
