@@ -23,7 +23,7 @@ from liftgate.design.plan import plan_experiment
 from liftgate.design.project import Folder, Project
 from liftgate.design.settings import Settings
 from liftgate.simulate import evidence as simulation
-from liftgate.simulate.evidence import Treatment, simulate
+from simulated_evidence import Treatment, simulate
 
 GAIN, USERS, BATCH = 0.04, 3000, 50
 METRICS = {

@@ -33,7 +33,7 @@
             analyses.analysis_id,
             events.user_key,
             greatest(events.day, analyses.first_cutoff) as day,
-            sums.slot,
+            sums.event_index,
             case
                 when sums.kind = 'count' then sum(events.occurrences)
                 when sums.kind = 'sum' then sum(events.value)
@@ -54,13 +54,13 @@
             greatest(sessions.day, analyses.first_cutoff) as day,
             1 as sessions,
             {% for name in session_sums() %}sessions.{{ name }}, {% endfor %}
-            null as slot,
+            null as event_index,
             null as total
         from {{ ref('int_sessions') }} as sessions
         inner join analyses on sessions.scope_id = analyses.{{ scope }} and sessions.day <= analyses.last_cutoff
         {% if not merge_earlier %}where sessions.day >= analyses.first_cutoff{% endif %}
         union all
-        select analysis_id, user_key, day, 0, {% for name in session_sums() %}0, {% endfor %} slot, total
+        select analysis_id, user_key, day, 0, {% for name in session_sums() %}0, {% endfor %} event_index, total
         from event_totals
     )
 
@@ -72,7 +72,7 @@
             sum({{ name }})::{{ sum_type(name) }} as {{ name }},
         {% endfor -%}
         {% for name in event_columns() -%}
-            sum(case when slot = {{ loop.index0 }} then total else 0 end) as {{ name }}{{ ',' if not loop.last }}
+            sum(case when event_index = {{ loop.index0 }} then total else 0 end) as {{ name }}{{ ',' if not loop.last }}
         {% endfor %}
     from parts
     group by all

@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from liftgate.progress import silently
+
 __all__ = ["assert_no_regression"]
 
 
@@ -21,8 +23,8 @@ def assert_no_regression(
 
     folder = Folder.locate(Path(project) if project else None)
     if run_trials:
-        evaluate_and_publish(folder, experiment, lambda *_: None)
+        evaluate_and_publish(folder, experiment, silently)
     else:
-        refresh(load_project(folder), lambda *_: None)
+        refresh(load_project(folder), silently)
     if held := [row for row in decisions_on(read_latest(folder), experiment, arm) if row.decision != "ship"]:
         raise AssertionError("\n".join(f"{experiment}, {row.arm}: {row.decision}. {row.reason}" for row in held))

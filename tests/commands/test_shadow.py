@@ -13,8 +13,7 @@ from helpers.suites import Suite
 from liftgate import Answer, Shadow
 from liftgate.design.variants import Variant
 from liftgate.errors import LiftgateError
-from liftgate.logs.evaluations import ShadowCount
-from liftgate.logs.records import read_records
+from liftgate.logs.records import ShadowCount, read_records
 from liftgate.logs.writer import read_rows
 
 TODAY, SECRET = datetime.now(UTC).date(), "production-secret-value"

@@ -1,5 +1,4 @@
 select
-    trials.suite_id,
     trials.trial_id,
     {{ folded('calls.tool') }} as tool,
     min(calls.ts_us) as first_us

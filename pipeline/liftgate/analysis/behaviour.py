@@ -12,7 +12,7 @@ from liftgate.design.plan import Experiment
 from liftgate.design.project import Project
 from liftgate.warehouse.turn_traces import Turn
 
-MOST_FEATURES = 20
+MOST_FEATURES_PUBLISHED = 20
 # The weeks are compared anew each day, so a false alarm must be rare.
 WEEKLY_ALPHA = 0.005
 WEEK = timedelta(7)
@@ -22,7 +22,7 @@ def shift_rows(
     key: Dated, baseline: str, candidate: str, difference: Difference, alpha: float
 ) -> Iterator[BehaviourShift]:
     test = *difference.traces, difference.p_value, difference.p_value < alpha
-    for move in difference.moves[:MOST_FEATURES]:
+    for move in difference.moves[:MOST_FEATURES_PUBLISHED]:
         figures = move.feature, move.baseline, move.candidate, move.p_value
         yield BehaviourShift(key.experiment, key.as_of, baseline, candidate, *test, *figures)
 

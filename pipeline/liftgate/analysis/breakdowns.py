@@ -12,9 +12,9 @@ from liftgate.decide.details import (
     DayEffect,
     DayEnrolment,
     Effect,
-    MetricDefinition,
     ModelVersion,
     SegmentResult,
+    definitions,
 )
 from liftgate.decide.estimates import NO_INTERVAL, Test, metric_results
 from liftgate.decide.evidence import Look
@@ -25,11 +25,7 @@ from liftgate.stats.discoveries import heterogeneity, q_values
 
 def breakdowns(analysis: OnlineAnalysis) -> Iterator[object]:
     name, design = analysis.experiment.name, analysis.experiment.design
-    for metric_name, metric in design.metrics.items():
-        limit = design.guardrails.get(metric_name)
-        limits = (limit.absolute, limit.relative) if limit else (None, None)
-        role = design.role(metric_name)
-        yield MetricDefinition(name, metric_name, role, metric.definition, metric.unit, metric.better, *limits)
+    yield from definitions(name, design)
     for look in analysis.looks[-1:]:
         yield from _enrolments(name, look)
         yield from _model_versions(name, look)

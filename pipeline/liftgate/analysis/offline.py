@@ -2,26 +2,26 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import UTC, date, datetime
+from datetime import date
 from functools import cached_property
 
 from liftgate.analysis.behaviour import shift_rows
-from liftgate.decide.details import MetricDefinition
+from liftgate.decide.details import MetricDefinition, definitions
 from liftgate.decide.estimates import Test, metric_results
 from liftgate.decide.fingerprints import Difference, compare_traces
 from liftgate.decide.health.registration import design_changed
-from liftgate.decide.results import Decision, Finding, HealthCheck, MetricResult
+from liftgate.decide.results import Decision, Finding, HealthCheck, MetricResult, not_checked
 from liftgate.decide.rule import Ruling
 from liftgate.decide.suites import health, scorecards
 from liftgate.decide.suites.coverage import coverage
 from liftgate.decide.suites.draws import replay
 from liftgate.decide.suites.evidence import SuiteEvidence
 from liftgate.decide.suites.graders import grader_results
-from liftgate.decide.suites.judging import suite_tests
+from liftgate.decide.suites.judging import hard_contracts, suite_tests
 from liftgate.decide.suites.reasons import reason
 from liftgate.decide.suites.rows import Dated, Winner
 from liftgate.decide.suites.values import SuiteValues
-from liftgate.decide.wording import counted, listed
+from liftgate.design.calendar import day_of
 from liftgate.design.offline import HARD_CONTRACTS, MIN_PASS_RATE
 from liftgate.design.plan import Suite
 from liftgate.logs.evaluations import EvalRun
@@ -44,7 +44,7 @@ class OfflineAnalysis:
         self.edited, self.evidence, self.values = suite.edited, evidence, SuiteValues(suite.design, evidence)
         self.history = [record for record in history if record.experiment == suite.name]
         newest_us = max((one.newest_us for cases in evidence.arms for one in cases.values()), default=0)
-        self.key = Dated(suite.name, datetime.fromtimestamp(newest_us // 10**6, UTC).date())
+        self.key = Dated(suite.name, day_of(newest_us))
         self.has_trials = any(evidence.arms)
         self.is_sequential = self.design.analysis == "sequential" and any(evidence.draws)
         last = next((run for run in reversed(runs) if run.experiment == suite.name), None)
@@ -53,9 +53,7 @@ class OfflineAnalysis:
         self.unfinished = last if is_open else None
         self.waiting = f"The evaluation has not finished: {self.unfinished.detail}" if self.unfinished else ""
         """Why there is no final answer yet, if there is none."""
-        self.looks = 1
-        self.text_from = date.min
-        """Older trials' text is past its retention."""
+        self.look_count = 1
 
     @cached_property
     def units(self) -> dict[str, SuiteValues]:
@@ -100,14 +98,14 @@ class OfflineAnalysis:
 
     def _unpaired_cases(self) -> Finding:
         if self.is_sequential:
-            return Finding("pass", None, "Not checked: a sequential run tests complete pairs only.")
+            return not_checked("a sequential run tests complete pairs only.")
         found = health.unpaired_cases(self.values, self.cases)
         return replace(found, status="warn") if self.unfinished and found.status == "fail" else found
 
     @cached_property
     def tests(self) -> list[Test]:
         return (
-            [test for arm, units in self.units.items() for test in suite_tests(units, arm, looks=self.looks)]
+            [test for arm, units in self.units.items() for test in suite_tests(units, arm, looks=self.look_count)]
             if self.is_valid
             else []
         )
@@ -116,33 +114,8 @@ class OfflineAnalysis:
     def metric_results(self) -> list[MetricResult]:
         results = metric_results(self.name, self.key.as_of, self.tests)
         if self.is_valid and self.design.hard_contracts:
-            results += map(self._hard_contracts, self.design.treatments)
+            results += [hard_contracts(self.key, self.values, arm) for arm in self.design.treatments]
         return results
-
-    def _hard_contracts(self, arm: str) -> MetricResult:
-        """No statistics: one violation fails."""
-        rows = scorecards.contract_results(self.key, self.values)
-        own = [row for row in rows if row.arm == arm and row.severity == "hard"]
-        verdict, note = "pass", f"No trial of {arm} breaks a hard contract."
-        if broken := [row for row in own if row.violations]:
-            found = (
-                f"{row.contract} in {counted(row.violations, 'trial')} (such as case {row.example_case})"
-                for row in broken
-            )
-            verdict, note = "fail", f"{arm} breaks the hard contract {listed(found)}."
-        elif unchecked := [f"{row.contract} on {counted(row.unchecked, 'trial')}" for row in own if row.unchecked]:
-            verdict, note = (
-                "inconclusive",
-                f"The logs lack the calls, times, cost or output to check {listed(unchecked)}.",
-            )
-        elif not own:
-            verdict, note = "inconclusive", f"{arm} has no trials of its own to check the contracts on."
-        arms = [list(self.values.own(one).values()) for one in (self.design.control, arm)]
-        shares = [sum(one.hard_violations for one in sums) / max(sum(one.trials for one in sums), 1) for sums in arms]
-        key = self.name, self.key.as_of, arm, HARD_CONTRACTS, "guardrail"
-        return MetricResult(
-            *key, shares[0] if arm != self.design.control else None, shares[1], verdict=verdict, note=note
-        )
 
     @cached_property
     def winner(self) -> Winner | None:
@@ -163,12 +136,13 @@ class OfflineAnalysis:
             rows.append(ruling.row((self.name, design.kind, self.key.as_of, arm), text, None, units, design.primary))
         return rows
 
-    def details(self) -> Iterator[object]:
+    def details(self, text_from: date) -> Iterator[object]:
+        """The text of trials before `text_from` is past its retention."""
         yield from self._definitions()
         if not self.has_trials:
             return
         key, values = self.key, self.values
-        yield from scorecards.case_results(key, values, self.cases, self.text_from)
+        yield from scorecards.case_results(key, values, self.cases, text_from)
         yield from scorecards.contract_results(key, values)
         yield from grader_results(key, values)
         yield from coverage(key, self.design, self.evidence)
@@ -183,10 +157,8 @@ class OfflineAnalysis:
 
     def _definitions(self) -> Iterator[MetricDefinition]:
         design = self.design
-        for name, metric in design.metrics.items() if len(design.arms) > 1 else ():
-            limits = (limit.absolute, limit.relative) if (limit := design.guardrails.get(name)) else (None, None)
-            better = "lower" if metric.worse_sign > 0 else "higher"
-            yield MetricDefinition(self.name, name, design.role(name), metric.definition, metric.unit, better, *limits)
+        if len(design.arms) > 1:
+            yield from definitions(self.name, design)
         if design.min_pass_rate:
             text = "pass_rate against the design's minimum, which stands as the control"
             yield MetricDefinition(self.name, MIN_PASS_RATE, "guardrail", text, "share", "higher", 0, None)

@@ -14,7 +14,7 @@ from liftgate.decide.evidence import Evidence, Look
 from liftgate.decide.health import arms, calls, effects, logs
 from liftgate.decide.health.registration import design_changed
 from liftgate.decide.reasons import reason
-from liftgate.decide.results import Decision, Finding, HealthCheck, MetricResult
+from liftgate.decide.results import Decision, Finding, HealthCheck, MetricResult, not_checked
 from liftgate.decide.rule import Ruling
 from liftgate.design.online import OnlineDesign
 from liftgate.design.plan import Experiment
@@ -35,7 +35,7 @@ CHECKS = {
     "novelty": "The effect is alike on users' first day and on their later ones.",
 }
 
-WITHHELD = Finding("pass", None, "Not checked while the test is invalid.")
+WITHHELD = not_checked("the test is invalid.")
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,17 @@
 """Everything that one run concludes, read from the built models."""
 
 from collections.abc import Iterator, Sequence
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime
 
 from liftgate.analysis import offline, online, shadow
 from liftgate.analysis.behaviour import WEEK, between_arms, between_weeks
 from liftgate.analysis.breakdowns import breakdowns
 from liftgate.analysis.relatives import Relatives
-from liftgate.design.calendar import ONE_DAY
+from liftgate.decide.results import HealthCheck, newest
+from liftgate.design.calendar import ONE_DAY, midnight_us
 from liftgate.design.shadow import ShadowDesign
-from liftgate.logs.evaluations import EvalRun, ShadowCount
-from liftgate.logs.records import DesignRecord, read_records
+from liftgate.logs.evaluations import EvalRun
+from liftgate.logs.records import DesignRecord, ShadowCount, read_records
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.marts import read_evidence
 from liftgate.warehouse.plan_tables import Plan
@@ -34,7 +35,7 @@ class Results:
         """`through` is the last UTC day of production to look at."""
         evidence, relatives = read_evidence(engine, connection, plan), Relatives(plan.project, history)
         self.online = [online.OnlineAnalysis(relatives, one, evidence[one.name], history) for one in plan.experiments]
-        until_us = int(datetime.combine(through + ONE_DAY, time(), UTC).timestamp()) * 10**6
+        until_us = midnight_us(through + ONE_DAY)
         turns = read_newest_turns(engine, until_us, 2 * WEEK.days)
         suites = zip(plan.suites, read_suites(engine, connection, plan.suites, turns), strict=True)
         self.offline = [
@@ -60,11 +61,14 @@ class Results:
         self.metric_results = [row for analysis in self.analyses for row in analysis.metric_results]
         self.decisions = [row for analysis in self.analyses for row in analysis.decisions]
 
+    @property
+    def newest_checks(self) -> list[HealthCheck]:
+        return [*newest(self.health_checks), *filter(None, [self.production])]
+
     def rows(self) -> Iterator[object]:
         yield from (*self.decisions, *self.metric_results, *self.health_checks, *self.shifts)
         yield from filter(None, [self.production])
         for test in self.online:
             yield from breakdowns(test)
         for suite in self.offline:
-            suite.text_from = self.text_from
-            yield from suite.details()
+            yield from suite.details(self.text_from)

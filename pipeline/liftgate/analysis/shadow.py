@@ -8,7 +8,7 @@ from datetime import date
 import numpy as np
 
 from liftgate.analysis.offline import OfflineAnalysis
-from liftgate.decide.results import Finding
+from liftgate.decide.results import Finding, not_checked
 from liftgate.decide.suites import health
 from liftgate.decide.suites.evidence import SuiteEvidence
 from liftgate.decide.suites.rows import FunnelStage
@@ -16,8 +16,7 @@ from liftgate.decide.suites.values import SuiteValues
 from liftgate.decide.wording import number, p_value, percent
 from liftgate.design.plan import Suite
 from liftgate.design.shadow import ShadowDesign
-from liftgate.logs.evaluations import ShadowCount
-from liftgate.logs.records import DesignRecord
+from liftgate.logs.records import DesignRecord, ShadowCount
 from liftgate.stats.counts import sample_ratio
 
 CHECKS = {
@@ -53,20 +52,14 @@ class ShadowAnalysis(OfflineAnalysis):
         self.graded = {case for cases in evidence.arms for case, sums in cases.items() if sums.graded}
         if through < design.end:
             self.waiting = f"The shadow runs through {design.end}, and cannot ship before that day has ended."
-            self.looks = (design.end - design.start).days + 1
+            self.look_count = (design.end - design.start).days + 1
 
     def _findings(self) -> dict[str, Finding]:
         # A request that was not sampled for grading is not unscored.
         arms = [{case: sums for case, sums in cases.items() if case in self.graded} for cases in self.evidence.arms]
         unscored = health.unscored_trials(SuiteValues(self.design, replace(self.evidence, arms=arms)))
         findings = super()._findings() | {"unscored_trials": unscored}
-        if (
-            not self.graded
-            and findings["join_rate"].status == "fail"
-            and self.design.grader
-            and "scores" in findings["join_rate"].detail
-        ):
-            findings["join_rate"] = Finding("warn", None, f"Nothing is graded yet. Run `liftgate judge {self.name}`.")
+        findings["join_rate"] = health.join_rate(self.values, is_graded_later=True)
         declared = self.shadow.candidate_digest
         if declared and {sums.variant_digest for sums in self.evidence.arms[-1].values()} - {None, declared}:
             findings["stale_variants"] = Finding(
@@ -82,9 +75,9 @@ class ShadowAnalysis(OfflineAnalysis):
             )
         if "out_of_budget" in reasons:
             return Finding("warn", None, f"{reasons['out_of_budget']} Requests after that were not shadowed.")
-        return Finding(
-            "pass", None, "It has not stopped." if self.records else "Not checked: Liftgate did not run this shadow."
-        )
+        if not self.records:
+            return not_checked("Liftgate did not run this shadow.")
+        return Finding("pass", None, "It has not stopped.")
 
     def _funnel_check(self) -> Finding:
         eligible, sampled, rate = self.counts["eligible"], self.counts["sampled"], self.shadow.sample_rate
@@ -100,8 +93,8 @@ class ShadowAnalysis(OfflineAnalysis):
             return Finding("warn", share, f"{found} Lower sample_rate, or raise concurrency.")
         return Finding("pass", share, "The sample is as declared, and nearly all of it ran.")
 
-    def details(self) -> Iterator[object]:
-        yield from super().details()
+    def details(self, text_from: date) -> Iterator[object]:
+        yield from super().details(text_from)
         ran, counts = list(self.evidence.arms[-1].values()), self.counts
         share = percent(counts["sampled"] / max(counts["eligible"], 1))
         rate = f"{share} of them, against a declared {percent(self.shadow.sample_rate)}."

@@ -5,10 +5,8 @@ from typing import Annotated
 import typer
 
 from liftgate.cli.options import NameArgument, ProjectOption
-from liftgate.decide.results import Decision
 from liftgate.design.project import Folder
-from liftgate.errors import LiftgateError
-from liftgate.warehouse.publishing.reader import read_experiments, require_published
+from liftgate.warehouse.publishing.reader import decisions_on, read_experiments, read_latest, require_published
 
 
 def report(
@@ -21,16 +19,12 @@ def report(
     from liftgate.report.markdown import summary
 
     folder = Folder.locate(project)
-    experiments = read_experiments(folder)
-    require_published(name, list(experiments))
-    tables = experiments[name]
-    if problem := tables.experiment.problem:
-        raise LiftgateError(f"{problem}\nMend the design, then run `liftgate run`.")
-    if not markdown:
+    latest = read_latest(folder)
+    if markdown:
+        decisions_on(latest, name, None)
+        print(summary(read_experiments(folder)[name]))
+    else:
+        require_published(name, latest.problems)
         if not (page := folder.reports / page_name(name)).exists():
             write_reports(folder)
         print(page)
-    elif tables.newest(Decision):
-        print(summary(tables))
-    else:
-        raise LiftgateError(f"{name} has no decision yet. Run `liftgate run` once it has logs.")

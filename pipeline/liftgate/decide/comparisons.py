@@ -1,5 +1,6 @@
 """One metric of one look: a treatment against the control, or why that cannot be estimated."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from liftgate.decide.evidence import EVERYONE, Look, ModelDay
@@ -48,13 +49,17 @@ def compare(look: Look, name: str, arm_index: int) -> Comparison:
     return _with_known_usage(comparison, metric, [look.model_days(0), look.model_days(arm_index)])
 
 
+def no_price(models: Iterable[str | None]) -> str:
+    names = listed(sorted({model or "calls that name no model" for model in models}))
+    return f'There is no price for {names}. Add it under `prices` in liftgate.yaml, where "*" stands for any other.'
+
+
 def _with_known_usage(comparison: Comparison, metric: Metric, arms: list[list[ModelDay]]) -> Comparison:
     """An unknown cost or token count must not pass for zero."""
     kinds = sorted({part.kind for part in metric.sums})
-    unpriced = {row.model_version or "calls that name no model" for arm in arms for row in arm if row.unpriced_calls}
+    unpriced = {row.model_version for arm in arms for row in arm if row.unpriced_calls}
     if "cost_usd" in kinds and unpriced:
-        fix = 'Add it under `prices` in liftgate.yaml, where "*" stands for any other model.'
-        return Comparison(note=f"There is no price for {listed(sorted(unpriced))}. {fix}")
+        return Comparison(note=no_price(unpriced))
     for kind in kinds:
         lacking = [sum(row.calls_without(kind) for row in arm) for arm in arms]
         if any(lacking):

@@ -1,9 +1,11 @@
 """The rows of the tables that explain a decision. Field names are the published column names."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 
 from liftgate.design.metrics import Limit
+from liftgate.design.project import Design
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,13 @@ class MetricDefinition:
         if self.absolute_limit is None and self.relative_limit is None:
             return None
         return Limit(absolute=self.absolute_limit, relative=self.relative_limit)
+
+
+def definitions(experiment: str, design: Design) -> Iterator[MetricDefinition]:
+    for name, metric in design.metrics.items():
+        limits = (limit.absolute, limit.relative) if (limit := design.guardrails.get(name)) else (None, None)
+        better = "lower" if metric.worse_sign > 0 else "higher"
+        yield MetricDefinition(experiment, name, design.role(name), metric.definition, metric.unit, better, *limits)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from liftgate.decide import wording
 from liftgate.decide.evidence import Look
 from liftgate.decide.health.arms import no_users
 from liftgate.decide.outlook import outlook
-from liftgate.decide.results import MetricResult
+from liftgate.decide.results import HARMS, MetricResult
 from liftgate.decide.rule import Ruling
 from liftgate.decide.wording import counted, listed
 from liftgate.design.online import OnlineDesign
@@ -18,7 +18,7 @@ def reason(ruling: Ruling, look: Look, arm: str) -> str:
         case "invalid":
             sentences = ["Do not use this test.", *ruling.failures]
         case "reject":
-            harms = [one for one in deciding if one.verdict in ("worse", "fail")]
+            harms = [one for one in deciding if one.verdict in HARMS]
             gains = [one for one in deciding if one.verdict == "better"]
             sentences = [*(_finding(design, one) for one in harms + gains), *holds]
             sentences.append(

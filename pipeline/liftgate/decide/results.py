@@ -6,6 +6,9 @@ from datetime import date
 from typing import Literal, TypeVar
 
 Status = Literal["pass", "warn", "hold", "fail"]
+HARMS, CLEARS = frozenset({"worse", "fail"}), frozenset({"better", "pass"})
+"""The verdicts on a deciding metric that reject an arm, and those that let it ship."""
+NOT_CHECKED = "Not checked"
 PRODUCTION = "(production)"
 """Stands as the experiment of findings about all live traffic."""
 
@@ -17,6 +20,10 @@ class Finding:
     status: Status
     value: float | None
     detail: str
+
+
+def not_checked(why: str) -> Finding:
+    return Finding("pass", None, f"{NOT_CHECKED}: {why}")
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,10 @@ class HealthCheck:
     @property
     def is_blocking(self) -> bool:
         return self.status in ("hold", "fail")
+
+    @property
+    def was_checked(self) -> bool:
+        return not self.detail.startswith(NOT_CHECKED)
 
 
 @dataclass(frozen=True)

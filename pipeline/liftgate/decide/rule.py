@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
 
-from liftgate.decide.results import Decision, HealthCheck, MetricResult
+from liftgate.decide.results import CLEARS, HARMS, Decision, HealthCheck, MetricResult
 
 
 @dataclass(frozen=True)
@@ -27,9 +27,9 @@ class Ruling:
         verdicts = {metric.verdict for metric in self.deciding}
         if "fail" in statuses:
             return "invalid"
-        if verdicts & {"worse", "fail"}:
+        if verdicts & HARMS:
             return "reject"
-        if self.may_ship and verdicts and verdicts <= {"better", "pass"} and "hold" not in statuses:
+        if self.may_ship and verdicts and verdicts <= CLEARS and "hold" not in statuses:
             return "ship"
         return "inconclusive" if self.is_final else "collecting"
 

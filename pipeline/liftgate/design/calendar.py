@@ -1,11 +1,19 @@
 """An experiment's days, in its own time zone. Instants are microseconds since 1970."""
 
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from functools import cached_property
 from zoneinfo import ZoneInfo
 
 ONE_DAY = timedelta(days=1)
+
+
+def day_of(instant_us: int, zone: tzinfo = UTC) -> date:
+    return datetime.fromtimestamp(instant_us // 1_000_000, zone).date()
+
+
+def midnight_us(day: date, zone: tzinfo = UTC) -> int:
+    return int(datetime.combine(day, time(), zone).timestamp()) * 1_000_000
 
 
 def days_between(first: date, last: date) -> list[date]:
@@ -28,7 +36,7 @@ class Calendar:
         return (self.end - self.start).days + 1
 
     def starts_us(self, day: date) -> int:
-        return int(datetime.combine(day, time(), self.zone).timestamp()) * 1_000_000
+        return midnight_us(day, self.zone)
 
     def ends_us(self, day: date) -> int:
         return self.starts_us(day + ONE_DAY)
@@ -43,14 +51,12 @@ class Calendar:
     def cutoff(self, as_of: date) -> date | None:
         """The last day whose sessions have all had their whole window by the end of `as_of`."""
         # The day in which this instant falls has not ended by then; the day before it has.
-        latest_start_s = (self.ends_us(as_of) - self.window_us) // 1_000_000
-        day = datetime.fromtimestamp(latest_start_s, self.zone).date() - ONE_DAY
+        day = day_of(self.ends_us(as_of) - self.window_us, self.zone) - ONE_DAY
         return min(day, self.end) if day >= self.start else None
 
     def first_day_counting(self, day: date) -> date:
         """The first as-of day on which the sessions of `day` count."""
-        last_instant_s = (self.ends_us(day) + self.window_us - 1) // 1_000_000
-        return datetime.fromtimestamp(last_instant_s, self.zone).date()
+        return day_of(self.ends_us(day) + self.window_us - 1, self.zone)
 
     @cached_property
     def final_day(self) -> date:

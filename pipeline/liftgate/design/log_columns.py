@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-Kind = Literal["text", "name", "time", "number", "tokens"]
+Kind = Literal["text", "name", "time", "number", "count"]
 """A name is text that is compared without regard to case."""
 
 LOG_COLUMNS: dict[str, dict[str, Kind]] = {
@@ -21,9 +21,9 @@ LOG_COLUMNS: dict[str, dict[str, Kind]] = {
         "ts": "time",
         "call_id": "text",
         "model_version": "text",
-        "input_tokens": "tokens",
-        "cached_tokens": "tokens",
-        "output_tokens": "tokens",
+        "input_tokens": "count",
+        "cached_tokens": "count",
+        "output_tokens": "count",
         "cost_usd": "number",
         "status": "name",
     },
@@ -59,7 +59,7 @@ LOG_COLUMNS: dict[str, dict[str, Kind]] = {
         "rationale": "text",
         "variant_digest": "text",
         "case_digest": "text",
-        "draw": "tokens",
+        "draw": "count",
         "draw_series": "text",
         "draw_prior": "number",
         "queue_ms": "number",

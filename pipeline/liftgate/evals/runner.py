@@ -26,6 +26,7 @@ from liftgate.evals.chat import Chat, endpoint_of
 from liftgate.evals.graders import Grade, Grader, case_dict
 from liftgate.evals.ledger import Ledger, Row
 from liftgate.logs.writer import to_table
+from liftgate.progress import Progress
 
 
 class BudgetSpent(LiftgateError):

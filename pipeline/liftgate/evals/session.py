@@ -10,7 +10,8 @@ from liftgate.design.project import Project
 from liftgate.errors import LiftgateError
 from liftgate.evals.runner import Runner
 from liftgate.logs.evaluations import read_eval_runs, runner_lock
-from liftgate.logs.locks import Progress, waiting_lock
+from liftgate.logs.locks import waiting_lock
+from liftgate.progress import Progress
 from liftgate.warehouse.ingest.cases import read_cases
 
 Result = TypeVar("Result")

@@ -98,14 +98,3 @@ def read_eval_runs(folder: Folder) -> list[EvalRun]:
         else run
         for run in runs
     ]
-
-
-@dataclass(frozen=True)
-class ShadowCount(Record):
-    """How many requests reached a stage of a shadow's funnel since the last record; or why the shadow stopped."""
-
-    log = "shadow_counts"
-    setup: str
-    stage: str
-    amount: float
-    detail: str = ""

@@ -1,4 +1,4 @@
-"""Finding the files of a log."""
+"""Finding the files of a log, and putting one in place."""
 
 import glob
 import os
@@ -80,3 +80,10 @@ def _files_under(path: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
         for child in path.iterdir():
             if not is_skipped(child.name):
                 yield from _files_under(child, ancestors | {real})
+
+
+def replace_durably(draft: Path, target: Path) -> None:
+    """Flush before the rename, or a power cut could leave the new name on an empty file."""
+    with draft.open("rb+") as file:
+        os.fsync(file.fileno())
+    draft.replace(target)

@@ -6,9 +6,6 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-Progress = Callable[[str, str], None]
-"""Told the stage, and the step within it."""
-
 
 @contextmanager
 def waiting_lock(path: Path, on_wait: Callable[[], None] = lambda: None) -> Iterator[None]:

@@ -1,6 +1,5 @@
 """The append-only logs that Liftgate itself writes: what must outlast the working state."""
 
-import os
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -13,6 +12,7 @@ import pyarrow.parquet as pq
 
 from liftgate.design.project import Folder
 from liftgate.errors import LiftgateError
+from liftgate.logs.files import replace_durably
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,17 @@ class NoticeRecord(Record):
     subject: str
     state: str
     text: str
+
+
+@dataclass(frozen=True)
+class ShadowCount(Record):
+    """How many requests reached a stage of a shadow's funnel since the last record; or why the shadow stopped."""
+
+    log = "shadow_counts"
+    setup: str
+    stage: str
+    amount: float
+    detail: str = ""
 
 
 TURN = "turn:"
@@ -104,15 +115,8 @@ def append_records(folder: Folder, records: Sequence[Record]) -> None:
     target = folder.logs / kind.log / name
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f"_{name}")
-    pq.write_table(to_table(kind, records), draft)
+    pq.write_table(dataclass_table(kind, records), draft)
     replace_durably(draft, target)
-
-
-def replace_durably(draft: Path, target: Path) -> None:
-    """Flush before the rename, or a power cut could leave the new name on an empty file."""
-    with draft.open("rb+") as file:
-        os.fsync(file.fileno())
-    draft.replace(target)
 
 
 ARROW_TYPES = {
@@ -125,7 +129,7 @@ ARROW_TYPES = {
 }
 
 
-def to_table(kind: type[Any], rows: Sequence[Any]) -> pa.Table:
+def dataclass_table(kind: type[Any], rows: Sequence[Any]) -> pa.Table:
     """Dataclass rows as an Arrow table, typed by the annotations even when there are no rows."""
     types = {
         field.name: next(arrow for plain, arrow in ARROW_TYPES.items() if field.type in (plain, plain | None))

@@ -11,11 +11,11 @@ import pyarrow.parquet as pq
 
 from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.errors import LiftgateError
-from liftgate.logs.records import replace_durably
+from liftgate.logs.files import replace_durably
 
 Row = Mapping[str, Any]
 
-TYPES = {"time": pa.timestamp("us", "UTC"), "number": pa.float64(), "tokens": pa.int64()}
+TYPES = {"time": pa.timestamp("us", "UTC"), "number": pa.float64(), "count": pa.int64()}
 # A trial or a turn comes last, so that none is ever seen without its calls.
 ORDER = ("model_calls", "tool_calls", "scores", "outcomes", "trials", "exposures")
 

@@ -8,8 +8,8 @@ from liftgate.design.project import Folder
 from liftgate.design.shadow import ShadowDesign
 from liftgate.errors import LiftgateError
 from liftgate.evals.ledger import Row
-from liftgate.logs.locks import Progress
 from liftgate.orchestration.run import locked_run
+from liftgate.progress import Progress
 from liftgate.warehouse.suite_marts import read_answers
 
 

@@ -64,7 +64,7 @@ def result_assets(partitions: dg.DailyPartitionsDefinition, marts: list[dg.Asset
     @dg.asset(deps=marts, check_specs=specs, group_name="results", **daily(partitions))
     def health_checks(run: dg.ResourceParam[Run]) -> Iterator[Result]:
         """Whether each experiment's numbers can be believed. The asset checks cover each one's newest day."""
-        results = list(_check_results([*newest(run.results.health_checks), *filter(None, [run.results.production])]))
+        results = list(_check_results(run.results.newest_checks))
         yield dg.MaterializeResult(metadata={ROW_COUNT: len(run.results.health_checks)}, check_results=results)
 
     @dg.asset(deps=[*marts, health_checks], group_name="results", **daily(partitions))

@@ -8,6 +8,7 @@ import dagster as dg
 from liftgate.design.project import Folder, load_project
 from liftgate.errors import LiftgateError
 from liftgate.orchestration.stamps import inputs_stamp, is_published, whole_stamp
+from liftgate.progress import silently
 from liftgate.report.markdown import decisions_table
 from liftgate.warehouse.publishing.reader import read_latest
 
@@ -70,7 +71,7 @@ def evaluation_job(folder: Folder) -> dg.JobDefinition:
         from liftgate.orchestration.evaluating import evaluate_and_publish
 
         try:
-            run = evaluate_and_publish(folder, config.experiment, lambda *_: None, fresh=config.fresh).run
+            run = evaluate_and_publish(folder, config.experiment, silently, fresh=config.fresh).run
         except LiftgateError as problem:
             raise dg.Failure(str(problem)) from None
         if run.status == "failed":

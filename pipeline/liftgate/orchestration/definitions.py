@@ -9,17 +9,17 @@ import dagster as dg
 
 from liftgate.design.project import Folder, load_project
 from liftgate.errors import LiftgateError
-from liftgate.logs.locks import Progress
 from liftgate.orchestration.assets import input_assets, result_assets
 from liftgate.orchestration.automation import daily_schedule, evaluation_job, late_files_sensor
 from liftgate.orchestration.models import model_assets
 from liftgate.orchestration.run import Run, locked_run
+from liftgate.progress import Progress, silently
 from liftgate.warehouse.dbt_runner import DbtProject
 
 JOB = "refresh"
 
 
-def build_definitions(folder: Folder, progress: Progress | None = None, earliest: date = date.max) -> dg.Definitions:
+def build_definitions(folder: Folder, progress: Progress = silently, earliest: date = date.max) -> dg.Definitions:
     """Partitions run through today, from the earliest design or from `earliest`."""
     # Single-run backfills are marked as beta, which users can do nothing about.
     warnings.filterwarnings("ignore", category=dg.BetaWarning)
@@ -34,7 +34,7 @@ def build_definitions(folder: Folder, progress: Progress | None = None, earliest
         tags = context.run.tags if context.run else {}
         last_partition = tags.get("dagster/asset_partition_range_end") or tags.get("dagster/partition")
         day = date.fromisoformat(last_partition) if last_partition else datetime.now(UTC).date()
-        with locked_run(folder, day, progress or (lambda stage, step: None)) as current:
+        with locked_run(folder, day, progress) as current:
             yield current
 
     models = model_assets(partitions, DbtProject(folder))

@@ -7,8 +7,9 @@ from datetime import UTC, datetime
 from liftgate.design.project import Project
 from liftgate.evals.ledger import Ledger
 from liftgate.logs.evaluations import runner_lock
-from liftgate.logs.locks import Progress, waiting_lock
+from liftgate.logs.locks import waiting_lock
 from liftgate.logs.records import Forgotten, append_records, read_records
+from liftgate.progress import Progress
 from liftgate.report.html import remove_reports
 from liftgate.warehouse.engines.choice import engine_of
 from liftgate.warehouse.privacy.erasing import Erasure, hashed

@@ -13,9 +13,9 @@ from liftgate.evals.evaluation import evaluate
 from liftgate.evals.promotion import propose
 from liftgate.evals.session import runner_for
 from liftgate.logs.evaluations import EvalRun, read_eval_runs
-from liftgate.logs.locks import Progress
 from liftgate.logs.versions import Proposal
 from liftgate.orchestration.refresh import refresh
+from liftgate.progress import Progress
 from liftgate.warehouse.publishing.reader import read_experiments
 
 SECONDS_TO_SHOW_RUNNING = 60

@@ -6,9 +6,9 @@ import dagster as dg
 
 from liftgate.design.project import Folder
 from liftgate.errors import LiftgateError
-from liftgate.logs.locks import Progress
 from liftgate.orchestration.assets import WARNING
 from liftgate.orchestration.definitions import JOB, build_definitions
+from liftgate.progress import Progress
 
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 

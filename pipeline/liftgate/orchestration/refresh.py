@@ -3,8 +3,8 @@
 from datetime import UTC, date, datetime
 
 from liftgate.design.project import Project
-from liftgate.logs.locks import Progress
 from liftgate.orchestration.stamps import inputs_stamp, is_published
+from liftgate.progress import Progress
 
 
 def refresh(project: Project, progress: Progress, as_of: date | None = None) -> list[str]:

@@ -4,14 +4,15 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 
 from liftgate.decide.evidence import Look
+from liftgate.design.calendar import day_of
 from liftgate.design.fields import choices
 from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.design.online import OnlineDesign
 from liftgate.design.plan import plan_rehearsal
 from liftgate.design.project import Folder
 from liftgate.errors import LiftgateError
-from liftgate.logs.locks import Progress
 from liftgate.orchestration.run import Run, locked_run
+from liftgate.progress import Progress
 from liftgate.warehouse.marts import read_evidence
 from liftgate.warehouse.plan_tables import Plan, analysis_ids
 from liftgate.warehouse.publishing.reader import newest_day
@@ -64,21 +65,18 @@ def _period(connection: Connection, run: Run, name: str, source: str | None) -> 
     """The first and the last day of sessions, and the experiment whose exposures to take, if only one's."""
     designs = run.project.online
     design = designs[name]
-    calendar = design.calendar
+    calendar, zone = design.calendar, design.calendar.zone
     now_us = calendar.ends_us(calendar.yesterday(run.now))
     if source not in (None, HISTORY, *designs):
         raise LiftgateError(f"--from {source}: is no experiment. {choices(source or '', [HISTORY, *designs])}")
 
-    def day_of(instant_us: int) -> date:
-        return datetime.fromtimestamp(instant_us // 1_000_000, calendar.zone).date()
-
     def whole_days(logged_as: str | None, since_us: int, until_us: int) -> tuple[date, date] | None:
         if not (span := exposure_span_us(run.engine, logged_as, since_us, min(until_us, now_us))):
             return None
-        first, last = map(day_of, span)
+        first, last = (day_of(instant_us, zone) for instant_us in span)
         # Sessions whose window the logs do not cover would seem to have had no outcome.
-        for known_us in (calendar.ends_us(day_of(newest_row_us(connection, now_us))), now_us):
-            if (closed := day_of(known_us - calendar.window_us) - timedelta(1)) >= first:
+        for known_us in (calendar.ends_us(day_of(newest_row_us(connection, now_us), zone)), now_us):
+            if (closed := day_of(known_us - calendar.window_us, zone) - timedelta(1)) >= first:
                 return first, min(last, closed)
         return None
 

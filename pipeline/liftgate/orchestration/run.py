@@ -19,11 +19,12 @@ from liftgate.design.project import Folder, load_project
 from liftgate.design.variants import current_digest
 from liftgate.errors import LiftgateError
 from liftgate.logs.evaluations import MutantResult, RelationResult, edited_files, read_eval_runs
-from liftgate.logs.locks import Progress, waiting_lock
+from liftgate.logs.locks import waiting_lock
 from liftgate.logs.records import DecisionRecord, DesignRecord, NoticeRecord, append_records, read_records
 from liftgate.logs.versions import Registry, VariantEvent
 from liftgate.orchestration.stamps import inputs_stamp
 from liftgate.orchestration.webhook import post
+from liftgate.progress import Progress
 from liftgate.report.html import write_reports
 from liftgate.warehouse.dbt_runner import BUILD, WITHOUT_SUITES, DbtProject, NodeResult
 from liftgate.warehouse.engines.choice import engine_of
@@ -155,8 +156,7 @@ class Run:
             return None
         try:
             sent = read_records(self.folder, NoticeRecord)
-            checks = [*newest(self.results.health_checks), *filter(None, [self.results.production])]
-            due = due_notices(newest(self.results.decisions), checks, sent, self.now)
+            due = due_notices(newest(self.results.decisions), self.results.newest_checks, sent, self.now)
             if due and (failure := post(webhook, due)):
                 return f"The webhook was not told of a change: {failure}. The next run tries again."
             append_records(self.folder, due)

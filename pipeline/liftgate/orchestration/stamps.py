@@ -6,8 +6,8 @@ from pathlib import Path
 
 from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.design.project import Folder, Project
-from liftgate.logs.evaluations import MutantResult, RelationResult, ShadowCount, edited_files, read_eval_runs
-from liftgate.logs.records import DecisionRecord, DesignRecord, Forgotten, record_files
+from liftgate.logs.evaluations import MutantResult, RelationResult, edited_files, read_eval_runs
+from liftgate.logs.records import DecisionRecord, DesignRecord, Forgotten, ShadowCount, record_files
 from liftgate.logs.versions import VariantEvent
 from liftgate.warehouse.engines.choice import engine_of
 from liftgate.warehouse.publishing.reader import wal_of

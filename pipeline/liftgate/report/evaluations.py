@@ -6,8 +6,8 @@ from typing import TypeVar
 from liftgate.decide.wording import counted, listed, number, percent
 from liftgate.logs.evaluations import EvalRun, MutantResult, RelationResult
 from liftgate.logs.versions import Proposal, Version
+from liftgate.report.figures import Rows
 
-Rows = list[tuple[str, ...]]
 Result = TypeVar("Result", MutantResult, RelationResult)
 
 MUTANT_HEADER = ("Mutant", "Change", "Mean score", "p", "Result")
@@ -30,7 +30,7 @@ def mutation_score(results: Sequence[MutantResult]) -> str:
     survivors = [one.mutant for one in results if not one.is_killed]
     killed = len(results) - len(survivors)
     share = f"{killed} of {counted(len(results), 'mutant')} of {results[0].arm} ({killed / len(results):.0%})"
-    score = f"The suite kills {share}."
+    score = f"The golden set kills {share}."
     return (
         f"{score} It cannot tell {listed(survivors)} from it: add cases that they would fail, if any."
         if survivors

@@ -5,6 +5,9 @@ import math
 from liftgate.decide.results import Decision
 from liftgate.decide.wording import counted, number
 
+Rows = list[tuple[str, ...]]
+"""The cells of a table."""
+
 
 def units(row: Decision) -> str:
     if row.kind == "online":

@@ -9,7 +9,7 @@ from markupsafe import Markup, escape
 
 from liftgate.decide.results import Decision, HealthCheck, ProductionCheck
 from liftgate.design.project import Folder
-from liftgate.logs.records import replace_durably
+from liftgate.logs.files import replace_durably
 from liftgate.report import evaluations, figures, lines, provenance, suites, trends
 from liftgate.warehouse.publishing.reader import ExperimentTables, read_experiments, read_latest
 from liftgate.warehouse.publishing.tables import TABLES

@@ -3,7 +3,7 @@
 import re
 from xml.etree import ElementTree
 
-from liftgate.decide.results import Decision, HealthCheck, MetricResult
+from liftgate.decide.results import CLEARS, Decision, HealthCheck, MetricResult
 from liftgate.report.lines import metric_lines
 from liftgate.warehouse.publishing.reader import ExperimentTables
 
@@ -31,7 +31,7 @@ def junit(tables: ExperimentTables, decisions: list[Decision]) -> bytes:
                     (
                         f"{name}.{row.arm}",
                         line.name,
-                        line.verdict not in ("pass", "better"),
+                        line.verdict not in CLEARS,
                         line.verdict,
                         detail + line.note,
                     )

@@ -8,9 +8,8 @@ from typing import Any
 from liftgate.decide.details import ModelVersion
 from liftgate.decide.wording import percent
 from liftgate.logs.records import DecisionRecord, DesignRecord
+from liftgate.report.figures import Rows
 from liftgate.warehouse.publishing.reader import ExperimentTables
-
-Rows = list[tuple[str, ...]]
 
 
 def model_rows(tables: ExperimentTables) -> Rows:

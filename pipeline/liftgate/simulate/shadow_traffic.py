@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from liftgate.design.digests import digest
-from liftgate.logs.evaluations import ShadowCount
+from liftgate.logs.records import ShadowCount
 from liftgate.simulate.support_agent import MODEL
 
 NAME = "shadow_short_prompt"

@@ -33,8 +33,9 @@ def variance_left(earlier: tuple[int, float], now: tuple[int, float], days: int)
     return lasting + (1 - lasting) * today / days
 
 
-def wilson(rate: float, units: float, z: float = Z_95) -> tuple[float, float]:
-    """Wilson's (1927) score interval."""
+def wilson(rate: float, units: float) -> tuple[float, float]:
+    """Wilson's (1927) 95% score interval."""
+    z = Z_95
     centre = (rate * units + z**2 / 2) / (units + z**2)
     reach = z * (rate * (1 - rate) * units + z**2 / 4) ** 0.5 / (units + z**2)
     return max(centre - reach, 0.0), min(centre + reach, 1.0)

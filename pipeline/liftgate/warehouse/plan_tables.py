@@ -12,8 +12,9 @@ from liftgate.design.plan import Analysis, Experiment, Scope, Suite
 from liftgate.design.project import Project
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.ingest.typed_rows import SLOT_US
+from liftgate.warehouse.output_contracts import write_output_breaches
 from liftgate.warehouse.suite_tables import TABLES as SUITE_TABLES
-from liftgate.warehouse.suite_tables import suite_rows, write_output_breaches
+from liftgate.warehouse.suite_tables import suite_rows
 from liftgate.warehouse.working import Connection, scalar, transaction, write_table
 
 NEVER_US = 2**62
@@ -37,7 +38,7 @@ TABLES = {
     "arms": "analysis_id int, arm_index int, arm varchar, first_bucket int, last_bucket int",
     "cutoffs": "analysis_id int, cutoff int, closes_us bigint, is_new boolean",
     "days": "analysis_id int, day int, first_slot int, last_slot int",
-    "event_sums": "analysis_id int, slot int, kind varchar, event varchar",
+    "event_sums": "analysis_id int, event_index int, kind varchar, event varchar",
     "ratios": "analysis_id int, metric_index int, numerator varchar, denominator varchar, sums_values boolean",
     "caps": "analysis_id int, metric_index int, share double, value double",
     "dimensions": "analysis_id int, dimension_index int, position int",

@@ -1,11 +1,12 @@
 """Reading sampled traces."""
 
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from datetime import date
 from functools import cached_property
 from typing import Any
 
 from liftgate.decide.fingerprints import AMOUNTS, Trace
+from liftgate.design.calendar import day_of
 from liftgate.warehouse.engines.base import Engine
 
 MOST_TURNS = 5_000
@@ -22,7 +23,7 @@ class Turn:
 
     @cached_property
     def day(self) -> date:
-        return datetime.fromtimestamp(self.ts_us // 10**6, UTC).date()
+        return day_of(self.ts_us)
 
 
 def to_trace(block: str, row: dict[str, Any]) -> Trace:

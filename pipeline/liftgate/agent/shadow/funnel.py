@@ -6,8 +6,7 @@ from datetime import UTC, datetime
 
 from liftgate.design.project import Folder
 from liftgate.design.shadow import ShadowDesign
-from liftgate.logs.evaluations import ShadowCount
-from liftgate.logs.records import append_records, read_records, record_files
+from liftgate.logs.records import ShadowCount, append_records, read_records, record_files
 
 
 class Funnel:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from liftgate.decide.evidence import Look, ModelDay, ModelShare
-from liftgate.decide.results import Finding
+from liftgate.decide.results import Finding, not_checked
 from liftgate.decide.wording import listed, p_value, percent
 from liftgate.design.metrics import UNANSWERED_TURN
 from liftgate.stats.comparison import Estimate
@@ -19,7 +19,7 @@ MIX_DIFFERENCE = 0.05
 def unanswered_turns(look: Look) -> Finding:
     design = look.design
     if "model_calls" not in look.evidence.logs_present:
-        return Finding("pass", None, "Not checked: there is no model_calls log to tell answered turns by.")
+        return not_checked("there is no model_calls log to tell answered turns by.")
     excesses = []
     for index, arm in enumerate(design.treatments, 1):
         comparison = compare_ratios(look.turn_moments(0), look.turn_moments(index), counts_events=True)

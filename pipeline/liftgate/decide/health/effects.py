@@ -10,7 +10,7 @@ from liftgate.decide import wording
 from liftgate.decide.comparisons import compare, compare_moments
 from liftgate.decide.evidence import Look
 from liftgate.decide.over_time import by_age
-from liftgate.decide.results import Finding
+from liftgate.decide.results import Finding, not_checked
 from liftgate.stats.comparison import Estimate
 from liftgate.stats.counts import independence
 from liftgate.stats.ratio import Moments, covariate_p_values
@@ -21,9 +21,7 @@ FEWEST_USERS = 30
 def prior_imbalance(look: Look) -> Finding:
     tests = sorted(_prior_tests(look))
     if not tests:
-        return Finding(
-            "pass", None, "Not checked: nothing from before the test is known; `cuped` and `dimensions` would tell."
-        )
+        return not_checked("nothing from before the test is known; `cuped` and `dimensions` would tell.")
     p = min(tests[0][0] * len(tests), 1.0)
     if p >= look.design.srm_alpha:
         return Finding("pass", p, "The arms were alike before the test.")
@@ -54,12 +52,12 @@ def _prior_tests(look: Look) -> Iterator[tuple[float, str]]:
 def novelty(look: Look) -> Finding:
     design, name = look.design, look.design.primary
     if not name or design.metrics[name].quantile or design.metrics[name].is_per_user:
-        return Finding("pass", None, "Not checked: the primary metric is no rate per session, turn or call.")
+        return not_checked("the primary metric is no rate per session, turn or call.")
     tests = [
         (arm, test) for index, arm in enumerate(design.treatments, 1) if (test := _first_and_later(look, name, index))
     ]
     if not tests:
-        return Finding("pass", None, "Not checked: too few users have come back on a later day.")
+        return not_checked("too few users have come back on a later day.")
     arm, (p, first, later) = min(tests, key=lambda test: test[1])
     if (p := min(p * len(tests), 1.0)) >= design.srm_alpha:
         return Finding("pass", p, "The effect is alike on users' first day and on their later ones.")

@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from liftgate.decide.evidence import LogDay, Look
 from liftgate.decide.health.arms import no_users
@@ -72,11 +72,16 @@ def rejected_rows(look: Look) -> Finding:
         rows = [row for day, row in _days_so_far(look, log).items() if day >= 0]
         rows += [row for row in look.evidence.log_days if row.log == log and row.day is None]
         if unusable := sum(row.unusable_rows for row in rows):
-            # Rounded, so that exactly 1% does not tip over by the last bit.
-            shares[log] = round(unusable / sum(row.delivered_rows for row in rows), 12)
+            shares[log] = unusable / sum(row.delivered_rows for row in rows)
+    return unusable_rows(shares)
+
+
+def unusable_rows(shares: Mapping[str, float]) -> Finding:
+    """From each needed log's share of them, where it has any."""
     if not shares:
         return Finding("pass", 0.0, "Every row of the needed logs in the period is usable.")
-    worst = max(shares.values())
+    # Rounded, so that exactly 1% does not tip over by the last bit.
+    worst = round(max(shares.values()), 12)
     found = listed(f"{percent(share)} of {log}" for log, share in shares.items())
     detail = f"Rows are unusable: {found}. The table data_quality has the files and the reasons; mend them and rerun."
     return Finding("fail" if worst > UNUSABLE_SHARE_TO_FAIL else "warn", worst, detail)

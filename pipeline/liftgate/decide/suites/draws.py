@@ -9,6 +9,7 @@ from itertools import count
 
 import numpy as np
 
+from liftgate.decide.results import CLEARS, HARMS
 from liftgate.decide.suites.evidence import SuiteEvidence
 from liftgate.decide.suites.judging import suite_tests
 from liftgate.decide.suites.values import SuiteValues
@@ -63,6 +64,6 @@ def replay(design: OfflineDesign, evidence: SuiteEvidence, arm: str) -> tuple[Dr
     for number in np.flatnonzero(all_good | any_bad):
         so_far = DrawValues(design, evidence, int(number))
         verdicts = {test.verdict for test in suite_tests(so_far, arm, deciding_only=True)}
-        if verdicts & {"worse", "fail"} or verdicts <= {"better", "pass"}:
+        if verdicts & HARMS or verdicts <= CLEARS:
             return so_far, True
     return every, False

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Mapping
 
 from liftgate.decide.fingerprints import Difference
-from liftgate.decide.health.logs import UNUSABLE_SHARE_TO_FAIL
-from liftgate.decide.results import Finding, Status
+from liftgate.decide.health.logs import unusable_rows
+from liftgate.decide.results import Finding, Status, not_checked
 from liftgate.decide.suites.values import SuiteValues
 from liftgate.decide.wording import counted, listed, p_value, percent
 
@@ -78,14 +78,12 @@ def stale_variants(suite: SuiteValues, digests: Mapping[str, str], other_files: 
         *(f"variants/{arm}.yaml" for arm, was in ran.items() if was not in (None, digests[arm])),
     ]:
         return Finding("hold", None, f"{listed(edited)} changed after the trials ran. Run `liftgate eval` again.")
-    return Finding(
-        "pass",
-        None,
-        "No variant changed after its trials." if digests else "Not checked: Liftgate did not run these arms.",
-    )
+    if not digests:
+        return not_checked("Liftgate did not run these arms.")
+    return Finding("pass", None, "No variant changed after its trials.")
 
 
-def join_rate(suite: SuiteValues) -> Finding:
+def join_rate(suite: SuiteValues, *, is_graded_later: bool = False) -> Finding:
     sums = [one for cases in suite.evidence.arms for one in cases.values()]
     joined = {
         "model_calls": any(one.model_calls for one in sums),
@@ -95,7 +93,9 @@ def join_rate(suite: SuiteValues) -> Finding:
     if shared := sum(one.sharing_an_id for one in sums):
         found = f"{counted(shared, 'trial')} share an invocation_id, and so each other's scores and calls."
         return Finding("fail", None, f"{found} Give each run its own.")
-    for log in suite.design.needed_logs:
+    for log in sorted(suite.design.needed_logs, key=lambda log: log == "scores"):
+        if log == "scores" and is_graded_later and not any(one.graded for one in sums):
+            return Finding("warn", None, "Nothing is graded yet. Run `liftgate judge` on it.")
         if log not in suite.evidence.logs_present:
             return Finding("fail", None, f"The {log} log is absent. Put its files in logs/{log}.")
         if not joined.get(log, True):
@@ -108,16 +108,12 @@ def join_rate(suite: SuiteValues) -> Finding:
 
 def rejected_rows(suite: SuiteValues) -> Finding:
     shares = {log: share for log in suite.design.needed_logs if (share := suite.evidence.unusable_shares.get(log))}
-    if not shares:
-        return Finding("pass", 0.0, "Every row of the needed logs is usable.")
-    found = listed(f"{percent(share)} of {log}" for log, share in shares.items())
-    detail = f"Rows are unusable: {found}. The table data_quality has the files and the reasons; mend them and rerun."
-    return Finding("fail" if max(shares.values()) > UNUSABLE_SHARE_TO_FAIL else "warn", max(shares.values()), detail)
+    return unusable_rows(shares)
 
 
 def behaviour_shift(differences: Mapping[str, Difference], alpha: float) -> Finding:
     if not differences:
-        return Finding("pass", None, "Not checked: there are not two arms with traces to compare.")
+        return not_checked("there are not two arms with traces to compare.")
     p_values = {arm: min(one.p_value * len(differences), 1.0) for arm, one in differences.items()}
     moved = [
         f"{arm} behaves differently ({p_value(p)}), in {differences[arm].moved(alpha)}."

@@ -4,9 +4,13 @@ from collections.abc import Iterator
 
 from liftgate.decide.comparisons import noted
 from liftgate.decide.estimates import Test
+from liftgate.decide.results import MetricResult
+from liftgate.decide.suites.rows import Dated
+from liftgate.decide.suites.scorecards import contract_results
 from liftgate.decide.suites.values import SuiteValues
+from liftgate.decide.wording import counted, listed
 from liftgate.design.metrics import Limit
-from liftgate.design.offline import MIN_PASS_RATE
+from liftgate.design.offline import HARD_CONTRACTS, MIN_PASS_RATE
 from liftgate.stats.comparison import Comparison, Tails
 from liftgate.stats.paired import constant
 
@@ -39,3 +43,26 @@ def suite_tests(suite: SuiteValues, arm: str, *, deciding_only: bool = False, lo
             design.alpha,
             Tails.even(design.alpha / looks),
         )
+
+
+def hard_contracts(dated: Dated, suite: SuiteValues, arm: str) -> MetricResult:
+    """No statistics: one violation fails."""
+    rows = contract_results(dated, suite)
+    own = [row for row in rows if row.arm == arm and row.severity == "hard"]
+    verdict, note = "pass", f"No trial of {arm} breaks a hard contract."
+    if broken := [row for row in own if row.violations]:
+        found = (
+            f"{row.contract} in {counted(row.violations, 'trial')} (such as case {row.example_case})" for row in broken
+        )
+        verdict, note = "fail", f"{arm} breaks the hard contract {listed(found)}."
+    elif unchecked := [f"{row.contract} on {counted(row.unchecked, 'trial')}" for row in own if row.unchecked]:
+        verdict, note = (
+            "inconclusive",
+            f"The logs lack the calls, times, cost or output to check {listed(unchecked)}.",
+        )
+    elif not own:
+        verdict, note = "inconclusive", f"{arm} has no trials of its own to check the contracts on."
+    arms = [list(suite.own(one).values()) for one in (suite.design.control, arm)]
+    shares = [sum(one.hard_violations for one in sums) / max(sum(one.trials for one in sums), 1) for sums in arms]
+    key = dated.experiment, dated.as_of, arm, HARD_CONTRACTS, "guardrail"
+    return MetricResult(*key, shares[0] if arm != suite.design.control else None, shares[1], verdict=verdict, note=note)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import astuple, replace
-from datetime import UTC, date, datetime
+from datetime import date
 from math import comb
 
 import numpy as np
@@ -11,6 +11,7 @@ from liftgate.decide.estimates import NO_INTERVAL
 from liftgate.decide.suites.rows import ArmResult, CaseResult, ContractResult, Dated, PassHat, RunMix, Winner
 from liftgate.decide.suites.values import SuiteValues, means
 from liftgate.decide.wording import number, percent
+from liftgate.design.calendar import day_of
 from liftgate.design.offline import Case
 from liftgate.stats.paired import FEWEST_LABELLED, best_mix, constant, pass_hat
 
@@ -54,7 +55,7 @@ def case_results(key: Dated, suite: SuiteValues, listed: Mapping[str, Case], tex
     for arm in suite.design.logged_arms:
         for id_, one in suite.own(arm).items():
             case = listed.get(id_)
-            if datetime.fromtimestamp(one.shown_us // 10**6, UTC).date() < text_from:
+            if day_of(one.shown_us) < text_from:
                 one = replace(one, input=None, expected_output=None, output=None, rationale=None)
             yield CaseResult(
                 key.experiment,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from liftgate.decide.comparisons import UNMETERED_SHARE_TO_WITHHOLD, noted
+from liftgate.decide.comparisons import UNMETERED_SHARE_TO_WITHHOLD, no_price, noted
 from liftgate.decide.suites.evidence import Cases, SuiteEvidence
 from liftgate.decide.wording import counted, level, percent
 from liftgate.design.offline import SOFT_VIOLATIONS, OfflineDesign
@@ -140,9 +140,8 @@ class SuiteValues:
 def _usage(metric: str, arm: str, cases: Cases) -> tuple[bool, str | None]:
     """Whether the cost or the tokens are known, and a note. What is unknown must not pass for zero."""
     sums, is_cost = list(cases.values()), metric == "cost_per_trial"
-    if is_cost and (models := sorted({one.unpriced_model for one in sums if one.unpriced_model is not None})):
-        model = models[-1] or "calls that name no model"
-        return False, f'There is no price for {model}. Add it under `prices` in liftgate.yaml, where "*" is any other.'
+    if is_cost and (models := {one.unpriced_model for one in sums} - {None}):
+        return False, no_price(models)
     calls, uncalled = sum(one.model_calls for one in sums), sum(one.without_calls for one in sums)
     if not calls or uncalled > UNCALLED_SHARE_TO_WITHHOLD * sum(one.trials for one in sums):
         return False, f"{counted(uncalled, 'trial')} of {arm} have no model call. Check their invocation_id."

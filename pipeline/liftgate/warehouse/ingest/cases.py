@@ -26,10 +26,10 @@ SPELLINGS = {
     "expected_output": ("expectedoutput",),
     "scoring_criteria": ("scoringcriteria",),
 }
-Cases = dict[str, Case]
+GoldenSet = dict[str, Case]
 
 
-def with_cases(project: Project) -> tuple[Project, dict[str, Cases]]:
+def with_cases(project: Project) -> tuple[Project, dict[str, GoldenSet]]:
     """Each design's golden set. A design whose set cannot be read becomes one of the project's problems."""
     found, problems = {}, {}
     for name, design in project.offline.items():
@@ -42,12 +42,12 @@ def with_cases(project: Project) -> tuple[Project, dict[str, Cases]]:
     return replace(project, designs=designs, problems=project.problems | problems), found
 
 
-def read_cases(folder: Folder, label: str, shared_criteria: str | None) -> Cases:
+def read_cases(folder: Folder, label: str, shared_criteria: str | None) -> GoldenSet:
     file = LogFile(folder.root / label, label, "")
     if not file.path.is_file():
         raise LiftgateError(f"{label}: is not a file. Give `cases` a path from the project's folder.")
     rows = _yaml_rows(file) if file.path.suffix.lower() in (".yaml", ".yml") else read_table(file.path, label)
-    cases: Cases = {}
+    cases: GoldenSet = {}
     for number, row in enumerate(rows, 1):
         given = {column_key(name): value for name, value in row.items() if value}
         id_, text, expected, criteria = (

@@ -116,11 +116,11 @@ class TypedRows:
             if kind == "time":
                 read.append(f"{values.as_instant(value, type_, self.settings)} as ts_read")
                 typed.append(f"case when ts_read between {values.FIRST_US} and {values.LAST_US} then ts_read end as ts")
-            elif kind in ("number", "tokens"):
+            elif kind in ("number", "count"):
                 read.append(f"{values.as_number(value, type_, self.settings, may_be_number=is_json)} as {name}_read")
                 # Adding 0 turns -0.0 into 0.0. Data frames write NaN for a missing number.
                 number = (
-                    f"case when abs({name}_read) < {'1e12' if kind == 'tokens' else '1e50'} then {name}_read + 0 end"
+                    f"case when abs({name}_read) < {'1e12' if kind == 'count' else '1e50'} then {name}_read + 0 end"
                 )
                 typed.append(f"{number} as {name}")
             elif name.endswith("_id") and self.batch.format != "parquet":
@@ -151,8 +151,8 @@ class TypedRows:
         )
         rules["ts is null"] = "ts is neither an ISO time nor an epoch number of the years 1980 to 2199"
         for name, kind in self.kinds.items():
-            if kind in ("number", "tokens"):
-                rules |= self._number_rules(name, whole=kind == "tokens")
+            if kind in ("number", "count"):
+                rules |= self._number_rules(name, whole=kind == "count")
             elif self.batch.format == "csv" and (kind == "name" or name.endswith("_id")):
                 rules[f"contains({name}, chr(10))"] = f"{name} has a line break: a stray quote may have joined rows"
                 rules[f"regexp_full_match({name}, '\\d[.,]\\d+E\\+\\d+')"] = f"{name} was rounded by a spreadsheet"

@@ -27,7 +27,7 @@ def _is_time(type_: str) -> bool:
 
 def is_native(kind: Kind, type_: str) -> bool:
     """Whether a source type needs no parsing to be read as this kind."""
-    return _is_time(type_) if kind == "time" else kind in ("number", "tokens") and _is_number(type_)
+    return _is_time(type_) if kind == "time" else kind in ("number", "count") and _is_number(type_)
 
 
 def as_text(value: str, type_: str) -> str:

@@ -16,8 +16,7 @@ import pyarrow.parquet as pq
 from liftgate.design.log_columns import column_key
 from liftgate.design.settings import LogSettings
 from liftgate.errors import LiftgateError
-from liftgate.logs.files import LogFile
-from liftgate.logs.records import replace_durably
+from liftgate.logs.files import LogFile, replace_durably
 from liftgate.warehouse.ingest.readers import MAX_LINE_BYTES, blaming, file_format
 from liftgate.warehouse.ingest.sources import mapped_keys
 

@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import date
@@ -129,8 +129,11 @@ def read_experiments(folder: Folder) -> dict[str, ExperimentTables]:
     return {name: tables for name, tables in sorted(found.items()) if tables.all(ExperimentRow)}
 
 
-def require_published(name: str, known: list[str]) -> None:
-    if name not in known:
+def require_published(name: str, problems: Mapping[str, str | None]) -> None:
+    """`problems` has every experiment."""
+    if problem := problems.get(name):
+        raise LiftgateError(f"{problem}\nMend the design, then run `liftgate run`.")
+    if name not in (known := list(problems)):
         fix = f"{choices(name, known)} A new design needs `liftgate run` first."
         raise LiftgateError(f"No experiment named {name} is published. {fix}")
 
@@ -164,9 +167,7 @@ def newest_day(folder: Folder) -> date | None:
 
 def decisions_on(latest: Latest, name: str, arm: str | None) -> list[Decision]:
     """Raises unless there is at least one that can be acted on."""
-    require_published(name, list(latest.problems))
-    if problem := latest.problems[name]:
-        raise LiftgateError(f"{problem}\nMend the design, then run `liftgate run`.")
+    require_published(name, latest.problems)
     if not (decisions := [row for row in latest.decisions if row.experiment == name]):
         raise LiftgateError(f"{name} has no decision yet. Run `liftgate run` once it has trials, or a day has ended.")
     if not (chosen := [row for row in decisions if arm is None or fold(row.arm) == fold(arm)]):

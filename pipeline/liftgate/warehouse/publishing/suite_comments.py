@@ -10,7 +10,7 @@ _STATEMENT = {"statement": "The same in words."}
 
 SUITE_COMMENTS: dict[str, tuple[str, dict[str, str]]] = {
     "arm_results": (
-        "One row per suite and arm, over all its cases, each case weighing the same.",
+        "One row per experiment and arm, over all its cases, each case weighing the same.",
         {
             **_ARM,
             **_TRIALS,
@@ -29,7 +29,7 @@ SUITE_COMMENTS: dict[str, tuple[str, dict[str, str]]] = {
         },
     ),
     "pass_hat_k": (
-        "One row per suite, arm and k up to 20.",
+        "One row per experiment, arm and k up to 20.",
         {
             **_ARM,
             "k": "A number of trials.",
@@ -38,7 +38,7 @@ SUITE_COMMENTS: dict[str, tuple[str, dict[str, str]]] = {
         },
     ),
     "winners": (
-        "One row per suite of several arms.",
+        "One row per experiment of several arms.",
         {
             **_KEY,
             **_STATEMENT,
@@ -51,7 +51,7 @@ SUITE_COMMENTS: dict[str, tuple[str, dict[str, str]]] = {
         },
     ),
     "case_results": (
-        "One row per suite, arm and case. The texts are of the trial nearest the mean score, cut to 2,000 characters.",
+        "One row per experiment, arm and case. Texts are of the trial nearest the mean score, cut to 2,000 characters.",
         {
             **_ARM,
             **_TRIALS,
@@ -68,7 +68,7 @@ SUITE_COMMENTS: dict[str, tuple[str, dict[str, str]]] = {
         },
     ),
     "contract_results": (
-        "One row per suite, arm and contract.",
+        "One row per experiment, arm and contract.",
         {
             **_ARM,
             "contract": "Its name in the design.",
@@ -80,7 +80,7 @@ SUITE_COMMENTS: dict[str, tuple[str, dict[str, str]]] = {
         },
     ),
     "grader_results": (
-        "One row per suite, grader and arm, against the design's trusted_grader.",
+        "One row per experiment, grader and arm, against the design's trusted_grader.",
         {
             **_KEY,
             "grader": "The grader; trials.score is the trials log's own score.",
@@ -106,7 +106,7 @@ SUITE_COMMENTS: dict[str, tuple[str, dict[str, str]]] = {
         },
     ),
     "run_mixes": (
-        "One row per suite and arm that has a stand-in.",
+        "One row per experiment and arm that has a stand-in.",
         {
             **_ARM,
             **_STATEMENT,
@@ -117,17 +117,17 @@ SUITE_COMMENTS: dict[str, tuple[str, dict[str, str]]] = {
         },
     ),
     "coverage": (
-        "One row per suite and dimension of coverage.",
+        "One row per experiment and dimension of coverage.",
         {
             **_DIMENSION,
-            "covered": "How many the suite reaches.",
+            "covered": "How many the trials reach.",
             "total": "How many are declared or seen anywhere; for paths, an estimate. Null when unknown.",
             "share": "covered over total.",
             "detail": "What is missing.",
         },
     ),
     "coverage_gaps": (
-        "What is declared, or done in production, and never in the suite. At most 50 rows a dimension.",
+        "What is declared, or done in production, and never in the trials. At most 50 rows a dimension.",
         {
             **_DIMENSION,
             "item": "The tool, path, state, boundary or model.",

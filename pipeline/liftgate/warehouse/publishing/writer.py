@@ -13,7 +13,8 @@ from liftgate.design.online import OnlineDesign
 from liftgate.design.project import Project
 from liftgate.design.shadow import ShadowDesign
 from liftgate.errors import LiftgateError
-from liftgate.logs.records import replace_durably, to_table
+from liftgate.logs.files import replace_durably
+from liftgate.logs.records import dataclass_table
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.marts import logs_present
 from liftgate.warehouse.plan_tables import Plan, analysis_ids
@@ -59,7 +60,7 @@ def _write_results(connection: Connection, plan: Plan, rows: Iterable[object]) -
         by_type[type(row)].append(row)
     connection.execute("set preserve_insertion_order = true")
     for kind, name in TABLES.items():
-        connection.register("given", to_table(kind, by_type[kind]))
+        connection.register("given", dataclass_table(kind, by_type[kind]))
         in_utc = "".join(
             f"replace ({one.name}::timestamp as {one.name})" for one in fields(kind) if one.type is datetime
         )
