@@ -12,7 +12,7 @@ from liftgate.warehouse.dbt_runner import DbtProject
 from liftgate.warehouse.marts import row_counts
 
 DBT_ID = "dagster_dbt/unique_id"
-SKIPPED = {"skipped": "No design needs it."}
+SKIPPED = {"skipped": "It is up to date, or no design needs it."}
 
 
 def model_assets(partitions: dg.DailyPartitionsDefinition, project: DbtProject) -> dg.AssetsDefinition:

@@ -67,7 +67,7 @@ class Run:
         ]
         self.plan = Plan(self.project, [self._experiment(name, through) for name in self.project.online], suites)
         self._ingested: dict[str, Ingested] = {}
-        self._is_planned = self._is_published = False
+        self._is_published = False
 
     def _digests(self, name: str, design: OfflineDesign) -> dict[str, str]:
         if not any(run.experiment == name for run in self.eval_runs):
@@ -91,17 +91,21 @@ class Run:
         return self._ingested[log]
 
     def write_plan(self) -> None:
-        if not self._is_planned:
-            with self.engine.connect() as connection:
+        with self.engine.connect() as connection:
+            if not is_built(connection, self.plan):
                 write_plan(connection, self.plan)
-            self._is_planned = True
 
     def build(self) -> list[NodeResult]:
-        """The models absorb changes together, so selecting any of them builds all, on fresh inputs."""
+        """The models absorb changes together, so selecting any of them builds all, on fresh inputs.
+
+        None is run when neither the logs nor the plan changed, as after an approval.
+        """
         for log in LOG_COLUMNS:
             self.ingest(log)
-        self.write_plan()
         with self.engine.connect() as connection:
+            if is_built(connection, self.plan):
+                return []
+            write_plan(connection, self.plan)
             variables = start_build(self.engine, connection, self.plan)
             require_own_invocations(self.engine, connection, variables["last_file_id"])
         command = BUILD if self.plan.suites else BUILD + WITHOUT_SUITES
