@@ -3,7 +3,7 @@ PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11; do \
 	$$p -c "import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))" 2>/dev/null && echo $$p && break; done)
 BIN := .venv/bin
 
-.PHONY: install install-spark demo test test-spark bench bench-spark lint wheel-check lock
+.PHONY: install install-spark demo test test-spark bench bench-spark docs lint wheel-check lock
 
 install: .venv/installed
 
@@ -40,6 +40,9 @@ bench: install
 	$(BIN)/python benchmarks/suites.py $(HOTPOTQA)
 	$(BIN)/python benchmarks/stopping.py $(HOTPOTQA)
 	$(BIN)/python benchmarks/overhead.py
+
+docs: install
+	$(BIN)/python docs/generate.py
 
 # mypy reads pyspark's types. Java is not needed.
 lint: install-spark

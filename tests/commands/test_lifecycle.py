@@ -1,9 +1,7 @@
 """The example in docs/, and the rules of promotion."""
 
 import json
-import re
 import runpy
-import shlex
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -13,6 +11,7 @@ import pytest
 import liftgate
 from helpers.golden import SCRIPTED, write_golden, write_module
 from helpers.model_server import model_server
+from helpers.pages import follow
 from liftgate.errors import LiftgateError
 from liftgate.evals.promotion import decide_on, roll_back
 from liftgate.logs.records import read_records
@@ -24,13 +23,9 @@ EXAMPLE = Path(__file__).parents[2] / "docs/example"
 def test_the_example(project):
     shutil.copytree(EXAMPLE, project.root)
     rewrite = runpy.run_path(str(EXAMPLE / "scripted_rewriter.py"))["REWRITE"]
-    steps = re.findall(r"^\$ liftgate (.*)\n((?:[^$`].*\n)*)", (EXAMPLE / "README.md").read_text(), re.M)
     with model_server(lambda _: json.dumps(rewrite)) as server:
         project.write("liftgate.yaml", {"rewriter": {"model": "m", "base_url": server.url}})
-        for command, expected in steps:
-            printed = project.command(*shlex.split(command)).out
-            assert [line for line in expected.splitlines() if line not in printed] == [], printed
-    assert len(steps) == 4
+        assert follow(EXAMPLE / "README.md", project) == 4
     assert liftgate.active_variant(project.root) == {"prompt": rewrite["prompt"]}
     shown = {case["id"] for case in json.loads(server.requests[0]["user"])["failures"]}
     tested = {row.case_id for row in project.rows("case_results", experiment="prices-r1")}

@@ -11,6 +11,7 @@ from liftgate.decide.wording import percent
 from liftgate.design.project import Folder, load_project
 from liftgate.report.evaluations import spending
 from liftgate.report.terminal import console, plain, warn
+from liftgate.warehouse.publishing.reader import read_status
 
 
 def eval_(
@@ -35,8 +36,9 @@ def eval_(
     code = print_and_judge(folder, name)
     for one in evaluated.proposals:
         if not isinstance(one, str):
-            one = f"Proposal {one.proposal} is open. To accept it: liftgate approve {one.proposal} --by NAME"
-        console().print(plain(one))
+            status = next(status for status, _ in read_status(folder) if status.digest == one.digest)
+            one = f"Proposal {one.proposal} is open. Its evidence is {status.summary}.\nNext step: {status.next_step}"
+        console().print(plain(one), soft_wrap=True)
     raise typer.Exit(code)
 
 

@@ -7,10 +7,11 @@ from string import Template
 from liftgate.cli.options import ProjectOption
 from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.design.project import Folder
+from liftgate.design.schema import schema_text
 
 
 def init(project: ProjectOption = None) -> None:
-    """Start a project, with a commented design. Files that exist are kept."""
+    """Start a project, with a commented design. Files that exist are kept, but for the editors' schemas."""
     folder = Folder.locate(project)
     today = datetime.now(UTC).date()
     dates = {"start": today, "end": today + timedelta(13)}
@@ -26,4 +27,9 @@ def init(project: ProjectOption = None) -> None:
             text = files("liftgate.cli").joinpath("templates", template).read_text(encoding="utf-8")
             target.write_text(Template(text).substitute(dates), encoding="utf-8")
             print(f"Wrote {target}")
+    # Always, so that running it again brings them up to this version.
+    (folder.root / "schemas").mkdir(exist_ok=True)
+    for subject in ("design", "settings"):
+        (folder.root / f"schemas/{subject}.json").write_text(schema_text(subject), encoding="utf-8")
+    print(f"Wrote {folder.root / 'schemas'}, from which editors complete the keys")
     print("Next: edit the design in experiments/, put your logs in logs/, and run `liftgate run`.")

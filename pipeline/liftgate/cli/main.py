@@ -20,9 +20,11 @@ from liftgate.cli import (
     probe,
     report,
     run,
+    schema,
     shadow,
     size,
     sql,
+    status,
     ui,
     variants,
 )
@@ -38,10 +40,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-COMMANDS: list[Callable[..., None]] = [demo.demo, init.init, run.run, gate.gate, report.report, sql.sql, ui.ui]
+COMMANDS: list[Callable[..., None]] = [
+    demo.demo,
+    init.init,
+    run.run,
+    status.status,
+    gate.gate,
+    report.report,
+    sql.sql,
+    ui.ui,
+]
 COMMANDS += [size.size, aa.aa, import_.import_, eval_.eval_, judge.judge, probe.mutate, probe.relations, eval_.improve]
 COMMANDS += [variants.variants, variants.approve, variants.decline, variants.rollback]
-COMMANDS += [shadow.shadow, forget.forget, forget.expire]
+COMMANDS += [shadow.shadow, forget.forget, forget.expire, schema.schema]
 for command in COMMANDS:
     app.command(command.__name__.rstrip("_"))(command)
 

@@ -1,6 +1,7 @@
 """liftgate variants, approve, decline and rollback"""
 
 import json
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -12,14 +13,18 @@ from liftgate.logs.records import read_records
 from liftgate.logs.versions import Registry, VariantEvent
 from liftgate.report import evaluations
 from liftgate.report.terminal import console, plain, print_rows
+from liftgate.warehouse.publishing.reader import read_status
 
 ProposalArgument = Annotated[str, typer.Argument(help="The proposal's number, or its variant's name.")]
 
 
 def variants(project: ProjectOption = None, as_json: JsonOption = False) -> None:
     """List every version of each agent, and the proposals to change the active one."""
-    registry = Registry(read_records(Folder.locate(project), VariantEvent))
-    versions, proposals = list(registry.versions.values()), list(registry.proposals.values())
+    folder = Folder.locate(project)
+    registry = Registry(read_records(folder, VariantEvent))
+    stages = {one.digest: one.summary for one, _ in read_status(folder)} if folder.published.exists() else {}
+    versions = list(registry.versions.values())
+    proposals = [replace(one, stages=stages.get(one.digest)) for one in registry.proposals.values()]
     if as_json:
         listed = [vars(one) | {"content": json.loads(one.content)} for one in versions]
         print(json.dumps({"versions": listed, "proposals": list(map(vars, proposals))}, indent=2, default=str))
@@ -41,6 +46,9 @@ def approve(
     loaded = load_project(Folder.locate(project))
     publish(loaded)
     approved = decide_on(loaded.folder, proposal, by, note, approve=True)
+    for status, _ in read_status(loaded.folder):
+        if (status.variant, status.digest) == (approved.variant, approved.digest):
+            console().print(plain(f"Its evidence is {status.summary}."))
     console().print(
         plain(f"{approved.variant} ({approved.digest}) is active. `liftgate rollback --by NAME` undoes this.")
     )

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from liftgate.design.fields import KeyProblem, Prose, Section, Text, as_list, choices
 from liftgate.design.log_columns import LOG_COLUMNS, column_key
+from liftgate.design.stages import Stage
 
 Rate = Annotated[float, Field(ge=0)]
 
@@ -98,6 +99,7 @@ class Settings(Section):
     webhook: Annotated[Webhook | None, BeforeValidator(_as_webhook)] = None
     judge: Endpoint | None = None
     rewriter: Endpoint | None = None
+    require_stages: Annotated[tuple[Stage, ...], BeforeValidator(as_list)] = ()
     raw_text_days: Annotated[int, Field(ge=1, le=36_500)] | None = None
     memory_limit: Annotated[str, AfterValidator(_size)] | None = None
     engine: Literal["duckdb", "spark"] = "duckdb"

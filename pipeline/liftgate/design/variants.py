@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -66,3 +67,12 @@ def current_digest(folder: Folder, name: str) -> str | None:
         return load_variant(folder, name).digest
     except LiftgateError:
         return None
+
+
+def current_variants(folder: Folder) -> list[Variant]:
+    """Those whose files can be read."""
+    found = []
+    for path in sorted(folder.root.glob("variants/[!.]*.yaml")):
+        with suppress(LiftgateError):
+            found.append(load_variant(folder, path.stem))
+    return found

@@ -10,13 +10,13 @@ from typing import Any
 from liftgate.decide.results import Decision
 from liftgate.decide.suites.rows import ArmResult
 from liftgate.design.fields import choices
-from liftgate.design.project import Folder
+from liftgate.design.project import Folder, load_project
 from liftgate.design.variants import Variant, current_digest
 from liftgate.errors import LiftgateError
 from liftgate.logs.locks import waiting_lock
 from liftgate.logs.records import append_records, read_records
 from liftgate.logs.versions import Proposal, Registry, VariantEvent, Version
-from liftgate.warehouse.publishing.reader import ExperimentTables, read_experiments
+from liftgate.warehouse.publishing.reader import ExperimentTables, read_experiments, read_latest, read_status
 
 
 @contextmanager
@@ -105,6 +105,7 @@ def decide_on(folder: Folder, which: str, person: str, note: str | None, *, appr
             raise LiftgateError(f"Proposal {proposal.proposal} was already {proposal.status}{by}.")
         if approve:
             _require_evidence(folder, proposal)
+            _require_stages(folder, proposal)
         more = {"proposal": proposal.proposal, "replaces": proposal.replaces, "person": _named(person), "note": note}
         add("approve" if approve else "decline", proposal, proposal.experiment, **more)
     return registry.proposals[proposal.proposal]
@@ -125,6 +126,19 @@ def _require_evidence(folder: Folder, proposal: Proposal) -> None:
     ):
         raise LiftgateError(
             f"{proposal.experiment} no longer says that {proposal.variant} ships against the active one. {again}"
+        )
+
+
+def _require_stages(folder: Folder, proposal: Proposal) -> None:
+    if not load_project(folder).settings.require_stages:
+        return
+    if problems := [problem for problem in read_latest(folder).problems.values() if problem]:
+        raise LiftgateError("\n".join([*problems, "Mend that first: a design that cannot be read may reject it."]))
+    status = next(one for one, _ in read_status(folder) if one.digest == proposal.digest)
+    if status.missing:
+        raise LiftgateError(
+            f"Proposal {proposal.proposal} cannot be approved yet: require_stages in liftgate.yaml needs "
+            f"{proposal.variant} to ship at {status.missing}. {status.next_step}"
         )
 
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import date, datetime
 
 from liftgate.design.variants import Variant
 from liftgate.logs.records import Record
@@ -31,6 +31,16 @@ class VariantEvent(Record):
 
 
 @dataclass(frozen=True)
+class ServedVariant(Record):
+    """The digest that a live test's variant had when the test first had results. A later edit earns nothing from it."""
+
+    log = "served_variants"
+    start: date
+    variant: str
+    digest: str
+
+
+@dataclass(frozen=True)
 class Version:
     agent: str
     variant: str
@@ -55,6 +65,8 @@ class Proposal:
     status: str = "open"
     person: str | None = None
     note: str | None = None
+    stages: str | None = None
+    """The variant's evidence at each stage, as published."""
 
 
 class Registry:
@@ -63,6 +75,8 @@ class Registry:
         self.proposals: dict[int, Proposal] = {}
         self.lineage: dict[str, list[str]] = {}
         """By agent, the digests that a rollback can go back through. The last is active."""
+        self.changed_on: dict[str, date] = {}
+        """By agent, the last day on which one active version replaced another."""
         for event in events:
             self.apply(event)
 
@@ -86,6 +100,7 @@ class Registry:
     def _activate(self, event: VariantEvent) -> None:
         lineage = self.lineage.setdefault(event.agent, [])
         if event.replaces:
+            self.changed_on[event.agent] = event.recorded_at.date()
             self.versions[event.replaces] = replace(self.versions[event.replaces], status=ARCHIVED)
         self.versions[event.digest] = replace(self.versions[event.digest], status=ACTIVE)
         lineage[:] = lineage[:-1] if event.event == "rollback" else [*lineage, event.digest]

@@ -46,7 +46,8 @@ def rehearse(folder: Folder, name: str | None, source: str | None, progress: Pro
             periods = {one: _period(connection, run, one, source) for one in names}
         planned = {one: plan_rehearsal(project, one, *period) for one, period in periods.items()}
         run.plan = Plan(project, [*run.plan.experiments, *planned.values()], run.plan.suites)
-        run.build()
+        # The sample is read through views, which Spark keeps for one session.
+        run.build(even_if_built=True)
         rehearsals = []
         with run.engine.connect() as connection:
             evidence = read_evidence(run.engine, connection, run.plan)

@@ -10,6 +10,7 @@ from liftgate.analysis.history import new_decision_records, new_design_records
 from liftgate.analysis.notices import due_notices
 from liftgate.analysis.relatives import Relatives
 from liftgate.analysis.results import Results
+from liftgate.analysis.variants import Variants
 from liftgate.decide.results import newest
 from liftgate.design.calendar import ONE_DAY
 from liftgate.design.log_columns import LOG_COLUMNS
@@ -21,7 +22,7 @@ from liftgate.errors import LiftgateError
 from liftgate.logs.evaluations import MutantResult, RelationResult, edited_files, read_eval_runs
 from liftgate.logs.locks import waiting_lock
 from liftgate.logs.records import DecisionRecord, DesignRecord, NoticeRecord, append_records, read_records
-from liftgate.logs.versions import Registry, VariantEvent
+from liftgate.logs.versions import Registry, ServedVariant, VariantEvent
 from liftgate.orchestration.stamps import inputs_stamp
 from liftgate.orchestration.webhook import post
 from liftgate.progress import Progress
@@ -67,7 +68,7 @@ class Run:
         ]
         self.plan = Plan(self.project, [self._experiment(name, through) for name in self.project.online], suites)
         self._ingested: dict[str, Ingested] = {}
-        self._is_published = False
+        self._is_planned = self._is_published = False
 
     def _digests(self, name: str, design: OfflineDesign) -> dict[str, str]:
         if not any(run.experiment == name for run in self.eval_runs):
@@ -92,10 +93,11 @@ class Run:
 
     def write_plan(self) -> None:
         with self.engine.connect() as connection:
-            if not is_built(connection, self.plan):
+            if not self._is_planned and not is_built(connection, self.plan):
                 write_plan(connection, self.plan)
+                self._is_planned = True
 
-    def build(self) -> list[NodeResult]:
+    def build(self, *, even_if_built: bool = False) -> list[NodeResult]:
         """The models absorb changes together, so selecting any of them builds all, on fresh inputs.
 
         None is run when neither the logs nor the plan changed, as after an approval.
@@ -103,9 +105,10 @@ class Run:
         for log in LOG_COLUMNS:
             self.ingest(log)
         with self.engine.connect() as connection:
-            if is_built(connection, self.plan):
+            if is_built(connection, self.plan) and not even_if_built:
                 return []
-            write_plan(connection, self.plan)
+            if not self._is_planned:
+                write_plan(connection, self.plan)
             variables = start_build(self.engine, connection, self.plan)
             require_own_invocations(self.engine, connection, variables["last_file_id"])
         command = BUILD if self.plan.suites else BUILD + WITHOUT_SUITES
@@ -130,20 +133,24 @@ class Run:
         changes = new_decision_records(self.results.decisions, history, self.now)
         designs = new_design_records(self.results.analyses, self.design_history, self.now)
         designs_so_far = [*self.design_history, *designs]
+        registry = Registry(self.variant_history)
+        variants = Variants(self.project, self.results, registry, read_records(self.folder, ServedVariant), self.now)
         self.progress("Publishing", "")
         with publishing(
             self.engine,
             self.plan,
-            chain(self.results.rows(), history, changes, designs_so_far, self._evaluation_rows()),
+            chain(
+                self.results.rows(), history, changes, designs_so_far, variants.rows(), self._evaluation_rows(registry)
+            ),
         ):
             # History first: a kill in between must not leave estimates on show that no record knows of.
             append_records(self.folder, designs)
             append_records(self.folder, changes)
+            append_records(self.folder, variants.newly_served)
         self._is_published = True
 
-    def _evaluation_rows(self) -> Iterator[object]:
-        registry = Registry(self.variant_history)
-        yield from (*self.eval_runs, *self.variant_history, *registry.versions.values(), *registry.proposals.values())
+    def _evaluation_rows(self, registry: Registry) -> Iterator[object]:
+        yield from (*self.eval_runs, *self.variant_history, *registry.versions.values())
         yield from (*read_records(self.folder, MutantResult), *read_records(self.folder, RelationResult))
 
     def write_reports(self) -> str | None:

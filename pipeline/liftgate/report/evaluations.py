@@ -13,7 +13,7 @@ Result = TypeVar("Result", MutantResult, RelationResult)
 MUTANT_HEADER = ("Mutant", "Change", "Mean score", "p", "Result")
 RELATION_HEADER = ("Relation", "Cases", "Violations", "Disagrees with itself", "Verdict", "Example")
 VERSION_HEADER = ("Agent", "Variant", "Digest", "Status", "First seen")
-PROPOSAL_HEADER = ("Proposal", "Variant", "Status", "Evidence")
+PROPOSAL_HEADER = ("Proposal", "Variant", "Status", "Stages", "Opened by")
 
 
 def spending(run: EvalRun) -> str:
@@ -75,6 +75,7 @@ def proposal_rows(proposals: Sequence[Proposal]) -> Rows:
             str(one.proposal),
             one.variant,
             f"{one.status} by {one.person}" if one.person else one.status,
+            one.stages or "",
             f"{one.experiment}: {one.evidence}",
         )
         for one in proposals

@@ -11,7 +11,8 @@ from liftgate.decide.results import Decision, HealthCheck, ProductionCheck
 from liftgate.design.project import Folder
 from liftgate.logs.files import replace_durably
 from liftgate.report import evaluations, figures, lines, provenance, suites, trends
-from liftgate.warehouse.publishing.reader import ExperimentTables, read_experiments, read_latest
+from liftgate.report.status import cards
+from liftgate.warehouse.publishing.reader import ExperimentTables, read_experiments, read_latest, read_status
 from liftgate.warehouse.publishing.tables import TABLES
 
 INDEX = "index.html"
@@ -30,7 +31,8 @@ def write_reports(folder: Folder) -> None:
     warnings = [
         one.detail for one in read_latest(folder).checks if isinstance(one, ProductionCheck) and one.status == "warn"
     ]
-    pages[INDEX] = _templates().get_template("index.html").render(experiments=rows, warnings=warnings)
+    index = _templates().get_template("index.html")
+    pages[INDEX] = index.render(experiments=rows, warnings=warnings, variants=cards(read_status(folder)))
     folder.reports.mkdir(exist_ok=True)
     # A removed design's page would go on saying `ship`.
     remove_reports(folder, but=pages)

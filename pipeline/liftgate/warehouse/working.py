@@ -69,8 +69,9 @@ create table state.progress as select 0 as last_file_id, false as is_building, n
 def code_digest() -> str:
     """Changes with the code and the engine, whose older state must not be trusted."""
     digest = hashlib.sha256(duckdb.__version__.encode())
-    sources = [*PACKAGE.rglob("*.py"), *DBT_PROJECT.glob("[dp]*.yml"), *DBT_PROJECT.glob("m*/**/*.*")]
-    for path in sorted(sources):
+    # Sorted apart, so that a checkout and a wheel agree.
+    models = [*DBT_PROJECT.glob("[dp]*.yml"), *DBT_PROJECT.glob("m*/**/*.*")]
+    for path in (*sorted(PACKAGE.rglob("*.py")), *sorted(models)):
         digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
 

@@ -1,3 +1,4 @@
+# yaml-language-server: $$schema=../schemas/design.json
 # This file's name is the experiment's name: the `experiment` that its exposures log.
 # Settle the design before the test starts. A change after results were seen needs an `amended` reason.
 kind: online
@@ -13,6 +14,7 @@ outcome_window: 72h                    # how long a session's outcomes may take 
 
 cuped: {days: 14}                      # users' earlier days narrow the intervals
 # analysis: sequential                 # lets a clear win ship early
+# variants: {control: v1, treatment: v2}   # the files in variants/ that the arms serve
 # same_model: false                    # when the model is the change
 
 primary: resolution_rate               # must improve

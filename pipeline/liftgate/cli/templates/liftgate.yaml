@@ -1,3 +1,4 @@
+# yaml-language-server: $$schema=schemas/settings.json
 # USD per million tokens, by model_version. Needed for cost unless the calls log cost_usd.
 prices:
   # flash-001: {input: 0.30, cached_input: 0.075, output: 2.50}
@@ -16,5 +17,8 @@ prices:
 
 # The model that grades, for `grader: judge`. Its key comes from OPENAI_API_KEY.
 # judge: {model: gpt-4o-mini}
+
+# The stages at which a variant must ship before anyone can approve it.
+# require_stages: [golden_set, shadow, live]
 
 # memory_limit: 3GB

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 import duckdb
 
+from liftgate.decide.readiness import VariantEvidence, VariantStatus
 from liftgate.decide.results import Decision, HealthCheck, ProductionCheck
 from liftgate.design.fields import choices, fold
 from liftgate.design.project import Folder
@@ -127,6 +128,16 @@ def read_experiments(folder: Folder) -> dict[str, ExperimentTables]:
                 found[row.get("experiment", "")].rows[kind].append(kind(**row))
     # The histories also know experiments whose design is gone.
     return {name: tables for name, tables in sorted(found.items()) if tables.all(ExperimentRow)}
+
+
+def read_status(folder: Folder) -> list[tuple[VariantStatus, list[VariantEvidence]]]:
+    with _reading(folder) as connection:
+        statuses = [VariantStatus(**row) for row in fetch_dicts(connection, "from variant_status order by rowid")]
+        evidence = [VariantEvidence(**row) for row in fetch_dicts(connection, "from variant_evidence order by rowid")]
+    return [
+        (status, [one for one in evidence if (one.variant, one.digest) == (status.variant, status.digest)])
+        for status in statuses
+    ]
 
 
 def require_published(name: str, problems: Mapping[str, str | None]) -> None:

@@ -13,6 +13,7 @@ _STEP = {
     "person": "Who decided.",
     "note": "Their reason.",
 }
+_STAGE = "the first of reject, ship, collecting, inconclusive, invalid and not run that any says, or missing."
 
 RUNNER_COMMENTS: dict[str, tuple[str, dict[str, str]]] = {
     "eval_runs": (
@@ -84,6 +85,36 @@ RUNNER_COMMENTS: dict[str, tuple[str, dict[str, str]]] = {
             "experiment": "The experiment whose `ship` opened it.",
             "evidence": "That decision's reason.",
             "status": "open, approved, declined, or superseded when another version became active.",
+            "stages": "The variant's result at each stage, as in variant_status.",
+        },
+    ),
+    "variant_status": (
+        "One row per version of a variant: how far it has come.",
+        {
+            **_VERSION,
+            "status": "CANDIDATE, ACTIVE or ARCHIVED.",
+            "is_current": "Whether its file still has this content.",
+            "golden_set": f"Of its golden sets: {_STAGE}",
+            "shadow": f"Of its shadows: {_STAGE}",
+            "live": f"Of its live tests: {_STAGE}",
+            "missing": "The stages of require_stages, or else of all three, at which it does not ship yet.",
+            "proposal": "The number of its open proposal.",
+            "next_step": "What to do with it.",
+        },
+    ),
+    "variant_evidence": (
+        "One row per version of a variant and treatment arm that has its digest, or else its name.",
+        {
+            "variant": _VERSION["variant"],
+            "digest": _VERSION["digest"],
+            "stage": "golden_set, shadow or live.",
+            "experiment": _RECORD["experiment"],
+            "arm": "The arm that ran or served it.",
+            "baseline": "The variant that it was compared with, where that is known.",
+            "as_of": "The day of the newest decision.",
+            "decision": "That decision, or not run.",
+            "reason": "Its reason, or how to run it.",
+            "discounted": "Why it does not count for this version. Null when it counts.",
         },
     ),
 }

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from liftgate.decide.details import AgeEffect, DayEffect, DayEnrolment, MetricDefinition, ModelVersion, SegmentResult
+from liftgate.decide.readiness import VariantEvidence, VariantStatus
 from liftgate.decide.results import Decision, HealthCheck, MetricResult, ProductionCheck
 from liftgate.decide.suites import rows
 from liftgate.logs.evaluations import EvalRun, MutantResult, RelationResult
@@ -58,4 +59,6 @@ TABLES = RESULT_TABLES | {
     VariantEvent: "variant_history",
     Version: "variants",
     Proposal: "proposals",
+    VariantStatus: "variant_status",
+    VariantEvidence: "variant_evidence",
 }

@@ -1,0 +1,144 @@
+"""Matching each experiment's newest decision to the version of the variant that it was about."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from liftgate.analysis.offline import OfflineAnalysis
+from liftgate.analysis.online import OnlineAnalysis
+from liftgate.analysis.results import Results
+from liftgate.decide.readiness import NOT_RUN, Standing, VariantEvidence
+from liftgate.decide.results import Decision, newest
+from liftgate.design.project import Project
+from liftgate.design.shadow import ShadowDesign
+from liftgate.design.stages import STAGE_OF_KIND
+from liftgate.design.variants import DEFAULT_AGENT, current_variants
+from liftgate.logs.versions import CANDIDATE, Registry, ServedVariant
+
+DIGEST = re.compile("[0-9a-f]{16}")
+
+
+@dataclass(frozen=True)
+class Tested:
+    """One treatment arm of one experiment."""
+
+    experiment: str
+    kind: str
+    arm: str
+    variant: str
+    """As the design names it."""
+    digest: str | None
+    baseline_digest: str | None
+    decision: Decision | None
+    how_to_run: str
+
+
+class Variants:
+    def __init__(
+        self, project: Project, results: Results, registry: Registry, served: Sequence[ServedVariant], now: datetime
+    ) -> None:
+        self.project, self.registry, self.served, self.now = project, registry, list(served), now
+        self.files = {one.name: one for one in current_variants(project.folder)}
+        self.digests = {name: one.digest for name, one in self.files.items()}
+        self.decisions = {(row.experiment, row.arm): row for row in newest(results.decisions)}
+        self.newly_served: list[ServedVariant] = []
+        self.tested = [one for analysis in results.offline for one in self._suite_arms(analysis)]
+        self.tested += [one for analysis in results.online for one in self._live_arms(analysis)]
+        self.tested.sort(key=lambda one: list(STAGE_OF_KIND).index(one.kind))
+
+    def rows(self) -> Iterator[object]:
+        """Every version's status and evidence, and the proposals with theirs."""
+        summaries = {}
+        for standing in self._standings():
+            yield (row := standing.row())
+            yield from standing.evidence
+            summaries[row.digest] = row.summary
+        yield from (replace(one, stages=summaries.get(one.digest)) for one in self.registry.proposals.values())
+
+    def _suite_arms(self, analysis: OfflineAnalysis) -> Iterator[Tested]:
+        name, design = analysis.name, analysis.design
+
+        def ran(arm: str) -> str | None:
+            return next((sums.variant_digest for sums in analysis.values.own(arm).values()), None)
+
+        for arm in design.treatments:
+            if isinstance(design, ShadowDesign):
+                declared, how = design.candidate_digest, f"Tee requests to it, or run `liftgate shadow {name} FILE`."
+            else:
+                declared, how = self.digests.get(arm), f"Run `liftgate eval {name}`."
+            has_run, baseline = bool(analysis.values.own(arm)), ran(design.control) if arm != design.control else None
+            # Another tee may log no digest. The design declared one before it ran, which a golden set's does not.
+            digest = ran(arm) or (declared if design.kind != "offline" or not has_run else None)
+            decision = self.decisions.get((name, arm)) if has_run else None
+            yield Tested(name, design.kind, arm, arm, digest, baseline, decision, how)
+
+    def _live_arms(self, analysis: OnlineAnalysis) -> Iterator[Tested]:
+        name, design = analysis.name, analysis.design
+        digests = {arm: self._served(analysis, given) for arm, given in design.variants.items()}
+        how = f"Serve it in {name} from {design.start}, and run `liftgate run` each day."
+        for arm in design.treatments:
+            if arm in digests:
+                given, decision = design.variants[arm], self.decisions.get((name, arm))
+                yield Tested(name, design.kind, arm, given, digests[arm], digests.get(design.control), decision, how)
+
+    def _served(self, analysis: OnlineAnalysis, given: str) -> str | None:
+        if DIGEST.fullmatch(given):
+            return given
+        key = analysis.name, analysis.design.start, given
+        for record in (*self.served, *self.newly_served):
+            if (record.experiment, record.start, record.variant) == key:
+                return record.digest
+        if (digest := self.digests.get(given)) and analysis.evidence.enrolments and analysis.looks:
+            self.newly_served.append(ServedVariant(self.now, *key, digest))
+        return digest
+
+    def _standings(self) -> Iterator[Standing]:
+        agents = {(one.variant, one.digest): one.agent for one in self.registry.versions.values()}
+        agents |= {(name, self.digests[name]): one.agent for name, one in self.files.items()}
+        for one in self.tested:
+            if one.digest and not any(digest == one.digest for _, digest in agents):
+                agents[one.variant, one.digest] = DEFAULT_AGENT
+        names = {digest: name for name, digest in agents}
+        for (name, digest), agent in sorted(agents.items(), key=lambda item: (item[1], item[0][0])):
+            version, active = self.registry.versions.get(digest), self.registry.active(agent)
+            is_current = self.digests.get(name) == digest
+            evidence = [
+                self._evidence(one, agent, name, digest, names)
+                for one in self.tested
+                if one.digest == digest or (is_current and one.variant == name)
+            ]
+            proposals = (
+                one for one in self.registry.proposals.values() if (one.digest, one.status) == (digest, "open")
+            )
+            yield Standing(
+                *(agent, name, digest, version.status if version else CANDIDATE, is_current, evidence),
+                proposal=next(proposals, None),
+                active=active.variant if active else None,
+                required=self.project.settings.require_stages,
+            )
+
+    def _evidence(self, one: Tested, agent: str, name: str, digest: str, names: dict[str, str]) -> VariantEvidence:
+        found = one.decision
+        result = (found.as_of, found.decision, found.reason) if found else (None, NOT_RUN, one.how_to_run)
+        baseline = names.get(one.baseline_digest or "", one.baseline_digest)
+        place = STAGE_OF_KIND[one.kind], one.experiment, one.arm, baseline
+        return VariantEvidence(name, digest, *place, *result, self._discounted(one, agent, digest))
+
+    def _discounted(self, one: Tested, agent: str, digest: str) -> str | None:
+        if one.digest != digest:
+            return f"It is about another version, {one.digest}." if one.digest else "Its trials log no variant_digest."
+        active, changed_on = self.registry.active(agent), self.registry.changed_on.get(agent)
+        if not active or active.digest == digest:
+            return None
+        if one.baseline_digest not in (None, active.digest):
+            return f"Its baseline is not the active version, {active.digest}."
+        if (
+            not one.baseline_digest
+            and one.kind != "offline"
+            and one.decision
+            and changed_on
+            and one.decision.as_of < changed_on
+        ):
+            return f"It ended before the active version changed, on {changed_on}."
+        return None

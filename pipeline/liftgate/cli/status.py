@@ -1,0 +1,47 @@
+"""liftgate status"""
+
+import json
+from datetime import date
+from typing import Annotated
+
+import typer
+
+from liftgate.cli.options import JsonOption, ProjectOption
+from liftgate.cli.run import publish
+from liftgate.design.fields import choices
+from liftgate.design.project import Folder, load_project
+from liftgate.design.variants import load_variant
+from liftgate.errors import LiftgateError
+from liftgate.report.status import cards, print_cards
+from liftgate.warehouse.publishing.reader import read_latest, read_status
+
+
+def status(
+    variant: Annotated[
+        str | None, typer.Argument(help="A name, for all its versions, or a digest. Default: those in play.")
+    ] = None,
+    project: ProjectOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show each variant's evidence from golden set, shadow and live test, what is missing, and the next step.
+
+    It first brings the project up to date, as `run` does.
+    """
+    folder = Folder.locate(project)
+    if variant and folder.variant(variant).is_file():
+        load_variant(folder, variant)
+    publish(load_project(folder))
+    published = read_status(folder)
+    chosen = [(one, evidence) for one, evidence in published if variant in (None, one.variant, one.digest)]
+    if variant and not chosen:
+        names = sorted({one.variant for one, _ in published})
+        raise LiftgateError(f"variants/{variant}.yaml: does not exist. {choices(variant, names) if names else ''}")
+    if as_json:
+        listed = [vars(one) | {"evidence": list(map(vars, evidence))} for one, evidence in chosen]
+        print(json.dumps(listed, indent=2, default=date.isoformat))
+    elif chosen:
+        print_cards(cards(chosen, past_too=bool(variant)))
+    else:
+        print("There is no variant yet. Write each version's configuration, such as its prompt, in variants/NAME.yaml.")
+    if problems := [problem for problem in read_latest(folder).problems.values() if problem]:
+        raise LiftgateError("\n".join([*problems, "What such a design says of a variant is left out."]))

@@ -1,0 +1,9 @@
+"""The stages at which a variant is put to the test."""
+
+from typing import Literal
+
+Stage = Literal["golden_set", "shadow", "live"]
+
+STAGE_OF_KIND: dict[str, Stage] = {"offline": "golden_set", "shadow": "shadow", "online": "live"}
+"""In the order in which a variant goes through them."""
+STAGE_NAMES = {"golden_set": "golden set", "shadow": "shadow", "live": "live test"}
