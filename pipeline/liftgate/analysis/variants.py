@@ -120,10 +120,12 @@ class Variants:
 
     def _evidence(self, one: Tested, agent: str, name: str, digest: str, names: dict[str, str]) -> VariantEvidence:
         found = one.decision
-        result = (found.as_of, found.decision, found.reason) if found else (None, NOT_RUN, one.how_to_run)
+        as_of, decision, reason = (
+            (found.as_of, found.decision, found.reason) if found else (None, NOT_RUN, one.how_to_run)
+        )
         baseline = names.get(one.baseline_digest or "", one.baseline_digest)
         place = STAGE_OF_KIND[one.kind], one.experiment, one.arm, baseline
-        return VariantEvidence(name, digest, *place, *result, self._discounted(one, agent, digest))
+        return VariantEvidence(name, digest, *place, as_of, decision, reason, self._discounted(one, agent, digest))
 
     def _discounted(self, one: Tested, agent: str, digest: str) -> str | None:
         if one.digest != digest:

@@ -71,8 +71,14 @@ class Standing:
         lacking = [stage for stage in self.required or STAGE_NAMES if words[stage] != "ship"]
         lacking = [stage for stage in STAGE_NAMES if stage in lacking] if self.status != ACTIVE else []
         return VariantStatus(
-            *(self.agent, self.variant, self.digest, self.status, self.is_current),
-            **words,
+            self.agent,
+            self.variant,
+            self.digest,
+            self.status,
+            self.is_current,
+            words["golden_set"],
+            words["shadow"],
+            words["live"],
             missing=", ".join(lacking) or None,
             proposal=self.proposal.proposal if self.proposal else None,
             next_step=self._next_step(lacking),

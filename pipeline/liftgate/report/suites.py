@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from liftgate.decide.suites import rows as suite
 from liftgate.decide.wording import level, number, p_value, percent
-from liftgate.report.provenance import Rows
+from liftgate.report.figures import Rows
 from liftgate.warehouse.publishing.reader import ExperimentTables
 
 MOST_CASES = 200
