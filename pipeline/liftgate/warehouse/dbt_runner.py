@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from dbt.adapters.duckdb.connections import DuckDBConnectionManager
 from dbt.cli.main import dbtRunner, dbtRunnerResult
 from dbt.contracts.graph.manifest import Manifest
 from dbt_common.events.base_types import EventMsg
@@ -101,7 +102,10 @@ class DbtProject:
         options += ["--no-send-anonymous-usage-stats", "--log-level=none", "--log-level-file=none"]
         # These are meant for the user's own dbt projects. DBT_EMPTY alone would build every model from no rows.
         with without_variables([name for name in os.environ if name.startswith("DBT_")]):
-            return runner.invoke([*command, *options])
+            try:
+                return runner.invoke([*command, *options])
+            finally:
+                DuckDBConnectionManager.close_all_connections()  # type: ignore[no-untyped-call]
 
 
 def _unparsed(error: BaseException | None) -> Exception:
