@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
+import simulated_evidence as simulation
 from liftgate.analysis.online import OnlineAnalysis
 from liftgate.analysis.relatives import Relatives
 from liftgate.decide.evidence import Look
@@ -22,7 +23,6 @@ from liftgate.design.online import OnlineDesign
 from liftgate.design.plan import plan_experiment
 from liftgate.design.project import Folder, Project
 from liftgate.design.settings import Settings
-from liftgate.simulate import evidence as simulation
 from simulated_evidence import Treatment, simulate
 
 GAIN, USERS, BATCH = 0.04, 3000, 50
