@@ -43,7 +43,8 @@ def test_the_schemas_take_every_example(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "mistake", ["guardrail: {}", "kind: ofline", "kind: online", "analysis: early", "trials: many", "salt: s"]
+    "mistake",
+    ["guardrail: {}", "kind: ofline", "kind: online", "analysis: early", "trials: many", "salt: s", "alpha: 5"],
 )
 def test_the_schema_catches_mistakes(mistake):
     design = "kind: offline\narms: [1, 2]\nmin_pass_rate: 80%\nprimary:\n"

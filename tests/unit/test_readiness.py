@@ -1,18 +1,21 @@
 """Which evidence counts for a version, and the next step that follows."""
 
+from dataclasses import replace
 from datetime import UTC, date, datetime
 from types import SimpleNamespace
 
 import pytest
 
+from helpers.scenarios import Scenario
 from liftgate.analysis.variants import Variants
 from liftgate.decide.readiness import Standing, VariantEvidence, VariantStatus
 from liftgate.design.project import load_project
 from liftgate.design.variants import Variant
-from liftgate.logs.versions import Proposal, Registry, VariantEvent
+from liftgate.logs.versions import Proposal, Registry, VariantEvent, Version
 
 ALL = ("live", "golden_set", "shadow")
 PROPOSAL = Proposal(4, "g", "default", "v2", "d", "a", "")
+ACTIVE = Version("default", "v1", "a", "ACTIVE", datetime.now(UTC), "{}")
 PASSED = [("golden_set", "ship"), ("shadow", "ship")]
 
 
@@ -32,28 +35,51 @@ PASSED = [("golden_set", "ship"), ("shadow", "ship")]
 )
 def test_what_is_missing_and_the_next_step(results, required, missing, step):
     evidence = [VariantEvidence("v2", "d", stage, "e", "v2", "v1", None, word, "", None) for stage, word in results]
-    row = Standing("default", "v2", "d", "CANDIDATE", True, evidence, PROPOSAL, "v1", required).row()
+    row = Standing("default", "v2", "d", "CANDIDATE", True, evidence, PROPOSAL, ACTIVE, True, required).row()
     assert (row.missing, step in row.next_step) == (missing, True), row.next_step
 
 
-@pytest.mark.parametrize(
-    ("control", "day", "counts"), [("v2", 1, True), ("v1", 9, False), (None, 4, False), (None, 5, True)]
-)
-def test_a_win_over_a_version_that_is_no_longer_active_does_not_count(project, control, day, counts):
-    one, two, _ = (Variant(name, {"prompt": name}) for name in ("v1", "v2", "v3"))
-    for name in ("v1", "v2", "v3"):
-        project.write(f"variants/{name}.yaml", {"prompt": name})
-    project.write("experiments/g.yaml", {"kind": "offline", "arms": ["v1"], "min_pass_rate": 0.5})
+def test_steps_for_an_edited_baseline_and_a_declined_variant():
+    standing = Standing("default", "v1", "d", "CANDIDATE", True, [], None, ACTIVE, False, ())
+    assert "save this one under a new name" in standing.row().next_step
+    declined = replace(standing, proposal=replace(PROPOSAL, status="declined", person="the owner"))
+    assert (declined.row().proposal, "the owner declined it" in declined.row().next_step) == (None, True)
+
+
+def live_test(project, served, day=9, name="t", records=()):
+    """A test that ships, after v2 replaced v1 on 5 March. Returns each variant's live result, and the new records."""
+    for variant in ("v1", "v2", "v3", "v4"):
+        if not project.folder.variant(variant).exists():
+            project.write(f"variants/{variant}.yaml", {"prompt": variant})
+    s = Scenario("t")
+    s.design(name=name, logged_as="t", variants=served)
+    loaded = load_project(s.write(project).folder)
+    one, two = (Variant(variant, {"prompt": variant}) for variant in ("v1", "v2"))
     now = datetime(2026, 3, 5, tzinfo=UTC)
     steps = [("snapshot", one, None), ("snapshot", two, None), ("adopt", one, None), ("approve", two, one.digest)]
     registry = Registry([VariantEvent(now, "", word, "default", v.name, v.digest, None, was) for word, v, was in steps])
-    served = {"treatment": "v3"} | ({"control": control} if control else {})
-    design = SimpleNamespace(
-        kind="online", variants=served, control="control", treatments=["treatment"], start=now.date()
+    live = SimpleNamespace(name=name, design=loaded.online[name], evidence=SimpleNamespace(enrolments=[1]), looks=[1])
+    decision = SimpleNamespace(experiment=name, arm="treatment", as_of=date(2026, 3, day), decision="ship", reason="")
+    variants = Variants(
+        loaded, SimpleNamespace(decisions=[decision], online=[live], offline=[]), registry, records, now
     )
-    live = SimpleNamespace(name="t", design=design, evidence=SimpleNamespace(enrolments=[1]), looks=[1])
-    decision = SimpleNamespace(experiment="t", arm="treatment", as_of=date(2026, 3, day), decision="ship", reason="")
-    results = SimpleNamespace(decisions=[decision], online=[live], offline=[])
-    rows = Variants(load_project(project.folder), results, registry, [], now).rows()
-    (status,) = [row for row in rows if isinstance(row, VariantStatus) and row.variant == "v3"]
-    assert status.live == ("ship" if counts else "missing")
+    current = [row for row in variants.rows() if isinstance(row, VariantStatus) and row.is_current]
+    return [row.variant for row in current if row.live == "ship"], variants.newly_served
+
+
+@pytest.mark.parametrize(
+    ("control", "day", "counts"),
+    [("v2", 1, True), ("v1", 9, False), ("typo", 9, False), (None, 4, False), (None, 5, True)],
+)
+def test_only_a_win_over_the_active_version_counts(project, control, day, counts):
+    served = {"treatment": "v3"} | ({"control": control} if control else {})
+    assert live_test(project, served, day)[0] == ["v3"] * counts
+
+
+def test_no_edit_of_a_design_or_a_file_moves_a_live_result(project):
+    shipped, records = live_test(project, {"treatment": "v3"})
+    assert shipped == live_test(project, {"treatment": records[0].digest}, records=records)[0] == ["v3"]
+    for other in ("v4", Variant("v4", {"prompt": "v4"}).digest):
+        assert live_test(project, {"treatment": other}, records=records) == ([], [])
+    project.write("variants/v3.yaml", {"prompt": "edited"})
+    assert live_test(project, {"treatment": "v3"}, name="renamed", records=records) == ([], [])

@@ -10,6 +10,8 @@ from liftgate.analysis.online import OnlineAnalysis
 from liftgate.analysis.results import Results
 from liftgate.decide.readiness import NOT_RUN, Standing, VariantEvidence
 from liftgate.decide.results import Decision, newest
+from liftgate.design.fields import choices, fold
+from liftgate.design.online import OnlineDesign
 from liftgate.design.project import Project
 from liftgate.design.shadow import ShadowDesign
 from liftgate.design.stages import STAGE_OF_KIND
@@ -32,6 +34,8 @@ class Tested:
     baseline_digest: str | None
     decision: Decision | None
     how_to_run: str
+    doubt: str | None = None
+    """Why it is not known what was tested, if it is not."""
 
 
 class Variants:
@@ -39,10 +43,11 @@ class Variants:
         self, project: Project, results: Results, registry: Registry, served: Sequence[ServedVariant], now: datetime
     ) -> None:
         self.project, self.registry, self.served, self.now = project, registry, list(served), now
-        self.files = {one.name: one for one in current_variants(project.folder)}
+        self.files = {one.name: one for one in current_variants(project.folder)[0]}
         self.digests = {name: one.digest for name, one in self.files.items()}
         self.decisions = {(row.experiment, row.arm): row for row in newest(results.decisions)}
         self.newly_served: list[ServedVariant] = []
+        self.warnings: list[str] = []
         self.tested = [one for analysis in results.offline for one in self._suite_arms(analysis)]
         self.tested += [one for analysis in results.online for one in self._live_arms(analysis)]
         self.tested.sort(key=lambda one: list(STAGE_OF_KIND).index(one.kind))
@@ -63,35 +68,51 @@ class Variants:
             return next((sums.variant_digest for sums in analysis.values.own(arm).values()), None)
 
         for arm in design.treatments:
+            has_run, digest, doubt = bool(analysis.values.own(arm)), ran(arm), None
             if isinstance(design, ShadowDesign):
-                declared, how = design.candidate_digest, f"Tee requests to it, or run `liftgate shadow {name} FILE`."
+                how = f"Tee requests to it, or run `liftgate shadow {name} FILE`."
+                # Another tee may log no digest.
+                if not digest and design.candidate_digest:
+                    digest, doubt = self._served(design, arm, design.candidate_digest, has_results=has_run)
             else:
-                declared, how = self.digests.get(arm), f"Run `liftgate eval {name}`."
-            has_run, baseline = bool(analysis.values.own(arm)), ran(design.control) if arm != design.control else None
-            # Another tee may log no digest. The design declared one before it ran, which a golden set's does not.
-            digest = ran(arm) or (declared if design.kind != "offline" or not has_run else None)
+                how = f"Run `liftgate eval {name}`." if design.cases else f"Log its trials in {name}."
+                digest = digest if has_run else self.digests.get(arm)
             decision = self.decisions.get((name, arm)) if has_run else None
-            yield Tested(name, design.kind, arm, arm, digest, baseline, decision, how)
+            baseline = ran(design.control) if arm != design.control else None
+            yield Tested(name, design.kind, arm, arm, digest, baseline, decision, how, doubt)
 
     def _live_arms(self, analysis: OnlineAnalysis) -> Iterator[Tested]:
         name, design = analysis.name, analysis.design
-        digests = {arm: self._served(analysis, given) for arm, given in design.variants.items()}
+        has_results = bool(analysis.evidence.enrolments and analysis.looks)
+        served = {
+            arm: self._served(design, arm, given, has_results=has_results) for arm, given in design.variants.items()
+        }
+        baseline, baseline_doubt = served.get(design.control, (None, None))
         how = f"Serve it in {name} from {design.start}, and run `liftgate run` each day."
         for arm in design.treatments:
-            if arm in digests:
-                given, decision = design.variants[arm], self.decisions.get((name, arm))
-                yield Tested(name, design.kind, arm, given, digests[arm], digests.get(design.control), decision, how)
+            if arm in served:
+                (digest, doubt), decision = served[arm], self.decisions.get((name, arm))
+                given = design.variants[arm]
+                yield Tested(name, design.kind, arm, given, digest, baseline, decision, how, doubt or baseline_doubt)
+        self.warnings += [f"{name}: {doubt}" for _, doubt in served.values() if doubt]
 
-    def _served(self, analysis: OnlineAnalysis, given: str) -> str | None:
-        if DIGEST.fullmatch(given):
-            return given
-        key = analysis.name, analysis.design.start, given
+    def _served(
+        self, design: OnlineDesign | ShadowDesign, arm: str, given: str, *, has_results: bool
+    ) -> tuple[str | None, str | None]:
+        """The digest of what an arm served, and any doubt about that."""
+        key = fold(design.logged_as), fold(arm)
         for record in (*self.served, *self.newly_served):
-            if (record.experiment, record.start, record.variant) == key:
-                return record.digest
-        if (digest := self.digests.get(given)) and analysis.evidence.enrolments and analysis.looks:
-            self.newly_served.append(ServedVariant(self.now, *key, digest))
-        return digest
+            if (record.experiment, record.arm) == key and record.start <= design.end and design.start <= record.end:
+                if given in (record.variant, record.digest):
+                    return record.digest, None
+                was = f"{record.variant} ({record.digest})" if record.variant != record.digest else record.digest
+                return record.digest, f"Its arm {arm} served {was} when it first had results, not {given}."
+        if not (digest := given if DIGEST.fullmatch(given) else self.digests.get(given)):
+            fix = choices(given, list(self.digests)) if self.digests else "Write that file, or give a digest."
+            return None, f"Its arm {arm} serves {given}, but variants/{given}.yaml cannot be read. {fix}"
+        if has_results:
+            self.newly_served.append(ServedVariant(self.now, *key, design.start, design.end, given, digest))
+        return digest, None
 
     def _standings(self) -> Iterator[Standing]:
         agents = {(one.variant, one.digest): one.agent for one in self.registry.versions.values()}
@@ -106,15 +127,15 @@ class Variants:
             evidence = [
                 self._evidence(one, agent, name, digest, names)
                 for one in self.tested
-                if one.digest == digest or (is_current and one.variant == name)
+                if one.digest == digest or (is_current and one.variant in (name, digest))
             ]
-            proposals = (
-                one for one in self.registry.proposals.values() if (one.digest, one.status) == (digest, "open")
-            )
+            proposals = [one for one in self.registry.proposals.values() if one.digest == digest]
+            still_open = [one for one in proposals if one.status == "open"]
             yield Standing(
                 *(agent, name, digest, version.status if version else CANDIDATE, is_current, evidence),
-                proposal=next(proposals, None),
-                active=active.variant if active else None,
+                proposal=next(reversed(still_open or proposals), None),
+                active=active,
+                is_active_on_file=not active or self.digests.get(active.variant) == active.digest,
                 required=self.project.settings.require_stages,
             )
 
@@ -128,6 +149,8 @@ class Variants:
         return VariantEvidence(name, digest, *place, as_of, decision, reason, self._discounted(one, agent, digest))
 
     def _discounted(self, one: Tested, agent: str, digest: str) -> str | None:
+        if one.doubt:
+            return one.doubt
         if one.digest != digest:
             return f"It is about another version, {one.digest}." if one.digest else "Its trials log no variant_digest."
         active, changed_on = self.registry.active(agent), self.registry.changed_on.get(agent)

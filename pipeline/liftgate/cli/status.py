@@ -10,9 +10,10 @@ from liftgate.cli.options import JsonOption, ProjectOption
 from liftgate.cli.run import publish
 from liftgate.design.fields import choices
 from liftgate.design.project import Folder, load_project
-from liftgate.design.variants import load_variant
+from liftgate.design.variants import current_variants
 from liftgate.errors import LiftgateError
 from liftgate.report.status import cards, print_cards
+from liftgate.report.terminal import warn
 from liftgate.warehouse.publishing.reader import read_latest, read_status
 
 
@@ -28,14 +29,13 @@ def status(
     It first brings the project up to date, as `run` does.
     """
     folder = Folder.locate(project)
-    if variant and folder.variant(variant).is_file():
-        load_variant(folder, variant)
+    warn(*current_variants(folder)[1])
     publish(load_project(folder))
     published = read_status(folder)
     chosen = [(one, evidence) for one, evidence in published if variant in (None, one.variant, one.digest)]
     if variant and not chosen:
         names = sorted({one.variant for one, _ in published})
-        raise LiftgateError(f"variants/{variant}.yaml: does not exist. {choices(variant, names) if names else ''}")
+        raise LiftgateError(f"There is no variant {variant}. {choices(variant, names) if names else ''}")
     if as_json:
         listed = [vars(one) | {"evidence": list(map(vars, evidence))} for one, evidence in chosen]
         print(json.dumps(listed, indent=2, default=date.isoformat))

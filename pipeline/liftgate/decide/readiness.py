@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from liftgate.design.stages import STAGE_NAMES
-from liftgate.logs.versions import ACTIVE, CANDIDATE, Proposal
+from liftgate.logs.versions import ACTIVE, ARCHIVED, Proposal, Version
 
 MISSING, NOT_RUN = "missing", "not run"
 # One rejection outweighs any number of passes. A test that gave no answer does not outweigh one that did.
@@ -62,14 +62,20 @@ class Standing:
     """Whether its file still has this content."""
     evidence: Sequence[VariantEvidence]
     proposal: Proposal | None
-    active: str | None
-    """The name of its agent's active variant."""
+    """Its open one, or else its last."""
+    active: Version | None
+    is_active_on_file: bool
+    """Whether the active version's file still has it, and so can be a design's baseline."""
     required: Sequence[str]
 
     def row(self) -> VariantStatus:
         words = {stage: one.decision if (one := self._weightiest(stage)) else MISSING for stage in STAGE_NAMES}
         lacking = [stage for stage in self.required or STAGE_NAMES if words[stage] != "ship"]
-        lacking = [stage for stage in STAGE_NAMES if stage in lacking] if self.status != ACTIVE else []
+        lacking = (
+            [stage for stage in STAGE_NAMES if stage in lacking]
+            if self.status not in (ACTIVE, ARCHIVED) or self._open_proposal
+            else []
+        )
         return VariantStatus(
             self.agent,
             self.variant,
@@ -80,7 +86,7 @@ class Standing:
             words["shadow"],
             words["live"],
             missing=", ".join(lacking) or None,
-            proposal=self.proposal.proposal if self.proposal else None,
+            proposal=self._open_proposal,
             next_step=self._next_step(lacking),
         )
 
@@ -88,49 +94,59 @@ class Standing:
         counted = (one for one in self.evidence if one.stage == stage and not one.discounted)
         return min(counted, key=lambda one: WEIGHTIEST_FIRST.index(one.decision), default=None)
 
+    @property
+    def _open_proposal(self) -> int | None:
+        return self.proposal.proposal if self.proposal and self.proposal.status == "open" else None
+
     def _next_step(self, lacking: list[str]) -> str:
         rejection = next((one for one in self.evidence if one.decision == "reject" and not one.discounted), None)
+        number = self._open_proposal
         if self.status == ACTIVE:
             if rejection:
-                return (
-                    f"It is active, though {rejection.experiment} rejects it. Consider `liftgate rollback --by NAME`."
-                )
+                return f"{rejection.experiment} rejects it, and it is active. Consider `liftgate rollback --by NAME`."
             return "None: it is active."
         if not self.is_current:
-            return f"None: variants/{self.variant}.yaml no longer has this version."
-        number = self.proposal.proposal if self.proposal else None
+            return f"None: variants/{self.variant}.yaml does not have this version."
+        if self.status == ARCHIVED and not number:
+            return "None: another version has replaced it."
         if rejection:
             close = f", and close its proposal with `liftgate decline {number} --by NAME`" if number else ""
             return f"{rejection.experiment} rejects it. Mend the variant{close}."
-        if self.status != CANDIDATE and not self.evidence:
-            return "None: another version has replaced it."
+        if self.proposal and self.proposal.status == "declined":
+            return f"None: {self.proposal.person} declined it. New trials that ship would propose it again."
         if lacking:
-            optional = (
-                f" Or accept it as it is: `liftgate approve {number} --by NAME`."
-                if number and not self.required
-                else ""
-            )
-            return self._step_at(lacking[0]) + optional
+            optional = f" Or accept it as it is: `liftgate approve {number} --by NAME`." if number else ""
+            return self._step_at(lacking[0]) + ("" if self.required else optional)
         if number:
             return f"Approve it: `liftgate approve {number} --by NAME`."
-        if golden := self._weightiest("golden_set"):
-            return (
-                f"Open a proposal: `liftgate eval {golden.experiment}` does, when it ships against the active version."
-            )
+        if (golden := self._weightiest("golden_set")) and golden.decision == "ship":
+            return f"Open a proposal: `liftgate eval {golden.experiment}` does, once that design has `cases` to run."
         return self._step_at("golden_set")
 
     def _step_at(self, stage: str) -> str:
-        baseline = self.active or "BASELINE"
-        if not (found := self._weightiest(stage)):
-            return {
-                "golden_set": f"Run a golden set: write an offline design with `arms: [{baseline}, {self.variant}]`, "
-                "and run `liftgate eval` on it.",
-                "shadow": f"Shadow it: write a shadow design with `candidate_digest: {self.digest}`.",
-                "live": f"Test it live: write an online design with `variants: {{control: {baseline}, "
-                f"treatment: {self.digest}}}`, and plan it with `liftgate size`.",
-            }[stage]
-        if found.decision == NOT_RUN:
-            return found.reason
-        if found.decision == "collecting":
-            return f"Wait for {found.experiment}, which is still collecting."
-        return f"Settle {found.experiment}, which is {found.decision}; its reason says how."
+        if found := self._weightiest(stage):
+            if found.decision == NOT_RUN:
+                return found.reason
+            if found.decision == "collecting":
+                return f"Wait for {found.experiment}, which is still collecting."
+            return f"Settle {found.experiment}, which is {found.decision}; its reason says how."
+        if stage == "shadow":
+            return f"Shadow it: write a new shadow design with `candidate_digest: {self.digest}`."
+        if stage == "live":
+            served = f"control: {self.active.digest if self.active else 'BASELINE'}, treatment: {self.digest}"
+            return f"Test it live: write a new online design with `variants: {{{served}}}`, and run `liftgate size`."
+        return self._golden_set_step()
+
+    def _golden_set_step(self) -> str:
+        baseline = self.active.variant if self.active else "BASELINE"
+        if not self.is_active_on_file:
+            edit = "save this one under a new name, and " if baseline == self.variant else ""
+            return (
+                f"It needs the active version as its baseline, so {edit}put that back in variants/{baseline}.yaml. "
+                "`liftgate variants --json` has its content."
+            )
+        for one in self.evidence:
+            if one.stage == "golden_set" and one.baseline == baseline:
+                return f"Run `liftgate eval {one.experiment}` again."
+        arms = f"`arms: [{baseline}, {self.variant}]`"
+        return f"Run a golden set: write an offline design with {arms}, and run `liftgate eval` on it."

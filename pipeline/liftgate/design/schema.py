@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
+from liftgate.design.key_meanings import MEANINGS
 from liftgate.design.metrics import BUILT_IN_SUMS, EVENT_SUMS
 from liftgate.design.project import KINDS
 from liftgate.design.settings import Settings
@@ -32,6 +33,7 @@ TAKEN: dict[str, JsonSchemaValue] = {
     "_sum": SUM,
     "_trials": {"anyOf": [{"type": "integer", "minimum": 1}, {"const": "auto"}]},
 }
+BOUNDS = {"gt": "exclusiveMinimum", "ge": "minimum", "lt": "exclusiveMaximum", "le": "maximum"}
 
 
 class _AsTyped(GenerateJsonSchema):
@@ -65,8 +67,14 @@ class _AsTyped(GenerateJsonSchema):
 
     def model_schema(self, schema: Any) -> JsonSchemaValue:
         made = super().model_schema(schema) | {"additionalProperties": False}
+        for name in made["properties"].keys() & MEANINGS.keys():
+            made["properties"][name]["description"] = MEANINGS[name]
         # The file's name is its default.
         return made | {"required": [name for name in made.get("required", []) if name != "logged_as"]}
+
+    def generate_inner(self, schema: Any) -> JsonSchemaValue:
+        # Bounds on a value that a function reads come out under pydantic's own names.
+        return {BOUNDS.get(key, key): value for key, value in super().generate_inner(schema).items()}
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,6 +35,8 @@ class Variant:
 def load_variant(folder: Folder, name: str) -> Variant:
     path, label = folder.variant(name), f"variants/{name}.yaml"
     if not path.is_file():
+        if path.with_suffix(".yml").is_file():
+            raise LiftgateError(f"variants/{name}.yml: is not read. Rename it to {label}.")
         raise LiftgateError(
             f"{label}: does not exist. Write the arm's configuration there, such as its model and prompt."
         )
@@ -43,8 +44,9 @@ def load_variant(folder: Folder, name: str) -> Variant:
     parse(path, label)
     try:
         content = json.loads(json.dumps(yaml.safe_load(path.read_bytes()) or {}, default=str))
-    except (TypeError, ValueError) as error:
-        raise LiftgateError(f"{label}: is not plain data ({error}). Put its dates in quotes.") from None
+    except (TypeError, ValueError, yaml.YAMLError) as error:
+        cause = " ".join(str(error).split())
+        raise LiftgateError(f"{label}: is not plain data ({cause}). Put its dates and signs in quotes.") from None
     text = json.dumps(content)
     named = [key for key in re.findall(r'"([^"]+)": "', text) if CREDENTIAL.search(key) and not key.endswith("_env")]
     if named or any(secret in text for secret in secret_values(os.environ)):
@@ -69,10 +71,12 @@ def current_digest(folder: Folder, name: str) -> str | None:
         return None
 
 
-def current_variants(folder: Folder) -> list[Variant]:
-    """Those whose files can be read."""
-    found = []
-    for path in sorted(folder.root.glob("variants/[!.]*.yaml")):
-        with suppress(LiftgateError):
-            found.append(load_variant(folder, path.stem))
-    return found
+def current_variants(folder: Folder) -> tuple[list[Variant], list[str]]:
+    """Those whose files can be read, and why each other cannot."""
+    found, problems = [], []
+    for name in sorted({path.stem for path in folder.root.glob("variants/[!.]*.y*ml")}):
+        try:
+            found.append(load_variant(folder, name))
+        except LiftgateError as problem:
+            problems.append(str(problem))
+    return found, problems

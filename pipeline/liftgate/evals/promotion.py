@@ -134,7 +134,9 @@ def _require_stages(folder: Folder, proposal: Proposal) -> None:
         return
     if problems := [problem for problem in read_latest(folder).problems.values() if problem]:
         raise LiftgateError("\n".join([*problems, "Mend that first: a design that cannot be read may reject it."]))
-    status = next(one for one, _ in read_status(folder) if one.digest == proposal.digest)
+    status = next(one for one, _ in read_status(folder) if (one.digest, one.is_current) == (proposal.digest, True))
+    if "reject" in status.stages.values():
+        raise LiftgateError(f"Proposal {proposal.proposal} cannot be approved: {status.next_step}")
     if status.missing:
         raise LiftgateError(
             f"Proposal {proposal.proposal} cannot be approved yet: require_stages in liftgate.yaml needs "

@@ -32,10 +32,15 @@ class VariantEvent(Record):
 
 @dataclass(frozen=True)
 class ServedVariant(Record):
-    """The digest that a live test's variant had when the test first had results. A later edit earns nothing from it."""
+    """What an arm served when its test first had results, so that no later edit can claim them.
+
+    `experiment` and `arm` are as logged, since a design's file can be renamed.
+    """
 
     log = "served_variants"
+    arm: str
     start: date
+    end: date
     variant: str
     digest: str
 

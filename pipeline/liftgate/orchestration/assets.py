@@ -81,8 +81,8 @@ def result_assets(partitions: dg.DailyPartitionsDefinition, marts: list[dg.Asset
     @dg.asset(deps=[decisions], freshness_policy=FRESHNESS, kinds={"duckdb"}, group_name="results", **daily(partitions))
     def published(run: dg.ResourceParam[Run]) -> Result:
         """liftgate.duckdb, replaced whole."""
-        run.publish()
-        return dg.MaterializeResult(metadata={"path": dg.MetadataValue.path(run.folder.published)})
+        warning = {WARNING: "\n".join(doubts)} if (doubts := run.publish()) else {}
+        return dg.MaterializeResult(metadata={"path": dg.MetadataValue.path(run.folder.published), **warning})
 
     @dg.asset(deps=[published], kinds={"html"}, group_name="results", **daily(partitions))
     def reports(context: dg.AssetExecutionContext, run: dg.ResourceParam[Run]) -> Result:

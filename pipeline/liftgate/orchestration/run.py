@@ -128,7 +128,8 @@ class Run:
             through = min(self.through, self.now.date() - ONE_DAY)
             return Results(self.engine, connection, self.plan, self.design_history, self.eval_runs, through)
 
-    def publish(self) -> None:
+    def publish(self) -> list[str]:
+        """Returns warnings about the variants."""
         history = read_records(self.folder, DecisionRecord)
         changes = new_decision_records(self.results.decisions, history, self.now)
         designs = new_design_records(self.results.analyses, self.design_history, self.now)
@@ -148,6 +149,7 @@ class Run:
             append_records(self.folder, changes)
             append_records(self.folder, variants.newly_served)
         self._is_published = True
+        return variants.warnings
 
     def _evaluation_rows(self, registry: Registry) -> Iterator[object]:
         yield from (*self.eval_runs, *self.variant_history, *registry.versions.values())

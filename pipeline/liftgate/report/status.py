@@ -45,10 +45,7 @@ def cards(
     return [
         Card(status, [line for stage in STAGE_NAMES for line in _lines(status, stage, evidence)])
         for status, evidence in published
-        if past_too
-        or status.status == ACTIVE
-        or status.proposal
-        or (status.is_current and (status.status == CANDIDATE or evidence))
+        if past_too or status.status == ACTIVE or status.proposal or (status.is_current and status.status == CANDIDATE)
     ]
 
 

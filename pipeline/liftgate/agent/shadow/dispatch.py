@@ -171,9 +171,12 @@ class Dispatcher:
         return self._apply_stop_rules(attempt, work)
 
     def _cleaned(self, run: Row, work: Work) -> Row:
-        """Only the known columns of model calls are logged, and a pattern for numbers would take their tokens."""
+        """A model call's only free text is its status, and a pattern for numbers would take its tokens."""
         cleaned: Row = self.redactor.clean(run | {"model_calls": []}, work.user_id)
-        return cleaned | {"model_calls": run["model_calls"]}
+        calls = [
+            call | {"status": self.redactor.clean(call.get("status"), work.user_id)} for call in run["model_calls"]
+        ]
+        return cleaned | {"model_calls": calls}
 
     def _log(self, work: Work, arm: str, request: Row, run: Row) -> None:
         """Under new ids, so that no row joins a live turn."""
