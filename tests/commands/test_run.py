@@ -17,6 +17,10 @@ def test_a_life_of_runs(project):
     assert [row.as_of for row in project.rows("decisions", experiment="good")] == [s.day(0), s.day(1), s.day(2)]
     assert project.command("gate", "good").code == 3
 
+    s.design(days=3, alpha=0.01)
+    assert "changed after its decision" in s.write(project).command("gate", "good").err
+    s.design(days=3)
+
     # An earlier day rolls nothing back. A bad design exits 2, keeps its rows, and stops no other.
     earlier = project.rows("decisions", experiment="slip")
     s.design(name="slip", logged_as="good", alpha="often")

@@ -223,6 +223,23 @@ def test_a_request_log_is_sampled_read_once_and_held_to_its_budget(project):
     assert len({row["case_id"] for row in rows(project, "trials")}) == funnel(project)["run"] == 182
 
 
+def test_mistakes_in_a_design_use_up_no_requests_and_leave_no_mark(project):
+    lines = "".join(json.dumps({"request_id": n, "request": {"text": "hi"}, "output": "Hi."}) + "\n" for n in range(40))
+    requests = project.write("requests.jsonl", lines)
+    agent = (
+        write_module(project, "def answer(variant, request, tools):\n    return str(tools.call('refund'))") + ":answer"
+    )
+    for keys, cause in [
+        ({"start": "2020-01-01", "end": "2020-01-02"}, "Mend `start` and `end`"),
+        ({"fields": ["txt"]}, "Did you mean text?"),
+        ({"tools": {"refunds": "write"}}, "does not class the tool refund"),
+    ]:
+        outcome = declare(project, agent=agent, **keys).command("shadow", "s", requests)
+        assert (outcome.code, cause in outcome.err) == (2, True), outcome.err
+    assert declare(project, agent=agent).command("shadow", "s", requests).code == 0
+    assert (project.decision("s").treatment_units, project.metric("s", "completion_rate").treatment_value) == (40, 1)
+
+
 world = World(Suite)
 
 

@@ -40,6 +40,8 @@ models:
     description: Users per analysis, arm, arm of another recent experiment, and first day on which they were in both.
   - name: first_joins
     description: One row per analysis, with the first instant at which a row of each log had joined an exposure.
+  - name: fastest_turns
+    description: One row per analysis with a quantile metric and day, with its shortest latency.
   - name: first_events
     description: One row per analysis and event, with the first day whose sessions have it.
   - name: model_days

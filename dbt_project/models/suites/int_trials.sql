@@ -16,6 +16,8 @@ delivered as (
     where
         trials.problem is null
         and trials.ts_us >= coalesce(suites.from_us, 0)
+        -- A shadow's pairs from before its candidate, tools or fields were changed.
+        and not coalesce(trials.case_digest like 'harness:%' and trials.case_digest != suites.harness, false)
         and (cases.case_id is not null or not suites.has_cases)
     qualify
         trials.row_key is null

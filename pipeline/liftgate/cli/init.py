@@ -32,4 +32,4 @@ def init(project: ProjectOption = None) -> None:
     for subject in ("design", "settings"):
         (folder.root / f"schemas/{subject}.json").write_text(schema_text(subject), encoding="utf-8")
     print(f"Wrote {folder.root / 'schemas'}, from which editors complete the keys")
-    print("Next: edit the design in experiments/, put your logs in logs/, and run `liftgate run`.")
+    print("Next: edit the design in experiments/, put each log in its folder under logs/, and run `liftgate run`.")

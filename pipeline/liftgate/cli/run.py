@@ -77,7 +77,7 @@ def _print(project: Project, latest: Latest, *, as_json: bool) -> None:
     notes = console(stderr=True)
     for name in sorted(readable - {row.experiment for row in decisions}):
         if isinstance(design := project.designs[name], OnlineDesign):
-            notes.print(plain(f"{name} has no rows yet. Its first are as of its start, {design.start}."))
+            notes.print(plain(f"{name} has no rows yet: it starts on {design.start}. For a past test, set its dates."))
         else:
             arms = listed(design.arms)
             notes.print(

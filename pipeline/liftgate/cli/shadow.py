@@ -34,5 +34,7 @@ def shadow(
     print(f"Read {counted(new, 'new request')}. The candidate has run on {dispatcher.funnel.total('run'):,.0f} in all.")
     publish(load_project(folder))
     if dispatcher.funnel.stopped:
-        raise LiftgateError(f"The shadow has stopped. {dispatcher.funnel.stopped}")
+        raise LiftgateError(
+            f"The shadow has stopped. {dispatcher.funnel.stopped} `liftgate gate {name}` says how to go on."
+        )
     print_and_judge(folder, name)

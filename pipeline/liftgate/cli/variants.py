@@ -41,9 +41,11 @@ def approve(
     proposal: ProposalArgument, by: PersonOption, project: ProjectOption = None, note: NoteOption = None
 ) -> None:
     """Make a proposed variant the active one, and archive the one before."""
-    from liftgate.evals.promotion import decide_on
+    from liftgate.evals.promotion import decide_on, open_proposal
 
     loaded = load_project(Folder.locate(project))
+    # Before the run, which takes a while.
+    open_proposal(Registry(read_records(loaded.folder, VariantEvent)), proposal)
     publish(loaded)
     approved = decide_on(loaded.folder, proposal, by, note, approve=True)
     for status, _ in read_status(loaded.folder):

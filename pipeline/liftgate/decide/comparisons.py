@@ -50,8 +50,11 @@ def compare(look: Look, name: str, arm_index: int) -> Comparison:
 
 
 def no_price(models: Iterable[str | None]) -> str:
-    names = listed(sorted({model or "calls that name no model" for model in models}))
-    return f'There is no price for {names}. Add it under `prices` in liftgate.yaml, where "*" stands for any other.'
+    names = {model or "calls that name no model" for model in models}
+    fix = 'Add it under `prices` in liftgate.yaml, where "*" stands for any other.'
+    if "calls that name no model" in names:
+        fix += " If another column has the model, map it to model_version there."
+    return f"There is no price for {listed(sorted(names))}. {fix}"
 
 
 def _with_known_usage(comparison: Comparison, metric: Metric, arms: list[list[ModelDay]]) -> Comparison:

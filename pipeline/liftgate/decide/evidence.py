@@ -26,6 +26,7 @@ class Enrolment:
     defies_salt: bool
     unplanned_arm: str | None
     users: int
+    last_unplanned_arm: str | None = None
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,13 @@ class LogDay:
 
 
 @dataclass(frozen=True)
+class FastestTurn:
+    day: int
+    turns: int
+    latency_us: int
+
+
+@dataclass(frozen=True)
 class SegmentCount:
     segment_id: int
     dimension_index: int
@@ -121,6 +129,7 @@ class Evidence:
     segment_counts: list[SegmentCount] = field(default_factory=list)
     day_moments: list[DayMoments] = field(default_factory=list)
     caps: list[AppliedCap] = field(default_factory=list)
+    fastest_turns: list[FastestTurn] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -77,6 +77,10 @@ class Folder:
             for path in self.experiments.glob("*")
             if path.suffix.lower() in (".yaml", ".yml") and not path.name.startswith(".")
         )
+        if not found and (outer := next((one for one in self.root.parents if (one / SETTINGS_FILE).is_file()), None)):
+            raise LiftgateError(
+                f"{self.experiments}: has no design. Go to {outer}, which is a project, or use --project."
+            )
         if not found:
             raise LiftgateError(
                 f"{self.experiments}: has no design (NAME.yaml). "

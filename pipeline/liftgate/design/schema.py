@@ -58,12 +58,8 @@ class _AsTyped(GenerateJsonSchema):
         made = super().default_schema(schema)
         default = made.pop("default", None)
         shown = {"default": default} if isinstance(default, str | int | float) and default != "" else {}
-        return {
-            "anyOf": [
-                *made.get("anyOf", [made]),
-                *([{"type": "null"}] * ({"type": "null"} not in made.get("anyOf", []))),
-            ]
-        } | shown
+        is_optional = {"type": "null"} in made.get("anyOf", [])
+        return (made if is_optional else {"anyOf": [made, {"type": "null"}]}) | shown
 
     def model_schema(self, schema: Any) -> JsonSchemaValue:
         made = super().model_schema(schema) | {"additionalProperties": False}

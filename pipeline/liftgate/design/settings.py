@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from liftgate.design.fields import KeyProblem, Prose, Section, Text, as_list, choices
+from liftgate.design.fields import KeyProblem, Names, Prose, Section, Text, Zone, as_list, choices
 from liftgate.design.log_columns import LOG_COLUMNS, column_key
-from liftgate.design.stages import Stage
+from liftgate.design.stages import STAGE_NAMES, Stage
 
 Rate = Annotated[float, Field(ge=0)]
 
@@ -26,6 +26,11 @@ def _spellings(value: Any) -> Any:
     return ["null" if item is None else item for item in listed] if isinstance(listed, list) else value
 
 
+def _stage(value: Any) -> Any:
+    """Also as `liftgate status` spells it."""
+    return next((stage for stage, name in STAGE_NAMES.items() if name == value), value)
+
+
 class Price(Section):
     """USD per million tokens."""
 
@@ -39,6 +44,8 @@ class LogSettings(Section):
     columns: dict[Text, Text] = Field(default_factory=dict)
     constants: dict[Text, Text] = Field(default_factory=dict)
     null_values: Annotated[tuple[Prose, ...], BeforeValidator(_spellings), Field(max_length=100)] = ()
+    ok_values: Annotated[Names, Field(max_length=100)] = ()
+    timezone: Zone = "UTC"
     timestamp_format: Text | None = None
     decimal_separator: Literal[".", ","] | None = None
     encoding: Literal["utf-8", "utf-16", "latin-1"] = "utf-8"
@@ -99,7 +106,7 @@ class Settings(Section):
     webhook: Annotated[Webhook | None, BeforeValidator(_as_webhook)] = None
     judge: Endpoint | None = None
     rewriter: Endpoint | None = None
-    require_stages: Annotated[tuple[Stage, ...], BeforeValidator(as_list)] = ()
+    require_stages: Annotated[tuple[Annotated[Stage, BeforeValidator(_stage)], ...], BeforeValidator(as_list)] = ()
     raw_text_days: Annotated[int, Field(ge=1, le=36_500)] | None = None
     memory_limit: Annotated[str, AfterValidator(_size)] | None = None
     engine: Literal["duckdb", "spark"] = "duckdb"

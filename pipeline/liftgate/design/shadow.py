@@ -78,10 +78,15 @@ class ShadowDesign(OfflineDesign):
         return super().metrics | SHADOW_METRICS
 
     @property
+    def harness(self) -> str:
+        """The candidate, and what it is given. Pairs that were run under another do not count."""
+        return "harness:" + digest(self.candidate_digest, self.agent, self.fields, self.model_dump(include={"tools"}))
+
+    @property
     def setup(self) -> str:
-        """A stop lasts until the candidate changes, or the design is amended."""
-        return f"{self.candidate_digest or ''}/{digest(self.amended)}"
+        """A stop lasts until the harness changes, or the design is amended."""
+        return f"{self.harness}/{digest(self.amended)}"
 
     def is_own(self, setup: str) -> bool:
-        """Whether counts logged under a setup are this candidate's, as its trials are across amendments."""
-        return setup.rpartition("/")[0] == (self.candidate_digest or "")
+        """Counts add up across amendments, as trials do."""
+        return setup.partition("/")[0] == self.harness

@@ -91,18 +91,23 @@ def propose(folder: Folder, tables: ExperimentTables) -> list[Proposal | str]:
     return found
 
 
+def open_proposal(registry: Registry, which: str) -> Proposal:
+    matches = [one for one in registry.proposals.values() if which in (str(one.proposal), one.variant)]
+    if not matches:
+        raise LiftgateError(
+            f"There is no proposal {which}. Only a `ship` from `liftgate eval` opens one; see `liftgate status`."
+        )
+    proposal = next((one for one in reversed(matches) if one.status == "open"), matches[-1])
+    if proposal.status != "open":
+        by = f" by {proposal.person}" if proposal.person else ", as another version became active"
+        raise LiftgateError(f"Proposal {proposal.proposal} was already {proposal.status}{by}.")
+    return proposal
+
+
 def decide_on(folder: Folder, which: str, person: str, note: str | None, *, approve: bool) -> Proposal:
     """`which` is a proposal's number, or its variant's name. The published results must be up to date."""
     with _changing(folder) as (registry, add):
-        matches = [one for one in registry.proposals.values() if which in (str(one.proposal), one.variant)]
-        if not matches:
-            raise LiftgateError(
-                f"There is no proposal {which}. Only a `ship` from `liftgate eval` opens one; see `liftgate variants`."
-            )
-        proposal = next((one for one in reversed(matches) if one.status == "open"), matches[-1])
-        if proposal.status != "open":
-            by = f" by {proposal.person}" if proposal.person else ", as another version became active"
-            raise LiftgateError(f"Proposal {proposal.proposal} was already {proposal.status}{by}.")
+        proposal = open_proposal(registry, which)
         if approve:
             _require_evidence(folder, proposal)
             _require_stages(folder, proposal)

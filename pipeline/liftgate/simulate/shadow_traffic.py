@@ -5,8 +5,10 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import numpy as np
+import yaml
 
 from liftgate.design.digests import digest
+from liftgate.design.shadow import ShadowDesign
 from liftgate.logs.records import ShadowCount
 from liftgate.simulate.support_agent import MODEL
 
@@ -48,4 +50,5 @@ def shadow_logs(seed: int) -> tuple[dict[str, list[dict[str, Any]]], list[Shadow
             place = {"experiment": NAME, "arm": arm, "case_id": digest(number), "status": "ok" if is_ok else "timeout"}
             timing = {"latency_ms": round(prompt_tokens * size), "queue_ms": random.exponential(40)}
             logs["trials"].append(call | place | texts | timing)
-    return logs, [ShadowCount(BEGAN + timedelta(7), NAME, f"/{digest('')}", stage, n) for stage, n in counts.items()]
+    setup = ShadowDesign.model_validate(yaml.safe_load(DESIGN) | {"logged_as": NAME}).setup
+    return logs, [ShadowCount(BEGAN + timedelta(7), NAME, setup, stage, n) for stage, n in counts.items()]

@@ -38,7 +38,9 @@ def compare_quantiles(control: QuantileSummary | None, treatment: QuantileSummar
         return Comparison(*values, note="An arm has too few turns, or too few users, to bound this quantile.")
     variances = (_centred(control_sides), _centred(treatment_sides))
     if not sum(variances):
-        return Comparison(*values, note="Every latency is 0. Log each exposure before its model call.")
+        return Comparison(
+            *values, note="Every latency is 0. Log each exposure before its model call, and in the same zone."
+        )
     spread = Spread(welch_df(variances, (control.users, treatment.users)), control_sides, treatment_sides)
     se = math.sqrt(sum(variances))
     tied = any(arm.low == arm.high for arm in (control, treatment))

@@ -10,6 +10,7 @@ from liftgate.decide.evidence import (
     DayMoments,
     Enrolment,
     Evidence,
+    FastestTurn,
     LogDay,
     ModelDay,
     ModelShare,
@@ -60,6 +61,7 @@ def read_evidence(engine: Engine, connection: Connection, plan: Plan) -> dict[st
                 for row in marts.rows("day_moments", id_)
             ],
             caps=marts.typed("metric_caps", id_, AppliedCap),
+            fastest_turns=marts.typed("fastest_turns", id_, FastestTurn),
         )
         for name, id_ in analysis_ids(connection, plan).items()
     }

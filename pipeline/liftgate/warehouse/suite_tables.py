@@ -14,7 +14,7 @@ OWN_SCORE = "trials.score"
 TABLES = {
     "suites": """suite_id int, logged_as varchar, from_us bigint, until_us bigint, pass_mark double,
         max_score double, grader varchar, trusted_grader varchar, has_cases boolean,
-        is_sequential boolean""",
+        is_sequential boolean, harness varchar""",
     "suite_arms": "suite_id int, arm_index int, arm varchar",
     "suite_cases": "suite_id int, case_id varchar",
     "contracts": """suite_id int, contract_index int, is_hard boolean, reads_tools boolean, reads_output boolean,
@@ -42,6 +42,7 @@ def suite_rows(project: Project, suites: Sequence[Suite]) -> Iterator[tuple[str,
                 *graders,
                 suite.cases is not None,
                 design.analysis == "sequential",
+                design.harness if isinstance(design, ShadowDesign) else None,
             ),
         )
         yield from (("suite_arms", (id_, index, fold(arm))) for index, arm in enumerate(design.logged_arms))

@@ -192,7 +192,7 @@ class Dispatcher:
                 )
         text = next(iter(request.values())) if len(request) == 1 else request
         place = {"experiment": self.design.logged_as, "arm": arm, "case_id": work.key, "invocation_id": invocation_id}
-        self.logger._add("trials", run | {"input": text, "ts": work.ts}, **place)
+        self.logger._add("trials", run | {"input": text, "ts": work.ts, "case_digest": self.design.harness}, **place)
 
     def _apply_stop_rules(self, attempt: Attempt, work: Work) -> None:
         funnel, design, is_ok = self.funnel, self.design, attempt.ending["status"] == "ok"
@@ -213,7 +213,9 @@ class Dispatcher:
                 "A request's cost is not known, so the budget cannot be kept. Report model calls, and price them."
             )
         if (runs := funnel.total("run")) >= FEWEST_TO_STOP and funnel.total("failed") > design.stop_error_rate * runs:
-            funnel.stop(f"Over {design.stop_error_rate:.0%} of the candidate's runs failed.")
+            cause = self.redactor.clean(attempt.ending.get("rationale"), work.user_id)
+            last = f", the last with {cause}" if cause else ""
+            funnel.stop(f"Over {design.stop_error_rate:.0%} of the candidate's runs failed{last}.")
         funnel.check_budget()
 
     def _privacy_failure(self, error: Exception) -> None:

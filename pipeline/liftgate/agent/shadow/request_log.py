@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -11,16 +11,16 @@ from liftgate.agent.answer import Answer
 from liftgate.agent.shadow.dispatch import Dispatcher
 from liftgate.agent.shadow.tee import production_run
 from liftgate.design.digests import digest
-from liftgate.design.fields import fold
+from liftgate.design.fields import choices, fold
+from liftgate.design.shadow import ShadowDesign
 from liftgate.errors import LiftgateError
 from liftgate.logs.importers.runs import as_text, instant
 
 
 def feed(dispatcher: Dispatcher, path: Path, on_line: Callable[[int], None]) -> int:
     """Returns how many lines were new. A file is known by its first line, so one that grew goes on from its end."""
-    first = next(_requests(path), None)
-    # Read through once, so that a bad line stops it before anything is spent.
-    total, source = sum(1 for _ in _requests(path)), digest(first and first[0], dispatcher.design.candidate_digest)
+    total, first = _survey(dispatcher.design, path)
+    source = digest(first, dispatcher.design.harness)
     done = int(dispatcher.funnel.total("lines", source))
     for number, request in enumerate(islice(_requests(path), done, total)):
         if dispatcher.funnel.stopped:
@@ -29,6 +29,25 @@ def feed(dispatcher: Dispatcher, path: Path, on_line: Callable[[int], None]) -> 
         dispatcher.offer(*request, wait=True)
         dispatcher.funnel.add("lines", 1, source)
     return max(total - done, 0)
+
+
+def _survey(design: ShadowDesign, path: Path) -> tuple[int, object]:
+    """How many requests there are, and the first one's id. Any fault stops it before a line counts as read."""
+    total, first, days, fields = 0, None, set[date](), set[str]()
+    for id_, request, *_, ts in _requests(path):
+        total, first = total + 1, first if total else id_
+        days.add(ts.astimezone(UTC).date())
+        fields.update(request)
+    if total and not any(design.start <= day <= design.end for day in days):
+        raise LiftgateError(
+            f"{path}: its requests are from {min(days)} to {max(days)}, and the shadow runs from {design.start} to "
+            f"{design.end}. Mend `start` and `end`."
+        )
+    if total and not fields.intersection(design.fields):
+        raise LiftgateError(
+            f"{path}: no request has any of the design's `fields`. {choices(design.fields[0], sorted(fields))}"
+        )
+    return total, first
 
 
 def _requests(path: Path) -> Iterator[tuple[object, dict[str, Any], dict[str, Any], object, datetime]]:

@@ -8,9 +8,13 @@ prices:
 # logs:
 #   exposures:
 #     path: "exports/turns_*.csv"
-#     columns: {user_id: customer, arm: variant}
+#     columns: {user_id: customer, arm: variant}   # Liftgate's name, then yours
 #     constants: {experiment: triage}    # for columns that the files lack
 #     null_values: ["null", "?"]
+#     timestamp_format: "%d/%m/%Y %H:%M:%S"
+#     timezone: America/New_York         # of times that name no zone
+#   model_calls:
+#     ok_values: [success]               # statuses that are no failure
 
 # Told when a decision or a blocking health check changes. Slack's incoming webhooks work.
 # webhook: {url_env: LIFTGATE_WEBHOOK}

@@ -8,6 +8,7 @@ from liftgate.decide.evidence import Look
 from liftgate.decide.health.srm_diagnosis import diagnosis
 from liftgate.decide.results import Finding, Status
 from liftgate.decide.wording import counted, listed, p_value, percent
+from liftgate.design.fields import fold
 from liftgate.stats.counts import independence, sample_ratio
 
 FEWEST_TO_FAIL = 5
@@ -37,6 +38,9 @@ def no_users(look: Look) -> str:
     design = look.design
     if look.enrolments:
         return f"No user is in {listed(design.arms)}. Check the names under `arms`."
+    if fold(design.logged_as) in look.evidence.logged_experiments:
+        period = f"{design.start} to {min(look.as_of, design.end)}"
+        return f"The exposures of {design.logged_as} lie outside {period}. Check `start` and `end`."
     names = listed(look.evidence.logged_experiments) or "none"
     return (
         f"No exposure since {design.start} names the experiment {design.logged_as} (the logs name {names}). "
@@ -61,8 +65,10 @@ def assignment(look: Look) -> Finding:
         source = "salt gives" if look.design.salt else "design names; without a salt, no more can be checked"
         return Finding("pass", share, f"Every user is in an arm that the {source}.")
     detail = f"An arm that the design does not give holds {counted(users, 'user')} ({percent(share)})."
-    if unplanned := sorted({row.unplanned_arm for row in wrong if row.unplanned_arm}):
-        detail += f" The logs have {listed(unplanned)}, which `arms` lacks: add it, or mend the logging."
+    if unplanned := sorted({arm for row in wrong for arm in (row.unplanned_arm, row.last_unplanned_arm) if arm}):
+        names = listed(f"`{arm}`" for arm in unplanned)
+        detail += f" The logs name {names}, in any case, and the design {listed(look.design.arms)}."
+        detail += " Use the logs' names under `arms`, with the control first, or mend the logging."
     if any(row.defies_salt for row in wrong):
         detail += " Check that the service uses the same salt, weights and order of arms."
     return Finding(status, share, detail)

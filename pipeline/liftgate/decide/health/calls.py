@@ -14,6 +14,7 @@ from liftgate.stats.comparison import Estimate
 from liftgate.stats.ratio import Moments, compare_ratios
 
 MIX_DIFFERENCE = 0.05
+ZONE_STEP_US, QUICK_TURN_US, FEWEST_TURNS = 30 * 60 * 10**6, 60 * 10**6, 20
 
 
 def unanswered_turns(look: Look) -> Finding:
@@ -32,6 +33,11 @@ def unanswered_turns(look: Look) -> Finding:
         for significant, estimate, arm, pair in excesses
         if significant
     )
+    if look.model_days(0) and excesses and all(pair.control == pair.treatment == 1 for *_, pair in excesses):
+        fix = (
+            "If the calls say success in another word than ok, list it as logs.model_calls.ok_values in liftgate.yaml."
+        )
+        return Finding("warn", largest, f"No turn has a successful model call. {fix}")
     if not found:
         return Finding("pass", largest, "No treatment leaves significantly more turns unanswered.")
     guarded = (design.metrics[name].numerator for name in design.guardrails)
@@ -40,6 +46,20 @@ def unanswered_turns(look: Look) -> Finding:
         return Finding("pass", largest, f"A guardrail judges this: {found}.")
     fix = "Users who gave up can look resolved. Mend the timeouts, or add a guardrail on unanswered_turn."
     return Finding("hold", largest, f"The arm {found}. {fix}")
+
+
+def clock_offset(look: Look) -> Finding:
+    """Hours that are added to every latency make any relative limit on it easy to keep."""
+    days = [row for row in look.evidence.fastest_turns if row.day <= look.cutoff]
+    if sum(row.turns for row in days) < FEWEST_TURNS:
+        return not_checked("too few turns have a latency that a metric reads.")
+    steps, rest_us = divmod(min(row.latency_us for row in days), ZONE_STEP_US)
+    if not steps or rest_us >= QUICK_TURN_US:
+        return Finding("pass", 0.0, "Model calls follow their exposures by no whole hours.")
+    found = f"Even the fastest turn took {steps / 2:g} h, so the exposures and the model calls seem to differ in zone."
+    fix = "A time without a zone is read as UTC, unless logs.LOG.timezone in liftgate.yaml names another."
+    decides = any(metric.quantile for metric in look.design.deciding_metrics.values())
+    return Finding("hold" if decides else "warn", steps / 2, f"{found} {fix}")
 
 
 def model_drift(look: Look) -> Finding:
@@ -57,6 +77,8 @@ def model_drift(look: Look) -> Finding:
             return Finding("fail", distance, detail)
     if change := _change_over_time(look):
         return Finding("warn", largest, change)
+    if not any(mixes):
+        return not_checked("no call that counts names its model_version.")
     if not design.same_model:
         return Finding("pass", largest, "The arms may differ in model, and neither's mix changed.")
     return Finding("pass", largest, "The arms' mixes of model versions show no difference or change.")

@@ -34,14 +34,16 @@ def _days_so_far(look: Look, log: str) -> dict[int, LogDay]:
 def unjoined(look: Look, log: str) -> str | None:
     """Why a log cannot be used, if it cannot."""
     if log not in look.evidence.logs_present:
-        return f"The {log} log is absent. Put its files in logs/{log}, or set logs.{log}.path in liftgate.yaml."
+        fix = f"check logs.{log}.path in liftgate.yaml, or drop the metrics that read it."
+        return f"The {log} log is absent. Put its files in logs/{log}, {fix}"
     if log not in JOIN_KEYS:
         return None
     rows = sum(row.distinct_rows for day, row in _days_so_far(look, log).items() if day >= 0)
     first_us = look.evidence.first_joins_us.get(log)
     if not rows or (first_us is not None and first_us < look.design.calendar.ends_us(look.as_of)):
         return None
-    fix = f"Check that its {JOIN_KEYS[log]} match the exposures'." if look.enrolments else no_users(look)
+    fix = f"Both need the same {JOIN_KEYS[log]}; map other names under logs.LOG.columns in liftgate.yaml."
+    fix = fix if look.enrolments else no_users(look)
     return f"The {log} log has {counted(rows, 'row')} in the period, and none joins an exposure of this test. {fix}"
 
 
@@ -52,7 +54,9 @@ def join_rate(look: Look) -> Finding:
     events = {event for metric in design.metrics.values() for event in metric.events} - {UNANSWERED_TURN}
     unseen = sorted(event for event in events if look.evidence.first_event_days.get(event, math.inf) > look.cutoff)
     if unseen and look.users(0):
-        return Finding("warn", None, f"No session that counts has the event {listed(unseen)}. Check its spelling.")
+        seen = sorted(event for event, day in look.evidence.first_event_days.items() if day <= look.cutoff)
+        others = f" They have {listed(seen)}." if seen else ""
+        return Finding("warn", None, f"No session that counts has {listed(unseen)}.{others} Check the spelling.")
     if valueless := list(_valueless_sums(look)):
         return Finding("warn", None, f"Values add up to 0 for {listed(valueless)}. Check that `value` is logged there.")
     return Finding("pass", None, f"The needed logs ({listed(design.needed_logs)}) are there, and none fails to join.")
@@ -103,7 +107,12 @@ def log_gaps(look: Look) -> Finding:
     if look.as_of not in look.design.excluded_days and (
         silent := [log for log, rows in volumes.items() if look.day not in rows and _is_daily(look, rows)]
     ):
-        return Finding("warn", 0, f"There are no rows of {listed(silent)} on {look.as_of}. Check for late files.")
+        why = (
+            "Check for late files."
+            if look.as_of <= look.design.end
+            else "That is after `end`, but outcomes still count until the last window closes."
+        )
+        return Finding("warn", 0, f"There are no rows of {listed(silent)} on {look.as_of}. {why}")
     return Finding("pass", 0, "No needed log has a gap.")
 
 

@@ -72,7 +72,7 @@ def design_changed(design: Design, history: Sequence[DesignRecord]) -> Finding:
             "warn", None, f"The design's {listed(unexplained)} changed after results were seen; `amended` can say why."
         )
     if unexplained:
-        fix = "Change it back, or say why in a new `amended` reason."
+        fix = "That includes how a deciding metric is defined. Change it back, or say why in a new `amended: REASON`."
         return Finding("hold", None, f"The design's {listed(unexplained)} changed after results were published. {fix}")
     if amendments:
         return Finding("warn", None, f"The design's {'; its '.join(amendments)}.")

@@ -46,6 +46,8 @@ class Batch:
 
 def read_batches(connection: Connection, log: str | None, files: Files, settings: LogSettings) -> Iterator[Batch]:
     """A batch can be read until the next is asked for."""
+    # The zone of times that name none.
+    connection.execute(f"set timezone = {literal(settings.timezone)}")
     files = {file_id: file for file_id, file in files.items() if file.path.stat().st_size}
     for format_, group in _grouped(files, file_format).items():
         if format_ == "parquet":

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 
 import duckdb
 
+from liftgate.decide.wording import listed
 from liftgate.design.log_columns import LOG_COLUMNS, REQUIRED_COLUMNS, column_key
 from liftgate.design.project import Project
 from liftgate.design.settings import LogSettings
 from liftgate.errors import LiftgateError
+from liftgate.logs.files import find_files, is_skipped
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.ingest.sources import constant, mapped_keys
 from liftgate.warehouse.ingest.typed_rows import DATE_NEEDS_FORMAT
@@ -114,6 +116,13 @@ def doubts(engine: Engine, connection: Connection, log: str) -> Iterator[str]:
         if engine.rows(f"select 1 from raw.trials where {overdue} limit 1"):
             yield f"The logs hold text that is over {days} days old. It is not published; `liftgate expire` removes it."
     keys = set().union(*layouts.values())
+    if "status" in LOG_COLUMNS[log] and _is_given("status", keys, settings) and _all_failed(engine, log):
+        yield (
+            f"No row of {log} has the status ok, so all count as failures. "
+            f"If yours say success another way, list it in liftgate.yaml: `logs: {{{log}: {{ok_values: [success]}}}}`."
+        )
+    if log == "exposures":
+        yield from _stray_files(project)
     if log == "exposures" and (
         absent := [n for n in project.attribute_names if keys and not _is_given(n, keys, settings)]
     ):
@@ -128,6 +137,20 @@ def doubts(engine: Engine, connection: Connection, log: str) -> Iterator[str]:
                     f"If it was renamed, map it under logs.{log}.columns in liftgate.yaml."
                 )
                 break
+
+
+def _all_failed(engine: Engine, log: str) -> bool:
+    usable = f"select 1 from raw.{log} where problem is null"
+    return not engine.rows(f"{usable} and is_ok limit 1") and bool(engine.rows(f"{usable} limit 1"))
+
+
+def _stray_files(project: Project) -> Iterator[str]:
+    loose = {path for path in project.folder.logs.glob("*") if path.is_file() and not is_skipped(path.name)}
+    if loose and (unread := loose - {file.path for log in LOG_COLUMNS for file in find_files(project, log)}):
+        yield (
+            f"Not read, because they are in no log's folder: {listed(sorted(f'logs/{path.name}' for path in unread))}. "
+            "Move each into logs/exposures, logs/model_calls or the like, or set logs.LOG.path in liftgate.yaml."
+        )
 
 
 def _is_given(name: str, keys: set[str], settings: LogSettings) -> bool:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
+from liftgate.design.fields import fold
 from liftgate.design.log_columns import LOG_COLUMNS, REQUIRED_COLUMNS, column_key
 from liftgate.design.settings import LogSettings
 from liftgate.logs.records import TURN
@@ -93,7 +94,8 @@ class TypedRows:
         owner = {"invocation_key": _key("invocation_id")}
         if self.log == "scores":
             return owner | {name: name for name in ("grader", "score", "rationale")}
-        owner["is_ok"] = "coalesce(status = 'ok', true)"
+        successes = ", ".join(literal(fold(word)) for word in ("ok", *self.settings.ok_values))
+        owner["is_ok"] = f"coalesce(status in ({successes}), true)"
         if self.log == "trials":
             row_key = f"case when coalesce(trial, invocation_id) is not null then {self._row_key('null')} end"
             return owner | {name: name for name in self.kinds if name != "ts"} | {"row_key": row_key}

@@ -85,14 +85,18 @@ def with_decimal_point(text: str, settings: LogSettings, *, may_be_number: bool)
 
 def as_instant(value: str, type_: str, settings: LogSettings) -> str:
     """Microseconds since 1970. The caller drops what lies outside FIRST_US and LAST_US."""
+    # A cast to timestamptz takes the connection's zone, and is slow.
+    zoned = "" if settings.timezone == "UTC" else "::timestamptz"
     if _is_time(type_):
-        return _epoch_us(value, type_)
+        instant = _epoch_us(value, type_)
+        is_bare = zoned and "TIME ZONE" not in type_ and "TZ" not in type_
+        return f"try(epoch_us(make_timestamp({instant}){zoned}))" if is_bare else instant
     # An abbreviation is ambiguous: DuckDB takes BST for Bangladesh.
     is_plain = f"not regexp_matches({value}, ' [A-Za-z]{{2,5}}$') or upper(right({value}, 4)) in (' UTC', ' GMT')"
     iso = f"case when {is_plain} then epoch_us(try_cast({value} as timestamptz)) end"
     readings = [f"case when try_cast({value} as double) is null then {iso} else {_from_epoch(value)} end"]
     if settings.timestamp_format:
-        readings.insert(0, f"epoch_us(try_strptime({value}, {literal(settings.timestamp_format)}))")
+        readings.insert(0, f"epoch_us(try_strptime({value}, {literal(settings.timestamp_format)}){zoned})")
     return f"coalesce({', '.join(readings)})"
 
 

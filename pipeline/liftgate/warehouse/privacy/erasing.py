@@ -22,6 +22,7 @@ from liftgate.logs.records import TURN, Forgotten, read_records
 from liftgate.warehouse.engines.choice import engine_of
 from liftgate.warehouse.ingest.values import WHOLE_FLOAT, as_instant
 from liftgate.warehouse.privacy.editing import UNREADABLE, EditableFile
+from liftgate.warehouse.sql import literal
 from liftgate.warehouse.working import OFFLINE
 
 RAW_TEXT = {
@@ -169,7 +170,7 @@ def expiring(project: Project, before: date) -> Erasure:
         if not names or not file.named("ts"):
             return Edit(file, nothing, {})
         with duckdb.connect(config=dict(OFFLINE | {"threads": "1"})) as connection:
-            connection.execute("set timezone = 'UTC'")
+            connection.execute(f"set timezone = {literal(file.settings.timezone)}")
             connection.register("given", pa.table({"ts": pc.coalesce(*map(file.text, file.named("ts")))}))
             instant = as_instant("trim(ts)", "VARCHAR", file.settings)
             rows = connection.execute(

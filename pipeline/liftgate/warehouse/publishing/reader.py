@@ -130,6 +130,13 @@ def read_experiments(folder: Folder) -> dict[str, ExperimentTables]:
     return {name: tables for name, tables in sorted(found.items()) if tables.all(ExperimentRow)}
 
 
+def read_registered(folder: Folder, name: str) -> str | None:
+    """The parts of a design that its decision rests on."""
+    with _reading(folder) as connection:
+        rows = connection.execute("select registered from experiments where experiment = ?", [name]).fetchall()
+    return rows[0][0] if rows else None
+
+
 def read_status(folder: Folder) -> list[tuple[VariantStatus, list[VariantEvidence]]]:
     with _reading(folder) as connection:
         statuses = [VariantStatus(**row) for row in fetch_dicts(connection, "from variant_status order by rowid")]
