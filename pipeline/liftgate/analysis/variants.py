@@ -63,12 +63,8 @@ class Variants:
 
     def _suite_arms(self, analysis: OfflineAnalysis) -> Iterator[Tested]:
         name, design = analysis.name, analysis.design
-
-        def ran(arm: str) -> str | None:
-            return next((sums.variant_digest for sums in analysis.values.own(arm).values()), None)
-
         for arm in design.treatments:
-            has_run, digest, doubt = bool(analysis.values.own(arm)), ran(arm), None
+            has_run, digest, doubt = bool(analysis.values.own(arm)), analysis.values.digest_of(arm), None
             if isinstance(design, ShadowDesign):
                 how = f"Tee requests to it, or run `liftgate shadow {name} FILE`."
                 # Another tee may log no digest.
@@ -78,7 +74,7 @@ class Variants:
                 how = f"Run `liftgate eval {name}`." if design.cases else f"Log its trials in {name}."
                 digest = digest if has_run else self.digests.get(arm)
             decision = self.decisions.get((name, arm)) if has_run else None
-            baseline = ran(design.control) if arm != design.control else None
+            baseline = analysis.values.digest_of(design.control) if arm != design.control else None
             yield Tested(name, design.kind, arm, arm, digest, baseline, decision, how, doubt)
 
     def _live_arms(self, analysis: OnlineAnalysis) -> Iterator[Tested]:

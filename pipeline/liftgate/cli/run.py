@@ -48,7 +48,7 @@ def run_and_print(folder: Folder, as_of: date | None = None, *, as_json: bool = 
     publish(project, as_of)
     latest = read_latest(folder)
     _print(project, latest, as_json=as_json)
-    if problems := [problem for problem in latest.problems.values() if problem]:
+    if problems := latest.design_faults:
         raise LiftgateError("\n".join(problems))
 
 

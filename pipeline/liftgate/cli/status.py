@@ -43,5 +43,5 @@ def status(
         print_cards(cards(chosen, past_too=bool(variant)))
     else:
         print("There is no variant yet. Write each version's configuration, such as its prompt, in variants/NAME.yaml.")
-    if problems := [problem for problem in read_latest(folder).problems.values() if problem]:
+    if problems := read_latest(folder).design_faults:
         raise LiftgateError("\n".join([*problems, "What such a design says of a variant is left out."]))

@@ -70,12 +70,9 @@ class Standing:
 
     def row(self) -> VariantStatus:
         words = {stage: one.decision if (one := self._weightiest(stage)) else MISSING for stage in STAGE_NAMES}
-        lacking = [stage for stage in self.required or STAGE_NAMES if words[stage] != "ship"]
-        lacking = (
-            [stage for stage in STAGE_NAMES if stage in lacking]
-            if self.status not in (ACTIVE, ARCHIVED) or self._open_proposal
-            else []
-        )
+        is_in_play = self.status not in (ACTIVE, ARCHIVED) or self._open_proposal
+        wanted = (self.required or list(STAGE_NAMES)) if is_in_play else []
+        lacking = [stage for stage in STAGE_NAMES if stage in wanted and words[stage] != "ship"]
         return VariantStatus(
             self.agent,
             self.variant,

@@ -72,7 +72,7 @@ def failed_trials(suite: SuiteValues) -> Finding:
 
 
 def stale_variants(suite: SuiteValues, digests: Mapping[str, str], other_files: Collection[str]) -> Finding:
-    ran = {arm: next((sums.variant_digest for sums in suite.own(arm).values()), None) for arm in digests}
+    ran = {arm: suite.digest_of(arm) for arm in digests}
     if edited := [
         *other_files,
         *(f"variants/{arm}.yaml" for arm, was in ran.items() if was not in (None, digests[arm])),

@@ -29,7 +29,7 @@ def arm_result(key: Dated, suite: SuiteValues, rates: SuiteValues, arm: str) -> 
         experiment=key.experiment,
         as_of=key.as_of,
         arm=arm,
-        variant_digest=sums[0].variant_digest if sums else None,
+        variant_digest=suite.digest_of(arm),
         cases=len(sums),
         trials=sum(one.trials for one in sums),
         errors=sum(one.errors for one in sums),

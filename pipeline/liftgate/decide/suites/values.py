@@ -53,6 +53,10 @@ class SuiteValues:
     def __init__(self, design: OfflineDesign, evidence: SuiteEvidence) -> None:
         self.design, self.evidence = design, evidence
 
+    def digest_of(self, arm: str) -> str | None:
+        """Of the variant whose trials count."""
+        return next((sums.variant_digest for sums in self.own(arm).values()), None)
+
     def own(self, arm: str) -> Cases:
         return self.evidence.arms[self.design.logged_arms.index(arm)]
 

@@ -90,12 +90,9 @@ def require_own_invocations(engine: Engine, connection: Connection, last_file_id
             union all select invocation_key from raw.tool_calls semi join shared using (invocation_key)
         )
     """):
-        label, sessions = (
-            scalar(connection, f"select label from state.files where file_id = {row['file_id']}"),
-            row["sessions"],
-        )
+        label = scalar(connection, f"select label from state.files where file_id = {row['file_id']}")
         raise LiftgateError(
-            f"{label}: one invocation_id is in {sessions:,} sessions, so its calls have no one owner. "
+            f"{label}: one invocation_id is in {row['sessions']:,} sessions, so its calls have no one owner. "
             "Log an id that is unique to each turn. If the value means none, add it to logs.exposures.null_values."
         )
 

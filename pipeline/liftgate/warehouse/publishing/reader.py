@@ -55,6 +55,10 @@ class Latest:
     unusable_rows: int
     winners: dict[str, str]
 
+    @property
+    def design_faults(self) -> list[str]:
+        return [problem for problem in self.problems.values() if problem]
+
 
 def wal_of(published: Path) -> Path:
     return published.with_name(published.name + ".wal")

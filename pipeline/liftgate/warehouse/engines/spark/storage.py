@@ -22,10 +22,6 @@ class Storage:
         path = self._apache.hadoop.fs.Path(location)
         return path.getFileSystem(self._hadoop), path
 
-    def exists(self, location: str) -> bool:
-        system, path = self._at(location)
-        return bool(system.exists(path))
-
     def names(self, folder: str) -> list[str]:
         system, path = self._at(folder)
         return [one.getPath().getName() for one in system.listStatus(path)] if system.exists(path) else []
