@@ -32,6 +32,12 @@ def wait_for(condition, seconds=600):
     return found
 
 
+def executors_of(worker):
+    """By name, because a worker can have other children, such as what its launch script left behind."""
+    command = ["pgrep", "-P", str(worker.pid), "-f", "CoarseGrainedExecutorBackend"]
+    return [int(pid) for pid in subprocess.run(command, capture_output=True, check=False).stdout.split()]
+
+
 class Cluster:
     def __init__(self, folder, stack):
         self.folder, self.stack, port = folder, stack, free_port()
@@ -104,8 +110,7 @@ def test_a_run_survives_the_loss_of_an_executor(site, cluster, tmp_path):
         # While it is writing a model, which the others are built from.
         wait_for(lambda: run.poll() is not None or any(project.root.glob(".liftgate/spark/models/int_stale_turns/_t*")))
         assert run.poll() is None, run.communicate()[1]
-        children = subprocess.run(["pgrep", "-P", str(victim.pid)], capture_output=True, text=True, check=True)
-        os.kill(int(children.stdout), signal.SIGKILL)
+        os.kill(wait_for(lambda: executors_of(victim))[0], signal.SIGKILL)
         errors = run.communicate()[1]
     finally:
         run.kill()
