@@ -1,5 +1,6 @@
 """The `liftgate` command."""
 
+import atexit
 import gc
 import io
 import sys
@@ -60,6 +61,8 @@ for command in COMMANDS:
 def main(arguments: list[str] | None = None) -> None:
     # Dagster and dbt make millions of objects that live on, and scanning them again and again costs a second.
     gc.set_threshold(100_000)
+    # So does taking them apart one by one on the way out.
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
