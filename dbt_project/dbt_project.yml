@@ -28,9 +28,10 @@ models:
       int_latencies: *by_day
       int_enrolments: &by_scope { +meta: { partitions: [scope_id] } }
       int_outcome_joins: *by_scope
+      int_user_history: &by_analysis { +meta: { partitions: [analysis_id] } }
     marts:
       +group: marts
-      user_totals: { +meta: { partitions: [analysis_id] } }
+      user_spans: *by_analysis
     suites:
       +group: suites
       +materialized: table

@@ -28,6 +28,7 @@
                 and latencies.segment_id = located.segment_id
                 and latencies.bin = located.bin
                 and latencies.day <= located.cutoff
+        where latencies.bin in (select bin from located)
         group by all
     ),
 

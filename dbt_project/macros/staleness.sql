@@ -35,6 +35,18 @@
     {{ delete_where(is_outdated('scope_id', 'scopes'), is_stale) }}
 {%- endmacro %}
 
+{# The rows that `of_stale_users` selects for. #}
+{% macro drop_stale_sums(scope) -%}
+    {% set is_stale %}
+        exists (
+            select 1 from {{ ref('int_stale_users') }} as stale
+            inner join {{ source('plan', 'analyses') }} as analyses on stale.scope_id = analyses.{{ scope }}
+            where analyses.analysis_id = kept.analysis_id and stale.user_key = kept.user_key
+        )
+    {% endset %}
+    {{ delete_where(is_outdated('analysis_id', 'analyses'), is_stale) }}
+{%- endmacro %}
+
 {# The rows of stale analyses: all of them, or only those of stale cutoffs. #}
 {% macro drop_stale_analyses(condition='true') -%}
     {% set is_stale %}

@@ -17,48 +17,61 @@
     {{ 'double' if name == 'cost_usd' or name in event_columns() else 'bigint' }}
 {%- endmacro %}
 
-{#
-  What each user added on each day in one of an analysis's scopes. Days before the first stale cutoff are left
-  out, or merged into it. So are all the days of history, whose numbers are negative.
-#}
-{% macro daily_sums(scope, merge_earlier=true) -%}
-    with
+{# A model's rows in one of each analysis's scopes: all of them for a new analysis, and else those of stale users. #}
+{% macro of_stale_users(model, scope) -%}
+    {% for is_new in [true, false] %}
+    select analyses.analysis_id, counted.*
+    from {{ ref(model) }} as counted
+    inner join {{ source('plan', 'analyses') }} as analyses
+        on counted.scope_id = analyses.{{ scope }} and analyses.is_new = {{ is_new }}
+    {% if not is_new %}
+    semi join {{ ref('int_stale_users') }} as stale
+        on analyses.{{ scope }} = stale.scope_id and counted.user_key = stale.user_key
+    {% endif %}
+    where counted.day is not null
+    {{ 'union all' if not loop.last }}
+    {% endfor %}
+{%- endmacro %}
 
-    analyses as (
-        select * from {{ ref('int_stale_analyses') }} where first_cutoff is not null
-    ),
+{# A model's rows in one of each analysis's scopes, on the days of its stale cutoffs. #}
+{% macro of_stale_days(model, scope) -%}
+    select analyses.analysis_id, counted.*
+    from {{ ref(model) }} as counted
+    inner join {{ ref('int_stale_analyses') }} as analyses
+        on counted.scope_id = analyses.{{ scope }} and counted.day between analyses.first_cutoff and analyses.last_cutoff
+{%- endmacro %}
+
+{# What each user added on each day, or on all together, in the sessions that one of the two macros above selects. #}
+{% macro daily_sums(selected, scope, by_day=true) -%}
+    with
 
     event_totals as (
         select
-            analyses.analysis_id,
+            events.analysis_id,
             events.user_key,
-            greatest(events.day, analyses.first_cutoff) as day,
+            {{ 'events.day' if by_day else 0 }} as day,
             sums.event_index,
             case
                 when sums.kind = 'count' then sum(events.occurrences)
                 when sums.kind = 'sum' then sum(events.value)
                 else count(distinct events.session_key)
             end as total
-        from {{ ref('int_session_events') }} as events
-        inner join analyses on events.scope_id = analyses.{{ scope }} and events.day <= analyses.last_cutoff
+        from ({{ selected('int_session_events', scope) }}) as events
         inner join {{ source('plan', 'event_sums') }} as sums
-            on analyses.analysis_id = sums.analysis_id and events.event = sums.event
-        {% if not merge_earlier %}where events.day >= analyses.first_cutoff{% endif %}
+            on events.analysis_id = sums.analysis_id and events.event = sums.event
         group by 1, 2, 3, 4, sums.kind
     ),
 
     parts as (
         select
-            analyses.analysis_id,
-            sessions.user_key,
-            greatest(sessions.day, analyses.first_cutoff) as day,
+            analysis_id,
+            user_key,
+            {{ 'day' if by_day else 0 }} as day,
             1 as sessions,
-            {% for name in session_sums() %}sessions.{{ name }}, {% endfor %}
+            {% for name in session_sums() %}{{ name }}, {% endfor %}
             null as event_index,
             null as total
-        from {{ ref('int_sessions') }} as sessions
-        inner join analyses on sessions.scope_id = analyses.{{ scope }} and sessions.day <= analyses.last_cutoff
-        {% if not merge_earlier %}where sessions.day >= analyses.first_cutoff{% endif %}
+        from ({{ selected('int_sessions', scope) }}) as sessions
         union all
         select analysis_id, user_key, day, 0, {% for name in session_sums() %}0, {% endfor %} event_index, total
         from event_totals
@@ -87,6 +100,18 @@
             when 'users_with' then least({{ sums }}.{{ name }}, 1)
             else {{ sums }}.{{ name }}
         end as {{ name }}{{ ',' if not loop.last }}
+    {% endfor %}
+{%- endmacro %}
+
+{# A kept table holds the event sums as an array, because their number changes with the designs. #}
+{% macro packed_sums() -%}
+    {% for name in ['sessions'] + session_sums() %}{{ name }}, {% endfor %}{{ array_of(event_columns()) }} as event_sums
+{%- endmacro %}
+
+{% macro unpacked_sums(sums) -%}
+    {% for name in ['sessions'] + session_sums() %}{{ sums }}.{{ name }}, {% endfor %}
+    {% for name in event_columns() -%}
+        {{ item_at(sums ~ '.event_sums', loop.index) }} as {{ name }}{{ ',' if not loop.last }}
     {% endfor %}
 {%- endmacro %}
 

@@ -40,6 +40,15 @@ covariates as ( -- noqa: ST03
     inner join {{ ref('int_stale_analyses') }} as analyses on members.analysis_id = analyses.analysis_id
 ),
 
+history as (
+    select
+        kept.analysis_id,
+        kept.user_key,
+        {{ unpacked_sums('kept') }}
+    from {{ ref('int_user_history') }} as kept
+    semi join {{ ref('int_stale_cutoffs') }} as cutoffs on kept.analysis_id = cutoffs.analysis_id
+),
+
 picked as (
     select
         sums.analysis_id,
@@ -58,8 +67,7 @@ picked as (
         {{ ratio_sums('sums') }},
         {{ ratio_sums('history', 'past_') }}
     from {{ ref('int_segment_days') }} as sums
-    left join {{ ref('int_user_history') }} as history
-        on sums.analysis_id = history.analysis_id and sums.user_key = history.user_key
+    left join history on sums.analysis_id = history.analysis_id and sums.user_key = history.user_key
     {% if columns %}
     inner join covariates on sums.analysis_id = covariates.analysis_id and sums.user_key = covariates.user_key
     {% endif %}

@@ -44,11 +44,9 @@ models:
     data_tests:
       - one_row_per: { name: each_user_has_one_arm, arguments: { columns: [analysis_id, user_key] } }
   - name: int_user_days
-    description: >
-      One row per stale analysis, user and span of cutoffs over which the user's running sums stay the same. All
-      cutoffs are so served by one pass over the sessions.
+    description: The rows of user_spans, cut to the stale cutoffs.
   - name: int_user_history
-    description: One row per stale analysis and user with a session in the CUPED days.
+    description: One row per analysis and user with a session in the CUPED days.
   - name: int_user_segments
     description: One row per stale analysis, dimension and user. Values beyond the commonest 20 are one segment.
   - name: int_segment_days

@@ -5,7 +5,7 @@
 with
 
 daily as (
-    {{ daily_sums('scope_id', merge_earlier=false) }}
+    {{ daily_sums(of_stale_days, 'scope_id') }}
 ),
 
 sums as (

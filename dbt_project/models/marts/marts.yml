@@ -23,8 +23,10 @@ models:
     description: One row per analysis, cutoff and capped metric.
   - name: segment_counts
     description: Users per analysis, segment, day of first exposure and arm.
-  - name: user_totals
-    description: One row per analysis and user, at the newest cutoff.
+  - name: user_spans
+    description: >
+      One row per analysis, user and span of cutoffs over which the user's running sums stay the same. All cutoffs
+      are so served by one pass over the sessions. Spans past the newest cutoff hold sessions that are still open.
     data_tests:
       - always:
           name: parts_fit_their_wholes

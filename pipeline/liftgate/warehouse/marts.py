@@ -97,6 +97,12 @@ def _moments(row: dict[str, Any]) -> Moments:
     return Moments(row["users"], row["numerator"], row["denominator"], np.array(row["means"]), covariance)
 
 
+def user_totals(analysis_id: int, cutoff: int) -> str:
+    """A subquery with one row for each user who counts at this cutoff."""
+    own = f"analysis_id = {analysis_id} and {cutoff} between from_cutoff and to_cutoff"
+    return f"(select * from user_spans where {own}) as totals"
+
+
 def row_counts(engine: Engine) -> dict[str, int]:
     """Of the models that are tables."""
     counts = [f"select '{table}' as model, count(*) as row_count from {table}" for table in engine.model_tables()]

@@ -10,6 +10,7 @@ from liftgate.design.plan import Experiment
 from liftgate.stats.ratio import Array
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.ingest.typed_rows import SLOT_US
+from liftgate.warehouse.marts import user_totals
 from liftgate.warehouse.working import Connection, scalar
 
 MOST_USERS = 50_000
@@ -40,11 +41,11 @@ def newest_row_us(connection: Connection, until_us: int) -> int:
 
 
 def read_sample(engine: Engine, analysis_id: int, rehearsal: Experiment) -> UserSample:
-    own = f"analysis_id = {analysis_id}"
+    own, totals = f"analysis_id = {analysis_id}", user_totals(analysis_id, rehearsal.last_cutoff)
     sampled = f"""(
         select user_key, row_number() over (order by draw) - 1 as place from (
-            select user_key, md5(user_id) as draw from user_totals join raw.users using (user_key)
-            where {own} order by draw limit {MOST_USERS}
+            select user_key, md5(user_id) as draw from {totals} join raw.users using (user_key)
+            order by draw limit {MOST_USERS}
         )
     ) as sampled"""
     variables = [f"v{index}" for index in range(4 + 2 * len(rehearsal.analysis.covariate_positions))]
@@ -61,5 +62,5 @@ def read_sample(engine: Engine, analysis_id: int, rehearsal: Experiment) -> User
         select latency_us / 1e3 as ms, place from int_arm_latencies join {sampled} using (user_key)
         where {own} order by all
     """)
-    users = min(engine.rows(f"select count(*) as users from user_totals where {own}")[0]["users"], MOST_USERS)
+    users = min(engine.rows(f"select count(*) as users from {totals}")[0]["users"], MOST_USERS)
     return UserSample(users, pairs, np.asarray(turns["ms"], float), np.asarray(turns["place"], np.int64))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from liftgate.design.metrics import BUILT_IN_SUMS, Sum
 from liftgate.design.plan import Experiment, attribute_position
 from liftgate.warehouse.engines.base import Engine
+from liftgate.warehouse.marts import user_totals
 from liftgate.warehouse.publishing.comments import COMMENTS
 
 
@@ -43,8 +44,8 @@ class UserSums:
         ) using (user_key)"""
         return f"""
             select {", ".join(f"{sql} as {engine.identifier(name)}" for name, sql in columns.items())}
-            from user_totals join raw.users using (user_key) {enrolments if design.dimensions else ""}
-            where analysis_id = {analysis_id}
+            from {user_totals(analysis_id, experiment.last_cutoff)}
+            join raw.users using (user_key) {enrolments if design.dimensions else ""}
         """
 
     def _column(self, wanted: str, type_: str, comment: str) -> str:
