@@ -240,6 +240,23 @@ def test_mistakes_in_a_design_use_up_no_requests_and_leave_no_mark(project):
     assert (project.decision("s").treatment_units, project.metric("s", "completion_rate").treatment_value) == (40, 1)
 
 
+def test_starting_over_after_a_rejection_needs_a_reason(project):
+    line = {"request": {"text": "write"}, "output": "Hi.", "ts": "2026-03-02T12:00:00Z"}
+    requests = project.write("requests.jsonl", "".join(json.dumps(line | {"request_id": n}) + "\n" for n in range(40)))
+
+    def decide(**keys):
+        guardrails = {"attempted_effect_rate": {"absolute": 0.2}}
+        declare(project, start="2026-03-02", end="2026-03-02", guardrails=guardrails, **keys)
+        assert project.command("shadow", "s", requests).code == 0
+        return project.decision("s")
+
+    assert decide(tools={"refund": "write"}).decision == "reject"
+    held = decide(tools={"refund": "read"})
+    assert (held.decision, "tools changed after results were published" in held.reason) == ("inconclusive", True)
+    shipped = decide(tools={"refund": "read"}, amended="It only quotes a refund.")
+    assert (shipped.decision, "It only quotes a refund." in shipped.reason) == ("ship", True)
+
+
 world = World(Suite)
 
 

@@ -22,6 +22,8 @@ def test_the_tutorial_and_an_edit_after_it(project, monkeypatch):
     assert [(row.status, row.stages) for row in project.rows("proposals")] == [
         ("approved", "golden set: ship; shadow: ship; live test: ship")
     ]
+    (live,) = project.rows("latest_decisions", kind="online")
+    assert "Roll out treatment once it is approved" in live.reason
     index = (project.root / "reports/index.html").read_text()
     assert (index.count('class="tag ship"'), "None: it is active." in index) == (3, True)
     assert "Did you mean v2?" in project.command("status", "v22").err

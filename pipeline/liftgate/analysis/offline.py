@@ -37,6 +37,8 @@ CHECKS = {
 
 
 class OfflineAnalysis:
+    is_graded_later = False
+
     def __init__(
         self, suite: Suite, evidence: SuiteEvidence, history: Sequence[DesignRecord], runs: Sequence[EvalRun] = ()
     ) -> None:
@@ -86,7 +88,7 @@ class OfflineAnalysis:
             "unpaired_cases": self._unpaired_cases(),
             "failed_trials": health.failed_trials(self.values),
             "stale_variants": health.stale_variants(self.values, self.digests, self.edited),
-            "join_rate": health.join_rate(self.values),
+            "join_rate": health.join_rate(self.values, is_graded_later=self.is_graded_later),
             "rejected_rows": health.rejected_rows(self.values),
             "behaviour_shift": health.behaviour_shift(self.differences, self.design.alpha),
             "design_changed": design_changed(self.design, self.history),

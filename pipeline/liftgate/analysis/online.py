@@ -46,6 +46,7 @@ class OnlineAnalysis:
     evidence: Evidence
     history: Sequence[DesignRecord]
     """Of all experiments, oldest first."""
+    requires_stages: bool = False
 
     @property
     def name(self) -> str:
@@ -106,7 +107,7 @@ class OnlineAnalysis:
         return [
             (ruling := self.ruling(look, arm)).row(
                 (self.experiment.name, design.kind, look.as_of, arm),
-                reason(ruling, look, arm),
+                reason(ruling, look, arm, needs_approval=self.requires_stages and arm in design.variants),
                 look.cutoff_date,
                 (look.users(0), look.users(index)),
                 design.primary,

@@ -34,7 +34,11 @@ class Results:
     ) -> None:
         """`through` is the last UTC day of production to look at."""
         evidence, relatives = read_evidence(engine, connection, plan), Relatives(plan.project, history)
-        self.online = [online.OnlineAnalysis(relatives, one, evidence[one.name], history) for one in plan.experiments]
+        requires_stages = bool(plan.project.settings.require_stages)
+        self.online = [
+            online.OnlineAnalysis(relatives, one, evidence[one.name], history, requires_stages)
+            for one in plan.experiments
+        ]
         until_us = midnight_us(through + ONE_DAY)
         turns = read_newest_turns(engine, until_us, 2 * WEEK.days)
         suites = zip(plan.suites, read_suites(engine, connection, plan.suites, turns), strict=True)

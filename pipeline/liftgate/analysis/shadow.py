@@ -33,6 +33,8 @@ LOSSES = {
 
 
 class ShadowAnalysis(OfflineAnalysis):
+    is_graded_later = True
+
     def __init__(
         self,
         suite: Suite,
@@ -59,7 +61,6 @@ class ShadowAnalysis(OfflineAnalysis):
         arms = [{case: sums for case, sums in cases.items() if case in self.graded} for cases in self.evidence.arms]
         unscored = health.unscored_trials(SuiteValues(self.design, replace(self.evidence, arms=arms)))
         findings = super()._findings() | {"unscored_trials": unscored}
-        findings["join_rate"] = health.join_rate(self.values, is_graded_later=True)
         declared = self.shadow.candidate_digest
         if declared and {sums.variant_digest for sums in self.evidence.arms[-1].values()} - {None, declared}:
             findings["stale_variants"] = Finding(

@@ -12,7 +12,7 @@ from liftgate.decide.wording import counted, listed
 from liftgate.design.online import OnlineDesign
 
 
-def reason(ruling: Ruling, look: Look, arm: str) -> str:
+def reason(ruling: Ruling, look: Look, arm: str, *, needs_approval: bool) -> str:
     design, deciding, holds = look.design, ruling.deciding, ruling.holds
     match ruling.decision:
         case "invalid":
@@ -29,7 +29,8 @@ def reason(ruling: Ruling, look: Look, arm: str) -> str:
             sentences = [_finding(design, one) for one in deciding if one.role == "primary" or not design.primary]
             if design.primary and design.guardrails:
                 sentences.append(f"Every guardrail passes ({listed(design.guardrails)}).")
-            sentences += [f"Roll out {arm}.", *_early_stop(look)]
+            condition = " once it is approved; `liftgate status` shows what that needs" if needs_approval else ""
+            sentences += [f"Roll out {arm}{condition}.", *_early_stop(look)]
         case "collecting":
             sentences = [_progress(look, arm, deciding), *holds]
         case _:

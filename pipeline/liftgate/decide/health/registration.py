@@ -11,6 +11,7 @@ from liftgate.design.metrics import Metric
 from liftgate.design.offline import OfflineDesign
 from liftgate.design.online import OnlineDesign
 from liftgate.design.project import Design
+from liftgate.design.shadow import ShadowDesign
 from liftgate.logs.records import DesignRecord
 
 
@@ -21,10 +22,12 @@ def registered(design: Design) -> str:
 
 def _offline(design: OfflineDesign) -> dict[str, Any]:
     keys = {"arms", "alpha", "analysis", "primary", "guardrails", "pass_score", "max_score", "min_pass_rate"}
+    keys |= {"grader", "trusted_grader", "stand_ins"}
+    if isinstance(design, ShadowDesign):
+        # A new harness discards the pairs so far, and with them a rejection.
+        keys |= {"start", "end", "candidate_digest", "agent", "fields", "tools", "eligible", "ineligible"}
     contracts = {name: one.model_dump(exclude_defaults=True) for name, one in design.contracts.items()}
-    return design.model_dump(
-        include=keys | {"grader", "trusted_grader", "stand_ins", "start", "end", "candidate_digest"}, mode="json"
-    ) | {"contracts": contracts}
+    return design.model_dump(include=keys, mode="json") | {"contracts": contracts}
 
 
 def _online(design: OnlineDesign) -> dict[str, Any]:

@@ -83,7 +83,7 @@ def stale_variants(suite: SuiteValues, digests: Mapping[str, str], other_files: 
     return Finding("pass", None, "No variant changed after its trials.")
 
 
-def join_rate(suite: SuiteValues, *, is_graded_later: bool = False) -> Finding:
+def join_rate(suite: SuiteValues, *, is_graded_later: bool) -> Finding:
     sums = [one for cases in suite.evidence.arms for one in cases.values()]
     joined = {
         "model_calls": any(one.model_calls for one in sums),
