@@ -91,11 +91,15 @@ def test_each_failure_to_start_names_its_cause_and_leaves_the_published_file(sit
         ({"master": f"spark://127.0.0.1:{free_port()}"}, {}, "cannot be reached"),
         ({"master": "lokal"}, {}, "Master must"),
         ({"options": {"spark.sql.ansi.enabled": False}}, {}, "must stay true"),
-        ({"master": cluster.url, "start_seconds": 5}, {}, "gave no executor in 5 seconds"),
+        # So soon that the first job is not yet submitted.
+        ({"master": cluster.url, "start_seconds": 0.01}, {}, "gave no executor in 0.01 seconds"),
     ]:
         s.write(project, engine="spark", spark=spark)
         run = start(project, **environment)
-        errors = run.communicate()[1]
+        try:
+            errors = run.communicate(timeout=600)[1]
+        finally:
+            run.kill()
         assert (run.returncode, expected in errors, "Traceback" in errors) == (2, True, False), errors
     assert project.folder.published.read_bytes() == before
 

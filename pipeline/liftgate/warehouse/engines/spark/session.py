@@ -146,15 +146,17 @@ def as_pattern(path: str) -> str:
 
 def require_executors(spark: SparkSession, settings: SparkSettings, file: str) -> None:
     """A job waits for ever on a cluster without room. `file` must be visible to the executors."""
-    is_late = threading.Event()
+    is_late, is_over = threading.Event(), threading.Event()
 
     def give_up() -> None:
-        is_late.set()
-        spark.sparkContext.cancelAllJobs()
+        # Again and again, because a job that is still being planned cannot be cancelled.
+        while not is_over.wait(0.5 if is_late.is_set() else settings.start_seconds):
+            is_late.set()
+            spark.sparkContext.cancelAllJobs()
 
     lines = spark.read.text(as_pattern(file))
-    timer = threading.Timer(settings.start_seconds, give_up)
-    timer.start()
+    watcher = threading.Thread(target=give_up, daemon=True)
+    watcher.start()
     try:
         lines.count()
     except (PySparkException, Py4JError) as error:
@@ -168,7 +170,8 @@ def require_executors(spark: SparkSession, settings: SparkSettings, file: str) -
             "Set spark.warehouse in liftgate.yaml to storage that every machine shares."
         ) from None
     finally:
-        timer.cancel()
+        is_over.set()
+        watcher.join()
 
 
 @contextmanager
