@@ -9,14 +9,14 @@ from liftgate.evals.evaluation import evaluate
 from liftgate.evals.session import runner_for
 from liftgate.logs.writer import read_rows
 
-# Its variant's `skill` is its chance to be right.
+# Its variant's `skill` is its chance to be right. It is async so that trials draw in the order of their start.
 SCRIPTED = """
 import random
 from liftgate import Answer
 
 chance = random.Random(0)
 
-def answer(variant, case):
+async def answer(variant, case):
     output = case["expected_output"] if chance.random() < variant["skill"] else "no idea"
     return Answer(output, [{"model_version": "flash", "input_tokens": 1000, "output_tokens": 100}], [{"tool": "add"}])
 """

@@ -92,7 +92,8 @@ def contract_rows(tables: ExperimentTables) -> Rows:
 def grader_rows(tables: ExperimentTables) -> Rows:
     def bias(row: suite.GraderResult) -> str:
         value, *ends = (
-            number(one, signed=True) if one is not None else "" for one in (row.bias, row.bias_ci_low, row.bias_ci_high)
+            number(round(one, 9), signed=True) if one is not None else ""
+            for one in (row.bias, row.bias_ci_low, row.bias_ci_high)
         )
         return f"{value} ({' to '.join(ends)})" if ends[0] else value
 
