@@ -1,3 +1,4 @@
+import signal
 import sys
 from datetime import UTC, datetime
 
@@ -13,7 +14,9 @@ def test_a_life_of_runs(project):
     s.design(name="slip", logged_as="good", days=3)
     for day in range(3):
         s.clear_win(day=day)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     s.write(project).run("--as-of", s.day(2))
+    assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
     assert [row.as_of for row in project.rows("decisions", experiment="good")] == [s.day(0), s.day(1), s.day(2)]
     assert project.command("gate", "good").code == 3
 

@@ -57,7 +57,8 @@ class Cluster:
             map(str, [*command, "--webui-port", 0, *arguments]), env=os.environ | settings, stdout=log, stderr=log
         )
         self.stack.callback(process.wait)
-        self.stack.callback(process.terminate)
+        # An executor ends when its worker has gone.
+        self.stack.callback(process.kill)
         return process
 
 

@@ -1,5 +1,9 @@
 """Running the job in this process."""
 
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import date
 
 import dagster as dg
@@ -16,7 +20,7 @@ QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 def execute(folder: Folder, day: date, progress: Progress) -> dg.ExecuteInProcessResult:
     job = build_definitions(folder, progress, earliest=day).resolve_job_def(JOB)
     try:
-        with dg.DagsterInstance.ephemeral(settings={"telemetry": {"enabled": False}}) as instance:
+        with _keeping_sigterm(), dg.DagsterInstance.ephemeral(settings={"telemetry": {"enabled": False}}) as instance:
             return job.execute_in_process(QUIET, instance, partition_key=day.isoformat())
     except dg.DagsterExecutionInterruptedError:
         raise KeyboardInterrupt from None
@@ -24,6 +28,17 @@ def execute(folder: Folder, day: date, progress: Progress) -> dg.ExecuteInProces
         if isinstance(error.user_exception, LiftgateError | OSError):
             raise error.user_exception from None
         raise
+
+
+@contextmanager
+def _keeping_sigterm() -> Iterator[None]:
+    """Dagster leaves SIGTERM with the handler of SIGINT, which a background job ignores."""
+    handler = signal.getsignal(signal.SIGTERM)
+    try:
+        yield
+    finally:
+        if handler is not None and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, handler)
 
 
 def warnings_of(result: dg.ExecuteInProcessResult) -> list[str]:
