@@ -34,6 +34,10 @@ def test_random_arrivals_equal_a_rebuild(project, tmp_path):
             project.write(f"experiments/{lanes[0].scenario.name}.yaml", design | {"outcome_window": "12h"})
         as_of = ("--as-of", date(2026, 3, [9, 11, 11, 20][number]))
         tables = project.run(*as_of).tables()
+        # Sessions that are still open are summed already, and must not show.
+        for row in project.rows("latest_decisions"):
+            users = project.rows("user_sums", experiment=row.experiment, arm=row.arm)
+            assert len(users) == row.treatment_units
         if number:
             assert_same_tables(tables, rebuilt(project, tmp_path / str(number), *as_of))
     assert sum(row["se"] is not None for row in tables["metric_results"]) > 300
