@@ -251,9 +251,11 @@ def test_starting_over_after_a_rejection_needs_a_reason(project):
         return project.decision("s")
 
     assert decide(tools={"refund": "write"}).decision == "reject"
-    held = decide(tools={"refund": "read"})
-    assert (held.decision, "tools changed after results were published" in held.reason) == ("inconclusive", True)
-    shipped = decide(tools={"refund": "read"}, amended="It only quotes a refund.")
+    keys = {"tools": {"refund": "read"}, "logged_as": "again", "ineligible": {"customer": ["alice-4711", "bob-4712"]}}
+    held = decide(**keys)
+    assert (held.decision, "ineligible, logged_as and tools changed" in held.reason) == ("inconclusive", True)
+    shipped = decide(**keys, amended="It only quotes a refund.")
+    assert "alice-4711" not in str(project.rows("design_history"))
     assert (shipped.decision, "It only quotes a refund." in shipped.reason) == ("ship", True)
 
 

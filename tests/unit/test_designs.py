@@ -1,3 +1,4 @@
+import json
 from datetime import date, timedelta
 
 import pytest
@@ -154,3 +155,12 @@ def test_a_phase_whose_file_is_gone_or_broken_still_starts_its_ramp(project, rea
     later = read(DESIGN)
     history = [DesignRecord(None, "phase_1", "{}", "", "T", None, date(2026, 2, 1), True)]
     assert Relatives(load_project(project.folder), history).ramp_start(later) == date(2026, 2, 1)
+
+
+def test_a_part_that_the_first_record_lacks_counts_from_the_next(read):
+    design = read(DESIGN)
+    parts = json.loads(registered(design))
+    older = json.dumps({key: value for key, value in parts.items() if key != "alpha"})
+    history = [DesignRecord(None, "t", text, "", "t", None, None, True) for text in (older, registered(design))]
+    assert design_changed(design, history).status == "pass"
+    assert design_changed(read(DESIGN + "alpha: 0.1\n"), history).status == "hold"

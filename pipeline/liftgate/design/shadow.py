@@ -80,7 +80,9 @@ class ShadowDesign(OfflineDesign):
     @property
     def harness(self) -> str:
         """The candidate, and what it is given. Pairs that were run under another do not count."""
-        return "harness:" + digest(self.candidate_digest, self.agent, self.fields, self.model_dump(include={"tools"}))
+        return "harness:" + digest(
+            self.candidate_digest, self.agent, sorted(self.fields), self.model_dump(include={"tools"})
+        )
 
     @property
     def setup(self) -> str:

@@ -42,7 +42,7 @@ def change_rows(tables: ExperimentTables) -> Rows:
         changes = [
             f"{key}: from {_spell(key, was.get(key))} to {_spell(key, now[key])}"
             for key in now
-            if now[key] != was.get(key)
+            if now[key] != was.get(key, now[key])
         ]
         if changes or after.amended != before.amended:
             lines.append((when, "; ".join(changes) or "the reason", after.amended or "none given"))

@@ -6,6 +6,7 @@ from typing import Any
 
 from liftgate.decide.results import Finding
 from liftgate.decide.wording import listed
+from liftgate.design.digests import digest
 from liftgate.design.fields import fold
 from liftgate.design.metrics import Metric
 from liftgate.design.offline import OfflineDesign
@@ -23,11 +24,22 @@ def registered(design: Design) -> str:
 def _offline(design: OfflineDesign) -> dict[str, Any]:
     keys = {"arms", "alpha", "analysis", "primary", "guardrails", "pass_score", "max_score", "min_pass_rate"}
     keys |= {"grader", "trusted_grader", "stand_ins"}
-    if isinstance(design, ShadowDesign):
-        # A new harness discards the pairs so far, and with them a rejection.
-        keys |= {"start", "end", "candidate_digest", "agent", "fields", "tools", "eligible", "ineligible"}
     contracts = {name: one.model_dump(exclude_defaults=True) for name, one in design.contracts.items()}
-    return design.model_dump(include=keys, mode="json") | {"contracts": contracts}
+    parts = design.model_dump(include=keys, mode="json") | {"contracts": contracts}
+    return parts | _shadow(design) if isinstance(design, ShadowDesign) else parts
+
+
+def _shadow(design: ShadowDesign) -> dict[str, Any]:
+    """Some of these discard the pairs so far, and with them a rejection. The rest decide how later ones turn out."""
+    keys = {"start", "end", "candidate_digest", "agent", "logged_as", "timeout_seconds", "max_calls", "max_request_usd"}
+    parts = design.model_dump(include=keys, mode="json")
+    parts["fields"] = sorted(design.fields)
+    parts["tools"] = {name: f"live {one.live}" if one.live else one.effect for name, one in design.tools.items()}
+    # As digests, because these can name a user, and `forget` does not rewrite history.
+    parts["redact"] = digest(sorted(design.redact)) if design.redact else None
+    for key, rules in (("eligible", design.eligible), ("ineligible", design.ineligible)):
+        parts[key] = {field: digest(sorted(values)) for field, values in rules.items()}
+    return parts
 
 
 def _online(design: OnlineDesign) -> dict[str, Any]:
@@ -64,6 +76,8 @@ def design_changed(design: Design, history: Sequence[DesignRecord]) -> Finding:
     unexplained: list[str] = []
     for text, reason in versions:
         parts = json.loads(text)
+        # A part that an earlier release did not record counts from its first record.
+        accepted = parts | accepted
         unexplained = [name for name, value in accepted.items() if parts.get(name) != value]
         if unexplained and reason not in spent_reasons:
             amendments.append(f'{listed(unexplained)} changed after results were seen: "{reason}"')
@@ -75,7 +89,9 @@ def design_changed(design: Design, history: Sequence[DesignRecord]) -> Finding:
             "warn", None, f"The design's {listed(unexplained)} changed after results were seen; `amended` can say why."
         )
     if unexplained:
-        fix = "That includes how a deciding metric is defined. Change it back, or say why in a new `amended: REASON`."
+        fix = "Change it back, or say why in a new `amended: REASON`."
+        if design.kind == "online" and {"primary", "guardrails"} & set(unexplained):
+            fix = f"That includes how a deciding metric is defined. {fix}"
         return Finding("hold", None, f"The design's {listed(unexplained)} changed after results were published. {fix}")
     if amendments:
         return Finding("warn", None, f"The design's {'; its '.join(amendments)}.")
