@@ -11,11 +11,16 @@
 
 {# Whether a row of `relation` shares these keys with a changed row of the log. #}
 {% macro has_changed(relation, log, keys) -%}
+    {#- Named even when unused, so that dbt sees the lineage. -#}
+    {%- set changed = changed_rows(log, keys | join(', ')) -%}
+    {%- if var('last_file_id') -%}
     exists (
-        select 1 from ({{ changed_rows(log, keys | join(', ')) }}) as changed
+        select 1 from ({{ changed }}) as changed
         where {% for key in keys %}changed.{{ key }} = {{ relation }}.{{ key }}{{ ' and ' if not loop.last }}{% endfor %}
     )
-    {%- if not var('last_file_id') %} or true{% endif %}
+    {%- else -%}
+    true
+    {%- endif %}
 {%- endmacro %}
 
 {% macro drop_changed(log, keys) -%}
