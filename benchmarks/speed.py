@@ -12,11 +12,15 @@ import time
 from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
+from statistics import median
 
 import yaml
 
 HERE = Path(__file__).parent
 LAST_DAY = date(2026, 3, 18)
+# A single timing can be off by a third on a shared machine.
+ROUNDS = 3
+BASELINE, FIRST, TENTH, TEN = "The baseline", "First run", "A tenth of the rows", "Ten experiments"
 
 
 @dataclass
@@ -80,28 +84,32 @@ class Project:
         return timed("-m", "liftgate", "run", "--project", self.root, "--as-of", as_of)
 
 
+def one_round(large: Path, small: Path) -> dict[str, Timing]:
+    timings, project = {BASELINE: timed(HERE / "baseline.py", large)}, Project(large)
+    timings[FIRST] = project.run()
+    timings["Nothing new"] = project.run()
+    project = Project(large, LAST_DAY - timedelta(1))
+    project.run(LAST_DAY - timedelta(1))
+    project.deliver(LAST_DAY)
+    timings["One more day"] = project.run()
+    timings[TENTH] = Project(small).run()
+    timings[TEN] = Project(large).add_designs().run()
+    return timings
+
+
 def main(users: int, folder: Path) -> None:
     # As an installed package is, whatever PYTHONDONTWRITEBYTECODE says.
     compileall.compile_dir(HERE.parent / "pipeline", quiet=1)
     large, small = generated(folder, users), generated(folder, users // 10)
-    baseline, project = timed(HERE / "baseline.py", large), Project(large)
-    first, idle = project.run(), project.run()
-
-    def report(case: str, timing: Timing, against: str, other: Timing) -> None:
-        ratio = f"{timing.seconds / other.seconds:.2f} × {against}"  # noqa: RUF001
-        print(f"| {case} | {timing.seconds:.1f} | {ratio} | {timing.peak_gb:.1f} |", flush=True)
-
-    print("| Case | Seconds | Ratio | Peak GB |\n|---|---|---|---|")
-    report("The baseline", baseline, "baseline", baseline)
-    report("First run", first, "baseline", baseline)
-    report("Nothing new", idle, "baseline", baseline)
-    project = Project(large, LAST_DAY - timedelta(1))
-    project.run(LAST_DAY - timedelta(1))
-    project.deliver(LAST_DAY)
-    report("One more day", project.run(), "baseline", baseline)
-    tenth = Project(small).run()
-    report("First run, against a tenth of the rows", first, f"a tenth ({tenth.seconds:.1f} s)", tenth)
-    report("Ten experiments", Project(large).add_designs().run(), "first run", first)
+    rounds = [one_round(large, small) for _ in range(ROUNDS)]
+    print("| Case | Seconds | Against | Ratio | Range | Peak GB |\n|---|---|---|---|---|---|")
+    for case in rounds[0]:
+        other = FIRST if case in (TENTH, TEN) else BASELINE
+        seconds = median(one[case].seconds for one in rounds)
+        ratios = [one[case].seconds / one[other].seconds for one in rounds]
+        compared = f"{other} | {median(ratios):.2f} | {min(ratios):.2f} to {max(ratios):.2f}"
+        peak_gb = max(one[case].peak_gb for one in rounds)
+        print(f"| {case} | {seconds:.1f} | {'| |' if case == other else compared} | {peak_gb:.1f} |")
 
 
 if __name__ == "__main__":
