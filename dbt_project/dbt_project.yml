@@ -13,6 +13,7 @@ vars:
   event_slots: 1 # the most event sums in one design
   covariate_slots: 0 # the most CUPED columns in one design
   capped_metrics: 0 # in all designs
+  analysis_batches: [] # the first and last analysis_id of each
 
 models:
   liftgate:
@@ -28,10 +29,11 @@ models:
       int_latencies: *by_day
       int_enrolments: &by_scope { +meta: { partitions: [scope_id] } }
       int_outcome_joins: *by_scope
-      int_user_history: &by_analysis { +meta: { partitions: [analysis_id] } }
+      int_user_history: &by_analysis { +meta: { partitions: [analysis_id], batched: true } }
     marts:
       +group: marts
       user_spans: *by_analysis
+      day_moments: { +meta: { batched: true } }
     suites:
       +group: suites
       +materialized: table

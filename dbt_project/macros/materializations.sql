@@ -5,14 +5,26 @@
 
 {# A table that is kept. Its pre-hook deletes the stale rows, and its query selects their replacements. #}
 {% materialization refreshed, default %}
-    {% if load_cached_relation(this) is none %}
-        {% do replace_table(this, sql) %}
-    {% else %}
-        {{ run_hooks(pre_hooks) }}
-        {% call statement('main') %} insert into {{ this }} by name {{ by_partition(sql) }} {% endcall %}
-    {% endif %}
+    {% set is_kept = load_cached_relation(this) is not none %}
+    {% if is_kept %} {{ run_hooks(pre_hooks) }} {% endif %}
+    {% for query in batches(sql) %}
+        {% if is_kept or not loop.first %}
+            {% call statement('main') %} insert into {{ this }} by name {{ by_partition(query) }} {% endcall %}
+        {% else %}
+            {% do replace_table(this, query) %}
+        {% endif %}
+    {% endfor %}
     {{ return(committed('table')) }}
 {% endmaterialization %}
+
+{# Grouping the users of many analyses at once spills to disk, so a `batched` model takes a few at a time. #}
+{% macro batches(query) %}
+    {% set queries = [] %}
+    {% for first, last in var('analysis_batches') if config.meta_get('batched', false) %}
+        {% do queries.append('select * from (' ~ query ~ ') where analysis_id between ' ~ first ~ ' and ' ~ last) %}
+    {% endfor %}
+    {{ return(queries if queries | length > 1 else [query]) }}
+{% endmacro %}
 
 {# A table that each run replaces. An adapter's own `table` and `view` would win over a default one. #}
 {% materialization table, adapter='duckdb' %}

@@ -10,10 +10,12 @@ import pytest
 from helpers.lanes import Lane
 from helpers.projects import Project, assert_same_tables
 from helpers.scenarios import PRICES, Scenario
+from liftgate.warehouse.engines import duck
 from liftgate.warehouse.working import code_digest
 
 LANES = 18
 STEPS = 4
+USERS_IN_A_BATCH = 4000
 
 
 def rebuilt(project, root, *arguments):
@@ -21,7 +23,7 @@ def rebuilt(project, root, *arguments):
     return Project(root).run(*arguments).tables()
 
 
-def test_random_arrivals_equal_a_rebuild(project, tmp_path):
+def test_random_arrivals_equal_a_rebuild(project, tmp_path, monkeypatch):
     lanes = [Lane(project, seed, date(2026, 3, 6)) for seed in range(LANES)]
     prices = PRICES | {"*": {"input": 1, "output": 2}}
     project.write("liftgate.yaml", {"prices": prices})
@@ -33,7 +35,10 @@ def test_random_arrivals_equal_a_rebuild(project, tmp_path):
             design["metrics"]["more"] = {"numerator": {"sum": "handoff"}, "denominator": "turns", "better": "lower"}
             project.write(f"experiments/{lanes[0].scenario.name}.yaml", design | {"outcome_window": "12h"})
         as_of = ("--as-of", date(2026, 3, [9, 11, 11, 20][number]))
-        tables = project.run(*as_of).tables()
+        # The rebuild sums all experiments at once, and this run a few at a time.
+        with monkeypatch.context() as patch:
+            patch.setattr(duck, "USERS_IN_A_BATCH", USERS_IN_A_BATCH)
+            tables = project.run(*as_of).tables()
         # Sessions that are still open are summed already, and must not show.
         for row in project.rows("latest_decisions"):
             users = project.rows("user_sums", experiment=row.experiment, arm=row.arm)

@@ -13,8 +13,10 @@ from liftgate.warehouse import sql
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.ingest.readers import Files, blaming, read_batches
 from liftgate.warehouse.ingest.typed_rows import FILE_SLOTS, REMOVED_KEYS, Reading, TypedRows
-from liftgate.warehouse.working import Connection, arrow_batches, fetch_arrow, fetch_dicts, out_of_room
+from liftgate.warehouse.working import Connection, arrow_batches, fetch_arrow, fetch_dicts, out_of_room, scalar
 
+# A user counts once in each analysis. This many are summed within 3 GB.
+USERS_IN_A_BATCH = 1_000_000
 MACHINE_FAULTS = (
     *("IO Error", "Out of Memory", "TransactionContext Error", "FATAL Error"),
     *("No space left", "File too large"),
@@ -61,7 +63,17 @@ class DuckEngine(Engine):
         """The models are part of the same transaction's database."""
 
     def dbt_variables(self) -> dict[str, Any]:
-        return {"warehouse_path": str(self.database.path), "duckdb_config": self.database.config}
+        return {
+            "warehouse_path": str(self.database.path),
+            "duckdb_config": self.database.config,
+            "analysis_batches": self._analysis_batches(),
+        }
+
+    def _analysis_batches(self) -> list[tuple[int, int]]:
+        with self.connect() as connection:
+            size = max(1, USERS_IN_A_BATCH // max(1, scalar(connection, "select count(*) from raw.users")))
+            ids = [id_ for (id_,) in connection.execute("select analysis_id from plan.analyses order by 1").fetchall()]
+        return [(ids[at], ids[at : at + size][-1]) for at in range(0, len(ids), size)]
 
     def build_failure(self, message: str) -> Exception:
         for line in message.splitlines():
