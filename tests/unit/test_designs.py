@@ -164,3 +164,16 @@ def test_a_part_that_the_first_record_lacks_counts_from_the_next(read):
     history = [DesignRecord(None, "t", text, "", "t", None, None, True) for text in (older, registered(design))]
     assert design_changed(design, history).status == "pass"
     assert design_changed(read(DESIGN + "alpha: 0.1\n"), history).status == "hold"
+
+
+@pytest.mark.parametrize(
+    ("change", "status"),
+    [("timeout_seconds: 600", "hold"), ("ineligible: {topic: hard}", "hold"), ("tools: {refund: read}", "pass")],
+)
+def test_changing_a_shadow_back_is_enough_only_when_the_pairs_between_are_dropped(read, change, status):
+    text = "kind: shadow\narms: [production, candidate]\nstart: 2026-03-02\nend: 2026-03-15\n"
+    text += "guardrails: {completion_rate: {absolute: 0.05}}\n"
+    design, changed = read(text), read(text + change)
+    history = [DesignRecord(None, "t", registered(one), "", "t", None, None, True) for one in (design, changed, design)]
+    assert design_changed(design, history).status == status
+    assert design_changed(read(text + "amended: A trial of other settings."), history).status != "hold"

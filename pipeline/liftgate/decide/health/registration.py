@@ -15,6 +15,9 @@ from liftgate.design.project import Design
 from liftgate.design.shadow import ShadowDesign
 from liftgate.logs.records import DesignRecord
 
+# A shadow's pairs that ran under other values of these still count, so changing one back undoes nothing.
+LASTING = {"timeout_seconds", "max_calls", "max_request_usd", "redact", "eligible", "ineligible"}
+
 
 def registered(design: Design) -> str:
     """The parts that may not change silently, in a form that ignores how they were written. History stores it."""
@@ -78,7 +81,8 @@ def design_changed(design: Design, history: Sequence[DesignRecord]) -> Finding:
         parts = json.loads(text)
         # A part that an earlier release did not record counts from its first record.
         accepted = parts | accepted
-        unexplained = [name for name, value in accepted.items() if parts.get(name) != value]
+        lasting = LASTING.intersection(unexplained)
+        unexplained = [name for name, value in accepted.items() if parts.get(name) != value or name in lasting]
         if unexplained and reason not in spent_reasons:
             amendments.append(f'{listed(unexplained)} changed after results were seen: "{reason}"')
             accepted, unexplained = parts, []
@@ -90,7 +94,9 @@ def design_changed(design: Design, history: Sequence[DesignRecord]) -> Finding:
         )
     if unexplained:
         fix = "Change it back, or say why in a new `amended: REASON`."
-        if design.kind == "online" and {"primary", "guardrails"} & set(unexplained):
+        if LASTING.intersection(unexplained):
+            fix = "Pairs that ran since then count too, so say why in a new `amended: REASON`."
+        elif design.kind == "online" and {"primary", "guardrails"} & set(unexplained):
             fix = f"That includes how a deciding metric is defined. {fix}"
         return Finding("hold", None, f"The design's {listed(unexplained)} changed after results were published. {fix}")
     if amendments:
