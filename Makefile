@@ -33,7 +33,7 @@ test-spark: install-spark
 bench-spark: install-spark
 	$(BIN)/python benchmarks/engines.py
 
-# Takes about an hour, and 10 GB each of memory and disk.
+# Takes about 75 minutes, and 10 GB each of memory and disk.
 bench: install
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/calibration.py
