@@ -11,6 +11,7 @@ from helpers.model_server import model_server
 from helpers.scenarios import PRICES, World
 from helpers.suites import Suite
 from liftgate import Answer, Shadow
+from liftgate.agent.shadow.sampling import pair_key
 from liftgate.design.variants import Variant
 from liftgate.errors import LiftgateError
 from liftgate.logs.records import ShadowCount, read_records
@@ -144,6 +145,7 @@ def test_only_allowed_fields_pass_redacted_and_a_failure_stops_it(project):
     }
     assert (json.loads(candidate["output"]), production["output"]) == ([seen, "s"], "Sent to [email].")
     assert "request-1" not in str(candidate)
+    assert production["user_hash"] == candidate["user_hash"] == pair_key("s", "user:user-0042")
 
     with Shadow("s", project=project.root) as shadow:
         shadow.tee("request-2", {"text": object()}, "Done.")

@@ -23,6 +23,7 @@ from liftgate.design.secrets import SECRET_NAME
 from liftgate.design.shadow import ShadowDesign
 from liftgate.design.variants import load_variant
 from liftgate.errors import LiftgateError
+from liftgate.logs.values import as_id
 
 SAVE_SECONDS = 30
 FEWEST_TO_STOP = 20
@@ -97,7 +98,7 @@ class Dispatcher:
             return self._privacy_failure(error)
         self._max_age = float("inf") if wait else design.max_age_seconds
         try:
-            user = None if user_id is None else str(user_id)
+            user = as_id(user_id)
             self.queue.put(
                 Work(pair_key(design.logged_as, request_id), user, payload, ts, time.monotonic()), block=wait
             )
@@ -191,7 +192,9 @@ class Dispatcher:
                     call_id=step,
                 )
         text = next(iter(request.values())) if len(request) == 1 else request
-        place = {"experiment": self.design.logged_as, "arm": arm, "case_id": work.key, "invocation_id": invocation_id}
+        place: Row = {"experiment": self.design.logged_as, "arm": arm, "case_id": work.key}
+        place["invocation_id"] = invocation_id
+        place["user_hash"] = work.user_id and pair_key(self.design.logged_as, f"user:{work.user_id}")
         self.logger._add("trials", run | {"input": text, "ts": work.ts, "case_digest": self.design.harness}, **place)
 
     def _apply_stop_rules(self, attempt: Attempt, work: Work) -> None:
