@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -21,6 +22,12 @@ def forget(
     user: Annotated[str, typer.Argument(help="The user_id, as it is logged.")],
     project: ProjectOption = None,
     yes: YesOption = False,
+    requests: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="FILE", help="A shadow's request log, in which to find the user's pairs. Repeat for more."
+        ),
+    ] = None,
 ) -> None:
     """Remove a user from the logs and from everything built from them, and keep them out. It cannot be undone."""
     from liftgate.orchestration.erasure import erase
@@ -29,9 +36,9 @@ def forget(
     if not (user := user.strip()):
         raise LiftgateError("The user's id is empty.")
     loaded = load_project(Folder.locate(project))
-    erased = erase(loaded, lambda: forgetting(loaded, user), _asking(yes), _say)
+    erased, warnings = erase(loaded, lambda: forgetting(loaded, user, requests or ()), _asking(yes), _say)
     print(f"Erased from {_rows(erased)}. Rows of this user that arrive later are left out of every result.")
-    _republish(loaded)
+    _republish(loaded, warnings)
 
 
 def expire(project: ProjectOption = None, yes: YesOption = False) -> None:
@@ -43,11 +50,13 @@ def expire(project: ProjectOption = None, yes: YesOption = False) -> None:
     if not (days := loaded.settings.raw_text_days):
         raise LiftgateError("liftgate.yaml sets no retention. Add one, such as `raw_text_days: 30`.")
     before = datetime.now(UTC).date() - timedelta(days)
-    print(f"Removed the text of {_rows(erase(loaded, lambda: expiring(loaded, before), _asking(yes), _say))}.")
-    _republish(loaded)
+    erased, warnings = erase(loaded, lambda: expiring(loaded, before), _asking(yes), _say)
+    print(f"Removed the text of {_rows(erased)}.")
+    _republish(loaded, warnings)
 
 
-def _republish(project: Project) -> None:
+def _republish(project: Project, warnings: list[str]) -> None:
+    warn(*warnings)
     if paths := project.settings.remote_paths:
         warn(f"Only files on this machine were rewritten. Erase the same from {listed(paths)} yourself.")
     publish(project)

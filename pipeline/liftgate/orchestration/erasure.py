@@ -1,18 +1,23 @@
-"""Erasing from the logs, and then from everything that was built from them."""
+"""Erasing from the logs, and from everything that was built from them."""
 
 import secrets
 from collections.abc import Callable
 from datetime import UTC, datetime
 
+from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.design.project import Project
 from liftgate.evals.ledger import Ledger
 from liftgate.logs.evaluations import runner_lock
+from liftgate.logs.files import find_files
 from liftgate.logs.locks import waiting_lock
 from liftgate.logs.records import Forgotten, append_records, read_records
 from liftgate.progress import Progress
 from liftgate.report.html import remove_reports
 from liftgate.warehouse.engines.choice import engine_of
-from liftgate.warehouse.privacy.erasing import Erasure, hashed
+from liftgate.warehouse.privacy.editing import remove_drafts
+from liftgate.warehouse.privacy.edits import Erasure
+from liftgate.warehouse.privacy.erasing import hashed
+from liftgate.warehouse.privacy.purging import purge
 from liftgate.warehouse.publishing.reader import wal_of
 
 
@@ -21,8 +26,8 @@ def erase(
     plan: Callable[[], Erasure],
     confirm: Callable[[dict[str, int]], None],
     progress: Progress,
-) -> dict[str, int]:
-    """Returns the rows erased, by file. `confirm` is shown them first, and raises to leave everything as it is."""
+) -> tuple[dict[str, int], list[str]]:
+    """Returns the rows erased, by file, and warnings. `confirm` is shown the rows first, and raises to stop."""
     folder = project.folder
 
     def on_wait() -> None:
@@ -30,26 +35,31 @@ def erase(
 
     with waiting_lock(runner_lock(folder), on_wait), waiting_lock(folder.lock, on_wait):
         Ledger(folder)
+        remove_drafts(file for log in LOG_COLUMNS for file in find_files(project, log))
         progress("Searching the logs", "")
-        erasure = plan()
-        found = {edit.file.file.label: edit.rows for edit in erasure.edits(project)}
+        erasure, found = plan(), dict[str, int]()
+        # Every file is tried first, so that a refusal leaves all as they were.
+        for edit in erasure.edits(project):
+            edit.file.save(edit.dropped, edit.changed, dry_run=True)
+            found[edit.file.file.label] = max(edit.rows, found.get(edit.file.file.label, 0))
         if not found and not erasure.to_remember:
-            return found
+            return found, erasure.warnings
         confirm(found)
-        _remember(project, erasure.to_remember)
-        # First, so that a kill cannot leave a copy that no log explains. A database keeps what is deleted from it.
-        engine_of(project).discard()
+        records = _new_records(project, erasure.to_remember)
+        # First, so that a kill cannot leave a copy that no log explains.
+        purge(engine_of(project), {*found, *erasure.to_reread}, [(one.salt, one.hash) for one in records])
         for path in (folder.published, wal_of(folder.published)):
             path.unlink(missing_ok=True)
         remove_reports(folder)
+        append_records(folder, records)
         progress("Rewriting the logs", "")
         for edit in erasure.edits(project):
             edit.file.save(edit.dropped, edit.changed)
-    return found
+    return found, erasure.warnings
 
 
-def _remember(project: Project, values: list[str]) -> None:
+def _new_records(project: Project, values: list[str]) -> list[Forgotten]:
     known = read_records(project.folder, Forgotten)
     salt = known[0].salt if known else secrets.token_hex(16)
     new = sorted({hashed(salt, value) for value in values} - {one.hash for one in known})
-    append_records(project.folder, [Forgotten(datetime.now(UTC), "", salt, hash_) for hash_ in new])
+    return [Forgotten(datetime.now(UTC), "", salt, hash_) for hash_ in new]

@@ -38,7 +38,7 @@ class DuckEngine(Engine):
                     # Users are numbered rather than hashed, so that no collision can ever merge two.
                     connection.execute(f"""
                         insert into raw.users
-                        select (select count(*) from raw.users) + row_number() over (), user_id
+                        select (select coalesce(max(user_key), 0) from raw.users) + row_number() over (), user_id
                         from ({rows.user_ids()}) anti join raw.users using (user_id)
                     """)
                 connection.execute(f"insert into raw.{log} by name {rows.raw_rows(numbering='raw.users')}")

@@ -39,7 +39,7 @@ class Ingested:
 def sync_log(engine: Engine, log: str) -> Ingested:
     """All or nothing: after an error the table is as it was."""
     with engine.connect() as connection:
-        files, read, removed = _sync_files(engine, connection, _reading(engine.project, log))
+        files, read, removed = _sync_files(engine, connection, reading_of(engine.project, log))
         rows, unusable = connection.execute(f"""
             select coalesce(sum(row_count), 0), coalesce(sum(row_count) filter (problem is not null), 0)
             from raw.file_slots where log = '{log}'
@@ -47,16 +47,21 @@ def sync_log(engine: Engine, log: str) -> Ingested:
         return Ingested(files, read, removed, rows, unusable, list(doubts(engine, connection, log)))
 
 
-def _reading(project: Project, log: str) -> Reading:
+def reading_of(project: Project, log: str) -> Reading:
     attributes = {"exposures": project.attribute_columns, "tool_calls": project.argument_names}.get(log, [])
     records = read_records(project.folder, Forgotten) if log in FORGOTTEN_BY else []
     return Reading(log, project.settings.of_log(log), attributes, [(one.salt, one.hash) for one in records])
 
 
+def read_as(reading: Reading) -> str:
+    """A file that was read in another way is read again."""
+    return json.dumps([reading.settings.model_dump(exclude={"path"}), reading.attributes, digest(reading.forgotten)])
+
+
 def _sync_files(engine: Engine, connection: Connection, reading: Reading) -> tuple[int, int, int]:
     """Returns how many files there are, how many were read, and how many were removed."""
     log, settings = reading.log, reading.settings
-    read_as = json.dumps([settings.model_dump(exclude={"path"}), reading.attributes, digest(reading.forgotten)])
+    manner = read_as(reading)
     known = {row["label"]: row for row in fetch_dicts(connection, f"from state.files where log = '{log}'")}
     # Ids only rise, so that the files above the last finished run's id are the new ones.
     taken = "select file_id from state.files union all select file_id from state.spark_removed"
@@ -68,10 +73,10 @@ def _sync_files(engine: Engine, connection: Connection, reading: Reading) -> tup
     for file in engine.find_files(log):
         entry = known.get(file.label)
         checksum = entry["checksum"] if entry and entry["stamp"] == file.stamp else engine.checksum(file)
-        if not entry or (entry["checksum"], entry["read_as"]) != (checksum, read_as):
+        if not entry or (entry["checksum"], entry["read_as"]) != (checksum, manner):
             entry = {"log": log, "file_id": next_id + len(unread), "label": file.label, "columns": []}
             unread[entry["file_id"]] = file
-        entries[entry["file_id"]] = entry | {"stamp": file.stamp, "checksum": checksum, "read_as": read_as}
+        entries[entry["file_id"]] = entry | {"stamp": file.stamp, "checksum": checksum, "read_as": manner}
     removed = [entry["file_id"] for entry in known.values() if entry["file_id"] not in entries]
 
     with transaction(connection):

@@ -16,6 +16,8 @@ SLOT_US = 15 * 60 * 1_000_000
 DATE_NEEDS_FORMAT = "ts is a date in a form other than year-month-day"
 # 03/04/2026, 3.4.26, 4 Mar 2026 or March 4, 2026.
 LOCAL_DATE = r"(?i)^\d{1,2}[/.-]\d{1,2}[/.-]\d{2,4}|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec).*\d\d"
+USER_HASH = "user_hash"
+"""A further column of a shadow's trials, by which a user's pairs are found."""
 # What is hashed to tell a forgotten user's row. Calls keep no text here, and join nothing without their turn.
 FORGOTTEN_BY = {"exposures": "user_id", "outcomes": "user_id", "trials": f"'{TURN}' || case_id"}
 
@@ -135,9 +137,14 @@ class TypedRows:
         hashes: dict[str, list[str]] = defaultdict(list)
         for salt, hash_ in self.forgotten:
             hashes[salt].append(literal(hash_))
+        marks = [FORGOTTEN_BY[self.log]] if hashes else []
+        if hashes and self.log == "trials":
+            # Found apart, so that it stays a part of the row's key.
+            marks.append(f"'{TURN}' || ({Sources(self.batch, self.settings).find(USER_HASH).sql})::varchar")
         kept = (
-            f"coalesce(sha256({literal(salt)} || {FORGOTTEN_BY[self.log]}) not in ({', '.join(own)}), true)"
+            f"coalesce(sha256({literal(salt)} || {mark}) not in ({', '.join(own)}), true)"
             for salt, own in hashes.items()
+            for mark in marks
         )
         return f"from {query} where {' and '.join(['true', *kept])}"
 

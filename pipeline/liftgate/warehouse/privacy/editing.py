@@ -1,142 +1,160 @@
-"""A log file of any format as columns of text, to be written back in its own format, whole or not at all."""
+"""A log file that is replaced only by a draft in which the run's reader finds exactly the changes that were meant."""
 
-import csv
-import gzip
-import io
 import json
 import shutil
-from collections.abc import Mapping
-from contextlib import suppress
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
-from liftgate.design.log_columns import column_key
 from liftgate.design.settings import LogSettings
 from liftgate.errors import LiftgateError
 from liftgate.logs.files import LogFile, replace_durably
-from liftgate.warehouse.ingest.readers import MAX_LINE_BYTES, blaming, file_format
-from liftgate.warehouse.ingest.sources import mapped_keys
+from liftgate.warehouse.ingest.readers import Batch, blaming, read_batches
+from liftgate.warehouse.privacy.lines import Change, CsvLines, JsonLines, Lines, Stray, read_text, to_bytes
+from liftgate.warehouse.privacy.parquet import write_changed
+from liftgate.warehouse.privacy.reading import IDS, Fields, cell
+from liftgate.warehouse.working import Connection, fetch_arrow
 
-UNREADABLE = ""
-"""The column that holds a line which is no row."""
+DRAFT_PREFIX = "_liftgate-draft-"
+Changed = Mapping[str, tuple[list[int], Change]]
+"""The rows to change in each column, and how."""
+
+
+@dataclass(frozen=True)
+class Dropped:
+    rows: list[int] = field(default_factory=list)
+    strays: list[Stray] = field(default_factory=list)
+
+
+def remove_drafts(files: Iterable[LogFile]) -> None:
+    """Those that a killed erasure left beside these files."""
+    for folder in {file.path.resolve().parent if file.path.is_symlink() else file.path.parent for file in files}:
+        for draft in folder.glob(f"{DRAFT_PREFIX}*"):
+            draft.unlink()
 
 
 class EditableFile:
-    def __init__(self, file: LogFile, settings: LogSettings) -> None:
-        self.file, self.settings, self.format = file, settings, file_format(file)
-        self.stamp = file.path.stat().st_size, file.path.stat().st_mtime_ns
-        self.is_gzipped = file.path.name.lower().endswith(".gz")
+    def __init__(self, connection: Connection, log: str, file: LogFile, settings: LogSettings) -> None:
+        self.connection, self.log, self.file, self.settings = connection, log, file, settings
         with blaming({0: file}):
-            if self.format == "parquet":
-                self.table = pq.ParquetFile(file.path).read()
-                return
-            data = gzip.decompress(file.path.read_bytes()) if self.is_gzipped else file.path.read_bytes()
-            text = data.decode(settings.encoding, "surrogateescape")
-        self.mark, text = ("\ufeff", text[1:]) if text.startswith("\ufeff") else ("", text)
-        self.lines, self.rows = self._json_rows(text) if self.format == "json" else self._csv_rows(text)
-        names = dict.fromkeys(name for row in self.rows for name in row)
-        self.table = pa.table(
-            {name: pa.array([_cell(row.get(name)) for row in self.rows], pa.string()) for name in names}
-        )
+            self.stamp = _stamp(file.path)
+            empty = Batch("json", {0: file}, "(select 0 as file_id, '' as malformed, '' as line limit 0)", [], {})
+            self.batch = next(read_batches(connection, log, {0: file}, settings), empty)
+            self.fields = Fields(self.batch, settings)
+            shown = [*IDS, f"{self.fields.instant()} as ts_us", "malformed", "line"]
+            shown += [f"{cell(column)} as cell_{at}" for at, column in enumerate(self.batch.columns)]
+            read = fetch_arrow(connection, f"select {', '.join(shown)} from {self.fields.with_ids()}")
+        self.rows = read.filter(pc.is_null(read["malformed"]))
+        self.malformed = len(read) - len(self.rows)
+        self.cells = {column.name: self.rows[f"cell_{at}"] for at, column in enumerate(self.batch.columns)}
 
-    def named(self, *columns: str) -> list[str]:
-        """The file's own names for these of Liftgate's columns."""
-        keys = {key for name in columns for key in (column_key(name), *mapped_keys(name, self.settings))}
-        return [name for name in self.table.column_names if column_key(name) in keys]
+    @cached_property
+    def lines(self) -> Lines:
+        """Parquet has none."""
+        if self.batch.format == "parquet":
+            return Lines("")
+        with blaming({0: self.file}):
+            text = read_text(self.file, self.settings)
+        if self.batch.format == "json":
+            return JsonLines(text, self.rows["line"].to_pylist())
+        read = list(zip(*(column.to_pylist() for column in self.cells.values()), strict=True))
+        return CsvLines.giving(text, list(self.cells), [column.name for column in self.fields.columns("ts")], read)
 
-    def text(self, name: str) -> pa.ChunkedArray:
-        try:
-            return self.table[name].cast(pa.string())
-        except pa.ArrowException:
-            return pa.chunked_array([[_cell(value) for value in self.table[name].to_pylist()]], pa.string())
+    def refusal(self, cause: str, span: tuple[int, int] | None = None) -> LiftgateError:
+        place = f"{self.file.label}, line {self.lines.number(span)}" if span else self.file.label
+        fix = "Mend or remove that line" if span else "Save it again as plain CSV, JSON Lines or Parquet"
+        return LiftgateError(f"{place}: {cause}. {fix}, and run this again.")
 
-    def save(self, dropped: pa.ChunkedArray, changed: Mapping[str, pa.ChunkedArray]) -> None:
-        """`changed` has whole columns of text. One that is not text in the file is emptied where it differs."""
+    def save(self, dropped: Dropped, changed: Changed, *, dry_run: bool = False) -> None:
         target = self.file.path.resolve()
-        draft = target.with_name(f"_{target.name}.tmp")
-        differs = {
-            name: pc.fill_null(pc.not_equal(self.text(name), new), pc.is_valid(self.table[name]).combine_chunks())
-            for name, new in changed.items()
-        }
+        # It ends as the file does, because the ending tells the format.
+        draft = target.with_name(DRAFT_PREFIX + self.file.path.name)
+        gone = pa.array(dropped.rows, pa.int64())
+        kept = pc.invert(pc.is_in(pa.array(range(len(self.rows)), pa.int64()), gone))
         try:
-            if self.format == "parquet":
-                table = self.table
-                for name, new in changed.items():
-                    old = table[name]
-                    is_text = old.type in (pa.string(), pa.large_string())
-                    column = (
-                        new.cast(old.type)
-                        if is_text
-                        else old.take(pc.if_else(differs[name], None, pa.array(range(len(old)))))
-                    )
-                    table = table.set_column(table.column_names.index(name), pa.field(name, old.type), column)
-                pq.write_table(table.filter(pc.invert(dropped)), draft, compression="zstd")
-            else:
-                data = self._as_text(dropped, changed, differs).encode(self.settings.encoding, "surrogateescape")
-                draft.write_bytes(gzip.compress(data) if self.is_gzipped else data)
-            if (target.stat().st_size, target.stat().st_mtime_ns) != self.stamp:
+            draft.touch(0o600)
+            self._write(draft, kept, dropped, changed)
+            if not self._reads_as_meant(draft, kept, changed):
+                raise self.refusal("cannot be rewritten, because its other rows would then be read differently")
+            if _stamp(target) != self.stamp:
                 raise LiftgateError(
                     f"{self.file.label}: is being written to. Stop or rotate its writer, and run this again."
                 )
-            shutil.copymode(target, draft)
-            replace_durably(draft, target)
+            if not dry_run:
+                shutil.copymode(target, draft)
+                replace_durably(draft, target)
+        except OSError as error:
+            raise LiftgateError(
+                f"{self.file.label}: cannot be rewritten ({error.strerror or error}). "
+                "Make its folder writable or free disk space, and run this again."
+            ) from None
+        except (pa.ArrowException, ValueError, OverflowError, RecursionError) as error:
+            raise self.refusal(f"cannot be rewritten ({error})") from None
         finally:
-            draft.unlink(missing_ok=True)
+            if draft.exists():
+                draft.unlink()
 
-    def _as_text(
-        self, dropped: pa.ChunkedArray, changed: Mapping[str, pa.ChunkedArray], differs: Mapping[str, Any]
-    ) -> str:
-        """Lines that do not change stay as they were, to the byte."""
-        lines = list(self.lines)
-        for name, new in changed.items():
-            for at in pc.indices_nonzero(differs[name]).to_pylist():
-                text, was_nested = new[at].as_py(), isinstance(self.rows[at][name], dict | list)
-                self.rows[at][name] = json.loads(text) if was_nested and text and text[0] in "{[" else text
-                lines[at] = self._line(self.rows[at])
-        return self.mark + "".join(
-            line for line, is_gone in zip(lines, dropped.to_pylist(), strict=True) if not is_gone
-        )
-
-    def _line(self, row: dict[str, Any]) -> str:
-        if UNREADABLE in row:
-            return str(row[UNREADABLE] or "")
-        if self.format == "json":
-            return json.dumps(row, ensure_ascii=False) + "\n"
-        line = io.StringIO()
-        csv.writer(line, delimiter=self.delimiter, lineterminator=self.line_end).writerow(row.values())
-        return line.getvalue()
-
-    def _json_rows(self, text: str) -> tuple[list[str], list[dict[str, Any]]]:
-        lines = list(io.StringIO(text, newline="\n"))
-        rows = [{UNREADABLE: line} for line in lines]
-        for at, line in enumerate(lines):
-            with suppress(ValueError):
-                rows[at] = row if isinstance(row := json.loads(line), dict) else rows[at]
-        return lines, rows
-
-    def _csv_rows(self, text: str) -> tuple[list[str], list[dict[str, Any]]]:
-        physical = list(io.StringIO(text.lstrip("\r\n"), newline="")) or [""]
-        self.delimiter, self.line_end = (
-            max(",;\t|", key=physical[0].count),
-            "\r\n" if physical[0].endswith("\r\n") else "\n",
-        )
-        csv.field_size_limit(MAX_LINE_BYTES)
-        reader = csv.reader(physical, delimiter=self.delimiter)
-        header, lines, rows = next(reader, []), [], []
-        self.mark += "".join(physical[: (taken := reader.line_num)])
-        for cells in reader:
-            lines.append("".join(physical[taken : (taken := reader.line_num)]))
-            # Cells without a name of their own are known by their place.
-            names = [name if name and name not in header[:at] else f"#{at}" for at, name in enumerate(header)]
-            rows.append(dict(zip([*names, *(f"#{at}" for at in range(len(names), len(cells)))], cells, strict=False)))
-        return lines, rows
-
-
-def _cell(value: Any) -> str | None:
-    if value is None or value == "":
+    def _write(self, draft: Path, kept: pa.Array, dropped: Dropped, changed: Changed) -> None:
+        if self.batch.format == "parquet":
+            places = {list(self.cells).index(name): change for name, change in changed.items()}
+            return write_changed(self.file.path, draft, kept, places)
+        lines = self.lines
+        if len(lines.rows) != len(self.rows):
+            raise self.refusal("cannot be rewritten, because its rows cannot be matched with its lines")
+        by_row: dict[int, dict[str, Change]] = defaultdict(dict)
+        for name, (rows, change) in changed.items():
+            for row in rows:
+                by_row[row][name] = change
+        for row in sorted(lines.joined & {*dropped.rows, *by_row}):
+            raise self.refusal("has a stray quote that joins several rows into one", lines.rows[row])
+        new = {lines.rows[row]: lines.changed(row, changes) for row, changes in by_row.items()}
+        new |= dict.fromkeys([*(lines.rows[row] for row in dropped.rows), *(one.span for one in dropped.strays)], "")
+        draft.write_bytes(to_bytes(lines.replacing(new), self.file, self.settings))
         return None
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
-    return text.encode(errors="replace").decode()
+
+    def _reads_as_meant(self, draft: Path, kept: pa.Array, changed: Changed) -> bool:
+        try:
+            new = EditableFile(self.connection, self.log, replace(self.file, path=draft), self.settings)
+        except LiftgateError:
+            return False
+        if len(new.rows) != kept.true_count or new.malformed > self.malformed:
+            return False
+        if self.batch.format == "parquet" and new.batch.columns != self.batch.columns:
+            return False
+        for name, old in self.cells.items():
+            # A key of JSON goes with the last row that has it.
+            found = new.cells.get(name, pa.chunked_array([pa.nulls(len(new.rows), old.type)]))
+            if name not in changed:
+                if not found.equals(old.filter(kept)):
+                    return False
+            elif not _is_changed_as_meant(old, found, kept, *changed[name]):
+                return False
+        return not len(new.rows) or new.cells.keys() <= self.cells.keys()
+
+
+def _is_changed_as_meant(
+    old: pa.ChunkedArray, found: pa.ChunkedArray, kept: pa.Array, rows: list[int], change: Change
+) -> bool:
+    texts, touched = old.to_pylist(), set(rows)
+    return all(
+        _is_same(change(texts[row]), text) if row in touched else texts[row] == text
+        for row, text in zip(pc.indices_nonzero(kept).to_pylist(), found.to_pylist(), strict=True)
+    )
+
+
+def _is_same(meant: str | None, found: str | None) -> bool:
+    """The reader writes a nested value out in its own way."""
+    try:
+        return meant == found or json.loads(meant or "") == json.loads(found or "")
+    except ValueError:
+        return False
+
+
+def _stamp(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns

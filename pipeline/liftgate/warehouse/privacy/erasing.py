@@ -1,29 +1,35 @@
-"""Finding what to erase in each log file."""
+"""What forgetting a user, and letting text expire, change in each log file."""
 
 import hashlib
-import re
+import json
 import secrets
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Sequence
+from contextlib import suppress
 from datetime import date
 from functools import reduce
-from itertools import chain
+from pathlib import Path
 
-import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
-from liftgate.agent.shadow.sampling import pair_key
+from liftgate.decide.wording import counted, listed
 from liftgate.design.log_columns import LOG_COLUMNS, column_key
 from liftgate.design.project import Project
 from liftgate.design.secrets import is_distinct_id
 from liftgate.logs.files import find_files
-from liftgate.logs.records import TURN, Forgotten, read_records
-from liftgate.warehouse.engines.choice import engine_of
-from liftgate.warehouse.ingest.values import WHOLE_FLOAT, as_instant
-from liftgate.warehouse.privacy.editing import UNREADABLE, EditableFile
-from liftgate.warehouse.sql import literal
-from liftgate.warehouse.working import OFFLINE
+from liftgate.logs.records import TURN
+from liftgate.warehouse.ingest.readers import blaming, read_batches
+from liftgate.warehouse.ingest.sources import mapped_keys
+from liftgate.warehouse.ingest.typed_rows import USER_HASH
+from liftgate.warehouse.privacy.editing import Dropped, EditableFile
+from liftgate.warehouse.privacy.edits import Edit, Erasure
+from liftgate.warehouse.privacy.lines import Change, Stray
+from liftgate.warehouse.privacy.mentions import Mentions
+from liftgate.warehouse.privacy.reading import Fields, as_id, cell, connected, holds_text
+from liftgate.warehouse.privacy.requests import request_ids
+from liftgate.warehouse.privacy.search import Search, spellings
+from liftgate.warehouse.working import scalar
 
 RAW_TEXT = {
     "trials": ("input", "expected_output", "output", "rationale"),
@@ -33,152 +39,134 @@ RAW_TEXT = {
 EXPIRED = "expired:"
 
 
-@dataclass(frozen=True)
-class Edit:
-    file: EditableFile
-    dropped: pa.ChunkedArray
-    changed: dict[str, pa.ChunkedArray]
-
-    @property
-    def rows(self) -> int:
-        masks = (
-            pc.invert(
-                pc.fill_null(pc.equal(self.file.text(name), new), pc.is_null(self.file.text(name)).combine_chunks())
-            )
-            for name, new in self.changed.items()
-        )
-        return int(pc.sum(reduce(pc.or_, masks, self.dropped)).as_py() or 0)
-
-
-@dataclass(frozen=True)
-class Erasure:
-    edit: Callable[[str, EditableFile], Edit]
-    logs: list[str]
-    """Those that name the user come last, so that a run that is cut short can be repeated."""
-    to_remember: list[str]
-    """What must stay out of results, should it arrive later."""
-
-    def edits(self, project: Project) -> Iterator[Edit]:
-        """One file at a time."""
-        for log, file in _files(project, self.logs):
-            if (edit := self.edit(log, file)).rows:
-                yield edit
-
-
-def _files(project: Project, logs: list[str], *, remote_too: bool = False) -> Iterator[tuple[str, EditableFile]]:
-    for log in logs:
-        copies = engine_of(project).copies_of_remote_files(log) if remote_too else ()
-        for found in chain(find_files(project, log), copies):
-            if found.path.stat().st_size and (file := EditableFile(found, project.settings.of_log(log))).table.num_rows:
-                yield log, file
-
-
-def _as_id(text: str) -> str:
-    return text.removesuffix(".0") if re.fullmatch(WHOLE_FLOAT, text) else text
-
-
-def _among(file: EditableFile, values: dict[str, set[str]]) -> pa.ChunkedArray:
-    masks = [pa.chunked_array([pa.repeat(False, file.table.num_rows)])]
-    for column, wanted in values.items():
-        spellings = pa.array([*wanted, *(f"{one}.0" for one in wanted if _as_id(f"{one}.0") == one)], pa.string())
-        masks += [pc.is_in(pc.utf8_trim_whitespace(file.text(name)), spellings) for name in file.named(column)]
-        if any(
-            column_key(name) == column_key(column) and value in wanted for name, value in file.file.hive_values.items()
-        ):
-            masks.append(pa.repeat(True, file.table.num_rows))
-    return reduce(pc.or_, masks)
-
-
-def _values(file: EditableFile, column: str, rows: pa.ChunkedArray | None = None) -> set[str]:
-    columns = (file.text(name) if rows is None else file.text(name).filter(rows) for name in file.named(column))
-    return {_as_id(value.strip()) for own in columns for value in own.unique().to_pylist() if value} - {""}
-
-
 def hashed(salt: str, value: str) -> str:
     return hashlib.sha256(f"{salt}{value}".encode()).hexdigest()
 
 
-def forgetting(project: Project, user_id: str) -> Erasure:
+def _places(mask: pa.ChunkedArray) -> list[int]:
+    return list(pc.indices_nonzero(pc.fill_null(mask, False)).to_pylist()) if len(mask) else []
+
+
+def forgetting(project: Project, user_id: str, request_logs: Sequence[Path] = ()) -> Erasure:
     """Drops the user's rows, their turns' calls and their shadow pairs, and blots their id out of other rows' text."""
-    invocations, pairs = _turns_of(project, user_id)
-    token = rf"(^|[^\pL\pN_]){re.escape(user_id)}($|[^\pL\pN_])"
-    # In a line that is no row, a short id is only known by its key.
-    in_broken_line = token if is_distinct_id(user_id) else rf'(?i:user.?id)"\s*:\s*"?{re.escape(user_id)}($|[",}}\s])'
+    user_id = as_id(user_id)
+    mentions = Mentions(user_id) if is_distinct_id(user_id) else None
+    requests = {id_ for path in request_logs for id_ in request_ids(path, user_id)}
+    with connected(project) as connection:
+        found = Search(connection, project, user_id, mentions).found(requests)
 
-    def erase(log: str, file: EditableFile) -> Edit:
-        dropped, changed = _among(file, {"user_id": {user_id}}), {}
-        if "user_id" not in LOG_COLUMNS[log]:
-            by_turn = _among(file, {"invocation_id": invocations, "case_id": pairs})
-            is_owned = (pc.is_valid(file.text(name)) for name in file.named("user_id"))
-            dropped = pc.or_(dropped, reduce(pc.and_not, is_owned, by_turn))
-        # Results are counted by these, and another user's row must count as before.
-        fixed = file.named("user_id", *(name for name in LOG_COLUMNS[log] if name not in RAW_TEXT.get(log, ())))
-        for name in file.table.column_names:
-            if name == UNREADABLE:
-                dropped = pc.or_(
-                    dropped, pc.fill_null(pc.match_substring_regex(file.text(name), in_broken_line), False)
-                )
-            elif name not in fixed and is_distinct_id(user_id) and not pa.types.is_primitive(file.table[name].type):
-                text = file.text(name)
-                if pc.any(pc.match_substring_regex(text, token)).as_py():
-                    # Twice, because two in a row share the character between them.
-                    for _ in range(2):
-                        changed[name] = text = pc.replace_substring_regex(text, token, r"\1[forgotten]\2")
-        return Edit(file, dropped, changed)
+    def erase(file: EditableFile) -> Edit:
+        # The first of these that a row has tells whose it is.
+        if "user_id" in LOG_COLUMNS[file.log]:
+            tiers = [["user_id"]]
+        elif file.log == "trials":
+            tiers = [["user_id"], [USER_HASH], ["invocation_id", "case_id"]]
+        else:
+            tiers = [["user_id"], ["invocation_id"]]
+        rows = _places(pc.coalesce(*(_among(file, tier, found.ids) for tier in tiers)))
+        own = {name: found.ids[name] for tier in tiers for name in tier}
+        strays = [stray for stray in file.lines.strays if _is_theirs(file, stray, own, mentions)]
+        return Edit(file, Dropped(rows, strays), _blots(file, mentions, set(rows)) if mentions else {})
 
-    logs = ["model_calls", "tool_calls", "scores", "trials", "outcomes", "exposures"]
-    return Erasure(erase, logs, [user_id, *(f"{TURN}{id_}" for id_ in sorted(invocations | pairs))])
+    warnings = []
+    if request_logs and not requests:
+        warnings.append(f"No request in {listed(list(map(str, request_logs)))} has this user_id.")
+    if found.unlinked_pairs and not request_logs:
+        warnings.append(
+            f"The logs keep {counted(found.unlinked_pairs, 'shadow pair')} with no link to any user, and this user's "
+            "may be among them. To find those, run this again with `--requests FILE`, naming the shadow's request log."
+        )
+    turns = sorted(id_ for name, ids in found.ids.items() if name != "user_id" for id_ in ids)
+    to_remember = [*spellings(user_id), *(f"{TURN}{id_}" for id_ in turns)]
+    return Erasure(erase, found.files, to_remember, found.holding_ids, warnings)
 
 
-def _turns_of(project: Project, user_id: str) -> tuple[set[str], set[str]]:
-    """The ids of the user's turns and trials, and of their shadow pairs; also those of users forgotten before."""
-    invocations, others, pairs = set[str](), set[str](), set[str]()
-    for _, file in _files(project, ["exposures"], remote_too=True):
-        invocations |= _values(file, "invocation_id", _among(file, {"user_id": {user_id}}))
-    for _, file in _files(project, ["exposures"] if invocations else [], remote_too=True):
-        strangers = pc.and_not(_among(file, {"invocation_id": invocations}), _among(file, {"user_id": {user_id}}))
-        others |= _values(file, "invocation_id", strangers)
-    # The calls of a turn that two users share are not only this one's.
-    invocations -= others
-    if known := read_records(project.folder, Forgotten):
-        hashes = {one.hash for one in known}
-        for _, file in _files(project, ["model_calls", "tool_calls", "trials"]):
-            for found, column in ((invocations, "invocation_id"), (pairs, "case_id")):
-                found |= {id_ for id_ in _values(file, column) if hashed(known[0].salt, f"{TURN}{id_}") in hashes}
-    shadows = {design.logged_as for design in project.offline.values()}
-    shadows = shadows.union(*(_values(file, "experiment") for _, file in _files(project, ["trials"])))
-    pairs |= {pair_key(name, invocation) for name in shadows for invocation in invocations}
-    for _, file in _files(project, ["trials"], remote_too=True):
-        invocations |= _values(file, "invocation_id", _among(file, {"user_id": {user_id}, "case_id": pairs}))
-    return invocations, pairs
+def _among(file: EditableFile, columns: list[str], ids: dict[str, set[str]]) -> pa.ChunkedArray:
+    """Null for a row that has none of the columns."""
+    is_theirs = reduce(pc.or_, (pc.is_in(file.rows[name], pa.array(ids[name], pa.string())) for name in columns))
+    return pc.if_else(reduce(pc.or_, (pc.is_valid(file.rows[name]) for name in columns)), is_theirs, None)
+
+
+def _is_theirs(file: EditableFile, stray: Stray, ids: dict[str, set[str]], mentions: Mentions | None) -> bool:
+    """Refuses a line that holds the user, unless it is plainly one row of theirs."""
+    holds_user, is_owned = bool(mentions and mentions.are_in(stray.text)), False
+    for name, own in ids.items():
+        keys = (*mapped_keys(name, file.settings), column_key(name))
+        values = [as_id(value) for value in next((stray.values[key] for key in keys if key in stray.values), [""])]
+        is_sure = len(values) == 1 or (file.batch.format == "csv" and is_distinct_id(values[0]))
+        if values[0] in own and is_sure and stray.is_one_row and not is_owned:
+            return True
+        holds_user = holds_user or not own.isdisjoint(values)
+        is_owned = is_owned or (name in ("user_id", USER_HASH) and any(values))
+    if holds_user:
+        raise file.refusal(
+            "holds the user, but is not one valid row, so erasing it could take other users' rows too", stray.span
+        )
+    return False
+
+
+def _blots(file: EditableFile, mentions: Mentions, dropped: set[int]) -> dict[str, tuple[list[int], Change]]:
+    if file.batch.format == "parquet":
+        metadata = pq.read_metadata(file.file.path).metadata or {}
+        if any(mentions.are_in(value.decode(errors="replace")) for value in metadata.values()):
+            raise file.refusal("names the user in its metadata")
+    # Results are counted by these, and another user's row must count as before.
+    counted_by = (name for name in LOG_COLUMNS[file.log] if name not in RAW_TEXT.get(file.log, ()))
+    fixed, blots = file.fields.columns("user_id", *counted_by), {}
+    for column in file.batch.columns:
+        if column not in fixed and holds_text(column.type):
+            texts = file.cells[column.name]
+            near = _places(pc.match_substring_regex(texts, mentions.pattern))
+            if rows := [row for row in near if row not in dropped and mentions.are_in(texts[row].as_py())]:
+                blots[column.name] = rows
+        if mentions.are_in(column.name) and len(dropped) < len(file.rows):
+            holding = set(_places(pc.is_valid(file.cells[column.name])))
+            if file.batch.format != "json" or holding - dropped:
+                raise file.refusal("has the user's id in the name of a column")
+    return {name: (rows, mentions.blot) for name, rows in blots.items()}
 
 
 def expiring(project: Project, before: date) -> Erasure:
     """Empties the raw text of rows from before a day."""
-    salt = secrets.token_hex(16)
+    salt, start_us = secrets.token_hex(16), f"epoch_us(date '{before}')"
+    mark_pattern = f"^{EXPIRED}[0-9a-f]{{16}}$"
 
-    def emptied(log: str, file: EditableFile, name: str) -> pa.ChunkedArray | None:
-        """Calls without an id are told apart by their arguments, so those leave a meaningless mark."""
-        if log != "tool_calls" or any(not file.text(ids).null_count for ids in file.named("call_id")):
-            return None
-        texts = file.text(name).to_pylist()
-        marks = [text and (text if text.startswith(EXPIRED) else EXPIRED + hashed(salt, text)[:16]) for text in texts]
-        return pa.chunked_array([marks], pa.string())
+    def mark(text: str) -> str:
+        with suppress(ValueError, RecursionError):
+            text = json.dumps(json.loads(text))
+        return EXPIRED + hashed(salt, text)[:16]
 
-    def erase(log: str, file: EditableFile) -> Edit:
-        nothing, names = _among(file, {}), file.named(*RAW_TEXT[log])
-        if not names or not file.named("ts"):
-            return Edit(file, nothing, {})
-        with duckdb.connect(config=dict(OFFLINE | {"threads": "1"})) as connection:
-            connection.execute(f"set timezone = {literal(file.settings.timezone)}")
-            connection.register("given", pa.table({"ts": pc.coalesce(*map(file.text, file.named("ts")))}))
-            instant = as_instant("trim(ts)", "VARCHAR", file.settings)
-            rows = connection.execute(
-                f"select coalesce({instant} < epoch_us(date '{before}'), false) from given"
-            ).fetchall()
-        is_old = pa.array([old for (old,) in rows])
-        return Edit(
-            file, nothing, {name: pc.if_else(is_old, emptied(log, file, name), file.text(name)) for name in names}
-        )
+    def erase(file: EditableFile) -> Edit:
+        is_old = pc.less(file.rows["ts_us"], scalar(file.connection, f"select {start_us}"))
+        # Calls without an id are told apart by their arguments, so those leave a meaningless mark.
+        has_ids = any(not file.cells[ids.name].null_count for ids in file.fields.columns("call_id"))
+        changed: dict[str, tuple[list[int], Change]] = {}
+        for column in file.fields.columns(*RAW_TEXT[file.log]):
+            texts = file.cells[column.name]
+            has_text = pc.invert(pc.match_substring_regex(texts, f"^$|{mark_pattern}"))
+            if rows := _places(pc.and_(is_old, has_text)):
+                is_marked = file.log == "tool_calls" and not has_ids and column.type == "VARCHAR"
+                changed[column.name] = rows, mark if is_marked else lambda _: None
+        return Edit(file, Dropped(), changed)
 
-    return Erasure(erase, list(RAW_TEXT), [])
+    files, undated = [], dict[str, int]()
+    with connected(project) as connection:
+        for log, names in RAW_TEXT.items():
+            settings = project.settings.of_log(log)
+            for batch in read_batches(connection, log, dict(enumerate(find_files(project, log))), settings):
+                fields = Fields(batch, settings)
+                texts = (f"not regexp_matches({cell(one)}, '^$|{mark_pattern}')" for one in fields.columns(*names))
+                with blaming(batch.files):
+                    counts = connection.execute(f"""
+                        select file_id, count(*) filter (ts_us < {start_us}), count(*) filter (ts_us is null) from (
+                            select file_id, case when malformed is null then {fields.instant()} end as ts_us
+                            from {batch.relation} where {" or ".join(["malformed is not null", *texts])}
+                        ) group by all order by 1
+                    """).fetchall()
+                files += [(log, batch.files[file_id]) for file_id, old, _ in counts if old]
+                undated |= {batch.files[file_id].label: count for file_id, _, count in counts if count}
+    warning = (
+        f"Text was left in {counted(sum(undated.values()), 'line')} whose time cannot be read, in {listed(undated)}. "
+        "Mend or remove those lines, which the table data_quality describes."
+    )
+    return Erasure(erase, files, warnings=[warning] if undated else [])

@@ -1,0 +1,97 @@
+"""The logs as a run reads them, by which everything that is erased is found and checked."""
+
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import duckdb
+
+from liftgate.design.project import Folder, Project
+from liftgate.design.settings import LogSettings
+from liftgate.warehouse.ingest import values
+from liftgate.warehouse.ingest.readers import Batch, Column
+from liftgate.warehouse.ingest.sources import Sources
+from liftgate.warehouse.ingest.typed_rows import USER_HASH
+from liftgate.warehouse.working import OFFLINE, Connection
+
+IDS = ("user_id", "invocation_id", "case_id", USER_HASH)
+"""The columns that tell whose a row is."""
+
+
+def scratch_folder(folder: Folder) -> Path:
+    """Emptied by each erasure, because one that was killed may have left rows here."""
+    path = folder.state / "erasing"
+    shutil.rmtree(path, ignore_errors=True)
+    path.mkdir(parents=True)
+    return path
+
+
+@contextmanager
+def connected(project: Project) -> Iterator[Connection]:
+    """Its queries keep the order of a file's rows."""
+    scratch = scratch_folder(project.folder)
+    config = OFFLINE | {"temp_directory": str(scratch)}
+    if project.settings.memory_limit:
+        config["memory_limit"] = project.settings.memory_limit
+    try:
+        with duckdb.connect(config=dict(config)) as connection:
+            connection.execute("set enable_progress_bar = false")
+            yield connection
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def as_id(text: str) -> str:
+    text = text.strip(values.SPACES)
+    return text.removesuffix(".0") if re.fullmatch(values.WHOLE_FLOAT, text) else text
+
+
+def is_nested(type_: str) -> bool:
+    return type_.endswith("]") or type_.startswith(("STRUCT", "MAP", "UNION", "VARIANT"))
+
+
+def holds_text(type_: str) -> bool:
+    return type_ in ("VARCHAR", "JSON", "BLOB") or is_nested(type_)
+
+
+def cell(column: Column) -> str:
+    """SQL for the whole value as text."""
+    if is_nested(column.type):
+        return f"to_json({column.sql})::varchar"
+    return values.as_text(column.sql, column.type) if column.type == "BLOB" else f"{column.sql}::varchar"
+
+
+class Fields:
+    """SQL for Liftgate's columns in a batch."""
+
+    def __init__(self, batch: Batch, settings: LogSettings) -> None:
+        self.batch, self.settings = batch, settings
+
+    def columns(self, *names: str) -> list[Column]:
+        """The files' own columns that give these."""
+        sources = Sources(self.batch, self.settings)
+        for name in names:
+            sources.find(name)
+        return [column for column in self.batch.columns if column.name in sources.used]
+
+    def files_holding(self, name: str) -> list[int]:
+        return Sources(self.batch, self.settings).files_holding(name)
+
+    def text(self, name: str) -> str:
+        source = Sources(self.batch, self.settings).find(name)
+        return values.without_nulls(values.as_text(f"({source.sql})::{source.type}", source.type), self.settings)
+
+    def with_ids(self, *further: str) -> str:
+        """The batch's relation, with a column for each of IDS and of the further ones."""
+        texts = ", ".join(f"{self.text(name)} as {name}_text" for name in (*IDS, *further))
+        ids = [f"{values.as_id(f'{name}_text')} as {name}" for name in IDS]
+        named = ", ".join([*ids, *(f"{name}_text as {name}" for name in further)])
+        return f"(select *, {named} from (select *, {texts} from {self.batch.relation}))"
+
+    def instant(self) -> str:
+        source = Sources(self.batch, self.settings).find("ts")
+        given = (source.sql, source.type) if values.is_native("time", source.type) else (self.text("ts"), "VARCHAR")
+        instant = values.as_instant(*given, self.settings)
+        return f"case when {instant} between {values.FIRST_US} and {values.LAST_US} then {instant} end"

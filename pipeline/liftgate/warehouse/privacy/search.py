@@ -1,0 +1,119 @@
+"""Finding a user's turns, shadow pairs and files, in one pass over the logs."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from liftgate.agent.shadow.sampling import pair_key
+from liftgate.design.project import Project
+from liftgate.logs.files import LogFile, find_files
+from liftgate.logs.records import TURN, Forgotten, read_records
+from liftgate.warehouse.engines.choice import engine_of
+from liftgate.warehouse.ingest.readers import Files, blaming, read_batches
+from liftgate.warehouse.ingest.typed_rows import USER_HASH
+from liftgate.warehouse.privacy.lines import read_text
+from liftgate.warehouse.privacy.mentions import Mentions
+from liftgate.warehouse.privacy.reading import IDS, Fields, as_id, cell, holds_text
+from liftgate.warehouse.sql import literal
+from liftgate.warehouse.working import Connection, scalar
+
+LOGS = ("model_calls", "tool_calls", "scores", "trials", "outcomes", "exposures")
+IS_PAIR = "log = 'trials' and regexp_full_match(case_id, '[0-9a-f]{24}')"
+REMOTE = -1
+
+
+def spellings(user_id: str) -> list[str]:
+    """Text in Parquet may spell 42 as 42.0, and is hashed as it stands."""
+    return [one for one in (user_id, f"{user_id}.0") if as_id(one) == user_id]
+
+
+@dataclass(frozen=True)
+class Found:
+    ids: dict[str, set[str]]
+    """The user's values in each of IDS."""
+    files: list[tuple[str, LogFile]]
+    """Those to look into."""
+    holding_ids: set[str]
+    unlinked_pairs: int
+
+
+class Search:
+    def __init__(self, connection: Connection, project: Project, user_id: str, mentions: Mentions | None) -> None:
+        self.connection, self.project, self.user_id, self.mentions = connection, project, user_id, mentions
+        self.files: list[tuple[str, LogFile]] = []
+        self.doubtful = set[int]()
+        connection.execute(f"""
+            create table ids (
+                log text, file_id int, {" text, ".join(IDS)} text, experiment text, has_user_hash bool, is_doubtful bool
+            )
+        """)
+        for log in LOGS:
+            files = dict(enumerate(find_files(project, log), len(self.files)))
+            self.files += [(log, file) for file in files.values()]
+            self._add(log, files)
+            for copy in engine_of(project).copies_of_remote_files(log) if log in ("exposures", "trials") else ():
+                self._add(log, {REMOTE: copy})
+
+    def _add(self, log: str, files: Files) -> None:
+        settings = self.project.settings.of_log(log)
+        for batch in read_batches(self.connection, log, files, settings):
+            fields = Fields(batch, settings)
+            texts = [cell(column) for column in batch.columns if holds_text(column.type)]
+            patterns = [self.mentions.pattern] if self.mentions else []
+            if batch.format == "csv":
+                # A cell's later line that has a year may be a row which a stray quote swallowed.
+                patterns.append(r"[\r\n].*\d{4}")
+            doubts = [f"regexp_matches({text}, {literal('|'.join(patterns))})" for text in texts if patterns]
+            with blaming(batch.files):
+                self.connection.execute(f"""
+                    insert into ids select distinct
+                        '{log}', file_id, {", ".join(IDS)}, {"experiment" if log == "trials" else "null"},
+                        file_id in (select unnest({fields.files_holding(USER_HASH)}::int[])),
+                        {" or ".join(["malformed is not null", *doubts])}
+                    from {fields.with_ids("experiment")}
+                """)
+            # The reader passes over some text, such as a title above the header.
+            for file_id, file in batch.files.items() if self.mentions and batch.format != "parquet" else ():
+                with blaming({file_id: file}):
+                    if self.mentions and self.mentions.may_be_in(read_text(file, settings)):
+                        self.doubtful.add(file_id)
+
+    def _values(self, column: str, where: str, **among: Iterable[str]) -> set[str]:
+        """Each of `among` is a table that `where` can name."""
+        for name, values in among.items():
+            self.connection.register(name, pa.table({"id": pa.array(list(values), pa.string())}))
+        query = f"select distinct {column}::text from ids where {column} is not null and ({where})"
+        return {value for (value,) in self.connection.execute(query).fetchall()}
+
+    def found(self, request_ids: set[str]) -> Found:
+        is_user = f"user_id = {literal(self.user_id)}"
+        turns = self._values("invocation_id", f"log = 'exposures' and {is_user}")
+        # The calls of a turn that two users share are not only this one's.
+        shared = f"log = 'exposures' and invocation_id in (from turns) and ({is_user}) is not true"
+        turns -= self._values("invocation_id", shared, turns=turns)
+        pairs = set[str]()
+        # Rows of users who were forgotten before may have arrived since.
+        if known := read_records(self.project.folder, Forgotten):
+            is_known = {name: f"sha256({literal(known[0].salt + TURN)} || {name}) in (from hashes)" for name in IDS}
+            of_turns = f"log not in ('exposures', 'outcomes') and {is_known['invocation_id']}"
+            turns |= self._values("invocation_id", of_turns, hashes=(one.hash for one in known))
+            pairs |= self._values("case_id", f"{IS_PAIR} and ({is_known['case_id']} or {is_known[USER_HASH]})")
+        shadows = {design.logged_as for design in self.project.offline.values()} | self._values("experiment", "true")
+        hashes = {pair_key(name, f"user:{one}") for name in shadows for one in spellings(self.user_id)}
+        pairs |= {pair_key(name, id_) for name in shadows for id_ in turns | request_ids}
+        pairs |= self._values("case_id", f"{IS_PAIR} and {USER_HASH} in (from own)", own=hashes)
+        of_pair = f"case_id in (from pairs) and user_id is null and {USER_HASH} is null"
+        of_trials = f"log = 'trials' and ({is_user} or {USER_HASH} in (from own) or {of_pair})"
+        turns |= self._values("invocation_id", of_trials, pairs=pairs)
+
+        tests = (f"{name} in (from theirs)" for name in IDS[1:])
+        holding = set(map(int, self._values("file_id", " or ".join([is_user, *tests]), theirs=turns | pairs | hashes)))
+        places = holding | self.doubtful | set(map(int, self._values("file_id", "is_doubtful")))
+        unlinked = f"{IS_PAIR} and not has_user_hash and user_id is null and case_id not in (from pairs)"
+        return Found(
+            dict(zip(IDS, ({self.user_id}, turns, pairs, hashes), strict=True)),
+            [self.files[at] for at in sorted(places - {REMOTE})],
+            {self.files[at][1].label for at in holding - {REMOTE}},
+            scalar(self.connection, f"select count(distinct case_id) from ids where {unlinked}"),
+        )
