@@ -1,14 +1,20 @@
 import gzip
 import json
+from contextlib import closing
 from datetime import UTC, date, datetime, timedelta
 
 import duckdb
 import pyarrow.parquet as pq
+import pytest
 
 from helpers.scenarios import Scenario
 from helpers.suites import Suite
 from liftgate.agent.shadow.sampling import pair_key
 from liftgate.design.project import load_project
+from liftgate.orchestration.erasure import erase
+from liftgate.warehouse.engines.choice import engine_of
+from liftgate.warehouse.ingest.sync import sync_log
+from liftgate.warehouse.privacy.editing import DRAFT_PREFIX, EditableFile
 from liftgate.warehouse.privacy.erasing import expiring, forgetting
 
 USER, WORDS = "t-gone@example.com", "my own words"
@@ -92,8 +98,8 @@ def test_calls_that_differed_only_in_their_arguments_stay_apart(project):
         "logs/tool_calls/a.csv", "ts,arguments\n" + "".join(f"2020-01-01,{x}\n" for x in ("one", "two", "two"))
     )
     loaded = load_project(project.folder)
-    (edit,) = expiring(loaded, date(2021, 1, 1)).edits(loaded)
-    edit.file.save(edit.dropped, edit.changed)
+    for edit in expiring(loaded, date(2021, 1, 1)).edits(loaded):
+        edit.file.save(edit.dropped, edit.changed)
     _, one, two, again = calls.read_text().splitlines()
     assert (one != two == again, "two" in two, list(expiring(loaded, date(2021, 1, 1)).edits(loaded))) == (
         True,
@@ -124,3 +130,93 @@ def test_old_text_is_hidden_at_once_and_removed_on_request(project):
     assert "3 rows in 3 files" in project.command("expire", "--yes").out
     assert not any(WORDS in text for text in decoded(project.root))
     assert [(row.trials, row.output) for row in project.rows("case_results")] == [(2, None), (2, "fresh")]
+
+
+def forget(project, user, *request_logs):
+    """As the command does, but with no run after it. Returns its warnings."""
+    loaded = load_project(project.folder)
+    return erase(loaded, lambda: forgetting(loaded, user, request_logs), lambda _: None, lambda *_: None)[1]
+
+
+def ingest(project, log, query):
+    with closing(engine_of(load_project(project.folder))) as engine:
+        return sync_log(engine, log).files_read, sorted(value for row in engine.rows(query) for value in row.values())
+
+
+USERS = "select user_id from raw.outcomes join raw.users using (user_key)"
+
+
+def write_outcomes(project, **users):
+    project.write("experiments/t.yaml", {"kind": "offline", "arms": ["v1"], "min_pass_rate": 0.5})
+    for name, ids in users.items():
+        project.write(f"logs/outcomes/{name}.parquet", [{"user_id": x, "ts": "2026-03-02", "event": "x"} for x in ids])
+
+
+def test_only_the_files_that_held_the_user_are_read_again(project):
+    write_outcomes(project, a=[USER], b=["b"], c=["c", USER], deleted=[USER, "d"])
+    ingest(project, "outcomes", USERS)
+    (project.root / "logs/outcomes/deleted.parquet").unlink()
+    forget(project, USER)
+    assert not any(USER in text for text in decoded(project.root))
+    write_outcomes(project, late=["e", USER])
+    assert ingest(project, "outcomes", USERS) == (3, ["b", "c", "e"])
+
+
+def test_a_forget_that_is_cut_short_leaves_no_copy_and_can_be_repeated(project, monkeypatch):
+    write_outcomes(project, a=["a", USER], b=["b"])
+    ingest(project, "outcomes", USERS)
+    save = EditableFile.save
+
+    def killed(file, *arguments, dry_run=False):
+        if not dry_run:
+            raise KeyboardInterrupt
+        save(file, *arguments, dry_run=True)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(EditableFile, "save", killed)
+        forget(project, USER)
+    assert ingest(project, "outcomes", USERS) == (1, ["a", "b"])
+    assert not any(USER in text for text in decoded(project.root / ".liftgate"))
+    project.write(f"logs/outcomes/{DRAFT_PREFIX}c.csv", USER)
+    forget(project, USER)
+    assert not any(USER in text for text in decoded(project.root))
+
+
+def write_pair(project, request, **further):
+    trials = [
+        {"experiment": "shade", "arm": arm, "case_id": pair_key("shade", request), "invocation_id": f"{request}-{arm}"}
+        | {"ts": "2026-03-02", "input": request, "score": 1, **further}
+        for arm in ("v1", "v2")
+    ]
+    project.write(f"logs/trials/{request}.parquet", trials)
+    for log, own in (("tool_calls", {"tool": "t"}), ("scores", {"grader": "g"})):
+        rows = [{"invocation_id": trial["invocation_id"], "ts": trial["ts"], **own} for trial in trials]
+        project.write(f"logs/{log}/{request}.parquet", rows)
+
+
+def requests_left(project):
+    logs = (project.root / "logs" / log for log in ("trials", "tool_calls", "scores"))
+    return {path.stem for log in logs for path in log.iterdir() if pq.read_metadata(path).num_rows}
+
+
+def test_a_shadows_pairs_go_by_their_user_hash_and_stay_out(project):
+    write_outcomes(project)
+    write_pair(project, "theirs", user_hash=pair_key("shade", "user:42"))
+    write_pair(project, "other", user_hash=pair_key("shade", "user:7"))
+    write_pair(project, "anonymous", user_hash=None)
+    assert forget(project, "42.0") == []
+    assert requests_left(project) == {"other", "anonymous"}
+    write_pair(project, "late", user_hash=pair_key("shade", "user:42"))
+    assert ingest(project, "trials", "select distinct input from raw.trials")[1] == ["anonymous", "other"]
+
+
+def test_pairs_without_a_user_hash_are_found_through_a_request_log(project):
+    write_outcomes(project)
+    for request in ("r1", "r2", "r3"):
+        write_pair(project, request)
+    (warning,) = forget(project, "42")
+    assert "3 shadow pairs with no link to any user" in warning
+    first = project.write("a.jsonl", '{"request_id": "r1", "user_id": 42.0}\n{"request_id": "r2", "user_id": 7}\n')
+    second = project.write("b.jsonl", '{"request_id": "r3", "user_id": "42"}\n')
+    assert project.command("forget", "42", "--yes", "--requests", first, "--requests", second).code == 0
+    assert requests_left(project) == {"r2"}

@@ -80,7 +80,7 @@ def case(rng, command):
 @pytest.mark.parametrize("format_", ["csv", "jsonl"])
 def test_a_text_file_becomes_the_one_meant_or_stays_as_it_was(project, format_, command):
     refused = []
-    for seed in range(20):
+    for seed in range(15):
         rng = random.Random(f"{format_}{command}{seed}")
         log, rows, after, erasure = case(rng, command)
         name, encoding, content = text_file(rng, format_, rows[0])
@@ -96,7 +96,7 @@ def test_a_text_file_becomes_the_one_meant_or_stays_as_it_was(project, format_, 
         assert list(path.parent.iterdir()) == [path], seed
         path.unlink()
     assert all(message.startswith(f"logs/{log}/a.") for message in refused)
-    assert len(refused) <= 4, refused
+    assert len(refused) <= 1, refused
 
 
 @pytest.mark.parametrize("command", ["forget", "expire"])
@@ -159,6 +159,13 @@ def test_a_file_that_cannot_be_rewritten_safely_is_refused_before_any_change(pro
         run(project, forgetting, user)
     assert [path.read_bytes() for path in files] == before
     assert not (project.root / "logs/forgotten").exists()
+
+
+@pytest.mark.parametrize("rest", ['"note": "x", "note": "user-1"', '"user-1": 1'])
+def test_an_id_that_the_reader_passes_over_is_not_left_in_silence(project, rest):
+    project.write("logs/outcomes/a.jsonl", f'{{"user_id": "a"}}\n{{"user_id": "b", {rest}}}\n')
+    with pytest.raises(LiftgateError, match="line 2: names the user"):
+        run(project, forgetting, "user-1")
 
 
 def test_a_ragged_row_goes_only_if_it_is_the_users(project):

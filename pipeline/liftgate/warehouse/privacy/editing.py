@@ -46,7 +46,7 @@ class EditableFile:
             empty = Batch("json", {0: file}, "(select 0 as file_id, '' as malformed, '' as line limit 0)", [], {})
             self.batch = next(read_batches(connection, log, {0: file}, settings), empty)
             self.fields = Fields(self.batch, settings)
-            shown = [*IDS, f"{self.fields.instant()} as ts_us", "malformed", "line"]
+            shown = [*IDS, "malformed", "line"]
             shown += [f"{cell(column)} as cell_{at}" for at, column in enumerate(self.batch.columns)]
             read = fetch_arrow(connection, f"select {', '.join(shown)} from {self.fields.with_ids()}")
         self.rows = read.filter(pc.is_null(read["malformed"]))

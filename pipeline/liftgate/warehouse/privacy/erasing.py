@@ -19,6 +19,7 @@ from liftgate.design.project import Project
 from liftgate.design.secrets import is_distinct_id
 from liftgate.logs.files import find_files
 from liftgate.logs.records import TURN
+from liftgate.logs.values import as_id
 from liftgate.warehouse.ingest.readers import blaming, read_batches
 from liftgate.warehouse.ingest.sources import mapped_keys
 from liftgate.warehouse.ingest.typed_rows import USER_HASH
@@ -26,10 +27,10 @@ from liftgate.warehouse.privacy.editing import Dropped, EditableFile
 from liftgate.warehouse.privacy.edits import Edit, Erasure
 from liftgate.warehouse.privacy.lines import Change, Stray
 from liftgate.warehouse.privacy.mentions import Mentions
-from liftgate.warehouse.privacy.reading import Fields, as_id, cell, connected, holds_text
+from liftgate.warehouse.privacy.reading import Fields, cell, connected, holds_text
 from liftgate.warehouse.privacy.requests import request_ids
 from liftgate.warehouse.privacy.search import Search, spellings
-from liftgate.warehouse.working import scalar
+from liftgate.warehouse.working import fetch_arrow
 
 RAW_TEXT = {
     "trials": ("input", "expected_output", "output", "rationale"),
@@ -49,7 +50,7 @@ def _places(mask: pa.ChunkedArray) -> list[int]:
 
 def forgetting(project: Project, user_id: str, request_logs: Sequence[Path] = ()) -> Erasure:
     """Drops the user's rows, their turns' calls and their shadow pairs, and blots their id out of other rows' text."""
-    user_id = as_id(user_id)
+    user_id = as_id(user_id) or user_id
     mentions = Mentions(user_id) if is_distinct_id(user_id) else None
     requests = {id_ for path in request_logs for id_ in request_ids(path, user_id)}
     with connected(project) as connection:
@@ -92,7 +93,9 @@ def _is_theirs(file: EditableFile, stray: Stray, ids: dict[str, set[str]], menti
     holds_user, is_owned = bool(mentions and mentions.are_in(stray.text)), False
     for name, own in ids.items():
         keys = (*mapped_keys(name, file.settings), column_key(name))
-        values = [as_id(value) for value in next((stray.values[key] for key in keys if key in stray.values), [""])]
+        values = [
+            as_id(value) or "" for value in next((stray.values[key] for key in keys if key in stray.values), [""])
+        ]
         is_sure = len(values) == 1 or (file.batch.format == "csv" and is_distinct_id(values[0]))
         if values[0] in own and is_sure and stray.is_one_row and not is_owned:
             return True
@@ -110,6 +113,12 @@ def _blots(file: EditableFile, mentions: Mentions, dropped: set[int]) -> dict[st
         metadata = pq.read_metadata(file.file.path).metadata or {}
         if any(mentions.are_in(value.decode(errors="replace")) for value in metadata.values()):
             raise file.refusal("names the user in its metadata")
+    if file.batch.format == "json":
+        for row in set(_places(pc.match_substring_regex(file.rows["line"], mentions.pattern))) - dropped:
+            read = (texts[row].as_py() or "" for texts in file.cells.values())
+            if mentions.are_in(file.rows["line"][row].as_py()) and not any(map(mentions.are_in, read)):
+                span = file.lines.rows[row] if len(file.lines.rows) == len(file.rows) else None
+                raise file.refusal("names the user in a key, or under a key that it repeats", span)
     # Results are counted by these, and another user's row must count as before.
     counted_by = (name for name in LOG_COLUMNS[file.log] if name not in RAW_TEXT.get(file.log, ()))
     fixed, blots = file.fields.columns("user_id", *counted_by), {}
@@ -119,11 +128,13 @@ def _blots(file: EditableFile, mentions: Mentions, dropped: set[int]) -> dict[st
             near = _places(pc.match_substring_regex(texts, mentions.pattern))
             if rows := [row for row in near if row not in dropped and mentions.are_in(texts[row].as_py())]:
                 blots[column.name] = rows
-        if mentions.are_in(column.name) and len(dropped) < len(file.rows):
-            holding = set(_places(pc.is_valid(file.cells[column.name])))
-            if file.batch.format != "json" or holding - dropped:
-                raise file.refusal("has the user's id in the name of a column")
+        if file.batch.format == "parquet" and mentions.are_in(column.name):
+            raise file.refusal("has the user's id in the name of a column")
     return {name: (rows, mentions.blot) for name, rows in blots.items()}
+
+
+def _nothing(_: str) -> str | None:
+    return None
 
 
 def expiring(project: Project, before: date) -> Erasure:
@@ -137,7 +148,8 @@ def expiring(project: Project, before: date) -> Erasure:
         return EXPIRED + hashed(salt, text)[:16]
 
     def erase(file: EditableFile) -> Edit:
-        is_old = pc.less(file.rows["ts_us"], scalar(file.connection, f"select {start_us}"))
+        query = f"select ts_us < {start_us} from {file.fields.with_time()} where malformed is null"
+        is_old = fetch_arrow(file.connection, query)[0]
         # Calls without an id are told apart by their arguments, so those leave a meaningless mark.
         has_ids = any(not file.cells[ids.name].null_count for ids in file.fields.columns("call_id"))
         changed: dict[str, tuple[list[int], Change]] = {}
@@ -146,7 +158,7 @@ def expiring(project: Project, before: date) -> Erasure:
             has_text = pc.invert(pc.match_substring_regex(texts, f"^$|{mark_pattern}"))
             if rows := _places(pc.and_(is_old, has_text)):
                 is_marked = file.log == "tool_calls" and not has_ids and column.type == "VARCHAR"
-                changed[column.name] = rows, mark if is_marked else lambda _: None
+                changed[column.name] = rows, mark if is_marked else _nothing
         return Edit(file, Dropped(), changed)
 
     files, undated = [], dict[str, int]()
@@ -158,10 +170,9 @@ def expiring(project: Project, before: date) -> Erasure:
                 texts = (f"not regexp_matches({cell(one)}, '^$|{mark_pattern}')" for one in fields.columns(*names))
                 with blaming(batch.files):
                     counts = connection.execute(f"""
-                        select file_id, count(*) filter (ts_us < {start_us}), count(*) filter (ts_us is null) from (
-                            select file_id, case when malformed is null then {fields.instant()} end as ts_us
-                            from {batch.relation} where {" or ".join(["malformed is not null", *texts])}
-                        ) group by all order by 1
+                        select file_id, count(*) filter (ts_us < {start_us}), count(*) filter (ts_us is null)
+                        from {fields.with_time()} where {" or ".join(["malformed is not null", *texts])}
+                        group by all order by 1
                     """).fetchall()
                 files += [(log, batch.files[file_id]) for file_id, old, _ in counts if old]
                 undated |= {batch.files[file_id].label: count for file_id, _, count in counts if count}

@@ -188,7 +188,7 @@ class CsvLines(Lines):
             if at < len(self.names) and (change := changes.get(self.names[at])):
                 text = change(self._value(cell)) or ""
                 if text and cell[2] is not None:
-                    text = '"' + re.sub(f'["{re.escape(self.escape)}]', lambda one: self.escape + one[0], text) + '"'
+                    text = '"' + "".join(self.escape * (one in ('"', self.escape)) + one for one in text) + '"'
             parts += [text, cell[3]]
         return "".join(parts)
 

@@ -1,6 +1,5 @@
 """The logs as a run reads them, by which everything that is erased is found and checked."""
 
-import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ from liftgate.warehouse.ingest import values
 from liftgate.warehouse.ingest.readers import Batch, Column
 from liftgate.warehouse.ingest.sources import Sources
 from liftgate.warehouse.ingest.typed_rows import USER_HASH
+from liftgate.warehouse.sql import literal
 from liftgate.warehouse.working import OFFLINE, Connection
 
 IDS = ("user_id", "invocation_id", "case_id", USER_HASH)
@@ -41,11 +41,6 @@ def connected(project: Project) -> Iterator[Connection]:
             yield connection
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
-
-
-def as_id(text: str) -> str:
-    text = text.strip(values.SPACES)
-    return text.removesuffix(".0") if re.fullmatch(values.WHOLE_FLOAT, text) else text
 
 
 def is_nested(type_: str) -> bool:
@@ -79,19 +74,32 @@ class Fields:
     def files_holding(self, name: str) -> list[int]:
         return Sources(self.batch, self.settings).files_holding(name)
 
-    def text(self, name: str) -> str:
-        source = Sources(self.batch, self.settings).find(name)
-        return values.without_nulls(values.as_text(f"({source.sql})::{source.type}", source.type), self.settings)
-
     def with_ids(self, *further: str) -> str:
         """The batch's relation, with a column for each of IDS and of the further ones."""
-        texts = ", ".join(f"{self.text(name)} as {name}_text" for name in (*IDS, *further))
-        ids = [f"{values.as_id(f'{name}_text')} as {name}" for name in IDS]
-        named = ", ".join([*ids, *(f"{name}_text as {name}" for name in further)])
-        return f"(select *, {named} from (select *, {texts} from {self.batch.relation}))"
+        found = {name: Sources(self.batch, self.settings).find(name) for name in (*IDS, *further)}
+        given = {name: one for name, one in found.items() if one.sql != literal(None)}
+        return self._layered(
+            [f"{values.as_text(one.sql, one.type)} as {name}_given" for name, one in given.items()],
+            [f"{values.without_nulls(f'{name}_given', self.settings)} as {name}_text" for name in given],
+            [f"{values.as_id(f'{name}_text') if name in given else 'null::text'} as {name}" for name in found],
+        )
 
-    def instant(self) -> str:
+    def with_time(self) -> str:
+        """The batch's relation, with `ts_us`."""
         source = Sources(self.batch, self.settings).find("ts")
-        given = (source.sql, source.type) if values.is_native("time", source.type) else (self.text("ts"), "VARCHAR")
-        instant = values.as_instant(*given, self.settings)
-        return f"case when {instant} between {values.FIRST_US} and {values.LAST_US} then {instant} end"
+        given, type_ = source.sql, source.type
+        if not values.is_native("time", type_):
+            given, type_ = values.as_text(f"({given})::{type_}", type_), "VARCHAR"
+        return self._layered(
+            [f"{given} as ts_given"],
+            [f"{values.without_nulls('ts_given', self.settings) if type_ == 'VARCHAR' else 'ts_given'} as ts_present"],
+            [f"{values.as_instant('ts_present', type_, self.settings)} as ts_read"],
+            [f"case when ts_read between {values.FIRST_US} and {values.LAST_US} then ts_read end as ts_us"],
+        )
+
+    def _layered(self, *layers: list[str]) -> str:
+        """Each step names its value many times, so one nested expression would be slow to plan."""
+        query = self.batch.relation
+        for layer in filter(None, layers):
+            query = f"(select *, {', '.join(layer)} from {query})"
+        return query

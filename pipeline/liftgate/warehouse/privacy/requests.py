@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from liftgate.errors import LiftgateError
-from liftgate.warehouse.privacy.reading import as_id
+from liftgate.logs.values import as_id
 
 
 def request_ids(path: Path, user_id: str) -> set[str]:
@@ -13,8 +13,8 @@ def request_ids(path: Path, user_id: str) -> set[str]:
         with path.open("rb") as file:
             for number, line in enumerate(file, 1):  # noqa: B007 (the error names it)
                 row = json.loads(line) if line.strip(b"\xef\xbb\xbf \t\r\n") else {}
-                if row.get("user_id") is not None and as_id(str(row["user_id"])) == user_id:
-                    found |= {str(row["request_id"]), as_id(str(row["request_id"]))}
+                if as_id(row.get("user_id")) == user_id:
+                    found |= {str(row["request_id"]), as_id(row["request_id"]) or ""}
     except OSError as error:
         raise LiftgateError(f"--requests {path}: cannot be read ({error.strerror}).") from None
     except (ValueError, KeyError, AttributeError, RecursionError):

@@ -9,12 +9,13 @@ from liftgate.agent.shadow.sampling import pair_key
 from liftgate.design.project import Project
 from liftgate.logs.files import LogFile, find_files
 from liftgate.logs.records import TURN, Forgotten, read_records
+from liftgate.logs.values import as_id
 from liftgate.warehouse.engines.choice import engine_of
 from liftgate.warehouse.ingest.readers import Files, blaming, read_batches
 from liftgate.warehouse.ingest.typed_rows import USER_HASH
 from liftgate.warehouse.privacy.lines import read_text
 from liftgate.warehouse.privacy.mentions import Mentions
-from liftgate.warehouse.privacy.reading import IDS, Fields, as_id, cell, holds_text
+from liftgate.warehouse.privacy.reading import IDS, Fields, cell, holds_text
 from liftgate.warehouse.sql import literal
 from liftgate.warehouse.working import Connection, scalar
 
