@@ -104,7 +104,9 @@ def compare_ratios(
 
     scale = max(abs(values[0]), abs(values[1]))
     if counts_events:
-        scale = max(scale, 1.0 if per_count else 1 / abs(float(pooled[1])))
+        # Amounts of opposite signs must not cancel.
+        typical = (abs(control.denominator) + abs(treatment.denominator)) / (control.users + treatment.users)
+        scale = max(scale, 1.0 if per_count else 1 / typical)
     floors = [unseen_variance(arm.effective_users, scale) for arm in arms]
     added = [
         max(floor - seen, 0.0) if not seen or (counts_events and _is_rare(arm)) else 0.0
@@ -162,7 +164,7 @@ def _linearise(arm: Moments, pooled: Array) -> tuple[Array, Array]:
     # What rounding alone can leave of a constant: from cancelling terms, and from adding up floats.
     size = np.abs(gradient)
     level = size @ np.abs(arm.mean)
-    level[0] += abs(arm.numerator / arm.denominator)
+    level[0] += abs(arm.value or 0)
     noise = 1e-13 * (size @ np.sqrt(np.diag(arm.covariance))) ** 2 + (1e-13 * level) ** 2
     varies = np.diag(covariance) > noise
     return gradient @ arm.mean, covariance * np.outer(varies, varies) / arm.users
