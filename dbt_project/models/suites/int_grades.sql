@@ -12,7 +12,8 @@ given as (
     select trials.suite_id, trials.trial_id, scores.grader, scores.ts_us, scores.score, scores.rationale
     from {{ source('raw', 'scores') }} as scores
     inner join trials on scores.invocation_key = trials.invocation_key
-    where scores.problem is null
+    inner join {{ source('plan', 'suites') }} as suites on trials.suite_id = suites.suite_id
+    where scores.problem is null and scores.ts_us < suites.future_us
 ),
 
 scaled as (

@@ -15,6 +15,7 @@ delivered as (
         on suites.suite_id = cases.suite_id and trials.case_id = cases.case_id
     where
         trials.problem is null
+        and trials.ts_us < suites.future_us
         and trials.ts_us >= coalesce(suites.from_us, 0)
         -- A shadow's pairs from before its candidate, tools or fields were changed.
         and not coalesce(trials.case_digest like 'harness:%' and trials.case_digest != suites.harness, false)

@@ -27,6 +27,9 @@ from calls
 where
     calls.invocation_key in (
         select exposures.invocation_key from {{ ref('stg_exposures') }} as exposures
-        where exposures.slot >= (select max(newest.slot) - 28 * 96 from {{ ref('stg_exposures') }} as newest)
+        where exposures.slot >= (
+            select max(newest.slot) - 28 * 96 from {{ ref('stg_exposures') }} as newest
+            where newest.ts_us < (select min(suites.future_us) from {{ source('plan', 'suites') }} as suites)
+        )
     )
 group by all

@@ -36,3 +36,7 @@ models:
     description: One row per suite and declared boundary, with the extremes that its trials reach.
   - name: trial_counts
     description: Rows of the trials log per suite and logged arm, planned or not. One without an experiment is in all.
+  - name: unusable_counts
+    description: One row per suite and log, with the rows that may be about its trials, and how many are unusable.
+  - name: future_counts
+    description: One row per suite, log and arm that has trials or scores which are dated after now.

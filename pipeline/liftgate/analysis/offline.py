@@ -24,6 +24,7 @@ from liftgate.decide.suites.values import SuiteValues
 from liftgate.design.calendar import day_of
 from liftgate.design.offline import HARD_CONTRACTS, MIN_PASS_RATE
 from liftgate.design.plan import Suite
+from liftgate.errors import LiftgateError
 from liftgate.logs.evaluations import EvalRun
 from liftgate.logs.records import DesignRecord
 
@@ -32,6 +33,7 @@ CHECKS = {
     "unpaired_cases": "Every case ran in every arm.",
     "failed_trials": "Failed trials do not hide a fault.",
     "stale_variants": "No variant changed after its trials ran.",
+    "future_rows": "No trial or score is dated after now.",
     "behaviour_shift": "The arms' traces are alike.",
 }
 
@@ -42,6 +44,8 @@ class OfflineAnalysis:
     def __init__(
         self, suite: Suite, evidence: SuiteEvidence, history: Sequence[DesignRecord], runs: Sequence[EvalRun] = ()
     ) -> None:
+        if evidence.problem:
+            raise LiftgateError(evidence.problem)
         self.name, self.design, self.cases, self.digests = suite.name, suite.design, suite.cases or {}, suite.digests
         self.edited, self.evidence, self.values = suite.edited, evidence, SuiteValues(suite.design, evidence)
         self.history = [record for record in history if record.experiment == suite.name]
@@ -90,6 +94,7 @@ class OfflineAnalysis:
             "stale_variants": health.stale_variants(self.values, self.digests, self.edited),
             "join_rate": health.join_rate(self.values, is_graded_later=self.is_graded_later),
             "rejected_rows": health.rejected_rows(self.values),
+            "future_rows": health.future_rows(self.values),
             "behaviour_shift": health.behaviour_shift(self.differences, self.design.alpha),
             "design_changed": design_changed(self.design, self.history),
         }

@@ -10,6 +10,7 @@ from liftgate.analysis.relatives import Relatives
 from liftgate.decide.results import HealthCheck, newest
 from liftgate.design.calendar import ONE_DAY, midnight_us
 from liftgate.design.shadow import ShadowDesign
+from liftgate.errors import isolated
 from liftgate.logs.evaluations import EvalRun
 from liftgate.logs.records import DesignRecord, ShadowCount, read_records
 from liftgate.warehouse.engines.base import Engine
@@ -33,34 +34,37 @@ class Results:
         through: date,
     ) -> None:
         """`through` is the last UTC day of production to look at."""
-        evidence, relatives = read_evidence(engine, connection, plan), Relatives(plan.project, history)
-        requires_stages = bool(plan.project.settings.require_stages)
-        self.online = [
-            online.OnlineAnalysis(relatives, one, evidence[one.name], history, requires_stages)
-            for one in plan.experiments
-        ]
-        until_us = midnight_us(through + ONE_DAY)
+        project, until_us = plan.project, midnight_us(through + ONE_DAY)
+        days = project.settings.raw_text_days
+        text_from = datetime.now(UTC).date() - days * ONE_DAY if days else date.min
+        self.problems: dict[str, str] = {}
+        self.online: list[online.OnlineAnalysis] = []
+        self.offline: list[offline.OfflineAnalysis] = []
+        self._details: list[object] = []
+
+        evidence, relatives = read_evidence(engine, connection, plan), Relatives(project, history)
+        for one in plan.experiments:
+            with isolated(one.name, self.problems):
+                requires_stages = bool(project.settings.require_stages)
+                test = online.OnlineAnalysis(relatives, one, evidence[one.name], history, requires_stages)
+                self._details += [*test.decisions, *breakdowns(test), *_arm_shifts(engine, test)]
+                self.online.append(test)
+
         turns = read_newest_turns(engine, until_us, 2 * WEEK.days)
-        suites = zip(plan.suites, read_suites(engine, connection, plan.suites, turns), strict=True)
-        self.offline = [
-            shadow.ShadowAnalysis(suite, own, history, read_records(plan.project.folder, ShadowCount), through)
-            if isinstance(suite.design, ShadowDesign)
-            else offline.OfflineAnalysis(suite, own, history, runs)
-            for suite, own in suites
-        ]
-        days = plan.project.settings.raw_text_days
-        self.text_from = datetime.now(UTC).date() - days * ONE_DAY if days else date.min
-        self.analyses: list[online.OnlineAnalysis | offline.OfflineAnalysis] = [*self.online, *self.offline]
-        weeks = between_weeks(plan.project, turns, through)
-        self.production, self.shifts = weeks[0] if weeks else None, weeks[1] if weeks else []
-        for analysis in self.online:
-            if analysis.looks and analysis.looks[-1].as_of in analysis.tests:
-                calendar = analysis.design.calendar
-                period = (
-                    calendar.starts_us(calendar.start),
-                    calendar.ends_us(min(analysis.looks[-1].as_of, calendar.end)),
+        counts = read_records(project.folder, ShadowCount)
+        for suite, own in zip(plan.suites, read_suites(engine, connection, plan.suites, turns), strict=True):
+            with isolated(suite.name, self.problems):
+                analysis = (
+                    shadow.ShadowAnalysis(suite, own, history, counts, through)
+                    if isinstance(suite.design, ShadowDesign)
+                    else offline.OfflineAnalysis(suite, own, history, runs)
                 )
-                self.shifts += between_arms(analysis.experiment, read_turns(engine, *period))
+                self._details += [*analysis.decisions, *analysis.details(text_from)]
+                self.offline.append(analysis)
+
+        weeks = between_weeks(project, turns, through)
+        self.production, self._shifts = weeks[0] if weeks else None, weeks[1] if weeks else []
+        self.analyses: list[online.OnlineAnalysis | offline.OfflineAnalysis] = [*self.online, *self.offline]
         self.health_checks = [row for analysis in self.analyses for row in analysis.health_checks]
         self.metric_results = [row for analysis in self.analyses for row in analysis.metric_results]
         self.decisions = [row for analysis in self.analyses for row in analysis.decisions]
@@ -70,9 +74,12 @@ class Results:
         return [*newest(self.health_checks), *filter(None, [self.production])]
 
     def rows(self) -> Iterator[object]:
-        yield from (*self.decisions, *self.metric_results, *self.health_checks, *self.shifts)
+        yield from (*self.metric_results, *self.health_checks, *self._shifts, *self._details)
         yield from filter(None, [self.production])
-        for test in self.online:
-            yield from breakdowns(test)
-        for suite in self.offline:
-            yield from suite.details(self.text_from)
+
+
+def _arm_shifts(engine: Engine, test: online.OnlineAnalysis) -> Iterator[object]:
+    if test.looks and (as_of := test.looks[-1].as_of) in test.tests:
+        calendar = test.design.calendar
+        period = calendar.starts_us(calendar.start), calendar.ends_us(min(as_of, calendar.end))
+        yield from between_arms(test.experiment, read_turns(engine, *period))

@@ -75,6 +75,12 @@ class Contract(Section):
         return bool(self.requires or self.forbids or self.order) or self.max_steps is not None
 
     @property
+    def logs(self) -> set[str]:
+        """Those that it is checked on."""
+        reads = {"trials": True, "tool_calls": self.reads_tools, "model_calls": self.max_cost_usd is not None}
+        return {log for log, is_read in reads.items() if is_read}
+
+    @property
     def reads_output(self) -> bool:
         return (self.output_matches, self.output_avoids, self.output_schema) != (None, None, None)
 

@@ -145,3 +145,12 @@ class OfflineDesign(Criteria):
     def needed_logs(self) -> list[str]:
         logs = {metric.log for name, metric in self.metrics.items() if self.role(name) != "secondary"}
         return sorted({"trials", *logs, *(["scores"] if self.grader else [])})
+
+    def contract_logs(self, severity: str) -> set[str]:
+        return {log for one in self.contracts.values() if one.severity == severity for log in one.logs}
+
+    @property
+    def deciding_logs(self) -> list[str]:
+        """The needed logs, and those that may be absent but whose rows can change the decision."""
+        logs = {*self.needed_logs, *self.contract_logs("hard"), *(["scores"] if self.trusted_grader else [])}
+        return sorted(logs | self.contract_logs("soft") if self.role(SOFT_VIOLATIONS) != "secondary" else logs)

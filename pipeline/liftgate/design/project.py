@@ -1,7 +1,7 @@
 """A project folder: its paths, its settings and its designs."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar, cast
 
@@ -13,7 +13,7 @@ from liftgate.design.online import OnlineDesign
 from liftgate.design.settings import Settings
 from liftgate.design.shadow import ShadowDesign
 from liftgate.design.yaml_file import read_model
-from liftgate.errors import LiftgateError
+from liftgate.errors import LiftgateError, isolated
 
 SETTINGS_FILE = "liftgate.yaml"
 
@@ -132,6 +132,11 @@ class Project:
             )
         return design
 
+    def without(self, problems: dict[str, str]) -> "Project":
+        """The project less the designs that have these problems."""
+        designs = {name: design for name, design in self.designs.items() if name not in problems}
+        return replace(self, designs=designs, problems=self.problems | problems)
+
     def require_a_design(self) -> None:
         if not self.designs:
             self.raise_problems()
@@ -150,10 +155,8 @@ def load_project(folder: Folder) -> Project:
     problems: dict[str, str] = {}
     for path in files:
         name, label = path.stem, f"experiments/{path.name}"
-        try:
+        with isolated(name, problems):
             if sum(other.stem == name for other in files) > 1:
                 raise LiftgateError(f"{label}: another file also designs {name}. Keep one.")
             designs[name] = cast(Design, read_model(path, label, KINDS, {"logged_as": name}))
-        except LiftgateError as problem:
-            problems[name] = str(problem)
     return Project(folder, settings, designs, problems)

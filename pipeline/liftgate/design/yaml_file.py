@@ -1,6 +1,6 @@
 """Reading a YAML file into a model, with errors that name the file, the line, the key and the fix."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,6 +13,8 @@ from liftgate.errors import LiftgateError
 
 MAX_BYTES = 256 * 1024
 MAX_VALUES = 20_000
+# Leaves room for a long prompt that every case shares.
+MAX_EXPANSION = 1_000
 MAX_PROBLEMS_SHOWN = 5
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -92,27 +94,52 @@ def parse(path: Path, label: str) -> tuple[dict[str, Any], dict[Key, int]]:
         raise LiftgateError(f"{label}: cannot be read ({error.strerror}). Check the file.") from None
 
 
-def read_texts(path: Path) -> Any:
+def read_texts(path: Path, label: str) -> Any:
     """A whole document of any size, its scalars as text."""
-    return yaml.load(path.read_bytes(), _TextLoader)
+    loader = _TextLoader(content := path.read_bytes())
+    if (root := loader.get_single_node()) is None:
+        return None
+    _expanded_size(root, label, MAX_BYTES + MAX_EXPANSION * len(content), {})
+    return loader.construct_document(root)
+
+
+def _expanded_size(node: yaml.Node, label: str, most: int, known: dict[yaml.Node, int]) -> int:
+    """The characters that a node holds once its aliases are written out. Each node is visited once."""
+    if isinstance(node, yaml.ScalarNode):
+        return 1 + len(node.value)
+    if node not in known:
+        known[node] = 1 + sum(_expanded_size(child, label, most, known) for *_, child in _children(node, (), label))
+        if known[node] > most:
+            raise LiftgateError(
+                f"{label}, line {node.start_mark.line + 1}: its aliases (*NAME) make it over {MAX_EXPANSION:,} times "
+                "as large as the file. Write the values out, or nest fewer aliases."
+            )
+    return known[node]
+
+
+def _children(node: yaml.Node, key: Key, label: str) -> Iterator[tuple[Key, int, yaml.Node]]:
+    """Each child with its key and line. Refuses repeated keys, of which YAML would silently keep the last."""
+    seen = set()
+    for position, item in enumerate(node.value):
+        marker, child = item if isinstance(node, yaml.MappingNode) else (item, item)
+        if marker is not child and not isinstance(marker, yaml.ScalarNode):
+            raise ValueError(f"the key on line {marker.start_mark.line + 1} is not text")
+        below = (*key, marker.value.strip() if isinstance(node, yaml.MappingNode) else position)
+        line = marker.start_mark.line + 1
+        if below in seen:
+            raise LiftgateError(f"{label}, line {line}, key {_dotted(below)}: is given twice. Keep one.")
+        seen.add(below)
+        yield below, line, child
 
 
 def _key_lines(root: yaml.Node, label: str) -> dict[Key, int]:
-    """The line of every key. Refuses repeated keys, of which YAML would silently keep the last."""
     lines: dict[Key, int] = {}
     pending: list[tuple[Key, yaml.Node]] = [((), root)]
     while pending:
         key, node = pending.pop()
         if isinstance(node, yaml.ScalarNode):
             continue
-        for position, item in enumerate(node.value):
-            marker, child = item if isinstance(node, yaml.MappingNode) else (item, item)
-            if marker is not child and not isinstance(marker, yaml.ScalarNode):
-                raise ValueError(f"the key on line {marker.start_mark.line + 1} is not text")
-            below = (*key, marker.value.strip() if isinstance(node, yaml.MappingNode) else position)
-            line = marker.start_mark.line + 1
-            if below in lines:
-                raise LiftgateError(f"{label}, line {line}, key {_dotted(below)}: is given twice. Keep one.")
+        for below, line, child in _children(node, key, label):
             lines[below] = line
             pending.append((below, child))
         if len(lines) > MAX_VALUES or len(key) > 30:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from liftgate.decide.wording import counted
+from liftgate.design.basis import file_digests
 from liftgate.design.offline import Case
 from liftgate.design.variants import Variant, load_variant
 from liftgate.errors import LiftgateError
@@ -18,7 +19,7 @@ from liftgate.evals.promotion import register
 from liftgate.evals.runner import BudgetSpent, Runner
 from liftgate.evals.sequential import pair_variance, run_sequential
 from liftgate.evals.session import cases_of, complete
-from liftgate.logs.evaluations import EvalRun, file_digests
+from liftgate.logs.evaluations import EvalRun
 from liftgate.logs.records import append_records
 from liftgate.stats.power import z_sum
 

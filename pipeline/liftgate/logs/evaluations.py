@@ -1,13 +1,13 @@
 """The logs of what the runner did, beside the trials themselves."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from liftgate.design.digests import digest
+from liftgate.design.basis import file_digests
 from liftgate.design.project import Folder
 from liftgate.logs.records import Record, read_records
 
@@ -61,11 +61,6 @@ class RelationResult(Record):
     self_disagreement: float
     verdict: str
     example_case: str | None
-
-
-def file_digests(folder: Folder, labels: Iterable[str]) -> dict[str, str | None]:
-    paths = {label: folder.root / label for label in labels}
-    return {label: digest(path.read_bytes().splitlines()) if path.is_file() else None for label, path in paths.items()}
 
 
 def edited_files(folder: Folder, runs: Sequence[EvalRun]) -> dict[str, list[str]]:

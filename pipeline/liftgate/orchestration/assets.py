@@ -72,11 +72,17 @@ def result_assets(partitions: dg.DailyPartitionsDefinition, marts: list[dg.Asset
         """Each metric's estimate and verdict, on the days when no health check fails."""
         return dg.MaterializeResult(metadata={ROW_COUNT: len(run.results.metric_results)})
 
-    @dg.asset(deps=[health_checks, metric_results], group_name="results", **daily(partitions))
-    def decisions(run: dg.ResourceParam[Run]) -> Result:
-        """Whether to ship each treatment arm, and why."""
+    decided = dg.AssetCheckSpec("experiments_are_decided", asset="decisions")
+
+    @dg.asset(deps=[health_checks, metric_results], check_specs=[decided], group_name="results", **daily(partitions))
+    def decisions(run: dg.ResourceParam[Run]) -> Iterator[Result]:
+        """Whether to ship each treatment arm, and why. An experiment that meets an error fails the check."""
         table = dg.MetadataValue.md(decisions_table(newest(run.results.decisions)))
-        return dg.MaterializeResult(metadata={ROW_COUNT: len(run.results.decisions), "decisions": table})
+        problems = list(run.results.problems.values())
+        check = dg.AssetCheckResult(passed=not problems, description="\n".join(problems) or None)
+        yield dg.MaterializeResult(
+            metadata={ROW_COUNT: len(run.results.decisions), "decisions": table}, check_results=[check]
+        )
 
     @dg.asset(deps=[decisions], freshness_policy=FRESHNESS, kinds={"duckdb"}, group_name="results", **daily(partitions))
     def published(run: dg.ResourceParam[Run]) -> Result:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from datetime import UTC, date, datetime
 from functools import cached_property
 from itertools import chain
@@ -32,9 +33,10 @@ from liftgate.warehouse.engines.choice import engine_of
 from liftgate.warehouse.ingest.cases import with_cases
 from liftgate.warehouse.ingest.requirements import require_own_invocations
 from liftgate.warehouse.ingest.sync import Ingested, sync_log
-from liftgate.warehouse.plan_tables import Plan, finish_build, is_built, start_build, write_plan
+from liftgate.warehouse.plan_tables import Plan, finish_build, future_us, is_built, start_build, write_plan
 from liftgate.warehouse.publishing.reader import newest_day
 from liftgate.warehouse.publishing.writer import publishing
+from liftgate.warehouse.working import Connection
 
 
 @contextmanager
@@ -68,7 +70,8 @@ class Run:
         ]
         self.plan = Plan(self.project, [self._experiment(name, through) for name in self.project.online], suites)
         self._ingested: dict[str, Ingested] = {}
-        self._is_planned = self._is_published = False
+        self._planned: Plan | None = None
+        self._is_published = False
 
     def _digests(self, name: str, design: OfflineDesign) -> dict[str, str]:
         if not any(run.experiment == name for run in self.eval_runs):
@@ -93,9 +96,13 @@ class Run:
 
     def write_plan(self) -> None:
         with self.engine.connect() as connection:
-            if not self._is_planned and not is_built(connection, self.plan):
+            self._date_plan(connection)
+            if self._planned != self.plan and not is_built(connection, self.plan):
                 write_plan(connection, self.plan)
-                self._is_planned = True
+                self._planned = self.plan
+
+    def _date_plan(self, connection: Connection) -> None:
+        self.plan = replace(self.plan, future_us=future_us(connection, self.now))
 
     def build(self, *, even_if_built: bool = False) -> list[NodeResult]:
         """The models absorb changes together, so selecting any of them builds all, on fresh inputs.
@@ -105,9 +112,10 @@ class Run:
         for log in LOG_COLUMNS:
             self.ingest(log)
         with self.engine.connect() as connection:
+            self._date_plan(connection)
             if is_built(connection, self.plan) and not even_if_built:
                 return []
-            if not self._is_planned:
+            if self._planned != self.plan:
                 write_plan(connection, self.plan)
             variables = start_build(self.engine, connection, self.plan)
             require_own_invocations(self.engine, connection, variables["last_file_id"])
@@ -123,6 +131,7 @@ class Run:
     def results(self) -> Results:
         self.progress("Deciding", "")
         with self.engine.connect() as connection:
+            self._date_plan(connection)
             if not is_built(connection, self.plan):
                 raise LiftgateError("The dbt models are behind the logs or the designs. Materialize all assets.")
             through = min(self.through, self.now.date() - ONE_DAY)
@@ -139,7 +148,7 @@ class Run:
         self.progress("Publishing", "")
         with publishing(
             self.engine,
-            self.plan,
+            self.plan.without(self.results.problems),
             chain(
                 self.results.rows(), history, changes, designs_so_far, variants.rows(), self._evaluation_rows(registry)
             ),

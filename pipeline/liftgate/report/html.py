@@ -9,6 +9,7 @@ from markupsafe import Markup, escape
 
 from liftgate.decide.results import Decision, HealthCheck, ProductionCheck
 from liftgate.design.project import Folder
+from liftgate.errors import LiftgateError, isolated
 from liftgate.logs.files import replace_durably
 from liftgate.report import evaluations, figures, lines, provenance, suites, trends
 from liftgate.report.status import cards
@@ -26,7 +27,11 @@ def page_name(experiment: str) -> str:
 
 def write_reports(folder: Folder) -> None:
     experiments = read_experiments(folder)
-    pages = {page_name(name): _page(tables) for name, tables in experiments.items()}
+    pages: dict[str, str] = {}
+    problems: dict[str, str] = {}
+    for name, tables in experiments.items():
+        with isolated(name, problems):
+            pages[page_name(name)] = _page(tables)
     rows = [(tables.experiment, tables.newest(Decision)) for tables in experiments.values()]
     warnings = [
         one.detail for one in read_latest(folder).checks if isinstance(one, ProductionCheck) and one.status == "warn"
@@ -40,6 +45,8 @@ def write_reports(folder: Folder) -> None:
         draft = folder.reports / ".draft"
         draft.write_text(text, encoding="utf-8")
         replace_durably(draft, folder.reports / name)
+    if problems:
+        raise LiftgateError("\n".join(["The results are published, but a page is missing.", *problems.values()]))
 
 
 def remove_reports(folder: Folder, but: Container[str] = ()) -> None:

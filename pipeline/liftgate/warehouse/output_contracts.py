@@ -2,8 +2,11 @@
 
 import json
 import re
-from collections.abc import Callable, Sequence
-from functools import partial
+import signal
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 
 import pyarrow as pa
 
@@ -14,35 +17,48 @@ from liftgate.errors import LiftgateError
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.working import Connection, write_table
 
-BREACH = pa.schema({"contract_index": pa.int32(), "output_md5": pa.string()})
+BREACH = pa.schema({"contract_index": pa.int32(), "output_md5": pa.string(), "problem": pa.string()})
+SECONDS_FOR_ONE_OUTPUT = 2
 
 
 def write_output_breaches(engine: Engine, connection: Connection, suites: Sequence[Suite]) -> None:
     """Patterns and schemas are Python's, so each distinct output passes through it once."""
     breaches = []
     for id_, suite in enumerate(suites):
-        if contracts := {at: one for at, one in enumerate(suite.design.contracts.values()) if one.reads_output}:
+        if any(one.reads_output for one in suite.design.contracts.values()):
             outputs = f"""
                 select distinct md5(coalesce(output, '')) as output_md5, coalesce(output, '') as output from raw.trials
                 where experiment = {engine.literal(fold(suite.design.logged_as))}
             """
-            found = engine.map_rows(outputs, partial(_breaches, suite.name, contracts), BREACH)
+            found = engine.map_rows(outputs, _Checker(suite.name, suite.design.contracts), BREACH)
             breaches += [(id_, *row.values()) for row in found.to_pylist()]
-    write_table(connection, "plan.output_breaches", "suite_id int, contract_index int, output_md5 varchar", breaches)
+    columns = "suite_id int, contract_index int, output_md5 varchar, problem varchar"
+    write_table(connection, "plan.output_breaches", columns, breaches)
 
 
-def _breaches(name: str, contracts: dict[int, Contract], outputs: pa.RecordBatch) -> pa.RecordBatch:
-    checks = {index: _output_check(name, contract) for index, contract in contracts.items()}
-    rows = [
-        {"contract_index": index, "output_md5": row["output_md5"]}
-        for row in outputs.to_pylist()
-        for index, is_kept in checks.items()
-        if not is_kept(row["output"])
-    ]
-    return pa.RecordBatch.from_pylist(rows, BREACH)
+@dataclass
+class _Checker:
+    """Gives a row for each breach. The first contract that cannot be checked gives a row with its problem."""
+
+    experiment: str
+    contracts: dict[str, Contract]
+    has_failed: bool = False
+
+    def __call__(self, outputs: pa.RecordBatch) -> pa.RecordBatch:
+        rows: list[dict[str, object]] = []
+        for index, (name, contract) in enumerate(self.contracts.items()):
+            if contract.reads_output and not self.has_failed:
+                is_kept = _output_check(contract)
+                try:
+                    broken = [row["output_md5"] for row in outputs.to_pylist() if not is_kept(row["output"])]
+                    rows += [{"contract_index": index, "output_md5": md5} for md5 in broken]
+                except LiftgateError as problem:
+                    self.has_failed = True
+                    rows.append({"problem": f"experiments/{self.experiment}.yaml, key contracts.{name}: {problem}"})
+        return pa.RecordBatch.from_pylist(rows, BREACH)
 
 
-def _output_check(name: str, contract: Contract) -> Callable[[str], bool]:
+def _output_check(contract: Contract) -> Callable[[str], bool]:
     from jsonschema import validators
     from referencing import Registry
     from referencing.exceptions import Unresolvable
@@ -50,6 +66,7 @@ def _output_check(name: str, contract: Contract) -> Callable[[str], bool]:
     schema = contract.output_schema
     validator = validators.validator_for(schema)(schema, registry=Registry()) if schema is not None else None
 
+    @_time_limit()
     def is_kept(output: str) -> bool:
         if contract.output_matches and not re.search(contract.output_matches, output):
             return False
@@ -60,6 +77,28 @@ def _output_check(name: str, contract: Contract) -> Callable[[str], bool]:
         except (ValueError, RecursionError):
             return False
         except Unresolvable as error:
-            raise LiftgateError(f"{name}: a contract's output_schema refers to {error.ref}, which it lacks.") from None
+            raise LiftgateError(f"its output_schema refers to {error.ref}, which it lacks.") from None
 
     return is_kept
+
+
+@contextmanager
+def _time_limit() -> Iterator[None]:
+    """Only a signal interrupts a regular expression, and only the main thread gets signals."""
+    if threading.current_thread() is not threading.main_thread() or not hasattr(signal, "setitimer"):
+        yield
+        return
+
+    def give_up(*_: object) -> None:
+        raise LiftgateError(
+            f"checking one output took over {SECONDS_FOR_ONE_OUTPUT} seconds. A pattern that repeats a repeat, such as "
+            r"(\w+\s?)+, can take for ever. Write it with one repeat, such as [\w\s]+."
+        )
+
+    handler = signal.signal(signal.SIGVTALRM, give_up)
+    signal.setitimer(signal.ITIMER_VIRTUAL, SECONDS_FOR_ONE_OUTPUT)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, handler)

@@ -3,7 +3,7 @@
 import hashlib
 from collections import defaultdict
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from liftgate.design.allocation import bucket_ranges
@@ -19,6 +19,8 @@ from liftgate.warehouse.working import Connection, scalar, transaction, write_ta
 
 NEVER_US = 2**62
 NEVER_SLOT = 2**30
+# Machines' clocks differ a little.
+CLOCK_GRACE = timedelta(minutes=5)
 # A trial takes its calls, which may be a day older, out of production's volumes.
 REACH = "slot - if(log = 'trials', 96, 0)"
 # How far before `start` other tests count as recent, and log volumes as usual.
@@ -54,6 +56,13 @@ class Plan:
     project: Project
     experiments: list[Experiment]
     suites: list[Suite]
+    future_us: int = NEVER_US
+    """Rows from this instant on are dated after now, and decide nothing."""
+
+    def without(self, problems: dict[str, str]) -> "Plan":
+        experiments = [one for one in self.experiments if one.name not in problems]
+        suites = [one for one in self.suites if one.name not in problems]
+        return Plan(self.project.without(problems), experiments, suites, self.future_us)
 
     def digest(self, part: object) -> str:
         return hashlib.sha256(repr((part, sorted(self.project.settings.prices.items()))).encode()).hexdigest()
@@ -65,7 +74,7 @@ class Plan:
     @property
     def whole_digest(self) -> str:
         analyses = sorted((self.analysis_digest(one), one.last_cutoff) for one in self.experiments)
-        return self.digest((analyses, self.project.attribute_columns, self.suites))
+        return self.digest((analyses, self.project.attribute_columns, self.suites, self.future_us))
 
     @property
     def widths(self) -> dict[str, int]:
@@ -75,6 +84,13 @@ class Plan:
             "covariate_slots": max([0, *(len(analysis.covariate_positions) for analysis in analyses)]),
             "capped_metrics": sum(len(analysis.caps) for analysis in analyses),
         }
+
+
+def future_us(connection: Connection, now: datetime) -> int:
+    """Where the rows that are dated after now begin. It stays the same until they are due, and so does the plan."""
+    due_slot = int((now + CLOCK_GRACE).timestamp() * 10**6) // SLOT_US
+    slot = scalar(connection, f"select min(slot) from raw.file_slots where slot > {due_slot} and problem is null")
+    return NEVER_US if slot is None else int(slot) * SLOT_US
 
 
 def write_plan(connection: Connection, plan: Plan) -> None:
@@ -148,7 +164,7 @@ class _PlanRows:
         self._add_prices()
         for experiment in plan.experiments:
             self._add_analysis(experiment)
-        for table, row in suite_rows(plan.project, plan.suites):
+        for table, row in suite_rows(plan.project, plan.suites, plan.future_us):
             self.tables[table].append(row)
 
     def _register(self, digest: str, last_cutoff: int | None) -> tuple[int, int | None]:

@@ -6,7 +6,16 @@ from typing import Any
 
 from liftgate.decide.fingerprints import Trace
 from liftgate.decide.suites.draws import draw_key
-from liftgate.decide.suites.evidence import Cases, CaseSums, ContractCount, GraderPair, Reach, Step, SuiteEvidence
+from liftgate.decide.suites.evidence import (
+    Cases,
+    CaseSums,
+    ContractCount,
+    FutureCount,
+    GraderPair,
+    Reach,
+    Step,
+    SuiteEvidence,
+)
 from liftgate.design.plan import Suite
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.marts import Marts, logs_present
@@ -20,10 +29,9 @@ def read_suites(
     if not suites:
         return []
     marts, present = Marts(engine, "suite_id"), logs_present(connection)
-    unusable = connection.execute("""
-        select log, coalesce(sum(row_count) filter (problem is not null), 0) / sum(row_count)
-        from raw.file_slots group by all
-    """).fetchall()
+    problems = dict(
+        connection.execute("select suite_id, min(problem) from plan.output_breaches group by all").fetchall()
+    )
     paths = [(str(turn.invocation_key), tuple(turn.trace.tools)) for turn in turns]
     production = Reach(marts.typed("seen_steps", None, Step), paths)
     found = []
@@ -40,7 +48,7 @@ def read_suites(
         for row in marts.rows("trial_traces", id_):
             traces[row["arm_index"]].append(to_trace(row["case_id"], row))
         counts = marts.rows("trial_counts", id_)
-        unusable_trials = sum(row["unusable"] for row in counts) / max(sum(row["delivered"] for row in counts), 1)
+        unusable = [row for row in marts.rows("unusable_counts", id_) if row["unusable"]]
         reach = Reach(
             marts.typed("seen_steps", id_, Step),
             [(row["case_id"], tuple(row["tools"] or ())) for row in marts.rows("suite_paths", id_)],
@@ -51,7 +59,7 @@ def read_suites(
                 arms,
                 present,
                 [row["arm"] for row in counts if row["arm"]],
-                dict(unusable) | {"trials": unusable_trials},
+                {row["log"]: row["unusable"] / row["delivered"] for row in unusable},
                 marts.typed("contract_counts", id_, ContractCount),
                 marts.typed("grader_pairs", id_, GraderPair),
                 traces,
@@ -59,6 +67,8 @@ def read_suites(
                 production,
                 {status: sum(row[status] for row in counts) for status in ("shed", "expired")},
                 draws,
+                marts.typed("future_counts", id_, FutureCount),
+                problems.get(id_),
             )
         )
     return found

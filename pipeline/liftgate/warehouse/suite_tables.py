@@ -14,7 +14,7 @@ OWN_SCORE = "trials.score"
 TABLES = {
     "suites": """suite_id int, logged_as varchar, from_us bigint, until_us bigint, pass_mark double,
         max_score double, grader varchar, trusted_grader varchar, has_cases boolean,
-        is_sequential boolean, harness varchar""",
+        is_sequential boolean, harness varchar, future_us bigint""",
     "suite_arms": "suite_id int, arm_index int, arm varchar",
     "suite_cases": "suite_id int, case_id varchar",
     "contracts": """suite_id int, contract_index int, is_hard boolean, reads_tools boolean, reads_output boolean,
@@ -24,7 +24,7 @@ TABLES = {
 }
 
 
-def suite_rows(project: Project, suites: Sequence[Suite]) -> Iterator[tuple[str, tuple[Any, ...]]]:
+def suite_rows(project: Project, suites: Sequence[Suite], future_us: int) -> Iterator[tuple[str, tuple[Any, ...]]]:
     for id_, suite in enumerate(suites):
         design = suite.design
         first, last = (design.start, design.end) if isinstance(design, ShadowDesign) else (None, None)
@@ -43,6 +43,7 @@ def suite_rows(project: Project, suites: Sequence[Suite]) -> Iterator[tuple[str,
                 suite.cases is not None,
                 design.analysis == "sequential",
                 design.harness if isinstance(design, ShadowDesign) else None,
+                future_us,
             ),
         )
         yield from (("suite_arms", (id_, index, fold(arm))) for index, arm in enumerate(design.logged_arms))

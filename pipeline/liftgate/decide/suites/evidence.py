@@ -93,6 +93,17 @@ class Reach:
 
 
 @dataclass(frozen=True)
+class FutureCount:
+    """The rows of one arm that are dated after now."""
+
+    log: str
+    arm: str
+    delivered: int
+    future: int
+    hides_a_version: bool
+
+
+@dataclass(frozen=True)
 class SuiteEvidence:
     arms: list[Cases]
     logs_present: frozenset[str] = frozenset({"trials"})
@@ -107,6 +118,9 @@ class SuiteEvidence:
     """Of a shadow: the trials logged as shed or expired."""
     draws: list[Cases] = field(default_factory=list)
     """Of a sequential run: each arm's trials by their draw."""
+    future: list[FutureCount] = field(default_factory=list)
+    problem: str | None = None
+    """Why a contract could not be checked."""
 
     @property
     def draw_prior(self) -> float | None:

@@ -107,8 +107,23 @@ def join_rate(suite: SuiteValues, *, is_graded_later: bool) -> Finding:
 
 
 def rejected_rows(suite: SuiteValues) -> Finding:
-    shares = {log: share for log in suite.design.needed_logs if (share := suite.evidence.unusable_shares.get(log))}
-    return unusable_rows(shares)
+    shares = {log: share for log in suite.design.deciding_logs if (share := suite.evidence.unusable_shares.get(log))}
+    found = unusable_rows(shares)
+    if found.status == "warn" and shares.keys() & suite.design.contract_logs("hard"):
+        return Finding("hold", found.value, f"{found.detail} Even one of them could break a hard contract.")
+    return found
+
+
+def future_rows(suite: SuiteValues) -> Finding:
+    """Such rows are left out. If they are the newest run's, an older run would be judged in its place."""
+    if not (counts := suite.evidence.future):
+        return Finding("pass", 0.0, "No trial or score is dated after now.")
+    share = max(one.future / one.delivered for one in counts)
+    found = listed(f"{counted(one.future, one.log.removesuffix('s'))} of {one.arm}" for one in counts)
+    detail = f"Rows are dated after now, and do not count: {found}. Check the writer's clock and the log's `timezone`."
+    could_decide = share > MISSING_SHARE_TO_FAIL or any(one.hides_a_version for one in counts)
+    could_break = suite.design.hard_contracts and any(one.log == "trials" for one in counts)
+    return Finding("hold" if could_decide or could_break else "warn", share, detail)
 
 
 def behaviour_shift(differences: Mapping[str, Difference], alpha: float) -> Finding:

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from liftgate.design.offline import Case
 from liftgate.design.project import Folder, Project
 from liftgate.design.settings import LogSettings
 from liftgate.design.yaml_file import read_texts
-from liftgate.errors import LiftgateError
+from liftgate.errors import LiftgateError, isolated
 from liftgate.logs.files import LogFile
 from liftgate.warehouse.ingest.readers import blaming, read_batches
 from liftgate.warehouse.ingest.values import as_text
@@ -31,15 +30,13 @@ GoldenSet = dict[str, Case]
 
 def with_cases(project: Project) -> tuple[Project, dict[str, GoldenSet]]:
     """Each design's golden set. A design whose set cannot be read becomes one of the project's problems."""
-    found, problems = {}, {}
+    found: dict[str, GoldenSet] = {}
+    problems: dict[str, str] = {}
     for name, design in project.offline.items():
-        try:
+        with isolated(name, problems):
             if design.cases:
                 found[name] = read_cases(project.folder, design.cases, design.scoring_criteria)
-        except LiftgateError as problem:
-            problems[name] = str(problem)
-    designs = {name: design for name, design in project.designs.items() if name not in problems}
-    return replace(project, designs=designs, problems=project.problems | problems), found
+    return project.without(problems), found
 
 
 def read_cases(folder: Folder, label: str, shared_criteria: str | None) -> GoldenSet:
@@ -67,7 +64,7 @@ def read_cases(folder: Folder, label: str, shared_criteria: str | None) -> Golde
 
 def _yaml_rows(file: LogFile) -> Iterator[dict[str, str | None]]:
     try:
-        document = read_texts(file.path)
+        document = read_texts(file.path, file.label)
         rows = document.get("cases") if isinstance(document, dict) else document
         if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
             raise LiftgateError(f"{file.label}: is not a list of cases. Start each with `- id:`.")

@@ -174,7 +174,8 @@ COMMENTS: dict[str, tuple[str, dict[str, str]]] = {
             "start_day": "The design's start.",
             "end_day": "The design's end.",
             "final_day": "The first day on which every session has had its whole window.",
-            "problem": "Why the design could not be read. Its rows in other tables are then those of an earlier run.",
+            "problem": "Why it could not be read or decided. Its rows in other tables are then an earlier run's.",
+            "basis": "Digests of the other keys, settings and files that its decision rests on, as JSON.",
         },
     ),
     "design_history": (

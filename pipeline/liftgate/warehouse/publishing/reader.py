@@ -134,11 +134,11 @@ def read_experiments(folder: Folder) -> dict[str, ExperimentTables]:
     return {name: tables for name, tables in sorted(found.items()) if tables.all(ExperimentRow)}
 
 
-def read_registered(folder: Folder, name: str) -> str | None:
-    """The parts of a design that its decision rests on."""
+def read_own(folder: Folder, kind: type[Row], experiment: str) -> list[Row]:
+    """One experiment's rows of one table."""
     with _reading(folder) as connection:
-        rows = connection.execute("select registered from experiments where experiment = ?", [name]).fetchall()
-    return rows[0][0] if rows else None
+        query = f"from {TABLES[kind]} where experiment = {literal(experiment)} order by rowid"
+        return [kind(**row) for row in fetch_dicts(connection, query)]
 
 
 def read_status(folder: Folder) -> list[tuple[VariantStatus, list[VariantEvidence]]]:
@@ -154,7 +154,7 @@ def read_status(folder: Folder) -> list[tuple[VariantStatus, list[VariantEvidenc
 def require_published(name: str, problems: Mapping[str, str | None]) -> None:
     """`problems` has every experiment."""
     if problem := problems.get(name):
-        raise LiftgateError(f"{problem}\nMend the design, then run `liftgate run`.")
+        raise LiftgateError(f"{problem}\nOnce that is mended, run `liftgate run`.")
     if name not in (known := list(problems)):
         fix = f"{choices(name, known)} A new design needs `liftgate run` first."
         raise LiftgateError(f"No experiment named {name} is published. {fix}")

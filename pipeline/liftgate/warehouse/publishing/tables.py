@@ -23,6 +23,7 @@ class ExperimentRow:
     final_day: date | None = None
     registered: str | None = None
     problem: str | None = None
+    basis: str | None = None
 
 
 # Those that come from a design's analysis, and are kept while the design cannot be read.

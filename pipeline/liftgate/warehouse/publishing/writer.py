@@ -1,5 +1,6 @@
 """Building the published file in private, then putting it in place with one rename."""
 
+import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import fields, replace
@@ -9,6 +10,7 @@ from itertools import chain
 import duckdb
 
 from liftgate.decide.health.registration import registered
+from liftgate.design.basis import basis
 from liftgate.design.online import OnlineDesign
 from liftgate.design.project import Project
 from liftgate.design.shadow import ShadowDesign
@@ -16,6 +18,7 @@ from liftgate.errors import LiftgateError
 from liftgate.logs.files import replace_durably
 from liftgate.logs.records import dataclass_table
 from liftgate.warehouse.engines.base import Engine
+from liftgate.warehouse.ingest.typed_rows import SLOT_US
 from liftgate.warehouse.marts import logs_present
 from liftgate.warehouse.plan_tables import Plan, analysis_ids
 from liftgate.warehouse.publishing.comments import COMMENTS
@@ -65,18 +68,24 @@ def _write_results(connection: Connection, plan: Plan, rows: Iterable[object]) -
             f"replace ({one.name}::timestamp as {one.name})" for one in fields(kind) if one.type is datetime
         )
         connection.execute(f"create table draft.{name} as select * {in_utc} from given")
-    connection.execute("""
+    # Calls are left out of this: one counts with its trial whatever its time.
+    connection.execute(f"""
         set preserve_insertion_order = false;
         create table draft.data_quality as
-        select log, label as file, problem as reason, sum(row_count)::bigint as row_count, min(example) as example
+        select
+            log, label as file, coalesce(problem, 'ts is after now: check the clock and the time zone') as reason,
+            sum(row_count)::bigint as row_count,
+            min(coalesce(example, 'ts is near ' || make_timestamp(slot::bigint * {SLOT_US}))) as example
         from raw.file_slots join state.files using (log, file_id)
-        where problem is not null group by all order by all
+        where problem is not null or (slot >= {plan.future_us // SLOT_US} and not suffix(log, '_calls'))
+        group by all order by all
     """)
 
 
 def _experiments(project: Project) -> Iterator[ExperimentRow]:
     for name, design in project.designs.items():
         row = ExperimentRow(name, design.kind, design.hypothesis, design.control, registered=registered(design))
+        row = replace(row, basis=json.dumps(basis(project, name)))
         if isinstance(design, OnlineDesign):
             row = replace(row, start_day=design.start, end_day=design.end, final_day=design.calendar.final_day)
         elif isinstance(design, ShadowDesign):
