@@ -1,5 +1,7 @@
-"""What logging and teeing add to a turn, while the candidate answers and while it hangs. Prints a Markdown table."""
+"""What logging and teeing add to a turn, and how long they make the service wait. Prints Markdown tables."""
 
+import base64
+import random
 import tempfile
 import time
 from datetime import UTC, datetime
@@ -8,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from liftgate import Answer, Logger, Shadow
+from liftgate.agent.shadow.privacy import Redactor
 from liftgate.design.variants import Variant
 
 TURNS, TURNS_A_SECOND = 10_000, 500
@@ -24,17 +27,67 @@ candidate_digest: {digest}
 agent: candidate:answer
 fields: [text]
 concurrency: 1
+redact: {redact}
 """
 
 
-def added_ms(root: Path, seconds: int) -> np.ndarray:
+LARGE_REQUESTS = {
+    "a short request": ("Where is my order?", []),
+    "400 KB of text": ("Where is my order 1234? " * 17_000, []),
+    "a 1.5 MB image": (base64.b64encode(random.Random(0).randbytes(1_125_000)).decode(), []),
+    "a runaway `redact` pattern": ("a" * 500, ["a*a*a*a*a*a*a*a*b"]),
+}
+# Repeated, each makes some pattern start again and again.
+AWKWARD_TEXTS = (
+    "a",
+    "1",
+    "1234 ",
+    " ",
+    "a@",
+    "a.",
+    "sk-",
+    "eyJ-",
+    "://a:",
+    "token",
+    "token:'",
+    "basic ",
+    "-----BEGIN ",
+)
+
+
+def declare(root: Path, seconds: int, redact: list[str]) -> None:
     digest = Variant("v2", {"seconds": seconds}).digest
-    files = {"candidate.py": CANDIDATE, "variants/v2.yaml": f"seconds: {seconds}"}
-    for name, text in (
-        files | {"experiments/s.yaml": DESIGN.format(today=datetime.now(UTC).date(), digest=digest)}
-    ).items():
+    design = DESIGN.format(today=datetime.now(UTC).date(), digest=digest, redact=redact)
+    files = {"candidate.py": CANDIDATE, "variants/v2.yaml": f"seconds: {seconds}", "experiments/s.yaml": design}
+    for name, text in files.items():
         (root / name).parent.mkdir(exist_ok=True)
         (root / name).write_text(text)
+
+
+def waits_ms(root: Path, text: str, redact: list[str]) -> tuple[float, float, float]:
+    """The median tee, and the p99.9 and the longest delay of a loop that wakes each millisecond."""
+    declare(root, 0, redact)
+    shadow, tees, delays = Shadow("s", project=root), [], []
+    for number in range(5):
+        began = time.perf_counter()
+        shadow.tee(str(number), {"text": text}, "Done.")
+        tees.append(time.perf_counter() - began)
+        while (now := time.perf_counter()) < began + 1.5:
+            time.sleep(0.001)
+            delays.append(time.perf_counter() - now - 0.001)
+    assert not shadow.stopped
+    shadow.close(drain=False)
+    return 1000 * np.median(tees), 1000 * np.quantile(delays, 0.999), 1000 * max(delays)
+
+
+def redaction_seconds(unit: str, size: int) -> float:
+    began = time.process_time()
+    Redactor([], []).clean(unit * (size // len(unit)), None)
+    return time.process_time() - began
+
+
+def added_ms(root: Path, seconds: int) -> np.ndarray:
+    declare(root, seconds, [])
     logger, shadow, times = Logger(root, flush_seconds=5), Shadow("s", project=root), []
     request, usage = {"text": "Where is my order? " * 50}, {"input_tokens": 900, "output_tokens": 80}
     answer = Answer(
@@ -59,3 +112,9 @@ if __name__ == "__main__":
     for title, seconds in (("answers at once", 0), ("hangs, and the queue is full", 3600)):
         with tempfile.TemporaryDirectory() as folder:
             print(f"| {title} | {' | '.join(f'{ms:.2f}' for ms in added_ms(Path(folder), seconds))} |")
+    print("\n| Teed | The tee, ms | The service's delay: p99.9 | Longest |\n|---|---|---|---|")
+    for title, (text, redact) in LARGE_REQUESTS.items():
+        with tempfile.TemporaryDirectory() as folder:
+            print(f"| {title} | {' | '.join(f'{ms:.1f}' for ms in waits_ms(Path(folder), text, redact))} |")
+    growth = {unit: redaction_seconds(unit, 400_000) / redaction_seconds(unit, 100_000) for unit in AWKWARD_TEXTS}
+    print(f"\nFour times as much awkward text takes at most {max(growth.values()):.1f} times as long to redact.")

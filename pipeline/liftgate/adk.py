@@ -1,6 +1,7 @@
 """Running a test in a Google ADK agent. It needs the extra `adk`."""
 
 import uuid
+from collections import Counter
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
 from contextvars import ContextVar
@@ -49,8 +50,13 @@ class LiftgatePlugin(BasePlugin):
             raise ValueError(f"give an agent for each of the arms {', '.join(self._arms)}")
         distinct = list({id(agent): agent for agent in agents.values()}.values())
         names = {arm: agent.name for arm, agent in agents.items()}
-        if len(set(names.values())) < len(distinct):
-            raise ValueError("give each arm's agent a name of its own, as ADK finds agents by name")
+        # ADK resumes a paused call in the first agent of that name, which may be another arm's.
+        trees = Counter([name, *(one for agent in distinct for one in _names_in(agent))])
+        if shared := sorted(one for one, count in trees.items() if count > 1):
+            raise ValueError(
+                "give each arm's agent and sub-agent a name of its own, as ADK finds agents by name: "
+                f"rename {', '.join(shared)} in one arm"
+            )
         return _Router(name=name, sub_agents=distinct, state_key=self._key, agent_names=names)
 
     def namespace(self, context: ReadonlyContext) -> str:
@@ -152,6 +158,10 @@ class LiftgatePlugin(BasePlugin):
         for call in self._turns.pop(invocation_id, {}).values():
             self._logger.model_call(self._turn_of(invocation_id), **call)
         self._outer_turns.pop(invocation_id, None)
+
+
+def _names_in(agent: BaseAgent) -> set[str]:
+    return {agent.name}.union(*map(_names_in, agent.sub_agents))
 
 
 class _Router(BaseAgent):

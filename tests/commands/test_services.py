@@ -160,6 +160,16 @@ def test_an_agent_tool_is_part_of_its_users_turn_and_arms_need_their_own_names(p
     assert len(turns) == 2
 
 
+@pytest.mark.parametrize("name", ["billing", "treatment", "liftgate_router"])
+def test_a_name_in_both_arms_trees_is_refused(project, name):
+    control = LlmAgent(name="control", sub_agents=[LlmAgent(name="desk", sub_agents=[LlmAgent(name=name)])])
+    treatment = LlmAgent(name="treatment", sub_agents=[LlmAgent(name="billing")])
+    with Logger(project.root) as logger, pytest.raises(ValueError, match=f"rename {name} in"):
+        LiftgatePlugin(logger, experiment="adk", salt="s", arms=ARMS).router(
+            {"control": control, "treatment": treatment}
+        )
+
+
 def test_a_cached_answer_is_an_answer_and_a_pause_for_consent_is_no_error(project):
     def lookup(request: str) -> dict:
         return {"status": "ERROR"}

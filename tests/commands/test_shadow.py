@@ -1,7 +1,9 @@
 """The tee with real candidate processes, and what the pipeline makes of shadows."""
 
+import hashlib
 import json
 import socket
+import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -11,10 +13,10 @@ from helpers.model_server import model_server
 from helpers.scenarios import PRICES, World
 from helpers.suites import Suite
 from liftgate import Answer, Shadow
+from liftgate.agent.shadow import filtering
 from liftgate.agent.shadow.sampling import pair_key
 from liftgate.design.variants import Variant
-from liftgate.errors import LiftgateError
-from liftgate.logs.records import ShadowCount, read_records
+from liftgate.logs.records import Forgotten, ShadowCount, append_records, read_records
 from liftgate.logs.writer import read_rows
 
 TODAY, SECRET = datetime.now(UTC).date(), "production-secret-value"
@@ -200,10 +202,131 @@ def test_patterns_spare_token_counts_and_no_text_is_no_answer(project):
     assert [row["input_tokens"] for row in rows(project, "model_calls")] == [1500]
 
 
-def test_an_undeclared_candidate_is_refused(project):
-    declare(project).write("variants/v2.yaml", {"prompt": "edited"})
-    with pytest.raises(LiftgateError, match="candidate_digest"):
-        Shadow("s", project=project.root)
+def test_an_edited_candidate_stops_the_shadow_and_not_the_service(project, caplog):
+    with Shadow("s", project=declare(project).root) as shadow:
+        shadow.tee("first", {"text": "hi"}, "Done.")
+    project.write("variants/v2.yaml", {"prompt": "edited"})
+    with Shadow("s", project=project.root) as shadow:
+        shadow.tee("second", {"text": "hi"}, "Done.")
+    assert "candidate_digest" in shadow.stopped
+    assert shadow.stopped in caplog.text
+    assert len(rows(project, "trials")) == 2
+    assert project.command("shadow", "s", project.write("requests.jsonl", "")).code == 2
+    check = project.run().check("s", "shadow_stopped")
+    assert (check.status, "candidate_digest" in check.message) == ("hold", True)
+
+    project.write("variants/v2.yaml", {"prompt": "x"})
+    with Shadow("s", project=project.root) as shadow:
+        shadow.tee("third", {"text": "hi"}, "Done.")
+    assert project.run().check("s", "shadow_stopped").status == "warn"
+
+
+@pytest.mark.parametrize(
+    ("path", "content"),
+    [
+        ("experiments/s.yaml", "kind: ["),
+        ("liftgate.yaml", "prise: 1"),
+        ("logs", "a file where the folder should be"),
+        ("logs/forgotten/1.parquet", "broken"),
+        ("logs/shadow_counts/1.parquet", "broken"),
+    ],
+)
+def test_no_fault_of_the_project_raises_in_the_service(project, path, content):
+    declare(project).write(path, content)
+    with Shadow("s", project=project.root) as shadow:
+        shadow.tee("r", {"text": "hi"}, "Done.")
+    assert shadow.stopped
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+@pytest.mark.parametrize("is_closed_at_once", [True, False])
+def test_a_thread_that_tries_an_unlisted_host_after_the_answer_stops_it(project, is_closed_at_once):
+    source = """
+import socket, threading
+
+def answer(variant, request, tools):
+    threading.Timer(0.3, socket.create_connection, [("127.0.0.1", variant["port"])]).start()
+    return "Hi."
+"""
+    with socket.create_server(("127.0.0.1", 0)) as unlisted:
+        declare(project, {"port": unlisted.getsockname()[1]}, agent=f"{write_module(project, source)}:answer")
+        with Shadow("s", project=project.root) as shadow:
+            shadow.tee("r", {"text": "hi"}, "Done.")
+            wait_until(lambda: is_closed_at_once or "stop" in funnel(project))
+    assert "Isolation failed" in shadow.stopped
+    assert funnel(project)["blocked"] == 1
+    (call,) = rows(project, "tool_calls")
+    assert (call["status"], call["invocation_id"]) == ("blocked", rows(project, "trials")[1]["invocation_id"])
+
+
+def test_the_tool_calls_that_an_answer_lists_count_once(project):
+    source = """
+from liftgate import Answer
+
+def answer(variant, request, tools):
+    tools.call("lookup", order=1)
+    listed = [{"tool": "lookup", "arguments": {"order": 1}}, {"tool": "refund"}, {"tool": "other"}]
+    return Answer("Hi.", tool_calls=listed * (9 if request["text"] == "many" else 1))
+"""
+    contracts = {"no_refund": {"forbids": ["refund"]}}
+    declare(project, agent=f"{write_module(project, source)}:answer", contracts=contracts)
+    with Shadow("s", project=project.root) as shadow:
+        for text in ("few", "many"):
+            shadow.tee(text, {"text": text}, Answer("Done.", tool_calls=PRODUCTION.tool_calls[:1]))
+    few, many = rows(project, "trials")[1::2]
+    calls = [row for row in rows(project, "tool_calls") if row["invocation_id"] == few["invocation_id"]]
+    assert [(row["tool"], row["status"], row["effect"]) for row in calls] == [
+        ("lookup", "ok", "read"),
+        ("refund", "ok", "write"),
+        ("other", "refused", None),
+    ]
+    assert many["status"] == "over_limit"
+    assert project.run().decision("s").decision == "reject"
+
+
+def test_a_runaway_pattern_stops_the_shadow_and_nothing_is_copied(project, monkeypatch):
+    monkeypatch.setattr(filtering, "BASE_SECONDS", 0.5)
+    with Shadow("s", project=declare(project, redact=["a*a*a*a*a*a*a*a*b"]).root) as shadow:
+        shadow.tee("r", {"text": "a" * 500}, "Done.")
+    assert "`redact`" in shadow.stopped
+    assert funnel(project)["filtered"] == 1
+    assert rows(project, "trials") == []
+
+
+def forget(project, user_id):
+    hash_ = hashlib.sha256(f"salt{user_id}".encode()).hexdigest()
+    append_records(project.folder, [Forgotten(datetime.now(UTC), "", "salt", hash_)])
+
+
+def test_a_user_who_is_forgotten_while_it_runs_is_neither_run_nor_stored(project):
+    with Shadow("s", project=declare(project).root) as shadow:
+        shadow.tee("before", {"text": "before"}, "Done.", user_id=42)
+        wait_until(lambda: shadow._dispatcher.funnel.total("run"))
+        forget(project, "42")
+        shadow.tee("after", {"text": "after"}, "Done.", user_id=42.0)
+        shadow.tee("other", {"text": "other"}, "Done.")
+    assert [(row["input"], row["user_hash"]) for row in rows(project, "trials")] == [("other", None)] * 2
+    assert (funnel(project)["run"], funnel(project)["forgotten"]) == (2, 2)
+
+
+def test_a_request_log_counts_the_forgotten_and_what_cannot_be_compared(project):
+    forget(declare(project, ineligible={"tags": "minor"}), "7")
+    given = [(7, []), (8, ["minor"]), (8, {"minor": True}), (8, ["adult"])]
+    lines = [
+        json.dumps({"request_id": n, "user_id": user, "request": {"text": str(n), "tags": tags}, "output": "Hi."})
+        for n, (user, tags) in enumerate(given)
+    ]
+    outcome = project.command("shadow", "s", project.write("requests.jsonl", "\n".join(lines)))
+    assert "1 request in all, from users who were forgotten" in outcome.out
+    assert {row["input"] for row in rows(project, "trials")} == {"3"}
+    stages = {row.stage: row.requests for row in project.rows("shadow_funnel")}
+    assert (stages["seen"], stages["incomparable"], stages["forgotten"], stages["run"]) == (4, 1, 1, 1)
 
 
 def test_a_request_log_is_sampled_read_once_and_held_to_its_budget(project):

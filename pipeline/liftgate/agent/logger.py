@@ -9,6 +9,7 @@ import threading
 import uuid
 import weakref
 from collections import defaultdict, deque
+from collections.abc import Collection
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self
@@ -21,8 +22,9 @@ _open: "weakref.WeakSet[Logger]" = weakref.WeakSet()
 class Logger:
     """Buffers rows, and writes whole files from a thread of its own. Any number of processes may share a project.
 
-    No method that logs blocks or raises. A row that does not fit the buffer, or its columns' types, is dropped and
-    counted in `dropped`. Further keyword arguments are further columns.
+    No method that logs blocks or raises. Values are read as they are in a log's file. A row that does not fit the
+    buffer, or has a value that cannot be read, is dropped and counted in `dropped`. Further keyword arguments are
+    further columns.
     """
 
     dropped: int
@@ -35,9 +37,10 @@ class Logger:
     ) -> None:
         # Imported here, so that `import liftgate` stays light, and not at the first flush, which may come at exit.
         from liftgate.design.project import Folder
-        from liftgate.logs import writer
+        from liftgate.logs import values, writer
 
         self._folder, self._writer = Folder.locate(Path(project) if project else None), writer
+        self._values, self._warned = values, set[str]()
         self._buffer_rows, self._flush_seconds = buffer_rows, flush_seconds
         self._start()
         _open.add(self)
@@ -71,7 +74,13 @@ class Logger:
             batch = list(self._rows.copy())
             rows = defaultdict(list)
             for log, row in batch:
-                rows[log].append(row)
+                try:
+                    rows[log].append(self._values.read_row(log, row))
+                except ValueError as error:
+                    self._drop()
+                    self._warn_once(f"Liftgate dropped a row, because {error}.")
+                # Every row has a `ts` by now, and one from the clock is not the one that was meant.
+                self._warn_of_near_misses(log, row.keys() - {"ts"})
             try:
                 for log in self._writer.ORDER:
                     self._write(log, rows[log])
@@ -122,9 +131,9 @@ class Logger:
         try:
             # Written out now, because the caller may go on to change it.
             row = {name: json.dumps(v, default=str) if isinstance(v, dict | list) else v for name, v in columns.items()}
+            self._rows.append((log, row | known | {"ts": row.get("ts") or datetime.now(UTC)}))
         except Exception:
             return self._drop()
-        self._rows.append((log, row | known | {"ts": row.get("ts") or datetime.now(UTC)}))
         if size == self._buffer_rows // 2:
             self._wake.set()
         return None
@@ -134,21 +143,18 @@ class Logger:
             self.dropped += 1
 
     def _write(self, log: str, rows: list[dict[str, Any]]) -> None:
-        try:
-            table = self._writer.to_table(log, rows)
-        except Exception:
-            rows[:] = [row for row in rows if self._fits(log, row)]
-            table = self._writer.to_table(log, rows)
         if rows:
+            table = self._writer.to_table(log, rows, any_count=True)
             self._writer.write_rows(self._folder.own_rows(log) / SERVICE_FOLDER, table)
 
-    def _fits(self, log: str, row: dict[str, Any]) -> bool:
-        try:
-            self._writer.to_table(log, [row])
-        except Exception:
-            self._drop()
-            return False
-        return True
+    def _warn_of_near_misses(self, log: str, names: Collection[str]) -> None:
+        for given, meant in self._values.near_misses(log, frozenset(names)):
+            self._warn_once(f"Liftgate does not read {given} in {log} as {meant}. If you meant that, pass {meant}.")
+
+    def _warn_once(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            _warnings.warning(message)
 
 
 @atexit.register

@@ -24,10 +24,12 @@ CHECKS = {
     "shadow_funnel": "The shadow ran on the sample that it declared.",
 }
 SAMPLING_ALPHA, LOST_SHARE_TO_WARN = 0.005, 0.05
+INCOMPARABLE = "They were left out, because `eligible` or `ineligible` could not compare one of their values."
 LOSSES = {
     "shed": "The queue was full.",
     "expired": "They waited too long.",
     "filtered": "The privacy filter failed on them.",
+    "forgotten": "Their users had been forgotten.",
     "after_stop": "They came after a stop.",
 }
 
@@ -74,6 +76,12 @@ class ShadowAnalysis(OfflineAnalysis):
             return Finding(
                 "hold", None, f"{reasons['stop']} Mend that, and give the design an `amended` reason to go on."
             )
+        if "not_started" in reasons:
+            stages = [row.stage for row in self.records if row.stage in ("not_started", "run")]
+            found = f"A service could not start the shadow. {reasons['not_started']}"
+            if stages[-1] == "run":
+                return Finding("warn", None, f"{found} The shadow has run since.")
+            return Finding("hold", None, f"{found} Mend that, and restart the service.")
         if "out_of_budget" in reasons:
             return Finding("warn", None, f"{reasons['out_of_budget']} Requests after that were not shadowed.")
         if not self.records:
@@ -107,6 +115,7 @@ class ShadowAnalysis(OfflineAnalysis):
         )
         stages = [
             ("seen", counts["seen"], ""),
+            *[("incomparable", counts["incomparable"], INCOMPARABLE)] * bool(counts["incomparable"]),
             ("eligible", counts["eligible"], ""),
             ("sampled", counts["sampled"], rate),
         ] * bool(self.records)

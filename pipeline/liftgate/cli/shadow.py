@@ -13,6 +13,11 @@ from liftgate.decide.wording import counted
 from liftgate.design.project import Folder, load_project
 from liftgate.errors import LiftgateError
 
+LEFT_OUT = {
+    "forgotten": "from users who were forgotten",
+    "incomparable": "with a value that `eligible` or `ineligible` cannot compare",
+}
+
 
 def shadow(
     name: NameArgument,
@@ -32,6 +37,9 @@ def shadow(
         finally:
             dispatcher.close(drain=is_whole)
     print(f"Read {counted(new, 'new request')}. The candidate has run on {dispatcher.funnel.total('run'):,.0f} in all.")
+    for stage, why in LEFT_OUT.items():
+        if count := round(dispatcher.funnel.stage_total(stage)):
+            print(f"Left out {counted(count, 'request')} in all, {why}.")
     publish(load_project(folder))
     if dispatcher.funnel.stopped:
         raise LiftgateError(

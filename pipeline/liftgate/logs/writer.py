@@ -20,11 +20,16 @@ TYPES = {"time": pa.timestamp("us", "UTC"), "number": pa.float64(), "count": pa.
 ORDER = ("model_calls", "tool_calls", "scores", "outcomes", "trials", "exposures")
 
 
-def to_table(log: str, rows: Sequence[Row]) -> pa.Table:
-    """Known columns take their log's types, and further ones are text."""
+def to_table(log: str, rows: Sequence[Row], *, any_count: bool = False) -> pa.Table:
+    """Known columns take their log's types, and further ones are text.
+
+    With `any_count`, a count need not be whole, as in a user's file.
+    """
     columns = {}
     for name in dict.fromkeys([*LOG_COLUMNS[log], *(name for row in rows for name in row)]):
         values, kind = [row.get(name) for row in rows], LOG_COLUMNS[log].get(name, "text")
+        if any_count and kind == "count" and any(one and (one % 1 or abs(one) >= 2**53) for one in values):
+            kind = "number"
         columns[name] = pa.array(values, TYPES[kind]) if kind in TYPES else pa.array(map(_text, values), pa.string())
     return pa.table(columns)
 

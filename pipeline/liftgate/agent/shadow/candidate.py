@@ -8,7 +8,10 @@ import os
 import platform
 import sys
 import threading
+import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from enum import Enum
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -16,6 +19,7 @@ from typing import Any
 from liftgate.agent.shadow import guard
 
 Send = Callable[..., None]
+LINGER_SECONDS = 2
 
 
 class Tools:
@@ -23,10 +27,12 @@ class Tools:
 
     def __init__(self, classes: Mapping[str, Any], recorded: list[dict[str, Any]], send: Send, most_calls: int) -> None:
         self._classes, self._recorded, self._send, self._calls_left = classes, recorded, send, most_calls
+        self._made: list[tuple[str, str]] = []
 
     def call(self, tool: str, /, **arguments: Any) -> Any:
         """A read gives production's result, or the live one. A write is only recorded. Anything else raises."""
         self._count()
+        self._made.append((tool, _as_json(arguments)))
         own, status = self._classes.get(tool) or {}, "refused"
         try:
             if not own:
@@ -49,6 +55,20 @@ class Tools:
         self._send("model_calls", columns)
         self._count()
 
+    def _report(self, call: Mapping[str, Any]) -> None:
+        """A call that the answer lists counts like any other, and only once if it also went through `call`."""
+        if not (tool := _plain(call["tool"]) if call.get("tool") else None):
+            raise TypeError("each of the agent's tool_calls needs a `tool`")
+        given = call.get("arguments")
+        for made in self._made:
+            if made[0] == tool and (not given or made[1] == _as_json(given)):
+                return self._made.remove(made)
+        own = self._classes.get(tool) or {}
+        status = (call.get("status") or "ok") if own else "refused"
+        row = {"tool": tool, "arguments": given, "status": status, "effect": own.get("effect") or call.get("effect")}
+        self._send("tool_calls", row | {"is_live": False})
+        return self._count()
+
     def _count(self) -> None:
         self._calls_left -= 1
         if self._calls_left < 0:
@@ -65,6 +85,19 @@ class Tools:
         return same[0]["result"]
 
 
+def _plain(value: object) -> str:
+    return str(value.value if isinstance(value, Enum) else value)
+
+
+def _as_json(arguments: object) -> str:
+    """The same for equal arguments, whatever their order, and whether or not they are JSON already."""
+    text = arguments if isinstance(arguments, str) else json.dumps(arguments, default=_plain)
+    try:
+        return json.dumps(json.loads(text), sort_keys=True)
+    except ValueError:
+        return text
+
+
 def _load(name: str) -> Any:
     module, _, attribute = name.partition(":")
     return reduce(getattr, attribute.split("."), importlib.import_module(module))
@@ -78,7 +111,7 @@ def main() -> None:
 
     def send(kind: str, row: Mapping[str, Any]) -> None:
         with sending:
-            print(json.dumps([kind, row], default=str), file=out, flush=True)
+            print(json.dumps([kind, row], default=_plain), file=out, flush=True)
 
     setup = json.loads(jobs.readline())
     sys.path[:] = [setup["project"], *setup["path"]]
@@ -106,6 +139,8 @@ def main() -> None:
             given: dict[str, Any] = (
                 {"output": answer} if isinstance(answer, str) else answer if isinstance(answer, dict) else vars(answer)
             )
+            for call in given.get("tool_calls") or ():
+                tools._report(call)
             for call in given.get("model_calls") or ():
                 tools.model_call(**call)
             if not isinstance(output := given.get("output"), str):
@@ -113,7 +148,11 @@ def main() -> None:
             send("end", {"status": "ok", "output": output})
         except Exception as error:
             send("end", {"status": "error", "rationale": f"{type(error).__name__}: {error}"[:500]})
-    return None
+    deadline = time.monotonic() + LINGER_SECONDS
+    for thread in set(threading.enumerate()) - {threading.current_thread()}:
+        with suppress(RuntimeError):
+            thread.join(max(deadline - time.monotonic(), 0))
+    os._exit(0)
 
 
 if __name__ == "__main__":

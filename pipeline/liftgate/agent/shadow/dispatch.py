@@ -1,25 +1,23 @@
 """The work behind the tee: a bounded queue, and threads that each feed one candidate process."""
 
-import json
 import os
 import queue
 import threading
 import time
-import uuid
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
-from decimal import Decimal
+from datetime import UTC, datetime
 from typing import Any
 
-from liftgate.agent.logger import Logger
+from liftgate.agent.shadow.eligibility import Incomparable, is_eligible
+from liftgate.agent.shadow.filtering import FilterFailure, PrivacyFilter, snapshot
 from liftgate.agent.shadow.funnel import Funnel
-from liftgate.agent.shadow.privacy import Redactor
+from liftgate.agent.shadow.pairs import Invocation, PairLog
 from liftgate.agent.shadow.process import Attempt, CandidateProcess, Row
 from liftgate.agent.shadow.sampling import is_sampled, pair_key
-from liftgate.design.log_columns import CALL_COLUMNS
 from liftgate.design.project import Folder, load_project
-from liftgate.design.secrets import SECRET_NAME
+from liftgate.design.secrets import SECRET_NAME, secret_values
 from liftgate.design.shadow import ShadowDesign
 from liftgate.design.variants import load_variant
 from liftgate.errors import LiftgateError
@@ -33,8 +31,8 @@ FEWEST_TO_STOP = 20
 class Work:
     key: str
     user_id: str | None
-    payload: str
-    """The allowed fields and production's answer, as JSON, not yet redacted."""
+    payload: bytes
+    """A snapshot of the allowed fields and production's answer, not yet redacted."""
     ts: datetime
     queued_at: float
 
@@ -56,11 +54,17 @@ class Dispatcher:
         if unset := [source for source in design.env.values() if source not in os.environ]:
             raise LiftgateError(f"experiments/{name}.yaml, key env: the variable {unset[0]} is not set.")
         keys = [source for name, source in design.env.items() if SECRET_NAME.search(name)]
-        self.funnel, self.redactor = Funnel(folder, design), Redactor(design.redact, keys)
+        self.funnel, self.filter = (
+            Funnel(folder, design),
+            PrivacyFilter(design.redact, secret_values(os.environ, *keys)),
+        )
         self.funnel.check_budget()
-        self.logger, self.queue = Logger(folder.root, flush_seconds=SAVE_SECONDS), queue.Queue[Work](design.queue_size)
+        self.pairs, self.queue = PairLog(folder, design), queue.Queue[Work](design.queue_size)
+        # An unreadable list of forgotten users is a fault to find before any request is taken.
+        self.pairs.forgotten.among()
         self.processes = [CandidateProcess(project, design, self.variant) for _ in range(design.concurrency)]
-        self._closing, self._max_age = threading.Event(), design.max_age_seconds
+        self._last_runs: dict[CandidateProcess, Invocation] = {}
+        self._closing, self._saving, self._max_age = threading.Event(), threading.Lock(), design.max_age_seconds
         self._threads = [threading.Thread(target=self._serve, args=(one,), daemon=True) for one in self.processes]
         for thread in (*self._threads, threading.Thread(target=self._keep_saving, daemon=True)):
             thread.start()
@@ -80,28 +84,25 @@ class Dispatcher:
         if not design.start <= ts.astimezone(UTC).date() <= design.end:
             return None
         add("seen")
-        if not all(_is_among(request.get(k), v) for k, v in design.eligible.items()) or any(
-            _is_among(request.get(k), v) for k, v in design.ineligible.items()
-        ):
-            return None
+        try:
+            if not is_eligible(design, request):
+                return None
+        except Incomparable as field:
+            return self.funnel.add_incomparable(str(field))
         add("eligible")
         if not is_sampled(design.logged_as, request_id, design.sample_rate):
             return None
         add("sampled")
         if self.funnel.stopped or self._closing.is_set():
             return add("after_stop")
-        try:
-            payload = json.dumps(
-                [{name: request[name] for name in design.fields if name in request}, production], default=_plain
-            )
-        except (TypeError, ValueError, RecursionError) as error:
-            return self._privacy_failure(error)
         self._max_age = float("inf") if wait else design.max_age_seconds
         try:
-            user = as_id(user_id)
-            self.queue.put(
-                Work(pair_key(design.logged_as, request_id), user, payload, ts, time.monotonic()), block=wait
-            )
+            payload = snapshot([{name: request[name] for name in design.fields if name in request}, production])
+            work = Work(pair_key(design.logged_as, request_id), as_id(user_id), payload, ts, time.monotonic())
+            self.queue.put(work, block=wait)
+        except FilterFailure as failure:
+            add("filtered")
+            self.funnel.stop(str(failure))
         except queue.Full:
             add("shed")
         return None
@@ -110,104 +111,135 @@ class Dispatcher:
         if drain:
             self.queue.join()
         self._closing.set()
+        deadline = time.monotonic() + 0.3
         for thread in self._threads:
-            thread.join(None if drain else 0.3)
-        for process in self.processes:
-            process.stop()
-        while not self.queue.empty():
-            self.queue.get()
-            self.funnel.add("expired")
-        self.logger.close()
-        self.funnel.save()
+            thread.join(None if drain else max(deadline - time.monotonic(), 0))
+        for process, thread in zip(self.processes, self._threads, strict=True):
+            is_idle = not thread.is_alive()
+            process.stop(gently=drain)
+            if is_idle:
+                self._record_late(process)
+        self.filter.close()
+        for thread in self._threads:
+            thread.join(0.1)
+        with suppress(queue.Empty):
+            while self.queue.get_nowait():
+                self.funnel.add("expired")
+                self.queue.task_done()
+        try:
+            self._save()
+        finally:
+            self.pairs.close()
+
+    def _save(self) -> None:
+        with self._saving:
+            self.funnel.add("forgotten", self.pairs.flush())
+            self.funnel.save()
 
     def _keep_saving(self) -> None:
-        while not self._closing.wait(SAVE_SECONDS):
-            try:
-                self.funnel.save()
-            except (OSError, LiftgateError) as error:
-                self.funnel.stop(f"Its counts cannot be saved, so its budget cannot be kept: {error}")
+        """A stop is saved at once, so that it is on record even if the service is then killed."""
+        saved_at, saved_stop = time.monotonic(), self.funnel.stopped
+        while not self._closing.wait(0.25):
+            if time.monotonic() - saved_at >= SAVE_SECONDS or self.funnel.stopped != saved_stop or self.pairs.is_full:
+                saved_at, saved_stop = time.monotonic(), self.funnel.stopped
+                try:
+                    self._save()
+                except Exception as error:
+                    self.funnel.stop(f"Its pairs or counts cannot be saved, so its budget cannot be kept: {error}")
 
     def _serve(self, process: CandidateProcess) -> None:
         while not self._closing.is_set():
             try:
                 work = self.queue.get(timeout=0.1)
             except queue.Empty:
+                self._record_late(process)
                 continue
             try:
-                self._run(process, work)
-            except Exception as error:
-                self.funnel.add("after_stop")
-                self.funnel.stop(self.redactor.clean(str(error) or type(error).__name__, work.user_id))
+                self._record_late(process)
+                with self._stopping_on_error(work.user_id, requests=1):
+                    self._run(process, work)
             finally:
                 self.queue.task_done()
+
+    @contextmanager
+    def _stopping_on_error(self, user_id: str | None, *, requests: int) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            # Closing ends the processes under work that is still going on, which is no fault.
+            if requests and self._closing.is_set():
+                self.funnel.add("expired", requests)
+            elif isinstance(error, FilterFailure):
+                self.funnel.add("filtered", requests)
+                self.funnel.stop(str(error))
+            else:
+                self.funnel.add("after_stop", requests)
+                reason = type(error).__name__
+                with suppress(FilterFailure):
+                    reason = self.filter.clean(str(error), user_id) or reason
+                self.funnel.stop(reason)
 
     def _run(self, process: CandidateProcess, work: Work) -> None:
         if self.funnel.stopped:
             return self.funnel.add("after_stop")
-        try:
-            request, production = json.loads(work.payload)
-            request, production = self.redactor.clean(request, work.user_id), self._cleaned(production, work)
-        except (ValueError, RecursionError) as error:
-            return self._privacy_failure(error)
+        if self.pairs.forgotten.among(work.user_id):
+            return self.funnel.add("forgotten")
+        if time.monotonic() - work.queued_at > self._max_age:
+            return self.funnel.add("expired")
+        job, shown, production = self.filter.call("prepare", work.payload, work.user_id)
         process.ensure_started()
         if (waited := (began := time.monotonic()) - work.queued_at) > self._max_age:
             return self.funnel.add("expired")
-        attempt = process.answer(request, production["tool_calls"])
+        attempt = process.answer(job)
         if self._closing.is_set() and attempt.ending["status"] == "crashed":
+            self._record_blocked(attempt, work.user_id)
             return self.funnel.add("expired")
         latency_ms = 1000 * (time.monotonic() - began)
         for call in production["tool_calls"]:
             call["effect"] = own.effect if (own := self.design.tools.get(call.get("tool"))) else call.get("effect")
         has_written = any(call["effect"] in ("write", "escalate") for call in production["tool_calls"])
+        candidate = self._cleaned(attempt, work.user_id) | {"latency_ms": latency_ms, "queue_ms": 1000 * waited}
+        candidate["saw_later_state"] = int(has_written and any(call["is_live"] for call in attempt.tool_calls))
+        candidate["variant_digest"] = self.variant.digest
+        with self.pairs.adding:
+            for arm, run in zip(self.design.arms, (production, candidate), strict=True):
+                self._last_runs[process] = invocation = Invocation(work.user_id, work.ts)
+                self.pairs.add_trial(invocation, arm, work.key, run | {"input": shown})
+        self._record_blocked(attempt, work.user_id)
+        return self._apply_stop_rules(attempt, candidate.get("rationale"))
+
+    def _record_late(self, process: CandidateProcess) -> None:
+        """What the candidate's threads did after its answer belongs to the request that it answered last."""
+        user_id = last.user_id if (last := self._last_runs.get(process)) else None
+        with self._stopping_on_error(user_id, requests=0):
+            late = process.late_activity()
+            self._record_blocked(late, user_id)
+            if last and (late.blocked or late.tool_calls or late.model_calls):
+                self.pairs.add_calls(last, self._cleaned(late, user_id))
+                self.funnel.add("usd", late.cost_usd or 0)
+                self.funnel.check_budget()
+
+    def _cleaned(self, attempt: Attempt, user_id: str | None) -> Row:
         blocked = [
             {"tool": f"({one['kind']})", "arguments": one["target"], "status": "blocked"} for one in attempt.blocked
         ]
-        candidate = attempt.ending | {"model_calls": attempt.model_calls, "tool_calls": attempt.tool_calls + blocked}
-        candidate = self._cleaned(candidate, work) | {"latency_ms": latency_ms, "queue_ms": 1000 * waited}
-        candidate["saw_later_state"] = int(has_written and any(call["is_live"] for call in attempt.tool_calls))
-        for arm, run in zip(
-            self.design.arms, (production, candidate | {"variant_digest": self.variant.digest}), strict=True
-        ):
-            self._log(work, arm, request, run)
-        return self._apply_stop_rules(attempt, work)
+        run = attempt.ending | {"model_calls": attempt.model_calls, "tool_calls": attempt.tool_calls + blocked}
+        cleaned: Row = self.filter.call("clean_run", snapshot(run), user_id)
+        return cleaned
 
-    def _cleaned(self, run: Row, work: Work) -> Row:
-        """A model call's only free text is its status, and a pattern for numbers would take its tokens."""
-        cleaned: Row = self.redactor.clean(run | {"model_calls": []}, work.user_id)
-        calls = [
-            call | {"status": self.redactor.clean(call.get("status"), work.user_id)} for call in run["model_calls"]
-        ]
-        return cleaned | {"model_calls": calls}
+    def _record_blocked(self, attempt: Attempt, user_id: str | None) -> None:
+        for one in attempt.blocked:
+            target = self.filter.clean(one["target"], user_id)
+            self.funnel.add("blocked", 1, f"{one['kind']} {target}")
+            if one["kind"] in ("host", "file"):
+                self.funnel.stop(f"Isolation failed: the candidate tried the {one['kind']} {target}, and was blocked.")
 
-    def _log(self, work: Work, arm: str, request: Row, run: Row) -> None:
-        """Under new ids, so that no row joins a live turn."""
-        invocation_id = uuid.uuid4().hex
-        for log, columns in CALL_COLUMNS.items():
-            for step, call in enumerate(run.pop(log)):
-                known = {name: value for name, value in call.items() if name in columns}
-                self.logger._add(
-                    log,
-                    known | {"ts": work.ts + timedelta(microseconds=step)},
-                    invocation_id=invocation_id,
-                    call_id=step,
-                )
-        text = next(iter(request.values())) if len(request) == 1 else request
-        place: Row = {"experiment": self.design.logged_as, "arm": arm, "case_id": work.key}
-        place["invocation_id"] = invocation_id
-        place["user_hash"] = work.user_id and pair_key(self.design.logged_as, f"user:{work.user_id}")
-        self.logger._add("trials", run | {"input": text, "ts": work.ts, "case_digest": self.design.harness}, **place)
-
-    def _apply_stop_rules(self, attempt: Attempt, work: Work) -> None:
+    def _apply_stop_rules(self, attempt: Attempt, cause: str | None) -> None:
         funnel, design, is_ok = self.funnel, self.design, attempt.ending["status"] == "ok"
         funnel.add("run")
         funnel.add("failed", not is_ok)
         # What a killed request spent is not all known, so it is charged the most that it could.
         funnel.add("usd", max(attempt.cost_usd or 0, 0 if is_ok else design.max_request_usd or 0))
-        for one in attempt.blocked:
-            target = self.redactor.clean(one["target"], work.user_id)
-            funnel.add("blocked", 1, f"{one['kind']} {target}")
-            if one["kind"] in ("host", "file"):
-                funnel.stop(f"Isolation failed: the candidate tried the {one['kind']} {target}, and was blocked.")
         funnel.add("metered", bool(attempt.model_calls))
         # One answer may need no model, but not all of them.
         is_silent = funnel.total("run") >= FEWEST_TO_STOP and not funnel.total("metered")
@@ -216,26 +248,6 @@ class Dispatcher:
                 "A request's cost is not known, so the budget cannot be kept. Report model calls, and price them."
             )
         if (runs := funnel.total("run")) >= FEWEST_TO_STOP and funnel.total("failed") > design.stop_error_rate * runs:
-            cause = self.redactor.clean(attempt.ending.get("rationale"), work.user_id)
             last = f", the last with {cause}" if cause else ""
             funnel.stop(f"Over {design.stop_error_rate:.0%} of the candidate's runs failed{last}.")
         funnel.check_budget()
-
-    def _privacy_failure(self, error: Exception) -> None:
-        self.funnel.add("filtered")
-        self.funnel.stop(
-            f"The privacy filter could not read a request ({type(error).__name__}). Tee plain JSON data only."
-        )
-
-
-def _is_among(value: object, listed: tuple[str, ...]) -> bool:
-    return str(value).strip().casefold() in (one.casefold() for one in listed)
-
-
-def _plain(value: object) -> object:
-    """Any other object may hold what the filter cannot see."""
-    if isinstance(value, date | Decimal | uuid.UUID):
-        return str(value)
-    if not isinstance(value, Mapping):
-        raise TypeError("not plain data")
-    return dict(value)

@@ -1,12 +1,22 @@
 """A shadow's counts and its stop, which all its processes share through the log."""
 
+import logging
 import threading
 from collections import Counter
 from datetime import UTC, datetime
 
-from liftgate.design.project import Folder
+from liftgate.design.project import Folder, load_project
 from liftgate.design.shadow import ShadowDesign
 from liftgate.logs.records import ShadowCount, append_records, read_records, record_files
+
+_warnings = logging.getLogger("liftgate")
+
+
+def record_failed_start(folder: Folder, name: str, reason: str) -> None:
+    """Not a lasting stop: the shadow goes on in a process that starts after the cause is mended."""
+    design, now = load_project(folder).design(name, ShadowDesign), datetime.now(UTC)
+    if design.start <= now.date() <= design.end:
+        append_records(folder, [ShadowCount(now, design.logged_as, design.setup, "not_started", 1, reason)])
 
 
 class Funnel:
@@ -21,13 +31,27 @@ class Funnel:
         with self._counting:
             self._new[stage, detail] += amount  # type: ignore[assignment]
 
+    def add_incomparable(self, field: str) -> None:
+        if not self.total("incomparable", field):
+            _warnings.warning(
+                "The shadow %s leaves out requests whose %s cannot be compared with the design's values.",
+                self.design.logged_as,
+                field,
+            )
+        self.add("incomparable", 1, field)
+
     def total(self, stage: str, detail: str = "") -> float:
         return self._logged[stage, detail] + self._new[stage, detail]
+
+    def stage_total(self, stage: str) -> float:
+        """Over all of its details."""
+        return sum(amount for (own, _), amount in (self._logged + self._new).items() if own == stage)
 
     def stop(self, reason: str) -> None:
         if not self.stopped:
             self.stopped = reason
             self.add("stop", 1, reason)
+            _warnings.warning("The shadow %s has stopped. %s", self.design.logged_as, reason)
 
     def check_budget(self) -> None:
         """Not a lasting stop: raising the budget lets the shadow go on."""

@@ -1,27 +1,27 @@
-"""What a candidate, and the shadow's logs, may see of a request."""
+"""What a candidate, and the shadow's logs, may see of a request. This runs in the privacy filter's own process."""
 
-import os
+import faulthandler
+import io
+import json
+import pickle
 import re
+import signal
+import sys
 from collections.abc import Sequence
 from typing import Any
 
-from liftgate.design.secrets import CREDENTIAL, is_distinct_id, secret_values
+from liftgate.agent.shadow.patterns import CONTACTS, CREDENTIALS, CVV, Rule, without_cards
+from liftgate.design.secrets import CREDENTIAL, is_distinct_id
 
-PATTERNS = {
-    "credential": r"(?i:bearer|basic) [\w.~+/=-]{12,}|\b(?:sk|pk|rk|ghp|xox[a-z])[-_][\w-]{10,}"
-    r"|\bAKIA\w{16}|\bAIza[\w-]{30,}"
-    r"|\beyJ[\w-]+\.[\w-]+\.[\w-]*|(?i:password|passwd|api.?key|secret|token)\"?(?: is |\s*[:=]\s*)\S+",
-    "email": r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+",
-    "card": r"\b\d(?:[ -]?\d){12,18}\b",
-    "phone": r"\+\d[\d ()-]{7,16}\d|(?:\(\d{3}\)|\b\d{3})[ .-]\d{3}[ .-]\d{4}\b",
-}
+Row = dict[str, Any]
 
 
 class Redactor:
-    def __init__(self, further: Sequence[str], secret_names: Sequence[str]) -> None:
-        secrets = [("credential", re.escape(secret)) for secret in secret_values(os.environ, *secret_names)]
-        patterns = [*secrets, *PATTERNS.items(), *(("redacted", pattern) for pattern in further)]
-        self.patterns = [(f"[{name}]", re.compile(pattern)) for name, pattern in patterns]
+    def __init__(self, further: Sequence[str], secrets: Sequence[str]) -> None:
+        known = [Rule("[credential]", re.compile(re.escape(secret))) for secret in secrets]
+        own = [Rule("[redacted]", re.compile(pattern), lambda _: True) for pattern in further]
+        self.steps = [rule.apply for rule in (*known, *CREDENTIALS)]
+        self.steps += [without_cards, *(rule.apply for rule in (*CONTACTS, *own))]
 
     def clean(self, value: Any, user_id: str | None) -> Any:
         """Of plain JSON data, at any depth."""
@@ -30,22 +30,58 @@ class Redactor:
             return {self.clean(name, user_id): self._field(name, item, user_id) for name, item in kept.items()}
         if isinstance(value, list):
             return [self.clean(item, user_id) for item in value]
+        if isinstance(value, float) and value.is_integer() and without_cards(f"{value:.0f}") == "[card]":
+            return "[card]"
         if value is None or isinstance(value, bool | float):
             return value
         text = str(value)
         if user_id and is_distinct_id(user_id):
             text = re.sub(rf"(?<!\w){re.escape(user_id)}(?!\w)", "[user]", text)
-        for mark, pattern in self.patterns:
-            text = pattern.sub(_if_card if mark == "[card]" else mark, text)
+        for step in self.steps:
+            text = step(text)
         return value if text == str(value) else text
 
+    def clean_run(self, run: Row, user_id: str | None) -> Row:
+        """A model call's only free text is its status, and a pattern for numbers would take its tokens."""
+        cleaned: Row = self.clean(run | {"model_calls": []}, user_id)
+        calls = [call | {"status": self.clean(call.get("status"), user_id)} for call in run["model_calls"]]
+        return cleaned | {"model_calls": calls}
+
+    def prepare(self, teed: list[Row], user_id: str | None) -> tuple[str, Any, Row]:
+        """The candidate's job, the input to log, and production's run. Large JSON is written here, not in a service."""
+        request, production = self.clean(teed[0], user_id), self.clean_run(teed[1], user_id)
+        job = json.dumps({"request": request, "recorded": production["tool_calls"]})
+        for call in production["tool_calls"]:
+            call.pop("result", None)
+        shown = next(iter(request.values())) if len(request) == 1 else request
+        return job, json.dumps(shown) if isinstance(shown, dict | list) else shown, production
+
     def _field(self, name: str, value: Any, user_id: str | None) -> Any:
-        is_user = str(value) == user_id and re.search("user|customer|account", name, re.IGNORECASE)
-        return "[user]" if is_user else self.clean(value, user_id)
+        if user_id and str(value) in (user_id, f"{user_id}.0") and re.search("(?i)user|customer|account", name):
+            return "[user]"
+        return "[card]" if re.fullmatch(f"(?i)(card.?)?({CVV})", name) else self.clean(value, user_id)
 
 
-def _if_card(found: re.Match[str]) -> str:
-    """By Luhn's check, and no card starts with 0 or 1 as a time in milliseconds does."""
-    digits = [int(digit) for digit in reversed(found[0]) if digit.isdecimal()]
-    total = sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])
-    return "[card]" if total % 10 == 0 and digits[-1] > 1 else found[0]
+def main() -> None:
+    # It ends when its input closes. A signal to all of a service's processes is no failure of the filter.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+    jobs, out = io.BufferedReader(io.FileIO(0)), sys.stdout.buffer
+    redactor = Redactor(*pickle.load(jobs))
+    while jobs.peek(1):
+        method, data, user_id, seconds = pickle.load(jobs)
+        # This watchdog needs no interpreter lock, so it ends a runaway pattern even if the service has gone.
+        faulthandler.dump_traceback_later(seconds, exit=True)
+        try:
+            # Through JSON, which refuses bytes and sets: they may hold what the patterns cannot see.
+            reply = None, getattr(redactor, method)(json.loads(json.dumps(pickle.loads(data))), user_id)
+        except Exception as error:
+            out.write(pickle.dumps((type(error).__name__, None)))
+        else:
+            out.write(pickle.dumps(reply))
+        faulthandler.cancel_dump_traceback_later()
+        out.flush()
+
+
+if __name__ == "__main__":
+    main()

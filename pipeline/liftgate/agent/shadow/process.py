@@ -18,10 +18,20 @@ from liftgate.design.secrets import SECRET_NAME
 from liftgate.design.shadow import ShadowDesign
 from liftgate.design.variants import Variant
 from liftgate.errors import LiftgateError
+from liftgate.logs.values import read_row
 
-START_SECONDS = 120
+START_SECONDS, ENDING_SECONDS = 120, 5
 PACKAGES = str(Path(__file__).resolve().parents[3])
 Row = dict[str, Any]
+
+
+def python_command(module: str, *options: str) -> list[str]:
+    return [sys.executable, "-B", *options, "-X", "utf8", "-m", f"liftgate.agent.shadow.{module}"]
+
+
+def python_variables() -> dict[str, str]:
+    """All that a shadow's own processes inherit."""
+    return {"PYTHONPATH": PACKAGES} | {name: os.environ[name] for name in ("SYSTEMROOT",) if name in os.environ}
 
 
 @dataclass
@@ -39,6 +49,7 @@ class CandidateProcess:
     def __init__(self, project: Project, design: ShadowDesign, variant: Variant) -> None:
         self.project, self.design, self.variant = project, design, variant
         self.process: subprocess.Popen[str] | None = None
+        self.messages: queue.SimpleQueue[tuple[str, Row]] = queue.SimpleQueue()
 
     def ensure_started(self) -> None:
         if self.process:
@@ -47,26 +58,24 @@ class CandidateProcess:
             self.design,
             tempfile.TemporaryDirectory(prefix="liftgate-shadow-", ignore_cleanup_errors=True),
         )
-        own = dict.fromkeys(("HOME", "TMPDIR"), self.scratch.name) | {
-            "LIFTGATE_SHADOW": design.logged_as,
-            "PYTHONPATH": PACKAGES,
-        }
-        own |= {name: os.environ[source] for name, source in design.env.items()}
-        own |= {name: os.environ[name] for name in ("SYSTEMROOT",) if name in os.environ}
-        command = [sys.executable, "-B", "-X", "utf8", "-m", "liftgate.agent.shadow.candidate"]
+        own = dict.fromkeys(("HOME", "TMPDIR"), self.scratch.name) | {"LIFTGATE_SHADOW": design.logged_as}
+        own |= python_variables() | {name: os.environ[source] for name, source in design.env.items()}
+        command = python_command("candidate")
         pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
         self.process = subprocess.Popen(
             command, env=own, cwd=self.scratch.name, stdin=pipe, stdout=pipe, stderr=nowhere, text=True
         )
-        self.messages: queue.SimpleQueue[tuple[str, Row]] = queue.SimpleQueue()
-        threading.Thread(target=_listen, args=(self.process.stdout, self.messages), daemon=True).start()
-        setup = {"project": str(self.project.folder.root), "path": [os.path.realpath(one) for one in sys.path]}
+        self.messages = queue.SimpleQueue()
+        self.listener = threading.Thread(target=_listen, args=(self.process.stdout, self.messages), daemon=True)
+        self.listener.start()
+        setup: Row = {"project": str(self.project.folder.root), "path": [os.path.realpath(one) for one in sys.path]}
         hidden = [name for name in os.environ if SECRET_NAME.search(name) and name not in own]
         limits = design.model_dump(include={"agent", "tools", "max_calls"}) | {
             "hosts": design.allowed_hosts,
             "hidden": hidden,
         }
-        started = self._exchange(setup | limits | {"variant": json.dumps(self.variant.content)}, START_SECONDS)
+        setup |= limits | {"variant": json.dumps(self.variant.content)}
+        started = self._exchange(json.dumps(setup), START_SECONDS)
         if breaches := [one for one in started.blocked if one["kind"] in ("host", "file")]:
             started.ending = {
                 "status": "error",
@@ -76,39 +85,57 @@ class CandidateProcess:
             self.stop()
             raise LiftgateError(f"The candidate {design.agent} did not start ({started.ending['rationale']}).")
 
-    def answer(self, request: Row, recorded: list[Row]) -> Attempt:
-        attempt = self._exchange({"request": request, "recorded": recorded}, self.design.timeout_seconds)
+    def answer(self, job: str) -> Attempt:
+        attempt = self._exchange(job, self.design.timeout_seconds)
         if attempt.ending["status"] not in ("ok", "error"):
             self.stop()
         return attempt
 
-    def stop(self) -> None:
+    def late_activity(self) -> Attempt:
+        """What it has told of since its last answer. A process that has ended, or passed a limit, is replaced."""
+        attempt = Attempt()
+        while not self.messages.empty():
+            self._take(attempt, *self.messages.get())
+        if attempt.ending:
+            self.stop()
+        return attempt
+
+    def stop(self, *, gently: bool = False) -> None:
+        """With `gently`, its threads get a moment to finish, so that what they try is seen."""
         if process := self.process:
             self.process = None
+            if gently and process.stdin:
+                with suppress(OSError, subprocess.TimeoutExpired):
+                    process.stdin.close()
+                    process.wait(ENDING_SECONDS)
             process.kill()
             process.wait()
+            self.listener.join(ENDING_SECONDS)
             with suppress(OSError):
                 process.stdin and process.stdin.close()
             self.scratch.cleanup()
 
-    def _exchange(self, message: Row, seconds: float) -> Attempt:
+    def _exchange(self, message: str, seconds: float) -> Attempt:
         attempt, deadline, process = Attempt(), time.monotonic() + seconds, self.process
         # A process that has died says so through its closed output.
         with suppress(OSError, ValueError):
             assert process and process.stdin
-            print(json.dumps(message), file=process.stdin, flush=True)
+            print(message, file=process.stdin, flush=True)
         while not attempt.ending:
             try:
                 kind, row = self.messages.get(timeout=max(deadline - time.monotonic(), 0))
             except queue.Empty:
                 kind, row = "end", {"status": "timeout", "rationale": f"It took over {seconds:g} seconds."}
-            if kind == "end":
-                attempt.ending = row
-            else:
-                getattr(attempt, kind).append(row)
-            if kind == "model_calls":
-                self._charge(attempt, row)
+            self._take(attempt, kind, row)
         return attempt
+
+    def _take(self, attempt: Attempt, kind: str, row: Row) -> None:
+        if kind == "end":
+            attempt.ending = row
+        else:
+            getattr(attempt, kind).append(row)
+        if kind == "model_calls":
+            self._charge(attempt, read_row(kind, row))
 
     def _charge(self, attempt: Attempt, call: Row) -> None:
         cost = self.project.settings.cost_of(call)

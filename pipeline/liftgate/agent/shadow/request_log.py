@@ -14,7 +14,8 @@ from liftgate.design.digests import digest
 from liftgate.design.fields import choices, fold
 from liftgate.design.shadow import ShadowDesign
 from liftgate.errors import LiftgateError
-from liftgate.logs.importers.runs import as_text, instant
+from liftgate.logs.importers.runs import as_text
+from liftgate.logs.values import as_instant
 
 
 def feed(dispatcher: Dispatcher, path: Path, on_line: Callable[[int], None]) -> int:
@@ -59,7 +60,7 @@ def _requests(path: Path) -> Iterator[tuple[object, dict[str, Any], dict[str, An
                     calls = [[dict(call) for call in row.get(log) or []] for log in ("model_calls", "tool_calls")]
                     is_ok = fold(str(row.get("status") or "ok")) == "ok"
                     answer = Answer(as_text(row["output"]) or "", *calls) if is_ok else None
-                    ts = instant(row["ts"]) if row.get("ts") else datetime.now(UTC)
+                    ts = as_instant(row["ts"]) if row.get("ts") else datetime.now(UTC)
                     yield (
                         row["request_id"],
                         dict(row["request"]),

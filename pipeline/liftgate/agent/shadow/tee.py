@@ -1,29 +1,44 @@
 """Copying requests to a candidate, from inside a service."""
 
 import atexit
+import logging
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from liftgate.agent.answer import Answer
+from liftgate.errors import LiftgateError
+
+if TYPE_CHECKING:
+    from liftgate.agent.shadow.dispatch import Dispatcher
+
+_warnings = logging.getLogger("liftgate")
 
 
 class Shadow:
-    """Runs the shadow that experiments/NAME.yaml declares. Make one in each process, after any fork."""
+    """Runs the shadow that experiments/NAME.yaml declares. Make one in each process, after any fork.
+
+    Nothing here raises. A shadow that cannot start is a stopped one, and `stopped` says why.
+    """
 
     def __init__(self, name: str, *, project: str | os.PathLike[str] | None = None) -> None:
-        from liftgate.agent.shadow.dispatch import Dispatcher
-        from liftgate.design.project import Folder
-
-        self._dispatcher = Dispatcher(Folder.locate(Path(project) if project else None), name)
-        atexit.register(self.close, drain=False)
+        self._name = name
+        self._dispatcher: Dispatcher | None = None
+        self._failure: str | None = None
+        try:
+            self._start(project)
+        except Exception as error:
+            self._fail(error)
+        if self.stopped and not self._failure:
+            _warnings.warning("The shadow %s has stopped. %s", name, self.stopped)
 
     @property
     def stopped(self) -> str | None:
         """Why the shadow has stopped, if it has."""
-        return self._dispatcher.funnel.stopped
+        return (self._dispatcher.funnel.stopped if self._dispatcher else None) or self._failure
 
     def tee(
         self,
@@ -36,8 +51,11 @@ class Shadow:
     ) -> None:
         """Call it once production has answered, with None if that failed. It never blocks, raises or returns an answer.
 
-        Each of the answer's tool calls has `tool`, `arguments` and `result`. `user_id` is only there to be redacted.
+        Each of the answer's tool calls has `tool`, `arguments` and `result`.
+        `user_id` is redacted, and lets `forget` find the pair.
         """
+        if not self._dispatcher:
+            return
         try:
             production = production_run(answer, latency_ms)
             self._dispatcher.offer(request_id, request, production, user_id, datetime.now(UTC), wait=False)
@@ -47,13 +65,39 @@ class Shadow:
     def close(self, *, drain: bool = True) -> None:
         """Finish what is queued, or without `drain` count it as expired. At exit it is the latter."""
         atexit.unregister(self.close)
-        self._dispatcher.close(drain=drain)
+        try:
+            if self._dispatcher:
+                self._dispatcher.close(drain=drain)
+        except Exception as error:
+            self._fail(error)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _start(self, project: str | os.PathLike[str] | None) -> None:
+        from liftgate.agent.shadow import dispatch, funnel
+        from liftgate.design.project import Folder
+
+        folder = Folder.locate(Path(project) if project else None)
+        try:
+            self._dispatcher = dispatch.Dispatcher(folder, self._name)
+        except Exception as error:
+            # Without a readable design, or a writable folder, the warning is all there can be.
+            with suppress(Exception):
+                funnel.record_failed_start(folder, self._name, _reason(error))
+            raise
+        atexit.register(self.close, drain=False)
+
+    def _fail(self, error: Exception) -> None:
+        self._failure = _reason(error)
+        _warnings.warning("The shadow %s has stopped. %s", self._name, self._failure)
+
+
+def _reason(error: Exception) -> str:
+    return str(error) if isinstance(error, LiftgateError) else f"{type(error).__name__}: {error}"
 
 
 def production_run(answer: str | Answer | None, latency_ms: float | None) -> dict[str, Any]:
