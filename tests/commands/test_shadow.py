@@ -213,7 +213,7 @@ def test_an_edited_candidate_stops_the_shadow_and_not_the_service(project, caplo
     assert len(rows(project, "trials")) == 2
     assert project.command("shadow", "s", project.write("requests.jsonl", "")).code == 2
     check = project.run().check("s", "shadow_stopped")
-    assert (check.status, "candidate_digest" in check.message) == ("hold", True)
+    assert (check.status, "candidate_digest" in check.detail) == ("hold", True)
 
     project.write("variants/v2.yaml", {"prompt": "x"})
     with Shadow("s", project=project.root) as shadow:
@@ -236,6 +236,8 @@ def test_no_fault_of_the_project_raises_in_the_service(project, path, content):
     with Shadow("s", project=project.root) as shadow:
         shadow.tee("r", {"text": "hi"}, "Done.")
     assert shadow.stopped
+    # The logger tries again at exit.
+    (project.root / path).unlink()
 
 
 def wait_until(condition):

@@ -6,6 +6,7 @@ import logging
 import multiprocessing.util
 import os
 import threading
+import time
 import uuid
 import weakref
 from collections import defaultdict, deque
@@ -15,6 +16,7 @@ from pathlib import Path
 from typing import Any, Self
 
 SERVICE_FOLDER = "service"
+ROWS_BETWEEN_PAUSES = 50
 _warnings = logging.getLogger("liftgate")
 _open: "weakref.WeakSet[Logger]" = weakref.WeakSet()
 
@@ -73,7 +75,10 @@ class Logger:
         with self._writing:
             batch = list(self._rows.copy())
             rows = defaultdict(list)
-            for log, row in batch:
+            for number, (log, row) in enumerate(batch):
+                # Otherwise a turn would wait 5 ms for the interpreter's lock.
+                if number % ROWS_BETWEEN_PAUSES == 0:
+                    time.sleep(0)
                 try:
                     rows[log].append(self._values.read_row(log, row))
                 except ValueError as error:
