@@ -3,7 +3,7 @@ PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11; do \
 	$$p -c "import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))" 2>/dev/null && echo $$p && break; done)
 BIN := .venv/bin
 
-.PHONY: install install-spark demo test test-spark bench bench-spark docs lint wheel-check lock
+.PHONY: install install-spark demo test test-spark bench bench-spark docs lint wheel-check lock record-release
 
 install: .venv/installed
 
@@ -54,6 +54,10 @@ lint: install-spark
 
 wheel-check: install
 	$(BIN)/python .ci/check_install.py
+
+# Adds a release to the test of the promises in docs/compatibility.md.
+record-release: install
+	$(BIN)/python tests/releases/record.py $(or $(COMMIT),$(error Name the release: make record-release COMMIT=...))
 
 # Needs uv. The lock holds for every platform and for Python 3.11 and later.
 lock:
