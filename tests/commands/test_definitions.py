@@ -64,17 +64,3 @@ def test_the_schedule_asks_for_todays_partition(definitions):
     context = dg.build_schedule_context(scheduled_execution_time=now, repository_def=definitions.get_repository_def())
     (request,) = definitions.resolve_schedule_def("daily").evaluate_tick(context).run_requests
     assert request.partition_key == str(now.date())
-
-
-def test_the_sensor_asks_for_one_run_after_a_late_file(lopsided, definitions):
-    context = dg.build_sensor_context(instance=dg.DagsterInstance.ephemeral(), definitions=definitions)
-
-    def requests():
-        return len(definitions.resolve_sensor_def("late_files").evaluate_tick(context).run_requests)
-
-    lopsided.run()
-    assert requests() == 0
-    lopsided.write("logs/outcomes/_late.csv", "user_id,ts,event\n")
-    assert requests() == 0
-    lopsided.write("logs/outcomes/late.csv", "user_id,ts,event\n")
-    assert [requests(), requests()] == [1, 0]

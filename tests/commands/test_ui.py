@@ -8,11 +8,14 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from types import SimpleNamespace
 from urllib.request import Request, urlopen
 
 import dagster as dg
 import pytest
+from filelock import FileLock
 
+from helpers.projects import Project
 from helpers.scenarios import Scenario
 
 GRAPH = """{
@@ -26,14 +29,15 @@ LAUNCH = """mutation($given: LaunchBackfillParams!) {
 BACKFILL = """query($id: String!) {
   partitionBackfillOrError(backfillId: $id) { ... on PartitionBackfill { status runs { status } } }
 }"""
+STARTED = "{ runsOrError(filter: {statuses: [STARTED]}) { ... on Runs { results { id } } } }"
 DECISIONS = """{
   assetNodeOrError(assetKey: {path: ["decisions"]}) { ... on AssetNode {
     assetMaterializations { partition metadataEntries { ... on MarkdownMetadataEntry { mdStr } } } } }
 }"""
 
 
-def eventually(condition):
-    for _ in range(600):
+def eventually(condition, seconds=300):
+    for _ in range(2 * seconds):
         with suppress(OSError, LookupError, TypeError):
             if found := condition():
                 return found
@@ -41,8 +45,13 @@ def eventually(condition):
     pytest.fail("gave up waiting")
 
 
-@pytest.fixture
-def graphql(project):
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    return Project(tmp_path_factory.mktemp("ui"))
+
+
+@pytest.fixture(scope="module")
+def ui(project):
     s = Scenario("t")
     s.design(days=3)
     for day in range(3):
@@ -63,14 +72,18 @@ def graphql(project):
             return json.load(response)["data"]
 
     command = [sys.executable, "-m", "liftgate", "ui", "--project", project.root, "--port", str(port)]
-    with subprocess.Popen(command, start_new_session=True) as server:
+    # A script's `nohup liftgate ui &` starts it with these signals ignored.
+    in_background = ["sh", "-c", 'trap "" INT QUIT HUP; exec "$@"', "sh", *command]
+    with subprocess.Popen(in_background, start_new_session=True) as server:
         try:
-            yield ask
+            yield SimpleNamespace(ask=ask, server=server)
         finally:
-            os.killpg(server.pid, signal.SIGKILL)
+            with suppress(ProcessLookupError):
+                os.killpg(server.pid, signal.SIGKILL)
 
 
-def test_a_backfill_is_one_run_that_publishes_and_stays_in_the_projects_history(project, graphql):
+def test_a_backfill_is_one_run_that_publishes_and_stays_in_the_projects_history(project, ui):
+    graphql = ui.ask
     graph = eventually(lambda: (found := graphql(GRAPH))["assetNodes"] and found)
     (repository,) = graph["repositoriesOrError"]["nodes"]
     assert repository["schedules"] == [{"scheduleState": {"status": "RUNNING"}}]
@@ -90,3 +103,20 @@ def test_a_backfill_is_one_run_that_publishes_and_stays_in_the_projects_history(
     assert set(days) <= {one["partition"] for one in shown}
     assert "| ship |" in str(shown[0]["metadataEntries"])
     assert (project.root / ".liftgate/dagster/history/runs.db").exists()
+
+
+def living_processes(session):
+    listed = subprocess.run(["ps", "-o", "stat=,args=", "--sid", str(session)], capture_output=True, text=True)
+    return [line for line in listed.stdout.splitlines() if not line.startswith("Z")]
+
+
+def test_sigterm_stops_it_with_its_children_while_a_run_is_under_way(project, ui):
+    graph = eventually(lambda: (found := ui.ask(GRAPH))["assetNodes"] and found)
+    given = {"assetSelection": [node["assetKey"] for node in graph["assetNodes"]], "partitionNames": ["2026-03-02"]}
+    # While the lock is held here, the run cannot end by itself.
+    with FileLock(project.folder.lock):
+        ui.ask(LAUNCH, given=given)
+        eventually(lambda: ui.ask(STARTED)["runsOrError"]["results"])
+        ui.server.terminate()
+        ui.server.wait(90)
+        eventually(lambda: not living_processes(ui.server.pid), seconds=10)

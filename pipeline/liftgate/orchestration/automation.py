@@ -1,23 +1,18 @@
 """What starts runs when nobody does."""
 
-from collections.abc import Sequence
 from datetime import UTC, datetime
 
 import dagster as dg
 
 from liftgate.design.project import Folder, load_project
 from liftgate.errors import LiftgateError
-from liftgate.orchestration.stamps import inputs_stamp, is_published, whole_stamp
+from liftgate.orchestration.attempts import INPUTS, Attempts, fail_killed_runs
+from liftgate.orchestration.stamps import inputs_stamp, is_published
 from liftgate.progress import silently
 from liftgate.report.markdown import decisions_table
 from liftgate.warehouse.publishing.reader import read_latest
 
 SENSOR_SECONDS = 300
-UNFINISHED: Sequence[dg.DagsterRunStatus] = [
-    dg.DagsterRunStatus.QUEUED,
-    dg.DagsterRunStatus.STARTING,
-    dg.DagsterRunStatus.STARTED,
-]
 
 
 def daily_schedule(job_name: str) -> dg.ScheduleDefinition:
@@ -40,20 +35,25 @@ def late_files_sensor(job_name: str, folder: Folder) -> dg.SensorDefinition:
         job_name=job_name, minimum_interval_seconds=SENSOR_SECONDS, default_status=dg.DefaultSensorStatus.RUNNING
     )
     def late_files(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
-        """Runs when a log file, a design or a price has changed, or a day has ended in a design's zone."""
+        """Runs when a log file, a design or a price has changed, a day has ended, or the last run failed."""
         now = datetime.now(UTC)
         try:
             inputs = inputs_stamp(load_project(folder), now.date(), now)
         except LiftgateError as problem:
             return dg.SkipReason(str(problem))
-        if is_published(folder, inputs):
-            return dg.SkipReason("Nothing has changed since the last run.")
-        if context.instance.get_run_ids(dg.RunsFilter(statuses=UNFINISHED), limit=1):
+        fail_killed_runs(context.instance, folder)
+        attempts = Attempts(context.instance, folder, inputs)
+        if attempts.is_under_way:
             return dg.SkipReason("A run is under way.")
-        if context.cursor == (stamp := whole_stamp(folder, inputs)):
-            return dg.SkipReason("Nothing has changed since a run that did not finish its work. See its logs.")
-        context.update_cursor(stamp)
-        return dg.RunRequest(partition_key=now.date().isoformat())
+        if is_published(folder, inputs) and not attempts.is_behind:
+            return dg.SkipReason("Nothing has changed since the last run.")
+        if (retry_at := attempts.retry_at) and now < retry_at:
+            return dg.SkipReason(
+                "The last runs did not finish their work, and nothing has changed since. Their logs say why. "
+                f"The next try is at {retry_at:%Y-%m-%d %H:%M} UTC, or as soon as an input changes."
+            )
+        # The run tags itself with what it reads. This counts a run that fails before it gets that far.
+        return dg.RunRequest(partition_key=now.date().isoformat(), tags={INPUTS: inputs})
 
     return late_files
 

@@ -10,9 +10,10 @@ import dagster as dg
 from liftgate.design.project import Folder, load_project
 from liftgate.errors import LiftgateError
 from liftgate.orchestration.assets import input_assets, result_assets
+from liftgate.orchestration.attempts import project_tag, tagged_run
 from liftgate.orchestration.automation import daily_schedule, evaluation_job, late_files_sensor
 from liftgate.orchestration.models import model_assets
-from liftgate.orchestration.run import Run, locked_run
+from liftgate.orchestration.run import Run
 from liftgate.progress import Progress, silently
 from liftgate.warehouse.dbt_runner import DbtProject
 
@@ -34,12 +35,13 @@ def build_definitions(folder: Folder, progress: Progress = silently, earliest: d
         tags = context.run.tags if context.run else {}
         last_partition = tags.get("dagster/asset_partition_range_end") or tags.get("dagster/partition")
         day = date.fromisoformat(last_partition) if last_partition else datetime.now(UTC).date()
-        with locked_run(folder, day, progress) as current:
+        with tagged_run(context, folder, day, progress) as current:
             yield current
 
     models = model_assets(partitions, DbtProject(folder))
     marts = [spec.key for spec in models.specs if spec.group_name in ("marts", "suites")]
-    job = dg.define_asset_job(JOB, description="Brings every experiment up to the partition's day, and publishes.")
+    description = "Brings every experiment up to the partition's day, and publishes."
+    job = dg.define_asset_job(JOB, description=description, tags=project_tag(folder))
     return dg.Definitions(
         assets=[*input_assets(partitions), models, *result_assets(partitions, marts)],
         jobs=[job, evaluation_job(folder)],

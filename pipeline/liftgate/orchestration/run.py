@@ -1,6 +1,6 @@
 """One run's view of a project. The assets share it, so that all see the same designs under the same lock."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import UTC, date, datetime
@@ -40,10 +40,13 @@ from liftgate.warehouse.working import Connection
 
 
 @contextmanager
-def locked_run(folder: Folder, day: date, progress: Progress) -> Iterator["Run"]:
+def locked_run(
+    folder: Folder, day: date, progress: Progress, on_lock: Callable[[], None] = lambda: None
+) -> Iterator["Run"]:
     """Waits for any other run."""
     folder.design_files()
     with waiting_lock(folder.lock, lambda: progress("Waiting for another run to finish", "")):
+        on_lock()
         run = Run(folder, day, progress)
         with closing(run.engine):
             yield run

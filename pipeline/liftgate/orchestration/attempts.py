@@ -1,0 +1,91 @@
+"""What Dagster's history says of a project's runs. It is kept in their tags."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import UTC, date, datetime, timedelta
+from itertools import takewhile
+
+import dagster as dg
+from filelock import FileLock, Timeout
+
+from liftgate.design.project import Folder
+from liftgate.orchestration.run import Run, locked_run
+from liftgate.orchestration.stamps import is_published
+from liftgate.progress import Progress
+
+PROJECT, INPUTS, STATE = "liftgate/project", "liftgate/inputs", "liftgate/state"
+LOCKED, PUBLISHED, UNPUBLISHED = "locked", "published", "unpublished"
+STARTED: Sequence[dg.DagsterRunStatus] = [
+    dg.DagsterRunStatus.STARTING,
+    dg.DagsterRunStatus.STARTED,
+    dg.DagsterRunStatus.CANCELING,
+]
+FIRST_WAIT = timedelta(hours=1)
+# The inputs change with each day, so no wait needs to double more often than this.
+RECENT_RUNS = 8
+
+
+def project_tag(folder: Folder) -> dict[str, str]:
+    """Several projects may share one deployment."""
+    return {PROJECT: hashlib.sha256(bytes(folder.root)).hexdigest()[:16]}
+
+
+@contextmanager
+def tagged_run(context: dg.InitResourceContext, folder: Folder, day: date, progress: Progress) -> Iterator[Run]:
+    def tag(tags: dict[str, str]) -> None:
+        if context.instance and context.run:
+            context.instance.add_run_tags(context.run.run_id, tags)
+
+    with locked_run(folder, day, progress, on_lock=lambda: tag(project_tag(folder) | {STATE: LOCKED})) as run:
+        tag({INPUTS: run.inputs})
+        try:
+            yield run
+        finally:
+            tag({STATE: PUBLISHED if is_published(folder, run.inputs) else UNPUBLISHED})
+
+
+def fail_killed_runs(instance: dg.DagsterInstance, folder: Folder, *, is_starting: bool = False) -> None:
+    """A run that died with its server still looks started, and would hold up the queue for ever.
+
+    The system frees a dead process's lock, so a run that claims a free lock is dead. While Dagster `is_starting`,
+    so is a run that never took the lock.
+    """
+    tags = {} if is_starting else project_tag(folder) | {STATE: LOCKED}
+    with suppress(Timeout), FileLock(folder.lock, timeout=0):
+        for run in instance.get_runs(dg.RunsFilter(statuses=STARTED, tags=tags)):
+            instance.report_run_failed(run, "The process of this run was stopped while the run was under way.")
+
+
+class Attempts:
+    """The project's recent runs, as attempts to publish today's inputs."""
+
+    def __init__(self, instance: dg.DagsterInstance, folder: Folder, inputs: str) -> None:
+        self._inputs = inputs
+        self._newest_first = instance.get_run_records(dg.RunsFilter(tags=project_tag(folder)), limit=RECENT_RUNS)
+
+    @property
+    def is_under_way(self) -> bool:
+        return any(not record.dagster_run.is_finished for record in self._newest_first)
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether Dagster shows a failure, or the checks of other inputs, whatever has been published since."""
+        return any(not (self._read_inputs(one) and self._published(one)) for one in self._newest_first[:1])
+
+    @property
+    def retry_at(self) -> datetime | None:
+        """One failure may be bad luck, and is retried at once. After that the wait doubles each time."""
+        failures = list(takewhile(lambda one: self._read_inputs(one) and not self._published(one), self._newest_first))
+        if len(failures) < 2:
+            return None
+        ended = datetime.fromtimestamp(failures[0].end_time or failures[0].update_timestamp.timestamp(), UTC)
+        doubling: int = 2 ** (len(failures) - 2)
+        return ended + FIRST_WAIT * doubling
+
+    def _read_inputs(self, record: dg.RunRecord) -> bool:
+        return record.dagster_run.tags.get(INPUTS) == self._inputs
+
+    @staticmethod
+    def _published(record: dg.RunRecord) -> bool:
+        return record.dagster_run.is_success and record.dagster_run.tags.get(STATE) == PUBLISHED
