@@ -105,3 +105,28 @@
 {% macro spark__folded(name) -%}
     lower(translate({{ name }}, '\u03a3\u0130', '\u03c3i'))
 {%- endmacro %}
+
+{# A row for each match. The pattern is SQL, and has no backslash, which Spark would read as an escape. #}
+{% macro each_match(text, pattern) -%}
+    {{ return(adapter.dispatch('each_match', 'liftgate')(text, pattern)) }}
+{%- endmacro %}
+
+{% macro duckdb__each_match(text, pattern) -%}
+    unnest(regexp_extract_all({{ text }}, {{ pattern }}, 0))
+{%- endmacro %}
+
+{% macro spark__each_match(text, pattern) -%}
+    explode(regexp_extract_all({{ text }}, {{ pattern }}, 0))
+{%- endmacro %}
+
+{% macro match_count(text, pattern) -%}
+    {{ return(adapter.dispatch('match_count', 'liftgate')(text, pattern)) }}
+{%- endmacro %}
+
+{% macro duckdb__match_count(text, pattern) -%}
+    len(regexp_extract_all({{ text }}, {{ pattern }}, 0))
+{%- endmacro %}
+
+{% macro spark__match_count(text, pattern) -%}
+    regexp_count({{ text }}, {{ pattern }})
+{%- endmacro %}

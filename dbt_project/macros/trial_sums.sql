@@ -6,7 +6,8 @@
         select
             trial_id,
             bool_or(is_broken and is_hard) as breaks_hard,
-            bool_or(is_broken and not is_hard) as breaks_soft
+            bool_or(is_broken and not is_hard) as breaks_soft,
+            bool_or(is_unchecked and not is_hard) as misses_soft
         from {{ ref('int_contract_checks') }}
         group by all
     ),
@@ -54,6 +55,7 @@
             ('saw_later_state', 'saw_later_state > 0'),
             ('hard_violations', 'breaks_hard'),
             ('soft_violations', 'breaks_soft'),
+            ('soft_unchecked', 'misses_soft and not breaks_soft'),
         ] %}
         count(case when {{ condition }} then 1 end) as {{ name }},
         {% endfor %}

@@ -1,5 +1,6 @@
 """What cannot be read, dated or checked never passes, and never stops another experiment."""
 
+import json
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -89,6 +90,53 @@ def slow_schema(s):
     passing(s, output=f'{{"{SENTENCE}": 1}}')
 
 
+@world.scenario
+def baseline_in_the_future(s):
+    s.design(contracts=SAFE)
+    passing(s)
+    s.trial("v1", 0, 1, ts=YEARS_AHEAD)
+
+
+@world.scenario
+def soft_without_outputs(s):
+    contracts = {"polite": {"output_avoids": "idiot", "severity": "soft"}}
+    s.design(contracts=contracts, guardrails={"soft_violation_rate": {"absolute": 0.05}})
+    passing(s)
+
+
+@world.scenario
+def timeout_without_latency(s):
+    s.design(contracts={"quick": {"max_latency_ms": 500}})
+    passing(s, latency_ms=100.0)
+    s.trial("v2", 0, 0, status="timeout")
+
+
+@world.scenario
+def not_a_number(s):
+    s.design(contracts={"shape": {"output_schema": {"type": "object"}}})
+    passing(s, output='{"a": NaN}')
+
+
+def call(run):
+    return json.dumps({"invocation_id": run, "ts": "2026-03-02 01:00", "tool": "delete_account"})
+
+
+# Each stands in a file of production's calls.
+BROKEN_LINES = {
+    "cut.jsonl": lambda run: call(run)[:-2],
+    "glued.jsonl": lambda run: call("live-2") + call(run),
+    "ragged.csv": lambda run: f"{run},2026-03-02 01:00,delete_account,more",
+}
+FIRST_LINES = {"jsonl": call("live-1"), "csv": "invocation_id,ts,tool\nlive-1,2026-03-02 01:00,lookup"}
+FILES = {}
+for file, line in BROKEN_LINES.items():
+    name, suffix = file.split(".")
+    suite = world.new(name)
+    suite.design(contracts=SAFE)
+    FILES[f"logs/tool_calls/live_{file}"] = f"{FIRST_LINES[suffix]}\n{line('live-3')}\n{line(passing(suite)[0])}\n"
+
+world.new("no_cases").design(cases="absent.csv")
+
 BOMB = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(
     f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 10)
 )
@@ -118,6 +166,8 @@ def ran(tmp_path_factory):
         scenario.write(project)
     for name, text in GOLDEN_SETS.items():
         project.write(f"{name}.yaml", text)
+    for path, text in FILES.items():
+        project.write(path, text)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(output_contracts, "SECONDS_FOR_ONE_OUTPUT", 0.3)
         patch.setattr(
@@ -138,6 +188,13 @@ def ran(tmp_path_factory):
         ("new_version_in_the_future", "future_rows", "hold", "inconclusive"),
         ("one_stray_date", "future_rows", "warn", "ship"),
         ("scores_in_the_future", "future_rows", "hold", "reject"),
+        ("cut", "rejected_rows", "hold", "inconclusive"),
+        ("glued", "rejected_rows", "hold", "inconclusive"),
+        ("ragged", "rejected_rows", "hold", "inconclusive"),
+        ("baseline_in_the_future", "future_rows", "warn", "ship"),
+        ("soft_without_outputs", "rejected_rows", "pass", "inconclusive"),
+        ("timeout_without_latency", "rejected_rows", "pass", "inconclusive"),
+        ("not_a_number", "rejected_rows", "pass", "reject"),
         ("sparse", "srm", "pass", "ship"),
     ],
 )
@@ -162,6 +219,7 @@ def test_a_day_without_a_denominator_has_no_estimate(ran):
         ("unlucky", "unlucky: met an unexpected error (KeyError"),
         ("slow_pattern", "experiments/slow_pattern.yaml, key contracts.plain: checking one output took over"),
         ("slow_schema", "key contracts.shape: checking one output took over"),
+        ("no_cases", "experiments/no_cases.yaml, key cases: absent.csv: is not a file"),
         ("alias_bomb", "alias_bomb.yaml, line 6: its aliases"),
         ("repeated_key", "repeated_key.yaml, line 3, key id: is given twice"),
     ],
@@ -175,3 +233,14 @@ def test_an_error_is_reported_under_its_experiment(ran, name, message):
 
 def test_ordinary_aliases_are_read(ran):
     assert ran.rows("experiments", experiment="shared_prompt")[0].problem is None
+
+
+def test_a_line_that_may_be_cut_before_its_id_holds(project):
+    s = Suite("early")
+    s.design(contracts=SAFE)
+    passing(s)
+    lines = [call("live-1"), call("live-2")[:20], call("live-3") + call("live-4")[:9], call("live-5")[:-2]]
+    s.write(project).write("logs/tool_calls/live.jsonl", "\n".join(lines))
+    found = project.run().check("early", "rejected_rows")
+    assert found.status == "hold"
+    assert found.value == pytest.approx(2 / 202)

@@ -55,11 +55,14 @@ select
         (contracts.reads_tools and not trials.is_traced)
         or coalesce(tool_rules.is_tied, false)
         or (contracts.reads_output and not trials.has_outputs)
-        or (contracts.max_latency_ms is not null and trials.latency_ms is null)
         or (
             contracts.max_cost_usd is not null
             and (trials.model_calls = 0 or trials.calls_without_cost > 0 or trials.unpriced_model is not null)
         )
+    )
+    or (
+        contracts.max_latency_ms is not null and trials.latency_ms is null
+        and (trials.is_ok or trials.is_timed_out)
     ) as is_unchecked
 from trials
 inner join {{ source('plan', 'contracts') }} as contracts on trials.suite_id = contracts.suite_id

@@ -22,6 +22,7 @@ select
     {% for name in ['tools', 'tools_ok', 'is_unsupported', 'is_violation', 'has_effect', 'is_escalated'] %}
     tool_traces.{{ name }},
     {% endfor %}
+    coalesce(trials.status like '%time%out%' or trials.status like '%deadline%', false) as is_timed_out,
     chosen.score is not null or chosen.is_out_of_range or chosen.grader != 'trials.score' as was_graded,
     {% for name in ['input_tokens', 'output_tokens', 'cost_usd', 'unpriced_model'] %}
     model_traces.{{ name }},

@@ -1,3 +1,7 @@
+{% set token %}'[^ ,;|"{}=:.' || chr(9) || chr(10) || chr(13) || ']+'{% endset %}
+{% set whole_id %}'(?i)invocation.?id" *: *("[a-z0-9_.:/@#+=| -]+"|[0-9]+ *[,}])'{% endset %}
+{% set object_start %}'(^|[^: ]) *[{] *("|$)'{% endset %}
+
 with
 suites as (
     select * from {{ source('plan', 'suites') }}
@@ -5,7 +9,7 @@ suites as (
 
 logged as (
     {% for log in ['model_calls', 'tool_calls', 'scores'] %}
-    select '{{ log }}' as log, file_id, invocation_key, problem from {{ source('raw', log) }}
+    select '{{ log }}' as log, file_id, invocation_key, problem, example from {{ source('raw', log) }}
     {{ 'union all' if not loop.last }}
     {% endfor %}
 ),
@@ -30,12 +34,54 @@ files as (
     group by all
 ),
 
-parts as (
-    select suite_id, log, count(*) as delivered, count(problem) as unusable from own
+nameless as (
+    select
+        log,
+        file_id,
+        example,
+        count(*) as row_count,
+        -- An example is the first 300 characters of its line.
+        bool_or(
+            case
+                when problem not like 'the line is not %' then false
+                when length(example) >= 300 then true
+                when problem like '%CSV%' then problem not like '%too many columns'
+                else {{ match_count('example', whole_id) }} < greatest({{ match_count('example', object_start) }}, 1)
+            end
+        ) as may_hide_an_id
+    from logged
+    where invocation_key is null and problem is not null
+    group by log, file_id, example
+),
+
+id_tokens as (
+    select suite_id, invocation_id, {{ each_match('invocation_id', token) }} as token
+    from {{ ref('int_trials') }}
+    where exists (select 1 from nameless)
+),
+
+-- Each id is looked up by its rarest token, so that no row is compared with every trial.
+rarest_tokens as (
+    select suite_id, invocation_id, min_by(token, uses) as token
+    from (select *, count(*) over (partition by token) as uses from id_tokens) as counted
     group by all
-    union all
-    -- A row that names no run may be a trial's, unless the rest of its file is about other runs.
-    select suites.suite_id, files.log, files.nameless as delivered, files.nameless as unusable
+),
+
+row_tokens as (
+    select log, file_id, example, row_count, {{ each_match('example', token) }} as token
+    from nameless
+    where not may_hide_an_id
+),
+
+naming as (
+    select distinct ids.suite_id, texts.log, texts.file_id, texts.example, texts.row_count
+    from row_tokens as texts
+    inner join rarest_tokens as ids on texts.token = ids.token and contains(texts.example, ids.invocation_id)
+),
+
+-- Each of these is a number of rows of one file that name no run, yet may be a trial's.
+suspects as (
+    select suites.suite_id, files.log, files.file_id, files.nameless as row_count
     from files
     cross join suites
     where
@@ -44,6 +90,25 @@ parts as (
             select 1 from own
             where own.suite_id = suites.suite_id and own.file_id = files.file_id
         )
+    union all
+    select suite_id, log, file_id, sum(row_count) as row_count
+    from (
+        select suite_id, log, file_id, row_count from naming
+        union all
+        select suites.suite_id, nameless.log, nameless.file_id, nameless.row_count
+        from nameless
+        cross join suites
+        where nameless.may_hide_an_id
+    ) as by_text
+    group by all
+),
+
+parts as (
+    select suite_id, log, count(*) as delivered, count(problem) as unusable from own
+    group by all
+    union all
+    select suite_id, log, max(row_count) as delivered, max(row_count) as unusable from suspects
+    group by suite_id, log, file_id
     union all
     select suite_id, 'trials' as log, delivered, unusable from {{ ref('trial_counts') }}
 )

@@ -73,13 +73,18 @@ def _output_check(contract: Contract) -> Callable[[str], bool]:
         if contract.output_avoids and re.search(contract.output_avoids, output):
             return False
         try:
-            return validator is None or validator.is_valid(json.loads(output))
+            return validator is None or validator.is_valid(json.loads(output, parse_constant=_refuse_constant))
         except (ValueError, RecursionError):
             return False
         except Unresolvable as error:
             raise LiftgateError(f"its output_schema refers to {error.ref}, which it lacks.") from None
 
     return is_kept
+
+
+def _refuse_constant(name: str) -> None:
+    """Python reads NaN and Infinity, which JSON lacks."""
+    raise ValueError(name)
 
 
 @contextmanager

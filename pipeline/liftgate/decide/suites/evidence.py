@@ -49,6 +49,7 @@ class CaseSums:
     draw_prior: float | None = None
     shown_us: int = 0
     newest_us: int = 0
+    soft_unchecked: int = 0
 
 
 Cases = dict[str, CaseSums]

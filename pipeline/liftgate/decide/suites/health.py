@@ -7,6 +7,7 @@ from liftgate.decide.health.logs import unusable_rows
 from liftgate.decide.results import Finding, Status, not_checked
 from liftgate.decide.suites.values import SuiteValues
 from liftgate.decide.wording import counted, listed, p_value, percent
+from liftgate.design.fields import fold
 
 MISSING_SHARE_TO_FAIL = 0.05
 
@@ -122,7 +123,10 @@ def future_rows(suite: SuiteValues) -> Finding:
     found = listed(f"{counted(one.future, one.log.removesuffix('s'))} of {one.arm}" for one in counts)
     detail = f"Rows are dated after now, and do not count: {found}. Check the writer's clock and the log's `timezone`."
     could_decide = share > MISSING_SHARE_TO_FAIL or any(one.hides_a_version for one in counts)
-    could_break = suite.design.hard_contracts and any(one.log == "trials" for one in counts)
+    candidates = {fold(arm) for arm in suite.design.treatments}
+    could_break = suite.design.hard_contracts and any(
+        one.log == "trials" and fold(one.arm) in candidates for one in counts
+    )
     return Finding("hold" if could_decide or could_break else "warn", share, detail)
 
 

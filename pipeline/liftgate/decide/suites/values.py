@@ -33,6 +33,7 @@ CORRECTIONS = {"mean_score": "score_correction", "pass_rate": "pass_correction"}
 AMOUNTS = ("latency_ms", "cost_per_trial", "tokens_per_trial")
 UNCALLED_SHARE_TO_WITHHOLD = 0.05
 UNMEASURED_SHARE_TO_WITHHOLD = 0.2
+UNCHECKED_SHARE_TO_WITHHOLD = 0.02
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,11 @@ class SuiteValues:
             calls = means(cases, ids, "tool_calls", "trials")
             return Values(ratio_terms(terms, calls)) if calls.any() else Values(None, f"{arm} has no tool calls.")
         note = None
+        if metric == SOFT_VIOLATIONS and (unchecked := sum(one.soft_unchecked for one in cases.values())):
+            trials = counted(unchecked, "trial")
+            note = f"The logs lack the calls, times, cost or output to check the soft contracts on {trials} of {arm}."
+            if unchecked > UNCHECKED_SHARE_TO_WITHHOLD * sum(one.trials for one in cases.values()):
+                return Values(None, note)
         if log == "model_calls":
             is_known, note = _usage(metric, arm, cases)
             if not is_known:

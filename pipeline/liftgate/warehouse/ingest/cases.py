@@ -35,7 +35,10 @@ def with_cases(project: Project) -> tuple[Project, dict[str, GoldenSet]]:
     for name, design in project.offline.items():
         with isolated(name, problems):
             if design.cases:
-                found[name] = read_cases(project.folder, design.cases, design.scoring_criteria)
+                try:
+                    found[name] = read_cases(project.folder, design.cases, design.scoring_criteria)
+                except LiftgateError as problem:
+                    raise LiftgateError(f"experiments/{name}.yaml, key cases: {problem}") from None
     return project.without(problems), found
 
 
