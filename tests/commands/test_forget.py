@@ -16,6 +16,7 @@ from liftgate.warehouse.engines.choice import engine_of
 from liftgate.warehouse.ingest.sync import sync_log
 from liftgate.warehouse.privacy.editing import DRAFT_PREFIX, EditableFile
 from liftgate.warehouse.privacy.erasing import expiring, forgetting
+from liftgate.warehouse.privacy.mentions import Mentions
 
 USER, WORDS = "t-gone@example.com", "my own words"
 
@@ -220,3 +221,17 @@ def test_pairs_without_a_user_hash_are_found_through_a_request_log(project):
     second = project.write("b.jsonl", '{"request_id": "r3", "user_id": "42"}\n')
     assert project.command("forget", "42", "--yes", "--requests", first, "--requests", second).code == 0
     assert requests_left(project) == {"r2"}
+
+
+@pytest.mark.parametrize("text", ["mary.{}", "{}.au", "x+{}", "o'{}", "x-{}", "{}-mail.org", "x%2B{}"])
+def test_a_longer_address_is_another_users(text):
+    assert not Mentions("ann@example.com").are_in(text.format("ann@example.com"))
+
+
+@pytest.mark.parametrize("address", ["ann@example.com", "ann%40example.com", "ANN@EXAMPLE.COM"])
+@pytest.mark.parametrize("text", ["Ask {}.", "Ask {}. Thanks", "'{}'", "?to={}&a=1", "to%3D{}"])
+def test_an_address_goes_however_it_is_written(text, address):
+    mentions, written = Mentions("ann@example.com"), text.format(address)
+    assert mentions.blot(written) == text.format("[forgotten]")
+    assert mentions.may_be_in(written)
+    assert duckdb.execute("select regexp_matches(?, ?)", [written, mentions.pattern]).fetchone() == (True,)

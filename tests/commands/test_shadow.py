@@ -131,10 +131,11 @@ def test_writes_ports_and_secrets_do_not_get_through_and_each_attempt_is_reporte
     assert SECRET not in str(rows(project, "trials"))
 
 
-def test_only_allowed_fields_pass_redacted_and_a_failure_stops_it(project):
+def test_only_allowed_fields_pass_redacted_and_a_failure_stops_it(project, monkeypatch):
+    monkeypatch.setenv("DB_PASS", SECRET)
     details = {
         "Authorization": "Bearer abc",
-        "note": ["Ticket T-77 of user-0042, +44 20 7946 0958"],
+        "note": ["Ticket T-77 of user-0042, +44 20 7946 0958", SECRET],
         "card": 4111111111111111,
     }
     request = {"text": "I am a@example.com, key sk-abcdefghijklmnop", "details": details, "address": "1 High St"}
@@ -143,7 +144,7 @@ def test_only_allowed_fields_pass_redacted_and_a_failure_stops_it(project):
     production, candidate = rows(project, "trials")
     seen = {
         "text": "I am [email], key [credential]",
-        "details": {"note": ["Ticket [redacted] of [user], [phone]"], "card": "[card]"},
+        "details": {"note": ["Ticket [redacted] of [user], [phone]", "[credential]"], "card": "[card]"},
     }
     assert (json.loads(candidate["output"]), production["output"]) == ([seen, "s"], "Sent to [email].")
     assert "request-1" not in str(candidate)

@@ -48,6 +48,15 @@ def test_a_key_is_known_by_its_prefix(prefix):
         ("the token is x9y8z7", "the [credential]"),
         ("postgres://app:p@ss@localhost:5432/db", "postgres://[credential]@localhost:5432/db"),
         ("redis://:hunter2@cache", "redis://[credential]@cache"),
+        ("postgres://app:p@ss/w0rdXY@db", "postgres://[credential]@db"),
+        ([["Authorization", "Token abcdef1234567890"]], [["Authorization", "[credential]"]]),
+        ({"name": "password", "value": "S3cr3tPw99"}, {"name": "password", "value": "[credential]"}),
+        ("<password>S3cr3tPw99</password>", "[credential]</password>"),
+        ("login --password S3cr3tPw99 now", "login [credential] now"),
+        ("curl -u admin:S3cr3tPw99 -v", "curl [credential] -v"),
+        ("Cookie: a=1; sessionid=abcdef1234567890abcdef sent", "[credential] sent"),
+        ("/a?sig=abcdef1234567890abcd&b=1", "/a?[credential]&b=1"),
+        ("to=bob%40example.com", "to=[email]"),
         ("Basic dXNlcjpwYXNz", "[credential]"),
         (f"bearer {BODY}", "[credential]"),
         ("Authorization: Bearer abc", "[credential]"),
@@ -66,6 +75,8 @@ def test_a_secret_goes_whole(text, expected):
         "My password is incorrect, and the token is expired. The secret is patience.",
         "hf_hub_download, pk_customer_id and an xai-powered-assistant",
         "max_tokens: 500",
+        "https://example.com:8080/@ann, sort -u names, --max-tokens 500, cookie: chocolate",
+        ["I forgot my password", "Please help"],
         "https://example.com:8080/a?b=c",
         "from 2026-03-02 2026-03-09, at 1772445600001, 0.4111111111111111",
         "order 4111111111111112",
@@ -74,6 +85,11 @@ def test_a_secret_goes_whole(text, expected):
 )
 def test_ordinary_text_is_left_alone(text):
     assert clean(text) == text
+
+
+def test_known_values_are_found_in_other_spellings():
+    cleaned = Redactor([], ["p@ss w/rd+99"]).clean("p%40ss+w%2Frd%2b99 of USER-0042", "user-0042")
+    assert cleaned == "[credential] of [user]"
 
 
 class Tag(Enum):
@@ -96,6 +112,12 @@ def eligible(request, **rules):
         ],
         *[({"opted_out": one}, False) for one in (1, 1.0, True, "1", "TRUE ", "yes", np.True_, Decimal(1), [True])],
         ({"user": {"optedOut": True}}, False),
+        *[({"tags": one, "Tags": "minor"}, False) for one in ("", "billing")],
+        ({"tags": None, "meta": [{"tags": "minor"}]}, False),
+        ({"account_id": 42}, False),
+        ({"meta.account.id": 42}, False),
+        ({"tags": "minor\u200b"}, False),
+        ({"hashtags": "minor"}, True),
         ({"account": {"id": 42.0}}, False),
         ({"account": [{"id": 1}, {"id": "42"}]}, False),
         *[({"tags": one}, None) for one in ({"minor": True}, [{"name": "minor"}], object(), b"minor")],

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 SECRET_NAME = re.compile("(KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL)S?(_|$)", re.IGNORECASE)
 CREDENTIAL = re.compile(r"authorization|cookie|passw(or)?d|secret|credential|(api|access|private).?key|token$", re.I)
 """Matches the name of a field that holds one."""
+SHORT_SECRET_NAME = re.compile("(^|_)(PASS|PASSWD|PASSPHRASE|PW|AUTH)(_|$)|_PWD(_|$)", re.IGNORECASE)
+"""A shadow redacts these too. They are apart because SECRET_NAME also decides which variant files load."""
 SHORTEST_SECRET = 8
 
 

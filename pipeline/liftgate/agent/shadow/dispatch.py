@@ -17,7 +17,7 @@ from liftgate.agent.shadow.pairs import Invocation, PairLog
 from liftgate.agent.shadow.process import Attempt, CandidateProcess, Row
 from liftgate.agent.shadow.sampling import is_sampled, pair_key
 from liftgate.design.project import Folder, load_project
-from liftgate.design.secrets import SECRET_NAME, secret_values
+from liftgate.design.secrets import SECRET_NAME, SHORT_SECRET_NAME, secret_values
 from liftgate.design.shadow import ShadowDesign
 from liftgate.design.variants import load_variant
 from liftgate.errors import LiftgateError
@@ -54,6 +54,7 @@ class Dispatcher:
         if unset := [source for source in design.env.values() if source not in os.environ]:
             raise LiftgateError(f"experiments/{name}.yaml, key env: the variable {unset[0]} is not set.")
         keys = [source for name, source in design.env.items() if SECRET_NAME.search(name)]
+        keys += filter(SHORT_SECRET_NAME.search, os.environ)
         self.funnel, self.filter = (
             Funnel(folder, design),
             PrivacyFilter(design.redact, secret_values(os.environ, *keys)),

@@ -1,13 +1,13 @@
 """Whether a request may be copied. When in doubt, it may not."""
 
 import re
+import unicodedata
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 from decimal import Decimal
 from typing import Any
 
-from liftgate.design.log_columns import column_key
 from liftgate.design.shadow import ShadowDesign
 from liftgate.logs.values import as_id, plain
 
@@ -31,13 +31,13 @@ def is_eligible(design: ShadowDesign, request: Mapping[str, Any]) -> bool:
 
 
 def _excludes(request: Mapping[str, Any], name: str, listed: Sequence[str]) -> bool:
-    values = _scalars(name, list(_at(request, name)) or list(_anywhere(request, column_key(name))) or [None])
+    values = _scalars(name, [*_at(request, name), *_anywhere(request, _letters(name))] or [None])
     parts = [part for value in values for part in _parts(value)]
-    if any(_equals(value, one, FLAG_WORDS) for value in (*values, *parts) for one in listed):
+    if any(_equals(_visible(value), str(_visible(one)), FLAG_WORDS) for value in (*values, *parts) for one in listed):
         return True
     # Nothing says whether `opted_out: 2`, or a date, is true.
     is_flag = all(_folded(one) in ("true", "false") for one in listed)
-    if is_flag and any(_folded(value) not in (*FLAG_WORDS, "", "none", "null") for value in values):
+    if is_flag and any(_folded(_visible(value)) not in (*FLAG_WORDS, "", "none", "null") for value in values):
         raise Incomparable(name)
     return False
 
@@ -58,13 +58,35 @@ def _at(value: object, path: str) -> Iterator[object]:
         yield object()
 
 
-def _anywhere(request: Mapping[str, Any], key: str, outer: str = "") -> Iterator[object]:
-    """The field under another spelling, such as `optedOut`, or inside a nested mapping."""
-    for name, value in request.items():
-        if f".{(path := outer + column_key(str(name)))}".endswith(f".{key}"):
-            yield value
-        elif isinstance(value, Mapping):
-            yield from _anywhere(value, key, f"{path}.")
+def _anywhere(value: object, key: str, paths: Sequence[str] = ()) -> Iterator[object]:
+    """The field at any depth and in any spelling: `user.opted_out` is also `userOptedOut`.
+
+    `paths` lead here from each outer level.
+    """
+    if isinstance(value, Mapping):
+        for name, item in value.items():
+            longer = paths
+            for part in str(name).split("."):
+                longer = [path + _letters(part) for path in (*longer, "")]
+            if key in longer:
+                yield item
+            else:
+                yield from _anywhere(item, key, [path for path in longer if key.startswith(path)])
+    elif isinstance(value, LISTS):
+        for item in value:
+            if isinstance(item, (Mapping, *LISTS)):
+                yield from _anywhere(item, key, paths)
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def _visible(value: object) -> object:
+    """Text as it looks: without zero-width and other format characters, and with wide letters as plain ones."""
+    if not isinstance(value, str) or value.isascii():
+        return value
+    return "".join(one for one in unicodedata.normalize("NFKC", value) if unicodedata.category(one) != "Cf")
 
 
 def _scalars(name: str, value: object) -> list[object]:

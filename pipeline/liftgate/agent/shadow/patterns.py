@@ -61,7 +61,14 @@ def _credential(pattern: str, confirms: Callable[[str], object] = bool) -> Rule:
 CREDENTIALS = (
     # To the end of the text, if the key was cut short.
     _credential(r"(?s)-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----.*?(?:-----END [A-Z0-9 ]{1,60}-----|\Z)"),
-    _credential(r"(?<=://)[^\s/:]*+:[^\s/]+(?=@)"),
+    # A password may hold @ and /, but digits before a / are a port.
+    _credential(r"""(?<=://)[^\s/:]*+:(?:(?!\d++[/?#]|/)[^\s"]{1,256}(?=@)|[^\s/]+(?=@))"""),
+    _credential(rf"(?i)<[\w:.-]{{0,40}}(?:{NAMES})(?: [^<>]{{0,200}}+)?>(?:<!\[CDATA\[)?[^<]++"),
+    _credential(rf"(?i)(?<![\w-])--[\w-]{{0,40}}(?:{NAMES}|pass)[ \t]++(?!--){VALUE}"),
+    _credential(r"""(?<!\S)(?:-u ?|--(?:proxy-)?user[ =])(?:"[^":\n]{0,99}+:[^"\n]++"|'[^':\n]{0,99}+:[^'\n]++')"""),
+    _credential(r"(?<!\S)(?:-u ?|--(?:proxy-)?user[ =])[^\s:]{1,99}+:(?!//)\S++"),
+    _credential(r"""(?i)\bcookie\\?["']?\s{0,9}[:=]\s{0,9}\\?["']?[\w.-]++=\S*+(?:(?<=;) [\w.-]++=\S*+)*+"""),
+    _credential(r"""(?i)(?<=[?&;])(?:[\w-]{0,20}signature|sig|key|auth|j?session_?id|sid)=[^\s&"']{8,}+"""),
     _credential(r"hooks\.slack\.com/services/[\w/]++"),
     _credential(r"""(?i)\bauthorization\\?["']?\s{0,9}[:=]\s{0,9}\\?["']?(?:basic|bearer|token) [\w.~+/=-]++"""),
     _credential(r"(?i)\bbearer ([\w.~+/=-]{12,}+)", _is_no_word),
@@ -75,6 +82,7 @@ CREDENTIALS = (
 )
 CONTACTS = (
     Rule("[email]", re.compile(r"[\w.+-]{1,64}+@[\w-]{1,63}+(?:\.[\w-]++)+")),
+    Rule("[email]", re.compile(r"(?:[\w.+-]|%2[Bb]){1,64}+%40[\w-]{1,63}+(?:\.[\w-]++)*\.[A-Za-z]{2,}+")),
     Rule("[phone]", re.compile(r"\+\d[\d ()-]{7,16}\d|(?:\(\d{3}\)|\b\d{3})[ .-]\d{3}[ .-]\d{4}\b")),
 )
 

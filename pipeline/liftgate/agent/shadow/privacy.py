@@ -14,11 +14,28 @@ from liftgate.agent.shadow.patterns import CONTACTS, CREDENTIALS, CVV, Rule, wit
 from liftgate.design.secrets import CREDENTIAL, is_distinct_id
 
 Row = dict[str, Any]
+# The keys of a field that is written as {"name": "password", "value": "..."}.
+LABELS, VALUES = ("name", "key", "header", "field", "label"), ("value", "values", "val")
+
+
+def _names_a_credential(name: object) -> bool:
+    """A sentence that mentions a password is no name."""
+    return isinstance(name, str) and bool(re.fullmatch(r"[\w.-]{1,64}", name) and CREDENTIAL.search(name))
+
+
+def _plain_or_encoded(text: str) -> str:
+    """A pattern for the text, in which a URL may have encoded any character but ASCII letters and digits."""
+
+    def spellings(found: re.Match[str]) -> str:
+        encoded = "".join(f"%{byte:02x}" for byte in found[0].encode(errors="surrogatepass"))
+        return f"(?:(?i:{encoded})|{'[ +]' if found[0] == ' ' else re.escape(found[0])})"
+
+    return re.sub("[^A-Za-z0-9]", spellings, text)
 
 
 class Redactor:
     def __init__(self, further: Sequence[str], secrets: Sequence[str]) -> None:
-        known = [Rule("[credential]", re.compile(re.escape(secret))) for secret in secrets]
+        known = [Rule("[credential]", re.compile(_plain_or_encoded(secret))) for secret in secrets]
         own = [Rule("[redacted]", re.compile(pattern), lambda _: True) for pattern in further]
         self.steps = [rule.apply for rule in (*known, *CREDENTIALS)]
         self.steps += [without_cards, *(rule.apply for rule in (*CONTACTS, *own))]
@@ -26,9 +43,13 @@ class Redactor:
     def clean(self, value: Any, user_id: str | None) -> Any:
         """Of plain JSON data, at any depth."""
         if isinstance(value, dict):
+            if any(_names_a_credential(item) for name, item in value.items() if name.lower() in LABELS):
+                value = {name: "[credential]" if name.lower() in VALUES else item for name, item in value.items()}
             kept = {name: item for name, item in value.items() if not CREDENTIAL.search(name)}
             return {self.clean(name, user_id): self._field(name, item, user_id) for name, item in kept.items()}
         if isinstance(value, list):
+            if len(value) == 2 and _names_a_credential(value[0]):
+                value = [value[0], "[credential]"]
             return [self.clean(item, user_id) for item in value]
         if isinstance(value, float) and value.is_integer() and without_cards(f"{value:.0f}") == "[card]":
             return "[card]"
@@ -36,7 +57,7 @@ class Redactor:
             return value
         text = str(value)
         if user_id and is_distinct_id(user_id):
-            text = re.sub(rf"(?<!\w){re.escape(user_id)}(?!\w)", "[user]", text)
+            text = re.sub(rf"(?i)(?:(?<!\w)|(?<=%[0-9a-f]{{2}})){_plain_or_encoded(user_id)}(?!\w)", "[user]", text)
         for step in self.steps:
             text = step(text)
         return value if text == str(value) else text
