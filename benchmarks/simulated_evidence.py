@@ -65,7 +65,7 @@ def simulate(design: OnlineDesign, random: np.random.RandomState, users: int, tr
         turns, before = by_latency[arms[owners[by_latency]] == arm], 0
         for day in range(days):
             members = np.flatnonzero((arms == arm) & (running["users"][day] > 0))
-            evidence.enrolments.append(Enrolment(day, arm, None, False, None, len(members) - before))
+            evidence.enrolments.append(Enrolment(day, arm, False, None, len(members) - before))
             before = len(members)
             for index, kinds in enumerate(parts):
                 pairs = np.array([running[k][day][members] for k in kinds] + [history[k][members] for k in kinds])

@@ -6,34 +6,72 @@ flags:
   send_anonymous_usage_stats: false
   require_generic_test_arguments_property: true
 
-# Liftgate passes these on each run. They are numbers only: users' text reaches SQL through the plan tables.
+# Liftgate passes these on each run. The values here only let the project be parsed and linted by itself.
 vars:
-  last_file_id: 0 # files up to this one are already in the models; 0 builds everything
-  changed_from_slot: 0 # the earliest quarter of an hour in any file added or removed since
-  event_slots: 1 # the most event sums in one design
-  covariate_slots: 0 # the most CUPED columns in one design
-  capped_metrics: 0 # in all designs
-  analysis_batches: [] # the first and last analysis_id of each
+  stale_days: null # the days to build, as ranges of {ids, first, last}; see macros/stale_days.sql
+  first_stale_utc_day: null # the same for the models about whole logs
+  measures: [{ position: 0, source: turns, value: "1", analyses: null }] # what each row adds to each measure
+  measure_count: 1 # the columns of fct_measures
+  ratio_positions: [0] # the measures that a ratio metric reads
+  answered_turns_position: 0
+  covariate_count: 0 # the most CUPED columns in one design
 
 models:
   liftgate:
-    +materialized: refreshed
+    +materialized: incremental
+    +incremental_strategy: append
+    +on_schema_change: ignore
+    +pre_hook: "{{ delete_stale_days() }}"
+
+    # A model's partitions are what is deleted and built again. Its tag says in which pass a large run builds it.
     staging:
       +group: staging
-    intermediate:
-      +group: intermediate
-      # Spark deletes stale rows by rewriting the partitions that hold any. DuckDB needs none.
-      int_sessions: &by_day { +meta: { partitions: [scope_id, day] } }
-      int_session_events: *by_day
-      int_session_models: *by_day
-      int_latencies: *by_day
-      int_enrolments: &by_scope { +meta: { partitions: [scope_id] } }
-      int_outcome_joins: *by_scope
-      int_user_history: &by_analysis { +meta: { partitions: [analysis_id], batched: true } }
+      +materialized: view
+      +tags: logs
+      base_repeated_model_calls: &by_utc_day { +materialized: incremental, +partition_by: [utc_day], +tags: logs }
+      base_repeated_tool_calls: *by_utc_day
+      base_repeated_outcomes: *by_utc_day
+
+    live:
+      +group: live
+      fct_assignments: *by_utc_day
+      fct_log_volumes: *by_utc_day
+      fct_enrolments: &by_scope_day { +partition_by: [scope_id, day], +tags: scopes }
+      fct_sessions: *by_scope_day
+      fct_turns: *by_scope_day
+      fct_outcomes: *by_scope_day
+      fct_session_models: *by_scope_day
+      dim_members: { +materialized: view, +tags: analyses }
+      dim_segments: &by_analysis { +partition_by: [analysis_id], +tags: analyses }
+      fct_measures: &by_analysis_day { +partition_by: [analysis_id, day], +tags: analyses }
+      fct_latency_bins: *by_analysis_day
+      fct_quantiles: *by_analysis_day
+
     marts:
       +group: marts
-      user_spans: *by_analysis
-      day_moments: { +meta: { batched: true } }
+      +on_schema_change: fail
+      # The types are DuckDB's. A test holds Spark's rows to DuckDB's.
+      +contract: { enforced: "{{ (target.type == 'duckdb') | as_bool }}" }
+      logged_experiments: *by_utc_day
+      turn_traces: *by_utc_day
+      crossover_counts: *by_scope_day
+      turn_days: *by_scope_day
+      outcome_days: *by_scope_day
+      enrolment_counts: *by_analysis_day
+      model_days: *by_analysis_day
+      model_shares: *by_analysis_day
+      metric_caps: *by_analysis_day
+      metric_moments: *by_analysis_day
+      day_moments: *by_analysis_day
+      quantile_summaries: *by_analysis_day
+      segment_counts: *by_analysis
+      arm_overlaps: *by_analysis
+      user_totals: *by_analysis
+      log_days: { +materialized: table }
+      rehearsal_pairs: &for_rehearsals { +materialized: view, +tags: rehearsals }
+      rehearsal_latencies: *for_rehearsals
+
     suites:
       +group: suites
       +materialized: table
+      +tags: golden_sets

@@ -31,13 +31,8 @@
             sum(calls.cost_usd) as cost_usd,
             min(case when calls.cost_usd is null then coalesce(calls.model_version, '') end) as unpriced_model,
             max(calls.ts_us) as last_call_us
-        from {{ ref('int_priced_calls') }} as calls
+        from {{ ref('stg_model_calls') }} as calls
         semi join {{ owners }} as owners on calls.invocation_key = owners.invocation_key and {{ condition }}
         group by all
     )
 {%- endmacro %}
-
-{# A turn's calls may end a day after it, so a change reaches back into the day before. #}
-{% macro first_stale_day() %}
-    {{ return(var('changed_from_slot') // 96 - 1) }}
-{% endmacro %}

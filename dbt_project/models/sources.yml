@@ -2,7 +2,7 @@ version: 2
 
 groups:
   - { name: staging, owner: { name: Liftgate } }
-  - { name: intermediate, owner: { name: Liftgate } }
+  - { name: live, owner: { name: Liftgate } }
   - { name: marts, owner: { name: Liftgate } }
   - { name: suites, owner: { name: Liftgate } }
 
@@ -22,9 +22,6 @@ sources:
       - name: users
         description: One row per user id, with its key.
         config: &of_exposures { meta: { dagster: { asset_key: [raw, exposures] } } }
-      - name: removed_rows
-        description: The keys of rows whose file was removed or rewritten since the last finished run.
-        config: *of_exposures
       - name: file_slots
         description: Rows per file, slot and problem.
         config: *of_exposures
@@ -38,17 +35,16 @@ sources:
       - name: scopes
         description: One row per scope. One without `logged_as` takes every exposure.
         config: &of_plan { meta: { dagster: { asset_key: [plan] } } }
-      - { name: scope_days, description: "One row per scope and day that is not excluded.", config: *of_plan }
+      - { name: scope_days, description: "One row per scope and day.", config: *of_plan }
       - { name: slots, description: "The slots of those days.", config: *of_plan }
       - { name: prices, description: "One row per priced model.", config: *of_plan }
       - { name: default_price, description: "One row: the price of any other model, or nulls.", config: *of_plan }
       - { name: analyses, description: "One row per analysis.", config: *of_plan }
+      - { name: analysis_days, description: "One row per analysis and day of a scope that it sums.", config: *of_plan }
+      - { name: looks, description: "One row per analysis and cutoff reached.", config: *of_plan }
+      - { name: volume_days, description: "One row per analysis and day whose log volume is read.", config: *of_plan }
       - { name: arms, description: "One row per analysis and arm; 0 is the control.", config: *of_plan }
-      - { name: cutoffs, description: "One row per analysis and cutoff reached.", config: *of_plan }
-      - { name: days, description: "One row per analysis and day whose log volume is read.", config: *of_plan }
-      - { name: event_sums, description: "One row per analysis, event sum and event.", config: *of_plan }
-      - { name: ratios, description: "One row per analysis and ratio metric.", config: *of_plan }
-      - { name: caps, description: "One row per analysis and capped metric.", config: *of_plan }
+      - { name: ratios, description: "One row per analysis and ratio metric, with its cap.", config: *of_plan }
       - { name: dimensions, description: "One row per analysis and dimension.", config: *of_plan }
       - { name: quantiles, description: "One row per analysis and quantile metric.", config: *of_plan }
       - { name: suites, description: "One row per offline design.", config: *of_plan }

@@ -79,7 +79,7 @@ def live_evidence(dice, design):
         first_days = np.sort([dice.choice([dice.randrange(DAYS), DAYS - 1, 1]) for _ in range(users)])
         active = np.arange(DAYS)[:, None] >= first_days
         for day, count in Counter(first_days.tolist()).items():
-            found.enrolments.append(live.Enrolment(day, arm, None, False, None, count))
+            found.enrolments.append(live.Enrolment(day, arm, False, None, count))
             found.segment_counts.append(live.SegmentCount(1, 0, "web", day, arm, count))
             found.fastest_turns.append(live.FastestTurn(day, count, dice.choice([0, 1000])))
             found.log_days.extend(live.LogDay(log, day, count, count, 0) for log in dice.sample(list(LOG_COLUMNS), 4))

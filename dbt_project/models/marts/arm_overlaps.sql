@@ -1,16 +1,14 @@
-{{ config(pre_hook="{{ drop_stale_analyses() }}") }}
-
 with
-
 other_tests as (
     select
         analyses.analysis_id,
         tests.*
-    from {{ ref('int_user_tests') }} as tests
-    inner join {{ ref('int_stale_analyses') }} as analyses
+    from {{ ref('fct_assignments') }} as tests
+    inner join {{ source('plan', 'analyses') }} as analyses
         on
             tests.experiment != analyses.logged_as
             and tests.slot between analyses.recent_slot and analyses.horizon_slot - 1
+    where {{ is_stale('analyses.analysis_id') }}
 ),
 
 shared as (
@@ -22,9 +20,8 @@ shared as (
         other_tests.arm,
         other_tests.slot,
         count(*) as users
-    from {{ ref('int_members') }} as members
+    from ({{ stale_members() }}) as members
     inner join other_tests on members.analysis_id = other_tests.analysis_id and members.user_key = other_tests.user_key
-    where members.arm_index is not null
     group by all
 )
 
@@ -36,6 +33,6 @@ select
     greatest(shared.day, coalesce(days.day, 0)) as day,
     sum(shared.users)::bigint as users
 from shared
-left join {{ source('plan', 'days') }} as days
+left join {{ source('plan', 'volume_days') }} as days
     on shared.analysis_id = days.analysis_id and shared.slot between days.first_slot and days.last_slot
 group by all

@@ -1,56 +1,46 @@
-{{ config(pre_hook="{{ drop_stale_analyses('stale.first_cutoff <= kept.day') }}") }}
-
-{% set caps = ref('metric_caps') %}
-
 with
-
-daily as (
-    {{ daily_sums(of_stale_days, 'scope_id') }}
+ratios as (
+    select ratios.*, looks.day, caps.numerator_cap, caps.denominator_cap
+    from {{ source('plan', 'ratios') }} as ratios
+    inner join ({{ stale_looks() }}) as looks on ratios.analysis_id = looks.analysis_id
+    left join {{ ref('metric_caps') }} as caps
+        on ratios.analysis_id = caps.analysis_id and ratios.metric_index = caps.metric_index and looks.day = caps.day
+    where ratios.is_designed
 ),
 
-sums as (
+uncapped as (
     select
-        daily.analysis_id,
-        members.arm_index,
-        daily.day,
-        least(daily.day - members.day, 28) as age,
-        {{ finished_sums('daily', 'analyses') }}
-    from daily
-    inner join {{ ref('int_stale_analyses') }} as analyses on daily.analysis_id = analyses.analysis_id
-    inner join {{ ref('int_members') }} as members
-        on daily.analysis_id = members.analysis_id and daily.user_key = members.user_key
-    where members.arm_index is not null
+        ratios.*,
+        measures.arm_index,
+        least(measures.days_since_exposure, 28) as age,
+        {{ ratio_part('numerator') }} as numerator,
+        {{ ratio_part('denominator') }} as denominator
+    from {{ ref('fct_measures') }} as measures
+    inner join ratios on measures.analysis_id = ratios.analysis_id and measures.day = ratios.day
 ),
 
 pairs as (
     select
-        sums.analysis_id,
-        ratios.metric_index,
-        sums.arm_index,
-        sums.day,
-        sums.age,
-        {{ ratio_sums('sums') }}
-    from sums
-    inner join {{ source('plan', 'ratios') }} as ratios
-        on sums.analysis_id = ratios.analysis_id and ratios.numerator != 'unanswered_turns'
-    {% if var('capped_metrics') %}
-    left join {{ caps }} as caps
-        on ratios.analysis_id = caps.analysis_id and ratios.metric_index = caps.metric_index and sums.day = caps.cutoff
-    {% endif %}
+        analysis_id,
+        day,
+        metric_index,
+        arm_index,
+        age,
+        {{ capped('numerator') }} as numerator,
+        {{ capped('denominator') }} as denominator
+    from uncapped
 )
 
 select
     analysis_id,
+    day,
     metric_index,
     arm_index,
-    day,
     age,
     count(*) as users,
     sum(numerator) as numerator,
     sum(denominator) as denominator,
-    {{ array_of(['avg(numerator)', 'avg(denominator)']) }} as means,
-    {{ array_of([
-        'count(*) * var_pop(numerator)', 'count(*) * covar_pop(numerator, denominator)', 'count(*) * var_pop(denominator)'
-    ]) }} as centred_products
+    {{ means(['numerator', 'denominator']) }} as means,
+    {{ centred_products(['numerator', 'denominator']) }} as centred_products
 from pairs
 group by all

@@ -1,5 +1,3 @@
-{{ config(materialized='table') }}
-
 with
 
 files as (
@@ -7,7 +5,7 @@ files as (
         file_id,
         sum(case when slot is null then row_count else 0 end) as undated,
         sum(case when slot is null then 0 else row_count end) as dated
-    from {{ source('raw', 'file_slots') }}
+    from {{ ref('stg_file_slots') }}
     group by all
 ),
 
@@ -20,12 +18,12 @@ slots as (
         slots.row_count * (1 + coalesce(files.undated / nullif(files.dated, 0), 0)) as delivered_rows,
         slots.row_count
         * ((slots.problem is not null)::int + coalesce(files.undated / nullif(files.dated, 0), 0)) as unusable_rows
-    from {{ source('raw', 'file_slots') }} as slots
+    from {{ ref('stg_file_slots') }} as slots
     inner join files on slots.file_id = files.file_id
     where slots.slot is not null or files.dated = 0
     union all
     select log, slot, row_count as distinct_rows, 0 as delivered_rows, 0 as unusable_rows
-    from {{ ref('int_log_volumes') }}
+    from {{ ref('fct_log_volumes') }}
 ),
 
 totals as (
@@ -42,7 +40,7 @@ totals as (
 dated as (
     select totals.*, days.analysis_id, days.day
     from totals
-    inner join {{ source('plan', 'days') }} as days on totals.slot between days.first_slot and days.last_slot
+    inner join {{ source('plan', 'volume_days') }} as days on totals.slot between days.first_slot and days.last_slot
     union all
     select totals.*, analyses.analysis_id, null as day
     from totals

@@ -1,58 +1,221 @@
 version: 2
 
+# The only models that Python reads. Each keeps to its contract.
 models:
   - name: metric_moments
     description: >
-      One row per analysis, cutoff, ratio metric, arm and segment. `centred_products` is the lower triangle, row by
-      row, of the summed products of deviations from `means`.
+      One row per analysis, look, ratio metric, arm and segment. Estimates, intervals and CUPED need no more than
+      this. Only the newest look has segments.
+    columns:
+      - &analysis_id { name: analysis_id, data_type: int, description: The analysis. }
+      - &look { name: day, data_type: int, description: "The look: the last day whose sessions count." }
+      - &metric_index { name: metric_index, data_type: int, description: The metric's position in the design. }
+      - &arm_index { name: arm_index, data_type: int, description: The arm's position in the design. 0 is the control. }
+      - &segment_id { name: segment_id, data_type: int, description: The segment. 0 is all users. }
+      - &users { name: users, data_type: bigint, description: The number of users. }
+      - &numerator { name: numerator, data_type: double, description: The total of the numerator. }
+      - &denominator { name: denominator, data_type: double, description: The total of the denominator. }
+      - &means { name: means, data_type: "double[]", description: The mean of each variable in macros/moments.sql. }
+      - &centred_products { name: centred_products, data_type: "double[]", description: "The lower triangle, row by row, of the summed products of deviations." }
     data_tests:
       - one_row_per:
           name: moments_are_unique
-          arguments: { columns: [analysis_id, cutoff, metric_index, arm_index, segment_id] }
+          arguments: { columns: [analysis_id, day, metric_index, arm_index, segment_id] }
+
   - name: quantile_summaries
-    description: One row per analysis, cutoff, quantile metric, arm and segment.
+    description: One row per analysis, look, quantile metric, arm and segment.
+    columns:
+      - *analysis_id
+      - *look
+      - *metric_index
+      - *arm_index
+      - *segment_id
+      - *users
+      - { name: value_ms, data_type: double, description: The exact quantile. }
+      - { name: low_ms, data_type: double, description: The quantile 1.96 standard errors of rank below. Null when turns are too few. }
+      - { name: high_ms, data_type: double, description: The same above. }
+      - { name: step_ms, data_type: double, description: The distance to the nearest other latency. }
     data_tests:
       - always:
           name: bounds_enclose_the_quantile
           arguments: { condition: "value_ms between coalesce(low_ms, 0) and coalesce(high_ms, value_ms)" }
+
   - name: day_moments
     description: >
-      One row per analysis, ratio metric, arm, day of the sessions and `age`: the days since their users' first
-      exposure, where 28 stands for any more. The rows of one day share no user, nor do those of one age below 28.
+      One row per analysis, day of the sessions, ratio metric, arm and age. The rows of one day share no user, and nor
+      do those of one age below 28.
+    columns:
+      - *analysis_id
+      - &day { name: day, data_type: int, description: "The day, counted from 0 at `start`." }
+      - *metric_index
+      - *arm_index
+      - { name: age, data_type: int, description: Days since the users' first exposure. 28 stands for any more. }
+      - *users
+      - *numerator
+      - *denominator
+      - { name: means, data_type: "double[]", description: The means of the numerator and the denominator. }
+      - *centred_products
+
   - name: metric_caps
-    description: One row per analysis, cutoff and capped metric.
+    description: One row per analysis, look and capped metric.
+    columns:
+      - *analysis_id
+      - *look
+      - *metric_index
+      - { name: numerator_cap, data_type: double, description: The most that one user's numerator may weigh. }
+      - { name: denominator_cap, data_type: double, description: The same for the denominator. }
+      - { name: capped_users, data_type: bigint, description: The users who are beyond either. }
+
+  - name: user_totals
+    description: >
+      One row per analysis and user with a session that counts at the newest look. It is published as user_sums.
+    columns:
+      - *analysis_id
+      - &user_id { name: user_id, data_type: varchar, description: As logged. }
+      - *arm_index
+      - { name: first_exposure_us, data_type: bigint, description: The time of the first exposure. }
+      - { name: attributes, data_type: "varchar[]", description: The columns of the first exposure that a design reads. }
+      - { name: measures, data_type: "double[]", description: The user's total of each measure. }
+      - { name: past_measures, data_type: "double[]", description: The same over the days that CUPED reads. }
+
+  - name: enrolment_counts
+    description: Users per analysis, day of first exposure, arm, and agreement with the salt.
+    columns:
+      - *analysis_id
+      - *day
+      - { name: arm_index, data_type: int, description: The arm's position in the design. Null for an arm that it lacks. }
+      - { name: defies_salt, data_type: boolean, description: Whether the salt gives another arm. }
+      - { name: unplanned_arm, data_type: varchar, description: The first name of an arm that the design lacks. }
+      - { name: last_unplanned_arm, data_type: varchar, description: The last such name. }
+      - *users
+    data_tests:
+      - always:
+          name: enrolment_follows_the_start
+          arguments: { condition: "day >= 0" }
+
+  - name: crossover_counts
+    description: Users per scope and day on which they were first served another arm than their own.
+    columns:
+      - &scope_id { name: scope_id, data_type: int, description: The scope. }
+      - *day
+      - *users
+
   - name: segment_counts
     description: Users per analysis, segment, day of first exposure and arm.
-  - name: user_spans
-    description: >
-      One row per analysis, user and span of cutoffs over which the user's running sums stay the same. All cutoffs
-      are so served by one pass over the sessions. Spans past the newest cutoff hold sessions that are still open.
-    data_tests:
-      - always:
-          name: parts_fit_their_wholes
-          arguments:
-            condition: "sessions between 1 and turns and answered_turns <= turns and tool_errors <= tool_calls"
-  - name: enrolment_counts
-    description: Users per analysis, day of first exposure, arm, day of first crossing, and agreement with the salt.
-    data_tests:
-      - always:
-          name: crossing_follows_enrolment
-          arguments: { condition: "day >= 0 and coalesce(crossed_day, day) >= day" }
+    columns:
+      - *analysis_id
+      - *segment_id
+      - { name: dimension_index, data_type: int, description: The dimension's position in the design. }
+      - { name: label, data_type: varchar, description: Its value. }
+      - *day
+      - *arm_index
+      - *users
+
   - name: arm_overlaps
-    description: Users per analysis, arm, arm of another recent experiment, and first day on which they were in both.
-  - name: first_joins
-    description: One row per analysis, with the first instant at which a row of each log had joined an exposure.
-  - name: fastest_turns
-    description: One row per analysis with a quantile metric and day, with its shortest latency.
-  - name: first_events
-    description: One row per analysis and event, with the first day whose sessions have it.
+    description: >
+      Users per analysis, arm, arm of another recent experiment, and first day on which they were in both.
+    columns:
+      - *analysis_id
+      - *arm_index
+      - { name: other_experiment, data_type: varchar, description: As logged. }
+      - { name: other_arm, data_type: varchar, description: The users' first arm there. }
+      - *day
+      - *users
+
+  - name: turn_days
+    description: One row per scope and day of the sessions, about their turns.
+    columns:
+      - *scope_id
+      - *day
+      - { name: answered_turns, data_type: bigint, description: Turns that count and have a successful model call. }
+      - { name: unanswered_turns, data_type: bigint, description: The other turns that count. }
+      - { name: fastest_us, data_type: bigint, description: The shortest latency. }
+      - { name: first_model_call_us, data_type: bigint, description: When a model call first joined a turn. }
+      - { name: first_tool_call_us, data_type: bigint, description: When a tool call first did. }
+
+  - name: outcome_days
+    description: One row per scope, day and event, about the outcomes that found a session.
+    columns:
+      - *scope_id
+      - *day
+      - { name: event, data_type: varchar, description: In lower case. }
+      - { name: first_us, data_type: bigint, description: The time of the first. }
+      - { name: first_session_day, data_type: int, description: The first day of a session in which one counts. }
+
   - name: model_days
-    description: Calls per analysis, day of the session, arm and model version.
+    description: Model calls per analysis, day of the session, arm and model version.
+    columns:
+      - *analysis_id
+      - *day
+      - *arm_index
+      - &model_version { name: model_version, data_type: varchar, description: As logged. }
+      - { name: calls, data_type: bigint, description: All calls. }
+      - { name: unpriced_calls, data_type: bigint, description: Calls that used tokens and have no price. }
+      - { name: calls_without_input, data_type: bigint, description: Successful calls without input_tokens. }
+      - { name: calls_without_output, data_type: bigint, description: Successful calls without output_tokens. }
+      - { name: calls_without_cost, data_type: bigint, description: Those of either kind that log no cost. }
+      - { name: sessions, data_type: bigint, description: Sessions with such a call. }
+
   - name: model_shares
     description: >
-      One row per analysis, cutoff, arm and model version, with the sums for a user-clustered test of its share of
-      calls. Only for analyses with `same_model` that saw several versions.
+      One row per analysis, look, arm and model version, with the sums for a test of its share of calls that is
+      clustered by user. Only for looks with `same_model` that saw several versions.
+    columns:
+      - *analysis_id
+      - *look
+      - *arm_index
+      - *model_version
+      - { name: calls, data_type: double, description: Calls of this version. }
+      - { name: users, data_type: double, description: "Users, each weighed by this version's share of their calls." }
+      - { name: calls_squared, data_type: double, description: The sum over users of those calls squared. }
+      - { name: calls_by_all, data_type: double, description: The sum over users of those calls times all their calls. }
+
   - name: log_days
-    description: One row per analysis, log and day, over the whole log. The day is null for files without any time.
+    description: One row per analysis, log and day, over the whole log.
+    columns:
+      - *analysis_id
+      - { name: log, data_type: varchar, description: The log. }
+      - { name: day, data_type: int, description: The day. Null for files without any usable time. }
+      - { name: distinct_rows, data_type: bigint, description: "Usable rows, with repeats counted once." }
+      - { name: delivered_rows, data_type: double, description: All rows. }
+      - { name: unusable_rows, data_type: double, description: Rows that cannot be read. }
+
+  - name: logged_experiments
+    description: One row per UTC day and experiment that enrolled a user, whether or not a design names it.
+    columns:
+      - &utc_day { name: utc_day, data_type: int, description: "The day in UTC, counted from 1970." }
+      - &experiment { name: experiment, data_type: varchar, description: "As logged, in lower case." }
+
   - name: turn_traces
-    description: Up to 300 random turns for each UTC day, experiment and arm, with the calls of the 24 hours after each.
+    description: >
+      Up to 300 random turns for each UTC day, experiment and arm, with the calls of the 24 hours after each.
+    columns:
+      - *utc_day
+      - *experiment
+      - { name: arm, data_type: varchar, description: "As logged, in lower case." }
+      - { name: invocation_key, data_type: bigint, description: The turn. }
+      - { name: user_key, data_type: bigint, description: Its user. }
+      - { name: ts_us, data_type: bigint, description: Its time. }
+      - { name: tools, data_type: "varchar[]", description: "The tools that it called, in order." }
+      - { name: tools_ok, data_type: "boolean[]", description: Whether each succeeded. }
+      - { name: model_calls, data_type: bigint, description: Its model calls. }
+      - { name: input_tokens, data_type: bigint, description: Their input tokens. }
+      - { name: output_tokens, data_type: bigint, description: Their output tokens. }
+      - { name: is_ok, data_type: boolean, description: Whether one succeeded. }
+      - { name: latency_ms, data_type: double, description: The time to the last. }
+
+  - name: rehearsal_pairs
+    description: One row per ratio metric and user of the analysis that `liftgate size` or `liftgate aa` asks for.
+    columns:
+      - *analysis_id
+      - *metric_index
+      - *user_id
+      - { name: numerator, data_type: double, description: The user's numerator. }
+      - { name: variables, data_type: "double[]", description: The variables in macros/moments.sql. }
+
+  - name: rehearsal_latencies
+    description: One row per answered turn of the same analysis.
+    columns:
+      - *analysis_id
+      - *user_id
+      - { name: latency_us, data_type: bigint, description: The turn's latency. }

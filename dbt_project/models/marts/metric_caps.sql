@@ -1,30 +1,40 @@
-{{ config(pre_hook="{{ drop_stale_cutoffs() }}") }}
-
 {% set parts = ['numerator', 'denominator'] %}
 
 with
+capped_ratios as (
+    select * from {{ source('plan', 'ratios') }}
+    where cap_share is not null or cap_value is not null
+),
+
+looks as (
+    select * from ({{ stale_looks() }}) as stale -- noqa: RF02
+    semi join capped_ratios using (analysis_id)
+),
+
+totals as (
+    {{ running_totals('looks', var('ratio_positions')) }}
+),
 
 sizes as (
     select
-        caps.*,
+        ratios.analysis_id,
+        ratios.metric_index,
+        ratios.cap_share,
+        ratios.cap_value,
         {% for part in parts %}
-        abs({{ pick_sum('sums', 'ratios.' ~ part) }})::double as {{ part }},
+        abs({{ ratio_part(part) }}) as {{ part }},
         {% endfor %}
-        cutoffs.cutoff
-    from {{ ref('int_user_days') }} as sums
-    inner join {{ source('plan', 'caps') }} as caps on sums.analysis_id = caps.analysis_id
-    inner join {{ source('plan', 'ratios') }} as ratios
-        on caps.analysis_id = ratios.analysis_id and caps.metric_index = ratios.metric_index
-    inner join {{ ref('int_stale_cutoffs') }} as cutoffs
-        on sums.analysis_id = cutoffs.analysis_id and cutoffs.cutoff between sums.from_cutoff and sums.to_cutoff
+        totals.day
+    from totals
+    inner join capped_ratios as ratios on totals.analysis_id = ratios.analysis_id
 ),
 
 -- Among the users of all arms whose sum is not 0, or a quantile of rare purchases would be 0 and erase them all.
 ranked as (
     select
         {% for part in parts %}
-        row_number() over (partition by analysis_id, metric_index, cutoff order by {{ part }} desc) as {{ part }}_place,
-        count_if({{ part }} > 0) over (partition by analysis_id, metric_index, cutoff) as {{ part }}_users,
+        row_number() over (partition by analysis_id, metric_index, day order by {{ part }} desc) as {{ part }}_place,
+        count_if({{ part }} > 0) over (partition by analysis_id, metric_index, day) as {{ part }}_users,
         {% endfor %}
         *
     from sizes
@@ -35,9 +45,10 @@ capped as (
         {% for part in parts %}
         max(
             case
-                when {{ part }}_place = {{ part }}_users + 1 - {{ rank_of('share', part ~ '_users') }} then {{ part }}
+                when {{ part }}_place = {{ part }}_users + 1 - {{ rank_of('cap_share', part ~ '_users') }}
+                    then {{ part }}
             end
-        ) over (partition by analysis_id, metric_index, cutoff) as {{ part }}_quantile,
+        ) over (partition by analysis_id, metric_index, day) as {{ part }}_quantile,
         {% endfor %}
         *
     from ranked
@@ -45,10 +56,12 @@ capped as (
 
 select
     analysis_id,
-    cutoff,
+    day,
     metric_index,
-    coalesce(value, nullif(numerator_quantile, 0)) as numerator_cap,
+    coalesce(cap_value, nullif(numerator_quantile, 0)) as numerator_cap,
     nullif(denominator_quantile, 0) as denominator_cap,
-    count_if(numerator > coalesce(value, numerator_quantile) or denominator > denominator_quantile) as capped_users
+    count(
+        case when numerator > coalesce(cap_value, numerator_quantile) or denominator > denominator_quantile then 1 end
+    ) as capped_users
 from capped
 group by all

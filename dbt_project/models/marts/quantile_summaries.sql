@@ -1,5 +1,3 @@
-{{ config(pre_hook="{{ drop_stale_cutoffs() }}") }}
-
 {% set points = {
     'low': rank_of('share / (share + (1 - share) * odds_reach)', 'turns'),
     'high': rank_of('share / (share + (1 - share) / odds_reach)', 'turns'),
@@ -8,21 +6,23 @@
 } %}
 
 with
+{{ histogram_steps() }},
 
 -- The bounds lie evenly on the scale of log odds, on which a long tail is nearly straight.
-reaches as (
+quantiles as (
     select
         *,
         case
             when 1.959964 * share_se < least(share, 1 - share) then exp(1.959964 * share_se / share / (1 - share))
         end as odds_reach
-    from {{ ref('int_quantile_errors') }}
+    from {{ ref('fct_quantiles') }}
+    where {{ is_stale('analysis_id', 'day') }}
 ),
 
 wanted as (
     {% for point, rank in points.items() %}
-    select analysis_id, metric_index, cutoff, arm_index, segment_id, '{{ point }}' as point, {{ rank }} as rank
-    from reaches
+    select analysis_id, day, metric_index, arm_index, segment_id, '{{ point }}' as point, {{ rank }} as rank
+    from quantiles
     {{ 'union all' if not loop.last }}
     {% endfor %}
 ),
@@ -33,7 +33,7 @@ found as (
 
 select
     analysis_id,
-    cutoff,
+    day,
     metric_index,
     arm_index,
     segment_id,
@@ -42,6 +42,6 @@ select
     min(case when found.point = 'low' then found.latency_us end) / 1e3 as low_ms,
     min(case when found.point = 'high' then found.latency_us end) / 1e3 as high_ms,
     min(nullif(abs(found.latency_us - quantiles.latency_us), 0)) / 1e3 as step_ms
-from {{ ref('int_quantile_errors') }} as quantiles
-left join found using (analysis_id, metric_index, cutoff, arm_index, segment_id)
+from quantiles
+left join found using (analysis_id, day, metric_index, arm_index, segment_id)
 group by all

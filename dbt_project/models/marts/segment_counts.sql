@@ -1,5 +1,3 @@
-{{ config(pre_hook="{{ drop_stale_analyses() }}") }}
-
 select
     analysis_id,
     segment_id,
@@ -8,5 +6,6 @@ select
     day,
     arm_index,
     count(*) as users
-from {{ ref('int_user_segments') }}
+from {{ ref('dim_segments') }}
+where segment_id > 0 and {{ is_stale('analysis_id') }}
 group by all

@@ -1,5 +1,3 @@
-{{ config(pre_hook="{{ delete_where('utc_day >= ' ~ first_stale_day()) }}") }}
-
 with
 
 turns as (
@@ -9,9 +7,9 @@ turns as (
         invocation_key,
         user_key,
         ts_us,
-        {{ whole_division('slot', 96) }} as utc_day
+        {{ utc_day('slot') }} as utc_day
     from {{ ref('stg_exposures') }}
-    where invocation_key is not null and slot >= {{ 96 * first_stale_day() }}
+    where invocation_key is not null and slot >= {{ first_stale_slot() }}
 ),
 
 -- A key is a hash, so the lowest keys are a random sample, and the same one on every run.

@@ -1,17 +1,24 @@
 version: 2
 
+# The only models that read the raw logs.
 models:
   - name: stg_exposures
     description: One row per usable exposure as delivered. Repeats fall away where exposures are grouped into turns.
-  - name: stg_repeated_model_calls
-    description: The first copy of each model call that was delivered more than once.
-  - name: stg_repeated_tool_calls
-    description: The first copy of each tool call that was delivered more than once.
-  - name: stg_repeated_outcomes
-    description: The first copy of each outcome that was delivered more than once.
   - name: stg_model_calls
-    description: One row per model call.
+    description: One row per model call, with its cost. The cost is null when tokens were used and have no price.
   - name: stg_tool_calls
     description: One row per tool call.
   - name: stg_outcomes
     description: One row per outcome.
+  - name: stg_trials
+    description: One row per trial as delivered. An unusable one has a `problem`.
+  - name: stg_users
+    description: One row per user, with the key that stands for their id.
+  - name: stg_file_slots
+    description: The number of rows per file, slot and problem.
+  - name: base_repeated_model_calls
+    description: Every copy of a model call, in each slot that has a repeat of it. `is_first` marks the one that counts.
+  - name: base_repeated_tool_calls
+    description: The same for tool calls.
+  - name: base_repeated_outcomes
+    description: The same for outcomes.

@@ -1,5 +1,3 @@
-{{ config(materialized='view') }}
-
 select
     user_key,
     session_key,

@@ -1,3 +1,1 @@
-{{ config(materialized='view') }}
-
-{{ each_once('outcomes', 'user_key', logged_columns('outcomes'), ref('stg_repeated_outcomes')) }}
+{{ each_once('outcomes', 'user_key', ref('base_repeated_outcomes')) }}

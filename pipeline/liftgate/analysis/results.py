@@ -15,7 +15,7 @@ from liftgate.logs.evaluations import EvalRun
 from liftgate.logs.records import DesignRecord, ShadowCount, read_records
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.marts import read_evidence
-from liftgate.warehouse.plan_tables import Plan
+from liftgate.warehouse.plan import Plan
 from liftgate.warehouse.suite_marts import read_suites
 from liftgate.warehouse.turn_traces import read_newest_turns, read_turns
 from liftgate.warehouse.working import Connection

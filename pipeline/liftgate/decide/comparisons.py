@@ -37,7 +37,7 @@ def compare(look: Look, name: str, arm_index: int) -> Comparison:
     control, treatment = look.moments(metric_index, 0), look.moments(metric_index, arm_index)
     comparison = compare_moments(metric, control, treatment)
     for cap in look.evidence.caps if look.segment_id == EVERYONE else ():
-        if (cap.cutoff, cap.metric_index) == (look.cutoff, metric_index) and cap.capped_users:
+        if (cap.day, cap.metric_index) == (look.cutoff, metric_index) and cap.capped_users:
             caps = zip(metric.sums, (cap.numerator_cap, cap.denominator_cap), strict=True)
             limits = listed(f"{number(most)} {part.name}" for part, most in caps if most and part.kind != "users")
             comparison = noted(comparison, f"Capping at {limits} scales down {counted(cap.capped_users, 'user')}.")

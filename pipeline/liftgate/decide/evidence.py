@@ -22,7 +22,6 @@ Place = tuple[int, int, int, int]
 class Enrolment:
     day: int
     arm_index: int | None
-    crossed_day: int | None
     defies_salt: bool
     unplanned_arm: str | None
     users: int
@@ -58,7 +57,7 @@ class ModelDay:
 
 @dataclass(frozen=True)
 class ModelShare:
-    cutoff: int
+    day: int
     arm_index: int
     model_version: str
     users: float
@@ -106,7 +105,7 @@ class DayMoments:
 
 @dataclass(frozen=True)
 class AppliedCap:
-    cutoff: int
+    day: int
     metric_index: int
     numerator_cap: float | None
     denominator_cap: float | None
@@ -118,11 +117,13 @@ class Evidence:
     logs_present: frozenset[str] = frozenset()
     logged_experiments: tuple[str, ...] = ()
     enrolments: list[Enrolment] = field(default_factory=list)
+    crossovers: dict[int, int] = field(default_factory=dict)
+    """By day, the users who were first served another arm than their own."""
     overlaps: list[Overlap] = field(default_factory=list)
     model_days: list[ModelDay] = field(default_factory=list)
     model_shares: list[ModelShare] = field(default_factory=list)
     log_days: list[LogDay] = field(default_factory=list)
-    first_joins_us: dict[str, int | None] = field(default_factory=dict)
+    first_joins_us: dict[str, int] = field(default_factory=dict)
     first_event_days: dict[str, int] = field(default_factory=dict)
     moments: dict[Place, Moments] = field(default_factory=dict)
     quantiles: dict[Place, QuantileSummary] = field(default_factory=dict)

@@ -50,6 +50,11 @@ class Sum:
         return self.kind not in AMOUNTS
 
     @property
+    def counts_users(self) -> bool:
+        """Such a sum is 0 or 1 for a user, however many days they have."""
+        return self.kind in ("users", "users_with")
+
+    @property
     def logs(self) -> set[str]:
         if not self.events:
             return {BUILT_IN_SUMS[self.kind]}
@@ -132,7 +137,7 @@ class Metric(Section):
     @property
     def is_per_user(self) -> bool:
         """Such a metric changes with the length of the test, as its users add up more."""
-        return any(part.kind in ("users", "users_with") for part in self.sums)
+        return any(part.counts_users for part in self.sums)
 
     @property
     def definition(self) -> str:

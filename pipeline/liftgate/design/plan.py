@@ -3,18 +3,21 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import cached_property
 from typing import Literal
 
 from liftgate.design.calendar import ONE_DAY, Calendar, days_between
 from liftgate.design.fields import fold
 from liftgate.design.log_columns import column_key
-from liftgate.design.metrics import Cap, Sum
+from liftgate.design.metrics import BUILT_IN_SUMS, Cap, Sum
 from liftgate.design.offline import Case, OfflineDesign
 from liftgate.design.online import OnlineDesign
 from liftgate.design.project import Project
 
 # The ratio behind the `unanswered_turns` check. It follows a design's own metrics.
 UNANSWERED_RATE = (Sum("unanswered_turns"), Sum("turns"))
+ANSWERED_TURNS, UNPRICED_CALLS = Sum("answered_turns"), Sum("unpriced_calls")
+COMMON_MEASURES = (*map(Sum, BUILT_IN_SUMS), UNANSWERED_RATE[0], ANSWERED_TURNS, UNPRICED_CALLS)
 
 
 @dataclass(frozen=True)
@@ -47,12 +50,10 @@ class Analysis:
     dimension_positions: tuple[int, ...]
     same_model: bool
 
-    @property
-    def event_sums(self) -> list[Sum]:
-        return sorted({part for _, *parts in self.ratios for part in parts if part.events})
-
-    def column(self, part: Sum) -> str:
-        return f"event_{self.event_sums.index(part)}" if part.events else part.kind
+    @cached_property
+    def measures(self) -> list[Sum]:
+        """Everything that is summed for each user. Those that every analysis has come first."""
+        return [*COMMON_MEASURES, *sorted({part for _, *parts in self.ratios for part in parts if part.events})]
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,9 @@ from liftgate.design.project import Folder
 from liftgate.errors import LiftgateError
 from liftgate.orchestration.run import Run, locked_run
 from liftgate.progress import Progress
+from liftgate.warehouse.building import analysis_ids
 from liftgate.warehouse.marts import read_evidence
-from liftgate.warehouse.plan_tables import Plan, analysis_ids
+from liftgate.warehouse.plan import Plan
 from liftgate.warehouse.publishing.reader import newest_day
 from liftgate.warehouse.samples import UserSample, exposure_span_us, newest_row_us, read_sample
 from liftgate.warehouse.working import Connection

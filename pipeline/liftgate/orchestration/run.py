@@ -28,15 +28,16 @@ from liftgate.orchestration.stamps import inputs_stamp
 from liftgate.orchestration.webhook import post
 from liftgate.progress import Progress
 from liftgate.report.html import write_reports
-from liftgate.warehouse.dbt_runner import BUILD, WITHOUT_SUITES, DbtProject, NodeResult
+from liftgate.warehouse.building import build, is_built, store_plan
+from liftgate.warehouse.dbt_runner import NodeResult
 from liftgate.warehouse.engines.choice import engine_of
 from liftgate.warehouse.ingest.cases import with_cases
 from liftgate.warehouse.ingest.requirements import require_own_invocations
 from liftgate.warehouse.ingest.sync import Ingested, sync_log
-from liftgate.warehouse.plan_tables import Plan, finish_build, future_us, is_built, start_build, write_plan
+from liftgate.warehouse.plan import Plan, future_us
 from liftgate.warehouse.publishing.reader import newest_day
 from liftgate.warehouse.publishing.writer import publishing
-from liftgate.warehouse.working import Connection
+from liftgate.warehouse.working import Connection, scalar
 
 
 @contextmanager
@@ -73,7 +74,6 @@ class Run:
         ]
         self.plan = Plan(self.project, [self._experiment(name, through) for name in self.project.online], suites)
         self._ingested: dict[str, Ingested] = {}
-        self._planned: Plan | None = None
         self._is_published = False
 
     def _digests(self, name: str, design: OfflineDesign) -> dict[str, str]:
@@ -100,9 +100,8 @@ class Run:
     def write_plan(self) -> None:
         with self.engine.connect() as connection:
             self._date_plan(connection)
-            if self._planned != self.plan and not is_built(connection, self.plan):
-                write_plan(connection, self.plan)
-                self._planned = self.plan
+            if not is_built(connection, self.plan):
+                store_plan(connection, self.plan)
 
     def _date_plan(self, connection: Connection) -> None:
         self.plan = replace(self.plan, future_us=future_us(connection, self.now))
@@ -118,17 +117,9 @@ class Run:
             self._date_plan(connection)
             if is_built(connection, self.plan) and not even_if_built:
                 return []
-            if self._planned != self.plan:
-                write_plan(connection, self.plan)
-            variables = start_build(self.engine, connection, self.plan)
-            require_own_invocations(self.engine, connection, variables["last_file_id"])
-        command = BUILD if self.plan.suites else BUILD + WITHOUT_SUITES
-        models = DbtProject(self.folder, self.project.settings.engine)
-        results = models.run(self.engine, variables, lambda node: self.progress("Summing", node), command)
-        if all(result.passed for result in results):
-            with self.engine.connect() as connection:
-                finish_build(self.engine, connection, self.plan)
-        return results
+            last_file_id = scalar(connection, "select last_file_id from state.progress")
+            require_own_invocations(self.engine, connection, last_file_id)
+        return build(self.engine, self.plan, lambda node: self.progress("Summing", node))
 
     @cached_property
     def results(self) -> Results:

@@ -17,10 +17,7 @@ from dbt_common.events.base_types import EventMsg
 from liftgate.design.project import Folder
 from liftgate.environment import without_variables
 from liftgate.warehouse.engines.base import Engine
-from liftgate.warehouse.working import DBT_PROJECT, code_digest, out_of_room
-
-BUILD = ("build", "--exclude-resource-type", "unit_test")
-WITHOUT_SUITES = ("--exclude", "group:suites")
+from liftgate.warehouse.working import DBT_PROJECT, models_digest, out_of_room
 
 
 @dataclass(frozen=True)
@@ -37,7 +34,7 @@ class DbtProject:
     def __init__(self, folder: Folder, engine: str = "duckdb") -> None:
         """The models and their lineage are the same on either engine."""
         self.target = engine
-        self.parsed = folder.state / "dbt" / engine / code_digest()
+        self.parsed = folder.state / "dbt" / engine / models_digest()
         if not self.parsed.exists():
             self._parse()
 
@@ -64,9 +61,9 @@ class DbtProject:
     def run(
         self,
         engine: Engine,
-        variables: dict[str, int],
+        variables: dict[str, Any],
         on_start: Callable[[str], None] = lambda _: None,
-        command: tuple[str, ...] = BUILD,
+        command: tuple[str, ...] = ("build",),
     ) -> list[NodeResult]:
         """Raises when a model fails. A failed test is a result."""
 
@@ -98,12 +95,12 @@ class DbtProject:
     ) -> dbtRunnerResult:
         paths = {"project-dir": DBT_PROJECT, "profiles-dir": DBT_PROJECT, "target-path": scratch, "log-path": scratch}
         options = [f"--{name}={path}" for name, path in paths.items()]
-        options += [f"--vars={json.dumps(variables, ensure_ascii=False)}", f"--target={self.target}"]
+        options += [f"--target={self.target}"]
         options += ["--no-send-anonymous-usage-stats", "--log-level=none", "--log-level-file=none"]
         # These are meant for the user's own dbt projects. DBT_EMPTY alone would build every model from no rows.
         with without_variables([name for name in os.environ if name.startswith("DBT_")]):
             try:
-                return runner.invoke([*command, *options])
+                return runner.invoke([*command, *options], vars=variables)
             finally:
                 DuckDBConnectionManager.close_all_connections()  # type: ignore[no-untyped-call]
 

@@ -1,6 +1,8 @@
 """Reading the marts, which are small, into each experiment's evidence."""
 
 from collections import defaultdict
+from collections.abc import Collection, Iterable
+from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,66 +20,31 @@ from liftgate.decide.evidence import (
     Place,
     SegmentCount,
 )
+from liftgate.design.digests import digest
+from liftgate.design.metrics import UNANSWERED_TURN
+from liftgate.design.plan import Experiment
 from liftgate.stats.quantile import QuantileSummary
 from liftgate.stats.ratio import Moments
+from liftgate.warehouse.building import analysis_parts, built_parts
 from liftgate.warehouse.engines.base import Engine
-from liftgate.warehouse.plan_tables import Plan, analysis_ids
+from liftgate.warehouse.plan import Plan
 from liftgate.warehouse.working import Connection
 
 Row = TypeVar("Row")
 
 
-def logs_present(connection: Connection) -> frozenset[str]:
-    return frozenset(log for (log,) in connection.execute("select distinct log from state.files").fetchall())
-
-
-def read_evidence(engine: Engine, connection: Connection, plan: Plan) -> dict[str, Evidence]:
-    marts = Marts(engine, "analysis_id")
-    present = logs_present(connection)
-    logged = engine.rows("select distinct experiment from int_user_tests order by 1 limit 100")
-    return {
-        name: Evidence(
-            logs_present=present,
-            logged_experiments=tuple(row["experiment"] for row in logged),
-            enrolments=marts.typed("enrolment_counts", id_, Enrolment),
-            overlaps=marts.typed("arm_overlaps", id_, Overlap),
-            model_days=marts.typed("model_days", id_, ModelDay),
-            model_shares=marts.typed("model_shares", id_, ModelShare),
-            log_days=marts.typed("log_days", id_, LogDay),
-            first_joins_us={
-                column.removesuffix("_us"): at for row in marts.rows("first_joins", id_) for column, at in row.items()
-            },
-            first_event_days={row["event"]: row["day"] for row in marts.rows("first_events", id_)},
-            moments={_place(row): _moments(row) for row in marts.rows("metric_moments", id_)},
-            quantiles={
-                _place(row): QuantileSummary(
-                    row["users"], row["value_ms"], row["low_ms"], row["high_ms"], row["step_ms"]
-                )
-                for row in marts.rows("quantile_summaries", id_)
-            },
-            segment_counts=marts.typed("segment_counts", id_, SegmentCount),
-            day_moments=[
-                DayMoments(row["metric_index"], row["arm_index"], row["day"], row["age"], _moments(row))
-                for row in marts.rows("day_moments", id_)
-            ],
-            caps=marts.typed("metric_caps", id_, AppliedCap),
-            fastest_turns=marts.typed("fastest_turns", id_, FastestTurn),
-        )
-        for name, id_ in analysis_ids(connection, plan).items()
-    }
-
-
 class Marts:
-    """Reads each mart once, for all the analyses or suites that `key` tells apart."""
+    """Reads each mart once, for all the analyses, scopes or golden sets that `key` tells apart, or only for `ids`."""
 
-    def __init__(self, engine: Engine, key: str) -> None:
+    def __init__(self, engine: Engine, key: str, ids: Collection[int] | None = None) -> None:
         self.engine, self.key = engine, key
+        self.where = "" if ids is None else f"where {key} in ({', '.join(map(str, ids))})"
         self.read: dict[str, dict[int | None, list[dict[str, Any]]]] = {}
 
     def rows(self, mart: str, id_: int | None) -> list[dict[str, Any]]:
         if mart not in self.read:
             self.read[mart] = defaultdict(list)
-            for row in self.engine.rows(f"select * from {mart} order by all nulls last"):
+            for row in self.engine.rows(f"select * from {mart} {self.where} order by all nulls last"):
                 self.read[mart][row.pop(self.key)].append(row)
         return self.read[mart][id_]
 
@@ -85,22 +52,109 @@ class Marts:
         return [kind(**row) for row in self.rows(mart, id_)]
 
 
+def logs_present(connection: Connection) -> frozenset[str]:
+    return frozenset(log for (log,) in connection.execute("select distinct log from state.files").fetchall())
+
+
+def evidence_versions(engine: Engine, connection: Connection, plan: Plan) -> dict[str, str]:
+    """By experiment, a text that changes whenever its evidence may have. It is cheap whatever the number of tests."""
+    undated = engine.rows("select distinct log, unusable_rows from log_days where day is null order by all")
+    enrolled = {row["analysis_id"] for row in engine.rows("select distinct analysis_id from enrolment_counts")}
+    shared, logged = (sorted(logs_present(connection)), undated), _logged_experiments(engine)
+    return {
+        name: digest(part.version, shared, part.id in enrolled or logged)
+        for name, part in analysis_parts(connection, plan).items()
+    }
+
+
+def read_evidence(
+    engine: Engine, connection: Connection, plan: Plan, names: Collection[str] | None = None
+) -> dict[str, Evidence]:
+    """Of the live tests with these names, or of all."""
+    ids = {part.digest: part.id for part in built_parts(connection)}
+    wanted = [
+        (one, ids[plan.analysis_digest(one)], ids[plan.digest(one.analysis.scope)])
+        for one in plan.experiments
+        if names is None or one.name in names
+    ]
+    if not wanted:
+        return {}
+    marts = Marts(engine, "analysis_id", {id_ for _, id_, _ in wanted})
+    scope_marts = Marts(engine, "scope_id", {id_ for *_, id_ in wanted})
+    present, logged = logs_present(connection), _logged_experiments(engine)
+    return {
+        one.name: Evidence(
+            logs_present=present,
+            logged_experiments=logged,
+            **_of_analysis(marts, id_),
+            **_of_scope(scope_marts, scope_id, one),
+        )
+        for one, id_, scope_id in wanted
+    }
+
+
+def _logged_experiments(engine: Engine) -> tuple[str, ...]:
+    rows = engine.rows("select distinct experiment from logged_experiments order by 1 limit 100")
+    return tuple(row["experiment"] for row in rows)
+
+
+def _of_analysis(marts: Marts, id_: int) -> dict[str, Any]:
+    return {
+        "enrolments": marts.typed("enrolment_counts", id_, Enrolment),
+        "overlaps": marts.typed("arm_overlaps", id_, Overlap),
+        # Spark puts a table's partition columns last, and so sorts by them last.
+        "model_days": sorted(marts.typed("model_days", id_, ModelDay), key=lambda row: row.day),
+        "model_shares": marts.typed("model_shares", id_, ModelShare),
+        "log_days": marts.typed("log_days", id_, LogDay),
+        "segment_counts": marts.typed("segment_counts", id_, SegmentCount),
+        "caps": marts.typed("metric_caps", id_, AppliedCap),
+        "moments": {_place(row): _moments(row) for row in marts.rows("metric_moments", id_)},
+        "quantiles": {
+            _place(row): QuantileSummary(row["users"], row["value_ms"], row["low_ms"], row["high_ms"], row["step_ms"])
+            for row in marts.rows("quantile_summaries", id_)
+        },
+        "day_moments": [
+            DayMoments(row["metric_index"], row["arm_index"], row["day"], row["age"], _moments(row))
+            for row in marts.rows("day_moments", id_)
+        ],
+    }
+
+
+def _of_scope(marts: Marts, id_: int, experiment: Experiment) -> dict[str, Any]:
+    turns, outcomes = marts.rows("turn_days", id_), marts.rows("outcome_days", id_)
+    event_days = [(row["event"], row["first_session_day"]) for row in outcomes]
+    event_days += [(UNANSWERED_TURN, row["day"]) for row in turns if row["unanswered_turns"]]
+    joins = [("outcomes", row["first_us"]) for row in outcomes]
+    joins += [(f"{call}s", row[f"first_{call}_us"]) for row in turns for call in ("model_call", "tool_call")]
+    timed = [row for row in turns if row["answered_turns"] and experiment.analysis.quantiles]
+    return {
+        "crossovers": {row["day"]: row["users"] for row in marts.rows("crossover_counts", id_)},
+        "first_joins_us": _earliest(joins),
+        "first_event_days": _earliest(event_days),
+        "fastest_turns": [FastestTurn(row["day"], row["answered_turns"], row["fastest_us"]) for row in timed],
+    }
+
+
+def _earliest(pairs: Iterable[tuple[str, int | None]]) -> dict[str, int]:
+    return dict(sorted(((name, at) for name, at in pairs if at is not None), reverse=True))
+
+
 def _place(row: dict[str, Any]) -> Place:
-    return row["cutoff"], row["metric_index"], row["arm_index"], row["segment_id"]
+    return row["day"], row["metric_index"], row["arm_index"], row["segment_id"]
+
+
+@cache
+def _triangle_places(size: int) -> Any:
+    """For each cell of a symmetric matrix, its place in the lower triangle read row by row."""
+    rows, columns = np.indices((size, size))
+    larger = np.maximum(rows, columns)
+    return larger * (larger + 1) // 2 + np.minimum(rows, columns)
 
 
 def _moments(row: dict[str, Any]) -> Moments:
-    size = len(row["means"])
-    lower = np.zeros((size, size))
-    lower[np.tril_indices(size)] = row["centred_products"]
-    covariance = (lower + np.tril(lower, -1).T) / max(row["users"] - 1, 1)
-    return Moments(row["users"], row["numerator"], row["denominator"], np.array(row["means"]), covariance)
-
-
-def user_totals(analysis_id: int, cutoff: int) -> str:
-    """A subquery with one row for each user who counts at this cutoff."""
-    own = f"analysis_id = {analysis_id} and {cutoff} between from_cutoff and to_cutoff"
-    return f"(select * from user_spans where {own}) as totals"
+    means = np.array(row["means"])
+    covariance = np.array(row["centred_products"])[_triangle_places(len(means))] / max(row["users"] - 1, 1)
+    return Moments(row["users"], row["numerator"], row["denominator"], means, covariance)
 
 
 def row_counts(engine: Engine) -> dict[str, int]:

@@ -10,7 +10,6 @@ from liftgate.design.plan import Experiment
 from liftgate.stats.ratio import Array
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.ingest.typed_rows import SLOT_US
-from liftgate.warehouse.marts import user_totals
 from liftgate.warehouse.working import Connection, scalar
 
 MOST_USERS = 50_000
@@ -41,26 +40,23 @@ def newest_row_us(connection: Connection, until_us: int) -> int:
 
 
 def read_sample(engine: Engine, analysis_id: int, rehearsal: Experiment) -> UserSample:
-    own, totals = f"analysis_id = {analysis_id}", user_totals(analysis_id, rehearsal.last_cutoff)
+    own = f"analysis_id = {analysis_id}"
     sampled = f"""(
-        select user_key, row_number() over (order by draw) - 1 as place from (
-            select user_key, md5(user_id) as draw from {totals} join raw.users using (user_key)
-            order by draw limit {MOST_USERS}
-        )
+        select user_id, row_number() over (order by draw) - 1 as place
+        from (select user_id, md5(user_id) as draw from user_totals where {own} order by draw limit {MOST_USERS})
     ) as sampled"""
-    variables = [f"v{index}" for index in range(4 + 2 * len(rehearsal.analysis.covariate_positions))]
     rows = engine.table(f"""
-        select metric_index, numerator, {", ".join(variables)} from int_user_pairs join {sampled} using (user_key)
-        where {own} and to_cutoff = {rehearsal.last_cutoff} order by place
+        select metric_index, numerator, variables from rehearsal_pairs join {sampled} using (user_id)
+        where {own} order by place
     """)
+    variables = np.asarray(rows["variables"].combine_chunks().flatten(), float).reshape(len(rows), -1)
     pairs = {}
     for index, *_ in rehearsal.analysis.ratios:
         of_metric = np.asarray(rows["metric_index"]) == index
-        table = np.array([np.asarray(rows[name])[of_metric] for name in ("numerator", *variables)], float)
-        pairs[index] = table[1:], table[0]
+        pairs[index] = variables[of_metric].T.copy(), np.asarray(rows["numerator"], float)[of_metric]
     turns = engine.table(f"""
-        select latency_us / 1e3 as ms, place from int_arm_latencies join {sampled} using (user_key)
+        select latency_us / 1e3 as ms, place from rehearsal_latencies join {sampled} using (user_id)
         where {own} order by all
     """)
-    users = min(engine.rows(f"select count(*) as users from {totals}")[0]["users"], MOST_USERS)
+    users = min(engine.rows(f"select count(*) as users from user_totals where {own}")[0]["users"], MOST_USERS)
     return UserSample(users, pairs, np.asarray(turns["ms"], float), np.asarray(turns["place"], np.int64))

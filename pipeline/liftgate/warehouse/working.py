@@ -50,9 +50,6 @@ create table raw.trials (
 );
 create table raw.scores ({ROW}, invocation_key bigint, grader varchar, score double, rationale varchar);
 create table raw.users (user_key bigint, user_id varchar);
-create table raw.removed_rows (
-    log varchar, ts_us bigint, slot int, user_key bigint, invocation_key bigint, row_key bigint
-);
 create table raw.file_slots (log varchar, file_id int, slot int, problem varchar, row_count bigint, example varchar);
 create table state.files (
     log varchar, file_id int, label varchar, stamp varchar, checksum varchar, read_as varchar, columns varchar[]
@@ -60,8 +57,10 @@ create table state.files (
 create table state.spark_sizes (folder varchar primary key, size varchar);
 create table state.spark_removed (log varchar, file_id int);
 create table state.spark_tables (name varchar, definition varchar, is_partitioned boolean);
-create table state.built (digest varchar, id int, last_cutoff int);
-create table state.progress as select 0 as last_file_id, false as is_building, null::varchar as built_plan;
+create table state.removed_slots (log varchar, slot int);
+create table state.built (id int, digest varchar, stale_from int, last_cutoff int, version varchar);
+create table state.progress as
+select 0 as last_file_id, false as is_building, null::varchar as built_plan, null::varchar as models;
 """
 
 
@@ -73,6 +72,15 @@ def code_digest() -> str:
     models = [*DBT_PROJECT.glob("[dp]*.yml"), *DBT_PROJECT.glob("m*/**/*.*")]
     for path in (*sorted(PACKAGE.rglob("*.py")), *sorted(models)):
         digest.update(path.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+@cache
+def models_digest() -> str:
+    """Changes with the dbt project, whose older tables must then be built again. The raw rows stay."""
+    digest = hashlib.sha256()
+    for path in sorted([*DBT_PROJECT.glob("[dp]*.yml"), *DBT_PROJECT.glob("m*/**/*.*")]):
+        digest.update(path.name.encode() + path.read_bytes())
     return digest.hexdigest()[:16]
 
 

@@ -49,7 +49,7 @@ def no_users(look: Look) -> str:
 
 
 def crossover(look: Look) -> Finding:
-    crossed = sum(row.users for row in look.enrolments if row.crossed_day is not None and row.crossed_day <= look.day)
+    crossed = sum(users for day, users in look.evidence.crossovers.items() if day <= look.day)
     share, status = _strays(look, crossed, CROSSOVER_SHARE_TO_WARN)
     detail = f"{counted(crossed, 'user')} ({percent(share)}) got another arm than their own."
     if status != "pass":

@@ -104,7 +104,7 @@ def _describe(mix: dict[str, float]) -> str:
 
 def _mix_p_value(look: Look, arm_index: int) -> float:
     """The smallest p of any version's share, clustered by user and corrected for the versions and arms tested."""
-    rows = [row for row in look.evidence.model_shares if row.cutoff == look.cutoff]
+    rows = [row for row in look.evidence.model_shares if row.day == look.cutoff]
     arms = [[row for row in rows if row.arm_index == index] for index in (0, arm_index)]
     versions = {row.model_version for arm in arms for row in arm}
     comparisons = [

@@ -18,6 +18,9 @@ from liftgate.warehouse.working import Connection, WorkingDatabase
 class Engine(ABC):
     """Use it only while holding the project's lock. A `connection` is always to the working database."""
 
+    exposures_in_a_batch: int | None = None
+    """How many to build at a time. None leaves that to the engine."""
+
     def __init__(self, project: Project) -> None:
         self.project = project
         self.database = WorkingDatabase(project)
@@ -52,7 +55,7 @@ class Engine(ABC):
 
     @abstractmethod
     def remove_files(self, connection: Connection, log: str, file_ids: list[int]) -> None:
-        """Moves their rows to raw.removed_rows."""
+        """Takes their rows out of the raw table."""
 
     @abstractmethod
     def start_build(self, connection: Connection) -> None:

@@ -12,11 +12,9 @@ from liftgate.logs.files import LogFile
 from liftgate.warehouse import sql
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.ingest.readers import Files, blaming, read_batches
-from liftgate.warehouse.ingest.typed_rows import FILE_SLOTS, REMOVED_KEYS, Reading, TypedRows
-from liftgate.warehouse.working import Connection, arrow_batches, fetch_arrow, fetch_dicts, out_of_room, scalar
+from liftgate.warehouse.ingest.typed_rows import FILE_SLOTS, Reading, TypedRows
+from liftgate.warehouse.working import Connection, arrow_batches, fetch_arrow, fetch_dicts, out_of_room
 
-# A user counts once in each analysis. This many are summed within 3 GB.
-USERS_IN_A_BATCH = 1_000_000
 MACHINE_FAULTS = (
     *("IO Error", "Out of Memory", "TransactionContext Error", "FATAL Error"),
     *("No space left", "File too large"),
@@ -24,6 +22,9 @@ MACHINE_FAULTS = (
 
 
 class DuckEngine(Engine):
+    # Their turns are joined to their calls within 1.5 GB.
+    exposures_in_a_batch = 2_500_000
+
     def checksum(self, file: LogFile) -> str:
         with blaming({0: file}), file.path.open("rb") as opened:
             return hashlib.file_digest(opened, lambda: hashlib.sha1(usedforsecurity=False)).hexdigest()
@@ -48,12 +49,6 @@ class DuckEngine(Engine):
 
     def remove_files(self, connection: Connection, log: str, file_ids: list[int]) -> None:
         of_files = f"file_id between {min(file_ids)} and {max(file_ids)} and file_id in (select unnest({file_ids}))"
-        if log in REMOVED_KEYS:
-            connection.execute(f"""
-                insert into raw.removed_rows by name
-                select '{log}' as log, ts_us, slot, {", ".join(REMOVED_KEYS[log])}
-                from raw.{log} where {of_files} and problem is null
-            """)
         connection.execute(f"delete from raw.{log} where {of_files}")
 
     def start_build(self, connection: Connection) -> None:
@@ -63,17 +58,7 @@ class DuckEngine(Engine):
         """The models are part of the same transaction's database."""
 
     def dbt_variables(self) -> dict[str, Any]:
-        return {
-            "warehouse_path": str(self.database.path),
-            "duckdb_config": self.database.config,
-            "analysis_batches": self._analysis_batches(),
-        }
-
-    def _analysis_batches(self) -> list[tuple[int, int]]:
-        with self.connect() as connection:
-            size = max(1, USERS_IN_A_BATCH // max(1, scalar(connection, "select count(*) from raw.users")))
-            ids = [id_ for (id_,) in connection.execute("select analysis_id from plan.analyses order by 1").fetchall()]
-        return [(ids[at], ids[at : at + size][-1]) for at in range(0, len(ids), size)]
+        return {"warehouse_path": str(self.database.path), "duckdb_config": self.database.config}
 
     def build_failure(self, message: str) -> Exception:
         for line in message.splitlines():

@@ -82,7 +82,9 @@ def _sync_files(engine: Engine, connection: Connection, reading: Reading) -> tup
     with transaction(connection):
         if removed:
             engine.remove_files(connection, log, removed)
-            connection.execute(f"delete from raw.file_slots where file_id in (select unnest({removed}))")
+            of_files = f"from raw.file_slots where file_id in (select unnest({removed}))"
+            connection.execute(f"insert into state.removed_slots select distinct log, slot {of_files}")
+            connection.execute(f"delete {of_files}")
         if unread:
             require_valid_format(connection, log, settings.timestamp_format)
             for file_id, names in engine.add_files(connection, reading, unread).items():

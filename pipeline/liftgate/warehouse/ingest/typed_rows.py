@@ -21,14 +21,6 @@ USER_HASH = "user_hash"
 # What is hashed to tell a forgotten user's row. Calls keep no text here, and join nothing without their turn.
 FORGOTTEN_BY = {"exposures": "user_id", "outcomes": "user_id", "trials": f"'{TURN}' || case_id"}
 
-# What the models that are refreshed in part must know of a removed row. Those of scores are built whole.
-REMOVED_KEYS = {
-    "exposures": ("user_key",),
-    "model_calls": ("invocation_key", "row_key"),
-    "tool_calls": ("invocation_key", "row_key"),
-    "outcomes": ("user_key", "row_key"),
-    "trials": ("invocation_key",),
-}
 FILE_SLOTS = """
     select '{log}' as log, file_id, slot, problem, count(*) as row_count, min(example) as example
     from raw.{log} where file_id >= {first_id} group by all

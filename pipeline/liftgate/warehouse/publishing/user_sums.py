@@ -4,9 +4,8 @@ import re
 from dataclasses import dataclass, field
 
 from liftgate.design.metrics import BUILT_IN_SUMS, Sum
-from liftgate.design.plan import Experiment, attribute_position
+from liftgate.design.plan import UNPRICED_CALLS, Experiment, attribute_position
 from liftgate.warehouse.engines.base import Engine
-from liftgate.warehouse.marts import user_totals
 from liftgate.warehouse.publishing.comments import COMMENTS
 
 
@@ -19,7 +18,7 @@ class UserSums:
 
     def __post_init__(self) -> None:
         self.types = dict.fromkeys(("experiment", "user_id", "arm"), "varchar")
-        self.types |= {name: "double" if name == "cost_usd" else "bigint" for name in BUILT_IN_SUMS}
+        self.types |= {name: _type(Sum(name)) for name in BUILT_IN_SUMS}
 
     def query(self, experiment: Experiment, analysis_id: int) -> str:
         """Also adds the experiment's own columns to `types` and `comments`."""
@@ -30,22 +29,27 @@ class UserSums:
             "user_id": "user_id",
             "arm": f"case arm_index {arms} end",
         }
-        special = {"users": "1", "cost_usd": "case when unpriced_calls = 0 then cost_usd end"}
-        columns |= {name: special.get(name, name) for name, log in BUILT_IN_SUMS.items() if log in self.logs_present}
-        for slot, part in enumerate(experiment.analysis.event_sums, 1):
-            name = self._column(part.name, "bigint" if part.is_count else "double", _describe(part))
-            columns[name] = engine.item_at("event_sums", slot) if part.logs <= self.logs_present else "null"
+        measures = experiment.analysis.measures
+
+        def total(measure: Sum, sums: str = "measures") -> str:
+            value = engine.item_at(sums, measures.index(measure) + 1)
+            if not measure.logs <= self.logs_present:
+                return "null"
+            if measure.kind == "cost_usd":
+                return f"case when {engine.item_at(sums, measures.index(UNPRICED_CALLS) + 1)} = 0 then {value} end"
+            return f"least({value}, 1)" if measure.counts_users else value
+
+        for measure in measures:
+            if measure.events:
+                columns[self._column(measure.name, _type(measure), _describe(measure))] = total(measure)
+            elif measure.kind in BUILT_IN_SUMS:
+                columns[measure.kind] = total(measure)
         for dimension in design.dimensions:
             name = self._column(dimension, "varchar", f"{dimension} on the user's first exposure, if a dimension.")
             columns[name] = engine.item_at("attributes", attribute_position(engine.project, dimension))
-        enrolments = f"""join (
-            select user_key, attributes from int_enrolments
-            where scope_id = (select scope_id from plan.analyses where analysis_id = {analysis_id})
-        ) using (user_key)"""
         return f"""
             select {", ".join(f"{sql} as {engine.identifier(name)}" for name, sql in columns.items())}
-            from {user_totals(analysis_id, experiment.last_cutoff)}
-            join raw.users using (user_key) {enrolments if design.dimensions else ""}
+            from user_totals where analysis_id = {analysis_id}
         """
 
     def _column(self, wanted: str, type_: str, comment: str) -> str:
@@ -57,6 +61,10 @@ class UserSums:
             name = f"{stem}_{number}"
         self.types[name] = type_
         return name
+
+
+def _type(measure: Sum) -> str:
+    return "double" if measure.kind in ("sum", "cost_usd") else "bigint"
 
 
 def _describe(part: Sum) -> str:

@@ -17,10 +17,11 @@ from liftgate.design.shadow import ShadowDesign
 from liftgate.errors import LiftgateError
 from liftgate.logs.files import replace_durably
 from liftgate.logs.records import dataclass_table
+from liftgate.warehouse.building import analysis_ids
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.ingest.typed_rows import SLOT_US
 from liftgate.warehouse.marts import logs_present
-from liftgate.warehouse.plan_tables import Plan, analysis_ids
+from liftgate.warehouse.plan import Plan
 from liftgate.warehouse.publishing.comments import COMMENTS
 from liftgate.warehouse.publishing.reader import attached, wal_of
 from liftgate.warehouse.publishing.runner_comments import RUNNER_COMMENTS

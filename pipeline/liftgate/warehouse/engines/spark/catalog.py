@@ -11,11 +11,9 @@ from pyspark.sql.pandas.types import from_arrow_schema
 
 from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.warehouse.engines.spark.storage import Storage
-from liftgate.warehouse.ingest.typed_rows import REMOVED_KEYS
 from liftgate.warehouse.working import Connection, fetch_arrow, scalar, transaction
 
 MODELS = "models"
-KEY_TYPES = {"user_key": "string", "invocation_key": "bigint", "row_key": "bigint"}
 
 
 def literal(text: str) -> str:
@@ -65,7 +63,7 @@ class Catalog:
                 connection.execute(f"delete from raw.file_slots where log = '{log}'")
             connection.execute("""
                 delete from state.built; delete from state.spark_tables; delete from state.spark_removed;
-                delete from raw.removed_rows;
+                delete from state.removed_slots;
                 update state.progress set last_file_id = 0, is_building = false, built_plan = null;
             """)
             self.storage.delete(f"{self.root}/{MODELS}")
@@ -104,18 +102,10 @@ class Catalog:
         return f"(file_id in ({', '.join(str(file_id) for (file_id,) in ids)}))" if ids else "false"
 
     def declare_inputs(self, connection: Connection) -> None:
-        """The plan, and what has changed in the logs."""
+        """The plan, and the counts of the files' rows."""
         tables = connection.execute("select 'plan.' || table_name from duckdb_tables() where schema_name = 'plan'")
         for name in ("raw.file_slots", *(name for (name,) in tables.fetchall())):
             self.copy_table(connection, name)
-        removed = []
-        for log, own_keys in REMOVED_KEYS.items():
-            keys = (f"{key if key in own_keys else 'null'}::{type_} as {key}" for key, type_ in KEY_TYPES.items())
-            removed.append(f"""
-                select '{log}' as log, ts_us, slot, {", ".join(keys)} from raw.stored_{log}
-                where problem is null and {self._is_removed(connection, log)}
-            """)
-        self.spark.sql(f"create or replace view raw.removed_rows as {' union all '.join(removed)}")
 
     def copy_table(self, connection: Connection, name: str) -> None:
         rows, folder = fetch_arrow(connection, f"from {name}"), f"plan/{name.partition('.')[2]}"

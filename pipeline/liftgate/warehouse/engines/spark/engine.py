@@ -133,12 +133,8 @@ class SparkEngine(Engine):
         return names
 
     def remove_files(self, connection: Connection, log: str, file_ids: list[int]) -> None:
-        # The rows stay in their partitions. The working database needs only their times.
-        connection.execute(f"""
-            insert into state.spark_removed select '{log}', unnest({file_ids});
-            insert into raw.removed_rows by name select distinct log, slot from raw.file_slots
-            where file_id in (select unnest({file_ids})) and problem is null and log != 'scores';
-        """)
+        # A partition cannot be put back if this transaction fails, so it stays until the next build has finished.
+        connection.execute(f"insert into state.spark_removed select '{log}', unnest({file_ids})")
         self.catalog.declare_log(connection, log)
 
     def start_build(self, connection: Connection) -> None:
@@ -179,7 +175,6 @@ class SparkEngine(Engine):
         self, connection: Connection, columns: dict[str, str], queries: Sequence[str]
     ) -> Iterator[None]:
         spark, draft = self.catalog.spark, f"{self.root}/draft"
-        self.catalog.copy_table(connection, "plan.analyses")
         types = {self.identifier(name): type_.replace("varchar", "string") for name, type_ in columns.items()}
         rows = spark.sql(f"select {', '.join(f'null::{type_} as {name}' for name, type_ in types.items())} where false")
         for query in queries:

@@ -1,0 +1,14 @@
+select
+    analyses.analysis_id,
+    enrolments.user_key,
+    enrolments.user_id,
+    arms.arm_index,
+    enrolments.arm,
+    enrolments.day,
+    enrolments.ts_us,
+    enrolments.attributes,
+    coalesce(enrolments.bucket not between arms.first_bucket and arms.last_bucket, false) as defies_salt
+from {{ ref('fct_enrolments') }} as enrolments
+inner join {{ source('plan', 'analyses') }} as analyses on enrolments.scope_id = analyses.scope_id
+left join {{ source('plan', 'arms') }} as arms
+    on analyses.analysis_id = arms.analysis_id and enrolments.arm = arms.arm

@@ -1,0 +1,22 @@
+with
+recent as (
+    {{ scope_exposures('slots.enrols and ' ~ is_stale('slots.scope_id', 'slots.day')) }}
+),
+
+earlier as (
+    {{ scope_exposures('slots.enrols and ' ~ precedes_stale('slots.scope_id', 'slots.day')) }}
+),
+
+crossed as (
+    select recent.scope_id, recent.user_key, enrolments.arm, min(recent.day) as day
+    from recent
+    inner join {{ ref('fct_enrolments') }} as enrolments using (scope_id, user_key)
+    where recent.served_arm != enrolments.arm
+    group by all
+)
+
+select crossed.scope_id, crossed.day, count(*) as users
+from crossed
+anti join earlier
+    on crossed.scope_id = earlier.scope_id and crossed.user_key = earlier.user_key and crossed.arm != earlier.served_arm
+group by all

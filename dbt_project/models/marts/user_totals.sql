@@ -1,0 +1,30 @@
+{% set positions = range(var('measures') | map(attribute='position') | max + 1) %}
+
+with
+sums as (
+    select
+        measures.analysis_id,
+        measures.user_key,
+        {% for name in measure_columns(positions) %}
+        sum(case when measures.day >= 0 then measures.{{ name }} else 0 end) as {{ name }},
+        sum(case when measures.day < 0 then measures.{{ name }} else 0 end) as past_{{ name }},
+        {% endfor %}
+        max(measures.day) as last_day
+    from {{ ref('fct_measures') }} as measures
+    inner join {{ source('plan', 'analyses') }} as analyses
+        on measures.analysis_id = analyses.analysis_id and measures.day <= analyses.last_cutoff
+    where {{ is_stale('measures.analysis_id') }}
+    group by all
+)
+
+select
+    analysis_id,
+    members.user_id,
+    members.arm_index,
+    members.ts_us as first_exposure_us,
+    members.attributes,
+    {{ array_of(measure_columns(positions)) }} as measures,
+    {{ array_of(measure_columns(positions, 'past_')) }} as past_measures
+from sums
+inner join ({{ stale_members() }}) as members using (analysis_id, user_key)
+where sums.last_day >= 0

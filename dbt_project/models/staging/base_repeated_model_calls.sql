@@ -1,0 +1,1 @@
+{{ repeated_rows('model_calls', 'invocation_key') }}

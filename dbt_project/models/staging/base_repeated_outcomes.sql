@@ -1,0 +1,1 @@
+{{ repeated_rows('outcomes', 'user_key') }}

@@ -1,0 +1,1 @@
+{{ repeated_rows('tool_calls', 'invocation_key') }}

@@ -1,0 +1,1 @@
+select log, file_id, slot, problem, row_count from {{ source('raw', 'file_slots') }}

@@ -1,0 +1,1 @@
+select user_key, user_id from {{ source('raw', 'users') }}

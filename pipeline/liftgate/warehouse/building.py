@@ -1,0 +1,108 @@
+"""Bringing the dbt models up to date with the raw rows and the plan. A build that is cut short is simply repeated."""
+
+from collections.abc import Callable
+from dataclasses import astuple, replace
+from typing import TYPE_CHECKING, Any
+
+from liftgate.warehouse.engines.base import Engine
+from liftgate.warehouse.measures import measure_variables
+from liftgate.warehouse.output_contracts import write_output_breaches
+from liftgate.warehouse.passes import Pass, plan_passes
+from liftgate.warehouse.plan import Plan
+from liftgate.warehouse.plan_tables import write_plan
+from liftgate.warehouse.staleness import Part, changed_from_us, first_stale_utc_day, stale_parts
+from liftgate.warehouse.working import Connection, models_digest, scalar, transaction
+
+if TYPE_CHECKING:
+    from liftgate.warehouse.dbt_runner import NodeResult
+
+
+def is_built(connection: Connection, plan: Plan) -> bool:
+    return connection.execute("select built_plan, models from state.progress").fetchall() == [
+        (plan.whole_digest, _layout(plan))
+    ]
+
+
+def store_plan(connection: Connection, plan: Plan) -> None:
+    """Writes the `plan` schema, and records what is stale before any of it is deleted."""
+    with transaction(connection):
+        if not scalar(connection, f"select last_file_id > 0 and models = '{_layout(plan)}' from state.progress"):
+            connection.execute("delete from state.built; update state.progress set models = null")
+        parts = stale_parts(plan, built_parts(connection), changed_from_us(connection))
+        write_plan(connection, plan, {part.digest: part.id for part in parts})
+        connection.execute("delete from state.built; update state.progress set built_plan = null")
+        connection.execute("insert into state.built select unnest(?), unnest(?), unnest(?), unnest(?), unnest(?)", [
+            [astuple(part)[at] for part in parts] for at in range(5)
+        ])  # fmt: skip
+
+
+def build(engine: Engine, plan: Plan, on_start: Callable[[str], None]) -> list["NodeResult"]:
+    """Returns what ran. The changes count as absorbed only if every test passed."""
+    # Imported here because it takes seconds, which a run that builds nothing need not spend.
+    from liftgate.warehouse.dbt_runner import DbtProject
+
+    with engine.connect() as connection:
+        store_plan(connection, plan)
+        write_output_breaches(engine, connection, plan.suites)
+        is_first = scalar(connection, "update state.progress set is_building = true returning models is null")
+        utc_day = 0 if is_first else first_stale_utc_day(changed_from_us(connection))
+        passes = plan_passes(engine, connection, plan, built_parts(connection), is_first=is_first)
+        engine.start_build(connection)
+    models = DbtProject(plan.project.folder, plan.project.settings.engine)
+    results: dict[str, NodeResult] = {}
+    for one in passes:
+        variables = _variables(engine, plan, one) | {"first_stale_utc_day": utc_day}
+        for result in models.run(engine, variables, on_start, one.command):
+            earlier = results.get(result.unique_id, replace(result, seconds=0))
+            results[result.unique_id] = replace(result, seconds=earlier.seconds + result.seconds)
+        if not all(result.passed for result in results.values()):
+            return list(results.values())
+    with engine.connect() as connection:
+        _finish(engine, connection, plan)
+    return list(results.values())
+
+
+def every_day_variables(engine: Engine, connection: Connection, plan: Plan) -> dict[str, Any]:
+    """For running dbt by hand on a built warehouse, where no day is stale and a full refresh builds them all."""
+    ids = analysis_ids(connection, plan)
+    analyses = {ids[one.name]: one.analysis for one in plan.experiments}
+    return measure_variables(analyses, engine.literal) | {"measure_count": plan.measure_count}
+
+
+def built_parts(connection: Connection) -> list[Part]:
+    return [Part(*row) for row in connection.execute("from state.built order by id").fetchall()]
+
+
+def analysis_parts(connection: Connection, plan: Plan) -> dict[str, Part]:
+    """By experiment."""
+    parts = {part.digest: part for part in built_parts(connection)}
+    return {experiment.name: parts[plan.analysis_digest(experiment)] for experiment in plan.experiments}
+
+
+def analysis_ids(connection: Connection, plan: Plan) -> dict[str, int]:
+    return {name: part.id for name, part in analysis_parts(connection, plan).items()}
+
+
+def _layout(plan: Plan) -> str:
+    """Tables that were built under another are of no use."""
+    return f"{models_digest()}-{plan.measure_count}"
+
+
+def _variables(engine: Engine, plan: Plan, one: Pass) -> dict[str, Any]:
+    measures = measure_variables(one.analyses, engine.literal)
+    return measures | {"measure_count": plan.measure_count, "stale_days": one.stale_days}
+
+
+def _finish(engine: Engine, connection: Connection, plan: Plan) -> None:
+    with transaction(connection):
+        connection.execute(f"""
+            delete from state.removed_slots;
+            delete from state.built where digest is null;
+            update state.built set stale_from = null;
+            update state.progress set
+                last_file_id = greatest(last_file_id, (select max(file_id) from state.files)),
+                is_building = false,
+                built_plan = '{plan.whole_digest}',
+                models = '{_layout(plan)}';
+        """)
+        engine.finish_build(connection)

@@ -1,0 +1,65 @@
+"""What one run builds, and the digests by which its parts are recognised from one run to the next."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from functools import cached_property
+
+from liftgate.design.plan import Experiment, Scope, Suite
+from liftgate.design.project import Project
+from liftgate.warehouse.ingest.typed_rows import SLOT_US
+from liftgate.warehouse.working import Connection, scalar
+
+NEVER_US = 2**62
+# Machines' clocks differ a little.
+CLOCK_GRACE = timedelta(minutes=5)
+# fct_measures grows by this many columns at a time, because a new width builds everything again.
+MEASURES_AT_A_TIME = 24
+
+
+@dataclass(frozen=True)
+class Plan:
+    project: Project
+    experiments: list[Experiment]
+    suites: list[Suite]
+    future_us: int = NEVER_US
+    """Rows from this instant on are dated after now, and decide nothing."""
+
+    def without(self, problems: dict[str, str]) -> "Plan":
+        experiments = [one for one in self.experiments if one.name not in problems]
+        suites = [one for one in self.suites if one.name not in problems]
+        return replace(self, project=self.project.without(problems), experiments=experiments, suites=suites)
+
+    def digest(self, part: object) -> str:
+        return hashlib.sha256(repr((part, sorted(self.project.settings.prices.items()))).encode()).hexdigest()
+
+    def analysis_digest(self, experiment: Experiment) -> str:
+        # Two designs that are alike but for `stopped` differ in their newest cutoff.
+        return self.digest((experiment.analysis, experiment.design.stopped))
+
+    @cached_property
+    def analyses(self) -> dict[str, Experiment]:
+        """By digest. Designs that agree share one."""
+        return {self.analysis_digest(one): one for one in self.experiments}
+
+    @cached_property
+    def scopes(self) -> dict[str, Scope]:
+        given = (scope for one in self.experiments for scope in (one.analysis.scope, one.analysis.history) if scope)
+        return {self.digest(scope): scope for scope in given}
+
+    @cached_property
+    def whole_digest(self) -> str:
+        analyses = sorted((digest, one.last_cutoff) for digest, one in self.analyses.items())
+        return self.digest((analyses, self.project.attribute_columns, self.suites, self.future_us))
+
+    @property
+    def measure_count(self) -> int:
+        most = max((len(one.analysis.measures) for one in self.experiments), default=1)
+        return -(-most // MEASURES_AT_A_TIME) * MEASURES_AT_A_TIME
+
+
+def future_us(connection: Connection, now: datetime) -> int:
+    """Where the rows that are dated after now begin. It stays the same until they are due, and so does the plan."""
+    due_slot = int((now + CLOCK_GRACE).timestamp() * 10**6) // SLOT_US
+    slot = scalar(connection, f"select min(slot) from raw.file_slots where slot > {due_slot} and problem is null")
+    return NEVER_US if slot is None else int(slot) * SLOT_US

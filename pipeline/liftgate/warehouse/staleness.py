@@ -1,0 +1,88 @@
+"""The one rule for which days are stale: those that a changed row can reach, and all that follow them.
+
+A row can change any session that was still open at its time. It can also change every later day, because a session
+starts at its first exposure, a repeat follows its first copy, and a look adds up all the days before it.
+"""
+
+from dataclasses import dataclass, replace
+from uuid import uuid4
+
+from liftgate.design.calendar import day_of
+from liftgate.design.plan import Experiment, Scope
+from liftgate.warehouse.ingest.typed_rows import SLOT_US
+from liftgate.warehouse.plan import NEVER_US, Plan
+from liftgate.warehouse.working import Connection, scalar
+
+EVERY_DAY = -1_000_000
+"""Stands as the first stale day of what is new, or has left the plan."""
+DAY_US = 86_400 * 10**6
+
+
+@dataclass(frozen=True)
+class Part:
+    """A scope or an analysis, as far as it is built. One that has left the plan has no digest."""
+
+    id: int
+    digest: str | None
+    stale_from: int | None = EVERY_DAY
+    last_cutoff: int | None = None
+    version: str = ""
+    """Changes whenever any of its rows may have."""
+
+    def reopened(self, *days: int | None) -> "Part":
+        first = min((day for day in (self.stale_from, *days) if day is not None), default=None)
+        return self if first is None else replace(self, stale_from=first, version=uuid4().hex)
+
+
+def changed_from_us(connection: Connection) -> int:
+    """The earliest time in any file that came, changed or went since the last finished build."""
+    slot = scalar(
+        connection,
+        """select min(slot) from (
+            select log, slot from raw.file_slots where file_id > (select last_file_id from state.progress)
+            union all select log, slot from state.removed_slots
+        ) where log != 'scores'""",
+    )
+    return NEVER_US if slot is None else int(slot) * SLOT_US
+
+
+def first_stale_utc_day(changed_us: int) -> int:
+    """For the models about whole logs. A sampled turn, and a trial, owns calls up to a day away from it."""
+    return changed_us // DAY_US - 1
+
+
+def stale_parts(plan: Plan, built: list[Part], changed_us: int) -> list[Part]:
+    """Every part of the plan, and each built one that has left it. A part that an unfinished build left stays stale."""
+    known, parts = {part.digest: part for part in built}, dict[str, Part]()
+    last_id = max((part.id for part in built), default=0)
+
+    def part_of(digest: str) -> Part:
+        return parts.get(digest) or known.get(digest) or Part(last_id + 1 + len(parts), digest)
+
+    for digest, scope in plan.scopes.items():
+        parts[digest] = part_of(digest).reopened(_first_reached_day(scope, changed_us))
+    for digest, experiment in plan.analyses.items():
+        analysis = experiment.analysis
+        history = parts[plan.digest(analysis.history)].stale_from if analysis.history else None
+        reached = parts[plan.digest(analysis.scope)].stale_from if history is None else EVERY_DAY
+        parts[digest] = _with_new_looks(part_of(digest).reopened(reached), experiment)
+    return [*parts.values(), *(Part(part.id, None) for part in built if part.digest not in parts)]
+
+
+def _first_reached_day(scope: Scope, changed_us: int) -> int | None:
+    calendar = scope.calendar
+    if changed_us >= calendar.ends_us(scope.last_day):
+        return None
+    day = day_of(changed_us - calendar.window_us, calendar.zone)
+    return calendar.index(day) if day > scope.first_day else EVERY_DAY
+
+
+def _with_new_looks(part: Part, experiment: Experiment) -> Part:
+    newest = experiment.last_cutoff
+    shared = newest if part.last_cutoff is None else min(newest, part.last_cutoff)
+    if part.last_cutoff != newest:
+        part = part.reopened(shared + 1)
+    # Only the newest look has segments, and users who do not count yet can change which those are.
+    if part.stale_from is not None and experiment.analysis.dimension_positions:
+        part = part.reopened(shared)
+    return replace(part, last_cutoff=newest)
