@@ -30,7 +30,7 @@ create schema raw;
 create schema plan;
 create schema state;
 create table raw.exposures (
-    {ROW}, user_key bigint, session_key bigint, session_id varchar, invocation_key bigint,
+    {ROW}, user_key bigint, session_key bigint, session_id varchar, invocation_key bigint, invocation_id varchar,
     experiment varchar, arm varchar, assigned_arm varchar, attributes varchar[]
 );
 create table raw.model_calls (

@@ -77,6 +77,7 @@ class TypedRows:
         if self.log == "exposures":
             return session | {
                 "session_id": "session_id",
+                "invocation_id": "invocation_id",
                 "invocation_key": _key("invocation_id"),
                 "experiment": "case when coalesce(arm, assigned_arm) is not null then experiment end",
                 "arm": "coalesce(arm, assigned_arm)",
