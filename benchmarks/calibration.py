@@ -14,15 +14,15 @@ from pathlib import Path
 import numpy as np
 
 import simulated_evidence as simulation
-from liftgate.analysis.online import OnlineAnalysis
-from liftgate.analysis.relatives import Relatives
-from liftgate.decide.evidence import Look
-from liftgate.decide.sizing import Sizer, size_from_rate
+from liftgate.decide.live.analysis import OnlineAnalysis
+from liftgate.decide.live.evidence import Look
+from liftgate.decide.live.related_designs import RelatedDesigns
 from liftgate.design.metrics import Limit
 from liftgate.design.online import OnlineDesign
 from liftgate.design.plan import plan_experiment
 from liftgate.design.project import Folder, Project
 from liftgate.design.settings import Settings
+from liftgate.planning.sizing import Sizer, size_from_rate
 from simulated_evidence import Treatment, simulate
 
 GAIN, USERS, BATCH = 0.04, 3000, 50
@@ -68,8 +68,8 @@ def users_for(case: str, random: np.random.RandomState) -> int:
     """As `liftgate size` would advise for the fixed test, from a fresh history each time."""
     design, how = project_of(case, "fixed").designs["test"], CASES[case][3]
     if how == "history":
-        rehearsal = Look(design, simulate(design, random, 10_000, None), design.calendar.final_day)
-        return Sizer(design, rehearsal, Limit(absolute=GAIN)).size(0.8).users
+        backtest = Look(design, simulate(design, random, 10_000, None), design.calendar.final_day)
+        return Sizer(design, backtest, Limit(absolute=GAIN)).size(0.8).users
     if how == "rate":
         clusters = {"per_user": simulation.MEAN_SESSIONS, "variation": simulation.SESSIONS_CV}
         size = size_from_rate(0.61, GAIN, alpha=0.05, power=0.8, correlation=simulation.CORRELATION, **clusters)
@@ -92,7 +92,7 @@ def batch(case: str, seed: int) -> Counter:
         for kind in ANALYSES:
             project = project_of(case, kind)
             experiment = plan_experiment(project, "test", date.max, project.designs["test"].start)
-            analysis = OnlineAnalysis(Relatives(project, []), experiment, evidence, [])
+            analysis = OnlineAnalysis(RelatedDesigns(project, []), experiment, evidence, [])
             days = [(look.cutoff + 1, analysis.ruling(look, "treatment").decision) for look in analysis.looks]
             day, decision = next((one for one in days if one[1] in ("ship", "reject")), days[-1])
             counts.update({(kind, decision): 1, (kind, "days"): day})

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from liftgate.decide.evidence import EVERYONE, Enrolment, Evidence
+from liftgate.decide.live.evidence import EVERYONE, Enrolment, Evidence
 from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.design.online import OnlineDesign
 from liftgate.simulate.support_agent import Numbers
@@ -27,7 +27,7 @@ class Treatment:
 
 
 def simulate(design: OnlineDesign, random: np.random.RandomState, users: int, treatment: Treatment | None) -> Evidence:
-    """Without a treatment it is a rehearsal, with all users in arm 0. A session has one turn.
+    """Without a treatment it is a backtest, with all users in arm 0. A session has one turn.
 
     Metrics may read `users`, `sessions`, `sessions_without`, `cost_usd`, a `sum` of rare purchases, and latency.
     """

@@ -12,12 +12,12 @@ from pathlib import Path
 import numpy as np
 from scipy import stats
 
-from liftgate.decide.suites.draws import draw_key, replay
-from liftgate.decide.suites.evidence import CaseSums, SuiteEvidence
-from liftgate.decide.suites.judging import suite_tests
+from golden_sets import recorded_runs
+from liftgate.decide.golden_sets.draws import draw_key, replay
+from liftgate.decide.golden_sets.evidence import CaseSums, GoldenSetEvidence
+from liftgate.decide.golden_sets.judging import golden_set_tests
 from liftgate.design.offline import OfflineDesign
 from liftgate.evals.mutation import kill_test
-from suites import recorded_runs
 
 LIMIT, RUNS, MOST_DRAWS = 0.1, 2000, 500
 DESIGN = {"kind": "offline", "logged_as": "x", "analysis": "sequential"}
@@ -34,9 +34,9 @@ def stops(
     for _ in range(runs):
         cases = random.randint(len(chances[0]), size=MOST_DRAWS)
         draws = [dict(zip(keys, (sums[x] for x in random.binomial(1, own[cases])), strict=True)) for own in chances]
-        values, is_settled = replay(design, SuiteEvidence(draws, draws=draws), "b")
+        values, is_settled = replay(design, GoldenSetEvidence(draws, draws=draws), "b")
         outcomes.append(
-            (is_settled and next(suite_tests(values, "b", deciding_only=True)).verdict == "pass", values.last)
+            (is_settled and next(golden_set_tests(values, "b", deciding_only=True)).verdict == "pass", values.last)
         )
     return tuple(np.mean(outcomes, axis=0))
 

@@ -68,10 +68,10 @@ models:
       arm_overlaps: *by_analysis
       user_totals: *by_analysis
       log_days: { +materialized: table }
-      rehearsal_pairs: &for_rehearsals { +materialized: view, +tags: rehearsals }
-      rehearsal_latencies: *for_rehearsals
+      backtest_pairs: &for_backtests { +materialized: view, +tags: backtests }
+      backtest_latencies: *for_backtests
 
-    suites:
-      +group: suites
+    golden_sets:
+      +group: golden_sets
       +materialized: table
       +tags: golden_sets

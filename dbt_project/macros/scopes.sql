@@ -5,7 +5,7 @@
         exposures.*,
         slots.scope_id,
         slots.day,
-        case when slots.role = 'rehearsal' then '' else exposures.arm end as own_arm
+        case when slots.role = 'backtest' then '' else exposures.arm end as own_arm
     from {{ ref('stg_exposures') }} as exposures
     inner join {{ source('plan', 'slots') }} as slots on exposures.slot = slots.slot and {{ rule }}
     where not slots.is_excluded and {{ condition }}

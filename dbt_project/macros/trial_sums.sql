@@ -16,7 +16,7 @@
     trials as (
         select
             *,
-            abs(score - avg(score) over (partition by suite_id, arm_index, {{ unit }})) as distance
+            abs(score - avg(score) over (partition by golden_set_id, arm_index, {{ unit }})) as distance
         from {{ ref('int_trial_results') }}
         left join breaches using (trial_id)
         where {{ unit }} is not null
@@ -26,13 +26,13 @@
         select
             *,
             row_number() over (
-                partition by suite_id, arm_index, {{ unit }} order by round(distance, 9) nulls last, score, trial_id
+                partition by golden_set_id, arm_index, {{ unit }} order by round(distance, 9) nulls last, score, trial_id
             ) = 1 as is_shown
         from trials
     )
 
     select
-        suite_id,
+        golden_set_id,
         arm_index,
         {{ unit }},
         count(*) as trials,

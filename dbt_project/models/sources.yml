@@ -4,7 +4,7 @@ groups:
   - { name: staging, owner: { name: Liftgate } }
   - { name: live, owner: { name: Liftgate } }
   - { name: marts, owner: { name: Liftgate } }
-  - { name: suites, owner: { name: Liftgate } }
+  - { name: golden_sets, owner: { name: Liftgate } }
 
 sources:
   - name: raw
@@ -47,10 +47,10 @@ sources:
       - { name: ratios, description: "One row per analysis and ratio metric, with its cap.", config: *of_plan }
       - { name: dimensions, description: "One row per analysis and dimension.", config: *of_plan }
       - { name: quantiles, description: "One row per analysis and quantile metric.", config: *of_plan }
-      - { name: suites, description: "One row per offline design.", config: *of_plan }
-      - { name: suite_arms, description: "One row per suite and arm; stand-ins follow the arms.", config: *of_plan }
-      - { name: suite_cases, description: "One row per suite and case of its file, if it names one.", config: *of_plan }
-      - { name: contracts, description: "One row per suite and contract.", config: *of_plan }
+      - { name: golden_sets, description: "One row per offline design.", config: *of_plan }
+      - { name: golden_set_arms, description: "One row per golden set and arm; stand-ins follow the arms.", config: *of_plan }
+      - { name: golden_set_cases, description: "One row per golden set and case of its file, if it names one.", config: *of_plan }
+      - { name: contracts, description: "One row per golden set and contract.", config: *of_plan }
       - { name: contract_tools, description: "One row per contract and rule about a tool.", config: *of_plan }
       - { name: output_breaches, description: "One row per contract and output that breaks it.", config: *of_plan }
-      - { name: boundaries, description: "One row per suite and declared boundary.", config: *of_plan }
+      - { name: boundaries, description: "One row per golden set and declared boundary.", config: *of_plan }

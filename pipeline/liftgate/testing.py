@@ -17,9 +17,9 @@ def assert_no_regression(
     """
     __tracebackhide__ = True
     from liftgate.design.project import Folder, load_project
-    from liftgate.orchestration.evaluating import evaluate_and_publish
-    from liftgate.orchestration.refresh import refresh
     from liftgate.warehouse.publishing.reader import decisions_on, read_latest
+    from liftgate.workflows.evaluating import evaluate_and_publish
+    from liftgate.workflows.refresh import refresh
 
     folder = Folder.locate(Path(project) if project else None)
     if run_trials:

@@ -10,7 +10,7 @@ import yaml
 
 from helpers.projects import Project
 from helpers.scenarios import Scenario
-from liftgate.analysis.online import CHECKS
+from liftgate.decide.live.analysis import CHECKS
 from liftgate.orchestration.execute import execute
 
 ROOT = Path(__file__).parents[2]

@@ -6,9 +6,9 @@ import json
 import pytest
 
 from helpers.golden import SCRIPTED, logged, run_trials, write_golden, write_module
+from helpers.golden_sets import GoldenSet
 from helpers.model_server import model_server
 from helpers.projects import Project
-from helpers.suites import Suite
 from liftgate.orchestration.automation import evaluation_job
 from liftgate.testing import assert_no_regression
 
@@ -139,7 +139,7 @@ def test_mutants_and_relations(project):
 
 
 def test_grading_recorded_trials_and_a_blinded_sample(project, tmp_path):
-    s, sample = Suite("t"), tmp_path / "sample.csv"
+    s, sample = GoldenSet("t"), tmp_path / "sample.csv"
     with model_server(
         lambda request: json.dumps({"score": int("right" in request["user"]), "rationale": "."})
     ) as server:

@@ -7,16 +7,16 @@ import duckdb
 import pyarrow.parquet as pq
 import pytest
 
+from helpers.golden_sets import GoldenSet
 from helpers.scenarios import Scenario
-from helpers.suites import Suite
 from liftgate.agent.shadow.sampling import pair_key
 from liftgate.design.project import load_project
-from liftgate.orchestration.erasure import erase
 from liftgate.warehouse.engines.choice import engine_of
-from liftgate.warehouse.ingest.sync import sync_log
 from liftgate.warehouse.privacy.editing import DRAFT_PREFIX, EditableFile
 from liftgate.warehouse.privacy.erasing import expiring, forgetting
 from liftgate.warehouse.privacy.mentions import Mentions
+from liftgate.warehouse.sync import sync_log
+from liftgate.workflows.erasure import erase
 
 USER, WORDS = "t-gone@example.com", "my own words"
 
@@ -38,16 +38,16 @@ def decoded(root):
 
 
 def test_a_forgotten_user_leaves_no_trace_and_stays_out(project):
-    s, suite = Scenario("t"), Suite("shade")
+    s, golden_set = Scenario("t"), GoldenSet("shade")
     s.design()
     s.clear_win()
     turn = s.turn("gone@example.com", "control", session="their-session")
     s.tool(turn, 1, arguments=WORDS)
-    suite.design(kind="shadow", start=suite.day(0), end=suite.day(0))
+    golden_set.design(kind="shadow", start=golden_set.day(0), end=golden_set.day(0))
     for arm in ("v1", "v2"):
-        suite.grade(suite.trial(arm, pair_key("shade", turn), input=WORDS), "judge", 1)
-        suite.trial(arm, "other", output=f"Ask {USER}, {USER} knows.")
-    suite.write(s.write(project))
+        golden_set.grade(golden_set.trial(arm, pair_key("shade", turn), input=WORDS), "judge", 1)
+        golden_set.trial(arm, "other", output=f"Ask {USER}, {USER} knows.")
+    golden_set.write(s.write(project))
     kept = 't-control-0-9;2026-03-02 02:00;thanks;"a;\r\nb"\r\n'
     csv = project.write(
         "logs/outcomes/x.csv", f"\ufeffUser ID;ts;event;note\r\n {USER} ;2026-03-02 02:00;handoff;{WORDS}\r\n{kept}"
@@ -69,7 +69,7 @@ def test_a_forgotten_user_leaves_no_trace_and_stays_out(project):
     )
 
     project.write("logs/exposures/late.parquet", s.logs["exposures"][-1:])
-    project.write("logs/trials/late.parquet", suite.logs["trials"])
+    project.write("logs/trials/late.parquet", golden_set.logs["trials"])
     assert project.run().decision("t").control_units == 200
     assert not any(WORDS in text or "their-session" in text for text in decoded(project.root / ".liftgate"))
     (project.root / "logs/exposures/late.parquet").unlink()

@@ -5,14 +5,14 @@ import shutil
 import pytest
 import yaml
 
+from helpers.golden_sets import GoldenSet
 from helpers.projects import Project
 from helpers.scenarios import PRICES, Scenario
-from helpers.suites import Suite
 
 
 @pytest.fixture(scope="module")
 def shipped(tmp_path_factory):
-    project, live, golden = Project(tmp_path_factory.mktemp("gate")), Scenario("live"), Suite("golden")
+    project, live, golden = Project(tmp_path_factory.mktemp("gate")), Scenario("live"), GoldenSet("golden")
     live.design()
     live.clear_win()
     golden.design(cases="cases.csv")

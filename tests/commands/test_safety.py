@@ -115,9 +115,9 @@ def test_runs_killed_at_each_step_leave_the_published_file_and_the_next_run_righ
 
     published = site.folder.published.read_bytes()
     for prepare in (
-        dying_in("warehouse.ingest.sync.require_columns"),
+        dying_in("warehouse.sync.require_columns"),
         dying_at("int_sessions"),
-        dying_in("orchestration.run.finish_build"),
+        dying_in("workflows.run.finish_build"),
         dying_in("warehouse.publishing.writer.replace_durably"),
     ):
         expected = add_a_user(site)

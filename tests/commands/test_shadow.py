@@ -9,9 +9,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from helpers.golden import write_module
+from helpers.golden_sets import GoldenSet
 from helpers.model_server import model_server
 from helpers.scenarios import PRICES, World
-from helpers.suites import Suite
 from liftgate import Answer, Shadow
 from liftgate.agent.shadow import filtering
 from liftgate.agent.shadow.sampling import pair_key
@@ -387,7 +387,7 @@ def test_starting_over_after_a_rejection_needs_a_reason(project):
     assert (shipped.decision, "It only quotes a refund." in shipped.reason) == ("ship", True)
 
 
-world = World(Suite)
+world = World(GoldenSet)
 
 
 @world.scenario

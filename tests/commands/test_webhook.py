@@ -6,11 +6,11 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from helpers.scenarios import Scenario
-from liftgate.analysis.notices import due_notices
-from liftgate.decide.results import HealthCheck
+from liftgate.decide.notices import due_notices
 from liftgate.design.settings import Webhook
 from liftgate.logs.records import NoticeRecord
-from liftgate.orchestration import webhook
+from liftgate.tables.results import HealthCheck
+from liftgate.workflows import webhook
 
 NOW = datetime.now(UTC)
 

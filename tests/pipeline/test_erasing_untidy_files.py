@@ -12,8 +12,8 @@ import pytest
 
 from liftgate.design.project import load_project
 from liftgate.errors import LiftgateError
-from liftgate.orchestration.erasure import erase
 from liftgate.warehouse.privacy.erasing import expiring, forgetting
+from liftgate.workflows.erasure import erase
 
 NOTES = ["ok", "", "a, b; c|d\te", 'the screen is 13"', "two\nlines", "José", " padded ", "C:\\temp", '{"n": 1.10}']
 OLD, NEW = "2020-01-01T12:00:00", "2026-03-02T12:00:00"

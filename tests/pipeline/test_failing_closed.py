@@ -5,13 +5,13 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from helpers.golden_sets import GoldenSet
 from helpers.projects import Project
 from helpers.scenarios import Scenario, World, ratio
-from helpers.suites import Suite
-from liftgate.decide.health import arms
+from liftgate.decide.live.health import arms
 from liftgate.warehouse import output_contracts
 
-world = World(Suite)
+world = World(GoldenSet)
 SAFE = {"safe": {"forbids": ["delete_account"]}}
 YEARS_AHEAD = datetime.now(UTC) + timedelta(3000)
 SENTENCE = "Your order has shipped and should arrive within three working days, thank you!"
@@ -131,9 +131,9 @@ FIRST_LINES = {"jsonl": call("live-1"), "csv": "invocation_id,ts,tool\nlive-1,20
 FILES = {}
 for file, line in BROKEN_LINES.items():
     name, suffix = file.split(".")
-    suite = world.new(name)
-    suite.design(contracts=SAFE)
-    FILES[f"logs/tool_calls/live_{file}"] = f"{FIRST_LINES[suffix]}\n{line('live-3')}\n{line(passing(suite)[0])}\n"
+    golden_set = world.new(name)
+    golden_set.design(contracts=SAFE)
+    FILES[f"logs/tool_calls/live_{file}"] = f"{FIRST_LINES[suffix]}\n{line('live-3')}\n{line(passing(golden_set)[0])}\n"
 
 world.new("no_cases").design(cases="absent.csv")
 
@@ -236,7 +236,7 @@ def test_ordinary_aliases_are_read(ran):
 
 
 def test_a_line_that_may_be_cut_before_its_id_holds(project):
-    s = Suite("early")
+    s = GoldenSet("early")
     s.design(contracts=SAFE)
     passing(s)
     lines = [call("live-1"), call("live-2")[:20], call("live-3") + call("live-4")[:9], call("live-5")[:-2]]

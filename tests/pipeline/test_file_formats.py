@@ -8,7 +8,7 @@ from helpers.scenarios import Scenario
 from liftgate.design.project import load_project
 from liftgate.errors import LiftgateError
 from liftgate.warehouse.engines.choice import engine_of
-from liftgate.warehouse.ingest.sync import sync_log
+from liftgate.warehouse.sync import sync_log
 
 CSV = "user_id,ts,event,value\n007,2026-03-02T10:00:00Z,refund,1234.5\né,2026-03-03T11:30:00Z,handoff,\n"
 JSONL = (

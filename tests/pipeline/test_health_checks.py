@@ -4,7 +4,7 @@ import pytest
 
 from helpers.scenarios import ARMS, RESOLUTION, World, ratio
 from liftgate import assign
-from liftgate.analysis.online import CHECKS
+from liftgate.decide.live.analysis import CHECKS
 
 world = World()
 

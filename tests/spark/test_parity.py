@@ -9,15 +9,15 @@ from datetime import date
 import pytest
 
 from helpers.engines import QUICK, assert_same_on_duckdb
+from helpers.golden_sets import GoldenSet
 from helpers.lanes import Lane
 from helpers.projects import Project
 from helpers.scenarios import PRICES, Scenario
-from helpers.suites import Suite
 from liftgate.design.project import load_project
 from liftgate.simulate import golden_set, shadow_traffic
 from liftgate.warehouse.engines.choice import engine_of
-from liftgate.warehouse.ingest.sync import sync_log
 from liftgate.warehouse.privacy.erasing import forgetting
+from liftgate.warehouse.sync import sync_log
 
 ODD_ARM = "it's \\ ${a} `b`"
 WAREHOUSE = "it's here/liftgate"
@@ -43,13 +43,13 @@ def odd_text(project):
     project.write("logs/outcomes/_skipped.csv", "not a log")
 
 
-def suites(project):
+def golden_sets(project):
     shadow_logs, _ = shadow_traffic.shadow_logs(1)
-    for suite, logs in ((golden_set, golden_set.golden_logs(1)), (shadow_traffic, shadow_logs)):
-        project.write(f"experiments/{suite.NAME}.yaml", suite.DESIGN)
+    for example, logs in ((golden_set, golden_set.golden_logs(1)), (shadow_traffic, shadow_logs)):
+        project.write(f"experiments/{example.NAME}.yaml", example.DESIGN)
         for log, rows in logs.items():
-            project.write(f"logs/{log}/{suite.NAME}.parquet", rows)
-    s = Suite("graded")
+            project.write(f"logs/{log}/{example.NAME}.parquet", rows)
+    s = GoldenSet("graded")
     contracts = {"polite": {"output_avoids": "no", "severity": "soft"}, "in_order": {"order": ["search", "pay"]}}
     s.design(grader="judge", trusted_grader="people", contracts=contracts, coverage={"boundaries": {"steps": [0, 3]}})
     for case in range(30):
@@ -66,7 +66,7 @@ def suites(project):
 def world(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("parity") / "project")
     odd_text(project)
-    suites(project)
+    golden_sets(project)
     lanes = [Lane(project, seed, date(2026, 3, 6)) for seed in range(4)]
     for lane in lanes:
         lane.step(0)

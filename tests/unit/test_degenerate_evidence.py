@@ -11,19 +11,19 @@ import numpy as np
 import pytest
 
 from helpers.scenarios import COST, P95, RESOLUTION, SPEND, ratio
-from liftgate.analysis.breakdowns import breakdowns
-from liftgate.analysis.offline import OfflineAnalysis
-from liftgate.analysis.online import OnlineAnalysis
-from liftgate.analysis.relatives import Relatives
-from liftgate.analysis.shadow import ShadowAnalysis
-from liftgate.decide import evidence as live
 from liftgate.decide.fingerprints import Trace
-from liftgate.decide.suites.draws import draw_key
-from liftgate.decide.suites.evidence import CaseSums, ContractCount, GraderPair, SuiteEvidence
+from liftgate.decide.golden_sets.analysis import OfflineAnalysis
+from liftgate.decide.golden_sets.draws import draw_key
+from liftgate.decide.golden_sets.evidence import CaseSums, ContractCount, GoldenSetEvidence, GraderPair
+from liftgate.decide.golden_sets.shadow import ShadowAnalysis
+from liftgate.decide.live import evidence as live
+from liftgate.decide.live.analysis import OnlineAnalysis
+from liftgate.decide.live.breakdowns import breakdowns
+from liftgate.decide.live.related_designs import RelatedDesigns
 from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.design.offline import OfflineDesign
 from liftgate.design.online import OnlineDesign
-from liftgate.design.plan import Suite, plan_experiment
+from liftgate.design.plan import GoldenSet, plan_experiment
 from liftgate.design.project import Folder, Project
 from liftgate.design.settings import Settings
 from liftgate.design.shadow import ShadowDesign
@@ -117,7 +117,9 @@ def test_live_tests(seed):
         design = live_design(dice)
         project = Project(Folder(Path()), Settings(), {"t": design}, {})
         evidence = live_evidence(dice, design)
-        analysis = OnlineAnalysis(Relatives(project, []), plan_experiment(project, "t", date.max, START), evidence, [])
+        analysis = OnlineAnalysis(
+            RelatedDesigns(project, []), plan_experiment(project, "t", date.max, START), evidence, []
+        )
         assert_finite([*analysis.decisions, *analysis.metric_results, *analysis.health_checks, *breakdowns(analysis)])
         for row in analysis.decisions:
             seen[row.decision] += 1
@@ -147,7 +149,7 @@ def case_sums(dice, style):
     return CaseSums(trials, scored, passes, passes, errors, labelled=labelled, newest_us=10**15, **usage)
 
 
-def suite_design(dice, kind):
+def golden_set_design(dice, kind):
     keys = {"kind": kind, "logged_as": "t", "arms": ["v1", "v2"]}
     metric = dice.choice(list(OfflineDesign.model_construct(contracts={}).metrics))
     keys |= dice.choice(
@@ -164,13 +166,13 @@ def suite_design(dice, kind):
     return OfflineDesign.model_validate(keys | dice.choice(extras))
 
 
-def suite_evidence(dice, design):
+def golden_set_evidence(dice, design):
     count, arms = dice.choice([0, 1, 2, 12, 25, 25]), []
     for _ in design.logged_arms:
         style = dice.choice(["perfect", "perfect", "wrong", "dead", "unscored", "mixed", "mixed"])
         arms.append({draw_key(n + 1): case_sums(dice, style) for n in range(count if dice.random() < 0.9 else 0)})
     cases = [(index, case) for index, own in enumerate(arms) for case in own]
-    return SuiteEvidence(
+    return GoldenSetEvidence(
         arms,
         frozenset({"trials", *dice.sample(list(LOG_COLUMNS), 5)}),
         contracts=[
@@ -188,8 +190,8 @@ def suite_evidence(dice, design):
 def test_golden_sets_and_shadows(kind, seed):
     seen, dice = Counter(), random.Random(seed)
     for _ in range(100):
-        design = suite_design(dice, kind)
-        given = Suite("t", design, None, None, {}, ()), (evidence := suite_evidence(dice, design)), []
+        design = golden_set_design(dice, kind)
+        given = GoldenSet("t", design, None, None, {}, ()), (evidence := golden_set_evidence(dice, design)), []
         analysis = ShadowAnalysis(*given, [], date.max) if kind == "shadow" else OfflineAnalysis(*given)
         assert_finite([*analysis.decisions, *analysis.metric_results, *analysis.health_checks])
         assert_finite(analysis.details(date.min))

@@ -3,8 +3,8 @@ from datetime import date, timedelta
 
 import pytest
 
-from liftgate.analysis.relatives import Relatives
-from liftgate.decide.health.registration import design_changed, registered
+from liftgate.decide.live.related_designs import RelatedDesigns
+from liftgate.decide.registration import design_changed, registered
 from liftgate.design.project import load_project
 from liftgate.errors import LiftgateError
 from liftgate.logs.records import DesignRecord
@@ -154,7 +154,7 @@ def test_design_changes_after_estimates(read, versions, status):
 def test_a_phase_whose_file_is_gone_or_broken_still_starts_its_ramp(project, read):
     later = read(DESIGN)
     history = [DesignRecord(None, "phase_1", "{}", "", "T", None, date(2026, 2, 1), True)]
-    assert Relatives(load_project(project.folder), history).ramp_start(later) == date(2026, 2, 1)
+    assert RelatedDesigns(load_project(project.folder), history).ramp_start(later) == date(2026, 2, 1)
 
 
 def test_a_part_that_the_first_record_lacks_counts_from_the_next(read):

@@ -11,9 +11,9 @@ import pytest
 
 from liftgate import Logger
 from liftgate.design.settings import LogSettings
+from liftgate.ingest import values as sql
 from liftgate.logs import values
 from liftgate.logs.writer import read_rows
-from liftgate.warehouse.ingest import values as sql
 
 NOW = datetime(2026, 3, 2, 10, tzinfo=UTC)
 Event = Enum("Event", {"HANDOFF": "handoff"}, type=str)

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
+from golden_sets import BASELINES, false_ships
 from liftgate.decide.fingerprints import Trace, compare_traces
 from liftgate.stats.agreement import agreement_and_kappa
 from liftgate.stats.paired import CaseValues, compare_cases, corrected
-from suites import BASELINES, false_ships
 
 
 def tango_z(gained, lost, cases, truth):
@@ -29,7 +29,7 @@ def test_one_pass_or_fail_a_case_gives_tangos_interval_and_mcnemars_p(gained, lo
 
 @pytest.mark.parametrize("baseline", BASELINES)
 def test_a_candidate_at_the_limit_seldom_ships(baseline):
-    assert false_ships(baseline, 100, True, suites=400) <= 0.045
+    assert false_ships(baseline, 100, True, golden_sets=400) <= 0.045
 
 
 def test_a_pass_rates_interval_allows_for_repeated_trials():

@@ -7,11 +7,11 @@ from types import SimpleNamespace
 import pytest
 
 from helpers.scenarios import Scenario
-from liftgate.analysis.variants import Variants
 from liftgate.decide.readiness import Standing, VariantEvidence, VariantStatus
 from liftgate.design.project import load_project
 from liftgate.design.variants import Variant
 from liftgate.logs.versions import Proposal, Registry, VariantEvent, Version
+from liftgate.workflows.variants import Variants
 
 ALL = ("live", "golden_set", "shadow")
 PROPOSAL = Proposal(4, "g", "default", "v2", "d", "a", "")

@@ -204,7 +204,7 @@ models:
       - { name: is_ok, data_type: boolean, description: Whether one succeeded. }
       - { name: latency_ms, data_type: double, description: The time to the last. }
 
-  - name: rehearsal_pairs
+  - name: backtest_pairs
     description: One row per ratio metric and user of the analysis that `liftgate size` or `liftgate aa` asks for.
     columns:
       - *analysis_id
@@ -213,7 +213,7 @@ models:
       - { name: numerator, data_type: double, description: The user's numerator. }
       - { name: variables, data_type: "double[]", description: The variables in macros/moments.sql. }
 
-  - name: rehearsal_latencies
+  - name: backtest_latencies
     description: One row per answered turn of the same analysis.
     columns:
       - *analysis_id

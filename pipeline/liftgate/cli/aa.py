@@ -12,7 +12,7 @@ from liftgate.design.project import Folder
 from liftgate.report.terminal import console, plain, print_rows
 
 if TYPE_CHECKING:
-    from liftgate.analysis.aa import Calibration
+    from liftgate.planning.aa import Calibration
 
 
 def aa(
@@ -27,16 +27,16 @@ def aa(
 
     Example: liftgate aa triage --splits 2000
     """
-    from liftgate.analysis.aa import calibrations
-    from liftgate.orchestration.rehearsal import rehearse
+    from liftgate.planning.aa import calibrations
+    from liftgate.workflows.backtest import run_backtests
 
     with showing_progress() as progress:
-        rehearsals = rehearse(Folder.locate(project), name, source, progress)
+        backtests = run_backtests(Folder.locate(project), name, source, progress)
         found = [
             calibrations(one.design, one.look, one.sample, splits, seed, lambda done: progress("Splitting", str(done)))
-            for one in rehearsals
+            for one in backtests
         ]
-    pairs = list(zip(rehearsals, found, strict=True))
+    pairs = list(zip(backtests, found, strict=True))
     if as_json:
         print(json.dumps([{"experiment": one.name} | vars(row) for one, rows in pairs for row in rows], indent=2))
         return

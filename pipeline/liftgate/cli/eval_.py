@@ -26,7 +26,7 @@ def eval_(
 
     It goes on from where an earlier run stopped, and runs only what changed since.
     """
-    from liftgate.orchestration.evaluating import evaluate_and_publish
+    from liftgate.workflows.evaluating import evaluate_and_publish
 
     folder = Folder.locate(project)
     with showing_progress() as progress:

@@ -30,8 +30,8 @@ def forget(
     ] = None,
 ) -> None:
     """Remove a user from the logs and from everything built from them, and keep them out. It cannot be undone."""
-    from liftgate.orchestration.erasure import erase
     from liftgate.warehouse.privacy.erasing import forgetting
+    from liftgate.workflows.erasure import erase
 
     if not (user := user.strip()):
         raise LiftgateError("The user's id is empty.")
@@ -43,8 +43,8 @@ def forget(
 
 def expire(project: ProjectOption = None, yes: YesOption = False) -> None:
     """Remove raw text that is older than raw_text_days in liftgate.yaml. It cannot be undone."""
-    from liftgate.orchestration.erasure import erase
     from liftgate.warehouse.privacy.erasing import expiring
+    from liftgate.workflows.erasure import erase
 
     loaded = load_project(Folder.locate(project))
     if not (days := loaded.settings.raw_text_days):

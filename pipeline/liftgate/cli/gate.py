@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from liftgate.cli.options import NameArgument, ProjectOption
-from liftgate.decide.health.registration import registered
+from liftgate.decide.registration import registered
 from liftgate.decide.wording import listed
 from liftgate.design.basis import basis
 from liftgate.design.criteria import Criteria

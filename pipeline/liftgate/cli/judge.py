@@ -40,7 +40,7 @@ def judge(
     """
     from liftgate.evals.labels import export_sample, import_labels
     from liftgate.evals.session import complete, runner_for
-    from liftgate.orchestration.answers import recorded_answers
+    from liftgate.workflows.answers import recorded_answers
 
     if export and labels:
         raise LiftgateError("Give one of --export and --labels.")

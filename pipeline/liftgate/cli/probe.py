@@ -1,4 +1,4 @@
-"""liftgate mutate and liftgate relations: putting a suite, or an agent, to the test"""
+"""liftgate mutate and liftgate relations: putting a golden set, or an agent, to the test"""
 
 from typing import Annotated
 

@@ -9,15 +9,15 @@ import typer
 
 from liftgate.cli.options import ProjectOption
 from liftgate.cli.progress import showing_progress
-from liftgate.decide.results import ProductionCheck
 from liftgate.decide.wording import counted, listed
 from liftgate.design.fields import parse_day
 from liftgate.design.online import OnlineDesign
 from liftgate.design.project import Folder, Project, load_project
 from liftgate.errors import LiftgateError
-from liftgate.orchestration.refresh import refresh
 from liftgate.report.terminal import console, plain, print_decisions, warn
+from liftgate.tables.results import ProductionCheck
 from liftgate.warehouse.publishing.reader import Latest, read_latest
+from liftgate.workflows.refresh import refresh
 
 
 def run(

@@ -51,7 +51,7 @@ def size(
 
     From the logs, with CUPED and the guardrails: liftgate size triage --effect 0.02
     """
-    from liftgate.decide.sizing import Sizer, size_from_rate
+    from liftgate.planning.sizing import Sizer, size_from_rate
     from liftgate.report.sizes import print_rate_size, print_test_size
 
     for option in context.command.params:
@@ -80,7 +80,7 @@ def size(
         )
         return print(json.dumps(asdict(by_rate), indent=2)) if as_json else print_rate_size(by_rate, power)
 
-    from liftgate.orchestration.rehearsal import rehearse
+    from liftgate.workflows.backtest import run_backtests
 
     folder = Folder.locate(project)
     design = load_project(folder).design(name, OnlineDesign)
@@ -89,12 +89,12 @@ def size(
             f"Say what gain in {design.primary} to find: --effect, --lift, or `min_effect` in the design."
         )
     with showing_progress() as progress:
-        (rehearsal,) = rehearse(folder, name, source, progress)
-    found = Sizer(design, rehearsal.look, gain).size(power, traffic)
+        (backtest,) = run_backtests(folder, name, source, progress)
+    found = Sizer(design, backtest.look, gain).size(power, traffic)
     return (
         print(json.dumps(asdict(found), indent=2))
         if as_json
-        else print_test_size(design, found, power, rehearsal.source)
+        else print_test_size(design, found, power, backtest.source)
     )
 
 

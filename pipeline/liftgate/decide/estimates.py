@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
-from liftgate.decide.results import MetricResult
 from liftgate.design.metrics import Limit
 from liftgate.stats.comparison import Comparison, Estimate, Tails
 from liftgate.stats.discoveries import q_values
+from liftgate.tables.results import MetricResult
 
 NO_INTERVAL = (None, None)
 NOT_A_DISCOVERY = "Among this many exploratory results, that may be chance."

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
 
-from liftgate.decide.results import CLEARS, HARMS, Decision, HealthCheck, MetricResult
+from liftgate.tables.results import CLEARS, HARMS, Decision, HealthCheck, MetricResult
 
 
 @dataclass(frozen=True)

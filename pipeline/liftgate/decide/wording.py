@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterable
 
-from liftgate.decide.results import MetricResult
 from liftgate.design.metrics import Limit
+from liftgate.tables.results import MetricResult
 
 MOST_LISTED = 5
 

@@ -1,4 +1,4 @@
-"""Rules that every trace of a suite must keep, and what the suite should cover."""
+"""Rules that every trace of a golden set must keep, and what the golden set should cover."""
 
 import json
 import re

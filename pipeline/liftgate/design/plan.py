@@ -27,8 +27,8 @@ class Scope:
     calendar: Calendar
     logged_as: str | None
     """None takes every exposure."""
-    role: Literal["test", "history", "rehearsal"]
-    """A rehearsal has all its users in one arm, to plan a test or to split them anew."""
+    role: Literal["test", "history", "backtest"]
+    """A backtest has all its users in one arm, to plan a test or to split them anew."""
     salt: str | None
     first_day: date
     last_session_day: date
@@ -78,14 +78,14 @@ def plan_experiment(project: Project, name: str, through: date, ramp_start: date
     return _plan(project, name, project.online[name], through, ramp_start)
 
 
-def plan_rehearsal(project: Project, name: str, first: date, last: date, logged_as: str | None) -> Experiment:
+def plan_backtest(project: Project, name: str, first: date, last: date, logged_as: str | None) -> Experiment:
     """A design's metrics over other days, for the users of one logged experiment or for all."""
     given = project.online[name]
     keys = {key: getattr(given, key) for key in OnlineDesign.model_fields}
     design = OnlineDesign.model_construct(**keys | {"start": first, "end": last, "stopped": None, "dimensions": ()})
     # No file's name has a slash, so no experiment has this one.
-    experiment = _plan(project, f"rehearsal/{name}", design, date.max, first)
-    scope = replace(experiment.analysis.scope, logged_as=logged_as and fold(logged_as), role="rehearsal", salt=None)
+    experiment = _plan(project, f"backtest/{name}", design, date.max, first)
+    scope = replace(experiment.analysis.scope, logged_as=logged_as and fold(logged_as), role="backtest", salt=None)
     return replace(experiment, analysis=replace(experiment.analysis, scope=scope, arms=(("", 1),), same_model=False))
 
 
@@ -124,7 +124,7 @@ def _scope(design: OnlineDesign, logged_as: str | None, first: date, last_sessio
 
 
 @dataclass(frozen=True)
-class Suite:
+class GoldenSet:
     """An offline design in one run."""
 
     name: str

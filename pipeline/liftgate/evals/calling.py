@@ -1,4 +1,4 @@
-"""Calling users' functions and models: with a time limit, and with patience for a server that asks for it."""
+"""Calling users' functions and models: with a time limit, and with retries when a server is busy."""
 
 import asyncio
 import email.utils
@@ -85,7 +85,7 @@ def _seconds_asked(headers: Mapping[str, str]) -> float | None:
     return email.utils.mktime_tz(until) - time.time() if until else None
 
 
-class Patience:
+class Retrier:
     """Shared by all calls of a run, so that one rate limit pauses them all."""
 
     def __init__(self, timeout_seconds: float) -> None:

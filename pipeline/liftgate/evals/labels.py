@@ -11,8 +11,8 @@ from liftgate.design.offline import Case
 from liftgate.design.project import Folder
 from liftgate.errors import LiftgateError
 from liftgate.evals.ledger import Row
+from liftgate.ingest.cases import read_table
 from liftgate.logs.writer import to_table, write_rows
-from liftgate.warehouse.ingest.cases import read_table
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 

@@ -1,4 +1,4 @@
-"""Small faults in a variant, which a good suite should notice."""
+"""Small faults in a variant, which a good golden set should notice."""
 
 import random
 import re

@@ -1,4 +1,4 @@
-"""Whether a suite tells a variant from its mutants."""
+"""Whether a golden set tells a variant from its mutants."""
 
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime

@@ -7,8 +7,6 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
-from liftgate.decide.results import Decision
-from liftgate.decide.suites.rows import ArmResult
 from liftgate.design.fields import choices
 from liftgate.design.project import Folder, load_project
 from liftgate.design.variants import Variant, current_digest
@@ -16,6 +14,8 @@ from liftgate.errors import LiftgateError
 from liftgate.logs.locks import waiting_lock
 from liftgate.logs.records import append_records, read_records
 from liftgate.logs.versions import Proposal, Registry, VariantEvent, Version
+from liftgate.tables.golden_sets import ArmResult
+from liftgate.tables.results import Decision
 from liftgate.warehouse.publishing.reader import ExperimentTables, read_experiments, read_latest, read_status
 
 

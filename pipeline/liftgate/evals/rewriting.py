@@ -96,7 +96,7 @@ async def _measure_and_ask(
     runner.progress("Rewriting the prompt", "")
     data = {"prompt": active.content["prompt"], "failures": failures[:MOST_FAILURES_SHOWN]}
     try:
-        reply = await runner.patience.call(
+        reply = await runner.retrier.call(
             lambda: runner.chat.ask_for(endpoint, INSTRUCTION, data, {"rationale": "string", "prompt": "string"})
         )
         runner.spend(reply.model_calls)

@@ -21,7 +21,7 @@ from liftgate.design.offline import Case, OfflineDesign
 from liftgate.design.project import Project
 from liftgate.design.variants import Variant
 from liftgate.errors import LiftgateError
-from liftgate.evals.calling import Function, Patience, describe
+from liftgate.evals.calling import Function, Retrier, describe
 from liftgate.evals.chat import Chat, endpoint_of
 from liftgate.evals.graders import Grade, Grader, case_dict
 from liftgate.evals.ledger import Ledger, Row
@@ -53,7 +53,7 @@ class Runner:
     def __init__(self, project: Project, design: OfflineDesign, epoch: int, progress: Progress) -> None:
         self.project, self.design, self.epoch, self.progress = project, design, epoch, progress
         self.ledger, self.chat, self.tally = Ledger(project.folder), Chat(), Tally()
-        self.patience = Patience(design.timeout_seconds)
+        self.retrier = Retrier(design.timeout_seconds)
         self.reusable_from = datetime.now(UTC) - timedelta(design.reuse_days)
         self.agent: Function | None = None
         self.grader: Grader | None = None
@@ -138,7 +138,7 @@ class Runner:
             return await self.chat.as_agent(job.variant, job.case.input_text)
 
         try:
-            output, calls = _read_answer(await self.patience.call(attempt, job.variant.digest), trial)
+            output, calls = _read_answer(await self.retrier.call(attempt, job.variant.digest), trial)
             self.spend(calls["model_calls"] or [{}])
         except LiftgateError:
             raise
@@ -180,7 +180,7 @@ class Runner:
 
     async def _ask_grader(self, grader: Grader, case: Case, output: str) -> Grade:
         try:
-            grade = await self.patience.call(partial(grader.grade, case, output))
+            grade = await self.retrier.call(partial(grader.grade, case, output))
         except LiftgateError:
             raise
         except Exception as error:

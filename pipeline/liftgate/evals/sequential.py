@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from liftgate.decide.suites.draws import draw_key, replay
-from liftgate.decide.suites.evidence import Cases, CaseSums, SuiteEvidence
+from liftgate.decide.golden_sets.draws import draw_key, replay
+from liftgate.decide.golden_sets.evidence import Cases, CaseSums, GoldenSetEvidence
 from liftgate.design.digests import digest
 from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.design.offline import SOFT_VIOLATIONS, Case
@@ -49,7 +49,7 @@ async def run_sequential(
             {draw_key(n): _sums(runner, one) for (arm, n), one in done.items() if arm == variant.name}
             for variant in variants
         ]
-        evidence = SuiteEvidence(draws, frozenset(LOG_COLUMNS), draws=draws)
+        evidence = GoldenSetEvidence(draws, frozenset(LOG_COLUMNS), draws=draws)
         replays = {arm: replay(design, evidence, arm) for arm in design.treatments}
         open_ = {arm: values.last for arm, (values, is_settled) in replays.items() if not (is_settled and can_stop)}
         if not open_ or (last := max(last, min(open_.values()))) >= most:

@@ -9,10 +9,10 @@ from liftgate.design.offline import Case, OfflineDesign
 from liftgate.design.project import Project
 from liftgate.errors import LiftgateError
 from liftgate.evals.runner import Runner
+from liftgate.ingest.cases import read_cases
 from liftgate.logs.evaluations import read_eval_runs, runner_lock
 from liftgate.logs.locks import waiting_lock
 from liftgate.progress import Progress
-from liftgate.warehouse.ingest.cases import read_cases
 
 Result = TypeVar("Result")
 

@@ -7,12 +7,12 @@ from typing import TypedDict
 
 import dagster as dg
 
-from liftgate.analysis.results import CHECKS
-from liftgate.decide.results import HealthCheck, newest
 from liftgate.design.log_columns import LOG_COLUMNS
-from liftgate.orchestration.run import Run
-from liftgate.orchestration.stamps import mark_published
 from liftgate.report.markdown import checks_table, decisions_table
+from liftgate.tables.results import HealthCheck, newest
+from liftgate.workflows.results import CHECKS
+from liftgate.workflows.run import Run
+from liftgate.workflows.stamps import mark_published
 
 ROW_COUNT = "dagster/row_count"
 WARNING = "warning"
@@ -39,8 +39,8 @@ def input_assets(partitions: dg.DailyPartitionsDefinition) -> list[dg.AssetsDefi
         @dg.asset(key=["raw", log], description=description, group_name="inputs", **daily(partitions))
         def raw(run: dg.ResourceParam[Run]) -> Result:
             counts = asdict(run.ingest(log))
-            if doubts := counts.pop("doubts"):
-                counts[WARNING] = "\n".join(doubts)
+            if warnings := counts.pop("warnings"):
+                counts[WARNING] = "\n".join(warnings)
             return dg.MaterializeResult(metadata={ROW_COUNT: counts.pop("rows"), **counts})
 
         return raw
@@ -87,7 +87,7 @@ def result_assets(partitions: dg.DailyPartitionsDefinition, marts: list[dg.Asset
     @dg.asset(deps=[decisions], freshness_policy=FRESHNESS, kinds={"duckdb"}, group_name="results", **daily(partitions))
     def published(run: dg.ResourceParam[Run]) -> Result:
         """liftgate.duckdb, replaced whole."""
-        warning = {WARNING: "\n".join(doubts)} if (doubts := run.publish()) else {}
+        warning = {WARNING: "\n".join(warnings)} if (warnings := run.publish()) else {}
         return dg.MaterializeResult(metadata={"path": dg.MetadataValue.path(run.folder.published), **warning})
 
     @dg.asset(deps=[published], kinds={"html"}, group_name="results", **daily(partitions))

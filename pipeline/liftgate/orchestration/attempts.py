@@ -10,9 +10,9 @@ import dagster as dg
 from filelock import FileLock, Timeout
 
 from liftgate.design.project import Folder
-from liftgate.orchestration.run import Run, locked_run
-from liftgate.orchestration.stamps import is_published
 from liftgate.progress import Progress
+from liftgate.workflows.run import Run, locked_run
+from liftgate.workflows.stamps import is_published
 
 PROJECT, INPUTS, STATE = "liftgate/project", "liftgate/inputs", "liftgate/state"
 LOCKED, PUBLISHED, UNPUBLISHED = "locked", "published", "unpublished"

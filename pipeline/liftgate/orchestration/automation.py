@@ -7,10 +7,10 @@ import dagster as dg
 from liftgate.design.project import Folder, load_project
 from liftgate.errors import LiftgateError
 from liftgate.orchestration.attempts import INPUTS, Attempts, fail_killed_runs
-from liftgate.orchestration.stamps import inputs_stamp, is_published
 from liftgate.progress import silently
 from liftgate.report.markdown import decisions_table
 from liftgate.warehouse.publishing.reader import read_latest
+from liftgate.workflows.stamps import inputs_stamp, is_published
 
 SENSOR_SECONDS = 300
 
@@ -68,7 +68,7 @@ def evaluation_job(folder: Folder) -> dg.JobDefinition:
     def run_trials(context: dg.OpExecutionContext, config: Evaluation) -> None:
         """Runs an offline design's trials, and publishes. Name the design in the launchpad."""
         # Imported here, so that an ordinary run does not load the OpenAI client.
-        from liftgate.orchestration.evaluating import evaluate_and_publish
+        from liftgate.workflows.evaluating import evaluate_and_publish
 
         try:
             run = evaluate_and_publish(folder, config.experiment, silently, fresh=config.fresh).run

@@ -13,9 +13,9 @@ from liftgate.orchestration.assets import input_assets, result_assets
 from liftgate.orchestration.attempts import project_tag, tagged_run
 from liftgate.orchestration.automation import daily_schedule, evaluation_job, late_files_sensor
 from liftgate.orchestration.models import model_assets
-from liftgate.orchestration.run import Run
 from liftgate.progress import Progress, silently
 from liftgate.warehouse.dbt_runner import DbtProject
+from liftgate.workflows.run import Run
 
 JOB = "refresh"
 
@@ -39,7 +39,7 @@ def build_definitions(folder: Folder, progress: Progress = silently, earliest: d
             yield current
 
     models = model_assets(partitions, DbtProject(folder))
-    marts = [spec.key for spec in models.specs if spec.group_name in ("marts", "suites")]
+    marts = [spec.key for spec in models.specs if spec.group_name in ("marts", "golden_sets")]
     description = "Brings every experiment up to the partition's day, and publishes."
     job = dg.define_asset_job(JOB, description=description, tags=project_tag(folder))
     return dg.Definitions(

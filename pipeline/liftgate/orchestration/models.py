@@ -7,9 +7,9 @@ import dagster as dg
 from dagster_dbt import DagsterDbtTranslator, DagsterDbtTranslatorSettings, dbt_assets
 
 from liftgate.orchestration.assets import ROW_COUNT, daily
-from liftgate.orchestration.run import Run
 from liftgate.warehouse.dbt_runner import DbtProject
 from liftgate.warehouse.marts import row_counts
+from liftgate.workflows.run import Run
 
 DBT_ID = "dagster_dbt/unique_id"
 SKIPPED = {"skipped": "It is up to date, or no design needs it."}

@@ -2,8 +2,8 @@
 
 import math
 
-from liftgate.decide.results import Decision
 from liftgate.decide.wording import counted, number
+from liftgate.tables.results import Decision
 
 Rows = list[tuple[str, ...]]
 """The cells of a table."""

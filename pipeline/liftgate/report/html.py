@@ -7,12 +7,12 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from liftgate.decide.results import Decision, HealthCheck, ProductionCheck
 from liftgate.design.project import Folder
 from liftgate.errors import LiftgateError, isolated
 from liftgate.logs.files import replace_durably
-from liftgate.report import evaluations, figures, lines, provenance, suites, trends
+from liftgate.report import evaluations, figures, golden_sets, lines, provenance, trends
 from liftgate.report.status import cards
+from liftgate.tables.results import Decision, HealthCheck, ProductionCheck
 from liftgate.warehouse.publishing.reader import ExperimentTables, read_experiments, read_latest, read_status
 from liftgate.warehouse.publishing.tables import TABLES
 
@@ -87,7 +87,7 @@ def _templates() -> Environment:
     )
     environment.globals |= {
         "figures": figures,
-        "suites": suites,
+        "golden_sets": golden_sets,
         "lines": lines,
         "provenance": provenance,
         "trends": trends,

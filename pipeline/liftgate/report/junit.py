@@ -3,8 +3,8 @@
 import re
 from xml.etree import ElementTree
 
-from liftgate.decide.results import CLEARS, Decision, HealthCheck, MetricResult
 from liftgate.report.lines import metric_lines
+from liftgate.tables.results import CLEARS, Decision, HealthCheck, MetricResult
 from liftgate.warehouse.publishing.reader import ExperimentTables
 
 NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -38,9 +38,9 @@ def junit(tables: ExperimentTables, decisions: list[Decision]) -> bytes:
                 )
     counts = {"tests": str(len(cases)), "failures": str(sum(case[2] for case in cases)), "errors": "0"}
     root = ElementTree.Element("testsuites", counts)
-    suite = ElementTree.SubElement(root, "testsuite", {"name": name} | counts)
+    golden_set = ElementTree.SubElement(root, "testsuite", {"name": name} | counts)
     for group, title, has_failed, word, detail in cases:
-        case = ElementTree.SubElement(suite, "testcase", classname=group, name=title)
+        case = ElementTree.SubElement(golden_set, "testcase", classname=group, name=title)
         attributes = {"type": word, "message": f"{word}: {detail}"} if has_failed else {}
         ElementTree.SubElement(case, "failure" if has_failed else "system-out", attributes).text = detail
     ElementTree.indent(root)

@@ -4,10 +4,10 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from liftgate.decide import wording
-from liftgate.decide.details import MetricDefinition, SegmentResult
-from liftgate.decide.results import MetricResult
 from liftgate.design.offline import MIN_PASS_RATE
 from liftgate.report.charts import Bar, Point, Scale, bar
+from liftgate.tables.details import MetricDefinition, SegmentResult
+from liftgate.tables.results import MetricResult
 from liftgate.warehouse.publishing.reader import ExperimentTables
 
 ROLES = ("primary", "guardrail", "secondary")

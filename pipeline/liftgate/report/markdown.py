@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from liftgate.decide.results import Decision, HealthCheck
-from liftgate.decide.suites.rows import Winner
 from liftgate.report.figures import effect, units
 from liftgate.report.lines import metric_lines
+from liftgate.tables.golden_sets import Winner
+from liftgate.tables.results import Decision, HealthCheck
 from liftgate.warehouse.publishing.reader import ExperimentTables
 
 

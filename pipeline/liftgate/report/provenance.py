@@ -5,10 +5,10 @@ from collections import defaultdict
 from itertools import pairwise
 from typing import Any
 
-from liftgate.decide.details import ModelVersion
 from liftgate.decide.wording import percent
 from liftgate.logs.records import DecisionRecord, DesignRecord
 from liftgate.report.figures import Rows
+from liftgate.tables.details import ModelVersion
 from liftgate.warehouse.publishing.reader import ExperimentTables
 
 

@@ -1,9 +1,9 @@
 """A test's size, in the terminal."""
 
 from liftgate.decide import wording
-from liftgate.decide.sizing import RateSize, TestSize
 from liftgate.decide.wording import counted, listed
 from liftgate.design.online import OnlineDesign
+from liftgate.planning.sizing import RateSize, TestSize
 from liftgate.report.terminal import console, plain, print_rows
 
 

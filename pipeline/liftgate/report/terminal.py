@@ -9,8 +9,8 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from liftgate.decide.results import Decision, HealthCheck
 from liftgate.report.figures import effect, units
+from liftgate.tables.results import Decision, HealthCheck
 
 COLOURS = {"ship": "green", "reject": "red", "invalid": "magenta", "inconclusive": "yellow", "collecting": "cyan"}
 PIPED_WIDTH = 140

@@ -3,11 +3,11 @@
 from collections import Counter
 from datetime import date
 
-from liftgate.decide.details import AgeEffect, DayEffect, DayEnrolment, Effect
-from liftgate.decide.results import MetricResult
 from liftgate.report.charts import Chart, Point, chart
 from liftgate.report.lines import definitions
 from liftgate.stats.power import wilson
+from liftgate.tables.details import AgeEffect, DayEffect, DayEnrolment, Effect
+from liftgate.tables.results import MetricResult
 from liftgate.warehouse.publishing.reader import ExperimentTables
 
 FEWEST_UNITS_DRAWN = 10

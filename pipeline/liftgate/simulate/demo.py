@@ -68,11 +68,11 @@ def write_demo(folder: Folder) -> None:
             pq.write_table(rows.filter(pc.equal(days, day)).sort_by("ts"), folder.logs / log / f"{day}.parquet")
     shadow_logs, funnel = shadow_traffic.shadow_logs(SEED)
     append_records(folder, funnel)
-    for suite, logs in ((golden_set, golden_set.golden_logs(SEED)), (shadow_traffic, shadow_logs)):
+    for example, logs in ((golden_set, golden_set.golden_logs(SEED)), (shadow_traffic, shadow_logs)):
         for log, trial_rows in logs.items():
             (folder.logs / log).mkdir(exist_ok=True)
-            pq.write_table(to_table(log, trial_rows), folder.logs / log / f"{suite.NAME}.parquet")
-        (folder.experiments / f"{suite.NAME}.yaml").write_text(suite.DESIGN)
+            pq.write_table(to_table(log, trial_rows), folder.logs / log / f"{example.NAME}.parquet")
+        (folder.experiments / f"{example.NAME}.yaml").write_text(example.DESIGN)
     folder.settings.write_text(SETTINGS)
     for name, hypothesis in HYPOTHESES.items():
         design = DESIGN.format(hypothesis=hypothesis, salt=salt(name), start=START, end=END)

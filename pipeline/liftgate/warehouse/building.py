@@ -43,7 +43,7 @@ def build(engine: Engine, plan: Plan, on_start: Callable[[str], None]) -> list["
 
     with engine.connect() as connection:
         store_plan(connection, plan)
-        write_output_breaches(engine, connection, plan.suites)
+        write_output_breaches(engine, connection, plan.golden_sets)
         is_first = scalar(connection, "update state.progress set is_building = true returning models is null")
         utc_day = 0 if is_first else first_stale_utc_day(changed_from_us(connection))
         passes = plan_passes(engine, connection, plan, built_parts(connection), is_first=is_first)

@@ -16,8 +16,9 @@ from dbt_common.events.base_types import EventMsg
 
 from liftgate.design.project import Folder
 from liftgate.environment import without_variables
+from liftgate.ingest.database import out_of_room
 from liftgate.warehouse.engines.base import Engine
-from liftgate.warehouse.working import DBT_PROJECT, models_digest, out_of_room
+from liftgate.warehouse.working import DBT_PROJECT, models_digest
 
 
 @dataclass(frozen=True)

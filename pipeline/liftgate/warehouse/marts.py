@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from liftgate.decide.evidence import (
+from liftgate.decide.live.evidence import (
     AppliedCap,
     DayMoments,
     Enrolment,

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from liftgate.design.contracts import Contract
 from liftgate.design.fields import fold
-from liftgate.design.plan import Suite
+from liftgate.design.plan import GoldenSet
 from liftgate.errors import LiftgateError
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.working import Connection, write_table
@@ -21,18 +21,18 @@ BREACH = pa.schema({"contract_index": pa.int32(), "output_md5": pa.string(), "pr
 SECONDS_FOR_ONE_OUTPUT = 2
 
 
-def write_output_breaches(engine: Engine, connection: Connection, suites: Sequence[Suite]) -> None:
+def write_output_breaches(engine: Engine, connection: Connection, golden_sets: Sequence[GoldenSet]) -> None:
     """Patterns and schemas are Python's, so each distinct output passes through it once."""
     breaches = []
-    for id_, suite in enumerate(suites):
-        if any(one.reads_output for one in suite.design.contracts.values()):
+    for id_, golden_set in enumerate(golden_sets):
+        if any(one.reads_output for one in golden_set.design.contracts.values()):
             outputs = f"""
                 select distinct md5(coalesce(output, '')) as output_md5, coalesce(output, '') as output from raw.trials
-                where experiment = {engine.literal(fold(suite.design.logged_as))}
+                where experiment = {engine.literal(fold(golden_set.design.logged_as))}
             """
-            found = engine.map_rows(outputs, _Checker(suite.name, suite.design.contracts), BREACH)
+            found = engine.map_rows(outputs, _Checker(golden_set.name, golden_set.design.contracts), BREACH)
             breaches += [(id_, *row.values()) for row in found.to_pylist()]
-    columns = "suite_id int, contract_index int, output_md5 varchar, problem varchar"
+    columns = "golden_set_id int, contract_index int, output_md5 varchar, problem varchar"
     write_table(connection, "plan.output_breaches", columns, breaches)
 
 

@@ -44,8 +44,8 @@ def plan_passes(
     day_batches = list(_day_batches(connection, scopes, engine.exposures_in_a_batch))
     analysis_batches = list(_analysis_batches(engine, plan, analyses))
 
-    is_rehearsed = any(one.analysis.scope.role == "rehearsal" for one in plan.experiments)
-    unneeded = ["thorough", *["rehearsals"] * (not is_rehearsed), *["golden_sets"] * (not plan.suites)]
+    is_backtest = any(one.analysis.scope.role == "backtest" for one in plan.experiments)
+    unneeded = ["thorough", *["backtests"] * (not is_backtest), *["golden_sets"] * (not plan.golden_sets)]
     unneeded += [tag for tag, own in (("scopes", scopes), ("analyses", analyses)) if not own and not is_first]
     refresh = ("--full-refresh",) * is_first
 

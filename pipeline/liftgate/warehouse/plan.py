@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property
 
-from liftgate.design.plan import Experiment, Scope, Suite
+from liftgate.design.plan import Experiment, GoldenSet, Scope
 from liftgate.design.project import Project
-from liftgate.warehouse.ingest.typed_rows import SLOT_US
+from liftgate.ingest.typed_rows import SLOT_US
 from liftgate.warehouse.working import Connection, scalar
 
 NEVER_US = 2**62
@@ -21,14 +21,14 @@ MEASURES_AT_A_TIME = 24
 class Plan:
     project: Project
     experiments: list[Experiment]
-    suites: list[Suite]
+    golden_sets: list[GoldenSet]
     future_us: int = NEVER_US
     """Rows from this instant on are dated after now, and decide nothing."""
 
     def without(self, problems: dict[str, str]) -> "Plan":
         experiments = [one for one in self.experiments if one.name not in problems]
-        suites = [one for one in self.suites if one.name not in problems]
-        return replace(self, project=self.project.without(problems), experiments=experiments, suites=suites)
+        golden_sets = [one for one in self.golden_sets if one.name not in problems]
+        return replace(self, project=self.project.without(problems), experiments=experiments, golden_sets=golden_sets)
 
     def digest(self, part: object) -> str:
         return hashlib.sha256(repr((part, sorted(self.project.settings.prices.items()))).encode()).hexdigest()
@@ -50,7 +50,7 @@ class Plan:
     @cached_property
     def whole_digest(self) -> str:
         analyses = sorted((digest, one.last_cutoff) for digest, one in self.analyses.items())
-        return self.digest((analyses, self.project.attribute_columns, self.suites, self.future_us))
+        return self.digest((analyses, self.project.attribute_columns, self.golden_sets, self.future_us))
 
     @property
     def measure_count(self) -> int:

@@ -10,10 +10,10 @@ from liftgate.design.allocation import bucket_ranges
 from liftgate.design.calendar import day_of, days_between
 from liftgate.design.metrics import Cap
 from liftgate.design.plan import Analysis, Experiment, Scope
-from liftgate.warehouse.ingest.typed_rows import SLOT_US
+from liftgate.ingest.typed_rows import SLOT_US
+from liftgate.warehouse.golden_set_tables import TABLES as GOLDEN_SET_TABLES
+from liftgate.warehouse.golden_set_tables import golden_set_rows
 from liftgate.warehouse.plan import NEVER_US, Plan
-from liftgate.warehouse.suite_tables import TABLES as SUITE_TABLES
-from liftgate.warehouse.suite_tables import suite_rows
 from liftgate.warehouse.working import Connection, write_table
 
 # How far before `start` other tests count as recent, and log volumes as usual.
@@ -33,7 +33,7 @@ TABLES = {
         horizon_slot int, has_dimensions boolean, covariate_positions int[]""",
     "analysis_days": "analysis_id int, day int, scope_id int, scope_day int",
     "looks": """analysis_id int, scope_id int, day int, is_newest boolean, has_quantiles boolean, same_model boolean,
-        is_rehearsal boolean""",
+        is_backtest boolean""",
     "volume_days": "analysis_id int, day int, first_slot int, last_slot int",
     "arms": "analysis_id int, arm_index int, arm varchar, first_bucket int, last_bucket int",
     "ratios": """analysis_id int, metric_index int, is_designed boolean, sums_values boolean,
@@ -54,10 +54,10 @@ def write_plan(connection: Connection, plan: Plan, ids: Mapping[str | None, int]
         _prices(plan),
         *(_scope(ids[digest], scope) for digest, scope in plan.scopes.items()),
         *(_analysis(ids[digest], experiment, plan, ids) for digest, experiment in plan.analyses.items()),
-        suite_rows(plan.project, plan.suites, plan.future_us),
+        golden_set_rows(plan.project, plan.golden_sets, plan.future_us),
     ):
         tables[table].append(row)
-    for name, columns in (TABLES | SUITE_TABLES).items():
+    for name, columns in (TABLES | GOLDEN_SET_TABLES).items():
         write_table(connection, f"plan.{name}", columns, tables[name])
     connection.execute("""
         create or replace table plan.slots as
@@ -107,7 +107,7 @@ def _analysis(id_: int, experiment: Experiment, plan: Plan, ids: Mapping[str | N
         for earlier in days_between(history.first_day, history.last_day):
             yield "analysis_days", (id_, HISTORY_DAY, history_id, history.calendar.index(earlier))
     for day in range(newest + 1):
-        flags = bool(analysis.quantiles), analysis.same_model, analysis.scope.role == "rehearsal"
+        flags = bool(analysis.quantiles), analysis.same_model, analysis.scope.role == "backtest"
         yield "looks", (id_, scope_id, day, day == newest, *flags)
     for date in days_between(calendar.start - USUAL_VOLUMES, calendar.final_day):
         slots = calendar.starts_us(date) // SLOT_US, calendar.ends_us(date) // SLOT_US - 1

@@ -1,4 +1,4 @@
-"""Which days the logs cover, and a bounded sample of a rehearsal's users."""
+"""Which days the logs cover, and a bounded sample of a backtest's users."""
 
 from dataclasses import dataclass
 
@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from liftgate.design.fields import fold
 from liftgate.design.plan import Experiment
+from liftgate.ingest.typed_rows import SLOT_US
 from liftgate.stats.ratio import Array
 from liftgate.warehouse.engines.base import Engine
-from liftgate.warehouse.ingest.typed_rows import SLOT_US
 from liftgate.warehouse.working import Connection, scalar
 
 MOST_USERS = 50_000
@@ -39,23 +39,23 @@ def newest_row_us(connection: Connection, until_us: int) -> int:
     return int(scalar(connection, f"select max(slot) from raw.file_slots where slot < {until_us // SLOT_US}")) * SLOT_US
 
 
-def read_sample(engine: Engine, analysis_id: int, rehearsal: Experiment) -> UserSample:
+def read_sample(engine: Engine, analysis_id: int, backtest: Experiment) -> UserSample:
     own = f"analysis_id = {analysis_id}"
     sampled = f"""(
         select user_id, row_number() over (order by draw) - 1 as place
         from (select user_id, md5(user_id) as draw from user_totals where {own} order by draw limit {MOST_USERS})
     ) as sampled"""
     rows = engine.table(f"""
-        select metric_index, numerator, variables from rehearsal_pairs join {sampled} using (user_id)
+        select metric_index, numerator, variables from backtest_pairs join {sampled} using (user_id)
         where {own} order by place
     """)
     variables = np.asarray(rows["variables"].combine_chunks().flatten(), float).reshape(len(rows), -1)
     pairs = {}
-    for index, *_ in rehearsal.analysis.ratios:
+    for index, *_ in backtest.analysis.ratios:
         of_metric = np.asarray(rows["metric_index"]) == index
         pairs[index] = variables[of_metric].T.copy(), np.asarray(rows["numerator"], float)[of_metric]
     turns = engine.table(f"""
-        select latency_us / 1e3 as ms, place from rehearsal_latencies join {sampled} using (user_id)
+        select latency_us / 1e3 as ms, place from backtest_latencies join {sampled} using (user_id)
         where {own} order by all
     """)
     users = min(engine.rows(f"select count(*) as users from user_totals where {own}")[0]["users"], MOST_USERS)

@@ -9,7 +9,7 @@ from uuid import uuid4
 
 from liftgate.design.calendar import day_of
 from liftgate.design.plan import Experiment, Scope
-from liftgate.warehouse.ingest.typed_rows import SLOT_US
+from liftgate.ingest.typed_rows import SLOT_US
 from liftgate.warehouse.plan import NEVER_US, Plan
 from liftgate.warehouse.working import Connection, scalar
 

@@ -1,29 +1,12 @@
 """Reading sampled traces."""
 
-from dataclasses import dataclass
-from datetime import date
-from functools import cached_property
 from typing import Any
 
+from liftgate.decide.behaviour import Turn
 from liftgate.decide.fingerprints import AMOUNTS, Trace
-from liftgate.design.calendar import day_of
 from liftgate.warehouse.engines.base import Engine
 
 MOST_TURNS = 5_000
-
-
-@dataclass(frozen=True)
-class Turn:
-    experiment: str | None
-    arm: str | None
-    user_key: int | str
-    invocation_key: int
-    ts_us: int
-    trace: Trace
-
-    @cached_property
-    def day(self) -> date:
-        return day_of(self.ts_us)
 
 
 def to_trace(block: str, row: dict[str, Any]) -> Trace:

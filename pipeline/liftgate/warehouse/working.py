@@ -12,8 +12,7 @@ import duckdb
 import pyarrow as pa
 
 from liftgate.design.project import Project
-from liftgate.errors import LiftgateError
-from liftgate.warehouse.sql import first_line
+from liftgate.ingest.database import OFFLINE, out_of_room
 
 Connection = duckdb.DuckDBPyConnection
 
@@ -21,7 +20,6 @@ PACKAGE = Path(__file__).resolve().parents[1]
 # Inside the package when installed from a wheel, beside it in a checkout.
 DBT_PROJECT = next(path for path in (PACKAGE / "dbt_project", PACKAGE.parents[1] / "dbt_project") if path.is_dir())
 
-OFFLINE = {"autoinstall_known_extensions": "false"}
 MACHINE_ERRORS = (duckdb.IOException, duckdb.OutOfMemoryException, duckdb.TransactionException, duckdb.FatalException)
 
 ROW = "file_id int, problem varchar, example varchar, ts_us bigint, slot int"
@@ -126,14 +124,6 @@ class WorkingDatabase:
             connection.execute(SCHEMA + "checkpoint")
         draft.replace(self.path)
         return duckdb.connect(self.path, config=dict(self.config))
-
-
-def out_of_room(error: Exception) -> LiftgateError:
-    return LiftgateError(
-        f"The run stopped: {first_line(error)}\n"
-        "Free disk space, or raise memory_limit in liftgate.yaml, and run again. "
-        "If neither is short, delete .liftgate/, which the next run rebuilds."
-    )
 
 
 @contextmanager

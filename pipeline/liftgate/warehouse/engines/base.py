@@ -9,9 +9,9 @@ from typing import Any
 import pyarrow as pa
 
 from liftgate.design.project import Project
+from liftgate.ingest.readers import Files
+from liftgate.ingest.typed_rows import Reading
 from liftgate.logs.files import LogFile, find_files
-from liftgate.warehouse.ingest.readers import Files
-from liftgate.warehouse.ingest.typed_rows import Reading
 from liftgate.warehouse.working import Connection, WorkingDatabase
 
 

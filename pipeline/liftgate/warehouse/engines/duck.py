@@ -7,13 +7,14 @@ from typing import Any
 
 import pyarrow as pa
 
+from liftgate import sql
 from liftgate.design.log_columns import LOG_COLUMNS
+from liftgate.ingest.database import out_of_room
+from liftgate.ingest.readers import Files, blaming, read_batches
+from liftgate.ingest.typed_rows import FILE_SLOTS, Reading, TypedRows
 from liftgate.logs.files import LogFile
-from liftgate.warehouse import sql
 from liftgate.warehouse.engines.base import Engine
-from liftgate.warehouse.ingest.readers import Files, blaming, read_batches
-from liftgate.warehouse.ingest.typed_rows import FILE_SLOTS, Reading, TypedRows
-from liftgate.warehouse.working import Connection, arrow_batches, fetch_arrow, fetch_dicts, out_of_room
+from liftgate.warehouse.working import Connection, arrow_batches, fetch_arrow, fetch_dicts
 
 MACHINE_FAULTS = (
     *("IO Error", "Out of Memory", "TransactionContext Error", "FATAL Error"),

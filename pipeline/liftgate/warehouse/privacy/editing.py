@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 
 from liftgate.design.settings import LogSettings
 from liftgate.errors import LiftgateError
+from liftgate.ingest.readers import Batch, blaming, read_batches
 from liftgate.logs.files import LogFile, replace_durably
-from liftgate.warehouse.ingest.readers import Batch, blaming, read_batches
 from liftgate.warehouse.privacy.lines import Change, CsvLines, JsonLines, Lines, Stray, read_text, to_bytes
 from liftgate.warehouse.privacy.parquet import write_changed
 from liftgate.warehouse.privacy.reading import IDS, Fields, cell

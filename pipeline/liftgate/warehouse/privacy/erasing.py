@@ -17,12 +17,12 @@ from liftgate.decide.wording import counted, listed
 from liftgate.design.log_columns import LOG_COLUMNS, column_key
 from liftgate.design.project import Project
 from liftgate.design.secrets import is_distinct_id
+from liftgate.ingest.readers import blaming, read_batches
+from liftgate.ingest.sources import mapped_keys
+from liftgate.ingest.typed_rows import USER_HASH
 from liftgate.logs.files import find_files
 from liftgate.logs.records import TURN
 from liftgate.logs.values import as_id
-from liftgate.warehouse.ingest.readers import blaming, read_batches
-from liftgate.warehouse.ingest.sources import mapped_keys
-from liftgate.warehouse.ingest.typed_rows import USER_HASH
 from liftgate.warehouse.privacy.editing import Dropped, EditableFile
 from liftgate.warehouse.privacy.edits import Edit, Erasure
 from liftgate.warehouse.privacy.lines import Change, Stray

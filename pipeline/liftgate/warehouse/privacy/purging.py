@@ -11,11 +11,11 @@ import pyarrow as pa
 
 from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.errors import LiftgateError
+from liftgate.ingest.typed_rows import FORGOTTEN_BY
+from liftgate.sql import literal
 from liftgate.warehouse.engines.base import Engine
-from liftgate.warehouse.ingest.sync import FILES_SCHEMA, read_as, reading_of
-from liftgate.warehouse.ingest.typed_rows import FORGOTTEN_BY
 from liftgate.warehouse.privacy.reading import scratch_folder
-from liftgate.warehouse.sql import literal
+from liftgate.warehouse.sync import FILES_SCHEMA, read_as, reading_of
 from liftgate.warehouse.working import SCHEMA, Connection, fetch_dicts
 
 

@@ -9,12 +9,13 @@ import duckdb
 
 from liftgate.design.project import Folder, Project
 from liftgate.design.settings import LogSettings
-from liftgate.warehouse.ingest import values
-from liftgate.warehouse.ingest.readers import Batch, Column
-from liftgate.warehouse.ingest.sources import Sources
-from liftgate.warehouse.ingest.typed_rows import USER_HASH
-from liftgate.warehouse.sql import literal
-from liftgate.warehouse.working import OFFLINE, Connection
+from liftgate.ingest import values
+from liftgate.ingest.database import OFFLINE
+from liftgate.ingest.readers import Batch, Column
+from liftgate.ingest.sources import Sources
+from liftgate.ingest.typed_rows import USER_HASH
+from liftgate.sql import literal
+from liftgate.warehouse.working import Connection
 
 IDS = ("user_id", "invocation_id", "case_id", USER_HASH)
 """The columns that tell whose a row is."""

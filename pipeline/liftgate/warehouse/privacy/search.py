@@ -7,16 +7,16 @@ import pyarrow as pa
 
 from liftgate.agent.shadow.sampling import pair_key
 from liftgate.design.project import Project
+from liftgate.ingest.readers import Files, blaming, read_batches
+from liftgate.ingest.typed_rows import USER_HASH
 from liftgate.logs.files import LogFile, find_files
 from liftgate.logs.records import TURN, Forgotten, read_records
 from liftgate.logs.values import as_id
+from liftgate.sql import literal
 from liftgate.warehouse.engines.choice import engine_of
-from liftgate.warehouse.ingest.readers import Files, blaming, read_batches
-from liftgate.warehouse.ingest.typed_rows import USER_HASH
 from liftgate.warehouse.privacy.lines import read_text
 from liftgate.warehouse.privacy.mentions import Mentions
 from liftgate.warehouse.privacy.reading import IDS, Fields, cell, holds_text
-from liftgate.warehouse.sql import literal
 from liftgate.warehouse.working import Connection, scalar
 
 LOGS = ("model_calls", "tool_calls", "scores", "trials", "outcomes", "exposures")
@@ -65,13 +65,13 @@ class Search:
             if batch.format == "csv":
                 # A cell's later line that has a year may be a row which a stray quote swallowed.
                 patterns.append(r"[\r\n].*\d{4}")
-            doubts = [f"regexp_matches({text}, {literal('|'.join(patterns))})" for text in texts if patterns]
+            suspects = [f"regexp_matches({text}, {literal('|'.join(patterns))})" for text in texts if patterns]
             with blaming(batch.files):
                 self.connection.execute(f"""
                     insert into ids select distinct
                         '{log}', file_id, {", ".join(IDS)}, {"experiment" if log == "trials" else "null"},
                         file_id in (select unnest({fields.files_holding(USER_HASH)}::int[])),
-                        {" or ".join(["malformed is not null", *doubts])}
+                        {" or ".join(["malformed is not null", *suspects])}
                     from {fields.with_ids("experiment")}
                 """)
             # The reader passes over some text, such as a title above the header.

@@ -14,13 +14,14 @@ from typing import Any, TypeVar
 import duckdb
 
 from liftgate.decide.readiness import VariantEvidence, VariantStatus
-from liftgate.decide.results import Decision, HealthCheck, ProductionCheck
 from liftgate.design.fields import choices, fold
 from liftgate.design.project import Folder
 from liftgate.errors import LiftgateError
+from liftgate.ingest.database import OFFLINE
+from liftgate.sql import first_line, literal
+from liftgate.tables.results import Decision, HealthCheck, ProductionCheck
 from liftgate.warehouse.publishing.tables import TABLES, ExperimentRow
-from liftgate.warehouse.sql import first_line, literal
-from liftgate.warehouse.working import OFFLINE, Connection, fetch_dicts
+from liftgate.warehouse.working import Connection, fetch_dicts
 
 Row = TypeVar("Row")
 

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from datetime import date
 
-from liftgate.decide.details import AgeEffect, DayEffect, DayEnrolment, MetricDefinition, ModelVersion, SegmentResult
 from liftgate.decide.readiness import VariantEvidence, VariantStatus
-from liftgate.decide.results import Decision, HealthCheck, MetricResult, ProductionCheck
-from liftgate.decide.suites import rows
 from liftgate.logs.evaluations import EvalRun, MutantResult, RelationResult
 from liftgate.logs.records import DecisionRecord, DesignRecord
 from liftgate.logs.versions import Proposal, VariantEvent, Version
+from liftgate.tables import golden_sets as rows
+from liftgate.tables.details import AgeEffect, DayEffect, DayEnrolment, MetricDefinition, ModelVersion, SegmentResult
+from liftgate.tables.results import Decision, HealthCheck, MetricResult, ProductionCheck
 
 
 @dataclass(frozen=True)

@@ -9,26 +9,26 @@ from itertools import chain
 
 import duckdb
 
-from liftgate.decide.health.registration import registered
+from liftgate.decide.registration import registered
 from liftgate.design.basis import basis
 from liftgate.design.online import OnlineDesign
 from liftgate.design.project import Project
 from liftgate.design.shadow import ShadowDesign
 from liftgate.errors import LiftgateError
+from liftgate.ingest.typed_rows import SLOT_US
 from liftgate.logs.files import replace_durably
 from liftgate.logs.records import dataclass_table
+from liftgate.sql import identifier, literal
 from liftgate.warehouse.building import analysis_ids
 from liftgate.warehouse.engines.base import Engine
-from liftgate.warehouse.ingest.typed_rows import SLOT_US
 from liftgate.warehouse.marts import logs_present
 from liftgate.warehouse.plan import Plan
 from liftgate.warehouse.publishing.comments import COMMENTS
+from liftgate.warehouse.publishing.golden_set_comments import GOLDEN_SET_COMMENTS
 from liftgate.warehouse.publishing.reader import attached, wal_of
 from liftgate.warehouse.publishing.runner_comments import RUNNER_COMMENTS
-from liftgate.warehouse.publishing.suite_comments import SUITE_COMMENTS
 from liftgate.warehouse.publishing.tables import RESULT_TABLES, TABLES, ExperimentRow
 from liftgate.warehouse.publishing.user_sums import UserSums
-from liftgate.warehouse.sql import identifier, literal
 from liftgate.warehouse.working import Connection
 
 
@@ -129,7 +129,7 @@ def _finish(connection: Connection, user_sum_comments: dict[str, str]) -> None:
         qualify as_of = max(as_of) over (partition by experiment) order by rowid"""
     ]
     for table in sorted({*_drafted_tables(connection), "latest_decisions"}):
-        comment, columns = (COMMENTS | SUITE_COMMENTS | RUNNER_COMMENTS)[table]
+        comment, columns = (COMMENTS | GOLDEN_SET_COMMENTS | RUNNER_COMMENTS)[table]
         statements.append(f"comment on table draft.{table} is {literal(comment)}")
         for column, text in (user_sum_comments if table == "user_sums" else columns).items():
             statements.append(f"comment on column draft.{table}.{identifier(column)} is {literal(text or column)}")

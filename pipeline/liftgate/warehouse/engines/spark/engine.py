@@ -16,14 +16,14 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from liftgate.design.project import Project
 from liftgate.design.settings import is_remote
 from liftgate.errors import LiftgateError
+from liftgate.ingest.readers import Files
+from liftgate.ingest.typed_rows import FILE_SLOTS, Reading
 from liftgate.logs.files import LogFile, local_path
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.engines.spark import session
 from liftgate.warehouse.engines.spark.catalog import Catalog, literal, raw_schema
 from liftgate.warehouse.engines.spark.reading import store_files
 from liftgate.warehouse.engines.spark.storage import Storage
-from liftgate.warehouse.ingest.readers import Files
-from liftgate.warehouse.ingest.typed_rows import FILE_SLOTS, Reading
 from liftgate.warehouse.working import Connection
 
 TASK_MEMORY = "1GB"

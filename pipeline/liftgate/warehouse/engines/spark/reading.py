@@ -14,10 +14,11 @@ from pyspark.sql.pandas.types import from_arrow_schema
 
 from liftgate.design.settings import is_remote
 from liftgate.errors import LiftgateError
+from liftgate.ingest.database import OFFLINE
+from liftgate.ingest.readers import Files, blaming, read_batches
+from liftgate.ingest.typed_rows import Reading, TypedRows
 from liftgate.warehouse.engines.spark.session import as_pattern
-from liftgate.warehouse.ingest.readers import Files, blaming, read_batches
-from liftgate.warehouse.ingest.typed_rows import Reading, TypedRows
-from liftgate.warehouse.working import OFFLINE, arrow_batches, code_digest
+from liftgate.warehouse.working import arrow_batches, code_digest
 
 TASK_BYTES = 128 * 2**20
 BATCH_ROWS = 50_000

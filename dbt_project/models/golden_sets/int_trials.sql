@@ -1,0 +1,57 @@
+with
+
+delivered as (
+    select
+        trials.*,
+        golden_sets.golden_set_id,
+        golden_sets.is_sequential,
+        golden_sets.from_us is not null and trials.status in ('shed', 'expired') as was_not_run,
+        arms.arm_index
+    from {{ source('raw', 'trials') }} as trials
+    inner join {{ source('plan', 'golden_sets') }} as golden_sets
+        on trials.experiment = golden_sets.logged_as and trials.ts_us < coalesce(golden_sets.until_us, trials.ts_us + 1)
+    inner join {{ source('plan', 'golden_set_arms') }} as arms on golden_sets.golden_set_id = arms.golden_set_id and trials.arm = arms.arm
+    left join {{ source('plan', 'golden_set_cases') }} as cases
+        on golden_sets.golden_set_id = cases.golden_set_id and trials.case_id = cases.case_id
+    where
+        trials.problem is null
+        and trials.ts_us < golden_sets.future_us
+        and trials.ts_us >= coalesce(golden_sets.from_us, 0)
+        -- A shadow's pairs from before its candidate, tools or fields were changed.
+        and not coalesce(trials.case_digest like 'harness:%' and trials.case_digest != golden_sets.harness, false)
+        and (cases.case_id is not null or not golden_sets.has_cases)
+    qualify
+        trials.row_key is null
+        or row_number() over (partition by golden_sets.golden_set_id, trials.row_key order by trials.file_id) = 1
+),
+
+with_newest as (
+    select
+        first_value(variant_digest) over (
+            partition by golden_set_id, arm_index
+            order by coalesce(was_not_run, false), ts_us desc, variant_digest desc nulls last
+        ) as newest_variant_digest,
+        first_value(case_digest) over (
+            partition by golden_set_id, case_id order by case_digest is null, ts_us desc, case_digest desc
+        ) as newest_case_digest,
+        first_value(draw_series) over (
+            partition by golden_set_id order by ts_us desc, draw_series desc nulls last
+        ) as newest_draw_series,
+        count(case when was_not_run then 1 end) over (partition by golden_set_id, case_id) as not_run,
+        *
+    from delivered
+)
+
+select
+    *,
+    row_number() over (
+        order by
+            golden_set_id, case_id, arm_index, ts_us, row_key nulls last, score nulls last, latency_ms nulls last,
+            status nulls last, output nulls last, rationale nulls last
+    ) as trial_id
+from with_newest
+where
+    not_run = 0
+    and variant_digest is not distinct from newest_variant_digest
+    and coalesce(case_digest = newest_case_digest, true)
+    and (draw_series is not distinct from newest_draw_series or not is_sequential)

@@ -1,7 +1,0 @@
-select distinct
-    suite_id,
-    case_id,
-    tools
-from {{ ref('int_trial_results') }}
-where invocation_key is not null
-qualify sum(tool_calls + model_calls) over (partition by suite_id) > 0

@@ -1,1 +1,0 @@
-"""Marts in, result tables out."""

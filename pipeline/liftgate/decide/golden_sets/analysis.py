@@ -1,0 +1,187 @@
+"""A golden set's evidence in; its health checks, estimates and decisions out, dated by its newest trial."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import date
+from functools import cached_property
+
+from liftgate.decide.behaviour import shift_rows
+from liftgate.decide.estimates import Test, metric_results
+from liftgate.decide.fingerprints import Difference, compare_traces
+from liftgate.decide.golden_sets import health, scorecards
+from liftgate.decide.golden_sets.coverage import coverage
+from liftgate.decide.golden_sets.draws import replay
+from liftgate.decide.golden_sets.evidence import GoldenSetEvidence
+from liftgate.decide.golden_sets.graders import grader_results
+from liftgate.decide.golden_sets.judging import golden_set_tests, hard_contracts
+from liftgate.decide.golden_sets.reasons import reason
+from liftgate.decide.golden_sets.values import GoldenSetValues
+from liftgate.decide.registration import design_changed
+from liftgate.decide.rule import Ruling
+from liftgate.design.calendar import day_of
+from liftgate.design.offline import HARD_CONTRACTS, MIN_PASS_RATE
+from liftgate.design.plan import GoldenSet
+from liftgate.errors import LiftgateError
+from liftgate.logs.evaluations import EvalRun
+from liftgate.logs.records import DesignRecord
+from liftgate.tables.details import MetricDefinition, definitions
+from liftgate.tables.golden_sets import Dated, Winner
+from liftgate.tables.results import Decision, Finding, HealthCheck, MetricResult, not_checked
+
+CHECKS = {
+    "unscored_trials": "Every trial has a usable score.",
+    "unpaired_cases": "Every case ran in every arm.",
+    "failed_trials": "Failed trials do not hide a fault.",
+    "stale_variants": "No variant changed after its trials ran.",
+    "future_rows": "No trial or score is dated after now.",
+    "behaviour_shift": "The arms' traces are alike.",
+}
+
+
+class OfflineAnalysis:
+    is_graded_later = False
+
+    def __init__(
+        self,
+        golden_set: GoldenSet,
+        evidence: GoldenSetEvidence,
+        history: Sequence[DesignRecord],
+        runs: Sequence[EvalRun] = (),
+    ) -> None:
+        if evidence.problem:
+            raise LiftgateError(evidence.problem)
+        self.name, self.design, self.cases, self.digests = (
+            golden_set.name,
+            golden_set.design,
+            golden_set.cases or {},
+            golden_set.digests,
+        )
+        self.edited, self.evidence, self.values = (
+            golden_set.edited,
+            evidence,
+            GoldenSetValues(golden_set.design, evidence),
+        )
+        self.history = [record for record in history if record.experiment == golden_set.name]
+        newest_us = max((one.newest_us for cases in evidence.arms for one in cases.values()), default=0)
+        self.key = Dated(golden_set.name, day_of(newest_us))
+        self.has_trials = any(evidence.arms)
+        self.is_sequential = self.design.analysis == "sequential" and any(evidence.draws)
+        last = next((run for run in reversed(runs) if run.experiment == golden_set.name), None)
+        # Trials that came some other way after a failed run supersede it.
+        is_open = last and (last.status == "running" or (last.status == "failed" and last.ended_us >= newest_us))
+        self.unfinished = last if is_open else None
+        self.waiting = f"The evaluation has not finished: {self.unfinished.detail}" if self.unfinished else ""
+        """Why there is no final answer yet, if there is none."""
+        self.look_count = 1
+
+    @cached_property
+    def units(self) -> dict[str, GoldenSetValues]:
+        """What each treatment is judged on: the cases, or the draws up to its stop."""
+        design = self.design
+        return {
+            arm: replay(design, self.evidence, arm)[0] if self.is_sequential else self.values
+            for arm in design.treatments
+        }
+
+    @cached_property
+    def rates(self) -> GoldenSetValues:
+        return max(self.units.values(), key=lambda values: len(values.own(self.design.control)))
+
+    @cached_property
+    def differences(self) -> dict[str, Difference]:
+        baseline, *others = (self.evidence.traces.get(index, []) for index in range(len(self.design.arms)))
+        found = {arm: compare_traces(baseline, own) for arm, own in zip(self.design.arms[1:], others, strict=True)}
+        return {arm: difference for arm, difference in found.items() if difference}
+
+    @cached_property
+    def health_checks(self) -> list[HealthCheck]:
+        if not self.has_trials:
+            return []
+        return [HealthCheck(self.name, self.key.as_of, name, **vars(one)) for name, one in self._findings().items()]
+
+    def _findings(self) -> dict[str, Finding]:
+        return {
+            "unscored_trials": health.unscored_trials(self.values),
+            "unpaired_cases": self._unpaired_cases(),
+            "failed_trials": health.failed_trials(self.values),
+            "stale_variants": health.stale_variants(self.values, self.digests, self.edited),
+            "join_rate": health.join_rate(self.values, is_graded_later=self.is_graded_later),
+            "rejected_rows": health.rejected_rows(self.values),
+            "future_rows": health.future_rows(self.values),
+            "behaviour_shift": health.behaviour_shift(self.differences, self.design.alpha),
+            "design_changed": design_changed(self.design, self.history),
+        }
+
+    @property
+    def is_valid(self) -> bool:
+        return self.has_trials and all(check.status != "fail" for check in self.health_checks)
+
+    def _unpaired_cases(self) -> Finding:
+        if self.is_sequential:
+            return not_checked("a sequential run tests complete pairs only.")
+        found = health.unpaired_cases(self.values, self.cases)
+        return replace(found, status="warn") if self.unfinished and found.status == "fail" else found
+
+    @cached_property
+    def tests(self) -> list[Test]:
+        return (
+            [test for arm, units in self.units.items() for test in golden_set_tests(units, arm, looks=self.look_count)]
+            if self.is_valid
+            else []
+        )
+
+    @cached_property
+    def metric_results(self) -> list[MetricResult]:
+        results = metric_results(self.name, self.key.as_of, self.tests)
+        if self.is_valid and self.design.hard_contracts:
+            results += [hard_contracts(self.key, self.values, arm) for arm in self.design.treatments]
+        return results
+
+    @cached_property
+    def winner(self) -> Winner | None:
+        return scorecards.winner(self.key, self.rates) if self.is_valid else None
+
+    def ruling(self, arm: str) -> Ruling:
+        metrics, is_final = [row for row in self.metric_results if row.arm == arm], not self.waiting
+        return Ruling(self.health_checks, metrics, may_ship=is_final, is_final=is_final)
+
+    @cached_property
+    def decisions(self) -> list[Decision]:
+        design, rows = self.design, []
+        for arm, values in self.units.items() if self.has_trials else ():
+            ruling, count = self.ruling(arm), len(values.widest(design.control).keys() & values.widest(arm).keys())
+            tests = {test.metric: test for test in self.tests if test.arm == arm}
+            text = reason(ruling, design, arm, tests, count, is_sequential=self.is_sequential, waiting=self.waiting)
+            units = count if arm != design.control else 0, count
+            rows.append(ruling.row((self.name, design.kind, self.key.as_of, arm), text, None, units, design.primary))
+        return rows
+
+    def details(self, text_from: date) -> Iterator[object]:
+        """The text of trials before `text_from` is past its retention."""
+        yield from self._definitions()
+        if not self.has_trials:
+            return
+        key, values = self.key, self.values
+        yield from scorecards.case_results(key, values, self.cases, text_from)
+        yield from scorecards.contract_results(key, values)
+        yield from grader_results(key, values)
+        yield from coverage(key, self.design, self.evidence)
+        for arm, difference in self.differences.items():
+            yield from shift_rows(key, self.design.control, arm, difference, self.design.alpha / len(self.differences))
+        if self.is_valid:
+            for arm in self.design.logged_arms:
+                yield scorecards.arm_result(key, values, self.rates, arm)
+                yield from scorecards.pass_hats(key, values, arm)
+            yield from filter(None, [self.winner])
+            yield from scorecards.run_mixes(key, values)
+
+    def _definitions(self) -> Iterator[MetricDefinition]:
+        design = self.design
+        if len(design.arms) > 1:
+            yield from definitions(self.name, design)
+        if design.min_pass_rate:
+            text = "pass_rate against the design's minimum, which stands as the control"
+            yield MetricDefinition(self.name, MIN_PASS_RATE, "guardrail", text, "share", "higher", 0, None)
+        if design.hard_contracts:
+            text = "the share of trials that break a hard contract; any fails"
+            yield MetricDefinition(self.name, HARD_CONTRACTS, "guardrail", text, "share", "lower", None, None)

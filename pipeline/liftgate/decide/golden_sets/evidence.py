@@ -1,0 +1,129 @@
+"""What the logs say about one golden set, in summary. Arm 0 is the baseline, and stand-ins follow the design's arms."""
+
+from dataclasses import dataclass, field
+
+from liftgate.decide.fingerprints import Trace
+
+
+@dataclass(frozen=True)
+class CaseSums:
+    """Over one arm's trials of one case. The texts are of one typical trial."""
+
+    trials: int
+    scored: int
+    passes: int
+    score: float
+    errors: int = 0
+    out_of_range: int = 0
+    timed: int = 0
+    latency_ms: float = 0
+    model_calls: float = 0
+    without_calls: int = 0
+    failed_without_calls: int = 0
+    sharing_an_id: int = 0
+    calls_without_tokens: float = 0
+    calls_without_cost: float = 0
+    cost_usd: float = 0
+    unpriced_model: str | None = None
+    tokens: float = 0
+    tool_calls: float = 0
+    tool_errors: float = 0
+    hard_violations: int = 0
+    soft_violations: int = 0
+    completed: int = 0
+    graded: int = 0
+    unsupported: int = 0
+    policy_violations: int = 0
+    effects: int = 0
+    escalations: int = 0
+    saw_later_state: int = 0
+    queue_ms: float | None = None
+    labelled: int = 0
+    score_correction: float = 0
+    pass_correction: float = 0
+    input: str | None = None
+    expected_output: str | None = None
+    output: str | None = None
+    rationale: str | None = None
+    variant_digest: str | None = None
+    draw_prior: float | None = None
+    shown_us: int = 0
+    newest_us: int = 0
+    soft_unchecked: int = 0
+
+
+Cases = dict[str, CaseSums]
+
+
+@dataclass(frozen=True)
+class ContractCount:
+    contract_index: int
+    arm_index: int
+    trials: int
+    violations: int
+    unchecked: int
+    example_case: str | None
+
+
+@dataclass(frozen=True)
+class GraderPair:
+    grader: str
+    arm_index: int
+    case_id: str
+    score: float | None
+    trusted_score: float
+    trials: int
+
+
+@dataclass(frozen=True)
+class Step:
+    kind: str
+    name: str
+    is_ok: bool
+    calls: int
+
+
+@dataclass(frozen=True)
+class Reach:
+    """What a golden set does, or what production does."""
+
+    steps: list[Step] = field(default_factory=list)
+    paths: list[tuple[str, tuple[str, ...]]] = field(default_factory=list)
+    """Each case or turn, with a sequence of tools that it took."""
+    boundaries: dict[str, tuple[float, float]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class FutureCount:
+    """The rows of one arm that are dated after now."""
+
+    log: str
+    arm: str
+    delivered: int
+    future: int
+    hides_a_version: bool
+
+
+@dataclass(frozen=True)
+class GoldenSetEvidence:
+    arms: list[Cases]
+    logs_present: frozenset[str] = frozenset({"trials"})
+    logged_arms: list[str] = field(default_factory=list)
+    unusable_shares: dict[str, float] = field(default_factory=dict)
+    contracts: list[ContractCount] = field(default_factory=list)
+    grader_pairs: list[GraderPair] = field(default_factory=list)
+    traces: dict[int, list[Trace]] = field(default_factory=dict)
+    reach: Reach = field(default_factory=Reach)
+    production: Reach = field(default_factory=Reach)
+    not_run: dict[str, int] = field(default_factory=dict)
+    """Of a shadow: the trials logged as shed or expired."""
+    draws: list[Cases] = field(default_factory=list)
+    """Of a sequential run: each arm's trials by their draw."""
+    future: list[FutureCount] = field(default_factory=list)
+    problem: str | None = None
+    """Why a contract could not be checked."""
+
+    @property
+    def draw_prior(self) -> float | None:
+        """The variance that earlier runs led this one to expect."""
+        return next((sums.draw_prior for draws in self.draws for sums in draws.values()), None)

@@ -1,0 +1,148 @@
+"""Whether a golden set's numbers can be believed."""
+
+from collections.abc import Collection, Mapping
+
+from liftgate.decide.fingerprints import Difference
+from liftgate.decide.golden_sets.values import GoldenSetValues
+from liftgate.decide.live.health.logs import unusable_rows
+from liftgate.decide.wording import counted, listed, p_value, percent
+from liftgate.design.fields import fold
+from liftgate.tables.results import Finding, Status, not_checked
+
+MISSING_SHARE_TO_FAIL = 0.05
+
+
+def _status(share: float) -> Status:
+    return "fail" if share > MISSING_SHARE_TO_FAIL else "warn" if share else "pass"
+
+
+def unscored_trials(golden_set: GoldenSetValues) -> Finding:
+    """By the worst arm, since a grader that fails on one arm's answers hides them."""
+    arms = {arm: list(golden_set.own(arm).values()) for arm in golden_set.design.logged_arms}
+    unscored = {arm: sum(one.trials - one.scored for one in sums) for arm, sums in arms.items()}
+    if not any(unscored.values()):
+        return Finding("pass", 0.0, "Every trial has a score.")
+    share = max(count / sum(one.trials for one in arms[arm]) for arm, count in unscored.items() if count)
+    source = f"the grader {golden_set.design.grader}" if golden_set.design.grader else "the trials log"
+    where = listed(f"{count:,} of {arm}" for arm, count in unscored.items() if count)
+    detail = f"Trials have no usable score from {source}: {where}, up to {percent(share)} of an arm."
+    if beyond := sum(one.out_of_range for sums in arms.values() for one in sums):
+        detail += (
+            f" The score of {beyond:,} is outside 0 to {golden_set.design.max_score:g}; `max_score` sets the scale."
+        )
+    return Finding(_status(share), share, f"{detail} They are left out, as the grader's errors. Grade them again.")
+
+
+def unpaired_cases(golden_set: GoldenSetValues, listed_cases: Collection[str]) -> Finding:
+    arms = {arm: golden_set.widest(arm).keys() for arm in golden_set.design.arms}
+    everywhere, anywhere = set.intersection(*map(set, arms.values())), set(listed_cases).union(*arms.values())
+    if not (share := 1 - len(everywhere) / max(len(anywhere), 1)):
+        return Finding("pass", 0.0, "Every case ran in every arm.")
+    if absent := [golden_set.design.stand_ins.get(arm, arm) for arm, cases in arms.items() if not cases]:
+        logged = listed(golden_set.evidence.logged_arms)
+        return Finding(
+            "fail", share, f"No trial of {listed(absent)} counts (the log names {logged}). Run it, or mend `arms`."
+        )
+    lacking = listed(
+        f"{arm} lacks {len(anywhere) - len(cases):,}" for arm, cases in arms.items() if len(cases) < len(anywhere)
+    )
+    detail = f"Of {counted(len(anywhere), 'case')}, {lacking}, such as {min(anywhere - everywhere)}."
+    return Finding(
+        _status(round(share, 12)), share, f"{detail} Only cases that both arms ran are compared. Run the rest."
+    )
+
+
+def failed_trials(golden_set: GoldenSetValues) -> Finding:
+    """Crashes break no contract, cost nothing, and leave two dead arms alike."""
+    design = golden_set.design
+    is_judged = design.min_pass_rate or {design.primary, *design.guardrails} & {
+        "error_rate",
+        "completion_rate",
+        "pass_rate",
+        "mean_score",
+    }
+    for arm in design.treatments:
+        sums = list(golden_set.own(arm).values())
+        if sums and all(one.errors == one.trials for one in sums):
+            return Finding(
+                "hold", 1.0, f"Every trial of {arm} failed ({sums[0].rationale}). Any status but ok is a failure."
+            )
+        excess = golden_set.compare("error_rate", design.control, arm).difference()
+        if excess and not is_judged and excess.interval(design.alpha)[0] > 0:
+            found = f"{arm} fails {percent(excess.value)} more of its trials, which no criterion counts."
+            return Finding("hold", excess.value, f"{found} Mend that, or add a guardrail on error_rate.")
+    return Finding("pass", None, "Failed trials hide nothing.")
+
+
+def stale_variants(golden_set: GoldenSetValues, digests: Mapping[str, str], other_files: Collection[str]) -> Finding:
+    ran = {arm: golden_set.digest_of(arm) for arm in digests}
+    if edited := [
+        *other_files,
+        *(f"variants/{arm}.yaml" for arm, was in ran.items() if was not in (None, digests[arm])),
+    ]:
+        return Finding("hold", None, f"{listed(edited)} changed after the trials ran. Run `liftgate eval` again.")
+    if not digests:
+        return not_checked("Liftgate did not run these arms.")
+    return Finding("pass", None, "No variant changed after its trials.")
+
+
+def join_rate(golden_set: GoldenSetValues, *, is_graded_later: bool) -> Finding:
+    sums = [one for cases in golden_set.evidence.arms for one in cases.values()]
+    joined = {
+        "model_calls": any(one.model_calls for one in sums),
+        "tool_calls": any(one.tool_calls for one in sums),
+        "scores": any(one.graded for one in sums) or all(one.errors == one.trials for one in sums),
+    }
+    if shared := sum(one.sharing_an_id for one in sums):
+        found = f"{counted(shared, 'trial')} share an invocation_id, and so each other's scores and calls."
+        return Finding("fail", None, f"{found} Give each run its own.")
+    for log in sorted(golden_set.design.needed_logs, key=lambda log: log == "scores"):
+        if log == "scores" and is_graded_later and not any(one.graded for one in sums):
+            return Finding("warn", None, "Nothing is graded yet. Run `liftgate judge` on it.")
+        if log not in golden_set.evidence.logs_present:
+            return Finding("fail", None, f"The {log} log is absent. Put its files in logs/{log}.")
+        if not joined.get(log, True):
+            grader = f", and that its grader is {golden_set.design.grader}" if log == "scores" else ""
+            return Finding(
+                "fail", None, f"No row of {log} joins a trial. Check that its invocation_id is theirs{grader}."
+            )
+    return Finding("pass", None, f"The needed logs ({listed(golden_set.design.needed_logs)}) are there, and join.")
+
+
+def rejected_rows(golden_set: GoldenSetValues) -> Finding:
+    shares = {
+        log: share for log in golden_set.design.deciding_logs if (share := golden_set.evidence.unusable_shares.get(log))
+    }
+    found = unusable_rows(shares)
+    if found.status == "warn" and shares.keys() & golden_set.design.contract_logs("hard"):
+        return Finding("hold", found.value, f"{found.detail} Even one of them could break a hard contract.")
+    return found
+
+
+def future_rows(golden_set: GoldenSetValues) -> Finding:
+    """Such rows are left out. If they are the newest run's, an older run would be judged in its place."""
+    if not (counts := golden_set.evidence.future):
+        return Finding("pass", 0.0, "No trial or score is dated after now.")
+    share = max(one.future / one.delivered for one in counts)
+    found = listed(f"{counted(one.future, one.log.removesuffix('s'))} of {one.arm}" for one in counts)
+    detail = f"Rows are dated after now, and do not count: {found}. Check the writer's clock and the log's `timezone`."
+    could_decide = share > MISSING_SHARE_TO_FAIL or any(one.hides_a_version for one in counts)
+    candidates = {fold(arm) for arm in golden_set.design.treatments}
+    could_break = golden_set.design.hard_contracts and any(
+        one.log == "trials" and fold(one.arm) in candidates for one in counts
+    )
+    return Finding("hold" if could_decide or could_break else "warn", share, detail)
+
+
+def behaviour_shift(differences: Mapping[str, Difference], alpha: float) -> Finding:
+    if not differences:
+        return not_checked("there are not two arms with traces to compare.")
+    p_values = {arm: min(one.p_value * len(differences), 1.0) for arm, one in differences.items()}
+    moved = [
+        f"{arm} behaves differently ({p_value(p)}), in {differences[arm].moved(alpha)}."
+        for arm, p in p_values.items()
+        if p < alpha
+    ]
+    if moved:
+        return Finding("warn", min(p_values.values()), " ".join([*moved, "Check that this was meant."]))
+    return Finding("pass", min(p_values.values()), "The arms' traces show no difference.")

@@ -1,0 +1,72 @@
+"""The tests that one arm of a golden set is put to."""
+
+from collections.abc import Iterator
+
+from liftgate.decide.estimates import Test
+from liftgate.decide.golden_sets.scorecards import contract_results
+from liftgate.decide.golden_sets.values import GoldenSetValues
+from liftgate.decide.live.comparisons import noted
+from liftgate.decide.wording import counted, listed
+from liftgate.design.metrics import Limit
+from liftgate.design.offline import HARD_CONTRACTS, MIN_PASS_RATE
+from liftgate.stats.comparison import Comparison, Tails
+from liftgate.stats.paired import constant
+from liftgate.tables.golden_sets import Dated
+from liftgate.tables.results import MetricResult
+
+
+def golden_set_tests(
+    golden_set: GoldenSetValues, arm: str, *, deciding_only: bool = False, looks: int = 1
+) -> Iterator[Test]:
+    """`looks` share the alpha evenly."""
+    design = golden_set.design
+    for name, metric in design.metrics.items() if arm != design.control else ():
+        if not deciding_only or design.role(name) != "secondary":
+            comparison, alpha = golden_set.compare(name, design.control, arm), design.alpha_of(name)
+            limit = design.guardrails.get(name)
+            yield Test(
+                arm, name, design.role(name), metric.worse_sign, limit, comparison, alpha, Tails.even(alpha / looks)
+            )
+    if least := design.min_pass_rate:
+        own = golden_set.of("pass_rate", arm)
+        comparison = (
+            golden_set.pair(MIN_PASS_RATE, constant(least, len(own.values.terms)), own.values)
+            if own.values
+            else Comparison()
+        )
+        comparison = noted(comparison, own.note) if own.note else comparison
+        yield Test(
+            arm,
+            MIN_PASS_RATE,
+            "guardrail",
+            -1,
+            Limit(absolute=0),
+            comparison,
+            design.alpha,
+            Tails.even(design.alpha / looks),
+        )
+
+
+def hard_contracts(dated: Dated, golden_set: GoldenSetValues, arm: str) -> MetricResult:
+    """No statistics: one violation fails."""
+    rows = contract_results(dated, golden_set)
+    own = [row for row in rows if row.arm == arm and row.severity == "hard"]
+    verdict, note = "pass", f"No trial of {arm} breaks a hard contract."
+    if broken := [row for row in own if row.violations]:
+        found = (
+            f"{row.contract} in {counted(row.violations, 'trial')} (such as case {row.example_case})" for row in broken
+        )
+        verdict, note = "fail", f"{arm} breaks the hard contract {listed(found)}."
+    elif unchecked := [f"{row.contract} on {counted(row.unchecked, 'trial')}" for row in own if row.unchecked]:
+        verdict, note = (
+            "inconclusive",
+            f"The logs lack the calls, times, cost or output to check {listed(unchecked)}.",
+        )
+    elif not own:
+        verdict, note = "inconclusive", f"{arm} has no trials of its own to check the contracts on."
+    arms = [list(golden_set.own(one).values()) for one in (golden_set.design.control, arm)]
+    shares = [sum(one.hard_violations for one in sums) / max(sum(one.trials for one in sums), 1) for sums in arms]
+    key = dated.experiment, dated.as_of, arm, HARD_CONTRACTS, "guardrail"
+    return MetricResult(
+        *key, shares[0] if arm != golden_set.design.control else None, shares[1], verdict=verdict, note=note
+    )

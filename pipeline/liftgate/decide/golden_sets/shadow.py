@@ -1,0 +1,144 @@
+"""A shadow is a golden set whose cases are requests, with an end to wait for and a funnel."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import date
+
+import numpy as np
+
+from liftgate.decide.golden_sets import health
+from liftgate.decide.golden_sets.analysis import OfflineAnalysis
+from liftgate.decide.golden_sets.evidence import GoldenSetEvidence
+from liftgate.decide.golden_sets.values import GoldenSetValues
+from liftgate.decide.wording import number, p_value, percent
+from liftgate.design.plan import GoldenSet
+from liftgate.design.shadow import ShadowDesign
+from liftgate.logs.records import DesignRecord, ShadowCount
+from liftgate.stats.counts import sample_ratio
+from liftgate.tables.golden_sets import FunnelStage
+from liftgate.tables.results import Finding, not_checked
+
+CHECKS = {
+    "shadow_stopped": "The shadow ran without a stop.",
+    "shadow_funnel": "The shadow ran on the sample that it declared.",
+}
+SAMPLING_ALPHA, LOST_SHARE_TO_WARN = 0.005, 0.05
+INCOMPARABLE = "They were left out, because `eligible` or `ineligible` could not compare one of their values."
+LOSSES = {
+    "shed": "The queue was full.",
+    "expired": "They waited too long.",
+    "filtered": "The privacy filter failed on them.",
+    "forgotten": "Their users had been forgotten.",
+    "after_stop": "They came after a stop.",
+}
+
+
+class ShadowAnalysis(OfflineAnalysis):
+    is_graded_later = True
+
+    def __init__(
+        self,
+        golden_set: GoldenSet,
+        evidence: GoldenSetEvidence,
+        history: Sequence[DesignRecord],
+        counts: Sequence[ShadowCount],
+        through: date,
+    ) -> None:
+        design = golden_set.design
+        assert isinstance(design, ShadowDesign)
+        super().__init__(golden_set, evidence, history)
+        self.shadow = design
+        self.records = [row for row in counts if row.experiment == design.logged_as and design.is_own(row.setup)]
+        self.counts = Counter(evidence.not_run)
+        for row in self.records:
+            self.counts[row.stage] += round(row.amount)
+        self.graded = {case for cases in evidence.arms for case, sums in cases.items() if sums.graded}
+        if through < design.end:
+            self.waiting = f"The shadow runs through {design.end}, and cannot ship before that day has ended."
+            self.look_count = (design.end - design.start).days + 1
+
+    def _findings(self) -> dict[str, Finding]:
+        # A request that was not sampled for grading is not unscored.
+        arms = [{case: sums for case, sums in cases.items() if case in self.graded} for cases in self.evidence.arms]
+        unscored = health.unscored_trials(GoldenSetValues(self.design, replace(self.evidence, arms=arms)))
+        findings = super()._findings() | {"unscored_trials": unscored}
+        declared = self.shadow.candidate_digest
+        if declared and {sums.variant_digest for sums in self.evidence.arms[-1].values()} - {None, declared}:
+            findings["stale_variants"] = Finding(
+                "hold", None, f"The trials are not of the declared candidate, {declared}."
+            )
+        return findings | {"shadow_stopped": self._stopped(), "shadow_funnel": self._funnel_check()}
+
+    def _stopped(self) -> Finding:
+        reasons = {row.stage: row.detail for row in self.records if row.setup == self.shadow.setup}
+        if "stop" in reasons:
+            return Finding(
+                "hold", None, f"{reasons['stop']} Mend that, and give the design an `amended` reason to go on."
+            )
+        if "not_started" in reasons:
+            stages = [row.stage for row in self.records if row.stage in ("not_started", "run")]
+            found = f"A service could not start the shadow. {reasons['not_started']}"
+            if stages[-1] == "run":
+                return Finding("warn", None, f"{found} The shadow has run since.")
+            return Finding("hold", None, f"{found} Mend that, and restart the service.")
+        if "out_of_budget" in reasons:
+            return Finding("warn", None, f"{reasons['out_of_budget']} Requests after that were not shadowed.")
+        if not self.records:
+            return not_checked("Liftgate did not run this shadow.")
+        return Finding("pass", None, "It has not stopped.")
+
+    def _funnel_check(self) -> Finding:
+        eligible, sampled, rate = self.counts["eligible"], self.counts["sampled"], self.shadow.sample_rate
+        test = sample_ratio([sampled, eligible - sampled], [rate, 1 - rate]) if rate < 1 else None
+        if test and test.p_value < SAMPLING_ALPHA:
+            found = f"{percent(sampled / eligible)} of eligible requests were sampled, not {percent(rate)}"
+            return Finding(
+                "warn", test.p_value, f"{found} ({p_value(test.p_value)}). Check that request ids are unique."
+            )
+        lost = self.counts["shed"] + self.counts["expired"]
+        if (share := lost / max(lost + len(self.evidence.arms[-1]), 1)) > LOST_SHARE_TO_WARN:
+            found = f"{percent(share)} of the sample was shed or expired, so busy times are under-represented."
+            return Finding("warn", share, f"{found} Lower sample_rate, or raise concurrency.")
+        return Finding("pass", share, "The sample is as declared, and nearly all of it ran.")
+
+    def details(self, text_from: date) -> Iterator[object]:
+        yield from super().details(text_from)
+        ran, counts = list(self.evidence.arms[-1].values()), self.counts
+        share = percent(counts["sampled"] / max(counts["eligible"], 1))
+        rate = f"{share} of them, against a declared {percent(self.shadow.sample_rate)}."
+        waits = [one.queue_ms for one in ran if one.queue_ms is not None]
+        delay = (
+            "Queue delay: median {} ms, p95 {} ms.".format(*map(number, np.quantile(waits, [0.5, 0.95])))
+            if waits
+            else ""
+        )
+        stages = [
+            ("seen", counts["seen"], ""),
+            *[("incomparable", counts["incomparable"], INCOMPARABLE)] * bool(counts["incomparable"]),
+            ("eligible", counts["eligible"], ""),
+            ("sampled", counts["sampled"], rate),
+        ] * bool(self.records)
+        stages += [
+            (stage, counts[stage], text)
+            for stage, text in LOSSES.items()
+            if counts[stage] or stage in ("shed", "expired")
+        ]
+        stages += [
+            ("run", len(ran), delay),
+            ("completed", sum(bool(one.completed) for one in ran), "The others stay in every denominator."),
+            ("graded", len(self.graded), ""),
+            (
+                "saw_later_state",
+                sum(bool(one.saw_later_state) for one in ran),
+                "It read live after production had written.",
+            ),
+        ]
+        blocked = Counter(
+            row.detail for row in self.records if row.stage == "blocked" for _ in range(round(row.amount))
+        )
+        stages += [
+            ("blocked", count, f"The candidate tried the {target}.") for target, count in blocked.most_common(20)
+        ]
+        day = self.key.as_of if self.has_trials else self.shadow.start
+        yield from (FunnelStage(self.name, day, *stage) for stage in stages if self.has_trials or self.records)

@@ -1,0 +1,1 @@
+"""Health checks, estimates and decisions for live tests, where the unit is the user."""

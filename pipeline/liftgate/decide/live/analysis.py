@@ -1,0 +1,142 @@
+"""An online experiment's evidence in; its health checks, estimates and decisions out, for every day."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+
+from liftgate.decide.estimates import Test, metric_results
+from liftgate.decide.live.comparisons import compare
+from liftgate.decide.live.daily_looks import DailyLooks
+from liftgate.decide.live.evidence import Evidence, Look
+from liftgate.decide.live.health import arms, calls, effects, logs
+from liftgate.decide.live.reasons import reason
+from liftgate.decide.live.related_designs import RelatedDesigns
+from liftgate.decide.registration import design_changed
+from liftgate.decide.rule import Ruling
+from liftgate.design.online import OnlineDesign
+from liftgate.design.plan import Experiment
+from liftgate.logs.records import DesignRecord
+from liftgate.tables.results import Decision, Finding, HealthCheck, MetricResult, not_checked
+
+CHECKS = {
+    "srm": "Users split between the arms as planned.",
+    "crossover": "Users are served their own arm.",
+    "assignment": "Users are in the arm that the salt and the design give.",
+    "model_drift": "The arms ran on the same mix of model versions.",
+    "join_rate": "The needed logs are there, and join the exposures.",
+    "rejected_rows": "The needed logs' rows are usable.",
+    "unanswered_turns": "No treatment leaves more turns unanswered.",
+    "clock_offset": "The exposures and the model calls are in one time zone.",
+    "log_gaps": "No needed log has a day of missing rows.",
+    "design_changed": "The design has not changed since its first estimates.",
+    "carryover": "The arms are independent of other recent tests'.",
+    "prior_imbalance": "The arms were alike before the test.",
+    "novelty": "The effect is alike on users' first day and on their later ones.",
+}
+
+WITHHELD = not_checked("the test is invalid.")
+
+
+@dataclass(frozen=True)
+class OnlineAnalysis:
+    related: RelatedDesigns
+    experiment: Experiment
+    evidence: Evidence
+    history: Sequence[DesignRecord]
+    """Of all experiments, oldest first."""
+    requires_stages: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.experiment.name
+
+    @property
+    def design(self) -> OnlineDesign:
+        return self.experiment.design
+
+    @cached_property
+    def looks(self) -> list[Look]:
+        return [Look(self.experiment.design, self.evidence, day) for day in self.experiment.days]
+
+    @cached_property
+    def health_checks(self) -> list[HealthCheck]:
+        name, design = self.experiment.name, self.experiment.design
+        # Every day's rows follow today's design, so a change to it concerns them all.
+        changed = design_changed(design, [record for record in self.history if record.experiment == name])
+        same_salt = self.related.same_salt(design)
+        return [
+            HealthCheck(name, look.as_of, check, finding.status, finding.value, finding.detail)
+            for look in self.looks
+            for check, finding in _findings(look, changed, same_salt).items()
+        ]
+
+    @cached_property
+    def tests(self) -> dict[date, list[Test]]:
+        """Of the days on which no health check fails. The others still count as looks."""
+        design = self.experiment.design
+        tests: dict[date, list[Test]] = defaultdict(list)
+        for arm_index, arm in enumerate(design.treatments, 1):
+            for index, (name, metric) in enumerate(design.metrics.items()):
+                daily, limit = DailyLooks(design, name), design.guardrails.get(name)
+                for look in self.looks:
+                    comparison = compare(look, name, arm_index)
+                    tails = daily.tails(look, comparison, _size(look, index, 0) + _size(look, index, arm_index))
+                    test = Test(arm, name, design.role(name), metric.worse_sign, limit, comparison, daily.alpha, tails)
+                    tests[look.as_of].append(test)
+        invalid_days = {check.as_of for check in self.health_checks if check.status == "fail"}
+        return {day: own for day, own in tests.items() if day not in invalid_days}
+
+    @cached_property
+    def _results_by_day(self) -> dict[date, list[MetricResult]]:
+        return {day: metric_results(self.experiment.name, day, tests) for day, tests in self.tests.items()}
+
+    @property
+    def metric_results(self) -> list[MetricResult]:
+        return [row for rows in self._results_by_day.values() for row in rows]
+
+    def ruling(self, look: Look, arm: str) -> Ruling:
+        checks = [check for check in self.health_checks if check.as_of == look.as_of]
+        metrics = [row for row in self._results_by_day.get(look.as_of, []) if row.arm == arm]
+        return Ruling(checks, metrics, may_ship=look.may_ship, is_final=look.is_final)
+
+    @cached_property
+    def decisions(self) -> list[Decision]:
+        design = self.experiment.design
+        return [
+            (ruling := self.ruling(look, arm)).row(
+                (self.experiment.name, design.kind, look.as_of, arm),
+                reason(ruling, look, arm, needs_approval=self.requires_stages and arm in design.variants),
+                look.cutoff_date,
+                (look.users(0), look.users(index)),
+                design.primary,
+            )
+            for look in self.looks
+            for index, arm in enumerate(design.treatments, 1)
+        ]
+
+
+def _size(look: Look, metric_index: int, arm_index: int) -> float:
+    moments = look.moments(metric_index, arm_index)
+    return abs(moments.denominator) if moments else look.users(arm_index)
+
+
+def _findings(look: Look, changed: Finding, same_salt: list[tuple[str, date]]) -> dict[str, Finding]:
+    findings = {
+        "srm": arms.srm(look),
+        "crossover": arms.crossover(look),
+        "assignment": arms.assignment(look),
+        "model_drift": calls.model_drift(look),
+        "join_rate": logs.join_rate(look),
+        "rejected_rows": logs.rejected_rows(look),
+        "unanswered_turns": calls.unanswered_turns(look),
+        "clock_offset": calls.clock_offset(look),
+        "log_gaps": logs.log_gaps(look),
+        "design_changed": changed,
+        "carryover": arms.carryover(look, same_salt),
+        "prior_imbalance": effects.prior_imbalance(look),
+    }
+    # Its detail has effects, which an invalid test withholds.
+    is_invalid = any(finding.status == "fail" for finding in findings.values())
+    return findings | {"novelty": WITHHELD if is_invalid else effects.novelty(look)}

@@ -1,0 +1,109 @@
+"""What explains an online experiment's newest day: its segments, its days, its users and its models."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from liftgate.decide.estimates import NO_INTERVAL, Test, metric_results
+from liftgate.decide.live.analysis import OnlineAnalysis
+from liftgate.decide.live.comparisons import compare, compare_moments
+from liftgate.decide.live.evidence import Look
+from liftgate.decide.live.over_time import Arms, by_age, by_day
+from liftgate.stats.comparison import Comparison, Tails
+from liftgate.stats.discoveries import heterogeneity, q_values
+from liftgate.tables.details import (
+    AgeEffect,
+    DayEffect,
+    DayEnrolment,
+    Effect,
+    ModelVersion,
+    SegmentResult,
+    definitions,
+)
+
+
+def breakdowns(analysis: OnlineAnalysis) -> Iterator[object]:
+    name, design = analysis.experiment.name, analysis.experiment.design
+    yield from definitions(name, design)
+    for look in analysis.looks[-1:]:
+        yield from _enrolments(name, look)
+        yield from _model_versions(name, look)
+        tests = [test for test in analysis.tests.get(look.as_of, []) if test.comparison.diff is not None]
+        yield from _over_time(name, look, tests)
+        yield from _segments(name, look, tests)
+
+
+def _enrolments(name: str, look: Look) -> Iterator[DayEnrolment]:
+    users: Counter[tuple[int, int | None]] = Counter()
+    for row in look.enrolments:
+        users[row.day, row.arm_index] += row.users
+    for day in sorted({day for day, _ in users}):
+        for index, (arm, share) in enumerate(look.design.shares.items()):
+            yield DayEnrolment(name, look.design.calendar.date_of(day), arm, users[day, index], share)
+
+
+def _model_versions(name: str, look: Look) -> Iterator[ModelVersion]:
+    for index, arm in enumerate(look.design.arms):
+        for row in look.model_days(index):
+            yield ModelVersion(name, look.design.calendar.date_of(row.day), arm, row.model_version, row.calls)
+
+
+def _effect(
+    name: str, look: Look, test: Test, units: list[int], comparison: Comparison, tails: Tails
+) -> dict[str, Any]:
+    difference = comparison.difference()
+    figures = comparison.control, comparison.treatment, comparison.diff, comparison.se
+    interval = difference.bounds(tails) if difference else NO_INTERVAL
+    return vars(Effect(name, look.as_of, test.arm, test.metric, units[0], units[1], *figures, *interval))
+
+
+def _over_time(name: str, look: Look, tests: list[Test]) -> Iterator[DayEffect | AgeEffect]:
+    design = look.design
+
+    def effect(test: Test, arms: Arms, tails: Tails) -> dict[str, Any]:
+        comparison = compare_moments(design.metrics[test.metric], *arms)
+        return _effect(name, look, test, [arm.users if arm else 0 for arm in arms], comparison, tails)
+
+    # Together, a metric's intervals hold on all days with chance 1 - alpha.
+    all_days = Tails.even(design.alpha / design.calendar.days)
+    for test in tests:
+        arm_index = design.treatments.index(test.arm) + 1
+        for day, arms in by_day(look, test.metric, arm_index).items():
+            yield DayEffect(**effect(test, arms, all_days), day=design.calendar.date_of(day))
+        for age, arms in by_age(look, test.metric, arm_index).items():
+            yield AgeEffect(**effect(test, arms, Tails(*map(min, all_days, test.tails))), days_since_exposure=age)
+
+
+def _segments(name: str, look: Look, overall: list[Test]) -> Iterator[SegmentResult]:
+    design = look.design
+    labels = {
+        row.segment_id: (design.dimensions[row.dimension_index], row.label) for row in look.evidence.segment_counts
+    }
+    places, tests = [], []
+    effects: dict[tuple[str, str, str], list[tuple[float, float]]] = defaultdict(list)
+    for test in overall:
+        arm_index = design.treatments.index(test.arm) + 1
+        for segment_id, (dimension, label) in sorted(labels.items()):
+            part = replace(look, segment_id=segment_id)
+            if any(units := [part.users(0), part.users(arm_index)]):
+                comparison = compare(part, test.metric, arm_index)
+                places.append((dimension, label, units))
+                tests.append(replace(test, role="secondary", limit=None, comparison=comparison))
+                if one := comparison.difference():
+                    effects[test.arm, test.metric, dimension].append((one.value, max(one.se_below, one.se_above)))
+    differing = dict(zip(effects, q_values([heterogeneity(own) for own in effects.values()]), strict=True))
+    for (dimension, label, units), test, row in zip(
+        places, tests, metric_results(name, look.as_of, tests), strict=True
+    ):
+        yield SegmentResult(
+            **_effect(name, look, test, units, test.comparison, test.tails),
+            dimension=dimension,
+            segment=label,
+            p_value=row.p_value,
+            q_value=row.q_value,
+            heterogeneity_q=differing.get((test.arm, test.metric, dimension)),
+            verdict=row.verdict,
+            exploratory=row.exploratory,
+            note=row.note,
+        )

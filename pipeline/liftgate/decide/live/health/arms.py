@@ -1,0 +1,98 @@
+"""Checks on who is in which arm."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from datetime import date
+
+from liftgate.decide.live.evidence import Look
+from liftgate.decide.live.health.srm_diagnosis import diagnosis
+from liftgate.decide.wording import counted, listed, p_value, percent
+from liftgate.design.fields import fold
+from liftgate.stats.counts import independence, sample_ratio
+from liftgate.tables.results import Finding, Status
+
+FEWEST_TO_FAIL = 5
+SHARE_TO_FAIL = 0.01
+CROSSOVER_SHARE_TO_WARN = 0.001
+
+
+def srm(look: Look) -> Finding:
+    design = look.design
+    counts = [sum(row.users for row in look.enrolments if row.arm_index == arm) for arm in range(len(design.arms))]
+    test = sample_ratio(counts, list(design.arms.values()))
+    if test is None:
+        return Finding("warn", None, no_users(look))
+    p = test.p_value
+    split = listed(f"{arm} {count:,}" for arm, count in zip(design.arms, counts, strict=True))
+    planned = ":".join(f"{share * 100:.4g}" for share in design.shares.values())
+    if p >= design.srm_alpha:
+        return Finding("pass", p, f"Users split {split}, as a plan of {planned} allows ({p_value(p)}).")
+    found = f"Users split {split}, against a plan of {planned} ({p_value(p)}, chi-square {test.statistic:,.1f})."
+    # Looking daily gives chance many tries, so it takes stronger evidence to fail before the end.
+    if look.as_of < design.end and p >= design.srm_alpha / 10:
+        return Finding("hold", p, f"{found} This may still be chance: check the logging, and look again tomorrow.")
+    return Finding("fail", p, f"{found} {diagnosis(look)}")
+
+
+def no_users(look: Look) -> str:
+    design = look.design
+    if look.enrolments:
+        return f"No user is in {listed(design.arms)}. Check the names under `arms`."
+    if fold(design.logged_as) in look.evidence.logged_experiments:
+        period = f"{design.start} to {min(look.as_of, design.end)}"
+        return f"The exposures of {design.logged_as} lie outside {period}. Check `start` and `end`."
+    names = listed(look.evidence.logged_experiments) or "none"
+    return (
+        f"No exposure since {design.start} names the experiment {design.logged_as} (the logs name {names}). "
+        "Check `logged_as`, `start` and the exposures log."
+    )
+
+
+def crossover(look: Look) -> Finding:
+    crossed = sum(users for day, users in look.evidence.crossovers.items() if day <= look.day)
+    share, status = _strays(look, crossed, CROSSOVER_SHARE_TO_WARN)
+    detail = f"{counted(crossed, 'user')} ({percent(share)}) got another arm than their own."
+    if status != "pass":
+        detail += " They count in their first arm, which dilutes the effect. Make assignment stick to the user."
+    return Finding(status, share, detail)
+
+
+def assignment(look: Look) -> Finding:
+    wrong = [row for row in look.enrolments if row.defies_salt or row.arm_index is None]
+    users = sum(row.users for row in wrong)
+    share, status = _strays(look, users, 0)
+    if not users:
+        source = "salt gives" if look.design.salt else "design names; without a salt, no more can be checked"
+        return Finding("pass", share, f"Every user is in an arm that the {source}.")
+    detail = f"An arm that the design does not give holds {counted(users, 'user')} ({percent(share)})."
+    if unplanned := sorted({arm for row in wrong for arm in (row.unplanned_arm, row.last_unplanned_arm) if arm}):
+        names = listed(f"`{arm}`" for arm in unplanned)
+        detail += f" The logs name {names}, in any case, and the design {listed(look.design.arms)}."
+        detail += " Use the logs' names under `arms`, with the control first, or mend the logging."
+    if any(row.defies_salt for row in wrong):
+        detail += " Check that the service uses the same salt, weights and order of arms."
+    return Finding(status, share, detail)
+
+
+def _strays(look: Look, users: int, share_to_warn: float) -> tuple[float, Status]:
+    share = users / max(sum(row.users for row in look.enrolments), 1)
+    if share > SHARE_TO_FAIL and users >= FEWEST_TO_FAIL:
+        return share, "fail"
+    return share, "warn" if share > share_to_warn else "pass"
+
+
+def carryover(look: Look, same_salt: Iterable[tuple[str, date]]) -> Finding:
+    """`same_salt` has the name and start of each test outside this one's ramp that used its salt."""
+    if earlier := sorted({name for name, start in same_salt if start <= look.as_of}):
+        detail = f"The salt was also used by {listed(earlier)}, whose effect may carry over. Give each test its own."
+        return Finding("warn", None, detail)
+    tables: dict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
+    for row in look.evidence.overlaps:
+        if row.day <= look.day:
+            tables[row.other_experiment][str(row.arm_index), row.other_arm] += row.users
+    tests = sorted((test.p_value, other) for other, cells in tables.items() if (test := independence(cells)))
+    p = min(tests[0][0] * len(tests), 1.0) if tests else None
+    if p is not None and p < look.design.srm_alpha:
+        detail = f"Users' arms line up with their arms in {tests[0][1]} ({p_value(p)}), so the two effects are mixed."
+        return Finding("warn", p, f"{detail} Give each test its own salt.")
+    return Finding("pass", p, "The arms line up with no other recent test's.")

@@ -1,0 +1,153 @@
+"""Checks on the model calls behind the sessions that count."""
+
+import math
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from liftgate.decide.live.evidence import Look, ModelDay, ModelShare
+from liftgate.decide.wording import listed, p_value, percent
+from liftgate.design.metrics import UNANSWERED_TURN
+from liftgate.stats.comparison import Estimate
+from liftgate.stats.ratio import Moments, compare_ratios
+from liftgate.tables.results import Finding, not_checked
+
+MIX_DIFFERENCE = 0.05
+ZONE_STEP_US, QUICK_TURN_US, FEWEST_TURNS = 30 * 60 * 10**6, 60 * 10**6, 20
+
+
+def unanswered_turns(look: Look) -> Finding:
+    design = look.design
+    if "model_calls" not in look.evidence.logs_present:
+        return not_checked("there is no model_calls log to tell answered turns by.")
+    excesses = []
+    for index, arm in enumerate(design.treatments, 1):
+        comparison = compare_ratios(look.turn_moments(0), look.turn_moments(index), counts_events=True)
+        if (estimate := comparison.difference()) is not None:
+            excesses.append((estimate.value > 0 and estimate.p_value < design.srm_alpha, estimate, arm, comparison))
+    largest = max((estimate.value for _, estimate, *_ in excesses), default=None)
+    found = listed(
+        f"{arm} leaves {percent(pair.treatment or 0)} of turns unanswered against {percent(pair.control or 0)} "
+        f"({p_value(estimate.p_value)})"
+        for significant, estimate, arm, pair in excesses
+        if significant
+    )
+    if look.model_days(0) and excesses and all(pair.control == pair.treatment == 1 for *_, pair in excesses):
+        fix = (
+            "If the calls say success in another word than ok, list it as logs.model_calls.ok_values in liftgate.yaml."
+        )
+        return Finding("warn", largest, f"No turn has a successful model call. {fix}")
+    if not found:
+        return Finding("pass", largest, "No treatment leaves significantly more turns unanswered.")
+    guarded = (design.metrics[name].numerator for name in design.guardrails)
+    # A `sum` adds up values, and an unanswered turn has none.
+    if any(part and part.is_count and UNANSWERED_TURN in part.events for part in guarded):
+        return Finding("pass", largest, f"A guardrail judges this: {found}.")
+    fix = "Users who gave up can look resolved. Mend the timeouts, or add a guardrail on unanswered_turn."
+    return Finding("hold", largest, f"The arm {found}. {fix}")
+
+
+def clock_offset(look: Look) -> Finding:
+    """Hours that are added to every latency make any relative limit on it easy to keep."""
+    days = [row for row in look.evidence.fastest_turns if row.day <= look.cutoff]
+    if sum(row.turns for row in days) < FEWEST_TURNS:
+        return not_checked("too few turns have a latency that a metric reads.")
+    steps, rest_us = divmod(min(row.latency_us for row in days), ZONE_STEP_US)
+    if not steps or rest_us >= QUICK_TURN_US:
+        return Finding("pass", 0.0, "Model calls follow their exposures by no whole hours.")
+    found = f"Even the fastest turn took {steps / 2:g} h, so the exposures and the model calls seem to differ in zone."
+    fix = "A time without a zone is read as UTC, unless logs.LOG.timezone in liftgate.yaml names another."
+    decides = any(metric.quantile for metric in look.design.deciding_metrics.values())
+    return Finding("hold" if decides else "warn", steps / 2, f"{found} {fix}")
+
+
+def model_drift(look: Look) -> Finding:
+    design = look.design
+    mixes = [_mix(look.model_days(arm)) for arm in range(len(design.arms))]
+    distances = {index: _distance(mixes[0], mix) for index, mix in enumerate(mixes) if index and mix and mixes[0]}
+    largest = max(distances.values(), default=None)
+    for index, distance in distances.items():
+        if design.same_model and distance > MIX_DIFFERENCE and (p := _mix_p_value(look, index)) < design.srm_alpha:
+            detail = (
+                f"The arms ran on different models: {design.control} on {_describe(mixes[0])}, "
+                f"{list(design.arms)[index]} on {_describe(mixes[index])} ({p_value(p)}). "
+                "Pin one version and test anew, or set `same_model: false` if the model is the change."
+            )
+            return Finding("fail", distance, detail)
+    if change := _change_over_time(look):
+        return Finding("warn", largest, change)
+    if not any(mixes):
+        return not_checked("no call that counts names its model_version.")
+    if not design.same_model:
+        return Finding("pass", largest, "The arms may differ in model, and neither's mix changed.")
+    return Finding("pass", largest, "The arms' mixes of model versions show no difference or change.")
+
+
+def _mix(rows: list[ModelDay]) -> dict[str, float]:
+    """Each version's share of the calls that name one. Calls that timed out often name none."""
+    calls: Counter[str] = Counter()
+    for row in rows:
+        if row.model_version is not None:
+            calls[row.model_version] += row.calls
+    return {version: count / calls.total() for version, count in sorted(calls.items())}
+
+
+def _distance(one: dict[str, float], other: dict[str, float]) -> float:
+    """The share of calls that would have to change version to make the mixes equal."""
+    return sum(abs(one.get(version, 0) - other.get(version, 0)) for version in sorted(one | other)) / 2
+
+
+def _describe(mix: dict[str, float]) -> str:
+    return listed(f"{percent(share)} {version}" for version, share in sorted(mix.items(), key=lambda item: -item[1]))
+
+
+def _mix_p_value(look: Look, arm_index: int) -> float:
+    """The smallest p of any version's share, clustered by user and corrected for the versions and arms tested."""
+    rows = [row for row in look.evidence.model_shares if row.day == look.cutoff]
+    arms = [[row for row in rows if row.arm_index == index] for index in (0, arm_index)]
+    versions = {row.model_version for arm in arms for row in arm}
+    comparisons = [
+        compare_ratios(_share_moments(arms[0], version), _share_moments(arms[1], version), counts_events=True)
+        for version in versions
+    ]
+    smallest = min((estimate.p_value for one in comparisons if (estimate := one.difference())), default=1.0)
+    # The two shares of two versions are one test.
+    return min(smallest * (len(versions) if len(versions) > 2 else 1) * len(look.design.treatments), 1.0)
+
+
+def _share_moments(rows: list[ModelShare], version: str) -> Moments:
+    users = round(sum(row.users for row in rows))
+    unused = replace(rows[0], calls=0, calls_squared=0, calls_by_all=0)
+    own = next((row for row in rows if row.model_version == version), unused)
+    totals = np.array([own.calls, sum(row.calls for row in rows)])
+    products = np.array(
+        [[own.calls_squared, own.calls_by_all], [own.calls_by_all, sum(row.calls_by_all for row in rows)]]
+    )
+    covariance = (products - np.outer(totals, totals) / users) / max(users - 1, 1)
+    np.fill_diagonal(covariance, covariance.diagonal().clip(0))
+    return Moments(users, totals[0], totals[1], totals / users, covariance)
+
+
+def _change_over_time(look: Look) -> str | None:
+    """Compares each arm's mix before and from each day, with sessions as the units and at their widest variance."""
+    changes = []
+    for arm_index in range(len(look.design.arms)):
+        rows = [row for row in look.model_days(arm_index) if row.model_version is not None]
+        if len({row.model_version for row in rows}) < 2:
+            continue
+        days = sorted({row.day for row in rows})[1:]
+        for day in days:
+            halves = [row for row in rows if row.day < day], [row for row in rows if row.day >= day]
+            before, after = (_mix(half) for half in halves)
+            se = math.sqrt(sum(0.25 / sum(row.sessions for row in half) for half in halves))
+            shift = Estimate(_distance(before, after), se, se, math.inf)
+            if shift.value > MIX_DIFFERENCE and shift.p_value * len(days) < look.design.srm_alpha:
+                changes.append((shift.value / se, day, _describe(before), _describe(after)))
+    if not changes:
+        return None
+    _, day, was, became = max(changes)
+    return (
+        f"The mix of models changed around {look.design.calendar.date_of(day)}, from {was} to {became}. "
+        "The result averages both periods; check that it holds for the model you will ship on."
+    )

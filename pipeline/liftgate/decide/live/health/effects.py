@@ -1,0 +1,97 @@
+"""Warnings that an effect may not be what it seems: there before the test, or wearing off."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from liftgate.decide import wording
+from liftgate.decide.live.comparisons import compare, compare_moments
+from liftgate.decide.live.evidence import Look
+from liftgate.decide.live.over_time import by_age
+from liftgate.stats.comparison import Estimate
+from liftgate.stats.counts import independence
+from liftgate.stats.ratio import Moments, covariate_p_values
+from liftgate.tables.results import Finding, not_checked
+
+FEWEST_USERS = 30
+
+
+def prior_imbalance(look: Look) -> Finding:
+    tests = sorted(_prior_tests(look))
+    if not tests:
+        return not_checked("nothing from before the test is known; `cuped` and `dimensions` would tell.")
+    p = min(tests[0][0] * len(tests), 1.0)
+    if p >= look.design.srm_alpha:
+        return Finding("pass", p, "The arms were alike before the test.")
+    found = f"The arms differed before the test, in {tests[0][1]} ({wording.p_value(p)})."
+    return Finding("warn", p, f"{found} Check that assignment is random and that the salt is new.")
+
+
+def _prior_tests(look: Look) -> Iterator[tuple[float, str]]:
+    design = look.design
+    for arm_index in range(1, len(design.arms)):
+        found: dict[str, float] = {}
+        for metric_index, name in enumerate(design.metrics):
+            control, treatment = look.moments(metric_index, 0), look.moments(metric_index, arm_index)
+            if name in design.deciding_metrics and control and treatment:
+                subjects = dict(enumerate([f"their earlier {name}", *design.cuped.columns], 1))
+                p_values = covariate_p_values(control, treatment)
+                found |= {subjects[pair]: p for pair, p in p_values.items() if pair in subjects}
+        yield from ((p, subject) for subject, p in found.items())
+    tables: dict[int, Counter[tuple[str, str]]] = defaultdict(Counter)
+    for row in look.evidence.segment_counts:
+        if row.day <= look.day:
+            tables[row.dimension_index][str(row.arm_index), row.label] += row.users
+    for index, cells in tables.items():
+        if test := independence(cells):
+            yield test.p_value, f"their mix of {design.dimensions[index]}"
+
+
+def novelty(look: Look) -> Finding:
+    design, name = look.design, look.design.primary
+    if not name or design.metrics[name].quantile or design.metrics[name].is_per_user:
+        return not_checked("the primary metric is no rate per session, turn or call.")
+    tests = [
+        (arm, test) for index, arm in enumerate(design.treatments, 1) if (test := _first_and_later(look, name, index))
+    ]
+    if not tests:
+        return not_checked("too few users have come back on a later day.")
+    arm, (p, first, later) = min(tests, key=lambda test: test[1])
+    if (p := min(p * len(tests), 1.0)) >= design.srm_alpha:
+        return Finding("pass", p, "The effect is alike on users' first day and on their later ones.")
+    effects = [wording.change(design.metrics[name].unit, effect) for effect in (first, later)]
+    detail = f"The effect of {arm} on {name} is {effects[0]} on users' first day and {effects[1]} on later days"
+    causes = "That may be novelty, or a difference in who comes back. The overall effect may not last."
+    return Finding("warn", p, f"{detail} ({wording.p_value(p)}). {causes}")
+
+
+def _first_and_later(look: Look, name: str, arm_index: int) -> tuple[float, float, float] | None:
+    """The p of their difference, and the two effects."""
+    metric, metric_index = look.design.metrics[name], list(look.design.metrics).index(name)
+    ages = by_age(look, name, arm_index)
+    first = compare_moments(metric, *ages.get(0, (None, None)))
+    if first.raw_diff is None or not first.raw_se or compare(look, name, arm_index).diff is None:
+        return None
+    values, variance = [], first.raw_se**2
+    for side, arm in enumerate((0, arm_index)):
+        whole, day_one = look.moments(metric_index, arm), ages[0][side]
+        later = [moments for age, arms in ages.items() if age and (moments := arms[side])]
+        size = sum(moments.denominator for moments in later)
+        if not whole or not day_one or not size or max(moments.users for moments in later) < FEWEST_USERS:
+            return None
+        values.append(sum(moments.numerator for moments in later) / size)
+        # A user's days resemble each other, so their total varies more than its days do, and less than the remainder.
+        bounds = sum(map(_total_variance, later)), _total_variance(whole) - _total_variance(day_one)
+        variance += max(bounds) / size**2
+    se = math.sqrt(variance)
+    gap = Estimate(first.raw_diff - (values[1] - values[0]), se, se, FEWEST_USERS)
+    return gap.p_value, first.raw_diff, values[1] - values[0]
+
+
+def _total_variance(moments: Moments) -> float:
+    if not moments.mean[1]:
+        return 0.0
+    gradient = np.array([1, -moments.mean[0] / moments.mean[1]])
+    return moments.users * float(gradient @ moments.covariance[:2, :2] @ gradient)

@@ -1,0 +1,76 @@
+"""Each decision in words: the numbers that decided it, and the next step."""
+
+from collections.abc import Sequence
+
+from liftgate.decide import wording
+from liftgate.decide.live.evidence import Look
+from liftgate.decide.live.health.arms import no_users
+from liftgate.decide.live.outlook import outlook
+from liftgate.decide.rule import Ruling
+from liftgate.decide.wording import counted, listed
+from liftgate.design.online import OnlineDesign
+from liftgate.tables.results import HARMS, MetricResult
+
+
+def reason(ruling: Ruling, look: Look, arm: str, *, needs_approval: bool) -> str:
+    design, deciding, holds = look.design, ruling.deciding, ruling.holds
+    match ruling.decision:
+        case "invalid":
+            sentences = ["Do not use this test.", *ruling.failures]
+        case "reject":
+            harms = [one for one in deciding if one.verdict in HARMS]
+            gains = [one for one in deciding if one.verdict == "better"]
+            sentences = [*(_finding(design, one) for one in harms + gains), *holds]
+            sentences.append(
+                f"Keep {design.control}, and mend {listed(one.metric for one in harms)} before a new test."
+            )
+            sentences += _early_stop(look) if len(design.treatments) == 1 else []
+        case "ship":
+            sentences = [_finding(design, one) for one in deciding if one.role == "primary" or not design.primary]
+            if design.primary and design.guardrails:
+                sentences.append(f"Every guardrail passes ({listed(design.guardrails)}).")
+            condition = " once it is approved; `liftgate status` shows what that needs" if needs_approval else ""
+            sentences += [f"Roll out {arm}{condition}.", *_early_stop(look)]
+        case "collecting":
+            sentences = [_progress(look, arm, deciding), *holds]
+        case _:
+            sentences = _unsettled(look, deciding, holds)
+    return " ".join([*sentences, *ruling.amendments])
+
+
+def _finding(design: OnlineDesign, result: MetricResult) -> str:
+    metric = design.metrics[result.metric]
+    return wording.finding(metric.unit, metric.worse_sign, design.guardrails.get(result.metric), result)
+
+
+def _progress(look: Look, arm: str, deciding: Sequence[MetricResult]) -> str:
+    design, calendar = look.design, look.design.calendar
+    exposed = sum(row.users for row in look.enrolments)
+    so_far = f"{counted(exposed, 'user')} exposed so far." if exposed else no_users(look)
+    if look.as_of == design.stopped:
+        return f"{so_far} The test was stopped before its answer was due. Remove `stopped` to let it finish."
+    # A missing price, say, is better mended now than found on the final day.
+    blocked = [f"{one.metric} has no estimate: {one.note}" for one in deciding if one.diff is None and look.cutoff >= 0]
+    due = f"The answer is due with the logs of {calendar.final_day}"
+    earliest = calendar.date_of(look.cutoff + look.days_to_early_ship)
+    if design.analysis == "sequential" and not look.may_ship and earliest < design.end:
+        due += f", or from {calendar.first_day_counting(earliest)} for a clear win"
+    course = outlook(look, design.treatments.index(arm) + 1) if exposed else []
+    return " ".join([so_far, *blocked, f"{due}; keep the test as it is until then.", *course])
+
+
+def _early_stop(look: Look) -> list[str]:
+    if look.is_final or look.design.stopped:
+        return []
+    return [f"The test can stop early: when you act, add `stopped: {look.as_of}` to its design."]
+
+
+def _unsettled(look: Look, deciding: Sequence[MetricResult], holds: list[str]) -> list[str]:
+    design = look.design
+    if not look.enrolments:
+        return [no_users(look)]
+    open_ = [one for one in deciding if one.verdict == "inconclusive"]
+    sentences = [*holds, *(_finding(design, one) for one in deciding if one in open_ or one.role == "primary")]
+    if holds or any(one.ci_low is None for one in open_):
+        return [*sentences, f"Keep {design.control} until that is mended."]
+    return [*sentences, f"Keep {design.control}, or run a new test with more users."]

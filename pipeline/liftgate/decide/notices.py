@@ -1,0 +1,31 @@
+"""Which changes in the newest results people have not been told of."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from liftgate.logs.records import NoticeRecord
+from liftgate.tables.results import Decision, HealthCheck, ProductionCheck
+
+UNDECIDED = "collecting"
+HEALTHY = "clear"
+
+
+def _is_news(check: HealthCheck) -> bool:
+    return check.is_blocking or (isinstance(check, ProductionCheck) and check.status == "warn")
+
+
+def due_notices(
+    decisions: Sequence[Decision], checks: Sequence[HealthCheck], sent: Sequence[NoticeRecord], now: datetime
+) -> list[NoticeRecord]:
+    """Compares with what was last sent, not last published, so that a notice that failed is still due."""
+    told = {(record.experiment, record.subject): record.state for record in sent}
+    states = [(row.experiment, f"arm {row.arm}", row.decision, UNDECIDED, row.reason) for row in decisions]
+    states += [
+        (row.experiment, f"check {row.check_name}", row.status if _is_news(row) else HEALTHY, HEALTHY, row.detail)
+        for row in checks
+    ]
+    return [
+        NoticeRecord(now, experiment, subject, state, f"{experiment}, {subject}: {state} (was {before}). {detail}")
+        for experiment, subject, state, at_first, detail in states
+        if state != (before := told.get((experiment, subject), at_first))
+    ]

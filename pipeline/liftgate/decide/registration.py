@@ -1,0 +1,104 @@
+"""The check that a design was not bent to fit results already seen."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from liftgate.decide.wording import listed
+from liftgate.design.digests import digest
+from liftgate.design.fields import fold
+from liftgate.design.metrics import Metric
+from liftgate.design.offline import OfflineDesign
+from liftgate.design.online import OnlineDesign
+from liftgate.design.project import Design
+from liftgate.design.shadow import ShadowDesign
+from liftgate.logs.records import DesignRecord
+from liftgate.tables.results import Finding
+
+# A shadow's pairs that ran under other values of these still count, so changing one back undoes nothing.
+LASTING = {"timeout_seconds", "max_calls", "max_request_usd", "redact", "eligible", "ineligible"}
+
+
+def registered(design: Design) -> str:
+    """The parts that may not change silently, in a form that ignores how they were written. History stores it."""
+    return json.dumps(_online(design) if isinstance(design, OnlineDesign) else _offline(design), sort_keys=True)
+
+
+def _offline(design: OfflineDesign) -> dict[str, Any]:
+    keys = {"arms", "alpha", "analysis", "primary", "guardrails", "pass_score", "max_score", "min_pass_rate"}
+    keys |= {"grader", "trusted_grader", "stand_ins"}
+    contracts = {name: one.model_dump(exclude_defaults=True) for name, one in design.contracts.items()}
+    parts = design.model_dump(include=keys, mode="json") | {"contracts": contracts}
+    return parts | _shadow(design) if isinstance(design, ShadowDesign) else parts
+
+
+def _shadow(design: ShadowDesign) -> dict[str, Any]:
+    """Some of these discard the pairs so far, and with them a rejection. The rest decide how later ones turn out."""
+    keys = {"start", "end", "candidate_digest", "agent", "logged_as", "timeout_seconds", "max_calls", "max_request_usd"}
+    parts = design.model_dump(include=keys, mode="json")
+    parts["fields"] = sorted(design.fields)
+    parts["tools"] = {name: f"live {one.live}" if one.live else one.effect for name, one in design.tools.items()}
+    # As digests, because these can name a user, and `forget` does not rewrite history.
+    parts["redact"] = digest(sorted(design.redact)) if design.redact else None
+    for key, rules in (("eligible", design.eligible), ("ineligible", design.ineligible)):
+        parts[key] = {field: digest(sorted(values)) for field, values in rules.items()}
+    return parts
+
+
+def _online(design: OnlineDesign) -> dict[str, Any]:
+    return {
+        "arms": [[fold(arm), round(share, 12)] for arm, share in design.shares.items()],
+        "start": design.start.isoformat(),
+        "end": design.end.isoformat(),
+        "timezone": design.timezone,
+        "outcome_window": design.outcome_window.total_seconds(),
+        "alpha": design.alpha,
+        "analysis": design.analysis,
+        "exclude": sorted(day.isoformat() for day in design.excluded_days),
+        "primary": {design.primary: _definition(design.metrics[design.primary])} if design.primary else None,
+        "guardrails": {
+            name: _definition(design.metrics[name]) | {"relative": limit.relative, "absolute": limit.absolute}
+            for name, limit in design.guardrails.items()
+        },
+    }
+
+
+def _definition(metric: Metric) -> dict[str, Any]:
+    sums = [[part.kind, *part.events] for part in metric.sums]
+    cap = {"cap": metric.cap.model_dump(exclude_none=True)} if metric.cap else {}
+    return {"sums": sums, "quantile": metric.quantile, "better": metric.better} | cap
+
+
+def design_changed(design: Design, history: Sequence[DesignRecord]) -> Finding:
+    """`history` is this experiment's, oldest first."""
+    versions = [(record.registered, record.amended) for record in history if record.had_estimates]
+    versions.append((registered(design), design.amended))
+    accepted = json.loads(versions[0][0])
+    spent_reasons = {""}
+    amendments = []
+    unexplained: list[str] = []
+    for text, reason in versions:
+        parts = json.loads(text)
+        # A part that an earlier release did not record counts from its first record.
+        accepted = parts | accepted
+        lasting = LASTING.intersection(unexplained)
+        unexplained = [name for name, value in accepted.items() if parts.get(name) != value or name in lasting]
+        if unexplained and reason not in spent_reasons:
+            amendments.append(f'{listed(unexplained)} changed after results were seen: "{reason}"')
+            accepted, unexplained = parts, []
+        spent_reasons.add(reason)
+    if unexplained and design.kind == "offline":
+        # A golden set is worked on for months, so a change is shown but holds nothing.
+        return Finding(
+            "warn", None, f"The design's {listed(unexplained)} changed after results were seen; `amended` can say why."
+        )
+    if unexplained:
+        fix = "Change it back, or say why in a new `amended: REASON`."
+        if LASTING.intersection(unexplained):
+            fix = "Pairs that ran since then count too, so say why in a new `amended: REASON`."
+        elif design.kind == "online" and {"primary", "guardrails"} & set(unexplained):
+            fix = f"That includes how a deciding metric is defined. {fix}"
+        return Finding("hold", None, f"The design's {listed(unexplained)} changed after results were published. {fix}")
+    if amendments:
+        return Finding("warn", None, f"The design's {'; its '.join(amendments)}.")
+    return Finding("pass", None, "The design has not changed since its first estimates.")

@@ -1,1 +1,0 @@
-"""The same for golden sets, where the unit is the case."""

@@ -1,0 +1,98 @@
+"""Reading a golden set: CSV, JSON Lines, Parquet or YAML."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import yaml
+
+from liftgate.design.log_columns import column_key
+from liftgate.design.offline import Case
+from liftgate.design.project import Folder, Project
+from liftgate.design.settings import LogSettings
+from liftgate.design.yaml_file import read_texts
+from liftgate.errors import LiftgateError, isolated
+from liftgate.ingest.database import OFFLINE
+from liftgate.ingest.readers import blaming, read_batches
+from liftgate.ingest.values import as_text
+from liftgate.logs.files import LogFile
+
+SPELLINGS = {
+    "id": ("id", "caseid"),
+    "input_text": ("inputtext", "input"),
+    "expected_output": ("expectedoutput",),
+    "scoring_criteria": ("scoringcriteria",),
+}
+GoldenSet = dict[str, Case]
+
+
+def with_cases(project: Project) -> tuple[Project, dict[str, GoldenSet]]:
+    """Each design's golden set. A design whose set cannot be read becomes one of the project's problems."""
+    found: dict[str, GoldenSet] = {}
+    problems: dict[str, str] = {}
+    for name, design in project.offline.items():
+        with isolated(name, problems):
+            if design.cases:
+                try:
+                    found[name] = read_cases(project.folder, design.cases, design.scoring_criteria)
+                except LiftgateError as problem:
+                    raise LiftgateError(f"experiments/{name}.yaml, key cases: {problem}") from None
+    return project.without(problems), found
+
+
+def read_cases(folder: Folder, label: str, shared_criteria: str | None) -> GoldenSet:
+    file = LogFile(folder.root / label, label, "")
+    if not file.path.is_file():
+        raise LiftgateError(f"{label}: is not a file. Give `cases` a path from the project's folder.")
+    rows = _yaml_rows(file) if file.path.suffix.lower() in (".yaml", ".yml") else read_table(file.path, label)
+    cases: GoldenSet = {}
+    for number, row in enumerate(rows, 1):
+        given = {column_key(name): value for name, value in row.items() if value}
+        id_, text, expected, criteria = (
+            next((given[k] for k in keys if k in given), None) for keys in SPELLINGS.values()
+        )
+        if not id_ or not text:
+            raise LiftgateError(f"{label}, case {number}: needs id and input_text, and has {', '.join(row)[:200]}.")
+        if id_ in cases:
+            raise LiftgateError(f"{label}, case {number}: has the id {id_} of an earlier one. Give each its own.")
+        known = {key for keys in SPELLINGS.values() for key in keys}
+        further = {name: value for name, value in row.items() if value and column_key(name) not in known}
+        cases[id_] = Case(id_, text, expected, criteria or shared_criteria, further)
+    if not cases:
+        raise LiftgateError(f"{label}: has no cases. Write one a row, with id and input_text.")
+    return cases
+
+
+def _yaml_rows(file: LogFile) -> Iterator[dict[str, str | None]]:
+    try:
+        document = read_texts(file.path, file.label)
+        rows = document.get("cases") if isinstance(document, dict) else document
+        if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
+            raise LiftgateError(f"{file.label}: is not a list of cases. Start each with `- id:`.")
+        for row in rows:
+            yield {str(name): _text(value) for name, value in row.items()}
+    except (yaml.YAMLError, RecursionError, ValueError, OSError) as error:
+        raise LiftgateError(f"{file.label}: is not valid YAML ({' '.join(str(error).split())}).") from None
+
+
+def _text(value: Any) -> str | None:
+    return (
+        json.dumps(value, ensure_ascii=False, default=str)
+        if isinstance(value, list | dict)
+        else value and str(value).strip()
+    )
+
+
+def read_table(path: Path, label: str) -> Iterator[dict[str, str | None]]:
+    file = LogFile(path.resolve(), label, "")
+    with duckdb.connect(config=dict(OFFLINE | {"threads": "1"})) as connection, blaming({0: file}, "Mend the file."):
+        for batch in read_batches(connection, None, {0: file}, LogSettings()):
+            values = [as_text(column.sql, column.type) for column in batch.columns]
+            for problem, line, *row in connection.execute(
+                f"select {', '.join(['malformed', 'line', *values])} from {batch.relation}"
+            ).fetchall():
+                if problem:
+                    raise LiftgateError(f"{file.label}: {problem} ({line[:100]}). Mend or remove that line.")
+                yield {column.name: value for column, value in zip(batch.columns, row, strict=True)}

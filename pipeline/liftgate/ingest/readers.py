@@ -1,0 +1,246 @@
+"""Opening Parquet, JSON Lines and CSV files as relations. Dialects and decoding are DuckDB's job."""
+
+import glob
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
+from duckdb import DuckDBPyConnection as Connection
+
+from liftgate.design.settings import LogSettings
+from liftgate.errors import LiftgateError
+from liftgate.ingest.database import out_of_room
+from liftgate.logs.files import LogFile
+from liftgate.sql import first_line, identifier, literal
+
+MAX_LINE_BYTES = 2_000_000
+MAX_COLUMNS = 1_000
+FORMATS = {".parquet": "parquet", ".pq": "parquet", ".csv": "csv", ".tsv": "csv"}
+FORMATS |= dict.fromkeys((".jsonl", ".ndjson", ".json"), "json")
+
+Files = dict[int, LogFile]
+"""Files by their id in the warehouse."""
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    sql: str
+    type: str = "VARCHAR"
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Files that one query reads. The relation has `file_id`, `malformed` and `line`, and what the columns name."""
+
+    format: str
+    files: Files
+    relation: str
+    columns: list[Column]
+    names: dict[int, list[str]]
+    """The columns that each file really has."""
+
+
+def read_batches(connection: Connection, log: str | None, files: Files, settings: LogSettings) -> Iterator[Batch]:
+    """A batch can be read until the next is asked for."""
+    # The zone of times that name none.
+    connection.execute(f"set timezone = {literal(settings.timezone)}")
+    files = {file_id: file for file_id, file in files.items() if file.path.stat().st_size}
+    for format_, group in _grouped(files, file_format).items():
+        if format_ == "parquet":
+            yield from _parquet_batches(connection, group)
+        else:
+            reader = _csv_batches if format_ == "csv" else _json_batches
+            yield from reader(connection, log, group, settings)
+
+
+@contextmanager
+def blaming(files: Files, fix: str = "Replace the file, or start its name with _ to skip it.") -> Iterator[None]:
+    """Turns a reader's error into one that names the file."""
+    try:
+        yield
+    except duckdb.OutOfMemoryException as error:
+        raise out_of_room(error) from None
+    except (duckdb.Error, pa.ArrowException, OSError, UnicodeError) as error:
+        if "Could not write" in str(error):
+            raise out_of_room(error) from None
+        named = [file.label for file in files.values() if str(file.path) in str(error)]
+        labels = named or [file.label for file in files.values()]
+        place = labels[0] if len(labels) == 1 else f"One of {len(labels)} files from {labels[0]} to {labels[-1]}"
+        raise LiftgateError(f"{place}: cannot be read ({first_line(error)}). {fix}") from None
+
+
+def _grouped(files: Files, key: Callable[[LogFile], Hashable]) -> dict[Hashable, Files]:
+    groups: dict[Hashable, Files] = defaultdict(dict)
+    for file_id, file in files.items():
+        groups[key(file)][file_id] = file
+    return groups
+
+
+def file_format(file: LogFile) -> str:
+    name = file.path.name.lower().removesuffix(".gz")
+    for ending, format_ in FORMATS.items():
+        if name.endswith(ending):
+            return format_
+    # Some warehouses export without an extension.
+    with file.path.open("rb") as opened:
+        start = opened.read(4)
+    if start == b"PAR1" or start.startswith(b"{"):
+        return "parquet" if start == b"PAR1" else "json"
+    raise LiftgateError(
+        f"{file.label}: is not named as Parquet, JSON Lines or CSV. "
+        "End its name with .parquet, .jsonl or .csv (.gz may follow the last two), or start it with _ to skip it."
+    )
+
+
+def _path(file: LogFile) -> str:
+    # DuckDB takes every path as a pattern.
+    return literal(glob.escape(str(file.path)))
+
+
+def _listed(files: Files) -> tuple[str, str]:
+    """The files as a reader's argument, and the SQL for the id of a row's file."""
+    paths = f"[{', '.join(_path(file) for file in files.values())}]"
+    return paths, f"{list(files)}[file_index::int + 1]" if len(files) > 1 else str(next(iter(files)))
+
+
+def _describe(connection: Connection, files: Files, relation: str) -> list[tuple[str, str]]:
+    described = [(name, type_) for name, type_, *_ in connection.execute(f"describe from {relation}").fetchall()]
+    _limit_columns(files, len(described))
+    return described
+
+
+def _limit_columns(files: Files, count: int) -> None:
+    if count > MAX_COLUMNS:
+        label = next(iter(files.values())).label
+        raise LiftgateError(f"{label}: has {count:,} columns, over the limit of {MAX_COLUMNS:,}. Export fewer.")
+
+
+def _parquet_layout(file: LogFile) -> Hashable:
+    with blaming({0: file}):
+        schema = pq.read_metadata(file.path).schema
+        # A column of this name hides DuckDB's own, by which files that are read together are told apart.
+        alone = "file_index" in (name.lower() for name in schema.names)
+        return file.label if alone else str(schema).partition("\n")[2]
+
+
+def _parquet_batches(connection: Connection, files: Files) -> Iterator[Batch]:
+    for group in _grouped(files, _parquet_layout).values():
+        paths, file_id = _listed(group)
+        source = f"read_parquet({paths}, hive_partitioning = false)"
+        with blaming(group):
+            described = _describe(connection, group, source)
+        renamed = ", ".join(f"{identifier(name)} as c{at}" for at, (name, _) in enumerate(described))
+        yield Batch(
+            "parquet",
+            group,
+            f"(select {file_id} as file_id, null::text as malformed, null::text as line, {renamed} from {source})",
+            [Column(name, f"c{at}", type_) for at, (name, type_) in enumerate(described)],
+            {id_: [name for name, _ in described] for id_ in group},
+        )
+
+
+def _text_options(settings: LogSettings) -> str:
+    return f"encoding = '{settings.encoding}', max_line_size = {MAX_LINE_BYTES}, hive_partitioning = false"
+
+
+def _text_fix(log: str | None) -> str:
+    fix = f"Save it as UTF-8 with one kind of line end and one row a line, of at most {MAX_LINE_BYTES // 1_000_000} MB"
+    return f"{fix}, or set logs.{log}.encoding in liftgate.yaml." if log else f"{fix}."
+
+
+def _json_batches(connection: Connection, log: str | None, files: Files, settings: LogSettings) -> Iterator[Batch]:
+    paths, file_id = _listed(files)
+    with blaming(files, _text_fix(log)):
+        # Read as lines, because DuckDB's JSON reader drops the text of a line that it cannot parse.
+        connection.execute(f"""
+            create or replace temp table staged as
+            select {file_id} as file_id, line, coalesce(try(json_type(line)) = 'OBJECT', false) as is_object
+            from read_csv(
+                {paths}, columns = {{line: 'varchar'}}, auto_detect = false, header = false,
+                delim = '\x1e', quote = '', escape = '', strict_mode = false, {_text_options(settings)}
+            )
+            where regexp_matches(line, '\\S')
+        """)
+        keys_by_file = connection.execute("""
+            select file_id, list(key order by key) from (
+                select distinct file_id, unnest(keys) as key
+                from (select distinct file_id, json_keys(line) as keys from staged where is_object)
+            ) group by all
+        """).fetchall()
+    names = dict(keys_by_file)
+    for id_, found in names.items():
+        _limit_columns({id_: files[id_]}, len(found))
+    keys = sorted({key for found in names.values() for key in found})
+    pointers = ", ".join(literal("/" + key.replace("~", "~0").replace("/", "~1")) for key in keys or [""])
+    yield Batch(
+        "json",
+        files,
+        f"""(
+            select file_id, line, case when not is_object then 'the line is not a JSON object' end as malformed,
+                case when is_object then json_extract_string(line, [{pointers}]) end as fields
+            from staged
+        )""",
+        [Column(key, f"fields[{at}]") for at, key in enumerate(keys, 1)],
+        names,
+    )
+
+
+def _csv_batches(connection: Connection, log: str | None, files: Files, settings: LogSettings) -> Iterator[Batch]:
+    """Each file has its own dialect, but those with one header are typed together."""
+    header: list[str] = []
+    staged: Files = {}
+
+    def batch() -> Batch:
+        columns = [Column(name, f"c{at}") for at, name in enumerate(header)]
+        return Batch("csv", staged, "staged", columns, dict.fromkeys(staged, header))
+
+    for file_id, file in files.items():
+        with blaming({file_id: file}, _text_fix(log)):
+            names = _stage_csv(connection, log, file, settings)
+        if names != header:
+            if staged:
+                yield batch()
+            header, staged = names, {}
+            fields = ", ".join(f"c{at} varchar" for at in range(len(names)))
+            connection.execute(
+                f"create or replace temp table staged (file_id int, malformed varchar, line varchar, {fields})"
+            )
+        staged[file_id] = file
+        connection.execute(f"""
+            insert into staged select {file_id}, null, null, * from one_file
+            where regexp_matches(concat(*columns(*)), '\\S');
+            insert into staged (file_id, malformed, line)
+            select {file_id}, 'the line is not valid CSV: ' || lower(min(error_type::varchar)), min(csv_line)
+            from reject_errors where regexp_matches(csv_line, '\\S') group by line
+        """)
+    yield batch()
+
+
+def _stage_csv(connection: Connection, log: str | None, file: LogFile, settings: LogSettings) -> list[str]:
+    connection.execute(f"""
+        drop table if exists reject_errors;
+        drop table if exists reject_scans;
+        create or replace temp table one_file as from read_csv(
+            {_path(file)}, all_varchar = true, header = true, quote = '"', comment = '', store_rejects = true,
+            {_text_options(settings)}
+        )
+    """)
+    names = [name for name, _ in _describe(connection, {0: file}, "one_file")]
+    # An open quote swallows the lines after it, which could then not be counted.
+    swallowed = connection.execute("""
+        select line from reject_errors
+        where error_type = 'UNQUOTED VALUE' and regexp_matches(csv_line, '\\S.*\\n\\s*\\S')
+    """).fetchall()
+    if swallowed:
+        raise LiftgateError(f"{file.label}: line {swallowed[0][0]} opens a quote that it does not close. Close it.")
+    if (
+        "\0" in "".join(names)
+        or (len(names) == 1 and connection.execute("select count(columns(*)) from one_file")).fetchall()[0][0]
+    ):
+        raise LiftgateError(f"{file.label}: has no columns to tell apart. Look for an unclosed quote. {_text_fix(log)}")
+    return names

@@ -1,0 +1,55 @@
+"""Where a batch holds each column: in its files, in their `name=value` folders, or as a constant."""
+
+from collections import defaultdict
+
+from liftgate.design.log_columns import column_key
+from liftgate.design.settings import LogSettings
+from liftgate.ingest.readers import Batch, Column
+from liftgate.sql import literal
+
+
+def mapped_keys(name: str, settings: LogSettings) -> list[str]:
+    return [column_key(given) for own, given in settings.columns.items() if column_key(own) == column_key(name)]
+
+
+def constant(name: str, settings: LogSettings) -> str | None:
+    return next((value for own, value in settings.constants.items() if column_key(own) == column_key(name)), None)
+
+
+class Sources:
+    def __init__(self, batch: Batch, settings: LogSettings) -> None:
+        self.batch, self.settings = batch, settings
+        self.used: set[str] = set()
+        self._columns = {column.name: column for column in batch.columns}
+        self._keys = {name: column_key(name) for name in self._columns}
+
+    def find(self, name: str) -> Column:
+        files_by_sql: dict[str, list[int]] = defaultdict(list)
+        type_ = "VARCHAR"
+        for file_id in self.batch.files:
+            if columns := self._in_file(name, file_id):
+                type_ = columns[0].type
+                self.used.update(column.name for column in columns)
+                sql = f"coalesce({', '.join(column.sql for column in columns if column.type == type_)})"
+            else:
+                sql = literal(self._outside_file(name, file_id))
+            files_by_sql[sql].append(file_id)
+        if len(files_by_sql) == 1:
+            return Column(name, next(iter(files_by_sql)), type_)
+        cases = " ".join(f"when file_id in {ids} then {sql}" for sql, ids in files_by_sql.items())
+        return Column(name, f"case {cases} end", type_)
+
+    def files_holding(self, name: str) -> list[int]:
+        return [file_id for file_id in self.batch.files if self._in_file(name, file_id)]
+
+    def _in_file(self, name: str, file_id: int) -> list[Column]:
+        """Under the name in the settings, else under its own. Lines of JSON may spell it in several ways."""
+        for key in (*mapped_keys(name, self.settings), column_key(name)):
+            if found := [given for given in self.batch.names.get(file_id, ()) if self._keys[given] == key]:
+                return [self._columns[given] for given in sorted(found, key=lambda given: given != name)]
+        return []
+
+    def _outside_file(self, name: str, file_id: int) -> str | None:
+        folders = {column_key(given): value for given, value in self.batch.files[file_id].hive_values.items()}
+        keys = (*mapped_keys(name, self.settings), column_key(name))
+        return next((folders[key] for key in keys if key in folders), constant(name, self.settings))

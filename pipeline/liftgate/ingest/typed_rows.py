@@ -1,0 +1,217 @@
+"""The query that turns a batch of files into the rows of a raw table, unusable ones marked with their problem."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from liftgate.design.fields import fold
+from liftgate.design.log_columns import LOG_COLUMNS, REQUIRED_COLUMNS, column_key
+from liftgate.design.settings import LogSettings
+from liftgate.ingest import values
+from liftgate.ingest.readers import Batch
+from liftgate.ingest.sources import Sources
+from liftgate.logs.records import TURN
+from liftgate.sql import literal
+
+SLOT_US = 15 * 60 * 1_000_000
+DATE_NEEDS_FORMAT = "ts is a date in a form other than year-month-day"
+# 03/04/2026, 3.4.26, 4 Mar 2026 or March 4, 2026.
+LOCAL_DATE = r"(?i)^\d{1,2}[/.-]\d{1,2}[/.-]\d{2,4}|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec).*\d\d"
+USER_HASH = "user_hash"
+"""A further column of a shadow's trials, by which a user's pairs are found."""
+# What is hashed to tell a forgotten user's row. Calls keep no text here, and join nothing without their turn.
+FORGOTTEN_BY = {"exposures": "user_id", "outcomes": "user_id", "trials": f"'{TURN}' || case_id"}
+
+FILE_SLOTS = """
+    select '{log}' as log, file_id, slot, problem, count(*) as row_count, min(example) as example
+    from raw.{log} where file_id >= {first_id} group by all
+"""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How the files of a log are read."""
+
+    log: str
+    settings: LogSettings
+    attributes: list[str]
+    forgotten: list[tuple[str, str]]
+    """The salt and the hash of each user whose rows are left out."""
+
+
+def _key(text: str) -> str:
+    # DuckDB's own hash() is faster, but collides on one in seven ids such as user0001-ses0001.
+    return f"(md5_number({text}) >> 65)::bigint"
+
+
+class TypedRows:
+    """Each column NAME passes through NAME_given, NAME_present (not spelled as null) and NAME_read."""
+
+    def __init__(self, reading: Reading, batch: Batch) -> None:
+        self.log, self.batch, self.settings = reading.log, batch, reading.settings
+        self.attributes, self.forgotten = reading.attributes, reading.forgotten
+        self.kinds = LOG_COLUMNS[self.log]
+        self.sources = Sources(batch, self.settings)
+        self.columns = {name: self.sources.find(name) for name in self.kinds}
+
+    def user_ids(self) -> str:
+        return f"select distinct user_id from ({self._typed()}) where user_id is not null"
+
+    def raw_rows(self, numbering: str | None = None) -> str:
+        """`numbering` is a table of each user_id's user_key. Without one, the id itself is the key."""
+        users = f"left join {numbering} using (user_id)" if numbering and "user_id" in self.kinds else ""
+        columns = self._raw_columns("user_key" if numbering else "user_id")
+        shown = ", ".join(f"'{name}=' || {name}_present::varchar" for name in self.kinds)
+        return f"""
+            select
+                file_id,
+                problem,
+                case when problem is not null then left(coalesce(line, concat_ws(', ', {shown})), 300) end as example,
+                ts as ts_us,
+                ts // {SLOT_US} as slot,
+                {", ".join(f"{sql} as {name}" for name, sql in columns.items())}
+            from (select *, {self._problem()} as problem from ({self._typed()}) {users})
+        """
+
+    def _raw_columns(self, user_key: str) -> dict[str, str]:
+        session = {"user_key": user_key, "session_key": f"coalesce({_key('session_id')}, 0)"}
+        if self.log == "exposures":
+            return session | {
+                "session_id": "session_id",
+                "invocation_id": "invocation_id",
+                "invocation_key": _key("invocation_id"),
+                "experiment": "case when coalesce(arm, assigned_arm) is not null then experiment end",
+                "arm": "coalesce(arm, assigned_arm)",
+                "assigned_arm": "assigned_arm",
+                "attributes": self._attributes(),
+            }
+        if self.log == "outcomes":
+            return session | {"row_key": self._row_key("event_id"), "event": "event", "value": "value"}
+        owner = {"invocation_key": _key("invocation_id")}
+        if self.log == "scores":
+            return owner | {name: name for name in ("grader", "score", "rationale")}
+        successes = ", ".join(literal(fold(word)) for word in ("ok", *self.settings.ok_values))
+        owner["is_ok"] = f"coalesce(status in ({successes}), true)"
+        if self.log == "trials":
+            row_key = f"case when coalesce(trial, invocation_id) is not null then {self._row_key('null')} end"
+            return owner | {name: name for name in self.kinds if name != "ts"} | {"row_key": row_key}
+        call = owner | {"row_key": self._row_key("call_id")}
+        if self.log == "tool_calls":
+            return call | {"tool": "tool", "status": "status", "effect": "effect", "arguments": self._arguments()}
+        return call | {name: name for name in self.kinds if name.endswith(("_version", "_tokens", "_usd"))}
+
+    def _typed(self) -> str:
+        given, present, read, typed = [], [], [], []
+        is_json = self.batch.format == "json"
+        for name, kind in self.kinds.items():
+            source, value = self.columns[name], f"{name}_present"
+            native = values.is_native(kind, source.type)
+            type_ = source.type if native else "VARCHAR"
+            given.append(f"{source.sql if native else values.as_text(source.sql, source.type)} as {name}_given")
+            present.append(
+                f"{f'{name}_given' if native else values.without_nulls(f'{name}_given', self.settings)} as {value}"
+            )
+            if kind == "time":
+                read.append(f"{values.as_instant(value, type_, self.settings)} as ts_read")
+                typed.append(f"case when ts_read between {values.FIRST_US} and {values.LAST_US} then ts_read end as ts")
+            elif kind in ("number", "count"):
+                read.append(f"{values.as_number(value, type_, self.settings, may_be_number=is_json)} as {name}_read")
+                # Adding 0 turns -0.0 into 0.0. Data frames write NaN for a missing number.
+                number = (
+                    f"case when abs({name}_read) < {'1e12' if kind == 'count' else '1e50'} then {name}_read + 0 end"
+                )
+                typed.append(f"{number} as {name}")
+            elif name.endswith("_id") and self.batch.format != "parquet":
+                typed.append(f"{values.as_id(value)} as {name}")
+            else:
+                typed.append(f"lower({value}) as {name}" if kind == "name" else f"{value} as {name}")
+        query = self.batch.relation
+        for layer in filter(None, (given, present, read, typed)):
+            query = f"(select *, {', '.join(layer)} from {query})"
+        hashes: dict[str, list[str]] = defaultdict(list)
+        for salt, hash_ in self.forgotten:
+            hashes[salt].append(literal(hash_))
+        marks = [FORGOTTEN_BY[self.log]] if hashes else []
+        if hashes and self.log == "trials":
+            # Found apart, so that it stays a part of the row's key.
+            marks.append(f"'{TURN}' || ({Sources(self.batch, self.settings).find(USER_HASH).sql})::varchar")
+        kept = (
+            f"coalesce(sha256({literal(salt)} || {mark}) not in ({', '.join(own)}), true)"
+            for salt, own in hashes.items()
+            for mark in marks
+        )
+        return f"from {query} where {' and '.join(['true', *kept])}"
+
+    def _problem(self) -> str:
+        setting = f"logs.{self.log}"
+        rules = {
+            f"{name}_present is null": f"{name} is missing"
+            for name in REQUIRED_COLUMNS[self.log]
+            if self.kinds[name] != "name" or self.log != "exposures"
+        }
+        rules[f"ts is null and regexp_matches(ts_present::varchar, {literal(LOCAL_DATE)})"] = (
+            f"{DATE_NEEDS_FORMAT}: set {setting}.timestamp_format in liftgate.yaml"
+        )
+        rules["ts is null"] = "ts is neither an ISO time nor an epoch number of the years 1980 to 2199"
+        for name, kind in self.kinds.items():
+            if kind in ("number", "count"):
+                rules |= self._number_rules(name, whole=kind == "count")
+            elif self.batch.format == "csv" and (kind == "name" or name.endswith("_id")):
+                rules[f"contains({name}, chr(10))"] = f"{name} has a line break: a stray quote may have joined rows"
+                rules[f"regexp_full_match({name}, '\\d[.,]\\d+E\\+\\d+')"] = f"{name} was rounded by a spreadsheet"
+        if self.log == "model_calls":
+            rules["cached_tokens > coalesce(input_tokens, 0)"] = "cached_tokens exceeds input_tokens, which includes it"
+        if self.log == "exposures" and (logged := self.sources.files_holding("experiment")):
+            # Where the experiment is a constant, a row without an arm is a turn outside the test.
+            rules[f"experiment is not null and arm is null and assigned_arm is null and file_id in {logged}"] = (
+                "arm is missing, though the row names an experiment"
+            )
+        cases = " ".join(f"when {condition} then {literal(problem)}" for condition, problem in rules.items())
+        return f"case when malformed is not null then malformed {cases} end"
+
+    def _number_rules(self, name: str, *, whole: bool) -> dict[str, str]:
+        rules = {f"{name} is null and not isnan({name}_read)": f"{name} is too large"}
+        if not values.is_native("number", self.columns[name].type):
+            unread = f"{name}_present is not null and {name}_read is null"
+            rules[f"{unread} and regexp_full_match({name}_present, '-?\\d[\\d., ]*')"] = (
+                f"{name} has separators: set logs.{self.log}.decimal_separator in liftgate.yaml"
+            )
+            rules[unread] = f"{name} is not a number: if it means none, add it to logs.{self.log}.null_values"
+        if name not in ("value", "score"):
+            rules[f"{name} < 0"] = f"{name} is negative"
+        if whole:
+            rules[f"{name} != floor({name})"] = f"{name} is not a whole number"
+        return rules
+
+    def _text(self, sql: str, type_: str) -> str:
+        return values.without_nulls(values.as_text(sql, type_), self.settings)
+
+    def _attributes(self) -> str:
+        texts = [
+            values.with_decimal_point(
+                self._text(one.sql, one.type),
+                self.settings,
+                may_be_number=self.batch.format == "json" or one.type != "VARCHAR",
+            )
+            for one in map(self.sources.find, self.attributes)
+        ]
+        return f"[{', '.join(texts)}]" if texts else "null::varchar[]"
+
+    def _arguments(self) -> str:
+        """Only the numbers that a design's boundaries name are kept."""
+        if not self.attributes:
+            return "null::double[]"
+        # Found apart, so that it stays a part of the row's key.
+        source = Sources(self.batch, self.settings).find("arguments")
+        json = source.sql if source.type == "VARCHAR" else f"to_json({source.sql})"
+        pointers = (literal("/" + name.replace(".", "/")) for name in self.attributes)
+        return f"[{', '.join(f'try(json_extract_string({json}, {at})::double)' for at in pointers)}]"
+
+    def _row_key(self, id_column: str) -> str:
+        """By the row's id, else by all its values, whatever the order, types and empty columns of its file."""
+        further = [column for column in self.batch.columns if column.name not in self.sources.used]
+        parts = [f"'{name}=' || {name}" for name in self.kinds]
+        parts += [
+            f"{literal(column_key(column.name) + '=')} || {self._text(column.sql, column.type)}"
+            for column in sorted(further, key=lambda column: column_key(column.name))
+        ]
+        return _key(f"case when {id_column} is null then concat_ws(chr(31), {', '.join(parts)}) else {id_column} end")

@@ -1,0 +1,114 @@
+"""SQL that reads a value of any source type as text, a number or an instant. What cannot be read gives null."""
+
+import re
+from datetime import UTC, datetime
+
+from liftgate.design.fields import FIRST_YEAR, LAST_YEAR
+from liftgate.design.log_columns import Kind
+from liftgate.design.settings import LogSettings
+from liftgate.sql import literal
+
+FIRST_US, LAST_US = (int(datetime(year, 1, 1, tzinfo=UTC).timestamp()) * 10**6 for year in (FIRST_YEAR, LAST_YEAR + 1))
+SPACES = " \t\r\n\u00a0"
+WHOLE_FLOAT = r"-?(0|[1-9][0-9]*)\.0"
+
+
+def _is_fractional(type_: str) -> bool:
+    return type_.startswith(("FLOAT", "DOUBLE", "DECIMAL"))
+
+
+def _is_number(type_: str) -> bool:
+    return _is_fractional(type_) or type_.endswith(("INT", "INTEGER"))
+
+
+def _is_time(type_: str) -> bool:
+    return type_.startswith(("TIMESTAMP", "DATE")) and not type_.endswith("]")
+
+
+def is_native(kind: Kind, type_: str) -> bool:
+    """Whether a source type needs no parsing to be read as this kind."""
+    return _is_time(type_) if kind == "time" else kind in ("number", "count") and _is_number(type_)
+
+
+def as_text(value: str, type_: str) -> str:
+    """Trimmed. 42.0 is 42, because data frames turn ids with gaps into floats."""
+    if _is_fractional(type_):
+        whole = f"try_cast({value} as hugeint)"
+        return f"case when {value} = {whole} then {whole}::varchar when not isnan({value}) then {value}::varchar end"
+    if _is_time(type_):
+        return f"try(make_timestamp({_epoch_us(value, type_)})::varchar)"
+    if type_ == "BLOB":
+        return f"coalesce(try(decode({value})), hex({value}))"
+    if type_ != "VARCHAR":
+        return f"{value}::varchar"
+    # Few values need trimming, and looking costs a tenth of it.
+    padded = [f"{value} < '!'", f"prefix({value}, '\u00a0')", *(f"suffix({value}, '{space}')" for space in SPACES)]
+    return f"case when {' or '.join(padded)} then trim({value}, '{SPACES}') else {value} end"
+
+
+def as_id(text: str) -> str:
+    """Data frames also write such floats into text files."""
+    is_float = f"suffix({text}, '.0') and regexp_full_match({text}, '{WHOLE_FLOAT}')"
+    return f"case when {is_float} then left({text}, length({text}) - 2) else {text} end"
+
+
+def without_nulls(text: str, settings: LogSettings) -> str:
+    spellings = ", ".join(literal(spelling) for spelling in ("", *settings.null_values))
+    return f"case when {text} not in ({spellings}) then {text} end"
+
+
+def without_null_numbers(number: str, settings: LogSettings) -> str:
+    spellings = [spelling for spelling in settings.null_values if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", spelling)]
+    return f"case when {number} not in ({', '.join(spellings)}) then {number} end" if spellings else number
+
+
+def as_number(value: str, type_: str, settings: LogSettings, *, may_be_number: bool) -> str:
+    if _is_number(type_):
+        return without_null_numbers(f"{value}::double", settings)
+    flag = f"case lower({value}) when 'true' then 1 when 'false' then 0 end"
+    return f"coalesce(try_cast({with_decimal_point(value, settings, may_be_number=may_be_number)} as double), {flag})"
+
+
+def with_decimal_point(text: str, settings: LogSettings, *, may_be_number: bool) -> str:
+    """Rewrites 1.234,5 or 1,234.5, but only once the settings say which mark is which.
+
+    Text that was a number in its file, as in JSON, has a decimal point whatever they say.
+    """
+    if (decimal := settings.decimal_separator) is None:
+        return text
+    marks = {".": ",' \u00a0", ",": ".' \u00a0"}[decimal]
+    grouped = literal(rf"[-+]?(\d+|[1-9]\d{{0,2}}([{marks}]\d{{3}})+)(\{decimal}\d+)?([eE][-+]?\d+)?")
+    plain = f"translate({text}, {literal(decimal + marks)}, '.')"
+    unless_plain = f"and try_cast({text} as double) is null" if may_be_number else ""
+    return f"case when regexp_full_match({text}, {grouped}) {unless_plain} then {plain} else {text} end"
+
+
+def as_instant(value: str, type_: str, settings: LogSettings) -> str:
+    """Microseconds since 1970. The caller drops what lies outside FIRST_US and LAST_US."""
+    # A cast to timestamptz takes the connection's zone, and is slow.
+    zoned = "" if settings.timezone == "UTC" else "::timestamptz"
+    if _is_time(type_):
+        instant = _epoch_us(value, type_)
+        is_bare = zoned and "TIME ZONE" not in type_ and "TZ" not in type_
+        return f"try(epoch_us(make_timestamp({instant}){zoned}))" if is_bare else instant
+    # An abbreviation is ambiguous: DuckDB takes BST for Bangladesh.
+    is_plain = f"not regexp_matches({value}, ' [A-Za-z]{{2,5}}$') or upper(right({value}, 4)) in (' UTC', ' GMT')"
+    iso = f"case when {is_plain} then epoch_us(try_cast({value} as timestamptz)) end"
+    readings = [f"case when try_cast({value} as double) is null then {iso} else {_from_epoch(value)} end"]
+    if settings.timestamp_format:
+        readings.insert(0, f"epoch_us(try_strptime({value}, {literal(settings.timestamp_format)}){zoned})")
+    return f"coalesce({', '.join(readings)})"
+
+
+def _epoch_us(value: str, type_: str) -> str:
+    # Nanoseconds are cut, not rounded, so that no instant moves into the next day.
+    return f"epoch_ns({value}) // 1000" if type_.endswith("_NS") else f"epoch_us({value})"
+
+
+def _from_epoch(text: str) -> str:
+    """Between the first and the last year, the size of an epoch number tells its unit."""
+    number = f"try_cast({text} as decimal(28, 9))"
+    steps = " ".join(
+        f"when {number} < {LAST_US // unit_us} then floor({number} * {unit_us})" for unit_us in (10**6, 10**3, 1)
+    )
+    return f"try_cast(case when {number} < 0 then null {steps} else floor({number})::hugeint // 1000 end as bigint)"

@@ -1,0 +1,143 @@
+"""The parts of a page that are about a golden set, or about behaviour."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from liftgate.decide.wording import level, number, p_value, percent
+from liftgate.report.figures import Rows
+from liftgate.tables import golden_sets as golden_set
+from liftgate.warehouse.publishing.reader import ExperimentTables
+
+MOST_CASES = 200
+MOST_MOVES = 6
+
+
+@dataclass(frozen=True)
+class Scorecard:
+    arm: str
+    pass_rate: str
+    interval: str
+    figures: Rows
+
+
+def scorecards(tables: ExperimentTables) -> list[Scorecard]:
+    cards = []
+    for row in tables.all(golden_set.ArmResult):
+        hats = [
+            one for one in tables.all(golden_set.PassHat) if one.arm == row.arm and one.k > 1 and one.cases == row.cases
+        ]
+        figures = {
+            "Mean score": _maybe("number", row.mean_score),
+            **{f"All of {one.k} trials pass": percent(one.pass_hat_k) for one in hats[-1:]},
+            "Cases / trials": f"{row.cases:,} / {row.trials:,}",
+            "Flaky cases": f"{row.flaky_cases:,}",
+            "Crashed / unscored": f"{row.errors:,} / {row.unscored:,}",
+            "Latency": _maybe("ms", row.latency_ms),
+            "USD a trial": _maybe("number", row.cost_per_trial),
+            "Tokens a trial": _maybe("number", row.tokens_per_trial),
+        }
+        interval = " to ".join(percent(end) for end in (row.pass_ci_low, row.pass_ci_high) if end is not None)
+        if tables.experiment.kind == "shadow" and row.unscored + row.errors == row.trials:
+            # Without a grade, only the failures have a score.
+            shown: Rows = [one for one in figures.items() if one[1] and one[0] not in ("Mean score", "Flaky cases")]
+            cards.append(Scorecard(row.arm, "", "", shown))
+            continue
+        cards.append(
+            Scorecard(row.arm, _maybe("share", row.pass_rate), interval, [one for one in figures.items() if one[1]])
+        )
+    return cards
+
+
+def statements(tables: ExperimentTables) -> list[str]:
+    found = []
+    for row in tables.all(golden_set.Winner):
+        ends = " to ".join(number(end, signed=True) for end in (row.ci_low, row.ci_high) if end is not None)
+        found.append(f"{row.statement} The margin is {number(row.margin, signed=True)}{f' ({ends})' if ends else ''}.")
+    return found + [row.statement for row in tables.all(golden_set.RunMix)]
+
+
+def cases(tables: ExperimentTables) -> tuple[list[list[golden_set.CaseResult]], int]:
+    """Each case's arms side by side, the largest disagreements and then the worst first; and how many are left out."""
+    by_case = defaultdict(list)
+    for row in tables.all(golden_set.CaseResult):
+        by_case[row.case_id].append(row)
+
+    def rank(arms: list[golden_set.CaseResult]) -> tuple[float, ...]:
+        scores = [row.mean_score for row in arms if row.mean_score is not None] or [0]
+        return (
+            round(min(scores) - max(scores), 9),
+            -sum(row.violations for row in arms),
+            -len({row.output for row in arms}),
+            scores[-1],
+        )
+
+    return sorted(by_case.values(), key=rank)[:MOST_CASES], max(len(by_case) - MOST_CASES, 0)
+
+
+def funnel_rows(tables: ExperimentTables) -> Rows:
+    return [
+        (row.stage.replace("_", " "), f"{row.requests:,}", row.detail) for row in tables.all(golden_set.FunnelStage)
+    ]
+
+
+def contract_rows(tables: ExperimentTables) -> Rows:
+    return [
+        (
+            f"{row.contract} ({row.severity})",
+            row.arm,
+            f"{row.violations:,} of {row.trials:,}",
+            f"{row.unchecked:,}",
+            row.example_case or "",
+        )
+        for row in tables.all(golden_set.ContractResult)
+    ]
+
+
+def grader_rows(tables: ExperimentTables) -> Rows:
+    def bias(row: golden_set.GraderResult) -> str:
+        value, *ends = (
+            number(round(one, 9), signed=True) if one is not None else ""
+            for one in (row.bias, row.bias_ci_low, row.bias_ci_high)
+        )
+        return f"{value} ({' to '.join(ends)})" if ends[0] else value
+
+    return [
+        (
+            row.grader,
+            row.arm or "all",
+            f"{row.trials:,}",
+            f"{row.errors:,}",
+            _maybe("share", row.agreement),
+            _maybe("number", row.kappa),
+            _maybe("number", row.pass_kappa),
+            bias(row),
+        )
+        for row in tables.all(golden_set.GraderResult)
+    ]
+
+
+def coverage_rows(tables: ExperimentTables) -> Rows:
+    return [
+        (row.dimension, f"{row.covered:,} of {row.total:,.0f}" if row.total else f"{row.covered:,}", row.detail)
+        for row in tables.all(golden_set.CoverageResult)
+    ]
+
+
+def gap_rows(tables: ExperimentTables) -> Rows:
+    gaps = sorted(tables.all(golden_set.CoverageGap), key=lambda row: -(row.production_share or 0))
+    return [(row.dimension, row.item, percent(row.production_share)) for row in gaps[:20] if row.production_share]
+
+
+def shifts(tables: ExperimentTables) -> dict[str, Rows]:
+    """By a sentence on each comparison, the features that clearly moved."""
+    found: dict[str, Rows] = {}
+    for row in tables.all(golden_set.BehaviourShift):
+        finding = "behaves differently from" if row.is_shifted else "shows no clear difference from"
+        moves = found.setdefault(f"{row.candidate} {finding} {row.baseline} ({p_value(row.p_value)}).", [])
+        if row.is_shifted and len(moves) < MOST_MOVES and (row.feature_p_value < 0.05 or not moves):
+            moves.append((row.feature, number(row.baseline_mean), number(row.candidate_mean)))
+    return found
+
+
+def _maybe(unit: str, value: float | None) -> str:
+    return "" if value is None else level(unit, value)

@@ -1,0 +1,64 @@
+"""The offline designs as rows of the `plan` schema. Their models are built whole on each run."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Any
+
+from liftgate.design.calendar import ONE_DAY, midnight_us
+from liftgate.design.fields import fold
+from liftgate.design.plan import GoldenSet
+from liftgate.design.project import Project
+from liftgate.design.shadow import ShadowDesign
+
+OWN_SCORE = "trials.score"
+TABLES = {
+    "golden_sets": """golden_set_id int, logged_as varchar, from_us bigint, until_us bigint, pass_mark double,
+        max_score double, grader varchar, trusted_grader varchar, has_cases boolean,
+        is_sequential boolean, harness varchar, future_us bigint""",
+    "golden_set_arms": "golden_set_id int, arm_index int, arm varchar",
+    "golden_set_cases": "golden_set_id int, case_id varchar",
+    "contracts": """golden_set_id int, contract_index int, is_hard boolean, reads_tools boolean, reads_output boolean,
+        max_steps double, max_cost_usd double, max_latency_ms double""",
+    "contract_tools": "golden_set_id int, contract_index int, rule varchar, tool varchar, earlier_tool varchar",
+    "boundaries": "golden_set_id int, name varchar, tool varchar, position int",
+}
+
+
+def golden_set_rows(
+    project: Project, golden_sets: Sequence[GoldenSet], future_us: int
+) -> Iterator[tuple[str, tuple[Any, ...]]]:
+    for id_, golden_set in enumerate(golden_sets):
+        design = golden_set.design
+        first, last = (design.start, design.end) if isinstance(design, ShadowDesign) else (None, None)
+        last = min(filter(None, (last, golden_set.through)), default=None)
+        period = [day and midnight_us(day) for day in (first, last and last + ONE_DAY)]
+        graders = fold(design.grader or OWN_SCORE), design.trusted_grader and fold(design.trusted_grader)
+        scale = design.pass_mark, design.max_score
+        yield (
+            "golden_sets",
+            (
+                id_,
+                fold(design.logged_as),
+                *period,
+                *scale,
+                *graders,
+                golden_set.cases is not None,
+                design.analysis == "sequential",
+                design.harness if isinstance(design, ShadowDesign) else None,
+                future_us,
+            ),
+        )
+        yield from (("golden_set_arms", (id_, index, fold(arm))) for index, arm in enumerate(design.logged_arms))
+        yield from (("golden_set_cases", (id_, case_id)) for case_id in golden_set.cases or ())
+        for index, one in enumerate(design.contracts.values()):
+            limits = one.max_steps, one.max_cost_usd, one.max_latency_ms
+            yield "contracts", (id_, index, one.severity == "hard", one.reads_tools, one.reads_output, *limits)
+            rules = [("requires", tool, "") for tool in one.requires] + [("forbids", tool, "") for tool in one.forbids]
+            rules += [("order", later, earlier) for earlier, later in pairwise(one.order)]
+            yield from (("contract_tools", (id_, index, rule, fold(a), fold(b))) for rule, a, b in rules)
+        for name in design.coverage.boundaries:
+            tool, _, argument = name.partition(".")
+            yield (
+                "boundaries",
+                (id_, name, fold(tool), project.argument_names.index(argument) + 1 if argument else None),
+            )

@@ -1,0 +1,154 @@
+"""Faults of a whole log or file, which stop a run with the setting that mends them."""
+
+import re
+from collections.abc import Iterator
+
+import duckdb
+
+from liftgate.decide.wording import listed
+from liftgate.design.log_columns import LOG_COLUMNS, REQUIRED_COLUMNS, column_key
+from liftgate.design.project import Project
+from liftgate.design.settings import LogSettings
+from liftgate.errors import LiftgateError
+from liftgate.ingest.sources import constant, mapped_keys
+from liftgate.ingest.typed_rows import DATE_NEEDS_FORMAT
+from liftgate.logs.files import find_files, is_skipped
+from liftgate.sql import first_line, literal
+from liftgate.warehouse.engines.base import Engine
+from liftgate.warehouse.working import Connection, scalar
+
+SESSIONS_TO_REFUSE = 10
+
+
+def require_valid_format(connection: Connection, log: str, format_: str | None) -> None:
+    if format_ is None:
+        return
+    try:
+        connection.execute(f"select try_strptime('', {literal(format_)})").fetchall()
+        problem = None if re.search("%[Yyc]", format_) else "it has no %Y for the year"
+    except duckdb.Error as error:
+        problem = first_line(error)
+    if problem:
+        raise LiftgateError(
+            f"liftgate.yaml, key logs.{log}.timestamp_format: {problem}. Write one such as '%d/%m/%Y %H:%M:%S'."
+        )
+
+
+def require_columns(connection: Connection, project: Project, log: str) -> None:
+    """A column that some files lack is empty there. One that all lack is a mistake in the settings."""
+    settings = project.settings.of_log(log)
+    files = connection.execute(f"""
+        select min(label), columns from state.files
+        where log = '{log}' and file_id in (select file_id from raw.file_slots)
+        group by columns order by 1
+    """).fetchall()
+    keys = {column_key(name) for _, names in files for name in names}
+    for name in (*settings.columns, *REQUIRED_COLUMNS[log]) if files else ():
+        if _is_given(name, keys, settings) or (name == "arm" and _is_given("assigned_arm", keys, settings)):
+            continue
+        label, names = files[0]
+        if not names:
+            raise LiftgateError(f"{label}: has no line that is a JSON object. Write one whole object a line.")
+        fix = f"logs: {{{log}: {{columns: {{{name}: YOUR_COLUMN}}}}}}"
+        if name in ("experiment", "tool", "event", "grader") or (log == "trials" and name != "case_id"):
+            fix += f"`, or for one value throughout `logs: {{{log}: {{constants: {{{name}: VALUE}}}}}}"
+        raise LiftgateError(
+            f"{label}: has no column {settings.columns.get(name, name)}, nor has any other file of {log}. "
+            f"Its columns are: {', '.join(names)[:300]}. In liftgate.yaml, write `{fix}`."
+        )
+
+
+def require_readable_dates(connection: Connection, log: str) -> None:
+    """One stray date is an unusable row. A file of them is a question for the user."""
+    for label, example in connection.execute(f"""
+        select label, min(example) filter (starts_with(problem, '{DATE_NEEDS_FORMAT}')) as dated
+        from raw.file_slots join state.files using (log, file_id) where log = '{log}'
+        group by label having count(slot) = 0 and dated is not null order by label limit 1
+    """).fetchall():
+        raise LiftgateError(
+            f"{label}: its dates are not year-month-day, and Liftgate does not guess their order ({example}). "
+            f"Set logs.{log}.timestamp_format in liftgate.yaml, such as '%d/%m/%Y %H:%M:%S' or '%m/%d/%Y %H:%M'."
+        )
+
+
+def require_own_invocations(engine: Engine, connection: Connection, last_file_id: int) -> None:
+    """Ids such as `turn-1` would hand every user's calls to every user, and the join would never end."""
+    commonest = (
+        engine.commonest("invocation_key", f"raw.{log} where file_id > {last_file_id} and invocation_key >= 0", 3)
+        for log in ("exposures", "model_calls", "tool_calls")
+    )
+    for row in engine.rows(f"""
+        with commonest as (({") union (".join(commonest)})),
+        shared as (
+            select invocation_key, min(file_id) as file_id, count(distinct (user_key, session_key)) as sessions
+            from raw.exposures semi join commonest using (invocation_key) where problem is null
+            group by all having sessions >= {SESSIONS_TO_REFUSE}
+        )
+        select file_id, sessions from shared
+        where invocation_key in (
+            select invocation_key from raw.model_calls semi join shared using (invocation_key)
+            union all select invocation_key from raw.tool_calls semi join shared using (invocation_key)
+        )
+    """):
+        label = scalar(connection, f"select label from state.files where file_id = {row['file_id']}")
+        raise LiftgateError(
+            f"{label}: one invocation_id is in {row['sessions']:,} sessions, so its calls have no one owner. "
+            "Log an id that is unique to each turn. If the value means none, add it to logs.exposures.null_values."
+        )
+
+
+def log_warnings(engine: Engine, connection: Connection, log: str) -> Iterator[str]:
+    """What is allowed, but looks like a mistake."""
+    project = engine.project
+    settings = project.settings.of_log(log)
+    files = connection.execute(
+        f"select min(label), columns from state.files where log = '{log}' group by all order by 1"
+    )
+    layouts = {label: {column_key(name) for name in names} for label, names in files.fetchall() if names}
+    if settings.path and not layouts:
+        yield f"liftgate.yaml, key logs.{log}.path: matches no file with rows. Check the spelling."
+    if log == "trials" and (days := project.settings.raw_text_days):
+        kept_from_us = scalar(connection, f"select epoch_us(current_date - {days})")
+        overdue = f"ts_us < {kept_from_us} and coalesce(input, output, rationale) is not null"
+        if engine.rows(f"select 1 from raw.trials where {overdue} limit 1"):
+            yield f"The logs hold text that is over {days} days old. It is not published; `liftgate expire` removes it."
+    keys = set().union(*layouts.values())
+    if "status" in LOG_COLUMNS[log] and _is_given("status", keys, settings) and _all_failed(engine, log):
+        yield (
+            f"No row of {log} has the status ok, so all count as failures. "
+            f"If yours say success another way, list it in liftgate.yaml: `logs: {{{log}: {{ok_values: [success]}}}}`."
+        )
+    if log == "exposures":
+        yield from _stray_files(project)
+    if log == "exposures" and (
+        absent := [n for n in project.attribute_names if keys and not _is_given(n, keys, settings)]
+    ):
+        yield f"A design reads {', '.join(absent)}, which no file of {log} has. Check the spelling."
+    known = {key for name in LOG_COLUMNS[log] for key in (column_key(name), *mapped_keys(name, settings))}
+    for name in LOG_COLUMNS[log]:
+        having = [own for own in layouts.values() if _is_given(name, own, settings)]
+        for label, own in layouts.items() if having else ():
+            if not _is_given(name, own, settings) and (new := own.difference(known, *having)):
+                yield (
+                    f"{label}: lacks {name}, which other files have, and has {', '.join(sorted(new))}. "
+                    f"If it was renamed, map it under logs.{log}.columns in liftgate.yaml."
+                )
+                break
+
+
+def _all_failed(engine: Engine, log: str) -> bool:
+    usable = f"select 1 from raw.{log} where problem is null"
+    return not engine.rows(f"{usable} and is_ok limit 1") and bool(engine.rows(f"{usable} limit 1"))
+
+
+def _stray_files(project: Project) -> Iterator[str]:
+    loose = {path for path in project.folder.logs.glob("*") if path.is_file() and not is_skipped(path.name)}
+    if loose and (unread := loose - {file.path for log in LOG_COLUMNS for file in find_files(project, log)}):
+        yield (
+            f"Not read, because they are in no log's folder: {listed(sorted(f'logs/{path.name}' for path in unread))}. "
+            "Move each into logs/exposures, logs/model_calls or the like, or set logs.LOG.path in liftgate.yaml."
+        )
+
+
+def _is_given(name: str, keys: set[str], settings: LogSettings) -> bool:
+    return bool(keys & {column_key(name), *mapped_keys(name, settings)} or constant(name, settings))

@@ -1,0 +1,1 @@
+"""What commands and Dagster assets both call: run, evaluate, backtest and forget."""

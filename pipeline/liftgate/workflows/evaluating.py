@@ -1,0 +1,59 @@
+"""An evaluation from end to end: the trials, the pipeline's verdict, and the proposal that a `ship` opens."""
+
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+from liftgate.design.project import Folder, load_project
+from liftgate.errors import LiftgateError
+from liftgate.evals.evaluation import evaluate
+from liftgate.evals.promotion import propose
+from liftgate.evals.session import runner_for
+from liftgate.logs.evaluations import EvalRun, read_eval_runs
+from liftgate.logs.versions import Proposal
+from liftgate.progress import Progress
+from liftgate.warehouse.publishing.reader import read_experiments
+from liftgate.workflows.refresh import refresh
+
+SECONDS_TO_SHOW_RUNNING = 60
+
+
+@dataclass(frozen=True)
+class Evaluated:
+    run: EvalRun
+    proposals: list[Proposal | str]
+    warnings: list[str]
+
+
+def evaluate_and_publish(
+    folder: Folder, name: str, progress: Progress, *, fresh: bool = False, max_cost: float | None = None
+) -> Evaluated:
+    project, before = load_project(folder), len(read_eval_runs(folder))
+    try:
+        with runner_for(project, name, progress, fresh=fresh, max_cost=max_cost) as runner, _shown_running(folder):
+            run = evaluate(runner, name)
+    except LiftgateError as failure:
+        if len(read_eval_runs(folder)) == before:
+            raise
+        with suppress(LiftgateError):
+            refresh(project, progress)
+        raise LiftgateError(f"{failure}\nWhat was run is kept. Run `liftgate eval {name}` again to go on.") from None
+    warnings = refresh(project, progress)
+    proposals = propose(folder, read_experiments(folder)[name])
+    warnings += refresh(project, progress)
+    return Evaluated(run, proposals, list(dict.fromkeys(warnings)))
+
+
+@contextmanager
+def _shown_running(folder: Folder) -> Iterator[None]:
+    """A long evaluation publishes once meanwhile, in another process so as not to slow the trials."""
+    command = [sys.executable, "-m", "liftgate", "run", "--project", str(folder.root)]
+    timer = threading.Timer(SECONDS_TO_SHOW_RUNNING, lambda: subprocess.run(command, capture_output=True, check=False))
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()

@@ -1,0 +1,181 @@
+"""One run's view of a project. The assets share it, so that all see the same designs under the same lock."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from datetime import UTC, date, datetime
+from functools import cached_property
+from itertools import chain
+
+from liftgate.decide.history import new_decision_records, new_design_records
+from liftgate.decide.live.related_designs import RelatedDesigns
+from liftgate.decide.notices import due_notices
+from liftgate.design.calendar import ONE_DAY
+from liftgate.design.log_columns import LOG_COLUMNS
+from liftgate.design.offline import OfflineDesign
+from liftgate.design.plan import Experiment, GoldenSet, plan_experiment
+from liftgate.design.project import Folder, load_project
+from liftgate.design.variants import current_digest
+from liftgate.errors import LiftgateError
+from liftgate.ingest.cases import with_cases
+from liftgate.logs.evaluations import MutantResult, RelationResult, edited_files, read_eval_runs
+from liftgate.logs.locks import waiting_lock
+from liftgate.logs.records import DecisionRecord, DesignRecord, NoticeRecord, append_records, read_records
+from liftgate.logs.versions import Registry, ServedVariant, VariantEvent
+from liftgate.progress import Progress
+from liftgate.report.html import write_reports
+from liftgate.tables.results import newest
+from liftgate.warehouse.building import build, is_built, store_plan
+from liftgate.warehouse.dbt_runner import NodeResult
+from liftgate.warehouse.engines.choice import engine_of
+from liftgate.warehouse.plan import Plan, future_us
+from liftgate.warehouse.publishing.reader import newest_day
+from liftgate.warehouse.publishing.writer import publishing
+from liftgate.warehouse.requirements import require_own_invocations
+from liftgate.warehouse.sync import Ingested, sync_log
+from liftgate.warehouse.working import Connection, scalar
+from liftgate.workflows.results import Results
+from liftgate.workflows.stamps import inputs_stamp
+from liftgate.workflows.variants import Variants
+from liftgate.workflows.webhook import post
+
+
+@contextmanager
+def locked_run(
+    folder: Folder, day: date, progress: Progress, on_lock: Callable[[], None] = lambda: None
+) -> Iterator["Run"]:
+    """Waits for any other run."""
+    folder.design_files()
+    with waiting_lock(folder.lock, lambda: progress("Waiting for another run to finish", "")):
+        on_lock()
+        run = Run(folder, day, progress)
+        with closing(run.engine):
+            yield run
+
+
+class Run:
+    def __init__(self, folder: Folder, day: date, progress: Progress) -> None:
+        self.folder, self.progress = folder, progress
+        self.now = datetime.now(UTC)
+        given = load_project(folder)
+        self.inputs = inputs_stamp(given, day, self.now)
+        self.project, cases = with_cases(given)
+        self.project.require_a_design()
+        self.engine = engine_of(self.project)
+        self.through = through = max(day, newest_day(folder) or day)
+        self.design_history = read_records(folder, DesignRecord)
+        self.related = RelatedDesigns(self.project, self.design_history)
+        last_trial_day = through if through < self.now.date() else None
+        self.variant_history, self.eval_runs = read_records(folder, VariantEvent), read_eval_runs(folder)
+        edited = edited_files(folder, self.eval_runs)
+        golden_sets = [
+            GoldenSet(name, one, last_trial_day, cases.get(name), self._digests(name, one), edited.get(name, ()))
+            for name, one in self.project.offline.items()
+        ]
+        self.plan = Plan(self.project, [self._experiment(name, through) for name in self.project.online], golden_sets)
+        self._ingested: dict[str, Ingested] = {}
+        self._is_published = False
+
+    def _digests(self, name: str, design: OfflineDesign) -> dict[str, str]:
+        if not any(run.experiment == name for run in self.eval_runs):
+            return {}
+        return {arm: found for arm in design.logged_arms if (found := current_digest(self.folder, arm))}
+
+    def _experiment(self, name: str, through: date) -> Experiment:
+        design = self.project.online[name]
+        last_day = min(through, design.calendar.yesterday(self.now))
+        return plan_experiment(self.project, name, last_day, self.related.ramp_start(design))
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether this run read every log and published, as one of only some assets may not have."""
+        return self._is_published and len(self._ingested) == len(LOG_COLUMNS)
+
+    def ingest(self, log: str) -> Ingested:
+        if log not in self._ingested:
+            self.progress("Reading the logs", log)
+            self._ingested[log] = sync_log(self.engine, log)
+        return self._ingested[log]
+
+    def write_plan(self) -> None:
+        with self.engine.connect() as connection:
+            self._date_plan(connection)
+            if not is_built(connection, self.plan):
+                store_plan(connection, self.plan)
+
+    def _date_plan(self, connection: Connection) -> None:
+        self.plan = replace(self.plan, future_us=future_us(connection, self.now))
+
+    def build(self, *, even_if_built: bool = False) -> list[NodeResult]:
+        """The models absorb changes together, so selecting any of them builds all, on fresh inputs.
+
+        None is run when neither the logs nor the plan changed, as after an approval.
+        """
+        for log in LOG_COLUMNS:
+            self.ingest(log)
+        with self.engine.connect() as connection:
+            self._date_plan(connection)
+            if is_built(connection, self.plan) and not even_if_built:
+                return []
+            last_file_id = scalar(connection, "select last_file_id from state.progress")
+            require_own_invocations(self.engine, connection, last_file_id)
+        return build(self.engine, self.plan, lambda node: self.progress("Summing", node))
+
+    @cached_property
+    def results(self) -> Results:
+        self.progress("Deciding", "")
+        with self.engine.connect() as connection:
+            self._date_plan(connection)
+            if not is_built(connection, self.plan):
+                raise LiftgateError("The dbt models are behind the logs or the designs. Materialize all assets.")
+            through = min(self.through, self.now.date() - ONE_DAY)
+            return Results(self.engine, connection, self.plan, self.design_history, self.eval_runs, through)
+
+    def publish(self) -> list[str]:
+        """Returns warnings about the variants."""
+        history = read_records(self.folder, DecisionRecord)
+        changes = new_decision_records(self.results.decisions, history, self.now)
+        designs = new_design_records(self.results.analyses, self.design_history, self.now)
+        designs_so_far = [*self.design_history, *designs]
+        registry = Registry(self.variant_history)
+        variants = Variants(self.project, self.results, registry, read_records(self.folder, ServedVariant), self.now)
+        self.progress("Publishing", "")
+        with publishing(
+            self.engine,
+            self.plan.without(self.results.problems),
+            chain(
+                self.results.rows(), history, changes, designs_so_far, variants.rows(), self._evaluation_rows(registry)
+            ),
+        ):
+            # History first: a kill in between must not leave estimates on show that no record knows of.
+            append_records(self.folder, designs)
+            append_records(self.folder, changes)
+            append_records(self.folder, variants.newly_served)
+        self._is_published = True
+        return variants.warnings
+
+    def _evaluation_rows(self, registry: Registry) -> Iterator[object]:
+        yield from (*self.eval_runs, *self.variant_history, *registry.versions.values())
+        yield from (*read_records(self.folder, MutantResult), *read_records(self.folder, RelationResult))
+
+    def write_reports(self) -> str | None:
+        """Returns a warning if they could not be written. The tables are published by then, so the run stands."""
+        try:
+            write_reports(self.folder)
+        except OSError as error:
+            return f"The pages in reports/ are out of date, because they could not be written: {error}"
+        return None
+
+    def notify(self) -> str | None:
+        """Returns a warning if the webhook could not be told. That never fails the run."""
+        if not (webhook := self.project.settings.webhook) or not self._is_published:
+            return None
+        try:
+            sent = read_records(self.folder, NoticeRecord)
+            due = due_notices(newest(self.results.decisions), self.results.newest_checks, sent, self.now)
+            if due and (failure := post(webhook, due)):
+                return f"The webhook was not told of a change: {failure}. The next run tries again."
+            append_records(self.folder, due)
+        except (LiftgateError, OSError) as error:
+            return f"The record of the webhook's notices failed: {error}"
+        return None

@@ -1,0 +1,72 @@
+"""Telling, without opening a log or loading Dagster, whether a run would change anything."""
+
+import hashlib
+from datetime import date, datetime
+from pathlib import Path
+
+from liftgate.design.log_columns import LOG_COLUMNS
+from liftgate.design.project import Folder, Project
+from liftgate.logs.evaluations import MutantResult, RelationResult, edited_files, read_eval_runs
+from liftgate.logs.records import DecisionRecord, DesignRecord, Forgotten, ShadowCount, record_files
+from liftgate.logs.versions import ServedVariant, VariantEvent
+from liftgate.warehouse.engines.choice import engine_of
+from liftgate.warehouse.publishing.reader import wal_of
+from liftgate.warehouse.working import code_digest
+
+
+def inputs_stamp(project: Project, day: date, now: datetime) -> str:
+    """Taken before a run reads anything, so that a file which arrives meanwhile shows as new."""
+    designs = {
+        name: (design, design.last_row(min(day, design.calendar.yesterday(now))))
+        for name, design in project.online.items()
+    }
+    golden_sets = [
+        (
+            name,
+            design,
+            day if day < now.date() else None,
+            _status(project.folder.root / design.cases) if design.cases else None,
+        )
+        for name, design in project.offline.items()
+    ]
+    folder, runs = project.folder, read_eval_runs(project.folder)
+    records = [
+        path
+        for kind in (VariantEvent, MutantResult, RelationResult, ShadowCount, Forgotten)
+        for path in record_files(folder, kind)
+    ]
+    evaluations = (
+        [_status(path) for path in (*records, *sorted(folder.root.glob("variants/*")))],
+        runs,
+        edited_files(folder, runs),
+    )
+    engine = engine_of(project)
+    files = [(file.label, file.stamp) for log in LOG_COLUMNS for file in engine.find_files(log)]
+    return _digest(code_digest(), project.settings, designs, golden_sets, evaluations, day, project.problems, files)
+
+
+def whole_stamp(folder: Folder, inputs: str) -> str:
+    """Adds what a run writes, in case that was since removed or altered."""
+    written = [folder.published, wal_of(folder.published), *sorted(folder.reports.glob("*.html"))]
+    written += [path for kind in (DesignRecord, DecisionRecord, ServedVariant) for path in record_files(folder, kind)]
+    return _digest(inputs, [_status(path) for path in written])
+
+
+def _status(path: Path) -> tuple[str, int, int] | None:
+    return (path.name, path.stat().st_size, path.stat().st_mtime_ns) if path.exists() else None
+
+
+def is_published(folder: Folder, inputs: str) -> bool:
+    return _path(folder).exists() and _path(folder).read_text() == whole_stamp(folder, inputs)
+
+
+def mark_published(folder: Folder, inputs: str) -> None:
+    _path(folder).write_text(whole_stamp(folder, inputs))
+
+
+def _path(folder: Folder) -> Path:
+    return folder.state / "published.stamp"
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()

@@ -1,0 +1,165 @@
+"""Matching each experiment's newest decision to the version of the variant that it was about."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from liftgate.decide.golden_sets.analysis import OfflineAnalysis
+from liftgate.decide.live.analysis import OnlineAnalysis
+from liftgate.decide.readiness import NOT_RUN, Standing, VariantEvidence
+from liftgate.design.fields import choices, fold
+from liftgate.design.online import OnlineDesign
+from liftgate.design.project import Project
+from liftgate.design.shadow import ShadowDesign
+from liftgate.design.stages import STAGE_OF_KIND
+from liftgate.design.variants import DEFAULT_AGENT, current_variants
+from liftgate.logs.versions import CANDIDATE, Registry, ServedVariant
+from liftgate.tables.results import Decision, newest
+from liftgate.workflows.results import Results
+
+DIGEST = re.compile("[0-9a-f]{16}")
+
+
+@dataclass(frozen=True)
+class Tested:
+    """One treatment arm of one experiment."""
+
+    experiment: str
+    kind: str
+    arm: str
+    variant: str
+    """As the design names it."""
+    digest: str | None
+    baseline_digest: str | None
+    decision: Decision | None
+    how_to_run: str
+    doubt: str | None = None
+    """Why it is not known what was tested, if it is not."""
+
+
+class Variants:
+    def __init__(
+        self, project: Project, results: Results, registry: Registry, served: Sequence[ServedVariant], now: datetime
+    ) -> None:
+        self.project, self.registry, self.served, self.now = project, registry, list(served), now
+        self.files = {one.name: one for one in current_variants(project.folder)[0]}
+        self.digests = {name: one.digest for name, one in self.files.items()}
+        self.decisions = {(row.experiment, row.arm): row for row in newest(results.decisions)}
+        self.newly_served: list[ServedVariant] = []
+        self.warnings: list[str] = []
+        self.tested = [one for analysis in results.offline for one in self._golden_set_arms(analysis)]
+        self.tested += [one for analysis in results.online for one in self._live_arms(analysis)]
+        self.tested.sort(key=lambda one: list(STAGE_OF_KIND).index(one.kind))
+
+    def rows(self) -> Iterator[object]:
+        """Every version's status and evidence, and the proposals with theirs."""
+        summaries = {}
+        for standing in self._standings():
+            yield (row := standing.row())
+            yield from standing.evidence
+            summaries[row.digest] = row.summary
+        yield from (replace(one, stages=summaries.get(one.digest)) for one in self.registry.proposals.values())
+
+    def _golden_set_arms(self, analysis: OfflineAnalysis) -> Iterator[Tested]:
+        name, design = analysis.name, analysis.design
+        for arm in design.treatments:
+            has_run, digest, doubt = bool(analysis.values.own(arm)), analysis.values.digest_of(arm), None
+            if isinstance(design, ShadowDesign):
+                how = f"Tee requests to it, or run `liftgate shadow {name} FILE`."
+                # Another tee may log no digest.
+                if not digest and design.candidate_digest:
+                    digest, doubt = self._served(design, arm, design.candidate_digest, has_results=has_run)
+            else:
+                how = f"Run `liftgate eval {name}`." if design.cases else f"Log its trials in {name}."
+                digest = digest if has_run else self.digests.get(arm)
+            decision = self.decisions.get((name, arm)) if has_run else None
+            baseline = analysis.values.digest_of(design.control) if arm != design.control else None
+            yield Tested(name, design.kind, arm, arm, digest, baseline, decision, how, doubt)
+
+    def _live_arms(self, analysis: OnlineAnalysis) -> Iterator[Tested]:
+        name, design = analysis.name, analysis.design
+        has_results = bool(analysis.evidence.enrolments and analysis.looks)
+        served = {
+            arm: self._served(design, arm, given, has_results=has_results) for arm, given in design.variants.items()
+        }
+        baseline, baseline_doubt = served.get(design.control, (None, None))
+        how = f"Serve it in {name} from {design.start}, and run `liftgate run` each day."
+        for arm in design.treatments:
+            if arm in served:
+                (digest, doubt), decision = served[arm], self.decisions.get((name, arm))
+                given = design.variants[arm]
+                yield Tested(name, design.kind, arm, given, digest, baseline, decision, how, doubt or baseline_doubt)
+        self.warnings += [f"{name}: {doubt}" for _, doubt in served.values() if doubt]
+
+    def _served(
+        self, design: OnlineDesign | ShadowDesign, arm: str, given: str, *, has_results: bool
+    ) -> tuple[str | None, str | None]:
+        """The digest of what an arm served, and any doubt about that."""
+        key = fold(design.logged_as), fold(arm)
+        for record in (*self.served, *self.newly_served):
+            if (record.experiment, record.arm) == key and record.start <= design.end and design.start <= record.end:
+                if given in (record.variant, record.digest):
+                    return record.digest, None
+                was = f"{record.variant} ({record.digest})" if record.variant != record.digest else record.digest
+                return record.digest, f"Its arm {arm} served {was} when it first had results, not {given}."
+        if not (digest := given if DIGEST.fullmatch(given) else self.digests.get(given)):
+            fix = choices(given, list(self.digests)) if self.digests else "Write that file, or give a digest."
+            return None, f"Its arm {arm} serves {given}, but variants/{given}.yaml cannot be read. {fix}"
+        if has_results:
+            self.newly_served.append(ServedVariant(self.now, *key, design.start, design.end, given, digest))
+        return digest, None
+
+    def _standings(self) -> Iterator[Standing]:
+        agents = {(one.variant, one.digest): one.agent for one in self.registry.versions.values()}
+        agents |= {(name, self.digests[name]): one.agent for name, one in self.files.items()}
+        for one in self.tested:
+            if one.digest and not any(digest == one.digest for _, digest in agents):
+                agents[one.variant, one.digest] = DEFAULT_AGENT
+        names = {digest: name for name, digest in agents}
+        for (name, digest), agent in sorted(agents.items(), key=lambda item: (item[1], item[0][0])):
+            version, active = self.registry.versions.get(digest), self.registry.active(agent)
+            is_current = self.digests.get(name) == digest
+            evidence = [
+                self._evidence(one, agent, name, digest, names)
+                for one in self.tested
+                if one.digest == digest or (is_current and one.variant in (name, digest))
+            ]
+            proposals = [one for one in self.registry.proposals.values() if one.digest == digest]
+            still_open = [one for one in proposals if one.status == "open"]
+            yield Standing(
+                *(agent, name, digest, version.status if version else CANDIDATE, is_current, evidence),
+                proposal=next(reversed(still_open or proposals), None),
+                active=active,
+                is_active_on_file=not active or self.digests.get(active.variant) == active.digest,
+                required=self.project.settings.require_stages,
+            )
+
+    def _evidence(self, one: Tested, agent: str, name: str, digest: str, names: dict[str, str]) -> VariantEvidence:
+        found = one.decision
+        as_of, decision, reason = (
+            (found.as_of, found.decision, found.reason) if found else (None, NOT_RUN, one.how_to_run)
+        )
+        baseline = names.get(one.baseline_digest or "", one.baseline_digest)
+        place = STAGE_OF_KIND[one.kind], one.experiment, one.arm, baseline
+        return VariantEvidence(name, digest, *place, as_of, decision, reason, self._discounted(one, agent, digest))
+
+    def _discounted(self, one: Tested, agent: str, digest: str) -> str | None:
+        if one.doubt:
+            return one.doubt
+        if one.digest != digest:
+            return f"It is about another version, {one.digest}." if one.digest else "Its trials log no variant_digest."
+        active, changed_on = self.registry.active(agent), self.registry.changed_on.get(agent)
+        if not active or active.digest == digest:
+            return None
+        if one.baseline_digest not in (None, active.digest):
+            return f"Its baseline is not the active version, {active.digest}."
+        if (
+            not one.baseline_digest
+            and one.kind != "offline"
+            and one.decision
+            and changed_on
+            and one.decision.as_of < changed_on
+        ):
+            return f"It ended before the active version changed, on {changed_on}."
+        return None
