@@ -238,9 +238,7 @@ def _stage_csv(connection: Connection, log: str | None, file: LogFile, settings:
     """).fetchall()
     if swallowed:
         raise LiftgateError(f"{file.label}: line {swallowed[0][0]} opens a quote that it does not close. Close it.")
-    if (
-        "\0" in "".join(names)
-        or (len(names) == 1 and connection.execute("select count(columns(*)) from one_file")).fetchall()[0][0]
-    ):
+    is_one_column = len(names) == 1 and connection.execute("select count(columns(*)) from one_file").fetchall()[0][0]
+    if "\0" in "".join(names) or is_one_column:
         raise LiftgateError(f"{file.label}: has no columns to tell apart. Look for an unclosed quote. {_text_fix(log)}")
     return names
