@@ -80,7 +80,7 @@ def test_only_what_a_change_touches_is_redone(project):
     assert working(project, "select cutoff from int_stale_cutoffs order by 1") == [(4,), (5,), (6,), (7,)]
     assert [old.diff != new.diff for old, new in zip(before, after, strict=True)] == [False] * 6 + [True] * 3
 
-    assert "Loading Dagster" not in project.command("run").err
+    assert "Reading the logs" not in project.command("run").err
 
     cost = project.metric("t", "cost").control_value
     project.write("liftgate.yaml", {"prices": {"flash": {"input": 0.6, "output": 5}}})

@@ -90,7 +90,7 @@ def test_a_first_run(world, tmp_path):
     assert sum(row["se"] is not None for row in tables["metric_results"]) > 50
     assert all(tables[name] for name in ("data_quality", "segment_results", "grader_results", "contract_results"))
     assert "Spark's warehouse" in project.command("sql", "from user_sums").err
-    assert "Loading Dagster" not in project.command("run", "--as-of", "2026-03-11").err
+    assert "Reading the logs" not in project.command("run", "--as-of", "2026-03-11").err
 
 
 def test_a_bad_file_is_named_and_nothing_is_published(world):

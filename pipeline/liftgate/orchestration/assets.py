@@ -12,7 +12,6 @@ from liftgate.report.markdown import checks_table, decisions_table
 from liftgate.tables.results import HealthCheck, newest
 from liftgate.workflows.results import CHECKS
 from liftgate.workflows.run import Run
-from liftgate.workflows.stamps import mark_published
 
 ROW_COUNT = "dagster/row_count"
 WARNING = "warning"
@@ -93,11 +92,9 @@ def result_assets(partitions: dg.DailyPartitionsDefinition, marts: list[dg.Asset
     @dg.asset(deps=[published], kinds={"html"}, group_name="results", **daily(partitions))
     def reports(context: dg.AssetExecutionContext, run: dg.ResourceParam[Run]) -> Result:
         """A page for each experiment. The webhook, if there is one, is then told of changes."""
-        failures = [failure for failure in (run.write_reports(), run.notify()) if failure]
+        failures = run.report()
         for failure in failures:
             context.log.warning(failure)
-        if not failures and run.is_whole:
-            mark_published(run.folder, run.inputs)
         warning = {WARNING: "\n".join(failures)} if failures else {}
         return dg.MaterializeResult(metadata={"path": dg.MetadataValue.path(run.folder.reports), **warning})
 

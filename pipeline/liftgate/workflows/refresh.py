@@ -2,6 +2,7 @@
 
 from datetime import UTC, date, datetime
 
+from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.design.project import Project
 from liftgate.progress import Progress
 from liftgate.workflows.stamps import inputs_stamp, is_published
@@ -14,8 +15,10 @@ def refresh(project: Project, progress: Progress, as_of: date | None = None) -> 
     day = min(as_of or date.max, now.date())
     if is_published(project.folder, inputs_stamp(project, day, now)):
         return []
-    progress("Loading Dagster and dbt", "")
-    # Imported here because it takes seconds, which a run with nothing new need not spend.
-    from liftgate.orchestration.execute import execute, warnings_of
+    # Imported here because it loads scipy and jinja2, which a run with nothing new does not need.
+    from liftgate.workflows.run import locked_run
 
-    return warnings_of(execute(project.folder, day, progress))
+    with locked_run(project.folder, day, progress) as run:
+        run.require_passed(run.build())
+        warnings = [text for log in LOG_COLUMNS for text in run.ingest(log).warnings]
+        return [*warnings, *run.publish(), *run.report()]

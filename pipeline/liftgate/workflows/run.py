@@ -1,11 +1,14 @@
 """One run's view of a project. The assets share it, so that all see the same designs under the same lock."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import UTC, date, datetime
 from functools import cached_property
+from importlib import import_module
 from itertools import chain
+from typing import TYPE_CHECKING
 
 from liftgate.decide.history import new_decision_records, new_design_records
 from liftgate.decide.live.related_designs import RelatedDesigns
@@ -26,7 +29,6 @@ from liftgate.progress import Progress
 from liftgate.report.html import write_reports
 from liftgate.tables.results import newest
 from liftgate.warehouse.building import build, is_built, store_plan
-from liftgate.warehouse.dbt_runner import NodeResult
 from liftgate.warehouse.engines.choice import engine_of
 from liftgate.warehouse.plan import Plan, future_us
 from liftgate.warehouse.publishing.reader import newest_day
@@ -35,9 +37,12 @@ from liftgate.warehouse.requirements import require_own_invocations
 from liftgate.warehouse.sync import Ingested, sync_log
 from liftgate.warehouse.working import Connection, scalar
 from liftgate.workflows.results import Results
-from liftgate.workflows.stamps import inputs_stamp
+from liftgate.workflows.stamps import inputs_stamp, mark_published
 from liftgate.workflows.variants import Variants
 from liftgate.workflows.webhook import post
+
+if TYPE_CHECKING:
+    from liftgate.warehouse.dbt_runner import NodeResult
 
 
 @contextmanager
@@ -106,20 +111,33 @@ class Run:
     def _date_plan(self, connection: Connection) -> None:
         self.plan = replace(self.plan, future_us=future_us(connection, self.now))
 
-    def build(self, *, even_if_built: bool = False) -> list[NodeResult]:
+    def _is_built(self) -> bool:
+        with self.engine.connect() as connection:
+            self._date_plan(connection)
+            return is_built(connection, self.plan)
+
+    def build(self, *, even_if_built: bool = False) -> list["NodeResult"]:
         """The models absorb changes together, so selecting any of them builds all, on fresh inputs.
 
         None is run when neither the logs nor the plan changed, as after an approval.
         """
-        for log in LOG_COLUMNS:
-            self.ingest(log)
+        # Importing dbt takes seconds. It can go on meanwhile, because DuckDB releases the interpreter's lock.
+        with ThreadPoolExecutor(1) as importer:
+            for log in LOG_COLUMNS:
+                if even_if_built or not self._is_built():
+                    importer.submit(import_module, "liftgate.warehouse.dbt_runner")
+                self.ingest(log)
+        if self._is_built() and not even_if_built:
+            return []
         with self.engine.connect() as connection:
-            self._date_plan(connection)
-            if is_built(connection, self.plan) and not even_if_built:
-                return []
             last_file_id = scalar(connection, "select last_file_id from state.progress")
             require_own_invocations(self.engine, connection, last_file_id)
         return build(self.engine, self.plan, lambda node: self.progress("Summing", node))
+
+    @staticmethod
+    def require_passed(nodes: list["NodeResult"]) -> None:
+        if failed := [node.unique_id for node in nodes if not node.passed]:
+            raise LiftgateError(f"Nothing was published, because these dbt tests failed: {', '.join(failed)}.")
 
     @cached_property
     def results(self) -> Results:
@@ -157,6 +175,13 @@ class Run:
     def _evaluation_rows(self, registry: Registry) -> Iterator[object]:
         yield from (*self.eval_runs, *self.variant_history, *registry.versions.values())
         yield from (*read_records(self.folder, MutantResult), *read_records(self.folder, RelationResult))
+
+    def report(self) -> list[str]:
+        """Writes the pages and tells the webhook. Returns what failed, which the next run then tries again."""
+        failures = [failure for failure in (self.write_reports(), self.notify()) if failure]
+        if not failures and self.is_whole:
+            mark_published(self.folder, self.inputs, self.plan.future_us)
+        return failures
 
     def write_reports(self) -> str | None:
         """Returns a warning if they could not be written. The tables are published by then, so the run stands."""

@@ -1,7 +1,7 @@
-"""Telling, without opening a log or loading Dagster, whether a run would change anything."""
+"""Telling, without opening a log, whether a run would change anything."""
 
 import hashlib
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from pathlib import Path
 
 from liftgate.design.log_columns import LOG_COLUMNS
@@ -10,6 +10,7 @@ from liftgate.logs.evaluations import MutantResult, RelationResult, edited_files
 from liftgate.logs.records import DecisionRecord, DesignRecord, Forgotten, ShadowCount, record_files
 from liftgate.logs.versions import ServedVariant, VariantEvent
 from liftgate.warehouse.engines.choice import engine_of
+from liftgate.warehouse.plan import CLOCK_GRACE
 from liftgate.warehouse.publishing.reader import wal_of
 from liftgate.warehouse.working import code_digest
 
@@ -57,11 +58,14 @@ def _status(path: Path) -> tuple[str, int, int] | None:
 
 
 def is_published(folder: Folder, inputs: str) -> bool:
-    return _path(folder).exists() and _path(folder).read_text() == whole_stamp(folder, inputs)
+    stamp, _, future_us = (_path(folder).read_text() if _path(folder).exists() else "").partition(" ")
+    due_us = (datetime.now(UTC) + CLOCK_GRACE).timestamp() * 10**6
+    return future_us.isdecimal() and due_us < int(future_us) and stamp == whole_stamp(folder, inputs)
 
 
-def mark_published(folder: Folder, inputs: str) -> None:
-    _path(folder).write_text(whole_stamp(folder, inputs))
+def mark_published(folder: Folder, inputs: str, future_us: int) -> None:
+    """The mark lasts until `future_us`, when rows that the run left out as dated after now become due."""
+    _path(folder).write_text(f"{whole_stamp(folder, inputs)} {future_us}")
 
 
 def _path(folder: Folder) -> Path:
