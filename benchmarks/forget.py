@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from speed import timed
+from timing import timed
 
 USERS_IN_A_FILE = 10
 DESIGN = """

@@ -18,7 +18,7 @@ from liftgate.decide.fingerprints import Trace, compare_traces
 from liftgate.design.metrics import Limit
 from liftgate.stats.comparison import Tails
 from liftgate.stats.paired import CaseValues, compare_cases
-from speed import timed
+from timing import timed
 
 LIMIT, GOLDEN_SETS, HALVES = 0.05, 4000, 600
 # Each case's chance to pass in the baseline, given a generator and the number of cases; and the trials of each.

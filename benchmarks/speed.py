@@ -1,116 +1,128 @@
-"""Times Liftgate against baseline.py in one sitting: speed.py [USERS] [FOLDER].
+"""Times Liftgate against baseline.py in one sitting, and prints a Markdown table.
 
-Prints a Markdown table. Generated logs are kept in FOLDER, because making them takes longer than running them.
+For example, `speed.py --cases baseline day --rounds 1` times one more day once. Each timing is also told as it comes.
 """
 
+import argparse
 import compileall
-import os
-import shutil
-import subprocess
 import sys
-import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, timedelta
+from functools import cached_property
 from pathlib import Path
 from statistics import median
 
-import yaml
+from make_project import last_logged_day
+from timing import LAST_DAY, Project, Saved, Timing, timed
+from workloads import WIDE_DAYS, generated
 
 HERE = Path(__file__).parent
-LAST_DAY = date(2026, 3, 18)
-# A single timing can be off by a third on a shared machine.
-ROUNDS = 3
-BASELINE, FIRST, TENTH, TEN = "The baseline", "First run", "A tenth of the rows", "Ten experiments"
+DAY_BEFORE = LAST_DAY - timedelta(1)
+BASELINE, FIRST, DAY, NOTHING = "The baseline", "First run", "One more day", "Nothing new"
+CASES = ("baseline", "first", "day", "finished", "wide", "small_files", "ten_experiments", "tenfold")
+MEASURED_ONCE = ("tenfold",)
+
+Rows = Iterator[tuple[str, str | None, Timing]]
+"""The name of each row of the table, the row that it is compared with, and its timing."""
 
 
 @dataclass
-class Timing:
-    seconds: float
-    peak_gb: float
+class Sitting:
+    """Has a method for each case."""
+
+    folder: Path
+    users: int
+    memory_limit: str
+    tenfold_memory_limit: str
+
+    def baseline(self) -> Rows:
+        yield BASELINE, None, timed(HERE / "baseline.py", generated(self.folder, self.users))
+
+    def first(self) -> Rows:
+        project = self._project(self.users)
+        yield FIRST, BASELINE, project.run()
+        yield NOTHING, BASELINE, project.run()
+
+    def day(self) -> Rows:
+        yield DAY, BASELINE, self._yesterday.restore().next_day().run()
+
+    def finished(self) -> Rows:
+        yield f"{DAY} with 100 finished tests", DAY, self._yesterday_with_finished.restore().next_day().run()
+
+    def wide(self) -> Rows:
+        project = self._project(self.users // 100, "wide", last_logged_day(WIDE_DAYS))
+        yield f"180 days, 10 arms, 50 metrics, {self.users // 100:,} users", BASELINE, project.run()
+
+    def small_files(self) -> Rows:
+        daily = f"{self.users // 100:,} users in a file a day"
+        for name in ("users", "small_files"):
+            project = self._project(self.users // 100, name, DAY_BEFORE)
+            timings = {FIRST: project.run(), DAY: project.next_day().run(), NOTHING: project.run()}
+            files = sum(1 for _ in project.source.glob("logs/*/*/*"))
+            for run, timing in timings.items():
+                if name == "users":
+                    yield f"{run}, {daily}", None, timing
+                else:
+                    yield f"{run}, the same in {files:,} files", f"{run}, {daily}", timing
+
+    def ten_experiments(self) -> Rows:
+        designs = generated(self.folder, self.users, "more_designs")
+        yield "Ten experiments", FIRST, self._project(self.users).add(designs).run()
+
+    def tenfold(self) -> Rows:
+        project = Project(generated(self.folder, self.users, "tenfold"), memory_limit=self.tenfold_memory_limit)
+        yield f"{10 * self.users:,} users", FIRST, project.run()
+
+    def _project(self, users: int, name: str = "users", through: date = LAST_DAY) -> Project:
+        return Project(generated(self.folder, users, name), through, memory_limit=self.memory_limit)
+
+    @cached_property
+    def _yesterday(self) -> Saved:
+        project = self._project(self.users, through=DAY_BEFORE)
+        project.run()
+        return project.save("yesterday")
+
+    @cached_property
+    def _yesterday_with_finished(self) -> Saved:
+        project = self._yesterday.restore().add(generated(self.folder, 500, "finished"))
+        project.run()
+        return project.save("yesterday-with-finished")
 
 
-def timed(*arguments: object) -> Timing:
-    began = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
-    )
-    errors = process.stderr.read().decode()
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(errors)
-    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Timing(time.perf_counter() - began, peak_bytes / 1e9)
+def print_table(rounds: list[dict[str, Timing]], against: dict[str, str | None]) -> None:
+    """Each ratio is taken within a round. A row whose comparison was not run has none."""
+    print("| Case | Seconds | CPU seconds | Against | Ratio | Range | Peak GB |\n|---|---|---|---|---|---|---|")
+    for row, other in against.items():
+        timings = [one[row] for one in rounds if row in one]
+        ratios = [one[row].seconds / one[other].seconds for one in rounds if row in one and other in one]
+        compared = f"{other} | {median(ratios):.2f} | {min(ratios):.2f} to {max(ratios):.2f}" if ratios else "| |"
+        seconds = f"{median(one.seconds for one in timings):.1f} | {median(one.cpu_seconds for one in timings):.1f}"
+        print(f"| {row} | {seconds} | {compared} | {max(one.peak_gb for one in timings):.1f} |")
 
 
-def generated(folder: Path, users: int) -> Path:
-    source = folder / f"users-{users}"
-    if not source.exists():
-        draft = folder / "draft"
-        shutil.rmtree(draft, ignore_errors=True)
-        timed(HERE / "make_project.py", draft, users)
-        draft.rename(source)
-    return source
-
-
-class Project:
-    """A fresh project whose log files are links to the generated ones."""
-
-    def __init__(self, source: Path, through: date = LAST_DAY) -> None:
-        self.source, self.root = source, source.parent / "project"
-        shutil.rmtree(self.root, ignore_errors=True)
-        shutil.copytree(source / "experiments", self.root / "experiments")
-        (self.root / "liftgate.yaml").write_text((source / "liftgate.yaml").read_text() + "memory_limit: 3GB\n")
-        self.deliver(through)
-
-    def deliver(self, through: date) -> None:
-        for file in self.source.glob("logs/*/day=*/*"):
-            link = self.root / file.relative_to(self.source)
-            if file.parent.name <= f"day={through}" and not link.exists():
-                link.parent.mkdir(parents=True, exist_ok=True)
-                link.symlink_to(file)
-
-    def add_designs(self) -> "Project":
-        """Nine more designs on the same exposures. Each has a metric of its own, so none shares its estimates."""
-        design = yaml.safe_load((self.source / "experiments/triage.yaml").read_text())
-        for number in range(1, 10):
-            metric = {"numerator": {"count": ["handoff", f"other_{number}"]}, "denominator": "turns", "better": "lower"}
-            changes = {"logged_as": "triage", "metrics": design["metrics"] | {"own": metric}}
-            (self.root / f"experiments/copy_{number}.yaml").write_text(
-                yaml.safe_dump(design | changes, sort_keys=False)
-            )
-        return self
-
-    def run(self, as_of: date = LAST_DAY) -> Timing:
-        return timed("-m", "liftgate", "run", "--project", self.root, "--as-of", as_of)
-
-
-def one_round(large: Path, small: Path) -> dict[str, Timing]:
-    timings, project = {BASELINE: timed(HERE / "baseline.py", large)}, Project(large)
-    timings[FIRST] = project.run()
-    timings["Nothing new"] = project.run()
-    project = Project(large, LAST_DAY - timedelta(1))
-    project.run(LAST_DAY - timedelta(1))
-    project.deliver(LAST_DAY)
-    timings["One more day"] = project.run()
-    timings[TENTH] = Project(small).run()
-    timings[TEN] = Project(large).add_designs().run()
-    return timings
-
-
-def main(users: int, folder: Path) -> None:
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
+    parser.add_argument("--users", type=int, default=1_000_000, help="the size, which most cases scale with")
+    parser.add_argument("--folder", type=Path, default=Path("data/bench"), help="where generated logs are kept")
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=CASES, help="what to time")
+    parser.add_argument("--rounds", type=int, default=3, help="a single timing can be off by a third")
+    parser.add_argument("--memory-limit", default="1500MB", help="memory_limit in liftgate.yaml")
+    parser.add_argument("--tenfold-memory-limit", default="2500MB", help="the same, for ten times the users")
+    given = parser.parse_args()
     # As an installed package is, whatever PYTHONDONTWRITEBYTECODE says.
     compileall.compile_dir(HERE.parent / "pipeline", quiet=1)
-    large, small = generated(folder, users), generated(folder, users // 10)
-    rounds = [one_round(large, small) for _ in range(ROUNDS)]
-    print("| Case | Seconds | Against | Ratio | Range | Peak GB |\n|---|---|---|---|---|---|")
-    for case in rounds[0]:
-        other = FIRST if case in (TENTH, TEN) else BASELINE
-        seconds = median(one[case].seconds for one in rounds)
-        ratios = [one[case].seconds / one[other].seconds for one in rounds]
-        compared = f"{other} | {median(ratios):.2f} | {min(ratios):.2f} to {max(ratios):.2f}"
-        peak_gb = max(one[case].peak_gb for one in rounds)
-        print(f"| {case} | {seconds:.1f} | {'| |' if case == other else compared} | {peak_gb:.1f} |")
+    sitting = Sitting(given.folder.resolve(), given.users, given.memory_limit, given.tenfold_memory_limit)
+    rounds: list[dict[str, Timing]] = [{} for _ in range(given.rounds)]
+    against: dict[str, str | None] = {}
+    for timings in rounds:
+        for case in given.cases:
+            if case not in MEASURED_ONCE or timings is rounds[-1]:
+                for row, other, timing in getattr(sitting, case)():
+                    timings[row], against[row] = timing, other
+                    print(f"{row}: {timing.seconds:.1f} s, {timing.peak_gb:.1f} GB", file=sys.stderr)
+    print_table(rounds, against)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 1_000_000, Path(sys.argv[2] if sys.argv[2:] else "data/bench").resolve())
+    main()
