@@ -11,7 +11,7 @@ from helpers.lanes import Lane
 from helpers.projects import Project, assert_same_tables
 from helpers.scenarios import PRICES, Scenario
 from liftgate.warehouse.engines import duck
-from liftgate.warehouse.working import code_digest
+from liftgate.warehouse.working import stored_format
 
 LANES = 18
 STEPS = 4
@@ -49,7 +49,7 @@ def test_random_arrivals_equal_a_rebuild(project, tmp_path, monkeypatch):
 
 
 def working(project, query):
-    with duckdb.connect(project.root / ".liftgate/warehouse" / code_digest() / "work.duckdb", read_only=True) as work:
+    with duckdb.connect(project.root / ".liftgate/warehouse" / stored_format() / "work.duckdb", read_only=True) as work:
         return work.execute(query).fetchall()
 
 

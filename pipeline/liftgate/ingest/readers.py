@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 
 import duckdb
 import pyarrow as pa
@@ -19,6 +20,10 @@ from liftgate.sql import first_line, identifier, literal
 
 MAX_LINE_BYTES = 2_000_000
 MAX_COLUMNS = 1_000
+# Limits on one batch, so that memory does not grow with the logs. A larger file is a batch of its own.
+BATCH_BYTES = 256 * 2**20
+BATCH_FILES = 2_000
+SMALL_FILE_BYTES = 32 * 2**10
 FORMATS = {".parquet": "parquet", ".pq": "parquet", ".csv": "csv", ".tsv": "csv"}
 FORMATS |= dict.fromkeys((".jsonl", ".ndjson", ".json"), "json")
 
@@ -44,18 +49,41 @@ class Batch:
     names: dict[int, list[str]]
     """The columns that each file really has."""
 
+    @cached_property
+    def alike_files(self) -> list[list[int]]:
+        """Groups of files that have the same columns, and the same values from their folders."""
+        groups: dict[Hashable, list[int]] = defaultdict(list)
+        for file_id, file in self.files.items():
+            groups[tuple(self.names.get(file_id, ())), tuple(file.hive_values.items())].append(file_id)
+        return list(groups.values())
+
 
 def read_batches(connection: Connection, log: str | None, files: Files, settings: LogSettings) -> Iterator[Batch]:
     """A batch can be read until the next is asked for."""
     # The zone of times that name none.
     connection.execute(f"set timezone = {literal(settings.timezone)}")
-    files = {file_id: file for file_id, file in files.items() if file.path.stat().st_size}
-    for format_, group in _grouped(files, file_format).items():
-        if format_ == "parquet":
-            yield from _parquet_batches(connection, group)
-        else:
-            reader = _csv_batches if format_ == "csv" else _json_batches
-            yield from reader(connection, log, group, settings)
+    sizes = {file_id: file.path.stat().st_size for file_id, file in files.items()}
+    with_bytes = {file_id: file for file_id, file in files.items() if sizes[file_id]}
+    for format_, group in _grouped(with_bytes, file_format).items():
+        for part in _parts(group, sizes):
+            if format_ == "parquet":
+                yield from _parquet_batches(connection, part, sizes)
+            else:
+                reader = _csv_batches if format_ == "csv" else _json_batches
+                yield from reader(connection, log, part, settings)
+
+
+def _parts(files: Files, sizes: dict[int, int]) -> Iterator[Files]:
+    """In the files' order, which is usually that of time."""
+    part: Files = {}
+    part_bytes = 0
+    for file_id, file in files.items():
+        if part and (len(part) == BATCH_FILES or part_bytes + sizes[file_id] > BATCH_BYTES):
+            yield part
+            part, part_bytes = {}, 0
+        part[file_id] = file
+        part_bytes += sizes[file_id]
+    yield part
 
 
 @contextmanager
@@ -128,17 +156,25 @@ def _parquet_layout(file: LogFile) -> Hashable:
         return file.label if alone else str(schema).partition("\n")[2]
 
 
-def _parquet_batches(connection: Connection, files: Files) -> Iterator[Batch]:
+def _parquet_batches(connection: Connection, files: Files, sizes: dict[int, int]) -> Iterator[Batch]:
     for group in _grouped(files, _parquet_layout).values():
         paths, file_id = _listed(group)
         source = f"read_parquet({paths}, hive_partitioning = false)"
         with blaming(group):
             described = _describe(connection, group, source)
         renamed = ", ".join(f"{identifier(name)} as c{at}" for at, (name, _) in enumerate(described))
+        relation = (
+            f"(select {file_id} as file_id, null::text as malformed, null::text as line, {renamed} from {source})"
+        )
+        if len(group) > 1 and sum(sizes[id_] for id_ in group) < len(group) * SMALL_FILE_BYTES:
+            # Opening a small file costs more than its rows, so it is opened once, and typed with the others.
+            with blaming(group):
+                connection.execute(f"create or replace temp table staged as from {relation}")
+            relation = "staged"
         yield Batch(
             "parquet",
             group,
-            f"(select {file_id} as file_id, null::text as malformed, null::text as line, {renamed} from {source})",
+            relation,
             [Column(name, f"c{at}", type_) for at, (name, type_) in enumerate(described)],
             {id_: [name for name, _ in described] for id_ in group},
         )

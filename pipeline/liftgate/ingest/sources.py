@@ -26,21 +26,21 @@ class Sources:
     def find(self, name: str) -> Column:
         files_by_sql: dict[str, list[int]] = defaultdict(list)
         type_ = "VARCHAR"
-        for file_id in self.batch.files:
-            if columns := self._in_file(name, file_id):
+        for file_ids in self.batch.alike_files:
+            if columns := self._in_file(name, file_ids[0]):
                 type_ = columns[0].type
                 self.used.update(column.name for column in columns)
                 sql = f"coalesce({', '.join(column.sql for column in columns if column.type == type_)})"
             else:
-                sql = literal(self._outside_file(name, file_id))
-            files_by_sql[sql].append(file_id)
+                sql = literal(self._outside_file(name, file_ids[0]))
+            files_by_sql[sql] += file_ids
         if len(files_by_sql) == 1:
             return Column(name, next(iter(files_by_sql)), type_)
         cases = " ".join(f"when file_id in {ids} then {sql}" for sql, ids in files_by_sql.items())
         return Column(name, f"case {cases} end", type_)
 
     def files_holding(self, name: str) -> list[int]:
-        return [file_id for file_id in self.batch.files if self._in_file(name, file_id)]
+        return [file_id for alike in self.batch.alike_files if self._in_file(name, alike[0]) for file_id in alike]
 
     def _in_file(self, name: str, file_id: int) -> list[Column]:
         """Under the name in the settings, else under its own. Lines of JSON may spell it in several ways."""

@@ -162,7 +162,8 @@ class TypedRows:
             rules["cached_tokens > coalesce(input_tokens, 0)"] = "cached_tokens exceeds input_tokens, which includes it"
         if self.log == "exposures" and (logged := self.sources.files_holding("experiment")):
             # Where the experiment is a constant, a row without an arm is a turn outside the test.
-            rules[f"experiment is not null and arm is null and assigned_arm is null and file_id in {logged}"] = (
+            in_file = "true" if len(logged) == len(self.batch.files) else f"file_id in {logged}"
+            rules[f"experiment is not null and arm is null and assigned_arm is null and {in_file}"] = (
                 "arm is missing, though the row names an experiment"
             )
         cases = " ".join(f"when {condition} then {literal(problem)}" for condition, problem in rules.items())

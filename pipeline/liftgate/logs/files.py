@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+import stat
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,9 +28,14 @@ class LogFile:
     """Changes whenever the file may have."""
 
     @property
+    def folder(self) -> str:
+        """The label without the file's name."""
+        return self.label.rpartition("/")[0]
+
+    @property
     def hive_values(self) -> dict[str, str | None]:
         """The columns that `name=value` folders give."""
-        pairs = (part.split("=", 1) for part in Path(self.label).parent.parts if "=" in part)
+        pairs = (part.split("=", 1) for part in self.folder.split("/") if "=" in part)
         return {unquote(name): None if value == HIVE_NULL else unquote(value) for name, value in pairs}
 
 
@@ -41,14 +47,13 @@ def find_files(project: Project, log: str) -> list[LogFile]:
         local = (local_path(pattern) for pattern in patterns if not is_remote(pattern))
         tops = [root / match for pattern in local for match in _matches(root, pattern)]
         tops.append(project.folder.own_rows(log))
-    found = {}
+    found: dict[str, LogFile] = {}
     try:
-        for path in (path for top in tops for path in _files_under(top, frozenset())):
-            status = path.stat()
-            label = (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
-            if not label.isprintable():
-                raise LiftgateError(f"{label!a}: has a name that is not printable text. Rename it.")
-            found[label] = LogFile(path, label, f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}")
+        for top in tops:
+            # A link to nothing is kept, and reported: its rows are missing.
+            if os.path.lexists(top):
+                label = (top.relative_to(root) if top.is_relative_to(root) else top).as_posix()
+                found |= {file.label: file for file in _files_under(top, label, frozenset())}
     except OSError as error:
         raise LiftgateError(f"{error.filename}: cannot be read ({error.strerror}). Mend or remove it.") from None
     return [found[label] for label in sorted(found)]
@@ -71,15 +76,18 @@ def is_skipped(name: str) -> bool:
     return name.startswith(SKIPPED_PREFIXES) or name.lower().endswith(SKIPPED_ENDINGS)
 
 
-def _files_under(path: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
-    if not path.is_dir():
-        # A link to nothing is kept, and reported when it is read: its rows are missing.
-        if os.path.lexists(path):
-            yield path
+def _files_under(path: Path, label: str, ancestors: frozenset[Path]) -> Iterator[LogFile]:
+    """There may be tens of thousands, so each costs one system call, and its label is joined as text."""
+    status = path.stat()
+    if not stat.S_ISDIR(status.st_mode):
+        if not label.isprintable():
+            raise LiftgateError(f"{label!a}: has a name that is not printable text. Rename it.")
+        yield LogFile(path, label, f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}")
     elif (real := path.resolve()) not in ancestors:
+        prefix, ancestors = "" if label == "." else f"{label}/", ancestors | {real}
         for child in path.iterdir():
-            if not is_skipped(child.name):
-                yield from _files_under(child, ancestors | {real})
+            if not is_skipped(name := child.name):
+                yield from _files_under(child, prefix + name, ancestors)
 
 
 def replace_durably(draft: Path, target: Path) -> None:

@@ -1,7 +1,7 @@
 """Bringing a raw table in line with its log's files, reading only those that are new or changed."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pyarrow as pa
 
@@ -9,7 +9,9 @@ from liftgate.design.digests import digest
 from liftgate.design.project import Project
 from liftgate.ingest.readers import Files
 from liftgate.ingest.typed_rows import FORGOTTEN_BY, Reading
+from liftgate.logs.files import LogFile
 from liftgate.logs.records import Forgotten, read_records
+from liftgate.sql import literal
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.requirements import (
     log_warnings,
@@ -17,7 +19,7 @@ from liftgate.warehouse.requirements import (
     require_readable_dates,
     require_valid_format,
 )
-from liftgate.warehouse.working import Connection, fetch_dicts, scalar, transaction
+from liftgate.warehouse.working import Connection, scalar, transaction
 
 FILES_SCHEMA = pa.schema(
     {"log": pa.string(), "file_id": pa.int32()}
@@ -34,6 +36,18 @@ class Ingested:
     rows: int
     unusable_rows: int
     warnings: list[str]
+
+
+@dataclass
+class _Changes:
+    """How a log's files differ from those that were read, by file id. A changed file is both removed and unread."""
+
+    unread: Files = field(default_factory=dict)
+    checksums: dict[int, str] = field(default_factory=dict)
+    """Of the unread files."""
+    touched: dict[int, str] = field(default_factory=dict)
+    """The new stamps of files that were saved again with the same bytes."""
+    removed: list[int] = field(default_factory=list)
 
 
 def sync_log(engine: Engine, log: str) -> Ingested:
@@ -61,38 +75,65 @@ def read_as(reading: Reading) -> str:
 def _sync_files(engine: Engine, connection: Connection, reading: Reading) -> tuple[int, int, int]:
     """Returns how many files there are, how many were read, and how many were removed."""
     log, settings = reading.log, reading.settings
-    manner = read_as(reading)
-    known = {row["label"]: row for row in fetch_dicts(connection, f"from state.files where log = '{log}'")}
+    manner, files = read_as(reading), engine.find_files(log)
+    changes = _changes(engine, connection, log, manner, files)
+    with transaction(connection):
+        if changes.removed:
+            _remove(engine, connection, log, changes.removed)
+        if changes.touched:
+            connection.register(
+                "touched", pa.table({"id": list(changes.touched), "new": list(changes.touched.values())})
+            )
+            connection.execute("update state.files set stamp = touched.new from touched where file_id = touched.id")
+        if changes.unread:
+            require_valid_format(connection, log, settings.timestamp_format)
+            names = engine.add_files(connection, reading, changes.unread)
+            entries = [
+                {"log": log, "file_id": file_id, "label": file.label, "stamp": file.stamp}
+                | {"checksum": changes.checksums[file_id], "read_as": manner}
+                | {"columns": [*names[file_id], *file.hive_values] if file_id in names else []}
+                for file_id, file in changes.unread.items()
+            ]
+            connection.register("entries", pa.Table.from_pylist(entries, FILES_SCHEMA))
+            connection.execute("insert into state.files from entries")
+        require_columns(connection, engine.project, log)
+        require_readable_dates(connection, log)
+        if changes.removed or changes.unread:
+            connection.execute("update state.progress set built_plan = null")
+    return len(files), len(changes.unread), len(changes.removed)
+
+
+def _changes(engine: Engine, connection: Connection, log: str, manner: str, files: list[LogFile]) -> _Changes:
+    """Opens only the files whose stamp is new."""
+    known = connection.execute(
+        f"select label, file_id, stamp, checksum, read_as = {literal(manner)} from state.files where log = '{log}'"
+    ).fetchall()
+    by_label = {label: entry for label, *entry in known}
     # Ids only rise, so that the files above the last finished run's id are the new ones.
     taken = "select file_id from state.files union all select file_id from state.spark_removed"
     next_id = 1 + scalar(
         connection, f"select greatest(last_file_id, (select max(file_id) from ({taken}))) from state.progress"
     )
-    entries = {}
-    unread: Files = {}
-    for file in engine.find_files(log):
-        entry = known.get(file.label)
-        checksum = entry["checksum"] if entry and entry["stamp"] == file.stamp else engine.checksum(file)
-        if not entry or (entry["checksum"], entry["read_as"]) != (checksum, manner):
-            entry = {"log": log, "file_id": next_id + len(unread), "label": file.label, "columns": []}
-            unread[entry["file_id"]] = file
-        entries[entry["file_id"]] = entry | {"stamp": file.stamp, "checksum": checksum, "read_as": manner}
-    removed = [entry["file_id"] for entry in known.values() if entry["file_id"] not in entries]
+    changes, kept = _Changes(), set()
+    for file in files:
+        file_id, stamp, old_checksum, is_read_alike = by_label.get(file.label, (0, "", "", False))
+        checksum = old_checksum if stamp == file.stamp else engine.checksum(file)
+        if is_read_alike and checksum == old_checksum:
+            kept.add(file_id)
+            if stamp != file.stamp:
+                changes.touched[file_id] = file.stamp
+        else:
+            new_id = next_id + len(changes.unread)
+            changes.unread[new_id], changes.checksums[new_id] = file, checksum
+    changes.removed = [file_id for _, file_id, *_ in known if file_id not in kept]
+    return changes
 
-    with transaction(connection):
-        if removed:
-            engine.remove_files(connection, log, removed)
-            of_files = f"from raw.file_slots where file_id in (select unnest({removed}))"
-            connection.execute(f"insert into state.removed_slots select distinct log, slot {of_files}")
-            connection.execute(f"delete {of_files}")
-        if unread:
-            require_valid_format(connection, log, settings.timestamp_format)
-            for file_id, names in engine.add_files(connection, reading, unread).items():
-                entries[file_id]["columns"] = [*names, *unread[file_id].hive_values]
-        connection.register("entries", pa.Table.from_pylist(list(entries.values()), FILES_SCHEMA))
-        connection.execute(f"delete from state.files where log = '{log}'; insert into state.files from entries")
-        require_columns(connection, engine.project, log)
-        require_readable_dates(connection, log)
-        if removed or unread:
-            connection.execute("update state.progress set built_plan = null")
-    return len(entries), len(unread), len(removed)
+
+def _remove(engine: Engine, connection: Connection, log: str, file_ids: list[int]) -> None:
+    engine.remove_files(connection, log, file_ids)
+    of_files = f"where file_id in (select unnest({file_ids}))"
+    connection.execute(f"""
+        insert into state.removed_slots select distinct log, slot from raw.file_slots {of_files};
+        delete from raw.file_slots {of_files};
+        delete from state.files {of_files}
+    """)

@@ -22,24 +22,32 @@ DBT_PROJECT = next(path for path in (PACKAGE / "dbt_project", PACKAGE.parents[1]
 
 MACHINE_ERRORS = (duckdb.IOException, duckdb.OutOfMemoryException, duckdb.TransactionException, duckdb.FatalException)
 
+FORMAT_VERSION = 1
+"""Raise it when a file would be read into other rows than before, or a stored value changes its meaning.
+
+The next run of every project then reads its logs again. A change to SCHEMA or to DuckDB's version does that by itself.
+"""
+
 ROW = "file_id int, problem varchar, example varchar, ts_us bigint, slot int"
+# Ids and their keys are close to random, so compressing them would take most of a first run's reading and save little.
+ID, KEY = "varchar using compression uncompressed", "bigint using compression uncompressed"
 SCHEMA = f"""
 create schema raw;
 create schema plan;
 create schema state;
 create table raw.exposures (
-    {ROW}, user_key bigint, session_key bigint, session_id varchar, invocation_key bigint, invocation_id varchar,
+    {ROW}, user_key bigint, session_key {KEY}, session_id {ID}, invocation_key {KEY}, invocation_id {ID},
     experiment varchar, arm varchar, assigned_arm varchar, attributes varchar[]
 );
 create table raw.model_calls (
-    {ROW}, invocation_key bigint, row_key bigint, is_ok boolean, model_version varchar,
+    {ROW}, invocation_key {KEY}, row_key {KEY}, is_ok boolean, model_version varchar,
     input_tokens bigint, cached_tokens bigint, output_tokens bigint, cost_usd double
 );
 create table raw.tool_calls (
-    {ROW}, invocation_key bigint, row_key bigint, is_ok boolean, tool varchar, arguments double[],
+    {ROW}, invocation_key {KEY}, row_key {KEY}, is_ok boolean, tool varchar, arguments double[],
     status varchar, effect varchar
 );
-create table raw.outcomes ({ROW}, user_key bigint, row_key bigint, session_key bigint, event varchar, value double);
+create table raw.outcomes ({ROW}, user_key bigint, row_key {KEY}, session_key {KEY}, event varchar, value double);
 create table raw.trials (
     {ROW}, row_key bigint, experiment varchar, arm varchar, case_id varchar, trial varchar, invocation_id varchar,
     invocation_key bigint, is_ok boolean, status varchar, score double, latency_ms double, input varchar,
@@ -47,7 +55,7 @@ create table raw.trials (
     draw bigint, draw_series varchar, draw_prior double, queue_ms double, saw_later_state double
 );
 create table raw.scores ({ROW}, invocation_key bigint, grader varchar, score double, rationale varchar);
-create table raw.users (user_key bigint, user_id varchar);
+create table raw.users (user_key bigint, user_id {ID});
 create table raw.file_slots (log varchar, file_id int, slot int, problem varchar, row_count bigint, example varchar);
 create table state.files (
     log varchar, file_id int, label varchar, stamp varchar, checksum varchar, read_as varchar, columns varchar[]
@@ -64,13 +72,18 @@ select 0 as last_file_id, false as is_building, null::varchar as built_plan, nul
 
 @cache
 def code_digest() -> str:
-    """Changes with the code and the engine, whose older state must not be trusted."""
+    """Changes with any edit to Liftgate, and with DuckDB's version. It tells whether two runs had the same code."""
     digest = hashlib.sha256(duckdb.__version__.encode())
     # Sorted apart, so that a checkout and a wheel agree.
     models = [*DBT_PROJECT.glob("[dp]*.yml"), *DBT_PROJECT.glob("m*/**/*.*")]
     for path in (*sorted(PACKAGE.rglob("*.py")), *sorted(models)):
         digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
+
+
+def stored_format() -> str:
+    """Names the working database's folder. One that is in another format is deleted, and built anew."""
+    return f"v{FORMAT_VERSION}-{hashlib.sha256((duckdb.__version__ + SCHEMA).encode()).hexdigest()[:12]}"
 
 
 @cache
@@ -87,10 +100,12 @@ class WorkingDatabase:
 
     def __init__(self, project: Project) -> None:
         engine = "" if project.settings.engine == "duckdb" else f"-{project.settings.engine}"
-        self.folder = project.folder.state / "warehouse" / f"{code_digest()}{engine}"
+        self.folder = project.folder.state / "warehouse" / f"{stored_format()}{engine}"
         self.path = self.folder / "work.duckdb"
         # Checkpoints rewrite what was deleted from, so a run has one, at its end.
         self.config = OFFLINE | {"preserve_insertion_order": "false", "checkpoint_threshold": "1GB"}
+        # Log files are read once, so a copy in memory would only push out tables.
+        self.config["enable_external_file_cache"] = "false"
         if project.settings.memory_limit:
             self.config["memory_limit"] = project.settings.memory_limit
         self._held: Connection | None = None

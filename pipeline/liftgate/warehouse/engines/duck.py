@@ -14,12 +14,13 @@ from liftgate.ingest.readers import Files, blaming, read_batches
 from liftgate.ingest.typed_rows import FILE_SLOTS, Reading, TypedRows
 from liftgate.logs.files import LogFile
 from liftgate.warehouse.engines.base import Engine
-from liftgate.warehouse.working import Connection, arrow_batches, fetch_arrow, fetch_dicts
+from liftgate.warehouse.working import Connection, arrow_batches, fetch_arrow, fetch_dicts, scalar
 
 MACHINE_FAULTS = (
     *("IO Error", "Out of Memory", "TransactionContext Error", "FATAL Error"),
     *("No space left", "File too large"),
 )
+COUNTED_ROWS = 50_000
 
 
 class DuckEngine(Engine):
@@ -37,13 +38,8 @@ class DuckEngine(Engine):
             rows = TypedRows(reading, batch)
             with blaming(batch.files):
                 if "user_id" in LOG_COLUMNS[log]:
-                    # Users are numbered rather than hashed, so that no collision can ever merge two.
-                    connection.execute(f"""
-                        insert into raw.users
-                        select (select coalesce(max(user_key), 0) from raw.users) + row_number() over (), user_id
-                        from ({rows.user_ids()}) anti join raw.users using (user_id)
-                    """)
-                connection.execute(f"insert into raw.{log} by name {rows.raw_rows(numbering='raw.users')}")
+                    _number_users(connection, rows.user_ids())
+                connection.execute(f"insert into raw.{log} by name {rows.raw_rows(numbering='batch_users')}")
             names |= batch.names
         connection.execute(f"insert into raw.file_slots {FILE_SLOTS.format(log=log, first_id=min(files))}")
         return names
@@ -102,4 +98,26 @@ class DuckEngine(Engine):
         return f"{items}[{position}]"
 
     def commonest(self, column: str, rows: str, count: int) -> str:
-        return f"select unnest(approx_top_k({column}, {count})) as {column} from {rows}"
+        """Counts them in evenly spaced rows."""
+        return f"""
+            select {column} from (select rowid as position, {column} from {rows})
+            where position % (select 1 + count(*) // {COUNTED_ROWS} from {rows}) = 0
+            group by all order by count(*) desc, {column} limit {count}
+        """
+
+
+def _number_users(connection: Connection, user_ids: str) -> None:
+    """Puts the keys of a batch's users in the table batch_users, and adds the new ones to raw.users.
+
+    Users are numbered rather than hashed, so that no collision can ever merge two. Rows are joined to these few rather
+    than to all users, because a join that outgrows memory would take the rows out of the order of time.
+    """
+    last_key = scalar(connection, "select coalesce(max(user_key), 0) from raw.users")
+    connection.execute(f"""
+        create or replace temp table batch_ids as {user_ids};
+        create or replace temp table batch_users as from raw.users semi join batch_ids using (user_id);
+        insert into batch_users
+        select {last_key} + row_number() over (), user_id from batch_ids anti join batch_users using (user_id);
+        insert into raw.users from batch_users where user_key > {last_key};
+        drop table batch_ids
+    """)
