@@ -124,6 +124,8 @@ def call(run):
 # Each stands in a file of production's calls.
 BROKEN_LINES = {
     "cut.jsonl": lambda run: call(run)[:-2],
+    "long.jsonl": lambda run: '{"arguments": {"text": "' + "word " * 1000 + '"}, ' + call(run)[1:-2],
+    "wordy.csv": lambda run: f"{'word ' * 100},{run},2026-03-02 01:00,delete_account",
     "glued.jsonl": lambda run: call("live-2") + call(run),
     "ragged.csv": lambda run: f"{run},2026-03-02 01:00,delete_account,more",
 }
@@ -189,6 +191,8 @@ def ran(tmp_path_factory):
         ("one_stray_date", "future_rows", "warn", "ship"),
         ("scores_in_the_future", "future_rows", "hold", "reject"),
         ("cut", "rejected_rows", "hold", "inconclusive"),
+        ("long", "rejected_rows", "hold", "inconclusive"),
+        ("wordy", "rejected_rows", "hold", "inconclusive"),
         ("glued", "rejected_rows", "hold", "inconclusive"),
         ("ragged", "rejected_rows", "hold", "inconclusive"),
         ("baseline_in_the_future", "future_rows", "warn", "ship"),

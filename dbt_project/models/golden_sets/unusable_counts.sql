@@ -40,12 +40,11 @@ nameless as (
         file_id,
         example,
         count(*) as row_count,
-        -- An example is the first 300 characters of its line.
+        -- A broken line is kept whole, except that the CSV reader gives at most 10,000 bytes of one.
         bool_or(
             case
                 when problem not like 'the line is not %' then false
-                when length(example) >= 300 then true
-                when problem like '%CSV%' then problem not like '%too many columns'
+                when problem like '%CSV%' then problem not like '%too many columns' or length(example) >= 2000
                 else {{ match_count('example', whole_id) }} < greatest({{ match_count('example', object_start) }}, 1)
             end
         ) as may_hide_an_id

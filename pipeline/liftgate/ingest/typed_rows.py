@@ -21,9 +21,11 @@ USER_HASH = "user_hash"
 # What is hashed to tell a forgotten user's row. Calls keep no text here, and join nothing without their turn.
 FORGOTTEN_BY = {"exposures": "user_id", "outcomes": "user_id", "trials": f"'{TURN}' || case_id"}
 
-FILE_SLOTS = """
-    select '{log}' as log, file_id, slot, problem, count(*) as row_count, min(example) as example
-    from raw.{log} where file_id >= {first_id} group by all
+EXAMPLE_LENGTH = 300
+FILE_SLOTS = f"""
+    select '{{log}}' as log, file_id, slot, problem,
+        count(*) as row_count, min(left(example, {EXAMPLE_LENGTH})) as example
+    from raw.{{log}} where file_id >= {{first_id}} group by all
 """
 
 
@@ -60,17 +62,23 @@ class TypedRows:
         """`numbering` is a table of each user_id's user_key. Without one, the id itself is the key."""
         users = f"left join {numbering} using (user_id)" if numbering and "user_id" in self.kinds else ""
         columns = self._raw_columns("user_key" if numbering else "user_id")
-        shown = ", ".join(f"'{name}=' || {name}_present::varchar" for name in self.kinds)
         return f"""
             select
                 file_id,
                 problem,
-                case when problem is not null then left(coalesce(line, concat_ws(', ', {shown})), 300) end as example,
+                {self._example()} as example,
                 ts as ts_us,
                 ts // {SLOT_US} as slot,
                 {", ".join(f"{sql} as {name}" for name, sql in columns.items())}
             from (select *, {self._problem()} as problem from ({self._typed()}) {users})
         """
+
+    def _example(self) -> str:
+        """An unusable row as text. A broken call or score is kept whole, for golden sets to search for their ids."""
+        shown = ", ".join(f"'{name}=' || {name}_present::varchar" for name in self.kinds)
+        whole = "when malformed is not null then line" if "invocation_id" in REQUIRED_COLUMNS[self.log] else ""
+        start = f"left(coalesce(line, concat_ws(', ', {shown})), {EXAMPLE_LENGTH})"
+        return f"case {whole} when problem is not null then {start} end"
 
     def _raw_columns(self, user_key: str) -> dict[str, str]:
         session = {"user_key": user_key, "session_key": f"coalesce({_key('session_id')}, 0)"}
