@@ -67,6 +67,9 @@ models:
       segment_counts: *by_analysis
       arm_overlaps: *by_analysis
       user_totals: *by_analysis
+      sessions: &for_analysts { +materialized: view, +tags: analyses }
+      turns: *for_analysts
+      trials: { +materialized: view, +tags: golden_sets }
       log_days: { +materialized: table }
       backtest_pairs: &for_backtests { +materialized: view, +tags: backtests }
       backtest_latencies: *for_backtests

@@ -130,3 +130,16 @@
 {% macro spark__match_count(text, pattern) -%}
     regexp_count({{ text }}, {{ pattern }})
 {%- endmacro %}
+
+{# Microseconds since 1970 as a time in UTC. #}
+{% macro as_timestamp(instant_us) -%}
+    {{ return(adapter.dispatch('as_timestamp', 'liftgate')(instant_us)) }}
+{%- endmacro %}
+
+{% macro duckdb__as_timestamp(instant_us) -%}
+    make_timestamp({{ instant_us }})
+{%- endmacro %}
+
+{% macro spark__as_timestamp(instant_us) -%}
+    timestamp_micros({{ instant_us }})
+{%- endmacro %}

@@ -73,8 +73,9 @@ models:
       - *analysis_id
       - &user_id { name: user_id, data_type: varchar, description: As logged. }
       - *arm_index
-      - { name: first_exposure_us, data_type: bigint, description: The time of the first exposure. }
+      - { name: first_exposure_at, data_type: timestamp, description: The time of the first exposure in UTC. }
       - { name: attributes, data_type: "varchar[]", description: The columns of the first exposure that a design reads. }
+      - { name: covariates, data_type: "double[]", description: The CUPED columns among those as numbers. }
       - { name: measures, data_type: "double[]", description: The user's total of each measure. }
       - { name: past_measures, data_type: "double[]", description: The same over the days that CUPED reads. }
 

@@ -1,4 +1,8 @@
 {% set positions = range(var('measures') | map(attribute='position') | max + 1) %}
+{% set covariates = [] %}
+{% for number in range(1, var('covariate_count') + 1) %}
+    {% do covariates.append(attribute_number('members.attributes', item_at('analyses.covariate_positions', number))) %}
+{% endfor %}
 
 with
 sums as (
@@ -21,10 +25,12 @@ select
     analysis_id,
     members.user_id,
     members.arm_index,
-    members.ts_us as first_exposure_us,
+    {{ as_timestamp('members.ts_us') }} as first_exposure_at,
     members.attributes,
+    {{ array_of(covariates or ['null::double']) }} as covariates,
     {{ array_of(measure_columns(positions)) }} as measures,
     {{ array_of(measure_columns(positions, 'past_')) }} as past_measures
 from sums
 inner join ({{ stale_members() }}) as members using (analysis_id, user_key)
+inner join {{ source('plan', 'analyses') }} as analyses using (analysis_id)
 where sums.last_day >= 0

@@ -3,6 +3,7 @@ select
     session_key,
     session_id,
     invocation_key,
+    invocation_id,
     slot,
     ts_us,
     experiment,

@@ -5,14 +5,17 @@ import json
 import math
 import sys
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from liftgate.cli.options import ProjectOption
+from liftgate.cli.progress import showing_progress
 from liftgate.design.project import Folder
 from liftgate.report.terminal import print_rows
-from liftgate.warehouse.publishing.reader import query_published
+from liftgate.warehouse.publishing.querying import query_published
+from liftgate.workflows.extracting import extract
 
 
 class Format(StrEnum):
@@ -28,9 +31,17 @@ def sql(
 ) -> None:
     """Query liftgate.duckdb, read-only, whoever else has it open.
 
+    You can also query sessions, turns and trials. The first such query after a run takes longer.
+
     Example: liftgate sql "select experiment, decision from latest_decisions"
     """
-    with query_published(Folder.locate(project), sys.stdin.read() if query == "-" else query) as (names, rows):
+    folder = Folder.locate(project)
+
+    def file_of(table: str) -> Path:
+        with showing_progress() as progress:
+            return extract(folder, table, progress)
+
+    with query_published(folder, sys.stdin.read() if query == "-" else query, file_of) as (names, rows):
         if output is Format.table:
             print_rows(names, rows)
         elif output is Format.csv:

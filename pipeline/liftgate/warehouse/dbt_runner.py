@@ -20,6 +20,8 @@ from liftgate.ingest.database import out_of_room
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.working import DBT_PROJECT, models_digest
 
+SILENT = ("--log-level=none", "--log-level-file=none")
+
 
 @dataclass(frozen=True)
 class NodeResult:
@@ -43,7 +45,7 @@ class DbtProject:
         self.parsed.parent.mkdir(parents=True, exist_ok=True)
         # Dagster may load definitions in several processes at once, so each parses apart and the first rename wins.
         draft = Path(tempfile.mkdtemp(prefix="draft-", dir=self.parsed.parent))
-        result = self._invoke(dbtRunner(), ["parse"], draft, {})
+        result = self.invoke(dbtRunner(), ["parse", *SILENT], draft, {})
         if not result.success:
             shutil.rmtree(draft)
             raise _unparsed(result.exception)
@@ -59,6 +61,12 @@ class DbtProject:
         parsed: dict[str, Any] = json.loads((self.parsed / "manifest.json").read_bytes())
         return parsed
 
+    def loaded_manifest(self) -> Manifest:
+        """Given this, dbt does not parse again when the variables change."""
+        manifest: Manifest = Manifest.from_msgpack((self.parsed / "partial_parse.msgpack").read_bytes())
+        manifest.build_flat_graph()  # type: ignore[no-untyped-call]
+        return manifest
+
     def run(
         self,
         engine: Engine,
@@ -72,11 +80,10 @@ class DbtProject:
             if event.info.name == "NodeStart":
                 on_start(event.data.node_info.node_name)
 
-        # Given the manifest, dbt does not parse again when the variables change.
-        manifest = Manifest.from_msgpack((self.parsed / "partial_parse.msgpack").read_bytes())
-        manifest.build_flat_graph()  # type: ignore[no-untyped-call]
-        runner, scratch = dbtRunner(manifest, [watch]), engine.database.folder / "dbt"
-        result = self._invoke(runner, [*command, "--no-write-json"], scratch, variables | engine.dbt_variables())
+        runner, scratch = dbtRunner(self.loaded_manifest(), [watch]), engine.database.folder / "dbt"
+        result = self.invoke(
+            runner, [*command, "--no-write-json", *SILENT], scratch, variables | engine.dbt_variables()
+        )
         if result.exception:
             if not isinstance(result.exception, Exception):
                 raise result.exception
@@ -91,13 +98,13 @@ class DbtProject:
             if node.status != "skipped"
         ]
 
-    def _invoke(
+    def invoke(
         self, runner: dbtRunner, command: list[str], scratch: Path, variables: dict[str, Any]
     ) -> dbtRunnerResult:
         paths = {"project-dir": DBT_PROJECT, "profiles-dir": DBT_PROJECT, "target-path": scratch, "log-path": scratch}
         options = [f"--{name}={path}" for name, path in paths.items()]
         options += [f"--target={self.target}"]
-        options += ["--no-send-anonymous-usage-stats", "--log-level=none", "--log-level-file=none"]
+        options += ["--no-send-anonymous-usage-stats"]
         # These are meant for the user's own dbt projects. DBT_EMPTY alone would build every model from no rows.
         with without_variables([name for name in os.environ if name.startswith("DBT_")]):
             try:

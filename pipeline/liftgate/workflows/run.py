@@ -31,6 +31,7 @@ from liftgate.tables.results import newest
 from liftgate.warehouse.building import build, is_built, store_plan
 from liftgate.warehouse.engines.choice import engine_of
 from liftgate.warehouse.plan import Plan, future_us
+from liftgate.warehouse.publishing.extracts import record_published
 from liftgate.warehouse.publishing.reader import newest_day
 from liftgate.warehouse.publishing.writer import publishing
 from liftgate.warehouse.requirements import require_own_invocations
@@ -169,6 +170,7 @@ class Run:
             append_records(self.folder, designs)
             append_records(self.folder, changes)
             append_records(self.folder, variants.newly_served)
+        record_published(self.engine, self.plan, self.results.problems)
         self._is_published = True
         return variants.warnings
 

@@ -68,6 +68,11 @@ def mark_published(folder: Folder, inputs: str, future_us: int) -> None:
     _path(folder).write_text(f"{whole_stamp(folder, inputs)} {future_us}")
 
 
+def unmark_published(folder: Folder) -> None:
+    """The next run then does its work even if nothing is new."""
+    _path(folder).unlink(missing_ok=True)
+
+
 def _path(folder: Folder) -> Path:
     return folder.state / "published.stamp"
 

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import date
-from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -159,25 +158,6 @@ def require_published(name: str, problems: Mapping[str, str | None]) -> None:
     if name not in (known := list(problems)):
         fix = f"{choices(name, known)} A new design needs `liftgate run` first."
         raise LiftgateError(f"No experiment named {name} is published. {fix}")
-
-
-@contextmanager
-def query_published(folder: Folder, query: str) -> Iterator[tuple[list[str], Iterator[tuple[Any, ...]]]]:
-    """The column names and the rows of a user's own query."""
-    with open_published(folder) as connection:
-        try:
-            if not connection.extract_statements(query):
-                raise LiftgateError('The query is empty. Try "from latest_decisions".')
-            connection.execute(query)
-            names = [column[0] for column in connection.description or ()]
-            yield names, chain.from_iterable(iter(lambda: connection.fetchmany(10_000), []))
-        except duckdb.Error as error:
-            if "name user_sums does not exist" in str(error):
-                raise LiftgateError(
-                    "Under `engine: spark`, user_sums stays in Spark's warehouse, as Parquet: in .liftgate/spark/"
-                    "user_sums, or in liftgate/user_sums below the spark.warehouse of liftgate.yaml."
-                ) from None
-            raise LiftgateError(f'{error}\nThe file is read-only here; "show tables" lists what it holds.') from None
 
 
 def newest_day(folder: Folder) -> date | None:

@@ -1,6 +1,7 @@
 """The query for `user_sums`, whose columns depend on the designs."""
 
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from liftgate.design.metrics import BUILT_IN_SUMS, Sum
@@ -20,8 +21,21 @@ class UserSums:
         self.types = dict.fromkeys(("experiment", "user_id", "arm"), "varchar")
         self.types |= {name: _type(Sum(name)) for name in BUILT_IN_SUMS}
 
-    def query(self, experiment: Experiment, analysis_id: int) -> str:
-        """Also adds the experiment's own columns to `types` and `comments`."""
+    def queries(self, experiments: Sequence[Experiment], analysis_ids: Mapping[str, int]) -> list[str]:
+        """One for each experiment. Also adds their own columns to `types` and `comments`."""
+        # Sums and dimensions choose their names first, so that no other column can take one from them.
+        selected = [self._sums_and_dimensions(experiment) for experiment in experiments]
+        first_exposure = self._column(
+            "first_exposure_at", "timestamp", "The time of the user's first exposure, in UTC."
+        )
+        queries = []
+        for experiment, own in zip(experiments, selected, strict=True):
+            columns = own | {first_exposure: "first_exposure_at"} | self._cuped_inputs(experiment)
+            named = ", ".join(f"{sql} as {self.engine.identifier(name)}" for name, sql in columns.items())
+            queries.append(f"select {named} from user_totals where analysis_id = {analysis_ids[experiment.name]}")
+        return queries
+
+    def _sums_and_dimensions(self, experiment: Experiment) -> dict[str, str]:
         design, engine = experiment.design, self.engine
         arms = " ".join(f"when {index} then {engine.literal(arm)}" for index, arm in enumerate(design.arms))
         columns = {
@@ -29,28 +43,41 @@ class UserSums:
             "user_id": "user_id",
             "arm": f"case arm_index {arms} end",
         }
-        measures = experiment.analysis.measures
-
-        def total(measure: Sum, sums: str = "measures") -> str:
-            value = engine.item_at(sums, measures.index(measure) + 1)
-            if not measure.logs <= self.logs_present:
-                return "null"
+        for measure in experiment.analysis.measures:
+            total = self._total(experiment, measure, "measures")
             if measure.kind == "cost_usd":
-                return f"case when {engine.item_at(sums, measures.index(UNPRICED_CALLS) + 1)} = 0 then {value} end"
-            return f"least({value}, 1)" if measure.counts_users else value
-
-        for measure in measures:
+                total = f"case when {self._item(experiment, UNPRICED_CALLS, 'measures')} = 0 then {total} end"
             if measure.events:
-                columns[self._column(measure.name, _type(measure), _describe(measure))] = total(measure)
+                columns[self._column(measure.name, _type(measure), _describe(measure))] = total
             elif measure.kind in BUILT_IN_SUMS:
-                columns[measure.kind] = total(measure)
+                columns[measure.kind] = total
         for dimension in design.dimensions:
             name = self._column(dimension, "varchar", f"{dimension} on the user's first exposure, if a dimension.")
             columns[name] = engine.item_at("attributes", attribute_position(engine.project, dimension))
-        return f"""
-            select {", ".join(f"{sql} as {engine.identifier(name)}" for name, sql in columns.items())}
-            from user_totals where analysis_id = {analysis_id}
-        """
+        return columns
+
+    def _cuped_inputs(self, experiment: Experiment) -> dict[str, str]:
+        """History is published only for the sums that a metric reads, because each column slows every run."""
+        columns = {}
+        metrics = experiment.design.metrics.values() if experiment.analysis.history else ()
+        for measure in sorted({part for metric in metrics for part in metric.sums or ()}):
+            meaning = _meaning(measure) if measure.events else f"The sum {measure.kind}"
+            comment = f"{meaning}, in the days that CUPED reads. Null where CUPED does not read it."
+            name = self._column(f"past_{measure.name}", _type(measure), comment)
+            columns[name] = self._total(experiment, measure, "past_measures")
+        for position, column in enumerate(experiment.design.cuped.columns, 1):
+            comment = f"{column} on the user's first exposure as a number, if a CUPED column."
+            columns[self._column(f"cuped_{column}", "double", comment)] = self.engine.item_at("covariates", position)
+        return columns
+
+    def _item(self, experiment: Experiment, measure: Sum, totals: str) -> str:
+        return self.engine.item_at(totals, experiment.analysis.measures.index(measure) + 1)
+
+    def _total(self, experiment: Experiment, measure: Sum, totals: str) -> str:
+        if not measure.logs <= self.logs_present:
+            return "null"
+        value = self._item(experiment, measure, totals)
+        return f"least({value}, 1)" if measure.counts_users else value
 
     def _column(self, wanted: str, type_: str, comment: str) -> str:
         """A name that needs no quotes, numbered when another column with another meaning has it."""
@@ -68,6 +95,10 @@ def _type(measure: Sum) -> str:
 
 
 def _describe(part: Sum) -> str:
+    return f"{_meaning(part)}. Null where no metric of the design uses it."
+
+
+def _meaning(part: Sum) -> str:
     meanings = {
         "count": "Outcomes with",
         "sum": "The summed value of outcomes with",
@@ -75,4 +106,4 @@ def _describe(part: Sum) -> str:
         "sessions_without": "Sessions without",
         "users_with": "1 if the user has",
     }
-    return f"{meanings[part.kind]} any event of {list(part.events)}. Null where no metric of the design uses it."
+    return f"{meanings[part.kind]} any event of {list(part.events)}"

@@ -46,7 +46,7 @@ def publishing(engine: Engine, plan: Plan, rows: Iterable[object]) -> Iterator[N
             connection.execute(f"attach {literal(str(draft))} as draft (storage_version 'v1.0.0')")
             _write_results(connection, plan, rows)
             sums, ids = UserSums(engine, logs_present(connection)), analysis_ids(connection, plan)
-            queries = [sums.query(experiment, ids[experiment.name]) for experiment in plan.experiments]
+            queries = sums.queries(plan.experiments, ids)
             with engine.publishing_user_sums(connection, sums.types, queries):
                 _finish(connection, _keep_earlier_rows(connection, plan.project) | sums.comments)
                 yield

@@ -1,0 +1,33 @@
+with
+logged_ids as (
+    select
+        session_key,
+        turn_key,
+        min(session_id) as session_id,
+        min(invocation_id) as invocation_id
+    from {{ ref('stg_exposures') }}
+    group by all
+)
+
+select
+    members.analysis_id,
+    members.arm_index,
+    members.user_id,
+    logged_ids.session_id,
+    logged_ids.invocation_id,
+    turns.day,
+    {{ as_timestamp('turns.ts_us') }} as started_at,
+    turns.latency_us / 1e3 as latency_ms,
+    turns.model_calls,
+    turns.tool_calls,
+    turns.tool_errors,
+    turns.input_tokens,
+    turns.output_tokens,
+    case when turns.unpriced_calls = 0 then turns.cost_usd end as cost_usd
+from {{ ref('fct_turns') }} as turns
+inner join {{ source('plan', 'analyses') }} as analyses
+    on turns.scope_id = analyses.scope_id and turns.day <= analyses.last_cutoff
+inner join {{ ref('dim_members') }} as members
+    on analyses.analysis_id = members.analysis_id and turns.user_key = members.user_key
+inner join logged_ids on turns.session_key = logged_ids.session_key and turns.turn_key = logged_ids.turn_key
+where turns.is_counted and members.arm_index is not null

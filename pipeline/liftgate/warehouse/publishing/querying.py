@@ -1,0 +1,52 @@
+"""Running a user's own query on the published tables."""
+
+import glob
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from liftgate.design.project import Folder
+from liftgate.errors import LiftgateError
+from liftgate.sql import literal
+from liftgate.warehouse.publishing.extracts import EXTRACTS
+from liftgate.warehouse.publishing.reader import open_published
+
+USER_SUMS_IN_SPARK = (
+    "Under `engine: spark`, user_sums stays in Spark's warehouse, as Parquet: in .liftgate/spark/user_sums, "
+    "or in liftgate/user_sums below the spark.warehouse of liftgate.yaml."
+)
+HINT = 'The file is read-only here; "show tables" lists what it holds. You can also query sessions, turns and trials.'
+
+
+@contextmanager
+def query_published(
+    folder: Folder, query: str, extract: Callable[[str], Path]
+) -> Iterator[tuple[list[str], Iterator[tuple[Any, ...]]]]:
+    """The column names and the rows. `extract` gives the file of each extract that the query reads."""
+    files: dict[str, Path] = {}
+    while True:
+        with open_published(folder) as connection:
+            try:
+                if not connection.extract_statements(query):
+                    raise LiftgateError('The query is empty. Try "from latest_decisions".')
+                for table, path in files.items():
+                    rows = f"read_parquet({literal(glob.escape(str(path)))}, hive_partitioning = false)"
+                    connection.execute(f"create temp view {table} as from {rows}")
+                connection.execute(query)
+                names = [column[0] for column in connection.description or ()]
+                yield names, chain.from_iterable(iter(lambda: connection.fetchmany(10_000), []))
+                return
+            except duckdb.Error as error:
+                found = re.match(r'Catalog Error: Table with name "?(\w+)"? does not exist', str(error))
+                missing = found[1].lower() if found else ""
+                if missing == "user_sums":
+                    raise LiftgateError(USER_SUMS_IN_SPARK) from None
+                if missing not in EXTRACTS or missing in files:
+                    raise LiftgateError(f"{error}\n{HINT}") from None
+        # This may wait for a run that publishes, so the published file is opened again afterwards.
+        files = {table: extract(table) for table in (missing, *files)}
