@@ -43,14 +43,12 @@ class UserSums:
             "user_id": "user_id",
             "arm": f"case arm_index {arms} end",
         }
-        for measure in experiment.analysis.measures:
+        for measure in (one for one in experiment.analysis.measures if one.events or one.kind in BUILT_IN_SUMS):
             total = self._total(experiment, measure, "measures")
             if measure.kind == "cost_usd":
                 total = f"case when {self._item(experiment, UNPRICED_CALLS, 'measures')} = 0 then {total} end"
-            if measure.events:
-                columns[self._column(measure.name, _type(measure), _describe(measure))] = total
-            elif measure.kind in BUILT_IN_SUMS:
-                columns[measure.kind] = total
+            name = self._column(measure.name, _type(measure), _describe(measure)) if measure.events else measure.kind
+            columns[name] = total
         for dimension in design.dimensions:
             name = self._column(dimension, "varchar", f"{dimension} on the user's first exposure, if a dimension.")
             columns[name] = engine.item_at("attributes", attribute_position(engine.project, dimension))

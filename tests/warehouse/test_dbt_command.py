@@ -1,0 +1,138 @@
+import json
+import shutil
+from pathlib import Path
+from random import Random
+
+import pytest
+
+from helpers.golden_sets import GoldenSet
+from helpers.projects import Project, assert_same_tables
+from helpers.random_logs import fill_at_random
+from helpers.scenarios import Scenario
+from liftgate.design.project import load_project
+from liftgate.warehouse import dbt_command
+from liftgate.warehouse.engines.choice import engine_of
+from liftgate.warehouse.working import DBT_PROJECT
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    """A project whose logs came in two runs, so that its tables were built in parts."""
+    project, s, g = Project(tmp_path_factory.mktemp("built")), Scenario("live"), GoldenSet("golden")
+    fill_at_random(s, Random(1))
+    s.designs["live"] |= {"dimensions": ["tenure"]}
+    g.design()
+    g.trials("v1", [1, 0, 1], tools=["search"])
+    g.trials("v2", [1, 1, 1], tokens=100)
+    later = {log: [row for row in rows if row["ts"] >= s.at(110)] for log, rows in s.logs.items()}
+    s.logs = {log: [row for row in rows if row["ts"] < s.at(110)] for log, rows in s.logs.items()}
+    g.write(s.write(project)).run("--as-of", s.day(4))
+    for log, rows in later.items():
+        project.write(f"logs/{log}/later.parquet", rows)
+    return project.run()
+
+
+@pytest.fixture
+def copy(built, tmp_path):
+    return Project(shutil.copytree(built.root, tmp_path / "copy"))
+
+
+def model_rows(project):
+    """Floats are rounded, because they are added up in no fixed order."""
+
+    def rounded(value):
+        if isinstance(value, list):
+            return list(map(rounded, value))
+        return float(f"{round(value, 9):.7g}") + 0 if isinstance(value, float) else value
+
+    engine = engine_of(load_project(project.folder))
+    tables = {
+        name: sorted(repr(rounded(list(row.values()))) for row in engine.rows(f"from {name}"))
+        for name in engine.model_tables()
+    }
+    engine.close()
+    return tables
+
+
+def test_a_plain_build_passes_and_changes_no_row(copy):
+    before, files = model_rows(copy), set(DBT_PROJECT.rglob("*"))
+    outcome = copy.command("dbt", "build")
+    assert outcome.code == 0, outcome.out
+    assert "ERROR=0 SKIP=0" in outcome.out
+    assert model_rows(copy) == before
+    assert set(DBT_PROJECT.rglob("*")) == files
+    assert copy.command("sql", "from sessions").code == 0
+
+
+def test_a_full_refresh_gives_the_rows_that_incremental_runs_gave(copy):
+    before = model_rows(copy)
+    assert all(before[name] for name in ("fct_turns", "fct_measures", "metric_moments", "quantile_summaries"))
+    # Each model is refreshed from tables that were just found equal, so this also covers each one alone.
+    assert copy.command("dbt", "run", "--full-refresh").code == 0
+    assert model_rows(copy) == before
+
+
+def test_a_full_refresh_of_one_model_leaves_no_rebuild_to_do(copy):
+    before = model_rows(copy)
+    outcome = copy.command("dbt", "run", "--full-refresh", "-s", "fct_measures")
+    assert "PASS=1 " in outcome.out
+    assert "build them all again" not in outcome.err
+    assert model_rows(copy) == before
+
+
+def test_a_run_after_empty_models_publishes_the_right_rows(built, copy):
+    outcome = copy.command("dbt", "run", "--full-refresh", "--empty", "-s", "user_totals")
+    assert "build them all again" in outcome.err
+    assert model_rows(copy)["user_totals"] == []
+    assert_same_tables(copy.run().tables(), built.tables())
+
+
+def test_a_command_that_is_cut_short_leaves_the_models_to_be_rebuilt(copy, monkeypatch):
+    def stop(*_):
+        raise OSError("stopped")
+
+    monkeypatch.setattr(dbt_command, "_invoke", stop)
+    assert copy.command("dbt", "run").code == 2
+    engine = engine_of(load_project(copy.folder))
+    assert engine.rows("select models from state.progress") == [{"models": None}]
+    engine.close()
+
+
+def test_an_inline_query_can_read(copy):
+    query = "select count(*) as users from {{ ref('user_totals') }}"
+    outcome = copy.command("dbt", "show", "-q", "--inline", query, "--output", "json")
+    assert json.loads(outcome.out)["show"] == [{"users": len(copy.rows("user_sums"))}]
+
+
+def test_an_operation_cannot_write(copy):
+    outcome = copy.command("dbt", "run-operation", "run_query", "--args", "{sql: delete from raw.outcomes}")
+    assert outcome.code == 1
+    assert "read-only" in outcome.out
+
+
+def test_the_docs_are_one_page_under_the_projects_state(copy):
+    page = Path(copy.command("dbt", "docs", "generate").err.split("browser: ")[1].strip())
+    assert page.is_relative_to(copy.folder.state)
+    assert "model.liftgate.sessions" in page.read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["biuld"], "biuld"),
+        (["run", "--nonsense"], "--nonsense"),
+        (["clean"], "own files"),
+        (["docs", "serve"], "docs generate"),
+        (["run", "--target-path=elsewhere"], "--target-path"),
+        (["run", "--vars", "[1"], "YAML mapping"),
+    ],
+)
+def test_a_mistake_is_named(built, arguments, cause):
+    outcome = built.command("dbt", *arguments)
+    assert outcome.code == 2
+    assert cause in outcome.err
+
+
+@pytest.mark.parametrize("options", [["--sample=3 days"], ["--vars", "{stale_days: []}"], ["--empty"], ["--defer"]])
+def test_an_option_that_may_change_rows_is_not_plain(options):
+    assert not dbt_command.DbtCommand.parse(["run", *options]).is_plain
