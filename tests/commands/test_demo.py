@@ -1,10 +1,13 @@
 import json
 import re
+import shlex
 from pathlib import Path
 
 import pytest
 
 from helpers.projects import Project, liftgate
+
+QUERIES = (Path(__file__).parents[2] / "docs/queries.md").read_text("utf-8")
 
 
 @pytest.fixture(scope="module")
@@ -89,7 +92,7 @@ def test_the_demo_refuses_a_folder_that_holds_something_else(project):
 
 
 def test_the_worked_queries(demo):
-    page = (Path(__file__).parents[2] / "docs/queries.md").read_text("utf-8")
+    page = QUERIES.partition("## Which conversations failed?")[0]
     outcomes = [demo.command("sql", query, "--format", "json") for query in re.findall(r"```sql\n(.*?)```", page, re.S)]
     today, guardrails, failing, settling, cuped, segments, top, changed, left_out = (
         json.loads(o.out) for o in outcomes
@@ -102,6 +105,44 @@ def test_the_worked_queries(demo):
     assert (len(segments), sum(row["users"] for row in segments)) == (6, 20_000)
     assert [0.02 < row["share_of_the_top_percent"] < 0.1 for row in top] == [True, True]
     assert changed == left_out == []
+
+
+def example(heading, language):
+    return re.search(f"## {re.escape(heading)}.*?```{language}\n(.*?)```", QUERIES, re.S)[1]
+
+
+def answer(demo, heading):
+    return json.loads(demo.command("sql", example(heading, "sql"), "--format", "json").out)
+
+
+def test_the_failed_conversations_are_those_that_the_rate_leaves_out(demo):
+    failed = [row for row in answer(demo, "Which conversations failed?") if row["arm"] == "control"]
+    sessions = sum(row.sessions for row in demo.rows("user_sums", experiment="triage_v2", arm="control"))
+    assert 1 - len(failed) / sessions == pytest.approx(demo.metric("triage_v2", "resolution_rate").control_value)
+
+
+def test_the_worked_p95_is_the_published_one(demo):
+    published = demo.metric("triage_v2", "p95_turn_latency")
+    worked = [row["p95_ms"] for row in answer(demo, "Where does the p95 come from?")]
+    assert worked == [published.control_value, published.treatment_value]
+
+
+def test_the_worked_cuped_estimate_is_the_published_one(demo):
+    published = demo.metric("triage_v2", "resolution_rate")
+    (worked,) = answer(demo, "Where does the CUPED estimate come from?")
+    assert published.diff != pytest.approx(published.raw_diff)
+    assert worked["raw_diff"] == pytest.approx(published.raw_diff, rel=1e-9)
+    assert worked["diff"] == pytest.approx(published.diff, rel=1e-9)
+
+
+def test_another_client_reads_the_sessions(demo, monkeypatch, capsys):
+    monkeypatch.chdir(demo.root)
+    assert liftgate(*shlex.split(example("Use another DuckDB client", "console"))[1:]).code == 0
+    client = {}
+    exec(example("Use another DuckDB client", "python"), client)
+    client["connection"].close()
+    sessions = sum(row.sessions for row in demo.rows("user_sums", experiment="triage_v2"))
+    assert f"('triage_v2', {sessions})" in capsys.readouterr().out
 
 
 def test_sql_prints_a_table_and_says_when_it_is_cut(demo):

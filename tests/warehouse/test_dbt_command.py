@@ -1,5 +1,6 @@
 import json
 import shutil
+from contextlib import closing
 from pathlib import Path
 from random import Random
 
@@ -38,20 +39,17 @@ def copy(built, tmp_path):
 
 
 def model_rows(project):
-    """Floats are rounded, because they are added up in no fixed order."""
+    with closing(engine_of(load_project(project.folder))) as engine:
+        return {name: engine.rows(f"from {name} order by all") for name in engine.model_tables()}
 
-    def rounded(value):
-        if isinstance(value, list):
-            return list(map(rounded, value))
-        return float(f"{round(value, 9):.7g}") + 0 if isinstance(value, float) else value
 
-    engine = engine_of(load_project(project.folder))
-    tables = {
-        name: sorted(repr(rounded(list(row.values()))) for row in engine.rows(f"from {name}"))
-        for name in engine.model_tables()
-    }
-    engine.close()
-    return tables
+def nearly(value):
+    """Floats are added up in no fixed order, so their last digits may differ."""
+    if isinstance(value, dict):
+        return {name: nearly(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return list(map(nearly, value))
+    return pytest.approx(value, rel=1e-9, abs=1e-9) if isinstance(value, float) else value
 
 
 def test_a_plain_build_passes_and_changes_no_row(copy):
@@ -59,7 +57,7 @@ def test_a_plain_build_passes_and_changes_no_row(copy):
     outcome = copy.command("dbt", "build")
     assert outcome.code == 0, outcome.out
     assert "ERROR=0 SKIP=0" in outcome.out
-    assert model_rows(copy) == before
+    assert model_rows(copy) == nearly(before)
     assert set(DBT_PROJECT.rglob("*")) == files
     assert copy.command("sql", "from sessions").code == 0
 
@@ -67,9 +65,9 @@ def test_a_plain_build_passes_and_changes_no_row(copy):
 def test_a_full_refresh_gives_the_rows_that_incremental_runs_gave(copy):
     before = model_rows(copy)
     assert all(before[name] for name in ("fct_turns", "fct_measures", "metric_moments", "quantile_summaries"))
-    # Each model is refreshed from tables that were just found equal, so this also covers each one alone.
+    # If every table stays the same, each was refreshed from unchanged inputs, as it would be alone.
     assert copy.command("dbt", "run", "--full-refresh").code == 0
-    assert model_rows(copy) == before
+    assert model_rows(copy) == nearly(before)
 
 
 def test_a_full_refresh_of_one_model_leaves_no_rebuild_to_do(copy):
@@ -77,7 +75,7 @@ def test_a_full_refresh_of_one_model_leaves_no_rebuild_to_do(copy):
     outcome = copy.command("dbt", "run", "--full-refresh", "-s", "fct_measures")
     assert "PASS=1 " in outcome.out
     assert "build them all again" not in outcome.err
-    assert model_rows(copy) == before
+    assert model_rows(copy) == nearly(before)
 
 
 def test_a_run_after_empty_models_publishes_the_right_rows(built, copy):
@@ -93,9 +91,8 @@ def test_a_command_that_is_cut_short_leaves_the_models_to_be_rebuilt(copy, monke
 
     monkeypatch.setattr(dbt_command, "_invoke", stop)
     assert copy.command("dbt", "run").code == 2
-    engine = engine_of(load_project(copy.folder))
-    assert engine.rows("select models from state.progress") == [{"models": None}]
-    engine.close()
+    with closing(engine_of(load_project(copy.folder))) as engine:
+        assert engine.rows("select models from state.progress") == [{"models": None}]
 
 
 def test_an_inline_query_can_read(copy):
