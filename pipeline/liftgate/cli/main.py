@@ -57,7 +57,7 @@ COMMANDS += [variants.variants, variants.approve, variants.decline, variants.rol
 COMMANDS += [shadow.shadow, forget.forget, forget.expire, schema.schema]
 for command in COMMANDS:
     app.command(command.__name__.rstrip("_"))(command)
-app.command(context_settings={"ignore_unknown_options": True})(dbt.dbt)
+app.command("dbt", context_settings={"ignore_unknown_options": True})(dbt.dbt)
 
 
 def main(arguments: list[str] | None = None) -> None:
