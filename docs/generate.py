@@ -1,11 +1,13 @@
-"""Writes the command reference and the designs' schema: `make docs`."""
+"""Writes the files that are generated from the code: `make docs`."""
 
 import io
+import json
 from contextlib import redirect_stdout
 from pathlib import Path
 
 from liftgate.cli.main import app
 from liftgate.design.schema import schema_text
+from liftgate.ingest.raw_tables import OWNERS, value_columns
 
 HEAD = """\
 # Commands
@@ -22,11 +24,24 @@ def help_of(*command: str) -> str:
     return f"```text\n{out.getvalue().strip()}\n```\n"
 
 
+def logged_columns_macro() -> str:
+    lines = "".join(f'        "{log}": {json.dumps(value_columns(log))},\n' for log in OWNERS)
+    return (
+        "{# `make docs` writes this from ingest/raw_tables.py. #}\n"
+        "{% macro logged_columns(log) %}\n    {{ return({\n" + lines + "    }[log]) }}\n{% endmacro %}\n"
+    )
+
+
 def pages() -> dict[str, str]:
+    """By path from this folder."""
     sections = [f"## liftgate {one.name}\n\n{help_of(str(one.name))}" for one in app.registered_commands]
-    return {"commands.md": "\n".join([HEAD, help_of(), *sections]), "design.schema.json": schema_text("design")}
+    return {
+        "commands.md": "\n".join([HEAD, help_of(), *sections]),
+        "design.schema.json": schema_text("design"),
+        "../dbt_project/macros/logged_columns.sql": logged_columns_macro(),
+    }
 
 
 if __name__ == "__main__":
     for name, text in pages().items():
-        Path(__file__).with_name(name).write_text(text, encoding="utf-8")
+        (Path(__file__).parent / name).write_text(text, encoding="utf-8")

@@ -1,13 +1,5 @@
 {# Few rows are delivered twice, so only those are sorted and stored. `owner` and row_key identify a row. #}
 
-{% macro logged_columns(log) %}
-    {{ return({
-        'model_calls': ['model_version', 'is_ok', 'input_tokens', 'cached_tokens', 'output_tokens', 'cost_usd'],
-        'tool_calls': ['is_ok', 'tool', 'arguments', 'status', 'effect'],
-        'outcomes': ['session_key', 'event', 'value'],
-    }[log]) }}
-{% endmacro %}
-
 {# The earliest copy wins. The other columns break ties, so that the order of arrival never matters. #}
 {% macro repeated_rows(log, owner) -%}
     with

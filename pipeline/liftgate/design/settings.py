@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from liftgate.design.fields import KeyProblem, Names, Prose, Section, Text, Zone, as_list, choices
+from liftgate.design.fields import KeyProblem, Names, Prose, Section, Text, Zone, as_list, choices, fold
 from liftgate.design.log_columns import LOG_COLUMNS, column_key
 from liftgate.design.stages import STAGE_NAMES, Stage
 
@@ -38,6 +38,11 @@ class Price(Section):
     cached_input: Rate | None = None
     output: Rate
 
+    @property
+    def rates(self) -> tuple[float, float, float]:
+        """For input, cached input and output. Cached input costs as much as other input unless it has a price."""
+        return self.input, self.input if self.cached_input is None else self.cached_input, self.output
+
 
 class LogSettings(Section):
     path: Annotated[tuple[Prose, ...], BeforeValidator(as_list)] = ()
@@ -49,6 +54,16 @@ class LogSettings(Section):
     timestamp_format: Text | None = None
     decimal_separator: Literal[".", ","] | None = None
     encoding: Literal["utf-8", "utf-16", "latin-1"] = "utf-8"
+
+    @property
+    def successes(self) -> tuple[str, ...]:
+        """The statuses that are no failure, in the form in which they are compared."""
+        return tuple(map(fold, ("ok", *self.ok_values)))
+
+    def is_ok(self, status: object) -> bool:
+        """A row without a status has succeeded."""
+        text = "" if status is None else str(status).strip()
+        return text in ("", *self.null_values) or fold(text) in self.successes
 
 
 def is_web_address(url: str) -> bool:
@@ -128,16 +143,27 @@ class Settings(Section):
                         raise KeyProblem(("logs", log, section, name), f"unknown column. Use {known[close[0]]}.")
         return self
 
+    # A budget needs a call's cost at once, so these three repeat stg_model_calls.sql. A test holds them together.
     def cost_of(self, call: Mapping[str, Any]) -> float | None:
-        """Of one row of model_calls, as the warehouse prices it. None when that is not known."""
+        """The whole cost of one row of model_calls, or None when it is not known."""
+        return None if call.get("cost_usd") is None and self.lacks_tokens(call) else self.logged_cost_of(call)
+
+    def lacks_tokens(self, call: Mapping[str, Any]) -> bool:
+        """A failed call need not log its tokens."""
+        is_ok = self.of_log("model_calls").is_ok(call.get("status"))
+        return is_ok and None in (call.get("input_tokens"), call.get("output_tokens"))
+
+    def logged_cost_of(self, call: Mapping[str, Any]) -> float | None:
+        """The logged cost, or else the cost of the logged tokens. None when those have no price."""
         if call.get("cost_usd") is not None:
             return float(call["cost_usd"])
-        price = self.prices.get(call.get("model_version") or "*", self.prices.get("*"))
-        given, cached, output = (call.get(f"{kind}_tokens") for kind in ("input", "cached", "output"))
-        if given is None or output is None or price is None:
-            return 0.0 if not given and not output and (call.get("status") or "ok") != "ok" else None
-        saved = (cached or 0) * (0 if price.cached_input is None else price.input - price.cached_input)
-        return float(given * price.input - saved + output * price.output) / 1e6
+        given, cached, output = (call.get(f"{kind}_tokens") or 0 for kind in ("input", "cached", "output"))
+        if not given + output:
+            return 0.0
+        if (price := self.prices.get(call.get("model_version") or "*", self.prices.get("*"))) is None:
+            return None
+        input_rate, cached_rate, output_rate = price.rates
+        return float((given - cached) * input_rate + cached * cached_rate + output * output_rate) / 1e6
 
     @property
     def remote_paths(self) -> list[str]:

@@ -8,13 +8,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from liftgate.decide.golden_sets.draws import draw_key, replay
-from liftgate.decide.golden_sets.evidence import Cases, CaseSums, GoldenSetEvidence
+from liftgate.decide.golden_sets.evidence import Cases, GoldenSetEvidence
 from liftgate.design.digests import digest
 from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.design.offline import SOFT_VIOLATIONS, Case
 from liftgate.design.variants import Variant
 from liftgate.evals.ledger import Row
 from liftgate.evals.runner import Job, Runner
+from liftgate.evals.trial_sums import trial_sums
 
 FEWEST_REPEATS = 10
 
@@ -46,7 +47,7 @@ async def run_sequential(
     while True:
         done = trials()
         draws: list[Cases] = [
-            {draw_key(n): _sums(runner, one) for (arm, n), one in done.items() if arm == variant.name}
+            {draw_key(n): trial_sums(runner, one) for (arm, n), one in done.items() if arm == variant.name}
             for variant in variants
         ]
         evidence = GoldenSetEvidence(draws, frozenset(LOG_COLUMNS), draws=draws)
@@ -97,29 +98,3 @@ def pair_variance(
     repeated = [np.var(list(own.values()), ddof=1) for own in scores.values() if len(own) > 1]
     # One more case, at its least steady, so that a steady past does not pass for certainty.
     return 2 * float(sum(repeated) + 0.25) / (len(repeated) + 1) if len(repeated) >= FEWEST_REPEATS else None
-
-
-def _sums(runner: Runner, trial: Row) -> CaseSums:
-    """What the warehouse will make of one trial."""
-    score, is_ok = runner.score(trial), trial["status"] == "ok"
-    models, tools = (runner.ledger.calls_of(log, trial) for log in ("model_calls", "tool_calls"))
-    costs = [runner.project.settings.cost_of(call) for call in models]
-    return CaseSums(
-        trials=1,
-        scored=score is not None,
-        passes=score is not None and score >= runner.design.pass_mark,
-        score=score or 0,
-        errors=not is_ok,
-        timed=1,
-        latency_ms=trial["latency_ms"],
-        model_calls=len(models),
-        without_calls=is_ok and not models,
-        failed_without_calls=not is_ok and not models,
-        calls_without_tokens=sum(None in (call.get("input_tokens"), call.get("output_tokens")) for call in models),
-        calls_without_cost=costs.count(None),
-        cost_usd=sum(cost or 0 for cost in costs),
-        tokens=sum((call.get("input_tokens") or 0) + (call.get("output_tokens") or 0) for call in models),
-        tool_calls=len(tools),
-        tool_errors=sum(str(call.get("status") or "ok").lower() != "ok" for call in tools),
-        draw_prior=trial["draw_prior"],
-    )

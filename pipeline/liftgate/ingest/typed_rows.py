@@ -3,12 +3,13 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from liftgate.design.fields import fold
 from liftgate.design.log_columns import LOG_COLUMNS, REQUIRED_COLUMNS, column_key
 from liftgate.design.settings import LogSettings
 from liftgate.ingest import values
+from liftgate.ingest.raw_tables import own_columns
 from liftgate.ingest.readers import Batch
 from liftgate.ingest.sources import Sources
+from liftgate.logs.hashing import salted_hash_sql
 from liftgate.logs.records import TURN
 from liftgate.sql import literal
 
@@ -81,31 +82,26 @@ class TypedRows:
         return f"case {whole} when problem is not null then {start} end"
 
     def _raw_columns(self, user_key: str) -> dict[str, str]:
-        session = {"user_key": user_key, "session_key": f"coalesce({_key('session_id')}, 0)"}
+        """A column is stored as it was logged, unless it is derived here."""
+        successes = ", ".join(map(literal, self.settings.successes))
+        derived = {
+            "user_key": user_key,
+            "session_key": f"coalesce({_key('session_id')}, 0)",
+            "invocation_key": _key("invocation_id"),
+            "is_ok": f"coalesce(status in ({successes}), true)",
+        }
         if self.log == "exposures":
-            return session | {
-                "session_id": "session_id",
-                "invocation_id": "invocation_id",
-                "invocation_key": _key("invocation_id"),
-                "experiment": "case when coalesce(arm, assigned_arm) is not null then experiment end",
-                "arm": "coalesce(arm, assigned_arm)",
-                "assigned_arm": "assigned_arm",
-                "attributes": self._attributes(),
-            }
-        if self.log == "outcomes":
-            return session | {"row_key": self._row_key("event_id"), "event": "event", "value": "value"}
-        owner = {"invocation_key": _key("invocation_id")}
-        if self.log == "scores":
-            return owner | {name: name for name in ("grader", "score", "rationale")}
-        successes = ", ".join(literal(fold(word)) for word in ("ok", *self.settings.ok_values))
-        owner["is_ok"] = f"coalesce(status in ({successes}), true)"
-        if self.log == "trials":
-            row_key = f"case when coalesce(trial, invocation_id) is not null then {self._row_key('null')} end"
-            return owner | {name: name for name in self.kinds if name != "ts"} | {"row_key": row_key}
-        call = owner | {"row_key": self._row_key("call_id")}
+            derived["experiment"] = "case when coalesce(arm, assigned_arm) is not null then experiment end"
+            derived["arm"] = "coalesce(arm, assigned_arm)"
+            derived["attributes"] = self._attributes()
+        elif self.log == "trials":
+            is_named = "coalesce(trial, invocation_id) is not null"
+            derived["row_key"] = f"case when {is_named} then {self._row_key('null')} end"
+        elif self.log != "scores":
+            derived["row_key"] = self._row_key("event_id" if self.log == "outcomes" else "call_id")
         if self.log == "tool_calls":
-            return call | {"tool": "tool", "status": "status", "effect": "effect", "arguments": self._arguments()}
-        return call | {name: name for name in self.kinds if name.endswith(("_version", "_tokens", "_usd"))}
+            derived["arguments"] = self._arguments()
+        return {name: derived.get(name, name) for name in own_columns(self.log)}
 
     def _typed(self) -> str:
         given, present, read, typed = [], [], [], []
@@ -143,7 +139,7 @@ class TypedRows:
             # Found apart, so that it stays a part of the row's key.
             marks.append(f"'{TURN}' || ({Sources(self.batch, self.settings).find(USER_HASH).sql})::varchar")
         kept = (
-            f"coalesce(sha256({literal(salt)} || {mark}) not in ({', '.join(own)}), true)"
+            f"coalesce({salted_hash_sql(salt, mark)} not in ({', '.join(own)}), true)"
             for salt, own in hashes.items()
             for mark in marks
         )

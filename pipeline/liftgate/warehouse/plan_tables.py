@@ -71,8 +71,7 @@ def write_plan(connection: Connection, plan: Plan, ids: Mapping[str | None, int]
 def _prices(plan: Plan) -> Rows:
     prices = plan.project.settings.prices
     for model, price in prices.items():
-        cached = price.input if price.cached_input is None else price.cached_input
-        yield "default_price" if model == "*" else "prices", (model, price.input, cached, price.output)
+        yield "default_price" if model == "*" else "prices", (model, *price.rates)
     if "*" not in prices:
         yield "default_price", ("*", None, None, None)
 

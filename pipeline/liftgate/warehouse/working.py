@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from liftgate.design.project import Project
 from liftgate.ingest.database import OFFLINE, out_of_room
+from liftgate.ingest.raw_tables import UNCOMPRESSED, create_raw_tables
 
 Connection = duckdb.DuckDBPyConnection
 
@@ -28,34 +29,12 @@ FORMAT_VERSION = 2
 The next run of every project then reads its logs again. A change to SCHEMA or to DuckDB's version does that by itself.
 """
 
-ROW = "file_id int, problem varchar, example varchar, ts_us bigint, slot int"
-# Ids and their keys are close to random, so compressing them would take most of a first run's reading and save little.
-ID, KEY = "varchar using compression uncompressed", "bigint using compression uncompressed"
 SCHEMA = f"""
 create schema raw;
 create schema plan;
 create schema state;
-create table raw.exposures (
-    {ROW}, user_key bigint, session_key {KEY}, session_id {ID}, invocation_key {KEY}, invocation_id {ID},
-    experiment varchar, arm varchar, assigned_arm varchar, attributes varchar[]
-);
-create table raw.model_calls (
-    {ROW}, invocation_key {KEY}, row_key {KEY}, is_ok boolean, model_version varchar,
-    input_tokens bigint, cached_tokens bigint, output_tokens bigint, cost_usd double
-);
-create table raw.tool_calls (
-    {ROW}, invocation_key {KEY}, row_key {KEY}, is_ok boolean, tool varchar, arguments double[],
-    status varchar, effect varchar
-);
-create table raw.outcomes ({ROW}, user_key bigint, row_key {KEY}, session_key {KEY}, event varchar, value double);
-create table raw.trials (
-    {ROW}, row_key bigint, experiment varchar, arm varchar, case_id varchar, trial varchar, invocation_id varchar,
-    invocation_key bigint, is_ok boolean, status varchar, score double, latency_ms double, input varchar,
-    expected_output varchar, output varchar, rationale varchar, variant_digest varchar, case_digest varchar,
-    draw bigint, draw_series varchar, draw_prior double, queue_ms double, saw_later_state double
-);
-create table raw.scores ({ROW}, invocation_key bigint, grader varchar, score double, rationale varchar);
-create table raw.users (user_key bigint, user_id {ID});
+{create_raw_tables()}
+create table raw.users (user_key bigint, user_id varchar {UNCOMPRESSED});
 create table raw.file_slots (log varchar, file_id int, slot int, problem varchar, row_count bigint, example varchar);
 create table state.files (
     log varchar, file_id int, label varchar, stamp varchar, checksum varchar, read_as varchar, columns varchar[]

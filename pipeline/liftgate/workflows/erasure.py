@@ -9,6 +9,7 @@ from liftgate.design.project import Project
 from liftgate.evals.ledger import Ledger
 from liftgate.logs.evaluations import runner_lock
 from liftgate.logs.files import find_files
+from liftgate.logs.hashing import salted_hash
 from liftgate.logs.locks import waiting_lock
 from liftgate.logs.records import Forgotten, append_records, read_records
 from liftgate.progress import Progress
@@ -16,7 +17,6 @@ from liftgate.report.html import remove_reports
 from liftgate.warehouse.engines.choice import engine_of
 from liftgate.warehouse.privacy.editing import remove_drafts
 from liftgate.warehouse.privacy.edits import Erasure
-from liftgate.warehouse.privacy.erasing import hashed
 from liftgate.warehouse.privacy.purging import purge
 from liftgate.warehouse.publishing.reader import wal_of
 
@@ -61,5 +61,5 @@ def erase(
 def _new_records(project: Project, values: list[str]) -> list[Forgotten]:
     known = read_records(project.folder, Forgotten)
     salt = known[0].salt if known else secrets.token_hex(16)
-    new = sorted({hashed(salt, value) for value in values} - {one.hash for one in known})
+    new = sorted({salted_hash(salt, value) for value in values} - {one.hash for one in known})
     return [Forgotten(datetime.now(UTC), "", salt, hash_) for hash_ in new]

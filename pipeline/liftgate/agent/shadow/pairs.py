@@ -1,6 +1,5 @@
 """Storing a shadow's pairs, but none of a user who has been forgotten."""
 
-import hashlib
 import threading
 import uuid
 from collections import defaultdict
@@ -14,6 +13,7 @@ from liftgate.agent.shadow.sampling import pair_key
 from liftgate.design.log_columns import CALL_COLUMNS
 from liftgate.design.project import Folder
 from liftgate.design.shadow import ShadowDesign
+from liftgate.logs.hashing import salted_hash
 from liftgate.logs.records import Forgotten, read_records, record_files
 
 MOST_WAITING_ROWS = 10_000
@@ -46,7 +46,7 @@ class ForgottenUsers:
                 user
                 for user in filter(None, user_ids)
                 for salt, hashes in self._hashes.items()
-                if hashlib.sha256(f"{salt}{user}".encode(errors="replace")).hexdigest() in hashes
+                if salted_hash(salt, user) in hashes
             }
 
 

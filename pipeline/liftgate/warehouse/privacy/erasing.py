@@ -1,6 +1,5 @@
 """What forgetting a user, and letting text expire, change in each log file."""
 
-import hashlib
 import json
 import secrets
 from collections.abc import Sequence
@@ -21,6 +20,7 @@ from liftgate.ingest.readers import blaming, read_batches
 from liftgate.ingest.sources import mapped_keys
 from liftgate.ingest.typed_rows import USER_HASH
 from liftgate.logs.files import find_files
+from liftgate.logs.hashing import salted_hash
 from liftgate.logs.records import TURN
 from liftgate.logs.values import as_id
 from liftgate.warehouse.privacy.editing import Dropped, EditableFile
@@ -38,10 +38,6 @@ RAW_TEXT = {
     "tool_calls": ("arguments",),
 }
 EXPIRED = "expired:"
-
-
-def hashed(salt: str, value: str) -> str:
-    return hashlib.sha256(f"{salt}{value}".encode()).hexdigest()
 
 
 def _places(mask: pa.ChunkedArray) -> list[int]:
@@ -145,7 +141,7 @@ def expiring(project: Project, before: date) -> Erasure:
     def mark(text: str) -> str:
         with suppress(ValueError, RecursionError):
             text = json.dumps(json.loads(text))
-        return EXPIRED + hashed(salt, text)[:16]
+        return EXPIRED + salted_hash(salt, text)[:16]
 
     def erase(file: EditableFile) -> Edit:
         query = f"select ts_us < {start_us} from {file.fields.with_time()} where malformed is null"

@@ -10,6 +10,7 @@ from liftgate.design.project import Project
 from liftgate.ingest.readers import Files, blaming, read_batches
 from liftgate.ingest.typed_rows import USER_HASH
 from liftgate.logs.files import LogFile, find_files
+from liftgate.logs.hashing import salted_hash_sql
 from liftgate.logs.records import TURN, Forgotten, read_records
 from liftgate.logs.values import as_id
 from liftgate.sql import literal
@@ -96,7 +97,7 @@ class Search:
         pairs = set[str]()
         # Rows of users who were forgotten before may have arrived since.
         if known := read_records(self.project.folder, Forgotten):
-            is_known = {name: f"sha256({literal(known[0].salt + TURN)} || {name}) in (from hashes)" for name in IDS}
+            is_known = {name: f"{salted_hash_sql(known[0].salt + TURN, name)} in (from hashes)" for name in IDS}
             of_turns = f"log not in ('exposures', 'outcomes') and {is_known['invocation_id']}"
             turns |= self._values("invocation_id", of_turns, hashes=(one.hash for one in known))
             pairs |= self._values("case_id", f"{IS_PAIR} and ({is_known['case_id']} or {is_known[USER_HASH]})")

@@ -1,0 +1,59 @@
+"""The columns of the raw tables. A column that is added to LOG_COLUMNS is stored with no change here."""
+
+from liftgate.design.log_columns import LOG_COLUMNS
+
+SQL_TYPES = {"text": "varchar", "name": "varchar", "number": "double", "count": "bigint"}
+EVERY_ROW = {"file_id": "int", "problem": "varchar", "example": "varchar", "ts_us": "bigint", "slot": "int"}
+DERIVED = {
+    "user_key": "bigint",
+    "session_key": "bigint",
+    "invocation_key": "bigint",
+    "row_key": "bigint",
+    "is_ok": "boolean",
+    "attributes": "varchar[]",
+    "arguments": "double[]",
+}
+# The rest of the logged columns follow these. The order breaks ties between copies of a row, so it must not change.
+LEADING = {
+    "exposures": ("user_key", "session_key", "invocation_key", "attributes"),
+    "model_calls": ("invocation_key", "row_key", "model_version", "is_ok"),
+    "tool_calls": ("invocation_key", "row_key", "is_ok", "tool", "arguments"),
+    "outcomes": ("user_key", "row_key", "session_key"),
+    "trials": ("row_key", "invocation_key", "is_ok"),
+    "scores": ("invocation_key",),
+}
+# To save space, these are stored only as the key or the flag that is derived from them.
+NOT_STORED = {
+    "exposures": ("user_id",),
+    "model_calls": ("invocation_id", "call_id", "status"),
+    "tool_calls": ("invocation_id", "call_id"),
+    "outcomes": ("user_id", "session_id", "event_id"),
+    "trials": (),
+    "scores": ("invocation_id",),
+}
+# Ids and their keys are close to random, so compressing them would take most of a first run's reading and save little.
+RANDOM = ("session_key", "session_id", "invocation_key", "invocation_id", "row_key")
+UNCOMPRESSED = "using compression uncompressed"
+# With row_key, this column identifies a row that may be delivered twice.
+OWNERS = {"model_calls": "invocation_key", "tool_calls": "invocation_key", "outcomes": "user_key"}
+
+
+def own_columns(log: str) -> dict[str, str]:
+    """The name and the SQL type of each column that the log's raw table has besides those of EVERY_ROW."""
+    left_out = ("ts", *NOT_STORED[log])
+    logged = {name: SQL_TYPES[kind] for name, kind in LOG_COLUMNS[log].items() if name not in left_out}
+    return {name: (DERIVED | logged)[name] for name in (*LEADING[log], *logged)}
+
+
+def value_columns(log: str) -> list[str]:
+    """The columns in which two copies of one row can differ, besides the time."""
+    return [name for name in own_columns(log) if name not in (OWNERS[log], "row_key")]
+
+
+def create_raw_tables() -> str:
+    statements = []
+    for log in LOG_COLUMNS:
+        types = EVERY_ROW | own_columns(log)
+        columns = (f"{name} {type_} {UNCOMPRESSED if name in RANDOM else ''}" for name, type_ in types.items())
+        statements.append(f"create table raw.{log} ({', '.join(columns)});")
+    return "\n".join(statements)
