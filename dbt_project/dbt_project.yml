@@ -28,6 +28,8 @@ models:
       +group: staging
       +materialized: view
       +tags: logs
+      stg_scores: { +tags: golden_sets }
+      stg_delivered_rows: { +tags: golden_sets }
       base_repeated_model_calls: &by_utc_day { +materialized: incremental, +partition_by: [utc_day], +tags: logs }
       base_repeated_tool_calls: *by_utc_day
       base_repeated_outcomes: *by_utc_day
@@ -70,6 +72,10 @@ models:
       sessions: &for_analysts { +materialized: view, +tags: analyses }
       turns: *for_analysts
       trials: { +materialized: view, +tags: golden_sets }
+      golden_sets:
+        +materialized: table
+        +tags: golden_sets
+        gradable_trials: { +materialized: view }
       log_days: { +materialized: table }
       backtest_pairs: &for_backtests { +materialized: view, +tags: backtests }
       backtest_latencies: *for_backtests

@@ -8,7 +8,7 @@
             bool_or(is_broken and is_hard) as breaks_hard,
             bool_or(is_broken and not is_hard) as breaks_soft,
             bool_or(is_unchecked and not is_hard) as misses_soft
-        from {{ ref('int_contract_checks') }}
+        from {{ ref('fct_contract_checks') }}
         group by all
     ),
 
@@ -17,7 +17,7 @@
         select
             *,
             abs(score - avg(score) over (partition by golden_set_id, arm_index, {{ unit }})) as distance
-        from {{ ref('int_trial_results') }}
+        from {{ ref('fct_trial_results') }}
         left join breaches using (trial_id)
         where {{ unit }} is not null
     ),

@@ -18,5 +18,5 @@ select
     results.expected_output,
     results.output,
     results.rationale
-from {{ ref('int_trial_results') }} as results
-inner join {{ ref('int_trials') }} as logged on results.trial_id = logged.trial_id
+from {{ ref('fct_trial_results') }} as results
+inner join {{ ref('fct_trials') }} as logged on results.trial_id = logged.trial_id

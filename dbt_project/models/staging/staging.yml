@@ -12,6 +12,10 @@ models:
     description: One row per outcome.
   - name: stg_trials
     description: One row per trial as delivered. An unusable one has a `problem`.
+  - name: stg_scores
+    description: One row per usable score as delivered.
+  - name: stg_delivered_rows
+    description: One row per model call, tool call and score as delivered. An unusable one has a `problem`.
   - name: stg_users
     description: One row per user, with the key that stands for their id.
   - name: stg_file_slots

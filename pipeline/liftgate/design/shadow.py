@@ -28,6 +28,10 @@ def _as_tool(value: Any) -> Any:
     return {"effect": value} if isinstance(value, str) else value
 
 
+HARNESS = "harness:"
+"""The start of the `case_digest` of a shadow's trials."""
+
+
 class Tool(Section):
     effect: Literal["read", "write", "escalate"]
     live: Function | None = None
@@ -80,7 +84,7 @@ class ShadowDesign(OfflineDesign):
     @property
     def harness(self) -> str:
         """The candidate, and what it is given. Pairs that were run under another do not count."""
-        return "harness:" + digest(
+        return HARNESS + digest(
             self.candidate_digest, self.agent, sorted(self.fields), self.model_dump(include={"tools"})
         )
 

@@ -34,7 +34,7 @@ def read_golden_sets(
         connection.execute("select golden_set_id, min(problem) from plan.output_breaches group by all").fetchall()
     )
     paths = [(str(turn.invocation_key), tuple(turn.trace.tools)) for turn in turns]
-    production = Reach(marts.typed("seen_steps", None, Step), paths)
+    production = Reach(marts.typed("step_counts", None, Step), paths)
     found = []
     for id_, golden_set in enumerate(golden_sets):
         arms: list[Cases] = [{} for _ in golden_set.design.logged_arms]
@@ -51,9 +51,9 @@ def read_golden_sets(
         counts = marts.rows("trial_counts", id_)
         unusable = [row for row in marts.rows("unusable_counts", id_) if row["unusable"]]
         reach = Reach(
-            marts.typed("seen_steps", id_, Step),
+            marts.typed("step_counts", id_, Step),
             [(row["case_id"], tuple(row["tools"] or ())) for row in marts.rows("golden_set_paths", id_)],
-            {row["name"]: (row["lowest"], row["highest"]) for row in marts.rows("boundary_reach", id_)},
+            {row["name"]: (row["lowest"], row["highest"]) for row in marts.rows("boundary_ranges", id_)},
         )
         found.append(
             GoldenSetEvidence(
@@ -79,7 +79,5 @@ def read_answers(engine: Engine, golden_set_id: int) -> list[dict[str, Any]]:
     """The trials that count and can be graded, with the graders that have scored each."""
     return engine.rows(
         f"""select invocation_id, 'ok' as status, arm, case_id, input, expected_output, output, graders
-        from int_trials left join (
-            select trial_id, array_agg(grader) as graders from int_grades where score is not null group by all
-        ) using (trial_id) where golden_set_id = {golden_set_id} and is_ok order by trial_id""",
+        from gradable_trials where golden_set_id = {golden_set_id} order by trial_id""",
     )

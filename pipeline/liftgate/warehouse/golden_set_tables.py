@@ -8,13 +8,13 @@ from liftgate.design.calendar import ONE_DAY, midnight_us
 from liftgate.design.fields import fold
 from liftgate.design.plan import GoldenSet
 from liftgate.design.project import Project
-from liftgate.design.shadow import ShadowDesign
+from liftgate.design.shadow import HARNESS, ShadowDesign
 
 OWN_SCORE = "trials.score"
 TABLES = {
     "golden_sets": """golden_set_id int, logged_as varchar, from_us bigint, until_us bigint, pass_mark double,
         max_score double, grader varchar, trusted_grader varchar, has_cases boolean,
-        is_sequential boolean, harness varchar, future_us bigint""",
+        is_sequential boolean, harness varchar, any_harness varchar, future_us bigint""",
     "golden_set_arms": "golden_set_id int, arm_index int, arm varchar",
     "golden_set_cases": "golden_set_id int, case_id varchar",
     "contracts": """golden_set_id int, contract_index int, is_hard boolean, reads_tools boolean, reads_output boolean,
@@ -45,6 +45,7 @@ def golden_set_rows(
                 golden_set.cases is not None,
                 design.analysis == "sequential",
                 design.harness if isinstance(design, ShadowDesign) else None,
+                f"{HARNESS}%",
                 future_us,
             ),
         )

@@ -11,7 +11,7 @@ from liftgate.warehouse.engines.choice import engine_of
 from liftgate.warehouse.publishing.extracts import extract_path, is_as_published, write_extract
 from liftgate.workflows.stamps import unmark_published
 
-SPARK_MODELS = {"sessions": "fct_sessions", "turns": "fct_turns", "trials": "int_trial_results"}
+SPARK_MODELS = {"sessions": "fct_sessions", "turns": "fct_turns", "trials": "fct_trial_results"}
 
 
 def extract(folder: Folder, table: str, progress: Progress) -> Path:

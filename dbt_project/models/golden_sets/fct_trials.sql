@@ -3,26 +3,27 @@ with
 delivered as (
     select
         trials.*,
-        golden_sets.golden_set_id,
-        golden_sets.is_sequential,
-        golden_sets.from_us is not null and trials.status in ('shed', 'expired') as was_not_run,
+        designs.golden_set_id,
+        designs.is_sequential,
+        designs.from_us is not null and trials.status in ('shed', 'expired') as was_not_run,
         arms.arm_index
-    from {{ source('raw', 'trials') }} as trials
-    inner join {{ source('plan', 'golden_sets') }} as golden_sets
-        on trials.experiment = golden_sets.logged_as and trials.ts_us < coalesce(golden_sets.until_us, trials.ts_us + 1)
-    inner join {{ source('plan', 'golden_set_arms') }} as arms on golden_sets.golden_set_id = arms.golden_set_id and trials.arm = arms.arm
+    from {{ ref('stg_trials') }} as trials
+    inner join {{ source('plan', 'golden_sets') }} as designs
+        on trials.experiment = designs.logged_as and trials.ts_us < coalesce(designs.until_us, trials.ts_us + 1)
+    inner join {{ source('plan', 'golden_set_arms') }} as arms
+        on designs.golden_set_id = arms.golden_set_id and trials.arm = arms.arm
     left join {{ source('plan', 'golden_set_cases') }} as cases
-        on golden_sets.golden_set_id = cases.golden_set_id and trials.case_id = cases.case_id
+        on designs.golden_set_id = cases.golden_set_id and trials.case_id = cases.case_id
     where
         trials.problem is null
-        and trials.ts_us < golden_sets.future_us
-        and trials.ts_us >= coalesce(golden_sets.from_us, 0)
+        and trials.ts_us < designs.future_us
+        and trials.ts_us >= coalesce(designs.from_us, 0)
         -- A shadow's pairs from before its candidate, tools or fields were changed.
-        and not coalesce(trials.case_digest like 'harness:%' and trials.case_digest != golden_sets.harness, false)
-        and (cases.case_id is not null or not golden_sets.has_cases)
+        and not coalesce(trials.case_digest like designs.any_harness and trials.case_digest != designs.harness, false)
+        and (cases.case_id is not null or not designs.has_cases)
     qualify
         trials.row_key is null
-        or row_number() over (partition by golden_sets.golden_set_id, trials.row_key order by trials.file_id) = 1
+        or row_number() over (partition by designs.golden_set_id, trials.row_key order by trials.file_id) = 1
 ),
 
 with_newest as (

@@ -16,7 +16,7 @@ measured as (
             when 'input_length' then length(trials.input)
             when 'output_length' then length(trials.output)
         end as value
-    from {{ ref('int_trial_results') }} as trials
+    from {{ ref('fct_trial_results') }} as trials
     inner join boundaries on trials.golden_set_id = boundaries.golden_set_id
     union all
     select
@@ -24,8 +24,9 @@ measured as (
         boundaries.name,
         {{ item_at('calls.arguments', 'boundaries.position') }} as value
     from {{ ref('stg_tool_calls') }} as calls
-    inner join {{ ref('int_trials') }} as trials on calls.invocation_key = trials.invocation_key
-    inner join boundaries on trials.golden_set_id = boundaries.golden_set_id and {{ folded('calls.tool') }} = boundaries.tool
+    inner join {{ ref('fct_trials') }} as trials on calls.invocation_key = trials.invocation_key
+    inner join boundaries
+        on trials.golden_set_id = boundaries.golden_set_id and {{ folded('calls.tool') }} = boundaries.tool
 )
 
 select

@@ -10,9 +10,9 @@ trials as (
             or avg(case when is_ok then sign(tool_calls + model_calls) end) over arm >= 0.5
         )
         and (sum(tool_calls) over arm > 0 or sum(tool_calls) over (partition by golden_set_id) = 0)
-        and exists (select 1 from {{ source('raw', 'tool_calls') }}) as is_traced,
+        and exists (select 1 from {{ ref('stg_delivered_rows') }} where log = 'tool_calls') as is_traced,
         output is not null or avg(case when is_ok then (output is not null)::int end) over arm >= 0.5 as has_outputs
-    from {{ ref('int_trial_results') }}
+    from {{ ref('fct_trial_results') }}
     window arm as (partition by golden_set_id, arm_index)
 ),
 
@@ -30,8 +30,8 @@ tool_rules as (
         bool_or(used.first_us = earlier.first_us) as is_tied
     from trials
     inner join {{ source('plan', 'contract_tools') }} as rules on trials.golden_set_id = rules.golden_set_id
-    left join {{ ref('int_trial_tools') }} as used on trials.trial_id = used.trial_id and rules.tool = used.tool
-    left join {{ ref('int_trial_tools') }} as earlier
+    left join {{ ref('fct_trial_tools') }} as used on trials.trial_id = used.trial_id and rules.tool = used.tool
+    left join {{ ref('fct_trial_tools') }} as earlier
         on trials.trial_id = earlier.trial_id and rules.earlier_tool = earlier.tool
     group by all
 )

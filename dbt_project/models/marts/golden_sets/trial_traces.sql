@@ -2,7 +2,7 @@ with
 
 -- Whole cases in a random order, so that arms can be permuted within them.
 trials as (
-    select * from {{ ref('int_trial_results') }}
+    select * from {{ ref('fct_trial_results') }}
     qualify row_number() over (partition by golden_set_id, arm_index, case_id order by trial_id) <= 50
 )
 

@@ -6,8 +6,8 @@ select
     grades.score,
     trials.trusted_score,
     count(*) as trials
-from {{ ref('int_grades') }} as grades
-inner join {{ ref('int_trial_results') }} as trials on grades.trial_id = trials.trial_id
+from {{ ref('fct_grades') }} as grades
+inner join {{ ref('fct_trial_results') }} as trials on grades.trial_id = trials.trial_id
 where
     trials.trusted_score is not null
     and not grades.is_trusted

@@ -6,5 +6,5 @@ select
     count_if(is_broken)::bigint as violations,
     count_if(is_unchecked and not is_broken)::bigint as unchecked,
     min(case when is_broken then case_id end) as example_case
-from {{ ref('int_contract_checks') }}
+from {{ ref('fct_contract_checks') }}
 group by all

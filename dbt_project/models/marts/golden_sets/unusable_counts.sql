@@ -3,21 +3,18 @@
 {% set object_start %}'(^|[^: ]) *[{] *("|$)'{% endset %}
 
 with
-golden_sets as (
+designs as (
     select * from {{ source('plan', 'golden_sets') }}
 ),
 
 logged as (
-    {% for log in ['model_calls', 'tool_calls', 'scores'] %}
-    select '{{ log }}' as log, file_id, invocation_key, problem, example from {{ source('raw', log) }}
-    {{ 'union all' if not loop.last }}
-    {% endfor %}
+    select * from {{ ref('stg_delivered_rows') }}
 ),
 
 own as (
     select trials.golden_set_id, logged.*
     from logged
-    inner join {{ ref('int_trials') }} as trials on logged.invocation_key = trials.invocation_key
+    inner join {{ ref('fct_trials') }} as trials on logged.invocation_key = trials.invocation_key
 ),
 
 files as (
@@ -28,7 +25,7 @@ files as (
         count(*) - count(invocation_key) as nameless
     from logged
     where file_id in (
-        select slots.file_id from {{ source('raw', 'file_slots') }} as slots
+        select slots.file_id from {{ ref('stg_file_slots') }} as slots
         where slots.problem is not null
     )
     group by all
@@ -55,7 +52,7 @@ nameless as (
 
 id_tokens as (
     select golden_set_id, invocation_id, {{ each_match('invocation_id', token) }} as token
-    from {{ ref('int_trials') }}
+    from {{ ref('fct_trials') }}
     where exists (select 1 from nameless)
 ),
 
@@ -80,23 +77,23 @@ naming as (
 
 -- Each of these is a number of rows of one file that name no run, yet may be a trial's.
 suspects as (
-    select golden_sets.golden_set_id, files.log, files.file_id, files.nameless as row_count
+    select designs.golden_set_id, files.log, files.file_id, files.nameless as row_count
     from files
-    cross join golden_sets
+    cross join designs
     where
         files.named = 0
         or exists (
             select 1 from own
-            where own.golden_set_id = golden_sets.golden_set_id and own.file_id = files.file_id
+            where own.golden_set_id = designs.golden_set_id and own.file_id = files.file_id
         )
     union all
     select golden_set_id, log, file_id, sum(row_count) as row_count
     from (
         select golden_set_id, log, file_id, row_count from naming
         union all
-        select golden_sets.golden_set_id, nameless.log, nameless.file_id, nameless.row_count
+        select designs.golden_set_id, nameless.log, nameless.file_id, nameless.row_count
         from nameless
-        cross join golden_sets
+        cross join designs
         where nameless.may_hide_an_id
     ) as by_text
     group by all

@@ -1,11 +1,11 @@
 with
 
 trials as (
-    select * from {{ ref('int_trials') }}
+    select * from {{ ref('fct_trials') }}
 ),
 
 grades as (
-    select * from {{ ref('int_grades') }}
+    select * from {{ ref('fct_grades') }}
 ),
 
 {{ trace_steps('trials') }}
@@ -40,9 +40,9 @@ select
     case when trials.is_ok then chosen.score else 0 end as score,
     coalesce(chosen.is_out_of_range, false) as is_out_of_range,
     case when trials.is_ok then chosen.rationale else concat_ws(': ', trials.status, trials.rationale) end as rationale,
-    golden_sets.pass_mark
+    designs.pass_mark
 from trials
-inner join {{ source('plan', 'golden_sets') }} as golden_sets on trials.golden_set_id = golden_sets.golden_set_id
+inner join {{ source('plan', 'golden_sets') }} as designs on trials.golden_set_id = designs.golden_set_id
 left join grades as chosen on trials.trial_id = chosen.trial_id and chosen.is_chosen
 left join grades as trusted on trials.trial_id = trusted.trial_id and trusted.is_trusted
 left join tool_traces on trials.invocation_key = tool_traces.invocation_key

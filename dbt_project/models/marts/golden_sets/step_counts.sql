@@ -14,7 +14,7 @@ select
     calls.is_ok,
     count(*) as calls
 from calls
-inner join {{ ref('int_trials') }} as trials on calls.invocation_key = trials.invocation_key
+inner join {{ ref('fct_trials') }} as trials on calls.invocation_key = trials.invocation_key
 group by all
 union all
 select
@@ -29,7 +29,7 @@ where
         select exposures.invocation_key from {{ ref('stg_exposures') }} as exposures
         where exposures.slot >= (
             select max(newest.slot) - 28 * 96 from {{ ref('stg_exposures') }} as newest
-            where newest.ts_us < (select min(golden_sets.future_us) from {{ source('plan', 'golden_sets') }} as golden_sets)
+            where newest.ts_us < (select min(designs.future_us) from {{ source('plan', 'golden_sets') }} as designs)
         )
     )
 group by all

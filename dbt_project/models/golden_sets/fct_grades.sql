@@ -1,0 +1,37 @@
+with
+
+trials as (
+    select * from {{ ref('fct_trials') }}
+    where is_ok
+),
+
+given as (
+    select golden_set_id, trial_id, 'trials.score' as grader, ts_us, score, rationale
+    from trials
+    union all
+    select trials.golden_set_id, trials.trial_id, scores.grader, scores.ts_us, scores.score, scores.rationale
+    from {{ ref('stg_scores') }} as scores
+    inner join trials on scores.invocation_key = trials.invocation_key
+    inner join {{ source('plan', 'golden_sets') }} as designs on trials.golden_set_id = designs.golden_set_id
+    where scores.ts_us < designs.future_us
+),
+
+scaled as (
+    select
+        given.golden_set_id,
+        given.trial_id,
+        given.grader,
+        given.ts_us,
+        given.rationale,
+        case when given.score between 0 and designs.max_score then given.score / designs.max_score end as score,
+        coalesce(given.score not between 0 and designs.max_score, false) as is_out_of_range,
+        given.grader = designs.grader as is_chosen,
+        coalesce(given.grader = designs.trusted_grader, false) as is_trusted
+    from given
+    inner join {{ source('plan', 'golden_sets') }} as designs on given.golden_set_id = designs.golden_set_id
+)
+
+select * from scaled
+qualify row_number() over (
+    partition by trial_id, grader order by ts_us desc, score asc nulls last, rationale asc nulls last
+) = 1

@@ -1,0 +1,3 @@
+select invocation_key, ts_us, grader, score, rationale
+from {{ source('raw', 'scores') }}
+where problem is null
