@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from liftgate.decide.live.evidence import EVERYONE, Look, ModelDay
-from liftgate.decide.live.health.logs import unjoined
+from liftgate.decide.live.joins import unjoined
 from liftgate.decide.wording import counted, listed, number, percent
 from liftgate.design.metrics import Metric
 from liftgate.stats.comparison import Comparison

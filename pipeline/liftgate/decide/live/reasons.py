@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from liftgate.decide import wording
 from liftgate.decide.live.evidence import Look
-from liftgate.decide.live.health.arms import no_users
+from liftgate.decide.live.joins import no_users
 from liftgate.decide.live.outlook import outlook
 from liftgate.decide.rule import Ruling
 from liftgate.decide.wording import counted, listed

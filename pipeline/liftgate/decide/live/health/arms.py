@@ -6,8 +6,8 @@ from datetime import date
 
 from liftgate.decide.live.evidence import Look
 from liftgate.decide.live.health.srm_diagnosis import diagnosis
+from liftgate.decide.live.joins import no_users
 from liftgate.decide.wording import counted, listed, p_value, percent
-from liftgate.design.fields import fold
 from liftgate.stats.counts import independence, sample_ratio
 from liftgate.tables.results import Finding, Status
 
@@ -32,20 +32,6 @@ def srm(look: Look) -> Finding:
     if look.as_of < design.end and p >= design.srm_alpha / 10:
         return Finding("hold", p, f"{found} This may still be chance: check the logging, and look again tomorrow.")
     return Finding("fail", p, f"{found} {diagnosis(look)}")
-
-
-def no_users(look: Look) -> str:
-    design = look.design
-    if look.enrolments:
-        return f"No user is in {listed(design.arms)}. Check the names under `arms`."
-    if fold(design.logged_as) in look.evidence.logged_experiments:
-        period = f"{design.start} to {min(look.as_of, design.end)}"
-        return f"The exposures of {design.logged_as} lie outside {period}. Check `start` and `end`."
-    names = listed(look.evidence.logged_experiments) or "none"
-    return (
-        f"No exposure since {design.start} names the experiment {design.logged_as} (the logs name {names}). "
-        "Check `logged_as`, `start` and the exposures log."
-    )
 
 
 def crossover(look: Look) -> Finding:

@@ -4,9 +4,9 @@ import math
 import statistics
 from collections.abc import Iterator, Mapping
 
-from liftgate.decide.live.evidence import LogDay, Look
-from liftgate.decide.live.health.arms import no_users
-from liftgate.decide.wording import counted, listed, percent
+from liftgate.decide.live.evidence import Look
+from liftgate.decide.live.joins import days_so_far, unjoined
+from liftgate.decide.wording import listed, percent
 from liftgate.design.metrics import UNANSWERED_TURN
 from liftgate.tables.results import Finding
 
@@ -16,35 +16,6 @@ FEWEST_ROWS_DUE = 20
 RECENT_DAYS = 7
 # A log usually has daily rows when it had some on this share of at least two earlier days.
 DAILY_SHARE = 0.8
-JOIN_KEYS = {"model_calls": "invocation_id", "tool_calls": "invocation_id", "outcomes": "user_id and session_id"}
-
-
-def _days_so_far(look: Look, log: str) -> dict[int, LogDay]:
-    """By day, those before `start` included and the excluded ones left out."""
-    return {
-        row.day: row
-        for row in look.evidence.log_days
-        if row.log == log
-        and row.day is not None
-        and row.day <= look.day
-        and look.design.calendar.date_of(row.day) not in look.design.excluded_days
-    }
-
-
-def unjoined(look: Look, log: str) -> str | None:
-    """Why a log cannot be used, if it cannot."""
-    if log not in look.evidence.logs_present:
-        fix = f"check logs.{log}.path in liftgate.yaml, or drop the metrics that read it."
-        return f"The {log} log is absent. Put its files in logs/{log}, {fix}"
-    if log not in JOIN_KEYS:
-        return None
-    rows = sum(row.distinct_rows for day, row in _days_so_far(look, log).items() if day >= 0)
-    first_us = look.evidence.first_joins_us.get(log)
-    if not rows or (first_us is not None and first_us < look.design.calendar.ends_us(look.as_of)):
-        return None
-    fix = f"Both need the same {JOIN_KEYS[log]}; map other names under logs.LOG.columns in liftgate.yaml."
-    fix = fix if look.enrolments else no_users(look)
-    return f"The {log} log has {counted(rows, 'row')} in the period, and none joins an exposure of this test. {fix}"
 
 
 def join_rate(look: Look) -> Finding:
@@ -73,7 +44,7 @@ def _valueless_sums(look: Look) -> Iterator[str]:
 def rejected_rows(look: Look) -> Finding:
     shares = {}
     for log in look.design.needed_logs:
-        rows = [row for day, row in _days_so_far(look, log).items() if day >= 0]
+        rows = [row for day, row in days_so_far(look, log).items() if day >= 0]
         rows += [row for row in look.evidence.log_days if row.log == log and row.day is None]
         if unusable := sum(row.unusable_rows for row in rows):
             shares[log] = unusable / sum(row.delivered_rows for row in rows)
@@ -93,7 +64,7 @@ def unusable_rows(shares: Mapping[str, float]) -> Finding:
 
 def log_gaps(look: Look) -> Finding:
     volumes = {
-        log: {day: row.distinct_rows for day, row in _days_so_far(look, log).items() if row.distinct_rows}
+        log: {day: row.distinct_rows for day, row in days_so_far(look, log).items() if row.distinct_rows}
         for log in look.design.needed_logs
     }
     gaps = {log: days for log, rows in volumes.items() if (days := _gap_days(rows, volumes["exposures"]))}
