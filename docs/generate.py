@@ -8,6 +8,7 @@ from pathlib import Path
 from liftgate.cli.main import app
 from liftgate.design.schema import schema_text
 from liftgate.ingest.raw_tables import OWNERS, value_columns
+from liftgate.warehouse.publishing.comments import COMMENTS
 
 HEAD = """\
 # Commands
@@ -32,12 +33,23 @@ def logged_columns_macro() -> str:
     )
 
 
+def tables_page() -> str:
+    """The text above the reference is written by hand."""
+    written = Path(__file__).with_name("tables.md").read_text(encoding="utf-8").partition("## Reference\n")[0]
+    parts = [f"{written}## Reference\n\n`make docs` writes this section from the descriptions in the code.\n"]
+    for table, (description, columns) in sorted(COMMENTS.items()):
+        rows = "".join(f"| `{column}` | {text} |\n" for column, text in columns.items())
+        parts.append(f"### The table {table}\n\n{description}\n\n| Column | Meaning |\n|---|---|\n{rows}")
+    return "\n".join(parts)
+
+
 def pages() -> dict[str, str]:
     """By path from this folder."""
     sections = [f"## liftgate {one.name}\n\n{help_of(str(one.name))}" for one in app.registered_commands]
     return {
         "commands.md": "\n".join([HEAD, help_of(), *sections]),
         "design.schema.json": schema_text("design"),
+        "tables.md": tables_page(),
         "../dbt_project/macros/logged_columns.sql": logged_columns_macro(),
     }
 

@@ -14,32 +14,59 @@ WEIGHTIEST_FIRST = ("reject", "ship", "collecting", "inconclusive", "invalid", N
 
 @dataclass(frozen=True)
 class VariantEvidence:
+    """One row per version of a variant and treatment arm that has its digest, or else its name."""
+
     variant: str
+    """The file's name."""
     digest: str
+    """Of its content."""
     stage: str
+    """golden_set, shadow or live."""
     experiment: str
+    """The experiment: its design file's name."""
     arm: str
+    """The arm that ran or served it."""
     baseline: str | None
+    """The variant that it was compared with, where that is known."""
     as_of: date | None
+    """The day of the newest decision."""
     decision: str
+    """That decision, or not run."""
     reason: str
+    """Its reason, or how to run it."""
     discounted: str | None
-    """Why it does not count for this version, if it does not."""
+    """Why it does not count for this version. Null when it counts."""
 
 
 @dataclass(frozen=True)
 class VariantStatus:
+    """One row per version of a variant: how far it has come."""
+
     agent: str
+    """The variant file's `agent`, or default."""
     variant: str
+    """The file's name."""
     digest: str
+    """Of its content."""
     status: str
+    """CANDIDATE, ACTIVE or ARCHIVED."""
     is_current: bool
+    """Whether its file still has this content."""
     golden_set: str
+    """Of its golden sets: the first of reject, ship, collecting, inconclusive, invalid and not run that any says, or
+    missing."""
     shadow: str
+    """Of its shadows: the first of reject, ship, collecting, inconclusive, invalid and not run that any says, or
+    missing."""
     live: str
+    """Of its live tests: the first of reject, ship, collecting, inconclusive, invalid and not run that any says, or
+    missing."""
     missing: str | None
+    """The stages of require_stages, or else of all three, at which it does not ship yet."""
     proposal: int | None
+    """The number of its open proposal."""
     next_step: str
+    """What to do with it."""
 
     @property
     def stages(self) -> dict[str, str]:

@@ -14,21 +14,32 @@ from liftgate.logs.records import Record, read_records
 
 @dataclass(frozen=True)
 class EvalRun(Record):
-    """Logged as it starts and as it ends."""
+    """One row per `liftgate eval`.
+
+    Logged as it starts and as it ends.
+    """
 
     log = "eval_runs"
     run_id: str
+    """The run's id."""
     status: str
+    """running, completed or failed."""
     detail: str
+    """What it did, or why it failed."""
     epoch: int
     """Rises with each fresh start in the project."""
     files: str
-    """JSON: the digest of the golden set and of each module of the project that it ran."""
+    """The digests of the golden set and of the agent's and the grader's modules, as JSON."""
     runs: int = 0
+    """Trials that it ran."""
     runs_reused: int = 0
+    """Trials that it took from other experiments."""
     runs_saved: int = 0
+    """Those, plus the trials that stopping early made needless."""
     cost_usd: float | None = None
+    """Of the agent and the judge. Null when a call's cost is not known."""
     saved_usd: float | None = None
+    """runs_saved at this run's mean cost."""
 
     @property
     def ended_us(self) -> float:
@@ -37,30 +48,52 @@ class EvalRun(Record):
 
 @dataclass(frozen=True)
 class MutantResult(Record):
+    """One row per `liftgate mutate` and mutant."""
+
     log = "mutation_results"
     arm: str
+    """The variant that was put to the test."""
     variant_digest: str
+    """Its digest then."""
     mutant: str
+    """The kind of change."""
     change: str
+    """The change in words."""
     original_score: float
+    """The variant's mean score."""
     mutant_score: float
+    """The mutant's mean score."""
     p_value: float
+    """By permuting trials within cases."""
     is_killed: bool
+    """Whether the mutant is clearly worse."""
 
 
 @dataclass(frozen=True)
 class RelationResult(Record):
+    """One row per `liftgate relations` and relation."""
+
     log = "relation_results"
     arm: str
+    """The variant that was put to the test."""
     variant_digest: str
+    """Its digest then."""
     relation: str
+    """permutation, perturbation, composition, or one of the design's."""
     cases: int
+    """Changed inputs that were run."""
     violation_rate: float
+    """The share whose answer breaks the relation."""
     ci_low: float
+    """Lower bound of its 95% interval."""
     ci_high: float
+    """Upper bound of that interval."""
     self_disagreement: float
+    """The share on which two runs of the unchanged input disagree."""
     verdict: str
+    """violated when clearly above that, else within noise, or holds when there is no violation."""
     example_case: str | None
+    """A case that breaks it, though the agent is steady on it."""
 
 
 def edited_files(folder: Folder, runs: Sequence[EvalRun]) -> dict[str, list[str]]:

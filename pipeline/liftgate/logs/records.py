@@ -19,32 +19,49 @@ from liftgate.logs.files import replace_durably
 class Record:
     log: ClassVar[str]
     recorded_at: datetime
+    """When it was logged, in UTC."""
     experiment: str
+    """The experiment: its design file's name."""
 
 
 @dataclass(frozen=True)
 class DesignRecord(Record):
-    """A design as it stood when a run published it."""
+    """Each design as a run first published it, and again after each change."""
+
+    recorded_at: datetime
+    """When it was published, in UTC."""
 
     log = "design_history"
     registered: str
-    """The parts that may not change silently, as JSON."""
+    """The parts of the design that may not change silently, as JSON."""
     amended: str
+    """The design's reason for a change, if it gave one."""
     logged_as: str
+    """The experiment's name in the logs."""
     salt: str | None
+    """The salt of its assignment."""
     start: date | None
+    """The design's start."""
     had_estimates: bool
+    """Whether estimates were published under this version."""
 
 
 @dataclass(frozen=True)
 class DecisionRecord(Record):
-    """A day's decision as first published, or as published after it changed."""
+    """Each day's decision as first published, and again whenever late logs or a new design changed it."""
+
+    recorded_at: datetime
+    """When it was published, in UTC."""
 
     log = "decision_history"
     as_of: date
+    """The last day that this row sees, in the design's zone. Offline, the newest trial's."""
     arm: str
+    """The treatment arm that is compared with the control."""
     decision: str
+    """ship, reject, collecting, inconclusive or invalid."""
     reason: str
+    """The deciding numbers and the next step."""
 
 
 @dataclass(frozen=True)

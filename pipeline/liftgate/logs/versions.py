@@ -13,21 +13,30 @@ CANDIDATE, ACTIVE, ARCHIVED = "CANDIDATE", "ACTIVE", "ARCHIVED"
 
 @dataclass(frozen=True)
 class VariantEvent(Record):
-    """`experiment` is the one in which it happened, or empty."""
+    """One row per event in the life of a variant, oldest first.
+
+    `experiment` is the one in which it happened, or empty.
+    """
 
     log = "variant_history"
     event: str
     """snapshot, adopt, propose, approve, decline or rollback."""
     agent: str
+    """The variant file's `agent`, or default."""
     variant: str
+    """The file's name."""
     digest: str
+    """Of its content."""
     content: str | None = None
-    """A snapshot's, as JSON."""
+    """A snapshot's configuration, as JSON."""
     replaces: str | None = None
     """The digest that was active."""
     proposal: int | None = None
+    """The proposal's number."""
     person: str | None = None
+    """Who decided."""
     note: str | None = None
+    """Their reason."""
 
 
 @dataclass(frozen=True)
@@ -47,12 +56,20 @@ class ServedVariant(Record):
 
 @dataclass(frozen=True)
 class Version:
+    """One row per version of a variant."""
+
     agent: str
+    """The variant file's `agent`, or default."""
     variant: str
+    """The file's name."""
     digest: str
+    """Of its content."""
     status: str
+    """CANDIDATE, ACTIVE or ARCHIVED. Each agent has one that is ACTIVE."""
     created_at: datetime
+    """When it was first seen, in UTC."""
     content: str
+    """Its configuration, as JSON."""
 
     def as_variant(self) -> Variant:
         return Variant(self.variant, json.loads(self.content))
@@ -60,18 +77,30 @@ class Version:
 
 @dataclass(frozen=True)
 class Proposal:
+    """One row per proposal to make a version active."""
+
     proposal: int
+    """The proposal's number."""
     experiment: str
+    """The experiment whose `ship` opened it."""
     agent: str
+    """The variant file's `agent`, or default."""
     variant: str
+    """The file's name."""
     digest: str
+    """Of its content."""
     replaces: str | None
+    """The digest that was active."""
     evidence: str | None
+    """That decision's reason."""
     status: str = "open"
+    """open, approved, declined, or superseded when another version became active."""
     person: str | None = None
+    """Who decided."""
     note: str | None = None
+    """Their reason."""
     stages: str | None = None
-    """The variant's evidence at each stage, as published."""
+    """The variant's result at each stage, as in variant_status."""
 
 
 class Registry:

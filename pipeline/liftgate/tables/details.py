@@ -10,14 +10,24 @@ from liftgate.design.project import Design
 
 @dataclass(frozen=True)
 class MetricDefinition:
+    """One row per experiment and metric, as its design defines it."""
+
     experiment: str
+    """The experiment: its design file's name."""
     metric: str
+    """The metric's name in the design."""
     role: str
+    """primary, guardrail or secondary."""
     definition: str
+    """What is counted."""
     unit: str
+    """share (of 1), ms or number."""
     better: str
+    """higher or lower."""
     absolute_limit: float | None
+    """The most that a guardrail may worsen, in its unit."""
     relative_limit: float | None
+    """The most that a guardrail may worsen, as a share of the control's value."""
 
     @property
     def worse_sign(self) -> int:
@@ -42,54 +52,100 @@ class Effect:
     """A treatment against the control in a part of the data."""
 
     experiment: str
+    """The experiment: its design file's name."""
     as_of: date
+    """The last day that this row sees, in the design's zone. Offline, the newest trial's."""
     arm: str
+    """The treatment arm that is compared with the control."""
     metric: str
+    """The metric's name in the design."""
     control_units: int
+    """Users of the control in this part of the data."""
     treatment_units: int
+    """Users of this arm in this part of the data."""
     control_value: float | None
+    """The metric in the control, before CUPED."""
     treatment_value: float | None
+    """The metric in this arm, before CUPED."""
     diff: float | None
+    """Treatment less control, without CUPED."""
     se: float | None
+    """Standard error of diff, clustered by user."""
     ci_low: float | None
+    """Lower bound of the interval of diff, which allows for there being one for each day."""
     ci_high: float | None
+    """Upper bound of that interval."""
 
 
 @dataclass(frozen=True)
 class DayEffect(Effect):
+    """One row per experiment, treatment arm, ratio metric and day, from that day's sessions alone. Exploratory."""
+
     day: date
+    """The day on which the sessions started."""
 
 
 @dataclass(frozen=True)
 class AgeEffect(Effect):
+    """One row per experiment, treatment arm, ratio metric and number of days since the first exposure. Exploratory."""
+
     days_since_exposure: int
+    """From the day of the user's first exposure to the session's, up to 27."""
 
 
 @dataclass(frozen=True)
 class SegmentResult(Effect):
+    """One row per experiment, treatment arm, metric and value of a dimension, at the newest day. Exploratory."""
+
+    diff: float | None
+    """Treatment less control, after CUPED."""
+    ci_low: float | None
+    """Lower bound of the interval of diff, which allows for the daily looks and, for the primary, the arms."""
     dimension: str
+    """The column of the first exposure."""
     segment: str
+    """Its value: (none) for null, and (other) for all beyond the commonest 20."""
     p_value: float | None
+    """Two-sided p-value of diff against 0, as if this were the only look and arm. Read the interval."""
     q_value: float | None
+    """The false discovery rate at which an exploratory result stands out, allowing for the daily looks."""
     heterogeneity_q: float | None
+    """The false discovery rate at which this dimension's segments differ in their effect."""
     verdict: str
+    """better, worse or inconclusive, after the correction."""
     exploratory: bool
+    """Whether this result decides nothing, and is corrected for false discoveries."""
     note: str | None
+    """Why a figure is null, or what to know when reading it."""
 
 
 @dataclass(frozen=True)
 class DayEnrolment:
+    """One row per experiment, day with new users, and arm."""
+
     experiment: str
+    """The experiment: its design file's name."""
     day: date
+    """The day of the first exposure."""
     arm: str
+    """The arm, which may be the control."""
     users: int
+    """Users first exposed on that day."""
     planned_share: float
+    """The share of users that the design gives this arm."""
 
 
 @dataclass(frozen=True)
 class ModelVersion:
+    """One row per experiment, day, arm and model version, over the sessions that count."""
+
     experiment: str
+    """The experiment: its design file's name."""
     day: date
+    """The day on which the sessions started."""
     arm: str
+    """The arm, which may be the control."""
     model_version: str | None
+    """As logged. Null for calls that name none."""
     calls: int
+    """Model calls of those sessions."""

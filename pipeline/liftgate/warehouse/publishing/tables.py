@@ -14,16 +14,28 @@ from liftgate.tables.results import Decision, HealthCheck, MetricResult, Product
 
 @dataclass(frozen=True)
 class ExperimentRow:
+    """One row per design file."""
+
     experiment: str
+    """The experiment: its design file's name."""
     kind: str | None = None
+    """The design's kind."""
     hypothesis: str | None = None
+    """As in the design."""
     control: str | None = None
+    """The arm that the others are compared with."""
     start_day: date | None = None
+    """The design's start."""
     end_day: date | None = None
+    """The design's end."""
     final_day: date | None = None
+    """The first day on which every session has had its whole window."""
     registered: str | None = None
+    """The parts of the design that may not change silently, as JSON."""
     problem: str | None = None
+    """Why it could not be read or decided. Its rows in other tables are then an earlier run's."""
     basis: str | None = None
+    """Digests of the other keys, settings and files that its decision rests on, as JSON."""
 
 
 # Those that come from a design's analysis, and are kept while the design cannot be read.

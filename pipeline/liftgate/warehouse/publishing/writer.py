@@ -24,9 +24,7 @@ from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.marts import logs_present
 from liftgate.warehouse.plan import Plan
 from liftgate.warehouse.publishing.comments import COMMENTS
-from liftgate.warehouse.publishing.golden_set_comments import GOLDEN_SET_COMMENTS
 from liftgate.warehouse.publishing.reader import attached, wal_of
-from liftgate.warehouse.publishing.runner_comments import RUNNER_COMMENTS
 from liftgate.warehouse.publishing.tables import RESULT_TABLES, TABLES, ExperimentRow
 from liftgate.warehouse.publishing.user_sums import UserSums
 from liftgate.warehouse.working import Connection
@@ -129,7 +127,7 @@ def _finish(connection: Connection, user_sum_comments: dict[str, str]) -> None:
         qualify as_of = max(as_of) over (partition by experiment) order by rowid"""
     ]
     for table in sorted({*_drafted_tables(connection), "latest_decisions"}):
-        comment, columns = (COMMENTS | GOLDEN_SET_COMMENTS | RUNNER_COMMENTS)[table]
+        comment, columns = COMMENTS[table]
         statements.append(f"comment on table draft.{table} is {literal(comment)}")
         for column, text in (user_sum_comments if table == "user_sums" else columns).items():
             statements.append(f"comment on column draft.{table}.{identifier(column)} is {literal(text or column)}")
