@@ -26,7 +26,8 @@
         select
             *,
             row_number() over (
-                partition by golden_set_id, arm_index, {{ unit }} order by round(distance, 9) nulls last, score, trial_id
+                partition by golden_set_id, arm_index, {{ unit }}
+                order by round(distance, 9) nulls last, score, trial_id
             ) = 1 as is_shown
         from trials
     )
