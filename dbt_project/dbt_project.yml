@@ -45,6 +45,7 @@ models:
       fct_session_models: *by_scope_day
       dim_members: { +materialized: view, +tags: analyses }
       dim_segments: &by_analysis { +partition_by: [analysis_id], +tags: analyses }
+      fct_user_totals: *by_analysis
       fct_measures: &by_analysis_day { +partition_by: [analysis_id, day], +tags: analyses }
       fct_latency_bins: *by_analysis_day
       fct_quantiles: *by_analysis_day
@@ -68,7 +69,8 @@ models:
       quantile_summaries: *by_analysis_day
       segment_counts: *by_analysis
       arm_overlaps: *by_analysis
-      user_totals: *by_analysis
+      # Spark keeps a view for one session only, and a run may publish without building.
+      user_totals: { +materialized: "{{ 'table' if target.type == 'spark' else 'view' }}", +tags: analyses }
       sessions: &for_analysts { +materialized: view, +tags: analyses }
       turns: *for_analysts
       trials: { +materialized: view, +tags: golden_sets }

@@ -12,6 +12,10 @@
     {%- endif -%}
 {%- endmacro %}
 
+{% macro measure_positions() %}
+    {{ return(var('measures') | map(attribute='position') | unique | sort) }}
+{% endmacro %}
+
 {% macro measure_columns(positions, prefix='') %}
     {% set names = [] %}
     {% for position in positions %}{% do names.append(prefix ~ 'measure_' ~ position) %}{% endfor %}
@@ -20,52 +24,54 @@
 
 {#
   Each user's totals at each of the `looks`, in the columns measure_N, and their history in past_measure_N.
-  The days up to the first look are added up first, so that a run with one new look sorts one row a user.
+  The newest look's are stored. Only a first run or a late file asks for earlier ones.
 #}
 {% macro running_totals(looks, positions) -%}
-    {% set names = measure_columns(positions) + measure_columns(positions, 'past_') %}
+    {% set names = measure_columns(positions) %}
+    {% set past_names = measure_columns(positions, 'past_') %}
     with
-    periods as (
-        select analysis_id, min(day) as first_look, max(day) as last_look from {{ looks }} group by all
+    earlier_looks as (
+        select analysis_id, day from {{ looks }} where not is_newest
     ),
 
-    daily as (
-        select
-            measures.analysis_id,
-            measures.user_key,
-            greatest(measures.day, periods.first_look) as day,
-            {% for name in measure_columns(positions) %}
-            sum(case when measures.day >= 0 then {{ name }} else 0 end) as {{ name }},
-            sum(case when measures.day < 0 then {{ name }} else 0 end) as past_{{ name }},
-            {% endfor %}
-            max(measures.arm_index) as arm_index
-        from {{ ref('fct_measures') }} as measures
-        inner join periods on measures.analysis_id = periods.analysis_id and measures.day <= periods.last_look
-        group by 1, 2, 3
+    periods as (
+        select analysis_id, max(day) as last_look from earlier_looks group by all
     ),
 
     running as (
         select
-            analysis_id,
+            measures.analysis_id,
             user_key,
-            arm_index,
             day as from_day,
             {% for name in names %}
             sum({{ name }}) over so_far as {{ name }},
             {% endfor %}
-            lead(day) over (partition by analysis_id, user_key order by day) as next_day
-        from daily
-        window so_far as (partition by analysis_id, user_key order by day rows unbounded preceding)
+            lead(day) over (partition by measures.analysis_id, user_key order by day) as next_day
+        from {{ ref('fct_measures') }} as measures
+        inner join periods on measures.analysis_id = periods.analysis_id and day <= periods.last_look
+        where day >= 0
+        window so_far as (partition by measures.analysis_id, user_key order by day rows unbounded preceding)
     )
 
-    select running.analysis_id, looks.day, looks.is_newest, running.user_key, running.arm_index, {{ names | join(', ') }}
+    select
+        running.analysis_id,
+        earlier_looks.day,
+        false as is_newest,
+        running.user_key,
+        newest.arm_index,
+        {% for name in names %}running.{{ name }}, {% endfor %}{{ past_names | join(', ') }}
     from running
-    inner join {{ looks }} as looks
+    inner join {{ ref('fct_user_totals') }} as newest
+        on running.analysis_id = newest.analysis_id and running.user_key = newest.user_key
+    inner join earlier_looks
         on
-            running.analysis_id = looks.analysis_id
-            and looks.day >= running.from_day
-            and looks.day < coalesce(running.next_day, 1000000)
-    where running.arm_index is not null
+            running.analysis_id = earlier_looks.analysis_id
+            and earlier_looks.day >= running.from_day
+            and earlier_looks.day < coalesce(running.next_day, 1000000)
+    union all
+    select newest.analysis_id, looks.day, true, user_key, arm_index, {{ (names + past_names) | join(', ') }}
+    from {{ ref('fct_user_totals') }} as newest
+    inner join {{ looks }} as looks on newest.analysis_id = looks.analysis_id and looks.is_newest
 {%- endmacro %}
 
 {# The numerator or the denominator that a row of `ratios` names. A measure of distinct users is at most 1. #}

@@ -1,4 +1,4 @@
-{% set positions = var('measures') | map(attribute='position') | unique | sort %}
+{% set positions = measure_positions() %}
 
 with
 days as (

@@ -10,12 +10,14 @@ select
     turns.user_key,
     turns.closes_us,
     calls.model_version,
-    count(*)::int as calls,
-    count_if(calls.cost_usd is null)::int as unpriced_calls,
+    count(calls.ts_us)::int as calls,
+    (count(calls.ts_us) - count(calls.cost_usd))::int as unpriced_calls,
     count_if(calls.lacks_input)::int as calls_without_input,
     count_if(calls.lacks_output)::int as calls_without_output,
     count_if((calls.lacks_input or calls.lacks_output) and calls.logged_cost_usd is null)::int as calls_without_cost
 from turns
-inner join {{ ref('stg_model_calls') }} as calls
+-- As an outer join, so that DuckDB looks for these turns' calls before it prices them all.
+left join {{ ref('stg_model_calls') }} as calls
     on turns.turn_key = calls.invocation_key and turns.closes_us > calls.ts_us
 group by all
+having count(calls.ts_us) > 0

@@ -45,6 +45,8 @@ models:
           name: each_user_has_one_row_a_day
           arguments: { columns: [analysis_id, day, user_key] }
           config: *thorough
+  - name: fct_user_totals
+    description: One row per analysis and user, with their total of each measure at the newest look, and in history.
   - name: dim_members
     description: One row per analysis and enrolled user. `arm_index` is null in an arm that the design lacks.
   - name: dim_segments

@@ -1,3 +1,4 @@
+<<<<<<< HEAD
 {% set positions = range(var('measures') | map(attribute='position') | max + 1) %}
 {% set covariates = [] %}
 {% for number in range(1, var('covariate_count') + 1) %}
@@ -20,6 +21,9 @@ sums as (
     where {{ is_stale('measures.analysis_id') }}
     group by all
 )
+=======
+{% set positions = range(var('measure_count')) %}
+>>>>>>> 9583520 (Store each user's totals at the newest look)
 
 select
     analysis_id,
@@ -30,7 +34,12 @@ select
     {{ array_of(covariates or ['null::double']) }} as covariates,
     {{ array_of(measure_columns(positions)) }} as measures,
     {{ array_of(measure_columns(positions, 'past_')) }} as past_measures
+<<<<<<< HEAD
 from sums
 inner join ({{ stale_members() }}) as members using (analysis_id, user_key)
 inner join {{ source('plan', 'analyses') }} as analyses using (analysis_id)
 where sums.last_day >= 0
+=======
+from {{ ref('fct_user_totals') }}
+inner join {{ ref('dim_members') }} as members using (analysis_id, user_key)
+>>>>>>> 9583520 (Store each user's totals at the newest look)

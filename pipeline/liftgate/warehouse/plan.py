@@ -14,7 +14,7 @@ NEVER_US = 2**62
 # Machines' clocks differ a little.
 CLOCK_GRACE = timedelta(minutes=5)
 # fct_measures grows by this many columns at a time, because a new width builds everything again.
-MEASURES_AT_A_TIME = 24
+MEASURES_AT_A_TIME = 16
 
 
 @dataclass(frozen=True)
