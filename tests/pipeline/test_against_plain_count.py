@@ -1,6 +1,7 @@
 """The SQL and the statistics, against a plain Python count, on every day of seeded random logs."""
 
 import random
+from collections import Counter
 from datetime import date
 
 import numpy as np
@@ -30,6 +31,7 @@ def test_every_day_matches(published, name):
     checks = {(row.as_of, row.check_name): row for row in published.rows("health_checks", experiment=name)}
     assert [row.cutoff == design["end"] for row in decisions] == [False] * (len(decisions) - 1) + [True]
     assert decisions[-1].decision != "invalid"
+    compared = Counter()
     for decision in decisions:
         count = Count(name, design, scenario.logs, decision.as_of)
         assert decision.cutoff == count.cutoff
@@ -40,9 +42,12 @@ def test_every_day_matches(published, name):
         for row in results:
             if row.as_of == decision.as_of and min(len(count.users(arm)) for arm in ARMS) > 1:
                 metric = design["metrics"][row.metric]
-                (assert_quantile if "quantile" in metric else assert_ratio)(row, count, metric)
+                compared[(assert_quantile if "quantile" in metric else assert_ratio)(row, count, metric)] += 1
+    assert compared["CUPED estimate"] >= 8
+    assert compared["quantile's error"] >= 1
 
     sums = {row.user_id: row for row in published.rows("user_sums", experiment=name)}
+    assert len(sums) >= 20
     assert sums.keys() == count.sessions.keys()
     for user, row in sums.items():
         assert row.arm == count.arm[user]
@@ -53,16 +58,17 @@ def test_every_day_matches(published, name):
 
 
 def assert_ratio(row, count, metric):
+    """Says how far it got, if it compared everything."""
     arms = [count.pairs(count.users(arm), metric, count.sessions) for arm in ARMS]
     values = [pairs[:, 0].sum() / pairs[:, 1].sum() if pairs[:, 1].sum() else None for pairs in arms]
     assert [row.control_value, row.treatment_value] == pytest.approx(values)
     if None in values:
-        return
+        return None
     terms = [residuals(pairs) for pairs in arms]
     if (raw_se := np.sqrt(sum(own.var(ddof=1) / len(own) for own in terms))) > 1e-12:
         assert row.raw_se == pytest.approx(raw_se)
     if min(map(len, arms)) < 20:
-        return
+        return None
     # CUPED as a weighted regression of each user's term on the covariates' terms, centred within arms.
     users = [user for arm in ARMS for user in count.users(arm)]
     tenure = np.array([[count.first[u]["tenure"] or 0, count.first[u]["tenure"] is not None] for u in users], float)
@@ -76,11 +82,12 @@ def assert_ratio(row, count, metric):
     variances = np.array([own.var(ddof=1) / len(own) for own in terms])
     df = variances.sum() ** 2 / (variances**2 / [len(own) - 1 for own in terms]).sum()
     assert row.se == pytest.approx(np.linalg.norm(y - x @ theta) * np.sqrt(df / (df - 2) * (df - 1) / (df - 3)))
+    return "CUPED estimate"
 
 
 def assert_quantile(row, count, metric):
     if not all(len(count.latencies(arm)[0]) for arm in ARMS):
-        return
+        return None
     arms = [quantile_summary(*count.latencies(arm), metric["quantile"]) for arm in ARMS]
     assert [row.control_value, row.treatment_value] == pytest.approx([value for _, value, *_ in arms])
     if all(None not in arm and arm[0] > 1 for arm in arms):
@@ -89,3 +96,5 @@ def assert_quantile(row, count, metric):
             unit = np.gcd(round(value * 1000), round(step * 1000)) / 1000
             errors.append(np.hypot(np.array([value - low, high - value]) / 1.959964, unit / 12**0.5).mean())
         assert row.se == pytest.approx(np.hypot(*errors))
+        return "quantile's error"
+    return None

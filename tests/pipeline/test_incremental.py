@@ -10,12 +10,13 @@ import pytest
 from helpers.lanes import Lane
 from helpers.projects import Project, assert_same_tables
 from helpers.scenarios import PRICES, Scenario
-from liftgate.warehouse.engines import duck
+from liftgate.warehouse.dbt_runner import DbtProject
+from liftgate.warehouse.engines.duck import DuckEngine
 from liftgate.warehouse.working import stored_format
 
 LANES = 18
 STEPS = 4
-USERS_IN_A_BATCH = 4000
+EXPOSURES_IN_A_BATCH = 2000
 
 
 def rebuilt(project, root, *arguments):
@@ -35,9 +36,9 @@ def test_random_arrivals_equal_a_rebuild(project, tmp_path, monkeypatch):
             design["metrics"]["more"] = {"numerator": {"sum": "handoff"}, "denominator": "turns", "better": "lower"}
             project.write(f"experiments/{lanes[0].scenario.name}.yaml", design | {"outcome_window": "12h"})
         as_of = ("--as-of", date(2026, 3, [9, 11, 11, 20][number]))
-        # The rebuild sums all experiments at once, and this run a few at a time.
+        # The rebuild takes one pass, and this run builds a few days and a few experiments at a time.
         with monkeypatch.context() as patch:
-            patch.setattr(duck, "USERS_IN_A_BATCH", USERS_IN_A_BATCH)
+            patch.setattr(DuckEngine, "exposures_in_a_batch", EXPOSURES_IN_A_BATCH)
             tables = project.run(*as_of).tables()
         # Sessions that are still open are summed already, and must not show.
         for row in project.rows("latest_decisions"):
@@ -53,7 +54,7 @@ def working(project, query):
         return work.execute(query).fetchall()
 
 
-def test_only_what_a_change_touches_is_redone(project):
+def test_only_what_a_change_touches_is_redone(project, monkeypatch):
     s = Scenario("t")
     s.design(days=8, others={"cost": {"numerator": "cost_usd", "denominator": "turns", "better": "lower"}})
     for day in range(9):
@@ -74,10 +75,17 @@ def test_only_what_a_change_touches_is_redone(project):
         "logs/outcomes/later.parquet", [lost[0] | {"user_id": "t-control-0-0", "session_id": "later", "ts": s.at(121)}]
     )
     project.write("logs/outcomes/late.parquet", lost)
+    built, run = [], DbtProject.run
+
+    def watched(models, engine, variables, *rest):
+        built.extend(variables["stale_days"])
+        return run(models, engine, variables, *rest)
+
+    monkeypatch.setattr(DbtProject, "run", watched)
     after = project.run().rows("metric_results", metric="m")
     assert set(file_ids) < set(working(project, "select file_id from state.files"))
-    assert working(project, "select count(*) from int_stale_turns") == [(1,)]
-    assert working(project, "select cutoff from int_stale_cutoffs order by 1") == [(4,), (5,), (6,), (7,)]
+    # The outcome is in the first hours of day 5, so the sessions of day 4 were the first that it could reach.
+    assert built == [{"ids": [1, 2], "first": 4, "last": None}]
     assert [old.diff != new.diff for old, new in zip(before, after, strict=True)] == [False] * 6 + [True] * 3
 
     assert "Reading the logs" not in project.command("run").err

@@ -112,9 +112,9 @@ def test_changes_rewrite_only_their_partitions(world, tmp_path):
     design = copy.deepcopy(lanes[0].scenario.designs["lane_0"])
     project.write("experiments/lane_0.yaml", design | {"outcome_window": "12h"})
     assert_same_on_duckdb(project.run(), tmp_path / "twin", warehouse=WAREHOUSE)
-    for table in ("raw/exposures", "models/int_sessions"):
+    for table in ("raw/exposures", "models/fct_turns"):
         assert any(path.exists() for path in stored if table in str(path))
-    assert not all(path.exists() for path in stored if "int_sessions" in str(path))
+    assert not all(path.exists() for path in stored if "fct_turns" in str(path))
 
 
 def test_another_project_cannot_take_the_warehouse(world, tmp_path):
