@@ -66,7 +66,7 @@ def every_day_variables(engine: Engine, connection: Connection, plan: Plan) -> d
     """For running dbt by hand on a built warehouse, where no day is stale and a full refresh builds them all."""
     ids = analysis_ids(connection, plan)
     analyses = {ids[one.name]: one.analysis for one in plan.experiments}
-    return measure_variables(analyses, engine.literal) | {"measure_count": plan.measure_count}
+    return measure_variables(analyses, engine.literal) | _widths(plan)
 
 
 def built_parts(connection: Connection) -> list[Part]:
@@ -90,7 +90,12 @@ def _layout(plan: Plan) -> str:
 
 def _variables(engine: Engine, plan: Plan, one: Pass) -> dict[str, Any]:
     measures = measure_variables(one.analyses, engine.literal)
-    return measures | {"measure_count": plan.measure_count, "stale_days": one.stale_days}
+    return measures | _widths(plan) | {"stale_days": one.stale_days}
+
+
+def _widths(plan: Plan) -> dict[str, int]:
+    covariates = max((len(one.analysis.covariate_positions) for one in plan.experiments), default=0)
+    return {"measure_count": plan.measure_count, "covariate_count": covariates}
 
 
 def _finish(engine: Engine, connection: Connection, plan: Plan) -> None:

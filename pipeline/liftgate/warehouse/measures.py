@@ -49,5 +49,4 @@ def measure_variables(analyses: Mapping[int, Analysis], literal: Callable[[str],
         ],
         "ratio_positions": sorted(read),
         "answered_turns_position": next(iter(analyses.values())).measures.index(ANSWERED_TURNS),
-        "covariate_count": max(len(one.covariate_positions) for one in analyses.values()),
     }
