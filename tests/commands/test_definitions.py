@@ -55,7 +55,7 @@ def test_a_run_reports_checks_row_counts_and_the_decision_table(lopsided):
     metadata = {
         event.asset_key.path[-1]: event.materialization.metadata for event in result.get_asset_materialization_events()
     }
-    assert [metadata[name]["dagster/row_count"].value for name in ("exposures", "int_sessions")] == [400, 400]
+    assert [metadata[name]["dagster/row_count"].value for name in ("exposures", "fct_sessions")] == [400, 400]
     assert "| lopsided | treatment | 2026-03-03 | invalid |" in metadata["decisions"]["decisions"].value
 
 

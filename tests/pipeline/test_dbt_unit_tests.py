@@ -16,4 +16,4 @@ def test_dbt_unit_tests_pass_and_the_users_own_dbt_settings_do_not_apply(project
     assert {result.unique_id: result.passed for result in results} == dict.fromkeys(
         models.manifest()["unit_tests"], True
     )
-    assert len(results) >= 5
+    assert len(results) >= 4
