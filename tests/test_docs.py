@@ -12,7 +12,7 @@ from jsonschema import Draft202012Validator
 from helpers.projects import liftgate
 from liftgate.simulate import golden_set, shadow_traffic
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 

@@ -1,6 +1,6 @@
 """95% intervals cover the truth 94 to 96% of the time, with users whose sessions and turns are correlated.
 
-The summaries come from the plain count that tests/pipeline holds the SQL to.
+The summaries come from the plain count that tests/warehouse holds the SQL to.
 """
 
 import itertools
