@@ -101,7 +101,8 @@ def added_ms(root: Path, seconds: int) -> np.ndarray:
         shadow.tee(turn, request, answer, user_id=number)
         times.append(time.perf_counter() - began)
         time.sleep(1 / TURNS_A_SECOND)
-    assert not shadow.stopped and not logger.dropped
+    assert not shadow.stopped
+    assert not logger.dropped
     shadow.close(drain=False)
     logger.close()
     return 1000 * np.quantile(times, [0.5, 0.99, 0.999])

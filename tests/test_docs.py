@@ -33,7 +33,8 @@ def test_the_schemas_take_every_example(tmp_path):
     blocks = [block for page in PAGES for block in re.findall(r"```yaml\n(.*?)```", page.read_text(), re.S)]
     designs = [block for block in blocks if re.search("^kind:", block, re.M)]
     settings = [block for block in blocks if block.startswith("# liftgate.yaml")]
-    assert (len(designs) > 5, len(settings) > 3) == (True, True)
+    assert len(designs) > 5
+    assert len(settings) > 3
     for subject, path, texts in [
         ("design", tmp_path / "experiments/triage.yaml", [*designs, golden_set.DESIGN, shadow_traffic.DESIGN]),
         ("settings", tmp_path / "liftgate.yaml", settings),
@@ -48,7 +49,8 @@ def test_the_schemas_take_every_example(tmp_path):
 )
 def test_the_schema_catches_mistakes(mistake):
     design = "kind: offline\narms: [1, 2]\nmin_pass_rate: 80%\nprimary:\n"
-    assert (problems("design", design), bool(problems("design", design + mistake))) == ([], True)
+    assert problems("design", design) == []
+    assert problems("design", design + mistake)
 
 
 def test_links_lead_somewhere():

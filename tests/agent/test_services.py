@@ -125,7 +125,9 @@ def test_adk_and_java_logs_reach_a_decision_with_every_timed_out_user(project, t
     )
     assert b"dagster" not in ran.stderr
     row = project.decision("adk")
-    assert (row.decision, row.control_units + row.treatment_units, logger.dropped) == ("reject", USERS, 0)
+    assert row.decision == "reject"
+    assert row.control_units + row.treatment_units == USERS
+    assert logger.dropped == 0
     lost = sum(assign(f"u{n}", salt="s", arms=ARMS) == "treatment" for n in range(USERS) if n % 4 > 1)
     assert project.metric("adk", "answered").treatment_value == pytest.approx(1 - lost / row.treatment_units)
     sums = project.rows("user_sums", experiment="adk", arm="control")

@@ -108,11 +108,9 @@ def test_writes_ports_and_secrets_do_not_get_through_and_each_attempt_is_reporte
             unlisted.accept()
     ran = {row["input"]: row for row in rows(project, "trials") if row["arm"] == "v2"}
     assert {text: row["output"] for text, row in ran.items()} == expected
-    assert (ran["loop"]["status"], ran["live"]["saw_later_state"], ran["replay"]["saw_later_state"]) == (
-        "over_limit",
-        1,
-        0,
-    )
+    assert ran["loop"]["status"] == "over_limit"
+    assert ran["live"]["saw_later_state"] == 1
+    assert ran["replay"]["saw_later_state"] == 0
     with Shadow("s", project=project.root) as again:
         assert "Isolation failed" in again.stopped
 
@@ -146,17 +144,16 @@ def test_only_allowed_fields_pass_redacted_and_a_failure_stops_it(project, monke
         "text": "I am [email], key [credential]",
         "details": {"note": ["Ticket [redacted] of [user], [phone]", "[credential]"], "card": "[card]"},
     }
-    assert (json.loads(candidate["output"]), production["output"]) == ([seen, "s"], "Sent to [email].")
+    assert json.loads(candidate["output"]) == [seen, "s"]
+    assert production["output"] == "Sent to [email]."
     assert "request-1" not in str(candidate)
     assert production["user_hash"] == candidate["user_hash"] == pair_key("s", "user:user-0042")
 
     with Shadow("s", project=project.root) as shadow:
         shadow.tee("request-2", {"text": object()}, "Done.")
-    assert ("privacy filter" in shadow.stopped, len(rows(project, "trials")), funnel(project)["filtered"]) == (
-        True,
-        2,
-        1,
-    )
+    assert "privacy filter" in shadow.stopped
+    assert len(rows(project, "trials")) == 2
+    assert funnel(project)["filtered"] == 1
 
 
 def test_a_hanging_candidate_times_out_while_the_rest_is_shed_or_expires(project):
@@ -164,7 +161,9 @@ def test_a_hanging_candidate_times_out_while_the_rest_is_shed_or_expires(project
         for number in range(50):
             shadow.tee(number, {"text": "hang"}, "Done.")
     counts = funnel(project)
-    assert (counts["run"], counts["shed"] + counts["expired"], counts["expired"] in (2, 3)) == (1, 49, True)
+    assert counts["run"] == 1
+    assert counts["shed"] + counts["expired"] == 49
+    assert counts["expired"] in (2, 3)
     assert [row["status"] for row in rows(project, "trials")] == ["ok", "timeout"]
 
 
@@ -189,7 +188,8 @@ async def answer(variant, request, tools):
             for number in range(3):
                 shadow.tee(number, {"text": "hi"}, Answer("Done.", tool_calls=[recorded]), user_id=80)
     assert [row["output"] for row in rows(project, "trials")[1::2]] == [str([str(TODAY), 1772445600001])] * 3
-    assert (shadow.stopped, "blocked" in funnel(project)) == (None, False)
+    assert shadow.stopped is None
+    assert "blocked" not in funnel(project)
 
 
 def test_patterns_spare_token_counts_and_no_text_is_no_answer(project):
@@ -214,7 +214,8 @@ def test_an_edited_candidate_stops_the_shadow_and_not_the_service(project, caplo
     assert len(rows(project, "trials")) == 2
     assert project.command("shadow", "s", project.write("requests.jsonl", "")).code == 2
     check = project.run().check("s", "shadow_stopped")
-    assert (check.status, "candidate_digest" in check.detail) == ("hold", True)
+    assert check.status == "hold"
+    assert "candidate_digest" in check.detail
 
     project.write("variants/v2.yaml", {"prompt": "x"})
     with Shadow("s", project=project.root) as shadow:
@@ -265,7 +266,8 @@ def answer(variant, request, tools):
     assert "Isolation failed" in shadow.stopped
     assert funnel(project)["blocked"] == 1
     (call,) = rows(project, "tool_calls")
-    assert (call["status"], call["invocation_id"]) == ("blocked", rows(project, "trials")[1]["invocation_id"])
+    assert call["status"] == "blocked"
+    assert call["invocation_id"] == rows(project, "trials")[1]["invocation_id"]
 
 
 def test_the_tool_calls_that_an_answer_lists_count_once(project):
@@ -315,7 +317,8 @@ def test_a_user_who_is_forgotten_while_it_runs_is_neither_run_nor_stored(project
         shadow.tee("after", {"text": "after"}, "Done.", user_id=42.0)
         shadow.tee("other", {"text": "other"}, "Done.")
     assert [(row["input"], row["user_hash"]) for row in rows(project, "trials")] == [("other", None)] * 2
-    assert (funnel(project)["run"], funnel(project)["forgotten"]) == (2, 2)
+    assert funnel(project)["run"] == 2
+    assert funnel(project)["forgotten"] == 2
 
 
 def test_a_request_log_counts_the_forgotten_and_what_cannot_be_compared(project):
@@ -329,7 +332,10 @@ def test_a_request_log_counts_the_forgotten_and_what_cannot_be_compared(project)
     assert "1 request in all, from users who were forgotten" in outcome.out
     assert {row["input"] for row in rows(project, "trials")} == {"3"}
     stages = {row.stage: row.requests for row in project.rows("shadow_funnel")}
-    assert (stages["seen"], stages["incomparable"], stages["forgotten"], stages["run"]) == (4, 1, 1, 1)
+    assert stages["seen"] == 4
+    assert stages["incomparable"] == 1
+    assert stages["forgotten"] == 1
+    assert stages["run"] == 1
 
 
 def test_a_request_log_is_sampled_read_once_and_held_to_its_budget(project):
@@ -342,11 +348,14 @@ def test_a_request_log_is_sampled_read_once_and_held_to_its_budget(project):
     declare(project, sample_rate=0.5, eligible={"channel": "web"}, ineligible={"vip": "true"}, max_cost_usd=0.1)
     assert project.command("shadow", "s", project.write("requests.jsonl", lines(500))).code == 0
     stages = {row.stage: row.requests for row in project.rows("shadow_funnel")}
-    assert (stages["seen"], stages["eligible"], project.decision("s").decision) == (500, 200, "collecting")
+    assert stages["seen"] == 500
+    assert stages["eligible"] == 200
+    assert project.decision("s").decision == "collecting"
     assert 80 < stages["sampled"] == stages["run"] < 120
 
     outcome = project.command("shadow", "s", project.write("requests.jsonl", lines(2000)))
-    assert (outcome.code, "budget" in outcome.err) == (2, True)
+    assert outcome.code == 2
+    assert "budget" in outcome.err
     # Each request costs 0.00055.
     assert len({row["case_id"] for row in rows(project, "trials")}) == funnel(project)["run"] == 182
 
@@ -363,9 +372,11 @@ def test_mistakes_in_a_design_use_up_no_requests_and_leave_no_mark(project):
         ({"tools": {"refunds": "write"}}, "does not class the tool refund"),
     ]:
         outcome = declare(project, agent=agent, **keys).command("shadow", "s", requests)
-        assert (outcome.code, cause in outcome.err) == (2, True), outcome.err
+        assert outcome.code == 2, outcome.err
+        assert cause in outcome.err, outcome.err
     assert declare(project, agent=agent).command("shadow", "s", requests).code == 0
-    assert (project.decision("s").treatment_units, project.metric("s", "completion_rate").treatment_value) == (40, 1)
+    assert project.decision("s").treatment_units == 40
+    assert project.metric("s", "completion_rate").treatment_value == 1
 
 
 def test_starting_over_after_a_rejection_needs_a_reason(project):
@@ -381,10 +392,12 @@ def test_starting_over_after_a_rejection_needs_a_reason(project):
     assert decide(tools={"refund": "write"}).decision == "reject"
     keys = {"tools": {"refund": "read"}, "logged_as": "again", "ineligible": {"customer": ["alice-4711", "bob-4712"]}}
     held = decide(**keys)
-    assert (held.decision, "ineligible, logged_as and tools changed" in held.reason) == ("inconclusive", True)
+    assert held.decision == "inconclusive"
+    assert "ineligible, logged_as and tools changed" in held.reason
     shipped = decide(**keys, amended="It only quotes a refund.")
     assert "alice-4711" not in str(project.rows("design_history"))
-    assert (shipped.decision, "It only quotes a refund." in shipped.reason) == ("ship", True)
+    assert shipped.decision == "ship"
+    assert "It only quotes a refund." in shipped.reason
 
 
 world = World(GoldenSet)
@@ -417,5 +430,8 @@ def test_shed_and_ungraded_work_is_in_the_funnel_and_timeouts_in_the_denominator
     ]
     assert statuses == ["pass", "pass", "warn"]
     stages = {row.stage: row.requests for row in published.rows("shadow_funnel")}
-    assert (stages["shed"], stages["expired"], stages["run"], stages["graded"]) == (30, 10, 400, 200)
+    assert stages["shed"] == 30
+    assert stages["expired"] == 10
+    assert stages["run"] == 400
+    assert stages["graded"] == 200
     assert "Funnel" in (published.root / "reports/logged.html").read_text("utf-8")

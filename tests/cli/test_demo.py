@@ -20,13 +20,16 @@ def demo(tmp_path_factory):
 
 def test_a_win_of_under_three_points_ships(demo):
     row, rate = demo.decision("triage_v2"), demo.metric("triage_v2", "resolution_rate")
-    assert (row.decision, row.control_units + row.treatment_units) == ("ship", 20_000)
-    assert (rate.control_value, rate.diff) == pytest.approx((0.61, 0.027), abs=0.002)
+    assert row.decision == "ship"
+    assert row.control_units + row.treatment_units == 20_000
+    assert rate.control_value == pytest.approx(0.61, abs=0.002)
+    assert rate.diff == pytest.approx(0.027, abs=0.002)
 
 
 def test_exposure_logged_after_the_call_loses_users_and_is_invalid(demo):
     row = demo.decision("streaming")
-    assert (row.decision, demo.check("streaming", "srm").status) == ("invalid", "fail")
+    assert row.decision == "invalid"
+    assert demo.check("streaming", "srm").status == "fail"
     assert 1 - row.treatment_units / row.control_units == pytest.approx(0.04, abs=0.01)
 
 
@@ -87,7 +90,8 @@ def test_every_table_and_column_has_a_comment(demo):
 def test_the_demo_refuses_a_folder_that_holds_something_else(project):
     mine = project.write("experiments/triage_v2.yaml", "mine")
     outcome = liftgate("demo", "--project", project.root)
-    assert (outcome.code, mine.read_text()) == (2, "mine")
+    assert outcome.code == 2
+    assert mine.read_text() == "mine"
     assert "not a demo" in outcome.err
 
 
@@ -101,8 +105,10 @@ def test_the_worked_queries(demo):
     assert [(row["experiment"], row["metric"]) for row in guardrails] == [("long_reasoning", "cost_per_session")]
     assert [(row["experiment"], row["check_name"]) for row in failing] == [("streaming", "srm")]
     assert len(settling) == 14
-    assert (cuped[0]["metric"], cuped[0]["variance_removed"] > 0.05) == ("resolution_rate", True)
-    assert (len(segments), sum(row["users"] for row in segments)) == (6, 20_000)
+    assert cuped[0]["metric"] == "resolution_rate"
+    assert cuped[0]["variance_removed"] > 0.05
+    assert len(segments) == 6
+    assert sum(row["users"] for row in segments) == 20_000
     assert [0.02 < row["share_of_the_top_percent"] < 0.1 for row in top] == [True, True]
     assert changed == left_out == []
 

@@ -79,6 +79,9 @@ def test_spark_without_its_extra_and_a_remote_path_without_spark_name_the_fix(pr
     s.design()
     monkeypatch.setitem(sys.modules, "pyspark", None)
     outcome = s.write(project, engine="spark").command("run")
-    assert (outcome.code, "pip install '.[spark]'" in outcome.err) == (2, True)
+    assert outcome.code == 2
+    assert "pip install '.[spark]'" in outcome.err
     outcome = s.write(project, logs={"outcomes": {"path": "s3a://bucket/outcomes"}}).command("run")
-    assert (outcome.code, "engine: spark" in outcome.err, project.folder.published.exists()) == (2, True, False)
+    assert outcome.code == 2
+    assert "engine: spark" in outcome.err
+    assert not project.folder.published.exists()

@@ -14,7 +14,9 @@ RATE = ("size", "--baseline", 0.61, "--effect", 0.02)
 def test_two_points_on_a_rate_of_61_percent():
     assert "9,337 independent units" in liftgate(*RATE).out
     size = json.loads(liftgate(*RATE, "--sessions-per-user", 3, "--icc", 0.25, "--users-per-day", 1000, "--json").out)
-    assert (size["design_effect"], size["users_per_arm"], size["days"]) == (1.5, 4669, 10)
+    assert size["design_effect"] == 1.5
+    assert size["users_per_arm"] == 4669
+    assert size["days"] == 10
 
 
 def test_a_low_rate_that_rises_keeps_its_power():
@@ -37,7 +39,8 @@ def test_a_low_rate_that_rises_keeps_its_power():
 )
 def test_mistakes_in_sizing_are_named(arguments, cause):
     outcome = liftgate(*arguments)
-    assert (outcome.code, cause in outcome.err) == (2, True)
+    assert outcome.code == 2
+    assert cause in outcome.err
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +64,8 @@ def test_sizing_from_history_publishes_nothing_and_agrees_with_the_formula(plann
     expected = 2.8016**2 * 0.24 * (4 + 4 / 3) / 0.05**2
     assert size["users"] == pytest.approx(expected, rel=0.01)
     assert size["users_per_arm"]["treatment"] == pytest.approx(0.75 * expected, rel=0.01)
-    assert (size["users_as_designed"], size["days"]) == (2000, 9)
+    assert size["users_as_designed"] == 2000
+    assert size["days"] == 9
     assert [row["metric"] for row in size["metrics"]] == ["m", "cost"]
     assert planned.folder.published.stat().st_mtime_ns == before
 

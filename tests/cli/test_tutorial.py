@@ -25,7 +25,8 @@ def test_the_tutorial_and_an_edit_after_it(project, monkeypatch):
     (live,) = project.rows("latest_decisions", kind="online")
     assert "Roll out treatment once it is approved" in live.reason
     index = (project.root / "reports/index.html").read_text()
-    assert (index.count('class="tag ship"'), "None: it is active." in index) == (3, True)
+    assert index.count('class="tag ship"') == 3
+    assert "None: it is active." in index
     assert "Did you mean v2?" in project.command("status", "v22").err
 
     project.write("variants/v2.yaml", {"model": "flash-001", "prompt": "Look the order up, <b>twice</b>."})

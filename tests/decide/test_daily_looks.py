@@ -136,7 +136,8 @@ def fading(s):
 
 def test_novelty_and_imbalance_before_the_test_warn(published):
     novelty, imbalance = (published.check("fading", name) for name in ("novelty", "prior_imbalance"))
-    assert (novelty.status, imbalance.status) == ("warn", "warn")
+    assert novelty.status == "warn"
+    assert imbalance.status == "warn"
     assert "+40.0 points on users' first day" in novelty.detail
     assert "their earlier m" in imbalance.detail
     assert [published.check("win", name).status for name in ("novelty", "prior_imbalance")] == ["pass", "pass"]
@@ -173,7 +174,8 @@ def per_user(sessions, arm):
 def assert_effect(row, arms):
     values = [pairs[:, 0].sum() / pairs[:, 1].sum() for pairs in arms]
     errors = [stats.sem(pairs @ [1, -value]) / pairs[:, 1].mean() for pairs, value in zip(arms, values, strict=True)]
-    assert (row.control_value, row.treatment_value, row.se) == pytest.approx((*values, np.hypot(*errors)))
+    assert [row.control_value, row.treatment_value] == pytest.approx(values)
+    assert row.se == pytest.approx(np.hypot(*errors))
 
 
 def test_effects_by_day_and_since_the_first_exposure_match_a_plain_count(published):
@@ -205,7 +207,8 @@ def test_segments_and_secondary_metrics_are_corrected_and_marked(published):
         assert [row.q_value for row in family] == pytest.approx(
             stats.false_discovery_control([r.p_value for r in family])
         )
-    assert (published.metric("parts", "m").exploratory, published.metric("parts", "m").q_value) == (False, None)
+    assert published.metric("parts", "m").exploratory is False
+    assert published.metric("parts", "m").q_value is None
 
 
 @pytest.mark.parametrize("cutoff", range(3))

@@ -16,13 +16,15 @@ def test_moving_the_end_needs_a_reason_and_the_first_decision_stays_on_record(pr
     s.design(days=8)
     shutil.rmtree(project.root / ".liftgate")
     held = s.write(project).run().decision("late")
-    assert (project.metric("late", "m").verdict, held.decision) == ("better", "inconclusive")
+    assert project.metric("late", "m").verdict == "better"
+    assert held.decision == "inconclusive"
     assert project.check("late", "design_changed").status == "hold"
     assert "amended" in held.reason
 
     s.design(days=8, amended="The week was a holiday.")
     shipped = s.write(project).run().decision("late")
-    assert (shipped.decision, project.check("late", "design_changed").status) == ("ship", "warn")
+    assert shipped.decision == "ship"
+    assert project.check("late", "design_changed").status == "warn"
     assert '"The week was a holiday."' in shipped.reason
     assert [row.decision for row in project.rows("decision_history", as_of=s.day(1))] == ["inconclusive", "collecting"]
 

@@ -30,7 +30,8 @@ def crashes(s):
 
 def test_crashes_stay_in_the_denominator_and_one_trial_a_case_gives_wilsons_interval(published):
     row = arm(published, "crashes", "v1")
-    assert (row.pass_rate, row.errors) == (0.8, 10)
+    assert row.pass_rate == 0.8
+    assert row.errors == 10
     assert (row.pass_ci_low, row.pass_ci_high) == pytest.approx(stats.binomtest(80, 100).proportion_ci(method="wilson"))
 
 
@@ -52,7 +53,8 @@ def test_small_golden_sets_and_all_pass_results(published):
     assert [published.decision(name).decision for name in ("falls", "ten", "many")] == ["inconclusive"] * 2 + ["ship"]
     assert "About 63 more cases would settle it, as ship" in published.decision("ten").reason
     assert published.newest("winners", "ten").winner is None
-    assert (published.newest("winners", "falls").winner, published.newest("winners", "falls").runner_up) == ("v1", "v2")
+    assert published.newest("winners", "falls").winner == "v1"
+    assert published.newest("winners", "falls").runner_up == "v2"
 
 
 for name, bad in (("judged", 2), ("misjudged", 10)):
@@ -67,8 +69,13 @@ for name, bad in (("judged", 2), ("misjudged", 10)):
 
 def test_a_judges_error_is_neither_a_pass_nor_a_failure(published):
     row, check = arm(published, "judged", "v2"), published.check("judged", "unscored_trials")
-    assert (row.pass_rate, row.unscored, row.errors, row.as_of) == (1, 2, 0, world.scenarios["judged"].day(0))
-    assert (check.status, check.value, "outside 0 to 1" in check.detail) == ("warn", 0.02, True)
+    assert row.pass_rate == 1
+    assert row.unscored == 2
+    assert row.errors == 0
+    assert row.as_of == world.scenarios["judged"].day(0)
+    assert check.status == "warn"
+    assert check.value == 0.02
+    assert "outside 0 to 1" in check.detail
     assert published.decision("misjudged").decision == "invalid"
     assert published.rows("arm_results", experiment="misjudged") == []
 
@@ -84,8 +91,11 @@ def edited(s):
 
 def test_only_the_newest_digests_count(published):
     row = published.decision("edited")
-    assert (row.decision, row.as_of, row.treatment_units) == ("reject", edited.day(1), 99)
-    assert (arm(published, "edited", "v2").trials, published.check("edited", "unpaired_cases").status) == (99, "warn")
+    assert row.decision == "reject"
+    assert row.as_of == edited.day(1)
+    assert row.treatment_units == 99
+    assert arm(published, "edited", "v2").trials == 99
+    assert published.check("edited", "unpaired_cases").status == "warn"
 
 
 @world.scenario
@@ -147,7 +157,8 @@ def case_means(value):
 )
 def test_metrics_are_paired_by_case(published, metric, value):
     (control, treatment), row = case_means(value), published.metric("mixed", metric)
-    assert (row.control_value, row.treatment_value) == pytest.approx((control.mean(), treatment.mean()))
+    assert row.control_value == pytest.approx(control.mean())
+    assert row.treatment_value == pytest.approx(treatment.mean())
     assert row.se == pytest.approx(stats.sem(treatment - control))
     if metric not in ("pass_rate", "mean_score"):
         assert (row.ci_low, row.ci_high) == pytest.approx(stats.ttest_rel(treatment, control).confidence_interval())
@@ -202,9 +213,11 @@ def test_a_hard_violation_rejects_and_soft_ones_are_a_metric(published):
     rows = {row.contract: row for row in published.rows("contract_results", experiment="rules", arm="v2")}
     assert {name: row.violations for name, row in rows.items()} == dict.fromkeys(CONTRACTS, 1) | {"schema": 2}
     assert [rows[name].example_case for name in list(CONTRACTS)[:8]] == list("01234567")
-    assert (published.decision("rules").decision, published.decision("soft").decision) == ("reject", "ship")
+    assert published.decision("rules").decision == "reject"
+    assert published.decision("soft").decision == "ship"
     row = published.metric("soft", "soft_violation_rate")
-    assert (row.control_value, row.treatment_value) == pytest.approx((0, 0.09))
+    assert row.control_value == pytest.approx(0)
+    assert row.treatment_value == pytest.approx(0.09)
 
 
 def test_a_contract_that_cannot_be_checked_does_not_pass(published):
@@ -253,7 +266,8 @@ def test_junit(published, tmp_path):
     assert published.command("gate", "rules", "--junit", tmp_path / "out/junit.xml").code == 1
     root = ElementTree.parse(tmp_path / "out/junit.xml").getroot()
     failed = [case.get("name") for case in root.iter("testcase") if case.find("failure") is not None]
-    assert (failed, root.get("failures")) == (["decision", "hard_contracts"], "2")
+    assert failed == ["decision", "hard_contracts"]
+    assert root.get("failures") == "2"
 
 
 @world.scenario
@@ -274,12 +288,14 @@ def swapped(s):
 
 def test_one_tool_replaced_by_another_is_a_shift_and_is_named(published):
     check = published.check("swapped", "behaviour_shift")
-    assert (check.status, "calls of delete (0 to 1.00)" in check.detail) == ("warn", True)
+    assert check.status == "warn"
+    assert "calls of delete (0 to 1.00)" in check.detail
 
 
 def test_production_that_changes_between_weeks_is_noticed(published):
     (check,) = published.rows("production_checks")
-    assert (check.status, "calls of lookup (1.00 to 2.00)" in check.detail) == ("warn", True)
+    assert check.status == "warn"
+    assert "calls of lookup (1.00 to 2.00)" in check.detail
     assert "behaved differently" in (published.root / "reports/index.html").read_text("utf-8")
 
 
@@ -289,7 +305,9 @@ def test_coverage_in_five_dimensions_and_what_only_production_does(published):
     gaps = {
         (row.dimension, row.item): row.production_share for row in published.rows("coverage_gaps", experiment="swapped")
     }
-    assert (gaps["tools", "lookup"], gaps["paths", "lookup"], gaps["tools", "escalate"]) == (1, 1, 0)
+    assert gaps["tools", "lookup"] == 1
+    assert gaps["paths", "lookup"] == 1
+    assert gaps["tools", "escalate"] == 0
     assert gaps["states", "after lookup fails"] == pytest.approx(1 / 3)
     assert ("boundaries", "refund.amount at 1 or below") in gaps
 
@@ -313,7 +331,8 @@ def test_a_biased_grader_is_measured_and_corrected(published):
         (0.5, 0, 0.5),
         (0.75, 0.5, 0.25),
     ]
-    assert (published.decision("naive").decision, published.decision("flattered").decision) == ("ship", "inconclusive")
+    assert published.decision("naive").decision == "ship"
+    assert published.decision("flattered").decision == "inconclusive"
     assert published.metric("flattered", "mean_score").diff == pytest.approx(0)
 
 
@@ -325,10 +344,8 @@ def stand_in(s):
 
 
 def test_a_cheap_model_stands_in_for_a_dear_one(published):
-    assert (arm(published, "stand_in", "dear").pass_rate, published.decision("stand_in").decision) == (
-        pytest.approx(0.6),
-        "ship",
-    )
+    assert arm(published, "stand_in", "dear").pass_rate == pytest.approx(0.6)
+    assert published.decision("stand_in").decision == "ship"
     assert published.newest("run_mixes", "stand_in").recommended_share == pytest.approx(
         (0.09 / 0.15 * 250.3 / 24250) ** 0.5
     )
@@ -350,6 +367,7 @@ def test_trials_and_cases_in_text_files(project):
     rows = [f"t,{which},{case},2026-03-02,1" for which in "ab" for case in ("007", "007", "8", "dropped")]
     project.write("logs/trials/runs.csv", "\n".join(["experiment,arm,case_id,ts,score", *rows]))
     outcome = project.command("run")
-    assert (outcome.code, "twice.jsonl, case 2" in outcome.err) == (2, True)
+    assert outcome.code == 2
+    assert "twice.jsonl, case 2" in outcome.err
     found = [(row.experiment, row.case_id, row.trials, row.input) for row in project.rows("case_results", arm="b")]
     assert found == [("t", "007", 2, "Two;\nlines"), ("t", "8", 1, "Other"), ("y", "007", 2, "Sum")]

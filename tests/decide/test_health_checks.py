@@ -70,7 +70,10 @@ def test_srm_only_holds_before_the_end_unless_it_is_gross(published):
 
 def test_an_invalid_test_withholds_its_estimates(published):
     row = published.decision("lost_users")
-    assert (row.decision, row.diff, row.ci_low, row.p_value) == ("invalid", None, None, None)
+    assert row.decision == "invalid"
+    assert row.diff is None
+    assert row.ci_low is None
+    assert row.p_value is None
     assert "10,012" in row.reason
     assert published.rows("metric_results", experiment="lost_users", as_of=row.as_of) == []
 
@@ -110,10 +113,8 @@ def salted(s):
 
 
 def test_assignment_agrees_with_assign_and_fails_on_another_salt_or_an_unplanned_arm(published):
-    assert (published.check("salted", "assignment").status, published.check("salted", "assignment").value) == (
-        "pass",
-        0,
-    )
+    assert published.check("salted", "assignment").status == "pass"
+    assert published.check("salted", "assignment").value == 0
     assert published.check("other_salt", "assignment").status == "fail"
     assert verdict(published, "arm_left_out", "assignment") == ("fail", "invalid")
 
@@ -183,7 +184,8 @@ def test_an_event_that_never_occurs_warns(published):
 def test_an_absent_log_fails_only_the_designs_that_need_it(published):
     assert verdict(published, "needs_tools", "join_rate") == ("fail", "invalid")
     row = published.metric("misspelt_event", "tools")
-    assert (row.control_value, row.diff) == (None, None)
+    assert row.control_value is None
+    assert row.diff is None
     assert "tool_calls log is absent" in row.note
 
 
@@ -248,10 +250,8 @@ def test_an_empty_outcomes_log_holds_until_its_days_are_excluded(published):
 
 
 def test_an_outage_of_most_days_does_not_become_the_usual(published):
-    assert (published.check("long_outage", "log_gaps").status, published.check("long_outage", "log_gaps").value) == (
-        "hold",
-        6,
-    )
+    assert published.check("long_outage", "log_gaps").status == "hold"
+    assert published.check("long_outage", "log_gaps").value == 6
 
 
 @world.scenario
@@ -321,7 +321,8 @@ def test_both_phases_of_a_ramp_are_valid(published, phase):
 
 def test_a_later_phase_takes_no_history_from_an_earlier_one(published):
     row = published.metric("phase_1", "m")
-    assert (row.diff, row.se) == (row.raw_diff, row.raw_se)
+    assert row.diff == row.raw_diff
+    assert row.se == row.raw_se
 
 
 def after_another_test(s, earlier_arm):

@@ -36,14 +36,16 @@ PASSED = [("golden_set", "ship"), ("shadow", "ship")]
 def test_what_is_missing_and_the_next_step(results, required, missing, step):
     evidence = [VariantEvidence("v2", "d", stage, "e", "v2", "v1", None, word, "", None) for stage, word in results]
     row = Standing("default", "v2", "d", "CANDIDATE", True, evidence, PROPOSAL, ACTIVE, True, required).row()
-    assert (row.missing, step in row.next_step) == (missing, True), row.next_step
+    assert row.missing == missing, row.next_step
+    assert step in row.next_step, row.next_step
 
 
 def test_steps_for_an_edited_baseline_and_a_declined_variant():
     standing = Standing("default", "v1", "d", "CANDIDATE", True, [], None, ACTIVE, False, ())
     assert "save this one under a new name" in standing.row().next_step
     declined = replace(standing, proposal=replace(PROPOSAL, status="declined", person="the owner"))
-    assert (declined.row().proposal, "the owner declined it" in declined.row().next_step) == (None, True)
+    assert declined.row().proposal is None
+    assert "the owner declined it" in declined.row().next_step
 
 
 def live_test(project, served, day=9, name="t", records=()):

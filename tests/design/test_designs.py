@@ -85,7 +85,8 @@ def test_other_spellings_give_the_same_design(read, text):
 
 def test_words_that_yaml_would_convert_stay_text(read):
     design = read(DESIGN.replace("control", "off").replace("treatment", "1.10") + "salt: 007")
-    assert (list(design.arms), design.salt) == (["off", "1.10"], "007")
+    assert list(design.arms) == ["off", "1.10"]
+    assert design.salt == "007"
 
 
 @pytest.mark.parametrize(

@@ -57,13 +57,12 @@ def test_a_sequential_run_publishes_the_decision_that_it_stopped_on(evaluated):
     }
     for (name, arm), row in rows.items():
         drawn = max(trial["draw"] for trial in logged(evaluated) if (trial["experiment"], trial["arm"]) == (name, arm))
-        assert 0 <= drawn - row.treatment_units < 9 and drawn < 200
+        assert 0 <= drawn - row.treatment_units < 9
+        assert drawn < 200
     (run,) = evaluated.rows("eval_runs", experiment="same")
-    assert (run.status, run.runs + run.runs_saved, run.saved_usd) == (
-        "completed",
-        1600,
-        pytest.approx(run.runs_saved * 0.00055),
-    )
+    assert run.status == "completed"
+    assert run.runs + run.runs_saved == 1600
+    assert run.saved_usd == pytest.approx(run.runs_saved * 0.00055)
     assert run_trials(evaluated, "same").runs == 0
 
 
@@ -158,7 +157,5 @@ def test_grading_recorded_trials_and_a_blinded_sample(project, tmp_path):
         "item;score\n" + "".join(f"{row['item']};{'1,0' if 'right' in row['output'] else 0}\n" for row in rows)
     )
     assert "Added 36 scores by expert" in project.command("judge", "t", "--labels", sample).out
-    assert (project.decision("t").decision, project.query("from grader_results where arm is null")[0].kappa) == (
-        "reject",
-        1,
-    )
+    assert project.decision("t").decision == "reject"
+    assert project.query("from grader_results where arm is null")[0].kappa == 1

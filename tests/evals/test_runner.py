@@ -63,7 +63,9 @@ def test_rate_limits_are_waited_out_and_hangs_and_rubbish_fail_only_their_trial(
     statuses = {row["case_id"]: row["status"] for row in logged(project)}
     assert [statuses[str(n)] for n in range(7)] == ["ok", "timeout", "error", "error", "error", "ok", "ok"]
     assert asked_at[1] - asked_at[0] >= 0.3
-    assert (run.status, run.runs, run.cost_usd) == ("completed", 7, pytest.approx(3 * 0.00055))
+    assert run.status == "completed"
+    assert run.runs == 7
+    assert run.cost_usd == pytest.approx(3 * 0.00055)
     assert server.requests[0]["key"] == f"Bearer {KEY}"
     assert "[redacted]" in str(logged(project))
     assert KEY not in str([logged(project), read_eval_runs(project.folder)])
@@ -76,8 +78,10 @@ def test_an_outage_stops_the_run_and_scores_nothing(project, status, cause):
         pytest.raises(LiftgateError) as error,
     ):
         run_trials(write_golden(project, 5, variants(server)))
-    assert (cause in str(error.value), KEY in str(error.value)) == (True, False)
-    assert (logged(project), read_eval_runs(project.folder)[0].status) == ([], "failed")
+    assert cause in str(error.value)
+    assert KEY not in str(error.value)
+    assert logged(project) == []
+    assert read_eval_runs(project.folder)[0].status == "failed"
 
 
 def test_a_server_error_fails_a_trial_only_while_other_inputs_are_answered(project):
@@ -125,7 +129,8 @@ def test_a_sequential_run_is_taken_up_again_and_not_drawn_anew(project):
     runs = [
         run_trials(write_golden(project, 20, {"v1": {"skill": 1}, "v2": {"skill": n}}, **keys)).runs for n in (2, 3, 2)
     ]
-    assert (min(runs[:2]) > 60, runs[2]) == (True, 2)
+    assert min(runs[:2]) > 60
+    assert runs[2] == 2
 
 
 def test_concurrency_is_bounded_and_a_cap_stops_the_spending(project):
@@ -142,7 +147,9 @@ def test_concurrency_is_bounded_and_a_cap_stops_the_spending(project):
     with model_server(reply) as server:
         write_golden(project, 20, variants(server), concurrency=3, max_cost_usd=0.005)
         first, second = run_trials(project), run_trials(project, max_cost=1)
-    assert (first.status, second.status, max(peaks)) == ("failed", "completed", 3)
+    assert first.status == "failed"
+    assert second.status == "completed"
+    assert max(peaks) == 3
     assert 10 <= first.runs <= 12
     assert len(server.requests) == len(logged(project)) == 40
 
@@ -159,7 +166,8 @@ def test_after_a_kill_only_the_call_under_way_is_paid_again(project):
         with subprocess.Popen([sys.executable, "-m", "liftgate", "eval", "sums", "--project", project.root]) as process:
             assert process.wait() == -signal.SIGKILL
         run_trials(project)
-    assert (len(server.requests), len(logged(project))) == (21, 20)
+    assert len(server.requests) == 21
+    assert len(logged(project)) == 20
     assert [run.status for run in read_eval_runs(project.folder)] == ["failed", "completed"]
 
 
@@ -183,13 +191,15 @@ def test_the_judge_is_blind_cached_and_never_guesses(project):
         run_trials(project)
         asked = [request for request in server.requests if request["model"] == "j"]
         assert Counter(row["score"] for row in logged(project, "scores")) == {0.9: 4, None: 12}
-        assert (len(asked), asked[0]["response_format"]["json_schema"]["strict"]) == (4, True)
+        assert len(asked) == 4
+        assert asked[0]["response_format"]["json_schema"]["strict"] is True
         assert not any(arm in json.dumps(request["messages"]) for request in asked for arm in ("v1", "v2"))
         assert json.loads(asked[0]["user"])["answer"].endswith("score 1.")
 
         replies = dict.fromkeys(replies, '```json\n{"score": 0}\n```')
         before = len(server.requests)
-        assert (run_trials(project).runs, len(server.requests) - before) == (0, 3)
+        assert run_trials(project).runs == 0
+        assert len(server.requests) - before == 3
 
 
 def test_only_what_changed_is_run_again(project):
@@ -226,7 +236,8 @@ def grade(case, output):
     run = run_trials(write_golden(project, 5, {"v1": {}}, concurrency=1, **keys))
     scores = {row["invocation_id"]: row["score"] for row in logged(project, "scores")}
     found = {row["case_id"]: scores.get(row["invocation_id"], row["status"]) for row in logged(project)}
-    assert (found, run.cost_usd) == ({"0": "error", "1": 0.5, "2": 1, "3": None, "4": None}, None)
+    assert found == {"0": "error", "1": 0.5, "2": 1, "3": None, "4": None}
+    assert run.cost_usd is None
     assert logged(project, "tool_calls")[0]["arguments"] == '{"n": 1}'
     with pytest.raises(LiftgateError, match="cannot be kept"):
         run_trials(project, fresh=True, max_cost=1)
@@ -259,4 +270,5 @@ def test_a_pilot_gives_a_noisy_agent_a_larger_budget(project):
 def test_mistakes_are_found_before_anything_runs(project, variant, keys, cause):
     with model_server(add) as server, pytest.raises(LiftgateError, match=cause):
         run_trials(write_golden(project, 3, dict.fromkeys(("v1", "v2"), variant | {"base_url": server.url}), **keys))
-    assert (server.requests, project.folder.logs.exists()) == ([], False)
+    assert server.requests == []
+    assert not project.folder.logs.exists()

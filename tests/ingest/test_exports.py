@@ -38,10 +38,14 @@ def test_local_times_do_not_ship_a_slower_arm_and_success_is_not_silently_a_fail
         return project.command("run")
 
     printed = run(model_calls="ok_values")
-    assert ("ok_values" in printed.err, "logs/lost.csv" in printed.err) == (True, True)
+    assert "ok_values" in printed.err
+    assert "logs/lost.csv" in printed.err
     assert project.check("triage", "unanswered_turns").status == "warn"
     run(exposures="timezone")
     offset = project.check("triage", "clock_offset")
-    assert (project.decision("triage").decision, offset.status, offset.value) == ("inconclusive", "hold", 5)
+    assert project.decision("triage").decision == "inconclusive"
+    assert offset.status == "hold"
+    assert offset.value == 5
     run()
-    assert (project.decision("triage").decision, project.metric("triage", "m").control_value) == ("reject", 0.5)
+    assert project.decision("triage").decision == "reject"
+    assert project.metric("triage", "m").control_value == 0.5

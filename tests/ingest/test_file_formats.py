@@ -101,7 +101,8 @@ def test_an_unusable_row_is_counted_with_its_reason(ingest, name, line, reason):
     first, *rest = (CSV if name == "a.csv" else JSONL).splitlines()
     rows, problems = ingest({name: "\n".join([first, line, *rest])})
     ((problem, count),) = problems.items()
-    assert (rows, count) == (CLEAN, 1)
+    assert rows == CLEAN
+    assert count == 1
     assert reason in problem
 
 

@@ -54,7 +54,8 @@ def test_ids_and_sums_agree_across_types(drifted):
 
 def test_timestamps_in_any_unit_and_zone_are_the_same_instants(drifted):
     row = drifted.metric("drift", "p95")
-    assert (row.control_value, row.treatment_value) == (1002, 1003)
+    assert row.control_value == 1002
+    assert row.treatment_value == 1003
 
 
 def test_32_bit_values_keep_their_variance(drifted):

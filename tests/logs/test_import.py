@@ -167,10 +167,8 @@ def test_adk_events_count_streamed_chunks_once(project):
     for _ in range(2):
         imported(project, "adk-events", project.write("events.json", "\n".join(map(json.dumps, events[::-1]))))
     assert logged(project, "model_calls", "input_tokens", "output_tokens") == [(10, 3999), (20, 6)]
-    assert (logged(project, "tool_calls", "status"), logged(project, "exposures", "user_id")) == (
-        [("error",)],
-        [("007",)],
-    )
+    assert logged(project, "tool_calls", "status") == [("error",)]
+    assert logged(project, "exposures", "user_id") == [("007",)]
 
 
 def test_adk_events_keep_an_agent_tool_in_its_turn_and_see_returned_errors(project):
@@ -192,4 +190,6 @@ def test_adk_events_keep_an_agent_tool_in_its_turn_and_see_returned_errors(proje
 @pytest.mark.parametrize("content", ["", "{}", "[1]", '{"results": 3}', b"PK\x03\x04\xff"])
 def test_a_wrong_file_is_named_and_adds_nothing(project, format_, content):
     outcome = liftgate("import", format_, project.write("wrong.json", content), "--project", project.root)
-    assert (outcome.code, "wrong.json" in outcome.err, project.folder.logs.exists()) == (2, True, False)
+    assert outcome.code == 2
+    assert "wrong.json" in outcome.err
+    assert not project.folder.logs.exists()

@@ -76,7 +76,9 @@ def test_the_logger_writes_what_it_read(project):
     expected = {"user_id": "42", "event": "handoff", "ts": NOW, "value": 9.5, "session_id": "7", "event_id": None}
     assert logged(project, "outcomes") == [expected]
     (call,) = logged(project, "model_calls")
-    assert (call["ts"], call["input_tokens"], call["output_tokens"]) == (NOW, 12, 2.5)
+    assert call["ts"] == NOW
+    assert call["input_tokens"] == 12
+    assert call["output_tokens"] == 2.5
 
 
 @pytest.mark.parametrize("columns", [{"ts": "soon"}, {"ts": 5}, {"value": "many"}])

@@ -12,7 +12,8 @@ def test_srm_figures(counts, p, digits):
 def test_srm_is_pearsons_test_for_any_arms_and_weights():
     expected = stats.chisquare([520, 290, 190], [500, 300, 200])
     test = sample_ratio([520, 290, 190], [5, 3, 2])
-    assert (test.statistic, test.p_value) == pytest.approx((expected.statistic, expected.pvalue))
+    assert test.statistic == pytest.approx(expected.statistic)
+    assert test.p_value == pytest.approx(expected.pvalue)
 
 
 def test_independence_is_pearsons_test_without_rare_labels():

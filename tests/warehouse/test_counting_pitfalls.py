@@ -35,12 +35,16 @@ def test_a_user_served_both_arms_stays_in_the_first(published):
         ("crossing-u2", "treatment"),
     ]
     check = published.check("crossing", "crossover")
-    assert (check.status, check.value) == ("warn", 0.5)
+    assert check.status == "warn"
+    assert check.value == 0.5
 
 
 def test_a_user_on_two_platforms_is_in_the_first_segment_once(published):
     (row,) = published.rows("user_sums", user_id="crossing-u1")
-    assert (row.platform, row.sessions, row.turns, row.model_calls) == ("web", 1, 2, 2)
+    assert row.platform == "web"
+    assert row.sessions == 1
+    assert row.turns == 2
+    assert row.model_calls == 2
 
 
 def test_an_exposure_an_hour_before_the_start_in_utc_is_left_out_whatever_the_machine_zone(published):
@@ -50,7 +54,11 @@ def test_an_exposure_an_hour_before_the_start_in_utc_is_left_out_whatever_the_ma
 
 def test_one_user_in_each_arm_gives_values_and_a_note(published):
     row = published.metric("crossing", "m")
-    assert (row.control_value, row.treatment_value, row.se, row.ci_low, row.p_value) == (1, 1, None, None, None)
+    assert row.control_value == 1
+    assert row.treatment_value == 1
+    assert row.se is None
+    assert row.ci_low is None
+    assert row.p_value is None
     assert "two users" in row.note
     assert published.decision("crossing").decision == "inconclusive"
 
@@ -85,7 +93,9 @@ def test_a_rise_from_zero_is_significant_and_has_no_lift(published):
     row = published.metric("from_zero", "m")
     assert row.diff == pytest.approx(0.05)
     assert row.raw_se == pytest.approx((0.05 * 0.95 / 999) ** 0.5)
-    assert (row.verdict, row.lift, row.lift_ci_low) == ("worse", None, None)
+    assert row.verdict == "worse"
+    assert row.lift is None
+    assert row.lift_ci_low is None
     assert published.decision("from_zero").decision == "reject"
 
 
@@ -99,7 +109,8 @@ def test_a_relative_limit_can_fail_when_the_control_is_zero(published):
 def test_no_flags_pass_a_guardrail_only_with_enough_users(published, users, verdict, decision):
     row = published.metric(f"no_flags_{users}", "m")
     assert row.ci_low < 0 < row.ci_high
-    assert (row.verdict, published.decision(f"no_flags_{users}").decision) == (verdict, decision)
+    assert row.verdict == verdict
+    assert published.decision(f"no_flags_{users}").decision == decision
 
 
 @world.scenario
@@ -124,7 +135,8 @@ def covariates(s):
 )
 def test_covariates_that_tell_nothing_change_nothing(published, name, like):
     row, expected = published.metric(name, "m"), published.metric(like, "m")
-    assert (row.diff, row.se) == pytest.approx((expected.diff, expected.se), abs=1e-6)
+    assert row.diff == pytest.approx(expected.diff, abs=1e-6)
+    assert row.se == pytest.approx(expected.se, abs=1e-6)
 
 
 def test_a_useful_covariate_narrows_the_interval_and_an_absent_one_is_noted(published):
@@ -166,7 +178,8 @@ def test_a_negative_control_that_rises_has_positive_lift(published):
 def test_a_mean_gets_welchs_interval(published):
     welch = stats.ttest_ind([-6, -4, -5], [-11, -9, -10], equal_var=False)
     row = published.metric("negative", "m")
-    assert (row.ci_low, row.ci_high, row.p_value) == pytest.approx((*welch.confidence_interval(), welch.pvalue))
+    assert (row.ci_low, row.ci_high) == pytest.approx(tuple(welch.confidence_interval()))
+    assert row.p_value == pytest.approx(welch.pvalue)
 
 
 @world.scenario
@@ -178,7 +191,8 @@ def whole_seconds(s):
 
 def test_a_tied_quantile_gets_an_interval_as_wide_as_its_rounding(published):
     row = published.metric("whole_seconds", "m")
-    assert (row.control_value, row.diff) == (3000, 0)
+    assert row.control_value == 3000
+    assert row.diff == 0
     assert 500 < row.ci_high == -row.ci_low < 1500
 
 
@@ -192,7 +206,8 @@ def two_slow_users(s):
 
 def test_ties_that_two_users_own_are_not_strong_evidence(published):
     row = published.metric("two_slow_users", "m")
-    assert (row.diff, row.verdict) == (-8000, "inconclusive")
+    assert row.diff == -8000
+    assert row.verdict == "inconclusive"
 
 
 @world.scenario
@@ -242,7 +257,10 @@ costed(world.new("logged_cost"), model_version="pro-002", cost_usd=1.0)
 )
 def test_an_unknown_cost_is_never_zero(published, name, cause):
     row, decision = published.metric(name, "cost"), published.decision(name)
-    assert (row.treatment_value, row.diff, row.verdict, decision.decision) == (None, None, *["inconclusive"] * 2)
+    assert row.treatment_value is None
+    assert row.diff is None
+    assert row.verdict == "inconclusive"
+    assert decision.decision == "inconclusive"
     assert cause in row.note
     assert cause in decision.reason
 

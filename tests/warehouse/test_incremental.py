@@ -63,11 +63,13 @@ def test_only_what_a_change_touches_is_redone(project, monkeypatch):
     lost = [row for row in s.logs["outcomes"] if row["ts"].date() in (s.day(3), s.day(4))]
     s.logs["outcomes"] = [row for row in s.logs["outcomes"] if row not in lost]
     s.write(project).run()
-    assert (project.check("t", "log_gaps").status, project.decision("t").decision) == ("hold", "inconclusive")
+    assert project.check("t", "log_gaps").status == "hold"
+    assert project.decision("t").decision == "inconclusive"
 
     project.write("logs/outcomes/late.parquet", lost)
     project.run()
-    assert (project.check("t", "log_gaps").status, project.decision("t").decision) == ("pass", "ship")
+    assert project.check("t", "log_gaps").status == "pass"
+    assert project.decision("t").decision == "ship"
 
     # One outcome for one of a user's two sessions, and a file that is saved again unchanged.
     before, file_ids = project.rows("metric_results", metric="m"), working(project, "select file_id from state.files")

@@ -63,10 +63,8 @@ def test_a_forgotten_user_leaves_no_trace_and_stays_out(project):
     assert [trace for text in decoded(project.root) for trace in traces if trace in text] == []
     assert csv.read_bytes().decode() == f"\ufeffUser ID;ts;event;note\r\n{kept}"
     assert {row.output for row in project.rows("case_results")} == {"Ask [forgotten], [forgotten] knows."}
-    assert (project.decision("t").control_units, len(pq.read_table(project.root / "logs/scores/shade.parquet"))) == (
-        200,
-        0,
-    )
+    assert project.decision("t").control_units == 200
+    assert len(pq.read_table(project.root / "logs/scores/shade.parquet")) == 0
 
     project.write("logs/exposures/late.parquet", s.logs["exposures"][-1:])
     project.write("logs/trials/late.parquet", golden_set.logs["trials"])
@@ -102,11 +100,10 @@ def test_calls_that_differed_only_in_their_arguments_stay_apart(project):
     for edit in expiring(loaded, date(2021, 1, 1)).edits(loaded):
         edit.file.save(edit.dropped, edit.changed)
     _, one, two, again = calls.read_text().splitlines()
-    assert (one != two == again, "two" in two, list(expiring(loaded, date(2021, 1, 1)).edits(loaded))) == (
-        True,
-        False,
-        [],
-    )
+    assert one != two
+    assert two == again
+    assert "two" not in two
+    assert list(expiring(loaded, date(2021, 1, 1)).edits(loaded)) == []
 
 
 def test_old_text_is_hidden_at_once_and_removed_on_request(project):

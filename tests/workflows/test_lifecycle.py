@@ -29,7 +29,9 @@ def test_the_example(project):
     assert liftgate.active_variant(project.root) == {"prompt": rewrite["prompt"]}
     shown = {case["id"] for case in json.loads(server.requests[0]["user"])["failures"]}
     tested = {row.case_id for row in project.rows("case_results", experiment="prices-r1")}
-    assert (shown & tested, len(shown) > 10, len(tested) > 10) == (set(), True, True)
+    assert shown & tested == set()
+    assert len(shown) > 10
+    assert len(tested) > 10
     assert [(row.status, row.person) for row in project.rows("proposals")] == [("approved", "YOUR_NAME")]
     assert "stays as it is" in project.command("improve", "prices").out
 
@@ -55,10 +57,12 @@ def test_only_a_ship_is_proposed_and_only_one_of_two_approvals_wins(project):
     project.run()
     project.write("variants/c.yaml", {"skill": 0})
     assert "changed after the evidence" in attempt("c")
-    assert (attempt("c", approve=False), "no proposal" in attempt("bad")) == ("declined", True)
+    assert attempt("c", approve=False) == "declined"
+    assert "no proposal" in attempt("bad")
     with ThreadPoolExecutor() as pool:
         outcomes = sorted(pool.map(attempt, "ab"))
-    assert ("superseded" in outcomes[0], outcomes[1]) == (True, "approved")
+    assert "superseded" in outcomes[0]
+    assert outcomes[1] == "approved"
 
     def statuses():
         return sorted(one.status for one in Registry(read_records(project.folder, VariantEvent)).versions.values())
@@ -66,6 +70,7 @@ def test_only_a_ship_is_proposed_and_only_one_of_two_approvals_wins(project):
     assert statuses() == ["ACTIVE", "ARCHIVED"] + ["CANDIDATE"] * 3
     project.write("variants/v1.yaml", {"skill": "edited since"})
     roll_back(project.folder, None, "the release owner", "Complaints.")
-    assert (liftgate.active_variant(project.root), statuses().count("ACTIVE")) == ({"skill": 1}, 1)
+    assert liftgate.active_variant(project.root) == {"skill": 1}
+    assert statuses().count("ACTIVE") == 1
     with pytest.raises(LiftgateError, match="no earlier"):
         roll_back(project.folder, None, "the release owner", None)

@@ -80,7 +80,8 @@ def test_a_second_run_waits_for_the_first(site):
         assert site.decision("t").control_units < expected
         lock.release()
         second.communicate()
-    assert (second.returncode, site.decision("t").control_units) == (0, expected)
+    assert second.returncode == 0
+    assert site.decision("t").control_units == expected
 
 
 def run_in_child(project, prepare):

@@ -47,7 +47,8 @@ def test_a_change_is_sent_until_it_arrives_and_then_never_again(project, slack, 
     s.write(project, webhook={"url_env": "HOOK"})
     slack.status = 500
     failed = project.command("run")
-    assert (failed.code, project.command("gate", s.name).code) == (0, 0)
+    assert failed.code == 0
+    assert project.command("gate", s.name).code == 0
     assert "answered 500" in failed.err
     assert "secret" not in failed.err
 

@@ -104,7 +104,8 @@ class PrivacyFilter:
                 python_command("privacy", "-P"), env=python_variables(), stdin=pipe, stdout=pipe, stderr=nowhere
             )
             message = self._setup + message
-        assert self._process.stdin and self._process.stdout
+        assert self._process.stdin
+        assert self._process.stdout
         self._process.stdin.write(message)
         self._process.stdin.flush()
         return pickle.load(self._process.stdout)

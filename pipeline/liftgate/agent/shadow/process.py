@@ -119,7 +119,8 @@ class CandidateProcess:
         attempt, deadline, process = Attempt(), time.monotonic() + seconds, self.process
         # A process that has died says so through its closed output.
         with suppress(OSError, ValueError):
-            assert process and process.stdin
+            assert process
+            assert process.stdin
             print(message, file=process.stdin, flush=True)
         while not attempt.ending:
             try:
