@@ -117,8 +117,8 @@ def test_runs_killed_at_each_step_leave_the_published_file_and_the_next_run_righ
     published = site.folder.published.read_bytes()
     for prepare in (
         dying_in("warehouse.sync.require_columns"),
-        dying_at("int_sessions"),
-        dying_in("workflows.run.finish_build"),
+        dying_at("fct_sessions"),
+        dying_in("warehouse.engines.duck.DuckEngine.finish_build"),
         dying_in("warehouse.publishing.writer.replace_durably"),
     ):
         expected = add_a_user(site)

@@ -31,7 +31,7 @@ class Pass:
         ids = defaultdict(list)
         for id_, *days in self.ranges:
             ids[tuple(days)].append(id_)
-        return [{"ids": own, "first": first, "last": last} for (first, last), own in ids.items()]
+        return [{"ids": sorted(own), "first": first, "last": last} for (first, last), own in ids.items()]
 
 
 def plan_passes(
