@@ -13,11 +13,11 @@ from dagster._core.loader import LoadingContextForTest
 from dagster._core.test_utils import freeze_time
 from filelock import FileLock
 
+from helpers.dagster_runs import QUIET
 from helpers.projects import Project
 from helpers.scenarios import Scenario
 from liftgate.orchestration.attempts import LOCKED, STATE, project_tag
 from liftgate.orchestration.definitions import build_definitions
-from liftgate.orchestration.execute import QUIET
 
 BAD_FILE = "logs/exposures/bad.parquet"
 KILLED_RUN = """

@@ -8,10 +8,9 @@ import dagster as dg
 import pytest
 import yaml
 
+from helpers.dagster_runs import execute
 from helpers.projects import Project
 from helpers.scenarios import Scenario
-from liftgate.decide.live.analysis import CHECKS
-from liftgate.orchestration.execute import execute
 
 ROOT = Path(__file__).parents[2]
 
@@ -47,16 +46,48 @@ def test_every_asset_is_partitioned_by_day_and_backfills_as_one_run(definitions)
         assert asset.backfill_policy == dg.BackfillPolicy.single_run()
 
 
-def test_a_run_reports_checks_row_counts_and_the_decision_table(lopsided):
-    result = execute(lopsided.folder, datetime.now(UTC).date(), lambda stage, step: None)
-    passed = {check.check_name: check.passed for check in result.get_asset_check_evaluations()}
+@pytest.fixture(scope="module")
+def first_run(lopsided):
+    return execute(lopsided.folder)
+
+
+def checks_of(result):
+    return {check.check_name: check.passed for check in result.get_asset_check_evaluations()}
+
+
+def metadata_of(result):
+    events = result.get_asset_materialization_events()
+    return {event.asset_key.path[-1]: event.materialization.metadata for event in events}
+
+
+def test_a_run_reports_its_checks(first_run):
+    passed = checks_of(first_run)
     assert {name for name, ok in passed.items() if not ok} == {"srm"}
-    assert {*CHECKS, "designs_are_valid", "moments_are_unique"} < passed.keys()
-    metadata = {
-        event.asset_key.path[-1]: event.materialization.metadata for event in result.get_asset_materialization_events()
-    }
+    assert {"crossover", "designs_are_valid", "experiments_are_decided", "moments_are_unique"} < passed.keys()
+
+
+def test_a_health_check_that_did_not_run_has_no_result(first_run):
+    assert not {"novelty", "unscored_trials"} & checks_of(first_run).keys()
+
+
+def test_a_run_reports_row_counts_and_the_decision_table(first_run):
+    metadata = metadata_of(first_run)
     assert [metadata[name]["dagster/row_count"].value for name in ("exposures", "fct_sessions")] == [400, 400]
     assert "| lopsided | treatment | 2026-03-03 | invalid |" in metadata["decisions"]["decisions"].value
+
+
+def test_a_run_with_nothing_new_decides_nothing_and_claims_no_dbt_test(first_run, lopsided):
+    again = execute(lopsided.folder)
+    assert metadata_of(again)["decisions"]["decided_again"].value == ""
+    assert "moments_are_unique" not in checks_of(again)
+    assert checks_of(again)["srm"] is False
+
+
+def test_a_backfill_counts_its_days_again_in_one_run(first_run, lopsided):
+    days = {"dagster/asset_partition_range_start": "2026-03-02", "dagster/asset_partition_range_end": "2026-03-03"}
+    backfill = execute(lopsided.folder, days)
+    assert "skipped" not in metadata_of(backfill)["fct_sessions"]
+    assert "lopsided" in metadata_of(backfill)["decisions"]["decided_again"].value
 
 
 def test_the_schedule_asks_for_todays_partition(definitions):

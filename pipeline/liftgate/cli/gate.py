@@ -76,5 +76,5 @@ def print_and_judge(folder: Folder, name: str, arm: str | None = None, junit: Pa
         from liftgate.report.junit import junit as as_junit
 
         junit.parent.mkdir(parents=True, exist_ok=True)
-        junit.write_bytes(as_junit(read_experiments(folder)[name], chosen))
+        junit.write_bytes(as_junit(read_experiments(folder, [name])[name], chosen))
     return next(code for word, code in EXIT_CODES.items() if any(row.decision == word for row in chosen))

@@ -22,7 +22,7 @@ def report(
     latest = read_latest(folder)
     if markdown:
         decisions_on(latest, name, None)
-        print(summary(read_experiments(folder)[name]))
+        print(summary(read_experiments(folder, [name])[name]))
     else:
         require_published(name, latest.problems)
         if not (page := folder.reports / page_name(name)).exists():

@@ -1,25 +1,22 @@
 """What a run adds to the history of designs and decisions."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from liftgate.decide.golden_sets.analysis import OfflineAnalysis
-from liftgate.decide.live.analysis import OnlineAnalysis
 from liftgate.decide.registration import registered
 from liftgate.design.online import OnlineDesign
+from liftgate.design.project import Design
 from liftgate.logs.records import DecisionRecord, DesignRecord
 from liftgate.tables.results import Decision
 
 
 def new_design_records(
-    analyses: Sequence[OnlineAnalysis | OfflineAnalysis], history: Sequence[DesignRecord], now: datetime
+    designs: Mapping[str, Design], with_estimates: Collection[str], history: Sequence[DesignRecord], now: datetime
 ) -> list[DesignRecord]:
     newest = {record.experiment: replace(record, recorded_at=now) for record in history}
     records = []
-    for analysis in analyses:
-        name, design = analysis.name, analysis.design
-        had_estimates = any(result.diff is not None for result in analysis.metric_results)
+    for name, design in designs.items():
         records.append(
             DesignRecord(
                 now,
@@ -29,7 +26,7 @@ def new_design_records(
                 design.logged_as,
                 design.salt if isinstance(design, OnlineDesign) else None,
                 design.start if isinstance(design, OnlineDesign) else None,
-                had_estimates,
+                name in with_estimates,
             )
         )
     return [record for record in records if record != newest.get(record.experiment)]

@@ -9,6 +9,7 @@ from liftgate.design.variants import current_digest
 
 KEYS = {"logged_as", "salt", "cuped", "same_model", "srm_alpha", "variants"}
 KEYS |= {"cases", "agent", "judge", "scoring_criteria", "trials", "timeout_seconds"}
+SETTINGS_PARTS = [f"`{key}` in {SETTINGS_FILE}" for key in ("logs", "prices")]
 
 
 def file_digests(folder: Folder, labels: Iterable[str]) -> dict[str, str | None]:
@@ -24,8 +25,7 @@ def basis(project: Project, name: str) -> dict[str, str | None]:
     # Where the files lie differs from machine to machine.
     logs = {log: own.model_dump(exclude={"path"}, exclude_defaults=True) for log, own in settings.logs.items()}
     prices = {model: price.model_dump(exclude_defaults=True) for model, price in settings.prices.items()}
-    for key, value in (("logs", {log: own for log, own in logs.items() if own}), ("prices", prices)):
-        parts[f"`{key}` in {SETTINGS_FILE}"] = digest(value)
+    parts |= zip(SETTINGS_PARTS, map(digest, ({log: own for log, own in logs.items() if own}, prices)), strict=True)
     if isinstance(design, OfflineDesign):
         parts |= {f"variants/{arm}.yaml": current_digest(project.folder, arm) for arm in design.logged_arms}
         if design.cases:

@@ -67,6 +67,10 @@ class Experiment:
     """The as-of days that get rows."""
 
     @property
+    def is_finished(self) -> bool:
+        return bool(self.days) and self.days[-1] == self.design.last_row(date.max)
+
+    @property
     def last_cutoff(self) -> int:
         """The day number of the newest cutoff, or -1 before the first."""
         cutoff = self.design.calendar.cutoff(self.days[-1]) if self.days else None

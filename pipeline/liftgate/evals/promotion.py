@@ -120,7 +120,7 @@ def _require_evidence(folder: Folder, proposal: Proposal) -> None:
     again = f"Run `liftgate eval {proposal.experiment}` again."
     if current_digest(folder, proposal.variant) != proposal.digest:
         raise LiftgateError(f"variants/{proposal.variant}.yaml: changed after the evidence for it. {again}")
-    tables = read_experiments(folder).get(proposal.experiment)
+    tables = read_experiments(folder, [proposal.experiment]).get(proposal.experiment)
     digests = {row.arm: row.variant_digest for row in tables.all(ArmResult)} if tables else {}
     if (
         not tables

@@ -9,12 +9,14 @@ import dagster as dg
 
 from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.report.markdown import checks_table, decisions_table
-from liftgate.tables.results import HealthCheck, newest
-from liftgate.workflows.results import CHECKS
-from liftgate.workflows.run import Run
+from liftgate.tables.results import Decision, HealthCheck, MetricResult
+from liftgate.workflows.deciding import CHECKS
+from liftgate.workflows.run import Run, newest_checks
 
 ROW_COUNT = "dagster/row_count"
 WARNING = "warning"
+DECIDED = "experiments_are_decided"
+STORED = {"health_checks": HealthCheck, "metric_results": MetricResult, "decisions": Decision}
 # A daily run that is a few hours late warns, and a second missed day fails.
 FRESHNESS = dg.FreshnessPolicy.time_window(warn_window=timedelta(hours=30), fail_window=timedelta(hours=50))
 
@@ -50,40 +52,46 @@ def input_assets(partitions: dg.DailyPartitionsDefinition) -> list[dg.AssetsDefi
     def plan(run: dg.ResourceParam[Run]) -> Iterator[Result]:
         """The designs and prices as tables. A design that cannot be read is left out, and fails the check."""
         run.write_plan()
-        problems = list(run.project.problems.values())
-        check = dg.AssetCheckResult(passed=not problems, description="\n".join(problems) or None)
+        check = _problems_check(run.project.problems, "plan", valid.name)
         yield dg.MaterializeResult(metadata={ROW_COUNT: len(run.project.designs)}, check_results=[check])
 
     return [*map(raw_asset, LOG_COLUMNS), plan]
 
 
 def result_assets(partitions: dg.DailyPartitionsDefinition, marts: list[dg.AssetKey]) -> list[dg.AssetsDefinition]:
-    specs = [dg.AssetCheckSpec(name, asset="health_checks", description=text) for name, text in CHECKS.items()]
+    checks = [dg.AssetCheckSpec(name, asset="health_checks", description=text) for name, text in CHECKS.items()]
+    checks.append(dg.AssetCheckSpec(DECIDED, asset="decisions"))
+    upstream = {
+        "health_checks": marts,
+        "metric_results": [*marts, dg.AssetKey("health_checks")],
+        "decisions": [dg.AssetKey("health_checks"), dg.AssetKey("metric_results")],
+    }
+    specs = [
+        dg.AssetSpec(name, deps=upstream[name], description=kind.__doc__, kinds={"duckdb"})
+        for name, kind in STORED.items()
+    ]
 
-    @dg.asset(deps=marts, check_specs=specs, group_name="results", **daily(partitions))
-    def health_checks(run: dg.ResourceParam[Run]) -> Iterator[Result]:
-        """Whether each experiment's numbers can be believed. The asset checks cover each one's newest day."""
-        results = list(_check_results(run.results.newest_checks))
-        yield dg.MaterializeResult(metadata={ROW_COUNT: len(run.results.health_checks)}, check_results=results)
+    @dg.multi_asset(specs=specs, check_specs=checks, can_subset=True, group_name="results", **daily(partitions))
+    def results(
+        context: dg.AssetExecutionContext, run: dg.ResourceParam[Run]
+    ) -> Iterator[Result | dg.AssetCheckResult]:
+        """Decides the experiments whose inputs changed, and stores their rows in the `results` schema."""
+        deciding = run.decide()
+        with run.results() as stored:
+            counts = {name: stored.count(kind) for name, kind in STORED.items()}
+            table = dg.MetadataValue.md(decisions_table(stored.newest(Decision)))
+            found = [*_check_results(newest_checks(stored)), _problems_check(deciding.problems, "decisions", DECIDED)]
+        for name, count in counts.items():
+            if dg.AssetKey(name) in context.selected_asset_keys:
+                shown = {"decisions": table} if name == "decisions" else {}
+                again = ", ".join(deciding.decided)
+                yield dg.MaterializeResult(asset_key=name, metadata={ROW_COUNT: count, "decided_again": again, **shown})
+        selected = {key.name for key in context.selected_asset_check_keys}
+        yield from (one for one in found if one.check_name in selected)
 
-    @dg.asset(deps=[*marts, health_checks], group_name="results", **daily(partitions))
-    def metric_results(run: dg.ResourceParam[Run]) -> Result:
-        """Each metric's estimate and verdict, on the days when no health check fails."""
-        return dg.MaterializeResult(metadata={ROW_COUNT: len(run.results.metric_results)})
-
-    decided = dg.AssetCheckSpec("experiments_are_decided", asset="decisions")
-
-    @dg.asset(deps=[health_checks, metric_results], check_specs=[decided], group_name="results", **daily(partitions))
-    def decisions(run: dg.ResourceParam[Run]) -> Iterator[Result]:
-        """Whether to ship each treatment arm, and why. An experiment that meets an error fails the check."""
-        table = dg.MetadataValue.md(decisions_table(newest(run.results.decisions)))
-        problems = list(run.results.problems.values())
-        check = dg.AssetCheckResult(passed=not problems, description="\n".join(problems) or None)
-        yield dg.MaterializeResult(
-            metadata={ROW_COUNT: len(run.results.decisions), "decisions": table}, check_results=[check]
-        )
-
-    @dg.asset(deps=[decisions], freshness_policy=FRESHNESS, kinds={"duckdb"}, group_name="results", **daily(partitions))
+    @dg.asset(
+        deps=["decisions"], freshness_policy=FRESHNESS, kinds={"duckdb"}, group_name="results", **daily(partitions)
+    )
     def published(run: dg.ResourceParam[Run]) -> Result:
         """liftgate.duckdb, replaced whole."""
         warning = {WARNING: "\n".join(warnings)} if (warnings := run.publish()) else {}
@@ -98,14 +106,22 @@ def result_assets(partitions: dg.DailyPartitionsDefinition, marts: list[dg.Asset
         warning = {WARNING: "\n".join(failures)} if failures else {}
         return dg.MaterializeResult(metadata={"path": dg.MetadataValue.path(run.folder.reports), **warning})
 
-    return [health_checks, metric_results, decisions, published, reports]
+    return [results, published, reports]
+
+
+def _problems_check(problems: dict[str, str], asset: str, name: str) -> dg.AssetCheckResult:
+    description = "\n".join(problems.values()) or None
+    return dg.AssetCheckResult(asset_key=asset, check_name=name, passed=not problems, description=description)
 
 
 def _check_results(checks: list[HealthCheck]) -> Iterator[dg.AssetCheckResult]:
     for name in CHECKS:
-        rows = [check for check in checks if check.check_name == name]
+        # Dagster shows a check that gives no result as skipped.
+        if not (rows := [check for check in checks if check.check_name == name and check.was_checked]):
+            continue
         blocks = any(check.is_blocking for check in rows)
         yield dg.AssetCheckResult(
+            asset_key="health_checks",
             check_name=name,
             passed=all(check.status == "pass" for check in rows),
             severity=dg.AssetCheckSeverity.ERROR if blocks else dg.AssetCheckSeverity.WARN,

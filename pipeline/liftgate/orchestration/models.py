@@ -1,6 +1,7 @@
 """The dbt models as assets, and their tests as asset checks."""
 
 from collections.abc import Iterator
+from datetime import date
 from graphlib import TopologicalSorter
 
 import dagster as dg
@@ -12,6 +13,7 @@ from liftgate.warehouse.marts import row_counts
 from liftgate.workflows.run import Run
 
 DBT_ID = "dagster_dbt/unique_id"
+BACKFILL_TAGS = {"dagster/backfill", "dagster/asset_partition_range_start"}
 SKIPPED = {"skipped": "It is up to date, or no design needs it."}
 
 
@@ -23,6 +25,8 @@ def model_assets(partitions: dg.DailyPartitionsDefinition, project: DbtProject) 
     def dbt_models(
         context: dg.AssetExecutionContext, run: dg.ResourceParam[Run]
     ) -> Iterator[dg.MaterializeResult[None] | dg.AssetCheckResult]:
+        if BACKFILL_TAGS & context.run.tags.keys():
+            run.reopen(date.fromisoformat(context.partition_key_range.start))
         # dagster-dbt would start dbt as a subprocess, which doubles the time of a small run.
         results = run.build()
         counts = row_counts(run.engine)
@@ -44,15 +48,10 @@ def model_assets(partitions: dg.DailyPartitionsDefinition, project: DbtProject) 
                 )
         if failed := [result.unique_id for result in results if not result.passed]:
             raise dg.Failure(f"dbt tests failed: {', '.join(failed)}")
-        # Dagster would skip whatever depends on an asset that was not materialized.
+        # Dagster would skip whatever depends on an asset that was not materialized. Its tests stay skipped.
         unneeded = {models[id_] for id_ in models.keys() - {result.unique_id for result in results}}
         for key in TopologicalSorter(selected.asset_deps).static_order():
             if key in unneeded:
                 yield dg.MaterializeResult(asset_key=key, metadata=SKIPPED)
-        for check in tests.values():
-            if check.asset_key in unneeded:
-                yield dg.AssetCheckResult(
-                    asset_key=check.asset_key, check_name=check.name, passed=True, metadata=SKIPPED
-                )
 
     return dbt_models

@@ -7,14 +7,23 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from liftgate.design.digests import digest
 from liftgate.design.project import Folder
 from liftgate.errors import LiftgateError, isolated
 from liftgate.logs.files import replace_durably
 from liftgate.report import evaluations, figures, golden_sets, lines, provenance, trends
 from liftgate.report.status import cards
 from liftgate.tables.results import Decision, HealthCheck, ProductionCheck
-from liftgate.warehouse.publishing.reader import ExperimentTables, read_experiments, read_latest, read_status
+from liftgate.warehouse.publishing.reader import (
+    ExperimentTables,
+    read_checksums,
+    read_experiments,
+    read_index,
+    read_latest,
+    read_status,
+)
 from liftgate.warehouse.publishing.tables import TABLES
+from liftgate.warehouse.working import code_digest
 
 INDEX = "index.html"
 MARK = '<meta name="generator" content="Liftgate">'
@@ -26,27 +35,39 @@ def page_name(experiment: str) -> str:
 
 
 def write_reports(folder: Folder) -> None:
-    experiments = read_experiments(folder)
-    pages: dict[str, str] = {}
+    """Writes the index, and each page whose rows or whose file changed since it was written."""
+    checksums, record = read_checksums(folder), folder.state / "pages.txt"
+    written = set(record.read_text().splitlines()) if record.exists() else set()
+    stale = [name for name, checksum in checksums.items() if _version(folder, name, checksum) not in written]
+    pages = {INDEX: _index(folder)}
     problems: dict[str, str] = {}
-    for name, tables in experiments.items():
+    for name, tables in read_experiments(folder, stale).items():
         with isolated(name, problems):
             pages[page_name(name)] = _page(tables)
-    rows = [(tables.experiment, tables.newest(Decision)) for tables in experiments.values()]
-    warnings = [
-        one.detail for one in read_latest(folder).checks if isinstance(one, ProductionCheck) and one.status == "warn"
-    ]
-    index = _templates().get_template("index.html")
-    pages[INDEX] = index.render(experiments=rows, warnings=warnings, variants=cards(read_status(folder)))
     folder.reports.mkdir(exist_ok=True)
     # A removed design's page would go on saying `ship`.
-    remove_reports(folder, but=pages)
+    remove_reports(folder, but={INDEX, *map(page_name, checksums.keys() - problems.keys())})
     for name, text in pages.items():
         draft = folder.reports / ".draft"
         draft.write_text(text, encoding="utf-8")
         replace_durably(draft, folder.reports / name)
+    folder.state.mkdir(exist_ok=True)
+    record.write_text("\n".join(_version(folder, *one) for one in checksums.items() if one[0] not in problems))
     if problems:
         raise LiftgateError("\n".join(["The results are published, but a page is missing.", *problems.values()]))
+
+
+def _version(folder: Folder, name: str, checksum: str) -> str:
+    page = folder.reports / page_name(name)
+    return digest(name, checksum, code_digest(), page.exists() and page.stat().st_mtime_ns)
+
+
+def _index(folder: Folder) -> str:
+    latest = read_latest(folder)
+    rows = [(one, [row for row in latest.decisions if row.experiment == one.experiment]) for one in read_index(folder)]
+    warnings = [one.detail for one in latest.checks if isinstance(one, ProductionCheck) and one.status == "warn"]
+    index = _templates().get_template("index.html")
+    return index.render(experiments=rows, warnings=warnings, variants=cards(read_status(folder)))
 
 
 def remove_reports(folder: Folder, but: Container[str] = ()) -> None:

@@ -149,3 +149,17 @@ class ModelVersion:
     """As logged. Null for calls that name none."""
     calls: int
     """Model calls of those sessions."""
+
+
+@dataclass(frozen=True)
+class TestedArm:
+    """One row per experiment and arm, which ties its decision to a version of a variant."""
+
+    experiment: str
+    """The experiment: its design file's name."""
+    arm: str
+    """The arm, which may be the control."""
+    has_results: bool
+    """Whether the arm has trials, or its live test has users."""
+    variant_digest: str | None
+    """The digest on the trials that count. Null for a live test."""

@@ -1,9 +1,8 @@
 """The rows of the result tables. Field names are the published column names."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
-from typing import Literal, TypeVar
+from typing import Literal
 
 Status = Literal["pass", "warn", "hold", "fail"]
 HARMS, CLEARS = frozenset({"worse", "fail"}), frozenset({"better", "pass"})
@@ -143,12 +142,3 @@ class Decision:
     """Upper bound of that interval."""
     p_value: float | None
     """Two-sided p-value of diff against 0, as if this were the only look and arm. Read the interval."""
-
-
-Row = TypeVar("Row", Decision, HealthCheck)
-
-
-def newest(rows: Sequence[Row]) -> list[Row]:
-    """Each experiment's rows of its last day, from rows in order of day."""
-    last_days = {row.experiment: row.as_of for row in rows}
-    return [row for row in rows if row.as_of == last_days[row.experiment]]

@@ -2,8 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import astuple, replace
+from datetime import date
 from typing import TYPE_CHECKING, Any
 
+from liftgate.design.calendar import midnight_us
+from liftgate.ingest.typed_rows import SLOT_US
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.measures import measure_variables
 from liftgate.warehouse.output_contracts import write_output_breaches
@@ -21,6 +24,14 @@ def is_built(connection: Connection, plan: Plan) -> bool:
     return connection.execute("select built_plan, models from state.progress").fetchall() == [
         (plan.whole_digest, _layout(plan))
     ]
+
+
+def reopen_from(connection: Connection, day: date) -> None:
+    """As if a file of that day had changed."""
+    connection.execute(f"""
+        insert into state.removed_slots values ('exposures', {midnight_us(day) // SLOT_US});
+        update state.progress set built_plan = null
+    """)
 
 
 def store_plan(connection: Connection, plan: Plan) -> None:

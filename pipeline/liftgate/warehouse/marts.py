@@ -28,7 +28,7 @@ from liftgate.stats.ratio import Moments
 from liftgate.warehouse.building import analysis_parts, built_parts
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.plan import Plan
-from liftgate.warehouse.working import Connection
+from liftgate.warehouse.working import Connection, scalar
 
 Row = TypeVar("Row")
 
@@ -54,6 +54,11 @@ class Marts:
 
 def logs_present(connection: Connection) -> frozenset[str]:
     return frozenset(log for (log,) in connection.execute("select distinct log from state.files").fetchall())
+
+
+def files_version(connection: Connection) -> str:
+    """Changes whenever any log's rows may have."""
+    return str(scalar(connection, "select sum(hash(log, file_id, checksum)) from state.files"))
 
 
 def evidence_versions(engine: Engine, connection: Connection, plan: Plan) -> dict[str, str]:

@@ -13,9 +13,10 @@ def to_trace(block: str, row: dict[str, Any]) -> Trace:
     return Trace(block, row["tools"] or (), row["tools_ok"] or (), row["is_ok"], *(row.get(name) for name in AMOUNTS))
 
 
-def read_turns(engine: Engine, since_us: int, until_us: int) -> list[Turn]:
+def read_turns(engine: Engine, since_us: int, until_us: int, experiment: str | None = None) -> list[Turn]:
+    own = f"and experiment = {engine.literal(experiment)}" if experiment else ""
     rows = engine.rows(
-        f"""select * from turn_traces where ts_us >= {since_us} and ts_us < {until_us}
+        f"""select * from turn_traces where ts_us >= {since_us} and ts_us < {until_us} {own}
         qualify row_number() over (partition by experiment, arm order by invocation_key, utc_day) <= {MOST_TURNS}
         order by invocation_key, utc_day, experiment nulls last, arm nulls last""",
     )

@@ -45,7 +45,9 @@ create table state.spark_tables (name varchar, definition varchar, is_partitione
 create table state.removed_slots (log varchar, slot int);
 create table state.built (id int, digest varchar, stale_from int, last_cutoff int, version varchar);
 create table state.progress as
-select 0 as last_file_id, false as is_building, null::varchar as built_plan, null::varchar as models;
+select
+    0 as last_file_id, false as is_building, null::varchar as built_plan, null::varchar as models,
+    null::varchar as results_code;
 """
 
 
@@ -55,7 +57,7 @@ def code_digest() -> str:
     digest = hashlib.sha256(duckdb.__version__.encode())
     # Sorted apart, so that a checkout and a wheel agree.
     models = [*DBT_PROJECT.glob("[dp]*.yml"), *DBT_PROJECT.glob("m*/**/*.*")]
-    for path in (*sorted(PACKAGE.rglob("*.py")), *sorted(models)):
+    for path in (*sorted(PACKAGE.rglob("*.py")), *sorted(PACKAGE.glob("report/templates/*")), *sorted(models)):
         digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
 

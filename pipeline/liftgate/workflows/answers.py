@@ -16,6 +16,10 @@ from liftgate.workflows.run import locked_run
 def recorded_answers(folder: Folder, name: str, progress: Progress) -> list[tuple[Row, Case]]:
     with locked_run(folder, datetime.now(UTC).date(), progress) as run:
         run.project.design(name, OfflineDesign)
+        if name in run.archived:
+            raise LiftgateError(
+                f"{name} is archived, so new scores would not count. Run `liftgate archive {name} --undo`."
+            )
         run.build()
         golden_set_id, golden_set = next(one for one in enumerate(run.plan.golden_sets) if one[1].name == name)
         trials = read_answers(run.engine, golden_set_id)

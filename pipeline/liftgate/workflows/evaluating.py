@@ -12,6 +12,7 @@ from liftgate.errors import LiftgateError
 from liftgate.evals.evaluation import evaluate
 from liftgate.evals.promotion import propose
 from liftgate.evals.session import runner_for
+from liftgate.logs.archives import is_archived
 from liftgate.logs.evaluations import EvalRun, read_eval_runs
 from liftgate.logs.versions import Proposal
 from liftgate.progress import Progress
@@ -32,6 +33,8 @@ def evaluate_and_publish(
     folder: Folder, name: str, progress: Progress, *, fresh: bool = False, max_cost: float | None = None
 ) -> Evaluated:
     project, before = load_project(folder), len(read_eval_runs(folder))
+    if is_archived(folder, name):
+        raise LiftgateError(f"{name} is archived, so new trials would not count. Run `liftgate archive {name} --undo`.")
     try:
         with runner_for(project, name, progress, fresh=fresh, max_cost=max_cost) as runner, _shown_running(folder):
             run = evaluate(runner, name)
@@ -42,7 +45,7 @@ def evaluate_and_publish(
             refresh(project, progress)
         raise LiftgateError(f"{failure}\nWhat was run is kept. Run `liftgate eval {name}` again to go on.") from None
     warnings = refresh(project, progress)
-    proposals = propose(folder, read_experiments(folder)[name])
+    proposals = propose(folder, read_experiments(folder, [name])[name])
     warnings += refresh(project, progress)
     return Evaluated(run, proposals, list(dict.fromkeys(warnings)))
 

@@ -2,7 +2,6 @@
 
 from datetime import UTC, date, datetime
 
-from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.design.project import Project
 from liftgate.progress import Progress
 from liftgate.workflows.stamps import inputs_stamp, is_published
@@ -19,6 +18,4 @@ def refresh(project: Project, progress: Progress, as_of: date | None = None) -> 
     from liftgate.workflows.run import locked_run
 
     with locked_run(project.folder, day, progress) as run:
-        run.require_passed(run.build())
-        warnings = [text for log in LOG_COLUMNS for text in run.ingest(log).warnings]
-        return [*warnings, *run.publish(), *run.report()]
+        return run.complete()

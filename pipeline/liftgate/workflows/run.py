@@ -1,11 +1,10 @@
-"""One run's view of a project. The assets share it, so that all see the same designs under the same lock."""
+"""One run's view of a project. All its steps see the same designs, under one lock, and each stores what it makes."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import UTC, date, datetime
-from functools import cached_property
 from importlib import import_module
 from itertools import chain
 from typing import TYPE_CHECKING
@@ -17,27 +16,31 @@ from liftgate.design.calendar import ONE_DAY
 from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.design.offline import OfflineDesign
 from liftgate.design.plan import Experiment, GoldenSet, plan_experiment
-from liftgate.design.project import Folder, load_project
+from liftgate.design.project import Folder, Project, load_project
 from liftgate.design.variants import current_digest
-from liftgate.errors import LiftgateError
+from liftgate.errors import LiftgateError, isolated
 from liftgate.ingest.cases import with_cases
+from liftgate.logs.archives import is_archived
 from liftgate.logs.evaluations import MutantResult, RelationResult, edited_files, read_eval_runs
 from liftgate.logs.locks import waiting_lock
 from liftgate.logs.records import DecisionRecord, DesignRecord, NoticeRecord, append_records, read_records
 from liftgate.logs.versions import Registry, ServedVariant, VariantEvent
 from liftgate.progress import Progress
 from liftgate.report.html import write_reports
-from liftgate.tables.results import newest
-from liftgate.warehouse.building import build, is_built, store_plan
+from liftgate.tables.results import Decision, HealthCheck, ProductionCheck
+from liftgate.warehouse.building import build, is_built, reopen_from, store_plan
 from liftgate.warehouse.engines.choice import engine_of
 from liftgate.warehouse.plan import Plan, future_us
+from liftgate.warehouse.publishing.archiving import require_as_archived
 from liftgate.warehouse.publishing.extracts import record_published
 from liftgate.warehouse.publishing.reader import newest_day
-from liftgate.warehouse.publishing.writer import publishing
+from liftgate.warehouse.publishing.writer import experiment_rows, publishing
 from liftgate.warehouse.requirements import require_own_invocations
+from liftgate.warehouse.stored_results import StoredResults
 from liftgate.warehouse.sync import Ingested, sync_log
 from liftgate.warehouse.working import Connection, scalar
-from liftgate.workflows.results import Results
+from liftgate.workflows.deciding import Deciding
+from liftgate.workflows.expired_logs import expiry_warnings
 from liftgate.workflows.stamps import inputs_stamp, mark_published
 from liftgate.workflows.variants import Variants
 from liftgate.workflows.webhook import post
@@ -59,14 +62,27 @@ def locked_run(
             yield run
 
 
+def _without_edited_archives(project: Project) -> Project:
+    problems: dict[str, str] = {}
+    for name in project.designs:
+        if is_archived(project.folder, name):
+            with isolated(name, problems):
+                require_as_archived(project, name)
+    return project.without(problems)
+
+
 class Run:
     def __init__(self, folder: Folder, day: date, progress: Progress) -> None:
         self.folder, self.progress = folder, progress
         self.now = datetime.now(UTC)
         given = load_project(folder)
         self.inputs = inputs_stamp(given, day, self.now)
-        self.project, cases = with_cases(given)
+        project, cases = with_cases(given)
+        self.project = _without_edited_archives(project)
         self.project.require_a_design()
+        # Taken now, so that a file which is edited during the run does not pass for the one that was read.
+        self._experiment_rows = list(experiment_rows(self.project))
+        self.archived = [row.experiment for row in self._experiment_rows if row.archived]
         self.engine = engine_of(self.project)
         self.through = through = max(day, newest_day(folder) or day)
         self.design_history = read_records(folder, DesignRecord)
@@ -77,8 +93,11 @@ class Run:
         golden_sets = [
             GoldenSet(name, one, last_trial_day, cases.get(name), self._digests(name, one), edited.get(name, ()))
             for name, one in self.project.offline.items()
+            if name not in self.archived
         ]
-        self.plan = Plan(self.project, [self._experiment(name, through) for name in self.project.online], golden_sets)
+        tests = [self._experiment(name, through) for name in self.project.online if name not in self.archived]
+        self.plan = Plan(self.project, tests, golden_sets)
+        self._deciding: Deciding | None = None
         self._ingested: dict[str, Ingested] = {}
         self._is_published = False
 
@@ -102,6 +121,17 @@ class Run:
             self.progress("Reading the logs", log)
             self._ingested[log] = sync_log(self.engine, log)
         return self._ingested[log]
+
+    def complete(self) -> list[str]:
+        """Takes every step, and returns the warnings."""
+        self.require_passed(self.build())
+        warnings = [text for log in LOG_COLUMNS for text in self.ingest(log).warnings]
+        return [*warnings, *self.publish(), *self.report()]
+
+    def reopen(self, first_day: date) -> None:
+        """Makes the next build count these days again, although no file has changed."""
+        with self.engine.connect() as connection:
+            reopen_from(connection, first_day)
 
     def write_plan(self) -> None:
         with self.engine.connect() as connection:
@@ -140,39 +170,48 @@ class Run:
         if failed := [node.unique_id for node in nodes if not node.passed]:
             raise LiftgateError(f"Nothing was published, because these dbt tests failed: {', '.join(failed)}.")
 
-    @cached_property
-    def results(self) -> Results:
-        self.progress("Deciding", "")
-        with self.engine.connect() as connection:
-            self._date_plan(connection)
-            if not is_built(connection, self.plan):
+    def decide(self) -> Deciding:
+        if not self._deciding:
+            self.progress("Deciding", "")
+            if not self._is_built():
                 raise LiftgateError("The dbt models are behind the logs or the designs. Materialize all assets.")
             through = min(self.through, self.now.date() - ONE_DAY)
-            return Results(self.engine, connection, self.plan, self.design_history, self.eval_runs, through)
+            with self.engine.connect() as connection:
+                deciding = Deciding(
+                    self.engine, connection, self.plan, self.design_history, self.eval_runs, through, self.archived
+                )
+                deciding.store()
+            self._deciding = deciding
+        return self._deciding
+
+    @contextmanager
+    def results(self) -> Iterator[StoredResults]:
+        self.decide()
+        with self.engine.connect() as connection:
+            yield StoredResults(connection)
 
     def publish(self) -> list[str]:
-        """Returns warnings about the variants."""
-        history = read_records(self.folder, DecisionRecord)
-        changes = new_decision_records(self.results.decisions, history, self.now)
-        designs = new_design_records(self.results.analyses, self.design_history, self.now)
-        designs_so_far = [*self.design_history, *designs]
-        registry = Registry(self.variant_history)
-        variants = Variants(self.project, self.results, registry, read_records(self.folder, ServedVariant), self.now)
+        """Returns warnings about the variants, and about logs that have gone."""
+        deciding, registry = self.decide(), Registry(self.variant_history)
+        plan, history = self.plan.without(deciding.problems), read_records(self.folder, DecisionRecord)
         self.progress("Publishing", "")
-        with publishing(
-            self.engine,
-            self.plan.without(self.results.problems),
-            chain(
-                self.results.rows(), history, changes, designs_so_far, variants.rows(), self._evaluation_rows(registry)
-            ),
-        ):
+        with self.results() as results:
+            changes = new_decision_records(results.rows(Decision), history, self.now)
+            designs = new_design_records(plan.project.designs, results.with_estimates(), self.design_history, self.now)
+            variants = Variants(plan.project, results, registry, read_records(self.folder, ServedVariant), self.now)
+            warnings = list(
+                expiry_warnings(plan.project, plan.experiments, deciding.decided, results, self.design_history)
+            )
+        rows = [row for row in self._experiment_rows if row.experiment in plan.project.designs]
+        records = *history, *changes, *self.design_history, *designs
+        with publishing(self.engine, plan, chain(rows, records, variants.rows(), self._evaluation_rows(registry))):
             # History first: a kill in between must not leave estimates on show that no record knows of.
             append_records(self.folder, designs)
             append_records(self.folder, changes)
             append_records(self.folder, variants.newly_served)
-        record_published(self.engine, self.plan, self.results.problems)
+        record_published(self.engine, self.plan, deciding.problems)
         self._is_published = True
-        return variants.warnings
+        return [*variants.warnings, *warnings]
 
     def _evaluation_rows(self, registry: Registry) -> Iterator[object]:
         yield from (*self.eval_runs, *self.variant_history, *registry.versions.values())
@@ -199,10 +238,15 @@ class Run:
             return None
         try:
             sent = read_records(self.folder, NoticeRecord)
-            due = due_notices(newest(self.results.decisions), self.results.newest_checks, sent, self.now)
+            with self.results() as results:
+                due = due_notices(results.newest(Decision), newest_checks(results), sent, self.now)
             if due and (failure := post(webhook, due)):
                 return f"The webhook was not told of a change: {failure}. The next run tries again."
             append_records(self.folder, due)
         except (LiftgateError, OSError) as error:
             return f"The record of the webhook's notices failed: {error}"
         return None
+
+
+def newest_checks(results: StoredResults) -> list[HealthCheck]:
+    return [*results.newest(HealthCheck), *results.rows(ProductionCheck)]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.design.project import Folder, Project
+from liftgate.logs.archives import archive_path
 from liftgate.logs.evaluations import MutantResult, RelationResult, edited_files, read_eval_runs
 from liftgate.logs.records import DecisionRecord, DesignRecord, Forgotten, ShadowCount, record_files
 from liftgate.logs.versions import ServedVariant, VariantEvent
@@ -36,8 +37,9 @@ def inputs_stamp(project: Project, day: date, now: datetime) -> str:
         for kind in (VariantEvent, MutantResult, RelationResult, ShadowCount, Forgotten)
         for path in record_files(folder, kind)
     ]
+    archives = sorted(archive_path(folder, "").glob("*/*"))
     evaluations = (
-        [_status(path) for path in (*records, *sorted(folder.root.glob("variants/*")))],
+        [_status(path) for path in (*records, *sorted(folder.root.glob("variants/*")), *archives)],
         runs,
         edited_files(folder, runs),
     )

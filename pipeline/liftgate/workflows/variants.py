@@ -5,18 +5,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from liftgate.decide.golden_sets.analysis import OfflineAnalysis
-from liftgate.decide.live.analysis import OnlineAnalysis
 from liftgate.decide.readiness import NOT_RUN, Standing, VariantEvidence
 from liftgate.design.fields import choices, fold
+from liftgate.design.offline import OfflineDesign
 from liftgate.design.online import OnlineDesign
 from liftgate.design.project import Project
 from liftgate.design.shadow import ShadowDesign
 from liftgate.design.stages import STAGE_OF_KIND
 from liftgate.design.variants import DEFAULT_AGENT, current_variants
 from liftgate.logs.versions import CANDIDATE, Registry, ServedVariant
-from liftgate.tables.results import Decision, newest
-from liftgate.workflows.results import Results
+from liftgate.tables.details import TestedArm
+from liftgate.tables.results import Decision
+from liftgate.warehouse.stored_results import StoredResults
 
 DIGEST = re.compile("[0-9a-f]{16}")
 
@@ -40,16 +40,22 @@ class Tested:
 
 class Variants:
     def __init__(
-        self, project: Project, results: Results, registry: Registry, served: Sequence[ServedVariant], now: datetime
+        self,
+        project: Project,
+        results: StoredResults,
+        registry: Registry,
+        served: Sequence[ServedVariant],
+        now: datetime,
     ) -> None:
         self.project, self.registry, self.served, self.now = project, registry, list(served), now
         self.files = {one.name: one for one in current_variants(project.folder)[0]}
         self.digests = {name: one.digest for name, one in self.files.items()}
-        self.decisions = {(row.experiment, row.arm): row for row in newest(results.decisions)}
+        self.decisions = {(row.experiment, row.arm): row for row in results.newest(Decision)}
+        self.arms = {(row.experiment, row.arm): row for row in results.rows(TestedArm)}
         self.newly_served: list[ServedVariant] = []
         self.warnings: list[str] = []
-        self.tested = [one for analysis in results.offline for one in self._golden_set_arms(analysis)]
-        self.tested += [one for analysis in results.online for one in self._live_arms(analysis)]
+        self.tested = [one for item in project.offline.items() for one in self._golden_set_arms(*item)]
+        self.tested += [one for item in project.online.items() for one in self._live_arms(*item)]
         self.tested.sort(key=lambda one: list(STAGE_OF_KIND).index(one.kind))
 
     def rows(self) -> Iterator[object]:
@@ -61,10 +67,9 @@ class Variants:
             summaries[row.digest] = row.summary
         yield from (replace(one, stages=summaries.get(one.digest)) for one in self.registry.proposals.values())
 
-    def _golden_set_arms(self, analysis: OfflineAnalysis) -> Iterator[Tested]:
-        name, design = analysis.name, analysis.design
+    def _golden_set_arms(self, name: str, design: OfflineDesign) -> Iterator[Tested]:
         for arm in design.treatments:
-            has_run, digest, doubt = bool(analysis.values.own(arm)), analysis.values.digest_of(arm), None
+            has_run, digest, doubt = self.arms[name, arm].has_results, self.arms[name, arm].variant_digest, None
             if isinstance(design, ShadowDesign):
                 how = f"Tee requests to it, or run `liftgate shadow {name} FILE`."
                 # Another tee may log no digest.
@@ -74,12 +79,12 @@ class Variants:
                 how = f"Run `liftgate eval {name}`." if design.cases else f"Log its trials in {name}."
                 digest = digest if has_run else self.digests.get(arm)
             decision = self.decisions.get((name, arm)) if has_run else None
-            baseline = analysis.values.digest_of(design.control) if arm != design.control else None
+            baseline = self.arms[name, design.control].variant_digest if arm != design.control else None
             yield Tested(name, design.kind, arm, arm, digest, baseline, decision, how, doubt)
 
-    def _live_arms(self, analysis: OnlineAnalysis) -> Iterator[Tested]:
-        name, design = analysis.name, analysis.design
-        has_results = bool(analysis.evidence.enrolments and analysis.looks)
+    def _live_arms(self, name: str, design: OnlineDesign) -> Iterator[Tested]:
+        # Results that the first release published have no such row.
+        has_results = (name, design.control) not in self.arms or self.arms[name, design.control].has_results
         served = {
             arm: self._served(design, arm, given, has_results=has_results) for arm, given in design.variants.items()
         }

@@ -62,15 +62,21 @@ class OnlineAnalysis:
 
     @cached_property
     def health_checks(self) -> list[HealthCheck]:
+        return [row for rows in self._checks_by_day.values() for row in rows]
+
+    @cached_property
+    def _checks_by_day(self) -> dict[date, list[HealthCheck]]:
         name, design = self.experiment.name, self.experiment.design
         # Every day's rows follow today's design, so a change to it concerns them all.
         changed = design_changed(design, [record for record in self.history if record.experiment == name])
         same_salt = self.related.same_salt(design)
-        return [
-            HealthCheck(name, look.as_of, check, finding.status, finding.value, finding.detail)
+        return {
+            look.as_of: [
+                HealthCheck(name, look.as_of, check, **vars(finding))
+                for check, finding in _findings(look, changed, same_salt).items()
+            ]
             for look in self.looks
-            for check, finding in _findings(look, changed, same_salt).items()
-        ]
+        }
 
     @cached_property
     def tests(self) -> dict[date, list[Test]]:
@@ -97,7 +103,7 @@ class OnlineAnalysis:
         return [row for rows in self._results_by_day.values() for row in rows]
 
     def ruling(self, look: Look, arm: str) -> Ruling:
-        checks = [check for check in self.health_checks if check.as_of == look.as_of]
+        checks = self._checks_by_day[look.as_of]
         metrics = [row for row in self._results_by_day.get(look.as_of, []) if row.arm == arm]
         return Ruling(checks, metrics, may_ship=look.may_ship, is_final=look.is_final)
 

@@ -17,7 +17,7 @@ from liftgate.logs.files import replace_durably
 from liftgate.sql import literal
 from liftgate.warehouse.building import analysis_ids
 from liftgate.warehouse.engines.base import Engine
-from liftgate.warehouse.marts import logs_present
+from liftgate.warehouse.marts import files_version, logs_present
 from liftgate.warehouse.plan import Plan
 from liftgate.warehouse.working import Connection, scalar, transaction, write_table
 
@@ -59,13 +59,12 @@ def _fingerprint(connection: Connection) -> str:
     """Changes when the published experiments' rows may have. Golden sets have no version, so their rows stand in."""
     parts = [
         "select hash(models, built_plan is null) from state.progress",
-        "select sum(hash(log, file_id, checksum)) from state.files",
         "select sum(hash(version)) from state.built where id in "
         "(select id from state.published_arms where id_column = 'analysis_id')",
     ]
     if _has_trials(connection):
         parts.append("select sum(hash(golden_set_id, arm_index, case_id, logged_at, score)) from trials")
-    return repr([scalar(connection, part) for part in parts])
+    return repr([files_version(connection), *(scalar(connection, part) for part in parts)])
 
 
 def _has_trials(connection: Connection) -> bool:

@@ -3,9 +3,9 @@
 import shutil
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import date
 from pathlib import Path
 from typing import Any, TypeVar
@@ -23,6 +23,7 @@ from liftgate.warehouse.publishing.tables import TABLES, ExperimentRow
 from liftgate.warehouse.working import Connection, fetch_dicts
 
 Row = TypeVar("Row")
+OWN_TABLES = {kind: table for kind, table in TABLES.items() if any(one.name == "experiment" for one in fields(kind))}
 
 
 class ExperimentTables:
@@ -124,14 +125,32 @@ def read_latest(folder: Folder) -> Latest:
         )
 
 
-def read_experiments(folder: Folder) -> dict[str, ExperimentTables]:
+def read_experiments(folder: Folder, names: Collection[str]) -> dict[str, ExperimentTables]:
     found: dict[str, ExperimentTables] = defaultdict(ExperimentTables)
     with _reading(folder) as connection:
-        for kind, table in TABLES.items():
-            for row in fetch_dicts(connection, f"from {table} order by rowid"):
-                found[row.get("experiment", "")].rows[kind].append(kind(**row))
+        own = f"where experiment in ({', '.join(map(literal, names))})"
+        for kind, table in OWN_TABLES.items() if names else ():
+            for row in fetch_dicts(connection, f"from {table} {own} order by rowid"):
+                found[row["experiment"]].rows[kind].append(kind(**row))
     # The histories also know experiments whose design is gone.
     return {name: tables for name, tables in sorted(found.items()) if tables.all(ExperimentRow)}
+
+
+def read_checksums(folder: Folder) -> dict[str, str]:
+    """By experiment, a text that changes with any of its published rows."""
+    rows = " union all ".join(
+        f"select experiment, hash(one) as own from {table} as one" for table in OWN_TABLES.values()
+    )
+    with _reading(folder) as connection:
+        query = (
+            f"select experiment, sum(own)::varchar from ({rows}) semi join experiments using (experiment) group by all"
+        )
+        return dict(connection.execute(query).fetchall())
+
+
+def read_index(folder: Folder) -> list[ExperimentRow]:
+    with _reading(folder) as connection:
+        return [ExperimentRow(**row) for row in fetch_dicts(connection, "from experiments order by experiment")]
 
 
 def read_own(folder: Folder, kind: type[Row], experiment: str) -> list[Row]:

@@ -8,7 +8,15 @@ from liftgate.logs.evaluations import EvalRun, MutantResult, RelationResult
 from liftgate.logs.records import DecisionRecord, DesignRecord
 from liftgate.logs.versions import Proposal, VariantEvent, Version
 from liftgate.tables import golden_sets as rows
-from liftgate.tables.details import AgeEffect, DayEffect, DayEnrolment, MetricDefinition, ModelVersion, SegmentResult
+from liftgate.tables.details import (
+    AgeEffect,
+    DayEffect,
+    DayEnrolment,
+    MetricDefinition,
+    ModelVersion,
+    SegmentResult,
+    TestedArm,
+)
 from liftgate.tables.results import Decision, HealthCheck, MetricResult, ProductionCheck
 
 
@@ -36,9 +44,11 @@ class ExperimentRow:
     """Why it could not be read or decided. Its rows in other tables are then an earlier run's."""
     basis: str | None = None
     """Digests of the other keys, settings and files that its decision rests on, as JSON."""
+    archived: bool = False
+    """Whether its results come from `liftgate archive`, and no longer from the logs."""
 
 
-# Those that come from a design's analysis, and are kept while the design cannot be read.
+# Those that deciding makes. They are stored between runs, and kept while a design cannot be read.
 RESULT_TABLES: dict[type, str] = {
     Decision: "decisions",
     MetricResult: "metric_results",
@@ -60,10 +70,11 @@ RESULT_TABLES: dict[type, str] = {
     rows.CoverageResult: "coverage",
     rows.CoverageGap: "coverage_gaps",
     rows.BehaviourShift: "behaviour_shifts",
+    TestedArm: "tested_arms",
+    ProductionCheck: "production_checks",
 }
 TABLES = RESULT_TABLES | {
     ExperimentRow: "experiments",
-    ProductionCheck: "production_checks",
     DecisionRecord: "decision_history",
     DesignRecord: "design_history",
     EvalRun: "eval_runs",

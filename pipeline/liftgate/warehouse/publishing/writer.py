@@ -16,6 +16,7 @@ from liftgate.design.project import Project
 from liftgate.design.shadow import ShadowDesign
 from liftgate.errors import LiftgateError
 from liftgate.ingest.typed_rows import SLOT_US
+from liftgate.logs.archives import is_archived
 from liftgate.logs.files import replace_durably
 from liftgate.logs.records import dataclass_table
 from liftgate.sql import identifier, literal
@@ -27,12 +28,13 @@ from liftgate.warehouse.publishing.comments import COMMENTS
 from liftgate.warehouse.publishing.reader import attached, wal_of
 from liftgate.warehouse.publishing.tables import RESULT_TABLES, TABLES, ExperimentRow
 from liftgate.warehouse.publishing.user_sums import UserSums
+from liftgate.warehouse.stored_results import in_order
 from liftgate.warehouse.working import Connection
 
 
 @contextmanager
 def publishing(engine: Engine, plan: Plan, rows: Iterable[object]) -> Iterator[None]:
-    """The block runs when the new file is complete, and the file is published if the block succeeds."""
+    """Publishes the stored results and `rows`. The block runs when the new file is complete, and must succeed."""
     target = plan.project.folder.published
     # Beside its target, because a rename cannot cross file systems.
     draft = target.with_name(".liftgate-draft.duckdb")
@@ -57,16 +59,18 @@ def publishing(engine: Engine, plan: Plan, rows: Iterable[object]) -> Iterator[N
 
 
 def _write_results(connection: Connection, plan: Plan, rows: Iterable[object]) -> None:
-    by_type: dict[type, list[object]] = {kind: [] for kind in TABLES}
-    for row in chain(rows, _experiments(plan.project)):
+    by_type: dict[type, list[object]] = {kind: [] for kind in TABLES if kind not in RESULT_TABLES}
+    for row in chain(rows, (ExperimentRow(name, problem=text) for name, text in plan.project.problems.items())):
         by_type[type(row)].append(row)
     connection.execute("set preserve_insertion_order = true")
-    for kind, name in TABLES.items():
-        connection.register("given", dataclass_table(kind, by_type[kind]))
+    for name in RESULT_TABLES.values():
+        connection.execute(f"create table draft.{name} as {in_order(name)}")
+    for kind, own in by_type.items():
+        connection.register("given", dataclass_table(kind, own))
         in_utc = "".join(
             f"replace ({one.name}::timestamp as {one.name})" for one in fields(kind) if one.type is datetime
         )
-        connection.execute(f"create table draft.{name} as select * {in_utc} from given")
+        connection.execute(f"create table draft.{TABLES[kind]} as select * {in_utc} from given")
     # Calls are left out of this: one counts with its trial whatever its time.
     connection.execute(f"""
         set preserve_insertion_order = false;
@@ -81,22 +85,20 @@ def _write_results(connection: Connection, plan: Plan, rows: Iterable[object]) -
     """)
 
 
-def _experiments(project: Project) -> Iterator[ExperimentRow]:
+def experiment_rows(project: Project) -> Iterator[ExperimentRow]:
     for name, design in project.designs.items():
         row = ExperimentRow(name, design.kind, design.hypothesis, design.control, registered=registered(design))
-        row = replace(row, basis=json.dumps(basis(project, name)))
+        row = replace(row, basis=json.dumps(basis(project, name)), archived=is_archived(project.folder, name))
         if isinstance(design, OnlineDesign):
             row = replace(row, start_day=design.start, end_day=design.end, final_day=design.calendar.final_day)
         elif isinstance(design, ShadowDesign):
             row = replace(row, start_day=design.start, end_day=design.end, final_day=design.end)
         yield row
-    for name, problem in project.problems.items():
-        yield ExperimentRow(name, problem=problem)
 
 
-def _drafted_tables(connection: Connection) -> set[str]:
+def _tables(connection: Connection, database: str) -> set[str]:
     """Under Spark, user_sums is not among them."""
-    found = connection.execute("select table_name from duckdb_tables() where database_name = 'draft'").fetchall()
+    found = connection.execute("select table_name from duckdb_tables() where database_name = ?", [database]).fetchall()
     return {name for (name,) in found}
 
 
@@ -107,9 +109,10 @@ def _keep_earlier_rows(connection: Connection, project: Project) -> dict[str, st
         return comments
     of_experiments = f"where experiment in ({', '.join(map(literal, project.problems))})"
     with suppress(LiftgateError, duckdb.CatalogException, duckdb.BinderException), attached(connection, project.folder):
-        for table in RESULT_TABLES.values():
+        present = _tables(connection, "published")
+        for table in (table for table in RESULT_TABLES.values() if table in present):
             connection.execute(f"insert into draft.{table} by name from published.{table} {of_experiments}")
-        if "user_sums" in _drafted_tables(connection):
+        if "user_sums" in _tables(connection, "draft"):
             for name, type_, comment in connection.execute("""
                 select column_name, data_type, comment from duckdb_columns()
                 where database_name = 'published' and schema_name = 'main' and table_name = 'user_sums'
@@ -126,7 +129,7 @@ def _finish(connection: Connection, user_sum_comments: dict[str, str]) -> None:
         """create table draft.latest_decisions as from draft.decisions
         qualify as_of = max(as_of) over (partition by experiment) order by rowid"""
     ]
-    for table in sorted({*_drafted_tables(connection), "latest_decisions"}):
+    for table in sorted({*_tables(connection, "draft"), "latest_decisions"}):
         comment, columns = COMMENTS[table]
         statements.append(f"comment on table draft.{table} is {literal(comment)}")
         for column, text in (user_sum_comments if table == "user_sums" else columns).items():

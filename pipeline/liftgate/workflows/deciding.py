@@ -1,0 +1,143 @@
+"""Deciding the experiments whose inputs changed, and storing their results."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime
+from functools import cached_property, partial
+
+from liftgate.decide.behaviour import WEEK, Turn, between_arms, between_weeks
+from liftgate.decide.golden_sets.analysis import CHECKS as GOLDEN_SET_CHECKS
+from liftgate.decide.golden_sets.analysis import OfflineAnalysis
+from liftgate.decide.golden_sets.evidence import GoldenSetEvidence
+from liftgate.decide.golden_sets.shadow import CHECKS as SHADOW_CHECKS
+from liftgate.decide.golden_sets.shadow import ShadowAnalysis
+from liftgate.decide.live.analysis import CHECKS as LIVE_CHECKS
+from liftgate.decide.live.analysis import OnlineAnalysis
+from liftgate.decide.live.breakdowns import breakdowns
+from liftgate.decide.live.evidence import Evidence
+from liftgate.decide.live.related_designs import RelatedDesigns
+from liftgate.decide.registration import design_changed
+from liftgate.design.calendar import ONE_DAY, midnight_us
+from liftgate.design.fields import fold
+from liftgate.design.plan import Experiment, GoldenSet
+from liftgate.design.project import Design
+from liftgate.design.shadow import ShadowDesign
+from liftgate.errors import isolated
+from liftgate.logs.archives import archive_path
+from liftgate.logs.evaluations import EvalRun
+from liftgate.logs.records import DesignRecord, ShadowCount, read_records
+from liftgate.tables.details import TestedArm
+from liftgate.tables.results import PRODUCTION, Finding
+from liftgate.warehouse.engines.base import Engine
+from liftgate.warehouse.golden_set_marts import read_golden_sets
+from liftgate.warehouse.marts import evidence_versions, files_version, read_evidence
+from liftgate.warehouse.plan import Plan
+from liftgate.warehouse.stored_results import StoredResults
+from liftgate.warehouse.turn_traces import read_newest_turns, read_turns
+from liftgate.warehouse.working import Connection
+
+CHECKS = LIVE_CHECKS | GOLDEN_SET_CHECKS | SHADOW_CHECKS
+
+
+@dataclass
+class Deciding:
+    engine: Engine
+    connection: Connection
+    plan: Plan
+    history: Sequence[DesignRecord]
+    runs: Sequence[EvalRun]
+    through: date
+    """The last UTC day of production to look at."""
+    archived: Sequence[str]
+    decided: list[str] = field(default_factory=list)
+    """The experiments whose stored results were out of date."""
+    problems: dict[str, str] = field(default_factory=dict)
+
+    def store(self) -> None:
+        stored, plan = StoredResults(self.connection), self.plan
+        before, versions = stored.versions(), self._versions()
+        self.decided = [name for name, version in versions.items() if before.get(name) != version]
+        evidence = read_evidence(self.engine, self.connection, plan, self.decided)
+        makers: dict[str, Callable[[], Iterator[object]]] = {PRODUCTION: self._production_rows}
+        makers |= {one.name: partial(self._live_rows, one, evidence) for one in plan.experiments}
+        if any(one.name in self.decided for one in plan.golden_sets):
+            found = read_golden_sets(self.engine, self.connection, plan.golden_sets, self._newest_turns)
+            makers |= {
+                one.name: partial(self._golden_set_rows, one, own)
+                for one, own in zip(plan.golden_sets, found, strict=True)
+            }
+        rows: list[object] = []
+        for name in makers.keys() & set(self.decided):
+            with isolated(name, self.problems):
+                rows += list(makers[name]())
+        stored.replace(
+            [name for name, version in before.items() if versions.get(name) != version],
+            rows,
+            [archive_path(plan.project.folder, name) for name in self.archived if name in self.decided],
+            {name: versions[name] for name in self.decided if name not in self.problems},
+        )
+
+    def _versions(self) -> dict[str, str]:
+        """By experiment, a digest of everything that its rows are made from."""
+        plan, project = self.plan, self.plan.project
+        evidence = evidence_versions(self.engine, self.connection, plan)
+        # Golden sets are compared with the newest production turns, so any file can reach them.
+        logs = files_version(self.connection), project.settings, plan.future_us, self.through
+        inputs: dict[str, object] = {PRODUCTION: (logs, [(one.logged_as, one.arms) for one in project.online.values()])}
+        for test in plan.experiments:
+            context = self._related.same_salt(test.design), self._changed(test.name, test.design)
+            inputs[test.name] = test, evidence[test.name], context, project.settings.require_stages
+        for one in plan.golden_sets:
+            records = [record for record in (*self.runs, *self._shadow_counts) if record.experiment == one.name]
+            inputs[one.name] = one, logs, records, self._changed(one.name, one.design), self._text_from
+        for name in self.archived:
+            inputs[name] = [
+                (path, path.stat().st_mtime_ns) for path in sorted(archive_path(project.folder, name).iterdir())
+            ]
+        return {name: hashlib.sha256(repr(own).encode()).hexdigest() for name, own in inputs.items()}
+
+    def _changed(self, name: str, design: Design) -> Finding:
+        return design_changed(design, [record for record in self.history if record.experiment == name])
+
+    def _live_rows(self, experiment: Experiment, evidence: dict[str, Evidence]) -> Iterator[object]:
+        name, design = experiment.name, experiment.design
+        requires_stages = bool(self.plan.project.settings.require_stages)
+        test = OnlineAnalysis(self._related, experiment, evidence[name], self.history, requires_stages)
+        yield from (*test.health_checks, *test.metric_results, *test.decisions, *breakdowns(test))
+        yield from (TestedArm(name, arm, bool(test.evidence.enrolments and test.looks), None) for arm in design.arms)
+        if test.looks and (as_of := test.looks[-1].as_of) in test.tests:
+            period = design.calendar.starts_us(design.start), design.calendar.ends_us(min(as_of, design.end))
+            yield from between_arms(experiment, read_turns(self.engine, *period, fold(design.logged_as)))
+
+    def _golden_set_rows(self, golden_set: GoldenSet, evidence: GoldenSetEvidence) -> Iterator[object]:
+        analysis = (
+            ShadowAnalysis(golden_set, evidence, self.history, self._shadow_counts, self.through)
+            if isinstance(golden_set.design, ShadowDesign)
+            else OfflineAnalysis(golden_set, evidence, self.history, self.runs)
+        )
+        yield from (*analysis.health_checks, *analysis.metric_results, *analysis.decisions)
+        yield from analysis.details(self._text_from)
+        for arm in golden_set.design.arms:
+            yield TestedArm(golden_set.name, arm, bool(analysis.values.own(arm)), analysis.values.digest_of(arm))
+
+    def _production_rows(self) -> Iterator[object]:
+        if weeks := between_weeks(self.plan.project, self._newest_turns, self.through):
+            yield from (weeks[0], *weeks[1])
+
+    @cached_property
+    def _related(self) -> RelatedDesigns:
+        return RelatedDesigns(self.plan.project, self.history)
+
+    @cached_property
+    def _newest_turns(self) -> list[Turn]:
+        return read_newest_turns(self.engine, midnight_us(self.through + ONE_DAY), 2 * WEEK.days)
+
+    @cached_property
+    def _shadow_counts(self) -> list[ShadowCount]:
+        return read_records(self.plan.project.folder, ShadowCount)
+
+    @cached_property
+    def _text_from(self) -> date:
+        days = self.plan.project.settings.raw_text_days
+        return datetime.now(UTC).date() - days * ONE_DAY if days else date.min

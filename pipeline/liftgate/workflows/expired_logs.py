@@ -1,0 +1,82 @@
+"""Noticing that a finished live test has lost logs, and setting aside the results that it had with them."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from liftgate.design.plan import Experiment
+from liftgate.design.project import Folder, Project
+from liftgate.errors import LiftgateError
+from liftgate.logs.archives import read_parquet, remove_tables, write_tables
+from liftgate.logs.records import DesignRecord
+from liftgate.sql import literal
+from liftgate.tables.details import DayEnrolment
+from liftgate.tables.results import HealthCheck
+from liftgate.warehouse.publishing.archiving import changed_parts, published_tables
+from liftgate.warehouse.stored_results import StoredResults
+
+MISSING_LOG_CHECKS = ("log_gaps", "join_rate")
+
+
+def earlier_results(folder: Folder, name: str) -> Path:
+    return folder.state / "earlier_results" / name
+
+
+def expiry_warnings(
+    project: Project,
+    tests: Sequence[Experiment],
+    decided: Sequence[str],
+    stored: StoredResults,
+    history: Sequence[DesignRecord],
+) -> Iterator[str]:
+    """Call it before publishing. `decided` names the experiments whose results this run made anew."""
+    emptied = {one.experiment for one in history if one.had_estimates} - {
+        one.experiment for one in stored.rows(DayEnrolment)
+    }
+    for test in tests:
+        name, kept = test.name, earlier_results(project.folder, test.name)
+        if not test.is_finished:
+            continue
+        if name in decided:
+            _set_aside_if_lost(project, name, stored)
+        if kept.exists():
+            yield (
+                f"Some logs of the finished test {name} have gone, and its results now rest on those that are left. "
+                f"Run `liftgate archive {name}` to publish its earlier results for good, or restore the logs."
+            )
+        elif name in emptied:
+            yield (
+                f"The logs of the finished test {name} have gone, and its results with them. Restore the logs, "
+                f"and run `liftgate archive {name}` before they expire again."
+            )
+
+
+def _set_aside_if_lost(project: Project, name: str, stored: StoredResults) -> None:
+    kept = earlier_results(project.folder, name)
+    if kept.exists():
+        if not _has_lost(project, name, {file.stem: read_parquet(file) for file in kept.iterdir()}, stored):
+            remove_tables(kept)
+        return
+    # Without a readable published file there are no earlier results.
+    with suppress(LiftgateError, duckdb.Error):
+        if _has_lost(project, name, tables := published_tables(project.folder, name), stored):
+            write_tables(kept, tables)
+
+
+def _has_lost(project: Project, name: str, earlier: dict[str, Any], stored: StoredResults) -> bool:
+    """Whether the same design, through the same day, now lacks a day of exposures or of another log."""
+    designs, checks = earlier["experiments"].to_pylist(), earlier["health_checks"].to_pylist()
+    own = f"experiment = {literal(name)}"
+    now = stored.rows(HealthCheck, f"{own} and check_name in {MISSING_LOG_CHECKS}")
+    if (
+        not (designs and checks and now)
+        or checks[-1]["as_of"] != now[-1].as_of
+        or changed_parts(project, name, designs[0])
+    ):
+        return False
+    days = set(earlier["enrolments"]["day"].to_pylist()) - {row.day for row in stored.rows(DayEnrolment, own)}
+    blocked = {(row["as_of"], row["check_name"]) for row in checks if HealthCheck(**row).is_blocking}
+    return bool(days) or any(row.is_blocking and (row.as_of, row.check_name) not in blocked for row in now)
