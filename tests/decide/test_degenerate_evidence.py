@@ -27,6 +27,7 @@ from liftgate.design.plan import GoldenSet, plan_experiment
 from liftgate.design.project import Folder, Project
 from liftgate.design.settings import Settings
 from liftgate.design.shadow import ShadowDesign
+from liftgate.stats.pooling import Groups
 from liftgate.stats.summaries import moments_of, quantile_of
 
 START, DAYS = date(2026, 3, 2), 4
@@ -90,7 +91,7 @@ def live_evidence(dice, design):
                 active * (1.0 if kind in ("users", "sessions") else sums(dice, kind, active.shape)) for kind in kinds
             ]
             history = [sums(dice, kind, (1, users))[0] for kind in kinds]
-            latencies = sums(dice, "ms", active.shape)
+            latencies, cells = sums(dice, "ms", active.shape), []
             for day in range(DAYS):
                 places = [(day, index, arm, segment) for segment in (live.EVERYONE, 1)]
                 if not kinds:
@@ -102,10 +103,12 @@ def live_evidence(dice, design):
                     pairs = np.array([one[: day + 1].sum(0) for one in daily] + history)[:, active[day]]
                     found.moments.update(dict.fromkeys(places, moments_of(pairs, pairs[0])))
                     for first in set(first_days[active[day]].tolist()):
-                        pairs = np.array([one[day] for one in daily])[:, first_days == first]
-                        found.day_moments.append(
-                            live.DayMoments(index, arm, day, day - first, moments_of(pairs, pairs[0]))
-                        )
+                        own = np.array([one[day] for one in daily])[:, first_days == first]
+                        away = own - own.mean(1)[:, None]
+                        cells.append((day, day - first, own.shape[1], own.sum(1), away @ away.T))
+            if cells:
+                days, ages, *groups = map(np.array, zip(*cells, strict=True))
+                found.day_moments[index, arm] = live.DayMoments(days, ages, Groups(*groups))
     return found
 
 

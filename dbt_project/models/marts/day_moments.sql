@@ -40,7 +40,6 @@ select
     count(*) as users,
     sum(numerator) as numerator,
     sum(denominator) as denominator,
-    {{ means(['numerator', 'denominator']) }} as means,
     {{ centred_products(['numerator', 'denominator']) }} as centred_products
 from pairs
 group by all

@@ -53,7 +53,6 @@ models:
       - *users
       - *numerator
       - *denominator
-      - { name: means, data_type: "double[]", description: The means of the numerator and the denominator. }
       - *centred_products
 
   - name: metric_caps

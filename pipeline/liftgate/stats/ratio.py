@@ -1,7 +1,6 @@
 """Ratios of per-user sums: the delta method (Deng, Knoblich and Lu 2018) with CUPED (Deng et al. 2013)."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -48,18 +47,6 @@ class Moments:
         """As another number of such users would be."""
         factor = users / self.users
         return replace(self, users=users, numerator=self.numerator * factor, denominator=self.denominator * factor)
-
-
-def pooled_moments(groups: Sequence[Moments]) -> Moments | None:
-    """Of groups that share no user."""
-    if not groups:
-        return None
-    counts, means = np.array([group.users for group in groups]), np.array([group.mean for group in groups])
-    users = int(counts.sum())
-    deviations = means - (mean := counts @ means / users)
-    products = sum((group.users - 1) * group.covariance for group in groups) + deviations.T * counts @ deviations
-    totals = sum(group.numerator for group in groups), sum(group.denominator for group in groups)
-    return Moments(users, *totals, mean, products / max(users - 1, 1))
 
 
 def covariate_p_values(control: Moments, treatment: Moments) -> dict[int, float]:

@@ -2,6 +2,7 @@
 
 import math
 from functools import cache
+from itertools import zip_longest
 
 import numpy as np
 from scipy import optimize, special
@@ -13,6 +14,9 @@ LEAST_GROWTH = 1.004
 # Every look gets at least this share of alpha, so that its boundary is finite.
 LEAST_SHARE = 1e-9
 LOWEST_Z = -6.0
+# A normal density this many deviations out is under 1e-15 of its peak.
+REACH = 8.5
+BLOCK = 48
 
 
 def obrien_fleming(alpha: float, time: float) -> float:
@@ -48,11 +52,14 @@ class Boundary:
         share = max(spent - self.spent, self.least)
         self.spent += share
 
-        def excess(z: float) -> float:
-            return float(self.weights @ special.ndtr((self.centres - z) / self.deviation)) / share - 1
-
         # It lies between the boundaries of a lone look that spends all so far, and one that spends only this share.
         low, high = -special.ndtri([self.spent, share])
+        first = np.searchsorted(self.centres, low - 0.5 - 2 * REACH * self.deviation)
+        centres, weights = self.centres[first:] / self.deviation, self.weights[first:] / share
+
+        def excess(z: float) -> float:
+            return float(weights @ special.ndtr(centres - z / self.deviation)) - 1
+
         self.critical = float(optimize.brentq(excess, low - 0.5, high + 0.5, xtol=1e-6))
         return float(special.ndtr(-self.critical))
 
@@ -61,9 +68,20 @@ class Boundary:
         span = critical - LOWEST_Z
         nodes, widths = _gauss_legendre(16 * math.ceil(span / min(deviation, self.deviation) / 8))
         z = LOWEST_Z + span * (nodes + 1) / 2
-        kernel = np.exp(-0.5 * ((z[:, None] - self.centres) / self.deviation) ** 2)
-        density = kernel @ self.weights / (self.deviation * math.sqrt(2 * math.pi))
+        density = _mixture(z / self.deviation, self.centres / self.deviation, self.weights) / self.deviation
         self.centres, self.weights, self.deviation = correlation * z, density * widths * span / 2, deviation
+
+
+def _mixture(points: Array, centres: Array, weights: Array) -> Array:
+    """The density of weighted standard normals. Both arrays rise, so only nearby centres are looked at."""
+    density = np.empty(len(points))
+    firsts = np.searchsorted(centres, points[::BLOCK] - REACH).tolist()
+    ends = np.searchsorted(centres, points[BLOCK - 1 :: BLOCK] + REACH).tolist()
+    for start, first, end in zip_longest(range(0, len(points), BLOCK), firsts, ends):
+        kernel = points[start : start + BLOCK, None] - centres[first:end]
+        kernel *= -0.5 * kernel
+        density[start : start + BLOCK] = np.exp(kernel, out=kernel) @ weights[first:end]
+    return density / math.sqrt(2 * math.pi)
 
 
 @cache

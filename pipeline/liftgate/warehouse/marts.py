@@ -3,9 +3,11 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from functools import cache
+from itertools import pairwise, starmap
 from typing import Any, TypeVar
 
 import numpy as np
+import pyarrow.compute as pc
 
 from liftgate.decide.live.evidence import (
     AppliedCap,
@@ -23,6 +25,7 @@ from liftgate.decide.live.evidence import (
 from liftgate.design.digests import digest
 from liftgate.design.metrics import UNANSWERED_TURN
 from liftgate.design.plan import Experiment
+from liftgate.stats.pooling import Groups
 from liftgate.stats.quantile import QuantileSummary
 from liftgate.stats.ratio import Moments
 from liftgate.warehouse.building import analysis_parts, built_parts
@@ -118,10 +121,25 @@ def _of_analysis(marts: Marts, id_: int) -> dict[str, Any]:
             _place(row): QuantileSummary(row["users"], row["value_ms"], row["low_ms"], row["high_ms"], row["step_ms"])
             for row in marts.rows("quantile_summaries", id_)
         },
-        "day_moments": [
-            DayMoments(row["metric_index"], row["arm_index"], row["day"], row["age"], _moments(row))
-            for row in marts.rows("day_moments", id_)
-        ],
+        "day_moments": _day_moments(marts.engine, id_),
+    }
+
+
+def _day_moments(engine: Engine, id_: int) -> dict[tuple[int, int], DayMoments]:
+    table = engine.table(
+        f"select * from day_moments where analysis_id = {id_} order by metric_index, arm_index, day, age"
+    )
+    metrics, arms, days, ages, users = (
+        table[name].to_numpy() for name in ("metric_index", "arm_index", "day", "age", "users")
+    )
+    totals = np.column_stack([table[name].to_numpy() for name in ("numerator", "denominator")])
+    products = pc.list_flatten(table["centred_products"]).to_numpy().reshape(-1, 3)[:, _triangle_places(2)]
+    firsts = np.flatnonzero(np.diff(metrics, prepend=-1) | np.diff(arms, prepend=-1))
+    return {
+        (int(metrics[own.start]), int(arms[own.start])): DayMoments(
+            days[own], ages[own], Groups(users[own], totals[own], products[own])
+        )
+        for own in starmap(slice, pairwise([*firsts, len(table)]))
     }
 
 

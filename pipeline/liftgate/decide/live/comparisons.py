@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from liftgate.decide.live.evidence import EVERYONE, Look, ModelDay
+from liftgate.decide.live.evidence import EVERYONE, Look, Usage
 from liftgate.decide.live.joins import unjoined
 from liftgate.decide.wording import counted, listed, number, percent
 from liftgate.design.metrics import Metric
@@ -46,7 +46,7 @@ def compare(look: Look, name: str, arm_index: int) -> Comparison:
         flags = enumerate(look.design.cuped.columns, 2)
         if empty := [name for pair, name in flags if not control.mean[2 * pair + 1] + treatment.mean[2 * pair + 1]]:
             comparison = noted(comparison, f"CUPED found no numbers in {listed(empty)} on first exposures.")
-    return _with_known_usage(comparison, metric, [look.model_days(0), look.model_days(arm_index)])
+    return _with_known_usage(comparison, metric, [look.usage[0], look.usage[arm_index]])
 
 
 def no_price(models: Iterable[str | None]) -> str:
@@ -57,19 +57,17 @@ def no_price(models: Iterable[str | None]) -> str:
     return f"There is no price for {listed(sorted(names))}. {fix}"
 
 
-def _with_known_usage(comparison: Comparison, metric: Metric, arms: list[list[ModelDay]]) -> Comparison:
+def _with_known_usage(comparison: Comparison, metric: Metric, arms: list[Usage]) -> Comparison:
     """An unknown cost or token count must not pass for zero."""
     kinds = sorted({part.kind for part in metric.sums})
-    unpriced = {row.model_version for arm in arms for row in arm if row.unpriced_calls}
+    unpriced = {model for arm in arms for model in arm.unpriced_models}
     if "cost_usd" in kinds and unpriced:
         return Comparison(note=no_price(unpriced))
     for kind in kinds:
-        lacking = [sum(row.calls_without(kind) for row in arm) for arm in arms]
+        lacking = [arm.calls_without.get(kind, 0) for arm in arms]
         if any(lacking):
             usage = "cost_usd, and not both input_tokens and output_tokens" if kind == "cost_usd" else kind
-            share = max(
-                count / sum(row.calls for row in arm) for count, arm in zip(lacking, arms, strict=True) if count
-            )
+            share = max(count / arm.calls for count, arm in zip(lacking, arms, strict=True) if count)
             if share > UNMETERED_SHARE_TO_WITHHOLD:
                 found = f"{percent(share)} of an arm's successful model calls have no {usage}."
                 return Comparison(note=f"{found} Log them, or map their columns in liftgate.yaml.")

@@ -1,10 +1,15 @@
 """What the logs say about one experiment, in summary. Days are numbered from 0 at `start`; arm 0 is the control."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
 
+import numpy as np
+from numpy.typing import NDArray
+
 from liftgate.design.online import OnlineDesign
+from liftgate.stats.pooling import Groups
 from liftgate.stats.quantile import QuantileSummary
 from liftgate.stats.ratio import Moments
 
@@ -49,10 +54,25 @@ class ModelDay:
     calls_without_output: int
     calls_without_cost: int
 
-    def calls_without(self, kind: str) -> int:
-        """Successful calls that do not log what this sum needs."""
-        counts = {"input_tokens": self.calls_without_input, "output_tokens": self.calls_without_output}
-        return (counts | {"cost_usd": self.calls_without_cost}).get(kind, 0)
+
+@dataclass(frozen=True)
+class Usage:
+    """What is unknown about an arm's model calls."""
+
+    calls: int
+    unpriced_models: frozenset[str | None]
+    calls_without: dict[str, int]
+    """By sum, the successful calls that do not log what it needs."""
+
+    @classmethod
+    def of(cls, rows: list[ModelDay]) -> "Usage":
+        without = {
+            "input_tokens": sum(row.calls_without_input for row in rows),
+            "output_tokens": sum(row.calls_without_output for row in rows),
+            "cost_usd": sum(row.calls_without_cost for row in rows),
+        }
+        unpriced = frozenset(row.model_version for row in rows if row.unpriced_calls)
+        return cls(sum(row.calls for row in rows), unpriced, without)
 
 
 @dataclass(frozen=True)
@@ -94,13 +114,11 @@ class SegmentCount:
 
 @dataclass(frozen=True)
 class DayMoments:
-    """The sessions of one day, of the users who were first exposed `age` days before."""
+    """Of one metric in one arm. A group is the sessions of one day, of the users first exposed `age` days before."""
 
-    metric_index: int
-    arm_index: int
-    day: int
-    age: int
-    moments: Moments
+    days: NDArray[np.int64]
+    ages: NDArray[np.int64]
+    groups: Groups
 
 
 @dataclass(frozen=True)
@@ -128,7 +146,8 @@ class Evidence:
     moments: dict[Place, Moments] = field(default_factory=dict)
     quantiles: dict[Place, QuantileSummary] = field(default_factory=dict)
     segment_counts: list[SegmentCount] = field(default_factory=list)
-    day_moments: list[DayMoments] = field(default_factory=list)
+    day_moments: dict[tuple[int, int], DayMoments] = field(default_factory=dict)
+    """By metric and arm."""
     caps: list[AppliedCap] = field(default_factory=list)
     fastest_turns: list[FastestTurn] = field(default_factory=list)
 
@@ -155,7 +174,7 @@ class Look:
         """-1 before any session counts."""
         return self.design.calendar.index(self.cutoff_date) if self.cutoff_date else -1
 
-    @property
+    @cached_property
     def is_final(self) -> bool:
         return self.as_of == self.design.calendar.final_day
 
@@ -164,7 +183,30 @@ class Look:
         return [row for row in self.evidence.enrolments if row.day <= self.day]
 
     def model_days(self, arm_index: int) -> list[ModelDay]:
-        return [row for row in self.evidence.model_days if row.arm_index == arm_index and row.day <= self.cutoff]
+        return self._model_days[arm_index]
+
+    @cached_property
+    def _model_days(self) -> dict[int, list[ModelDay]]:
+        by_arm = defaultdict(list)
+        for row in self.evidence.model_days:
+            if row.day <= self.cutoff:
+                by_arm[row.arm_index].append(row)
+        return by_arm
+
+    @cached_property
+    def log_days(self) -> dict[str, dict[int, LogDay]]:
+        """By log and day, so far. Those before `start` are included, and the excluded ones left out."""
+        excluded = set(map(self.design.calendar.index, self.design.excluded_days))
+        by_log: dict[str, dict[int, LogDay]] = defaultdict(dict)
+        for row in self.evidence.log_days:
+            if row.day is not None and row.day <= self.day and row.day not in excluded:
+                by_log[row.log][row.day] = row
+        return by_log
+
+    @cached_property
+    def usage(self) -> list[Usage]:
+        """By arm."""
+        return [Usage.of(self.model_days(arm)) for arm in range(len(self.design.arms))]
 
     def moments(self, metric_index: int, arm_index: int) -> Moments | None:
         return self.evidence.moments.get((self.cutoff, metric_index, arm_index, self.segment_id))
@@ -176,7 +218,7 @@ class Look:
         calendar = self.design.calendar
         return Look(self.design, self.evidence, calendar.first_day_counting(calendar.date_of(cutoff)))
 
-    @property
+    @cached_property
     def days_to_early_ship(self) -> int:
         """Only days that added sessions to the control have been observed."""
         places = ((cutoff, len(self.design.metrics), 0, EVERYONE) for cutoff in range(self.cutoff + 1))

@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Iterator, Mapping
 
 from liftgate.decide.live.evidence import Look
-from liftgate.decide.live.joins import days_so_far, unjoined
+from liftgate.decide.live.joins import unjoined
 from liftgate.decide.wording import listed, percent
 from liftgate.design.metrics import UNANSWERED_TURN
 from liftgate.tables.results import Finding
@@ -44,7 +44,7 @@ def _valueless_sums(look: Look) -> Iterator[str]:
 def rejected_rows(look: Look) -> Finding:
     shares = {}
     for log in look.design.needed_logs:
-        rows = [row for day, row in days_so_far(look, log).items() if day >= 0]
+        rows = [row for day, row in look.log_days[log].items() if day >= 0]
         rows += [row for row in look.evidence.log_days if row.log == log and row.day is None]
         if unusable := sum(row.unusable_rows for row in rows):
             shares[log] = unusable / sum(row.delivered_rows for row in rows)
@@ -64,7 +64,7 @@ def unusable_rows(shares: Mapping[str, float]) -> Finding:
 
 def log_gaps(look: Look) -> Finding:
     volumes = {
-        log: {day: row.distinct_rows for day, row in days_so_far(look, log).items() if row.distinct_rows}
+        log: {day: row.distinct_rows for day, row in look.log_days[log].items() if row.distinct_rows}
         for log in look.design.needed_logs
     }
     gaps = {log: days for log, rows in volumes.items() if (days := _gap_days(rows, volumes["exposures"]))}
