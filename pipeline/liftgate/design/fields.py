@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 FIRST_YEAR, LAST_YEAR = 1980, 2199
 MAX_WINDOW = timedelta(days=366)
+UNITS = {"s": timedelta(seconds=1), "m": timedelta(minutes=1), "h": timedelta(hours=1), "d": timedelta(days=1)}
 
 
 class KeyProblem(ValueError):
@@ -74,14 +75,27 @@ def _number(value: Any) -> Any:
     return value
 
 
-def _window(value: Any) -> timedelta:
-    match = re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?([hd])", str(value).strip().lower())
+def _duration(value: Any) -> timedelta:
+    if str(value).strip() == "0":
+        return timedelta(0)
+    match = re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?([smhd])", str(value).strip().lower())
     if not match:
-        raise ValueError("write hours or days, such as 72h or 3d.")
-    window = timedelta(hours=float(match[1]) * (24 if match[2] == "d" else 1))
-    if not timedelta(0) < window <= MAX_WINDOW:
+        raise ValueError("write seconds, minutes, hours or days, such as 30s, 15m, 72h or 3d.")
+    if (duration := float(match[1]) * UNITS[match[2]]) > MAX_WINDOW:
+        raise ValueError(f"use at most {MAX_WINDOW.days}d.")
+    return duration
+
+
+def _above_zero(window: timedelta) -> timedelta:
+    if not window:
         raise ValueError(f"use a window above 0 and of at most {MAX_WINDOW.days}d.")
     return window
+
+
+def duration_text(duration: timedelta) -> str:
+    """As a design would write it."""
+    letter = next((letter for letter, unit in reversed(UNITS.items()) if not duration % unit), "s")
+    return f"{duration / UNITS[letter]:g}{letter}"
 
 
 @cache
@@ -101,5 +115,6 @@ Prose = Annotated[str, Field(max_length=5_000)]
 Names = Annotated[tuple[Text, ...], BeforeValidator(as_list)]
 Day = Annotated[date, BeforeValidator(parse_day)]
 Number = Annotated[float, BeforeValidator(_number)]
-Window = Annotated[timedelta, BeforeValidator(_window)]
+Duration = Annotated[timedelta, BeforeValidator(_duration)]
+Window = Annotated[Duration, AfterValidator(_above_zero)]
 Zone = Annotated[Text, AfterValidator(_zone)]

@@ -15,6 +15,12 @@ from liftgate.design.metrics import Limit, Metric
 MAX_METRICS = 50
 MAX_COLUMNS = 10
 MAX_DAYS = 366
+ACCEPTABLE_CHECKS = [
+    *("crossover", "unanswered_turns", "clock_offset", "log_gaps", "lost_rows", "denominator_shift"),
+    *("one_sided_event", "missing_values", "dominant_unit"),
+]
+
+Reason = Annotated[Prose, Field(min_length=1)]
 
 
 class Cuped(Section):
@@ -42,6 +48,8 @@ class OnlineDesign(Criteria):
     end: Day
     timezone: Zone = "UTC"
     outcome_window: Window
+    session_gap: Window | None = None
+    accept: dict[Text, Reason] = Field(default_factory=dict)
     srm_alpha: Alpha = 0.005
     same_model: bool = True
     cuped: Cuped = Cuped()
@@ -75,6 +83,13 @@ class OnlineDesign(Criteria):
         self.require_metrics_among(list(self.metrics), "is not under `metrics`")
         if self.min_effect and not (self.primary and self.min_effect.amount(1)):
             raise KeyProblem(("min_effect",), "is the least gain in `primary` worth finding. Give both, and above 0.")
+        return self
+
+    @model_validator(mode="after")
+    def _acceptable(self) -> Self:
+        for check in self.accept:
+            if check not in ACCEPTABLE_CHECKS:
+                raise KeyProblem(("accept", check), f"cannot be accepted. {choices(check, ACCEPTABLE_CHECKS)}")
         return self
 
     @property

@@ -29,7 +29,7 @@ ALSO_TAKEN: dict[str, JsonSchemaValue] = {
 }
 # And those whose result says nothing of what is typed.
 TAKEN: dict[str, JsonSchemaValue] = {
-    "_window": {"type": "string", "pattern": "^[0-9.]+ ?[hdHD]$"},
+    "_duration": {"anyOf": [{"type": "string", "pattern": "^[0-9.]+ ?[smhdSMHD]$"}, {"const": 0}]},
     "_sum": SUM,
     "_trials": {"anyOf": [{"type": "integer", "minimum": 1}, {"const": "auto"}]},
 }

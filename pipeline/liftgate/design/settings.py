@@ -2,14 +2,19 @@
 
 import re
 from collections.abc import Mapping
+from datetime import timedelta
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from liftgate.design.fields import KeyProblem, Names, Prose, Section, Text, Zone, as_list, choices, fold
+from liftgate.design.fields import Duration, KeyProblem, Names, Prose, Section, Text, Zone, as_list, choices, fold
 from liftgate.design.log_columns import LOG_COLUMNS, column_key
 from liftgate.design.stages import STAGE_NAMES, Stage
+
+MAX_CLOCK_SKEW = timedelta(hours=12)
+COUNTING_KEYS = {"copies", "join", "clock_skew"}
+"""Keys of a log that change how its rows are counted, and not how its files are read."""
 
 Rate = Annotated[float, Field(ge=0)]
 
@@ -54,6 +59,9 @@ class LogSettings(Section):
     timestamp_format: Text | None = None
     decimal_separator: Literal[".", ","] | None = None
     encoding: Literal["utf-8", "utf-16", "latin-1"] = "utf-8"
+    copies: Literal["earliest", "latest"] | None = None
+    join: Literal["user", "session"] = "user"
+    clock_skew: Duration = timedelta(0)
 
     @property
     def successes(self) -> tuple[str, ...]:
@@ -134,6 +142,10 @@ class Settings(Section):
                 raise KeyProblem(("logs", log), f"unknown log. {choices(log, list(LOG_COLUMNS))}")
             if self.engine != "spark" and any(map(is_remote, settings.path)):
                 raise KeyProblem(("logs", log, "path"), "is not on this machine. Mount it, or set `engine: spark`.")
+            if log != "outcomes" and (misplaced := sorted({"join", "clock_skew"} & settings.model_fields_set)):
+                raise KeyProblem(("logs", log, misplaced[0]), "is only for outcomes. Move it to logs.outcomes.")
+            if settings.clock_skew > MAX_CLOCK_SKEW:
+                raise KeyProblem(("logs", log, "clock_skew"), "use at most 12h. For another zone, set `timezone`.")
             known = {column_key(name): name for name in LOG_COLUMNS[log]}
             for section, names in (("columns", settings.columns), ("constants", settings.constants)):
                 for name in names:

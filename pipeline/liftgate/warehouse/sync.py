@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from liftgate.design.digests import digest
 from liftgate.design.project import Project
+from liftgate.design.settings import COUNTING_KEYS
 from liftgate.ingest.readers import Files
 from liftgate.ingest.typed_rows import FORGOTTEN_BY, Reading
 from liftgate.logs.files import LogFile
@@ -69,7 +70,9 @@ def reading_of(project: Project, log: str) -> Reading:
 
 def read_as(reading: Reading) -> str:
     """A file that was read in another way is read again."""
-    return json.dumps([reading.settings.model_dump(exclude={"path"}), reading.attributes, digest(reading.forgotten)])
+    return json.dumps(
+        [reading.settings.model_dump(exclude={"path", *COUNTING_KEYS}), reading.attributes, digest(reading.forgotten)]
+    )
 
 
 def _sync_files(engine: Engine, connection: Connection, reading: Reading) -> tuple[int, int, int]:
