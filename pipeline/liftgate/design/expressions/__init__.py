@@ -1,0 +1,64 @@
+"""SQL expressions over one row, which users write in DuckDB's dialect and which give one result on both engines."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from functools import cache
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from pydantic_core import CoreSchema, core_schema
+
+from liftgate.design.expressions.terms import Dialect, Kind, Resolve
+
+if TYPE_CHECKING:
+    from liftgate.design.expressions.translation import Translation
+
+__all__ = ["Dialect", "Expression", "Kind", "Resolve", "no_such_column"]
+
+MAX_LENGTH = 5_000
+
+
+class Expression(str):
+    """The text of an expression. Making one from text that is not allowed raises a ValueError that says the fix."""
+
+    def __new__(cls, text: str) -> Self:
+        _surveyed(str(text))
+        return super().__new__(cls, text)
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, *_: Any) -> CoreSchema:
+        return core_schema.no_info_after_validator_function(cls, core_schema.str_schema(max_length=MAX_LENGTH))
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Those that it reads, sorted and in lower case. A nested field is dotted, as in `properties.amount`."""
+        return tuple(sorted(_surveyed(self).columns))
+
+    def literals_of(self, column: str) -> tuple[str, ...]:
+        """The texts that the column is tested for being equal or unequal to, as they were typed."""
+        return tuple(dict.fromkeys(text for name, text in _surveyed(self).compared if name == column))
+
+    def sql(self, resolve: Resolve, dialect: Dialect, wanted: Literal["boolean", "number", "text"]) -> str:
+        """`resolve` gives the SQL and the kind of a column. A number is a finite double or null. Jinja leaves it be."""
+        translation = _translation(self, resolve, dialect)
+        return f"({translation.result(wanted)})"
+
+
+def no_such_column(name: str, log: str, known: Iterable[str]) -> str:
+    """What to say after the place, about a column that no file has."""
+    names = {one.lower(): one for one in sorted(known)}
+    if close := get_close_matches(name.lower(), names, n=1, cutoff=0.5):
+        return f"no file of {log} has the column {name}. The nearest name is {names[close[0]]}."
+    return f"no file of {log} has the column {name}. The columns are: {', '.join(names.values())[:300]}."
+
+
+def _translation(text: str, resolve: Resolve, dialect: Dialect) -> "Translation":
+    # Imported late, so that a service whose project has no expression does not wait for sqlglot.
+    from liftgate.design.expressions.translation import Translation
+
+    return Translation(text, resolve, dialect)
+
+
+@cache
+def _surveyed(text: str) -> "Translation":
+    """Translating is the check: what has no translation is refused."""
+    return _translation(text, lambda name: ("c", "timestamp" if name == "ts" else "untyped"), "spark")
