@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from liftgate.design.calendar import midnight_us
 from liftgate.ingest.typed_rows import SLOT_US
 from liftgate.warehouse.engines.base import Engine
-from liftgate.warehouse.measures import measure_variables
+from liftgate.warehouse.measures import measure_variables, ratio_positions
 from liftgate.warehouse.output_contracts import write_output_breaches
 from liftgate.warehouse.passes import Pass, plan_passes
 from liftgate.warehouse.plan import Plan
@@ -101,6 +101,9 @@ def _layout(plan: Plan) -> str:
 
 def _variables(engine: Engine, plan: Plan, one: Pass) -> dict[str, Any]:
     measures = measure_variables(one.analyses, engine.literal)
+    # A backtest's sample is read through a view, which needs its measures even when none of its days is stale.
+    if backtests := [own.analysis for own in plan.experiments if own.analysis.scope.role == "backtest"]:
+        measures["ratio_positions"] = ratio_positions([*one.analyses.values(), *backtests])
     return measures | _widths(plan) | {"stale_days": one.stale_days}
 
 

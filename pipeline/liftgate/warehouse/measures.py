@@ -1,7 +1,7 @@
 """Each sum as SQL: what a session, a turn or a session's events add to it. fct_measures adds them up."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from liftgate.design.metrics import Sum
@@ -32,6 +32,10 @@ def terms(measure: Sum, literal: Callable[[str], str]) -> dict[str, str]:
     }[measure.kind]
 
 
+def ratio_positions(analyses: Iterable[Analysis]) -> list[int]:
+    return sorted({one.measures.index(part) for one in analyses for _, *parts in one.ratios for part in parts})
+
+
 def measure_variables(analyses: Mapping[int, Analysis], literal: Callable[[str], str]) -> dict[str, Any]:
     """dbt's variables for building these analyses, by their ids."""
     having: dict[tuple[int, str, str], list[int]] = defaultdict(list)
@@ -41,12 +45,11 @@ def measure_variables(analyses: Mapping[int, Analysis], literal: Callable[[str],
                 having[position, source, value].append(id_)
     if not having:
         return {}
-    read = {one.measures.index(part) for one in analyses.values() for _, *parts in one.ratios for part in parts}
     return {
         "measures": [
             {"position": position, "source": source, "value": value, "analyses": ids if ids != [*analyses] else None}
             for (position, source, value), ids in having.items()
         ],
-        "ratio_positions": sorted(read),
+        "ratio_positions": ratio_positions(analyses.values()),
         "answered_turns_position": next(iter(analyses.values())).measures.index(ANSWERED_TURNS),
     }
