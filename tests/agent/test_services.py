@@ -118,13 +118,7 @@ def test_adk_and_java_logs_reach_a_decision_with_every_timed_out_user(project, t
         project.write(f"experiments/{name}.yaml", design | {"salt": salt, "primary": "answered", "metrics": metrics})
     project.write("liftgate.yaml", {"prices": PRICES})
 
-    project.share_parsed_models()
-    # In a process of its own, because pytest would catch what Dagster logs.
-    ran = subprocess.run(
-        [sys.executable, "-m", "liftgate", "run", "--project", project.root], capture_output=True, check=True
-    )
-    assert b"dagster" not in ran.stderr
-    row = project.decision("adk")
+    row = project.run().decision("adk")
     assert row.decision == "reject"
     assert row.control_units + row.treatment_units == USERS
     assert logger.dropped == 0

@@ -19,6 +19,8 @@ from liftgate.design.variants import Variant
 from liftgate.logs.records import Forgotten, ShadowCount, append_records, read_records
 from liftgate.logs.writer import read_rows
 
+pytestmark = pytest.mark.slow
+
 TODAY, SECRET = datetime.now(UTC).date(), "production-secret-value"
 CANDIDATE = """
 import json, os, socket, subprocess, time, urllib.request

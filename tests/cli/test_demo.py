@@ -7,6 +7,8 @@ import pytest
 
 from helpers.projects import Project, liftgate
 
+pytestmark = pytest.mark.slow
+
 QUERIES = (Path(__file__).parents[2] / "docs/queries.md").read_text("utf-8")
 
 

@@ -7,6 +7,8 @@ import pytest
 from helpers.projects import liftgate
 from helpers.scenarios import Scenario
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_life_of_runs(project):
     s = Scenario("good")

@@ -8,6 +8,8 @@ from scipy import stats
 from helpers.projects import Project, liftgate
 from helpers.scenarios import COST, P95, SPEND, Scenario
 
+pytestmark = pytest.mark.slow
+
 RATE = ("size", "--baseline", 0.61, "--effect", 0.02)
 
 

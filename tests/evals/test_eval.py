@@ -12,6 +12,8 @@ from helpers.projects import Project
 from liftgate.orchestration.automation import evaluation_job
 from liftgate.testing import assert_no_regression
 
+pytestmark = pytest.mark.slow
+
 SEQUENTIAL = {
     "same": ({"s1": 0.97, "s2": 0.971}, {}),
     "worse": ({"w1": 0.95, "w2": 0.4}, {}),

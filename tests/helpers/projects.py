@@ -45,6 +45,12 @@ def _parsed_models():
     return holder, DbtProject(Folder(Path(holder.name))).parsed.parents[1]
 
 
+@cache
+def _reader():
+    """Attaching a file to it is several times quicker than opening the file."""
+    return duckdb.connect(config={"threads": 1})
+
+
 def to_table(rows):
     names = dict.fromkeys(name for row in rows for name in row)
     return pa.table({name: [row.get(name) for row in rows] for name in names})
@@ -80,9 +86,14 @@ class Project:
         return self
 
     def query(self, sql, *parameters):
-        with duckdb.connect(self.root / "liftgate.duckdb", read_only=True) as connection:
-            rows = connection.execute(sql, list(parameters)).fetchall()
-            names = [column[0] for column in connection.description]
+        path = str(self.folder.published).replace("'", "''")
+        _reader().execute(f"attach '{path}' as liftgate (read_only)")
+        try:
+            with _reader().cursor() as connection:
+                rows = connection.execute("use liftgate").execute(sql, list(parameters)).fetchall()
+                names = [column[0] for column in connection.description]
+        finally:
+            _reader().execute("detach liftgate")
         return [SimpleNamespace(**dict(zip(names, row, strict=True))) for row in rows]
 
     def rows(self, table, **where):

@@ -19,6 +19,8 @@ from helpers.scenarios import Scenario
 from liftgate.orchestration.attempts import LOCKED, STATE, project_tag
 from liftgate.orchestration.definitions import build_definitions
 
+pytestmark = pytest.mark.slow
+
 BAD_FILE = "logs/exposures/bad.parquet"
 KILLED_RUN = """
 import os, signal, sys

@@ -18,6 +18,8 @@ from filelock import FileLock
 from helpers.projects import Project
 from helpers.scenarios import Scenario
 
+pytestmark = pytest.mark.slow
+
 GRAPH = """{
   assetNodes { assetKey { path } }
   repositoriesOrError { ... on RepositoryConnection { nodes {

@@ -15,6 +15,8 @@ from releases.public import query
 from releases.results import FIGURES, HISTORIES, differences, gate_codes
 from releases.surface import Surface, add_signature, breaks, surface_of
 
+pytestmark = pytest.mark.slow
+
 DOCS = Path(__file__).parents[2] / "docs"
 
 

@@ -4,6 +4,8 @@ import pytest
 
 from calibration import measure
 
+pytestmark = pytest.mark.slow
+
 
 def test_daily_looks_do_not_ship_or_stop_a_useless_change_too_often():
     rates = measure("No effect", 300)

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from contextlib import closing
 from pathlib import Path
@@ -12,8 +13,11 @@ from helpers.random_logs import fill_at_random
 from helpers.scenarios import Scenario
 from liftgate.design.project import load_project
 from liftgate.warehouse import dbt_command
+from liftgate.warehouse.dbt_runner import DbtProject
 from liftgate.warehouse.engines.choice import engine_of
 from liftgate.warehouse.working import DBT_PROJECT
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +34,13 @@ def built(tmp_path_factory):
     g.write(s.write(project)).run("--as-of", s.day(4))
     for log, rows in later.items():
         project.write(f"logs/{log}/later.parquet", rows)
-    return project.run()
+    with pytest.MonkeyPatch.context() as patch:
+        # Meant for the user's own dbt projects. If it applied here, the later rows would be lost.
+        patch.setenv("DBT_EMPTY", "true")
+        project.run()
+    # The first dbt command builds for the published day. The copies then start from there.
+    assert project.command("dbt", "ls", "-s", "turns").code == 0
+    return project
 
 
 @pytest.fixture
@@ -52,11 +62,14 @@ def nearly(value):
     return pytest.approx(value, rel=1e-9, abs=1e-9) if isinstance(value, float) else value
 
 
-def test_a_plain_build_passes_and_changes_no_row(copy):
+def test_a_plain_build_passes_every_unit_test_and_changes_no_row(copy):
     before, files = model_rows(copy), set(DBT_PROJECT.rglob("*"))
     outcome = copy.command("dbt", "build")
     assert outcome.code == 0, outcome.out
     assert "ERROR=0 SKIP=0" in outcome.out
+    unit_tests = {one["name"] for one in DbtProject(copy.folder).manifest()["unit_tests"].values()}
+    assert len(unit_tests) >= 4
+    assert set(re.findall(r"PASS \w+::(\w+)", outcome.out)) == unit_tests
     assert model_rows(copy) == nearly(before)
     assert set(DBT_PROJECT.rglob("*")) == files
     assert copy.command("sql", "from sessions").code == 0
@@ -79,9 +92,9 @@ def test_a_full_refresh_of_one_model_leaves_no_rebuild_to_do(copy):
 
 
 def test_a_run_after_empty_models_publishes_the_right_rows(built, copy):
-    outcome = copy.command("dbt", "run", "--full-refresh", "--empty", "-s", "user_totals")
+    outcome = copy.command("dbt", "run", "--full-refresh", "--empty", "-s", "fct_user_totals")
     assert "build them all again" in outcome.err
-    assert model_rows(copy)["user_totals"] == []
+    assert model_rows(copy)["fct_user_totals"] == []
     assert_same_tables(copy.run().tables(), built.tables())
 
 

@@ -11,6 +11,8 @@ from helpers.golden_sets import GoldenSet
 from helpers.projects import Project
 from helpers.scenarios import COST, Scenario
 
+pytestmark = pytest.mark.slow
+
 SUMS = ("turns", "model_calls", "tool_calls", "tool_errors", "input_tokens", "output_tokens", "cost_usd")
 LONG_TEXT = "word " * 2000 + "end"
 

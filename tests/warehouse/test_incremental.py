@@ -2,7 +2,9 @@
 
 import copy
 import shutil
+from collections import Counter
 from datetime import date
+from types import SimpleNamespace
 
 import duckdb
 import pytest
@@ -14,9 +16,12 @@ from liftgate.warehouse.dbt_runner import DbtProject
 from liftgate.warehouse.engines.duck import DuckEngine
 from liftgate.warehouse.working import stored_format
 
+pytestmark = pytest.mark.slow
+
 LANES = 18
 STEPS = 4
-EXPOSURES_IN_A_BATCH = 2000
+# The first build and the last take a few days and a few experiments at a time. All others take one pass.
+BATCHED_STEPS = (0, STEPS - 1)
 
 
 def rebuilt(project, root, *arguments):
@@ -24,7 +29,20 @@ def rebuilt(project, root, *arguments):
     return Project(root).run(*arguments).tables()
 
 
-def test_random_arrivals_equal_a_rebuild(project, tmp_path, monkeypatch):
+@pytest.fixture
+def passes(monkeypatch):
+    """The command and the stale days of each call of dbt."""
+    seen, run = [], DbtProject.run
+
+    def watched(models, engine, variables, on_start, command):
+        seen.append(SimpleNamespace(command=command, stale_days=variables["stale_days"]))
+        return run(models, engine, variables, on_start, command)
+
+    monkeypatch.setattr(DbtProject, "run", watched)
+    return seen
+
+
+def test_random_arrivals_equal_a_rebuild(project, tmp_path, monkeypatch, passes):
     lanes = [Lane(project, seed, date(2026, 3, 6)) for seed in range(LANES)]
     prices = PRICES | {"*": {"input": 1, "output": 2}}
     project.write("liftgate.yaml", {"prices": prices})
@@ -36,14 +54,20 @@ def test_random_arrivals_equal_a_rebuild(project, tmp_path, monkeypatch):
             design["metrics"]["more"] = {"numerator": {"sum": "handoff"}, "denominator": "turns", "better": "lower"}
             project.write(f"experiments/{lanes[0].scenario.name}.yaml", design | {"outcome_window": "12h"})
         as_of = ("--as-of", date(2026, 3, [9, 11, 11, 20][number]))
-        # The rebuild takes one pass, and this run builds a few days and a few experiments at a time.
+        passes.clear()
         with monkeypatch.context() as patch:
-            patch.setattr(DuckEngine, "exposures_in_a_batch", EXPOSURES_IN_A_BATCH)
+            if number in BATCHED_STEPS:
+                patch.setattr(DuckEngine, "exposures_in_a_batch", 2200)
+                patch.setattr("liftgate.warehouse.passes.ANALYSED_PER_JOINED", 2)
             tables = project.run(*as_of).tables()
+        if number in BATCHED_STEPS:
+            day_batches = sum("--select" in one.command and "tag:scopes" in one.command for one in passes)
+            assert day_batches > 1
+            assert len(passes) - day_batches > 1
         # Sessions that are still open are summed already, and must not show.
-        for row in project.rows("latest_decisions"):
-            users = project.rows("user_sums", experiment=row.experiment, arm=row.arm)
-            assert len(users) == row.treatment_units
+        users = Counter((row["experiment"], row["arm"]) for row in tables["user_sums"])
+        for row in tables["latest_decisions"]:
+            assert users[row["experiment"], row["arm"]] == row["treatment_units"]
         if number:
             assert_same_tables(tables, rebuilt(project, tmp_path / str(number), *as_of))
     assert sum(row["se"] is not None for row in tables["metric_results"]) > 300
@@ -54,7 +78,7 @@ def working(project, query):
         return work.execute(query).fetchall()
 
 
-def test_only_what_a_change_touches_is_redone(project, monkeypatch):
+def test_only_what_a_change_touches_is_redone(project, passes):
     s = Scenario("t")
     s.design(days=8, others={"cost": {"numerator": "cost_usd", "denominator": "turns", "better": "lower"}})
     for day in range(9):
@@ -77,17 +101,11 @@ def test_only_what_a_change_touches_is_redone(project, monkeypatch):
         "logs/outcomes/later.parquet", [lost[0] | {"user_id": "t-control-0-0", "session_id": "later", "ts": s.at(121)}]
     )
     project.write("logs/outcomes/late.parquet", lost)
-    built, run = [], DbtProject.run
-
-    def watched(models, engine, variables, *rest):
-        built.extend(variables["stale_days"])
-        return run(models, engine, variables, *rest)
-
-    monkeypatch.setattr(DbtProject, "run", watched)
+    passes.clear()
     after = project.run().rows("metric_results", metric="m")
     assert set(file_ids) < set(working(project, "select file_id from state.files"))
     # The outcome is in the first hours of day 5, so the sessions of day 4 were the first that it could reach.
-    assert built == [{"ids": [1, 2], "first": 4, "last": None}]
+    assert [one.stale_days for one in passes] == [[{"ids": [1, 2], "first": 4, "last": None}]]
     assert [old.diff != new.diff for old, new in zip(before, after, strict=True)] == [False] * 6 + [True] * 3
 
     assert "Reading the logs" not in project.command("run").err

@@ -18,6 +18,8 @@ from liftgate.warehouse.privacy.mentions import Mentions
 from liftgate.warehouse.sync import sync_log
 from liftgate.workflows.erasure import erase
 
+pytestmark = pytest.mark.slow
+
 USER, WORDS = "t-gone@example.com", "my own words"
 
 
@@ -58,7 +60,7 @@ def test_a_forgotten_user_leaves_no_trace_and_stays_out(project):
     assert project.run().decision("t").control_units == 201
 
     assert project.command("forget", USER).code == 2
-    assert all(any(trace in text for text in decoded(project.root)) for trace in traces)
+    assert {trace for text in decoded(project.root) for trace in traces if trace in text} == set(traces)
     assert project.command("forget", USER, "--yes").code == 0
     assert [trace for text in decoded(project.root) for trace in traces if trace in text] == []
     assert csv.read_bytes().decode() == f"\ufeffUser ID;ts;event;note\r\n{kept}"

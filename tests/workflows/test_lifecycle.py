@@ -17,6 +17,8 @@ from liftgate.evals.promotion import decide_on, roll_back
 from liftgate.logs.records import read_records
 from liftgate.logs.versions import Registry, VariantEvent
 
+pytestmark = pytest.mark.slow
+
 EXAMPLE = Path(__file__).parents[2] / "docs/example"
 
 

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from contextlib import contextmanager
+from functools import partial
 
 import pytest
 from filelock import FileLock
@@ -13,6 +14,8 @@ from filelock import FileLock
 from helpers.projects import Project, assert_same_tables
 from helpers.scenarios import Scenario
 from liftgate.cli.main import main
+
+pytestmark = pytest.mark.slow
 
 ANALYST = """
 import duckdb, sys
@@ -79,7 +82,9 @@ def test_a_second_run_waits_for_the_first(site):
         assert any("Waiting for another run" in line for line in second.stderr)
         assert site.decision("t").control_units < expected
         lock.release()
-        second.communicate()
+        errors = second.stderr.read()
+    # Only a process of its own shows this, because pytest catches what libraries log.
+    assert "dagster" not in errors
     assert second.returncode == 0
     assert site.decision("t").control_units == expected
 
@@ -132,12 +137,13 @@ def test_runs_killed_at_each_step_leave_the_published_file_and_the_next_run_righ
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
-@pytest.mark.parametrize("room", [1_000, 400_000])
-def test_a_full_disk_stops_a_run_cleanly(site, capfd, room):
-    published, expected = site.folder.published.read_bytes(), add_a_user(site)
-    assert run_in_child(site, lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))) == 2
-    errors = capfd.readouterr().err
-    assert "disk space" in errors
-    assert "Traceback" not in errors
-    assert site.folder.published.read_bytes() == published
+def test_a_full_disk_stops_a_run_cleanly(site, capfd):
+    published = site.folder.published.read_bytes()
+    for room in (1_000, 400_000):
+        expected = add_a_user(site)
+        assert run_in_child(site, partial(resource.setrlimit, resource.RLIMIT_FSIZE, (room, room))) == 2
+        errors = capfd.readouterr().err
+        assert "disk space" in errors
+        assert "Traceback" not in errors
+        assert site.folder.published.read_bytes() == published
     assert site.run().decision("t").control_units == expected
