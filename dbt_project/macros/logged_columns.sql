@@ -1,7 +1,7 @@
 {# `make docs` writes this from ingest/raw_tables.py. #}
 {% macro logged_columns(log) %}
     {{ return({
-        "model_calls": ["model_version", "is_ok", "input_tokens", "cached_tokens", "output_tokens", "cost_usd"],
+        "model_calls": ["model_version", "is_ok", "input_tokens", "cached_tokens", "cache_write_tokens", "output_tokens", "cost_usd"],
         "tool_calls": ["is_ok", "tool", "arguments", "status", "effect"],
         "outcomes": ["session_key", "event", "value"],
     }[log]) }}

@@ -37,8 +37,7 @@ sources:
         config: &of_plan { meta: { dagster: { asset_key: [plan] } } }
       - { name: scope_days, description: "One row per scope and day.", config: *of_plan }
       - { name: slots, description: "The slots of those days.", config: *of_plan }
-      - { name: prices, description: "One row per priced model.", config: *of_plan }
-      - { name: default_price, description: "One row: the price of any other model, or nulls.", config: *of_plan }
+      - { name: prices, description: "One row per model in `prices`, period and range of input tokens.", config: *of_plan }
       - { name: analyses, description: "One row per analysis.", config: *of_plan }
       - { name: analysis_days, description: "One row per analysis and day of a scope that it sums.", config: *of_plan }
       - { name: looks, description: "One row per analysis and cutoff reached.", config: *of_plan }

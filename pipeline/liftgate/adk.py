@@ -87,6 +87,9 @@ class LiftgatePlugin(BasePlugin):
             return
         # Each chunk of a stream repeats the counts so far.
         call |= gemini_usage(llm_response.usage_metadata.model_dump()) if llm_response.usage_metadata else {}
+        # Gemini's usage has no such count, so ADK's adapters add it beside the fields. Older ones give none.
+        if written := getattr(llm_response.usage_metadata, "cache_creation_input_tokens", None):
+            call["cache_write_tokens"] = written
         call |= {"ts": datetime.now(UTC), "model_version": llm_response.model_version or call.get("model_version")}
         if not llm_response.partial:
             call["status"] = "error" if llm_response.error_code else "ok"

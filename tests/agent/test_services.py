@@ -27,6 +27,8 @@ ARMS, USERS = {"control": 1, "treatment": 1}, 160
 USAGE = types.GenerateContentResponseUsageMetadata(
     prompt_token_count=10, candidates_token_count=2060, thoughts_token_count=1939
 )
+# As ADK's adapters for Anthropic and LiteLLM do.
+object.__setattr__(USAGE, "cache_creation_input_tokens", 4)
 
 
 class Scripted(BaseLlm):
@@ -154,6 +156,7 @@ def test_an_agent_tool_is_part_of_its_users_turn_and_arms_need_their_own_names(p
     )
     assert calls == [turns[0]] * 3 + [turns[1]] * 3
     assert len(turns) == 2
+    assert {row["cache_write_tokens"] for row in read_rows(project.folder.own_rows("model_calls") / "service")} == {4}
 
 
 @pytest.mark.parametrize("name", ["billing", "treatment", "liftgate_router"])

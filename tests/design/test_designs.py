@@ -108,6 +108,10 @@ def test_limits(read, text, limit):
     ("text", "message"),
     [
         ("prices: {flash: {input: 1}}", "line 1, key prices.flash.output: is missing"),
+        ("prices: {flash: [{input: 1, output: 1}, {input: 2}]}", "key prices.flash.2.output: is missing"),
+        ("prices: {flash: [{input: 1, output: 1}, {input: 2, output: 2}]}", "prices.flash.2: is for the same calls"),
+        ("prices: {flash: []}", "key prices.flash: list at least 1"),
+        ("prices: {flash: 3}", "key prices.flash: found '3'; write keys and values here"),
         ("memory_limit: 3", "such as 3GB"),
         ("logs: {exposure: {}}", "Did you mean exposures?"),
         ("logs: {outcomes: {columns: {sesion_id: chat}}}", "Use session_id"),

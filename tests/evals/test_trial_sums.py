@@ -7,6 +7,7 @@ import pytest
 from helpers.golden import write_golden, write_module
 from helpers.projects import Project
 from helpers.scenarios import PRICES
+from liftgate.design.costs import cost_of
 from liftgate.design.project import load_project
 from liftgate.evals.evaluation import evaluate
 from liftgate.evals.session import runner_for
@@ -21,13 +22,14 @@ dice = random.Random(0)
 STATUSES = [None, "ok", "OK", "Success", "error"]
 
 def model_call():
-    given = dice.choice([None, 0, 900])
+    given = dice.choice([None, 0, 900, 901, 901])
     return {
-        "model_version": dice.choice(["flash", "flash", "unpriced", None]),
+        "model_version": dice.choice(["flash", "big", "big-2026-01-15", "big@20260115", "future", "unpriced", None]),
         "input_tokens": given,
         "cached_tokens": given and dice.choice([None, 300]),
+        "cache_write_tokens": given and dice.choice([None, 500]),
         "output_tokens": dice.choice([None, 0, 70]),
-        "cost_usd": dice.choice([None, None, None, 0.25]),
+        "cost_usd": dice.choice([None, None, 0, 0.25]),
         "status": dice.choice(STATUSES),
     }
 
@@ -38,6 +40,15 @@ async def answer(variant, case):
     tools = [{"tool": "add", "status": dice.choice(STATUSES)} for _ in range(dice.randrange(3))]
     return Answer(dice.choice([case["expected_output"], "no idea"]), models, tools)
 """
+MORE_PRICES = {
+    "big": [
+        {"input": 9, "output": 9},
+        {"from": "2020-01-01", "input": 3, "cache_write": 6, "output": 15},
+        {"from": "2020-01-01", "above_input_tokens": 900, "input": 4, "cached_input": 1, "output": 20},
+        {"from": "2199-01-01", "input": 1, "output": 1},
+    ],
+    "future": {"from": "2199-01-01", "input": 1, "output": 1},
+}
 SUMS = """trials scored passes score errors timed latency_ms model_calls without_calls failed_without_calls
     calls_without_tokens calls_without_cost cost_usd unpriced_model tokens tool_calls tool_errors"""
 
@@ -49,12 +60,12 @@ def pairs(tmp_path_factory):
     agent = f"{write_module(project, UNTIDY)}:answer"
     write_golden(project, 20, {"v1": {"n": 1}, "v2": {"n": 2}}, agent=agent, analysis="sequential", trials=4)
     logs = {log: {"ok_values": ["success"]} for log in ("model_calls", "tool_calls")}
-    project.write("liftgate.yaml", {"prices": {"flash": PRICES["flash"]}, "logs": logs})
+    project.write("liftgate.yaml", {"prices": PRICES | MORE_PRICES, "logs": logs})
     loaded, own = load_project(project.folder), {}
     with runner_for(loaded, "sums", lambda *_: None) as runner:
         evaluate(runner, "sums")
         for trial in runner.ledger.of("sums"):
-            costs = [loaded.settings.cost_of(call) for call in runner.ledger.calls_of("model_calls", trial)]
+            costs = [cost_of(loaded.settings, call) for call in runner.ledger.calls_of("model_calls", trial)]
             own[["v1", "v2"].index(trial["arm"]), trial["draw"]] = trial_sums(runner, trial), costs
     project.run()
     with closing(WorkingDatabase(loaded)) as database, database.connect() as connection:

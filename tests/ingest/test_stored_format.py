@@ -16,7 +16,7 @@ from liftgate.warehouse import working
 from liftgate.warehouse.engines.choice import engine_of
 from liftgate.warehouse.sync import sync_log
 
-READING_SQL = {1: "7c60dd70ede89e9f", 2: "926d980b065af798", 3: "c95077af871752cb"}
+READING_SQL = {1: "7c60dd70ede89e9f", 2: "926d980b065af798", 3: "c95077af871752cb", 4: "7e890aa7e7cbdadf"}
 """The digest of the SQL that reads files, by FORMAT_VERSION."""
 
 UNUSUAL = {

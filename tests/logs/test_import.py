@@ -54,6 +54,7 @@ def test_inspect_with_zstd_members_and_again_as_json(project):
         ("S", None, "error"),
     ]
     assert logged(project, "model_calls", "input_tokens", "cached_tokens", "output_tokens") == [(130, 100, 5)]
+    assert logged(project, "model_calls", "cache_write_tokens") == [(20,)]
     assert logged(project, "tool_calls", "tool", "status") == [("search", "error")]
 
     project.write(

@@ -12,6 +12,8 @@ select
     calls.model_version,
     count(calls.ts_us)::int as calls,
     (count(calls.ts_us) - count(calls.cost_usd))::int as unpriced_calls,
+    bool_or(calls.has_default_price) as has_default_price,
+    max(calls.priced_input_tokens) as most_priced_input_tokens,
     count_if(calls.lacks_input)::int as calls_without_input,
     count_if(calls.lacks_output)::int as calls_without_output,
     count_if((calls.lacks_input or calls.lacks_output) and calls.logged_cost_usd is null)::int as calls_without_cost

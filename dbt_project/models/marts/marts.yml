@@ -155,6 +155,8 @@ models:
       - { name: calls_without_output, data_type: bigint, description: Successful calls without output_tokens. }
       - { name: calls_without_cost, data_type: bigint, description: Those of either kind that log no cost. }
       - { name: sessions, data_type: bigint, description: Sessions with such a call. }
+      - { name: has_default_price, data_type: boolean, description: 'Whether "*" priced any call.' }
+      - { name: most_priced_input_tokens, data_type: bigint, description: "The longest input of a call whose cost comes from `prices`, or null." }
 
   - name: model_shares
     description: >

@@ -11,7 +11,9 @@ select
     {% for name in ['calls', 'unpriced_calls', 'calls_without_input', 'calls_without_output', 'calls_without_cost'] %}
     sum(models.{{ name }})::bigint as {{ name }},
     {% endfor %}
-    count(*) as sessions
+    count(*) as sessions,
+    bool_or(models.has_default_price) as has_default_price,
+    max(models.most_priced_input_tokens) as most_priced_input_tokens
 from {{ ref('fct_session_models') }} as models
 inner join days on models.scope_id = days.scope_id and models.day = days.scope_day
 inner join ({{ stale_members() }}) as members

@@ -5,7 +5,9 @@ models:
   - name: stg_exposures
     description: One row per usable exposure as delivered. Repeats fall away where exposures are grouped into turns.
   - name: stg_model_calls
-    description: One row per model call, with its cost. The cost is null when tokens were used and have no price.
+    description: >
+      One row per model call, with its cost. The cost is null when tokens were used and have no price.
+      `priced_input_tokens` is null unless the cost comes from `prices`.
   - name: stg_tool_calls
     description: One row per tool call.
   - name: stg_outcomes

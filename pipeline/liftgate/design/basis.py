@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from liftgate.design.digests import digest
 from liftgate.design.offline import OfflineDesign
+from liftgate.design.prices import as_written
 from liftgate.design.project import SETTINGS_FILE, Folder, Project
 from liftgate.design.variants import current_digest
 
@@ -24,7 +25,7 @@ def basis(project: Project, name: str) -> dict[str, str | None]:
     parts: dict[str, str | None] = {f"its `{key}`": digest(value) for key, value in given.items()}
     # Where the files lie differs from machine to machine.
     logs = {log: own.model_dump(exclude={"path"}, exclude_defaults=True) for log, own in settings.logs.items()}
-    prices = {model: price.model_dump(exclude_defaults=True) for model, price in settings.prices.items()}
+    prices = {model: as_written(own) for model, own in settings.prices.items()}
     parts |= zip(SETTINGS_PARTS, map(digest, ({log: own for log, own in logs.items() if own}, prices)), strict=True)
     if isinstance(design, OfflineDesign):
         parts |= {f"variants/{arm}.yaml": current_digest(project.folder, arm) for arm in design.logged_arms}

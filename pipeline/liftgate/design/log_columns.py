@@ -23,6 +23,7 @@ LOG_COLUMNS: dict[str, dict[str, Kind]] = {
         "model_version": "text",
         "input_tokens": "count",
         "cached_tokens": "count",
+        "cache_write_tokens": "count",
         "output_tokens": "count",
         "cost_usd": "number",
         "status": "name",

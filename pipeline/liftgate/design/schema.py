@@ -44,6 +44,8 @@ class _AsTyped(GenerateJsonSchema):
         if name in TAKEN:
             return dict(TAKEN[name])
         made = super().function_before_schema(schema)
+        if name == "_one_or_more":
+            return {"anyOf": [made, made["items"]]}
         return {"anyOf": [made, ALSO_TAKEN[name]]} if name in ALSO_TAKEN else made
 
     def function_plain_schema(self, schema: Any) -> JsonSchemaValue:

@@ -1,7 +1,6 @@
 """The contents of liftgate.yaml."""
 
 import re
-from collections.abc import Mapping
 from datetime import timedelta
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self
@@ -10,13 +9,12 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from liftgate.design.fields import Duration, KeyProblem, Names, Prose, Section, Text, Zone, as_list, choices, fold
 from liftgate.design.log_columns import LOG_COLUMNS, column_key
+from liftgate.design.prices import ModelPrices
 from liftgate.design.stages import STAGE_NAMES, Stage
 
 MAX_CLOCK_SKEW = timedelta(hours=12)
 COUNTING_KEYS = {"copies", "join", "clock_skew"}
 """Keys of a log that change how its rows are counted, and not how its files are read."""
-
-Rate = Annotated[float, Field(ge=0)]
 
 
 def _size(size: str) -> str:
@@ -34,19 +32,6 @@ def _spellings(value: Any) -> Any:
 def _stage(value: Any) -> Any:
     """Also as `liftgate status` spells it."""
     return next((stage for stage, name in STAGE_NAMES.items() if name == value), value)
-
-
-class Price(Section):
-    """USD per million tokens."""
-
-    input: Rate
-    cached_input: Rate | None = None
-    output: Rate
-
-    @property
-    def rates(self) -> tuple[float, float, float]:
-        """For input, cached input and output. Cached input costs as much as other input unless it has a price."""
-        return self.input, self.input if self.cached_input is None else self.cached_input, self.output
 
 
 class LogSettings(Section):
@@ -124,7 +109,7 @@ class SparkSettings(Section):
 
 
 class Settings(Section):
-    prices: dict[Text, Price] = Field(default_factory=dict)
+    prices: dict[Text, ModelPrices] = Field(default_factory=dict)
     logs: dict[Text, LogSettings] = Field(default_factory=dict)
     webhook: Annotated[Webhook | None, BeforeValidator(_as_webhook)] = None
     judge: Endpoint | None = None
@@ -154,28 +139,6 @@ class Settings(Section):
                     if close and close[0] != column_key(name):
                         raise KeyProblem(("logs", log, section, name), f"unknown column. Use {known[close[0]]}.")
         return self
-
-    # A budget needs a call's cost at once, so these three repeat stg_model_calls.sql. A test holds them together.
-    def cost_of(self, call: Mapping[str, Any]) -> float | None:
-        """The whole cost of one row of model_calls, or None when it is not known."""
-        return None if call.get("cost_usd") is None and self.lacks_tokens(call) else self.logged_cost_of(call)
-
-    def lacks_tokens(self, call: Mapping[str, Any]) -> bool:
-        """A failed call need not log its tokens."""
-        is_ok = self.of_log("model_calls").is_ok(call.get("status"))
-        return is_ok and None in (call.get("input_tokens"), call.get("output_tokens"))
-
-    def logged_cost_of(self, call: Mapping[str, Any]) -> float | None:
-        """The logged cost, or else the cost of the logged tokens. None when those have no price."""
-        if call.get("cost_usd") is not None:
-            return float(call["cost_usd"])
-        given, cached, output = (call.get(f"{kind}_tokens") or 0 for kind in ("input", "cached", "output"))
-        if not given + output:
-            return 0.0
-        if (price := self.prices.get(call.get("model_version") or "*", self.prices.get("*"))) is None:
-            return None
-        input_rate, cached_rate, output_rate = price.rates
-        return float((given - cached) * input_rate + cached * cached_rate + output * output_rate) / 1e6
 
     @property
     def remote_paths(self) -> list[str]:

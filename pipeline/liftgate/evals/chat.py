@@ -50,10 +50,13 @@ class Chat:
             raise ValueError("the endpoint's reply is not a chat completion")
         message, call = reply.choices[0].message, dict[str, Any](model_version=reply.model or endpoint.model)
         if usage := reply.usage:
-            cached = usage.prompt_tokens_details.cached_tokens if usage.prompt_tokens_details else None
+            details = usage.prompt_tokens_details
+            # LiteLLM's proxy passes Anthropic's own name on.
+            passed_on = getattr(usage, "cache_creation_input_tokens", None)
             call |= {
                 "input_tokens": usage.prompt_tokens,
-                "cached_tokens": cached,
+                "cached_tokens": details.cached_tokens if details else None,
+                "cache_write_tokens": getattr(details, "cache_write_tokens", None) or passed_on,
                 "output_tokens": usage.completion_tokens,
             }
         tools = [

@@ -15,6 +15,7 @@ from typing import Any
 import pyarrow as pa
 
 from liftgate.agent.answer import Answer
+from liftgate.design.costs import cost_of
 from liftgate.design.digests import digest
 from liftgate.design.log_columns import CALL_COLUMNS
 from liftgate.design.offline import Case, OfflineDesign
@@ -97,7 +98,7 @@ class Runner:
 
     def spend(self, calls: Iterable[Mapping[str, Any]]) -> None:
         for call in calls:
-            cost = self.project.settings.cost_of(call)
+            cost = cost_of(self.project.settings, call)
             self.tally.cost_usd = None if cost is None or self.tally.cost_usd is None else self.tally.cost_usd + cost
 
     async def _each(self, tasks: Sequence[Callable[[], Awaitable[None]]], stage: str) -> None:

@@ -6,6 +6,7 @@ These only stop the run. The published decision comes from the mart `draw_sums`,
 from collections.abc import Sequence
 
 from liftgate.decide.golden_sets.evidence import CaseSums
+from liftgate.design.costs import cost_of_what_is_logged, lacks_cost, lacks_tokens
 from liftgate.design.settings import Settings
 from liftgate.evals.ledger import Row
 from liftgate.evals.runner import Runner
@@ -15,7 +16,6 @@ def trial_sums(runner: Runner, trial: Row) -> CaseSums:
     settings, score = runner.project.settings, runner.score(trial)
     is_ok = settings.of_log("trials").is_ok(trial["status"])
     models, tools = (runner.ledger.calls_of(log, trial) for log in ("model_calls", "tool_calls"))
-    unmetered = [call for call in models if settings.lacks_tokens(call)]
     return CaseSums(
         trials=1,
         scored=score is not None,
@@ -27,9 +27,9 @@ def trial_sums(runner: Runner, trial: Row) -> CaseSums:
         model_calls=len(models),
         without_calls=is_ok and not models,
         failed_without_calls=not is_ok and not models,
-        calls_without_tokens=len(unmetered),
-        calls_without_cost=sum(call.get("cost_usd") is None for call in unmetered),
-        cost_usd=sum(settings.logged_cost_of(call) or 0 for call in models),
+        calls_without_tokens=sum(lacks_tokens(settings, call) for call in models),
+        calls_without_cost=sum(lacks_cost(settings, call) for call in models),
+        cost_usd=sum(cost_of_what_is_logged(settings, call) or 0 for call in models),
         unpriced_model=_unpriced_model(settings, models),
         tokens=sum((call.get("input_tokens") or 0) + (call.get("output_tokens") or 0) for call in models),
         tool_calls=len(tools),
@@ -39,5 +39,5 @@ def trial_sums(runner: Runner, trial: Row) -> CaseSums:
 
 
 def _unpriced_model(settings: Settings, calls: Sequence[Row]) -> str | None:
-    unpriced = (call.get("model_version") or "" for call in calls if settings.logged_cost_of(call) is None)
+    unpriced = (call.get("model_version") or "" for call in calls if cost_of_what_is_logged(settings, call) is None)
     return min(unpriced, default=None)

@@ -164,6 +164,9 @@ class TypedRows:
                 rules[f"regexp_full_match({name}, '\\d[.,]\\d+E\\+\\d+')"] = f"{name} was rounded by a spreadsheet"
         if self.log == "model_calls":
             rules["cached_tokens > coalesce(input_tokens, 0)"] = "cached_tokens exceeds input_tokens, which includes it"
+            rules["coalesce(cached_tokens, 0) + cache_write_tokens > coalesce(input_tokens, 0)"] = (
+                "cache_write_tokens and cached_tokens exceed input_tokens, which includes them"
+            )
         if self.log == "exposures" and (logged := self.sources.files_holding("experiment")):
             # Where the experiment is a constant, a row without an arm is a turn outside the test.
             in_file = "true" if len(logged) == len(self.batch.files) else f"file_id in {logged}"

@@ -22,6 +22,7 @@ OTHER_NAMES = {
     "input_tokens": ("prompt_tokens", "prompt_token_count", "tokens_in", "total_tokens", "tokens", "usage"),
     "output_tokens": ("completion_tokens", "candidates_token_count", "response_tokens", "tokens_out"),
     "cached_tokens": ("cache_read_input_tokens", "cached_input_tokens", "cached_content_token_count"),
+    "cache_write_tokens": ("cache_creation_input_tokens", "cache_creation_tokens", "cache_write_input_tokens"),
     "model_version": ("model", "model_name", "model_id"),
     "cost_usd": ("cost", "total_cost", "usd"),
     "session_id": ("session", "conversation_id", "thread_id"),

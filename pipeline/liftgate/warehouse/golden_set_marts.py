@@ -14,6 +14,7 @@ from liftgate.decide.golden_sets.evidence import (
     FutureCount,
     GoldenSetEvidence,
     GraderPair,
+    PricedModel,
     Reach,
     Step,
 )
@@ -69,6 +70,7 @@ def read_golden_sets(
                 {status: sum(row[status] for row in counts) for status in ("shed", "expired")},
                 draws,
                 marts.typed("future_counts", id_, FutureCount),
+                marts.typed("priced_models", id_, PricedModel),
                 problems.get(id_),
             )
         )

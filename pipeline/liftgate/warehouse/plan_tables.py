@@ -7,9 +7,10 @@ from itertools import chain
 from typing import Any
 
 from liftgate.design.allocation import bucket_ranges
-from liftgate.design.calendar import day_of, days_between
+from liftgate.design.calendar import day_of, days_between, midnight_us
 from liftgate.design.metrics import Cap
 from liftgate.design.plan import Analysis, Experiment, Scope
+from liftgate.design.prices import EVERY_CALL
 from liftgate.ingest.typed_rows import SLOT_US
 from liftgate.warehouse.golden_set_tables import TABLES as GOLDEN_SET_TABLES
 from liftgate.warehouse.golden_set_tables import golden_set_rows
@@ -21,10 +22,9 @@ RECENT_TESTS = timedelta(days=60)
 USUAL_VOLUMES = timedelta(days=14)
 HISTORY_DAY = -1
 
-PRICE = "model_version varchar, input double, cached_input double, output double"
 TABLES = {
-    "prices": PRICE,
-    "default_price": PRICE,
+    "prices": """model varchar, first_us bigint, end_us bigint, least_input_tokens bigint, end_input_tokens bigint,
+        input double, cached_input double, cache_write double, output double""",
     "scopes": """scope_id int, logged_as varchar, role varchar, salt varchar, ends_us bigint, horizon_us bigint,
         window_us bigint""",
     "scope_days": """scope_id int, day int, first_slot int, end_slot int, is_excluded boolean, enrols boolean,
@@ -69,11 +69,11 @@ def write_plan(connection: Connection, plan: Plan, ids: Mapping[str | None, int]
 
 
 def _prices(plan: Plan) -> Rows:
-    prices = plan.project.settings.prices
-    for model, price in prices.items():
-        yield "default_price" if model == "*" else "prices", (model, *price.rates)
-    if "*" not in prices:
-        yield "default_price", ("*", None, None, None)
+    for model, prices in plan.project.settings.prices.items():
+        for band in EVERY_CALL.split(prices):
+            if rates := band.rates(prices):
+                period = midnight_us(band.first_day), midnight_us(band.end_day)
+                yield "prices", (model, *period, band.least_input_tokens, band.end_input_tokens, *rates)
 
 
 def _scope(id_: int, scope: Scope) -> Rows:

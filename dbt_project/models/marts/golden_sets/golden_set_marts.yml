@@ -113,6 +113,17 @@ models:
       - { name: unchecked, data_type: bigint, description: Other trials whose logs lack something that it reads. }
       - { name: example_case, data_type: varchar, description: A case that breaks it. }
 
+  - name: priced_models
+    description: The model calls whose cost comes from `prices`, per golden set, arm and model version.
+    columns:
+      - *golden_set_id
+      - *arm_index
+      - { name: model_version, data_type: varchar, description: As logged. }
+      - { name: has_default_price, data_type: boolean, description: 'Whether "*" priced them.' }
+      - { name: most_input_tokens, data_type: bigint, description: The longest input. }
+      - { name: first_us, data_type: bigint, description: The time of the first call. }
+      - { name: last_us, data_type: bigint, description: The time of the last call. }
+
   - name: grader_pairs
     description: The trials that have a trusted score, per golden set, other grader, arm, case and pair of scores.
     columns:

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
+from liftgate.design.costs import cost_of
 from liftgate.design.project import Project
 from liftgate.design.secrets import SECRET_NAME
 from liftgate.design.shadow import ShadowDesign
@@ -139,7 +140,7 @@ class CandidateProcess:
             self._charge(attempt, read_row(kind, row))
 
     def _charge(self, attempt: Attempt, call: Row) -> None:
-        cost = self.project.settings.cost_of(call)
+        cost = cost_of(self.project.settings, call)
         attempt.cost_usd = None if cost is None or attempt.cost_usd is None else attempt.cost_usd + cost
         if (most := self.design.max_request_usd) and (attempt.cost_usd or 0) > most:
             attempt.ending = {"status": "over_limit", "rationale": "It cost more than max_request_usd."}

@@ -2,6 +2,10 @@
 # USD per million tokens, by model_version. Needed for cost unless the calls log cost_usd.
 prices:
   # flash-001: {input: 0.30, cached_input: 0.075, output: 2.50}
+  # big:                                # also prices big-2026-01-15
+  #   - {input: 3, cached_input: 0.3, cache_write: 3.75, output: 15}
+  #   - {from: 2026-04-01, input: 2, output: 10}
+  #   - {from: 2026-04-01, above_input_tokens: 200000, input: 4, output: 15}
   # "*": {input: 0.30, output: 2.50}     # any other model, or none logged
 
 # Only where your logs differ from logs/LOG/ and the standard columns.

@@ -76,6 +76,18 @@ class GraderPair:
 
 
 @dataclass(frozen=True)
+class PricedModel:
+    """One arm's calls to a model, as far as their cost comes from `prices`."""
+
+    arm_index: int
+    model_version: str | None
+    has_default_price: bool
+    most_input_tokens: int
+    first_us: int
+    last_us: int
+
+
+@dataclass(frozen=True)
 class Step:
     kind: str
     name: str
@@ -120,6 +132,7 @@ class GoldenSetEvidence:
     draws: list[Cases] = field(default_factory=list)
     """Of a sequential run: each arm's trials by their draw."""
     future: list[FutureCount] = field(default_factory=list)
+    priced_models: list[PricedModel] = field(default_factory=list)
     problem: str | None = None
     """Why a contract could not be checked."""
 

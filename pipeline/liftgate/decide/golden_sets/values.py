@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from liftgate.decide.cost_notes import FALSE_ZERO, default_priced, no_price
 from liftgate.decide.golden_sets.evidence import Cases, GoldenSetEvidence
-from liftgate.decide.live.comparisons import UNMETERED_SHARE_TO_WITHHOLD, no_price, noted
+from liftgate.decide.live.comparisons import UNMETERED_SHARE_TO_WITHHOLD, noted
 from liftgate.decide.wording import counted, level, percent
 from liftgate.design.offline import SOFT_VIOLATIONS, OfflineDesign
 from liftgate.stats.comparison import Comparison
@@ -117,7 +118,14 @@ class GoldenSetValues:
                 note = f"{percent(share)} of the trials of {arm} {fault}."
             if share > UNMEASURED_SHARE_TO_WITHHOLD:
                 return Values(None, note)
+        if metric == "cost_per_trial" and (guessed := self._default_priced(arm)):
+            note = f"{default_priced(guessed)} {note or ''}".strip()
         return Values(CaseValues(terms, None) if metric in AMOUNTS else CaseValues(terms), note)
+
+    def _default_priced(self, arm: str) -> set[str | None]:
+        index = self.design.logged_arms.index(arm)
+        rows = self.evidence.priced_models
+        return {row.model_version for row in rows if row.arm_index == index and row.has_default_price}
 
     def _corrected(self, metric: str, arm: str, ids: Sequence[str], terms: Array) -> Values:
         cases, plain = self.own(arm), level(self.design.metrics[metric].unit, float(terms.mean()))
@@ -157,5 +165,5 @@ def _usage(metric: str, arm: str, cases: Cases) -> tuple[bool, str | None]:
         return False, f"{counted(uncalled, 'trial')} of {arm} have no model call. Check their invocation_id."
     lacking = sum(one.calls_without_cost if is_cost else one.calls_without_tokens for one in sums)
     if lacking > UNMETERED_SHARE_TO_WITHHOLD * calls:
-        return False, f"{percent(lacking / calls)} of the model calls of {arm} lack a token count."
+        return False, f"{percent(lacking / calls)} of the model calls of {arm} lack a token count. {FALSE_ZERO}"
     return True, "A few trials log no usage, which counts as 0." if lacking or uncalled else None

@@ -1,8 +1,8 @@
 """One metric of one look: a treatment against the control, or why that cannot be estimated."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 
+from liftgate.decide.cost_notes import FALSE_ZERO, default_priced, no_price
 from liftgate.decide.live.evidence import EVERYONE, Look, Usage
 from liftgate.decide.live.joins import unjoined
 from liftgate.decide.wording import counted, listed, number, percent
@@ -49,20 +49,14 @@ def compare(look: Look, name: str, arm_index: int) -> Comparison:
     return _with_known_usage(comparison, metric, [look.usage[0], look.usage[arm_index]])
 
 
-def no_price(models: Iterable[str | None]) -> str:
-    names = {model or "calls that name no model" for model in models}
-    fix = 'Add it under `prices` in liftgate.yaml, where "*" stands for any other.'
-    if "calls that name no model" in names:
-        fix += " If another column has the model, map it to model_version there."
-    return f"There is no price for {listed(sorted(names))}. {fix}"
-
-
 def _with_known_usage(comparison: Comparison, metric: Metric, arms: list[Usage]) -> Comparison:
     """An unknown cost or token count must not pass for zero."""
     kinds = sorted({part.kind for part in metric.sums})
     unpriced = {model for arm in arms for model in arm.unpriced_models}
     if "cost_usd" in kinds and unpriced:
         return Comparison(note=no_price(unpriced))
+    if "cost_usd" in kinds and (guessed := {model for arm in arms for model in arm.default_priced_models}):
+        comparison = noted(comparison, default_priced(guessed))
     for kind in kinds:
         lacking = [arm.calls_without.get(kind, 0) for arm in arms]
         if any(lacking):
@@ -70,7 +64,7 @@ def _with_known_usage(comparison: Comparison, metric: Metric, arms: list[Usage])
             share = max(count / arm.calls for count, arm in zip(lacking, arms, strict=True) if count)
             if share > UNMETERED_SHARE_TO_WITHHOLD:
                 found = f"{percent(share)} of an arm's successful model calls have no {usage}."
-                return Comparison(note=f"{found} Log them, or map their columns in liftgate.yaml.")
+                return Comparison(note=f"{found} {FALSE_ZERO} Log the counts, or map their columns in liftgate.yaml.")
             note = f"What is missing counts as 0 in {counted(sum(lacking), 'model call')} with no {usage}."
             comparison = noted(comparison, note)
     return comparison

@@ -53,6 +53,8 @@ class ModelDay:
     calls_without_input: int
     calls_without_output: int
     calls_without_cost: int
+    has_default_price: bool = False
+    most_priced_input_tokens: int | None = None
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,7 @@ class Usage:
     unpriced_models: frozenset[str | None]
     calls_without: dict[str, int]
     """By sum, the successful calls that do not log what it needs."""
+    default_priced_models: frozenset[str | None]
 
     @classmethod
     def of(cls, rows: list[ModelDay]) -> "Usage":
@@ -72,7 +75,8 @@ class Usage:
             "cost_usd": sum(row.calls_without_cost for row in rows),
         }
         unpriced = frozenset(row.model_version for row in rows if row.unpriced_calls)
-        return cls(sum(row.calls for row in rows), unpriced, without)
+        default_priced = frozenset(row.model_version for row in rows if row.has_default_price)
+        return cls(sum(row.calls for row in rows), unpriced, without, default_priced)
 
 
 @dataclass(frozen=True)

@@ -143,6 +143,7 @@ def _usage(usage: Json | None) -> Json:
     return {
         "input_tokens": input_tokens,
         "cached_tokens": read,
+        "cache_write_tokens": written,
         "output_tokens": output,
         "cost_usd": usage.get("total_cost"),
     }

@@ -17,6 +17,11 @@ CACHED = (
     "gen_ai.usage.cache_read_input_tokens",
     "llm.token_count.prompt_details.cache_read",
 )
+CACHE_WRITE = (
+    "gen_ai.usage.cache_creation.input_tokens",
+    "gen_ai.usage.cache_creation_input_tokens",
+    "llm.token_count.prompt_details.cache_write",
+)
 TOTAL = ("gen_ai.usage.total_tokens", "llm.usage.total_tokens", "llm.token_count.total")
 MODEL = ("gen_ai.response.model", "llm.model_name", "gen_ai.request.model")
 TOOL_CALL = ("gen_ai.tool.call.id", "gen_ai.tool_call.id")
@@ -113,15 +118,16 @@ def _add_model_calls(run: Invocation, spans: dict[str, Span]) -> None:
             span,
             *(outer for outer in outers if sum(outer in wrappers[i] for i in wrappers if i not in wrapping) == 1),
         ]
-        given, output, cached, total = (
-            None if (n := _first(line, *keys)) is None else int(n) for keys in (INPUT, OUTPUT, CACHED, TOTAL)
+        given, output, cached, written, total = (
+            None if (n := _first(line, *keys)) is None else int(n)
+            for keys in (INPUT, OUTPUT, CACHED, CACHE_WRITE, TOTAL)
         )
         if given is not None and output is not None:
             # Gemini's thinking shows in the total, or beside the output.
             output = max(
                 output + int(_first(line, "gen_ai.usage.experimental.reasoning_tokens") or 0), (total or 0) - given
             )
-        usage = {"input_tokens": given, "cached_tokens": cached, "output_tokens": output}
+        usage = {"input_tokens": given, "cached_tokens": cached, "cache_write_tokens": written, "output_tokens": output}
         run.add(
             "model_calls", call_id=id_, ts=span.ended, model_version=_first(line, *MODEL), status=span.status, **usage
         )

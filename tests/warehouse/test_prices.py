@@ -1,0 +1,118 @@
+"""What a model call costs, worked out by hand."""
+
+from datetime import date
+
+import pytest
+
+from helpers.golden_sets import GoldenSet
+from helpers.projects import Project
+from helpers.scenarios import ARMS, COST, PRICES, Scenario
+from liftgate.design.costs import cost_of
+from liftgate.design.project import load_project
+
+LIST = PRICES | {
+    "big": [
+        {"from": date(2026, 3, 3), "above_input_tokens": 2000, "input": 4, "output": 15},
+        {"input": 3, "cached_input": 0.3, "cache_write": 6, "output": 15},
+        {"from": date(2026, 3, 3), "input": 2, "output": 10},
+    ],
+    "big-2025-01-01": {"input": 10, "output": 10},
+    "later": {"from": date(2026, 3, 3), "input": 1, "output": 1},
+    "*": {"input": 1, "output": 2},
+}
+ZEROS = {"input_tokens": 0, "output_tokens": 0}
+# The hour of a call with 1,000 input and 100 output tokens, how it differs, and its cost in millionths of a USD.
+CALLS = {
+    "plain": (1, {}, 4500),
+    "cache": (1, {"cached_tokens": 200, "cache_write_tokens": 700}, 300 + 60 + 4200 + 1500),
+    "cache_without_a_price": (25, {"cached_tokens": 200, "cache_write_tokens": 700}, 3000),
+    "eve_of_a_new_price": (23.999, {}, 4500),
+    "first_instant_of_a_new_price": (24, {}, 3000),
+    "long_before_that_costs_more": (1, {"input_tokens": 2001}, 7503),
+    "just_not_long": (25, {"input_tokens": 2000}, 5000),
+    "long": (25, {"input_tokens": 2001}, 9504),
+    "dated": (1, {"model_version": "big-2026-01-15"}, 4500),
+    "dated_without_dashes": (1, {"model_version": "big-20260115"}, 4500),
+    "dated_as_on_vertex": (1, {"model_version": "big@20260115"}, 4500),
+    "dated_with_its_own_price": (1, {"model_version": "big-2025-01-01"}, 11000),
+    "another_model_with_that_prefix": (1, {"model_version": "big-mini-2026-01-15"}, 1200),
+    "no_model": (1, {"model_version": None}, 1200),
+    "before_its_first_price": (1, {"model_version": "later"}, None),
+    "no_output": (1, {"output_tokens": 0}, 3000),
+    "answer_from_a_cache": (1, ZEROS | {"model_version": None}, 0),
+    "failed": (1, ZEROS | {"status": "error"}, 0),
+    "zeros_with_a_cost": (1, ZEROS | {"cost_usd": 0.5}, 500_000),
+    "logged_as_free": (1, {"cost_usd": 0.0}, 0),
+}
+# How the treatment's calls differ from the control's.
+TREATMENTS = {
+    "zeros": ZEROS,
+    "zero_input": {"input_tokens": 0},
+    "zeros_priced_by_a_gateway": ZEROS | {"cost_usd": 0.0},
+    "cached_answers": ZEROS | {"model_version": None},
+    "guessed": {"model_version": "mystery"},
+    "guess_not_needed": {"model_version": "mystery", "cost_usd": 0.1},
+}
+UNKNOWN = ["zeros", "zero_input", "zeros_priced_by_a_gateway"]
+
+
+@pytest.fixture(scope="module")
+def priced(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("prices"))
+    s = Scenario("calls")
+    s.design(COST, days=2)
+    for name, (hours, columns, _) in CALLS.items():
+        s.call(s.turn(name, "control", hours, latency_ms=None), hours, **{"model_version": "big"} | columns)
+    scenarios = [s]
+    for name, columns in TREATMENTS.items():
+        live, golden = Scenario(name), GoldenSet(f"golden_{name}")
+        live.design(COST, same_model=False)
+        golden.design(primary="cost_per_trial", guardrails=None)
+        for number in range(40):
+            call = {"input_tokens": 1000 + number} | (columns if number % 2 else {})
+            live.turn(number, ARMS[number % 2], call=call)
+            golden.call(golden.trial(("v1", "v2")[number % 2], number // 2), 1, **call)
+        scenarios += [live, golden]
+    for scenario in scenarios:
+        scenario.write(project, prices=LIST)
+    return project.run()
+
+
+def cost_metric(project, kind, name):
+    return project.metric(name, "m") if kind == "live" else project.metric(f"golden_{name}", "cost_per_trial")
+
+
+def usd(millionths):
+    return millionths and pytest.approx(millionths / 1e6)
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_a_call_pays_its_price(priced, name):
+    (row,) = priced.rows("user_sums", user_id=f"calls-{name}")
+    assert row.cost_usd == usd(CALLS[name][2])
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_a_budget_charges_the_same(priced, name):
+    hours, columns, millionths = CALLS[name]
+    call = {"ts": Scenario(name).at(hours), "model_version": "big", "input_tokens": 1000, "output_tokens": 100}
+    assert cost_of(load_project(priced.folder).settings, call | columns) == usd(millionths)
+
+
+@pytest.mark.parametrize("kind", ["live", "golden"])
+@pytest.mark.parametrize("name", UNKNOWN)
+def test_zero_tokens_from_a_model_leave_the_cost_unknown(priced, kind, name):
+    row = cost_metric(priced, kind, name)
+    assert row.diff is None
+    assert "logs 0 input tokens" in row.note
+
+
+@pytest.mark.parametrize("kind", ["live", "golden"])
+def test_answers_from_a_cache_are_free(priced, kind):
+    assert cost_metric(priced, kind, "cached_answers").treatment_value == 0
+
+
+@pytest.mark.parametrize("kind", ["live", "golden"])
+def test_the_note_names_the_models_whose_price_is_a_guess(priced, kind):
+    assert 'The price of "*" was used for mystery.' in cost_metric(priced, kind, "guessed").note
+    assert "mystery" not in (cost_metric(priced, kind, "guess_not_needed").note or "")
