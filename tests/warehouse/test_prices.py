@@ -1,13 +1,16 @@
-"""What a model call costs, worked out by hand."""
+"""What a model call costs, worked out by hand, and how amounts are shown."""
 
+import html
 from datetime import date
 
 import pytest
 
 from helpers.golden_sets import GoldenSet
 from helpers.projects import Project
-from helpers.scenarios import ARMS, COST, PRICES, Scenario
+from helpers.scenarios import ARMS, COST, PRICES, SPEND, Scenario
+from liftgate.decide.registration import registered
 from liftgate.design.costs import cost_of
+from liftgate.design.metrics import Metric
 from liftgate.design.project import load_project
 
 LIST = PRICES | {
@@ -73,7 +76,10 @@ def priced(tmp_path_factory):
             live.turn(number, ARMS[number % 2], call=call)
             golden.call(golden.trial(("v1", "v2")[number % 2], number // 2), 1, **call)
         scenarios += [live, golden]
-    for scenario in scenarios:
+    shop = Scenario("shop")
+    shop.design(SPEND | {"symbol": "<EUR>", "description": "Before refunds."})
+    shop.purchases(control=[1.0, 2.0, 3.0] * 9, treatment=[4.0, 5.0, 6.0] * 9)
+    for scenario in (*scenarios, shop):
         scenario.write(project, prices=LIST)
     return project.run()
 
@@ -116,3 +122,40 @@ def test_answers_from_a_cache_are_free(priced, kind):
 def test_the_note_names_the_models_whose_price_is_a_guess(priced, kind):
     assert 'The price of "*" was used for mystery.' in cost_metric(priced, kind, "guessed").note
     assert "mystery" not in (cost_metric(priced, kind, "guess_not_needed").note or "")
+
+
+# The control's value and the change, as they should be shown.
+SHOWN = {
+    "cached_answers": ("0.000556 USD", "-0.000556 USD"),
+    "golden_cached_answers": ("0.000556 USD", "-0.000556 USD"),
+    "shop": ("2.00 <EUR>", "+3.00 <EUR>"),
+}
+
+
+@pytest.mark.parametrize("name", SHOWN)
+def test_amounts_have_their_symbol_in_the_reason_the_page_and_markdown(priced, name):
+    texts = {
+        "reason": priced.decision(name).reason,
+        "page": html.unescape((priced.folder.reports / f"{name}.html").read_text()),
+        "markdown": priced.command("report", name, "--markdown").out.replace("\\", ""),
+    }
+    assert [(place, amount) for place, text in texts.items() for amount in SHOWN[name] if amount not in text] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "symbol"), [("cached_answers", "USD"), ("golden_cached_answers", "USD"), ("shop", "<EUR>")]
+)
+def test_the_terminals_table_has_the_symbol(priced, name, symbol):
+    assert f" {symbol} (" in priced.command("gate", name).out.splitlines()[2]
+
+
+def test_a_symbol_and_a_description_are_published_beside_the_unit(priced):
+    (row,) = priced.rows("metrics", experiment="shop")
+    assert (row.unit, row.symbol, row.description) == ("number", "<EUR>", "Before refunds.")
+    assert "Before refunds." in (priced.folder.reports / "shop.html").read_text()
+
+
+def test_a_symbol_and_a_description_are_no_change_of_the_design(priced):
+    design = load_project(priced.folder).online["shop"]
+    plain = design.model_copy(update={"metrics": {"m": Metric.model_validate(SPEND)}})
+    assert registered(plain) == registered(design)

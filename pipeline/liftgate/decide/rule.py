@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
 
+from liftgate.design.project import Design
 from liftgate.tables.results import CLEARS, HARMS, Decision, HealthCheck, MetricResult
 
 
@@ -51,9 +52,11 @@ class Ruling:
         reason: str,
         cutoff: date | None,
         units: tuple[int, int],
-        primary: str | None,
+        design: Design,
     ) -> Decision:
         """`key` is the experiment, its kind, the day and the arm."""
         lead = next((one for one in self.metrics if one.role == "primary"), None)
         estimate = (lead.diff, lead.ci_low, lead.ci_high, lead.p_value) if lead else (None,) * 4
-        return Decision(*key, self.decision, reason, cutoff, *units, primary, *estimate)
+        metric = design.metrics[design.primary] if design.primary else None
+        symbol = metric.symbol if metric and metric.unit == "number" else None
+        return Decision(*key, self.decision, reason, cutoff, *units, design.primary, *estimate, symbol)

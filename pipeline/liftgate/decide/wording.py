@@ -40,10 +40,10 @@ def listed(names: Iterable[object]) -> str:
 
 
 def level(unit: str, value: float) -> str:
-    """A metric's value in its unit."""
+    """A metric's value. `unit` is the metric's `display_unit`."""
     if unit == "share":
         return percent(value)
-    return f"{number(value)} ms" if unit == "ms" else number(value)
+    return number(value) if unit == "number" else f"{number(value)} {unit}"
 
 
 def change(unit: str, diff: float, *, suffix: bool = True) -> str:
@@ -51,7 +51,7 @@ def change(unit: str, diff: float, *, suffix: bool = True) -> str:
     if unit == "lift":
         return percent(diff, signed=True)
     text = number(diff * 100 if unit == "share" else diff, signed=True)
-    return text + {"share": " points", "ms": " ms"}.get(unit, "") if suffix else text
+    return text + {"share": " points", "number": ""}.get(unit, f" {unit}") if suffix else text
 
 
 def limit(unit: str, sign: int, allowed: Limit) -> str:

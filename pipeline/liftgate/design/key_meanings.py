@@ -11,6 +11,8 @@ MEANINGS = {
     "primary": "The metric that must improve.",
     "guardrails": "The most that each metric may worsen, such as {relative: 0.10}.",
     "metrics": "Each is a numerator over a denominator, or a quantile of latency.",
+    "description": "What the metric means, in words.",
+    "symbol": "What follows the metric's numbers, such as EUR. A cost has USD by itself.",
     "salt": "That of liftgate.assign, so that each user's arm is checked.",
     "start": "The first day.",
     "end": "The last day, included.",

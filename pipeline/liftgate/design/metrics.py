@@ -3,14 +3,15 @@
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PlainValidator, model_validator
+from pydantic import AfterValidator, Field, PlainValidator, model_validator
 
-from liftgate.design.fields import KeyProblem, Number, Section, as_list, choices, fold
+from liftgate.design.fields import KeyProblem, Number, Prose, Section, as_list, choices, fold
 
 UNANSWERED_TURN = "unanswered_turn"
 MAX_EVENTS = 50
 
 Unit = Literal["share", "ms", "number"]
+CURRENCY = "USD"
 
 # Each built-in sum, and the log that it reads.
 BUILT_IN_SUMS = {
@@ -79,6 +80,17 @@ def _sum(value: Any) -> Sum:
     return Sum(kind, tuple(sorted({fold(event) for event in events})))
 
 
+def display_unit(unit: str, symbol: str | None) -> str:
+    """What `decide/wording.py` takes as a unit. Shares and times keep their own signs."""
+    return symbol if symbol and unit == "number" else unit
+
+
+def _symbol(symbol: str) -> str:
+    if symbol in ("share", "number", "lift") or not symbol.isprintable():
+        raise ValueError("write what follows the metric's numbers, such as EUR or tokens.")
+    return symbol
+
+
 class Cap(Section):
     """The most that one user may weigh: a quantile of the users' sums, or a fixed numerator."""
 
@@ -101,6 +113,10 @@ class Metric(Section):
     of: Literal["turn_latency_ms"] | None = None
     better: Literal["higher", "lower"]
     cap: Cap | None = None
+    description: Prose | None = None
+    given_symbol: Annotated[str, Field(min_length=1, max_length=20), AfterValidator(_symbol)] | None = Field(
+        None, alias="symbol"
+    )
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
@@ -133,6 +149,15 @@ class Metric(Section):
         if self.quantile:
             return "ms"
         return "share" if tuple(part.kind for part in self.sums) in SHARES else "number"
+
+    @property
+    def symbol(self) -> str | None:
+        is_cost = [part.kind == "cost_usd" for part in self.sums] == [True, False]
+        return self.given_symbol or (CURRENCY if is_cost else None)
+
+    @property
+    def display_unit(self) -> str:
+        return display_unit(self.unit, self.symbol)
 
     @property
     def is_per_user(self) -> bool:

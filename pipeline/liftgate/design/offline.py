@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, PlainValidator, model_validator
 from liftgate.design.contracts import MAX_RULES, Contract, Coverage
 from liftgate.design.criteria import MAX_ARMS, Criteria
 from liftgate.design.fields import KeyProblem, Names, Number, Prose, Section, Text, choices, fold
-from liftgate.design.metrics import Unit
+from liftgate.design.metrics import CURRENCY, Unit, display_unit
 from liftgate.design.settings import Endpoint
 
 SOFT_VIOLATIONS = "soft_violation_rate"
@@ -23,6 +23,12 @@ class TrialMetric:
     unit: Unit
     worse_sign: int
     log: str = "trials"
+    symbol: str | None = None
+    description: str | None = None
+
+    @property
+    def display_unit(self) -> str:
+        return display_unit(self.unit, self.symbol)
 
 
 @dataclass(frozen=True)
@@ -40,7 +46,7 @@ TRIAL_METRICS = {
     "pass_rate": TrialMetric("the share of trials that reach pass_score", "share", -1),
     "error_rate": TrialMetric("the share of trials that failed or timed out", "share", 1),
     "latency_ms": TrialMetric("a trial's mean latency", "ms", 1),
-    "cost_per_trial": TrialMetric("the cost of a trial's model calls, in USD", "number", 1, "model_calls"),
+    "cost_per_trial": TrialMetric("the cost of a trial's model calls, in USD", "number", 1, "model_calls", CURRENCY),
     "tokens_per_trial": TrialMetric("a trial's input and output tokens", "number", 1, "model_calls"),
     "tool_error_rate": TrialMetric("the share of tool calls that failed", "share", 1, "tool_calls"),
     SOFT_VIOLATIONS: TrialMetric("the share of trials that break a soft contract", "share", 1),

@@ -18,8 +18,9 @@ def units(row: Decision) -> str:
 def effect(row: Decision) -> str:
     if row.diff is None:
         return ""
+    symbol = f" {row.symbol}" if row.symbol else ""
     if row.ci_low is None or row.ci_high is None or row.ci_low == row.ci_high:
-        return number(row.diff, signed=True)
+        return number(row.diff, signed=True) + symbol
     # Digits far below the interval's width tell nothing.
     digits = max(1 - math.floor(math.log10(row.ci_high - row.ci_low)), 0)
-    return f"{row.diff:+,.{digits}f} ({row.ci_low:+,.{digits}f} to {row.ci_high:+,.{digits}f})"
+    return f"{row.diff:+,.{digits}f}{symbol} ({row.ci_low:+,.{digits}f} to {row.ci_high:+,.{digits}f})"

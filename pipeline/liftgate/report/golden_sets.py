@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from liftgate.decide.wording import level, number, p_value, percent
+from liftgate.design.metrics import CURRENCY
 from liftgate.report.figures import Rows
 from liftgate.tables import golden_sets as golden_set
 from liftgate.warehouse.publishing.reader import ExperimentTables
@@ -33,7 +34,7 @@ def scorecards(tables: ExperimentTables) -> list[Scorecard]:
             "Flaky cases": f"{row.flaky_cases:,}",
             "Crashed / unscored": f"{row.errors:,} / {row.unscored:,}",
             "Latency": _maybe("ms", row.latency_ms),
-            "USD a trial": _maybe("number", row.cost_per_trial),
+            "Cost a trial": _maybe(CURRENCY, row.cost_per_trial),
             "Tokens a trial": _maybe("number", row.tokens_per_trial),
         }
         interval = " to ".join(percent(end) for end in (row.pass_ci_low, row.pass_ci_high) if end is not None)

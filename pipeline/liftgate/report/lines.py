@@ -33,12 +33,16 @@ def definitions(tables: ExperimentTables) -> dict[str, MetricDefinition]:
 
 
 def definition_rows(tables: ExperimentTables) -> list[tuple[str, str, str]]:
-    return [(f"{name} ({_role(row)})", row.definition, row.better) for name, row in definitions(tables).items()]
+    return [(f"{name} ({_role(row)})", _meaning(row), row.better) for name, row in definitions(tables).items()]
+
+
+def _meaning(metric: MetricDefinition) -> str:
+    return f"{metric.description} ({metric.definition})" if metric.description else metric.definition
 
 
 def _role(metric: MetricDefinition) -> str:
     if metric.limit and metric.metric != MIN_PASS_RATE:
-        return f"{metric.role}, limit {wording.limit(metric.unit, metric.worse_sign, metric.limit)}"
+        return f"{metric.role}, limit {wording.limit(metric.display_unit, metric.worse_sign, metric.limit)}"
     return "exploratory" if metric.role == "secondary" else metric.role
 
 
@@ -54,10 +58,10 @@ def _metric_line(metric: MetricDefinition, row: MetricResult) -> Line:
         drawn = bar(point, None, metric.worse_sign * metric.relative_limit, metric.worse_sign)
         return _line(row.metric, aside, metric, row, "lift", drawn, point)
     if row.diff is None:
-        return _line(row.metric, aside, metric, row, metric.unit, None, None)
+        return _line(row.metric, aside, metric, row, metric.display_unit, None, None)
     point = Point(row.diff, row.ci_low, row.ci_high)
     limit = metric.worse_sign * metric.limit.amount(row.control_value or 0) if metric.limit else None
-    return _line(row.metric, aside, metric, row, metric.unit, bar(point, None, limit, metric.worse_sign), point)
+    return _line(row.metric, aside, metric, row, metric.display_unit, bar(point, None, limit, metric.worse_sign), point)
 
 
 def segment_lines(tables: ExperimentTables, arm: str) -> dict[str, list[Line]]:
@@ -78,7 +82,7 @@ def segment_lines(tables: ExperimentTables, arm: str) -> dict[str, list[Line]]:
                 wording.counted(row.control_units + row.treatment_units, "user"),
                 metrics[name],
                 row,
-                metrics[name].unit,
+                metrics[name].display_unit,
                 bar(point, scale) if point else None,
                 point,
             )
@@ -101,7 +105,7 @@ def _line(
     point: Point | None,
 ) -> Line:
     values = (row.control_value, row.treatment_value)
-    control, treatment = ("" if value is None else wording.level(metric.unit, value) for value in values)
+    control, treatment = ("" if value is None else wording.level(metric.display_unit, value) for value in values)
     change = wording.change(unit, point.value) if point else ""
     interval = " to ".join(wording.change(unit, end, suffix=False) for end in point.reach[1:]) if point else ""
     return Line(name, aside, control, treatment, change, interval, row.verdict, row.note or "", drawn)

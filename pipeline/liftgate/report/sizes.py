@@ -20,11 +20,11 @@ def print_test_size(design: OnlineDesign, size: TestSize, power: float, source: 
     rows = []
     for row in size.metrics:
         metric, is_primary = design.metrics[row.metric], row.metric == design.primary
-        change = wording.change(metric.unit, (-1 if is_primary else 1) * metric.worse_sign * row.change)
+        change = wording.change(metric.display_unit, (-1 if is_primary else 1) * metric.worse_sign * row.change)
         rows.append(
             (
                 row.metric,
-                wording.level(metric.unit, row.baseline),
+                wording.level(metric.display_unit, row.baseline),
                 f"find {change}" if is_primary else f"stay within {change}",
                 f"{row.variance_removed_by_cuped:.0%}",
                 f"{row.users:,}" if row.users else "no number is enough",

@@ -51,7 +51,7 @@ def print_decisions(decisions: Sequence[Decision], checks: Iterable[HealthCheck]
         table.add_column(title, overflow="fold", no_wrap=title in ("As of", "Decision"))
     for row in decisions:
         decision = plain(row.decision, f"bold {COLOURS[row.decision]}")
-        table.add_row(plain(row.experiment), plain(row.arm), str(row.as_of), decision, effect(row))
+        table.add_row(plain(row.experiment), plain(row.arm), str(row.as_of), decision, plain(effect(row)))
     out.print(table)
     out.print()
     warnings = [check for check in checks if check.status == "warn"]

@@ -16,7 +16,8 @@ FEWEST_UNITS_DRAWN = 10
 def effect_charts(tables: ExperimentTables, arm: str) -> list[Chart]:
     """Of the leading metric."""
     metric = next(iter(definitions(tables).values()))
-    factor, unit = {"share": (100, ", in points"), "ms": (1, ", in ms")}.get(metric.unit, (1, ""))
+    shown = metric.display_unit
+    factor, unit = {"share": (100, ", in points"), "number": (1, "")}.get(shown, (1, f", in {shown}"))
 
     def point(row: MetricResult | Effect) -> Point | None:
         if (row.arm, row.metric) != (arm, metric.metric) or row.diff is None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 
-from liftgate.design.metrics import Limit
+from liftgate.design.metrics import Limit, display_unit
 from liftgate.design.project import Design
 
 
@@ -28,6 +28,14 @@ class MetricDefinition:
     """The most that a guardrail may worsen, in its unit."""
     relative_limit: float | None
     """The most that a guardrail may worsen, as a share of the control's value."""
+    symbol: str | None = None
+    """What follows its numbers: the design's `symbol`, or USD for a cost."""
+    description: str | None = None
+    """As in the design."""
+
+    @property
+    def display_unit(self) -> str:
+        return display_unit(self.unit, self.symbol)
 
     @property
     def worse_sign(self) -> int:
@@ -44,7 +52,8 @@ def definitions(experiment: str, design: Design) -> Iterator[MetricDefinition]:
     for name, metric in design.metrics.items():
         limits = (limit.absolute, limit.relative) if (limit := design.guardrails.get(name)) else (None, None)
         better = "lower" if metric.worse_sign > 0 else "higher"
-        yield MetricDefinition(experiment, name, design.role(name), metric.definition, metric.unit, better, *limits)
+        role, words = design.role(name), (metric.symbol, metric.description)
+        yield MetricDefinition(experiment, name, role, metric.definition, metric.unit, better, *limits, *words)
 
 
 @dataclass(frozen=True)

@@ -142,3 +142,5 @@ class Decision:
     """Upper bound of that interval."""
     p_value: float | None
     """Two-sided p-value of diff against 0, as if this were the only look and arm. Read the interval."""
+    symbol: str | None = None
+    """What follows diff and its bounds, such as USD."""

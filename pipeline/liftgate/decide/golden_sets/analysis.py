@@ -153,7 +153,7 @@ class OfflineAnalysis:
             tests = {test.metric: test for test in self.tests if test.arm == arm}
             text = reason(ruling, design, arm, tests, count, is_sequential=self.is_sequential, waiting=self.waiting)
             units = count if arm != design.control else 0, count
-            rows.append(ruling.row((self.name, design.kind, self.key.as_of, arm), text, None, units, design.primary))
+            rows.append(ruling.row((self.name, design.kind, self.key.as_of, arm), text, None, units, design))
         return rows
 
     def details(self, text_from: date) -> Iterator[object]:

@@ -59,7 +59,7 @@ def _finding(design: OfflineDesign, tests: Mapping[str, Test], result: MetricRes
     if (test := tests.get(result.metric)) is None:
         return result.note or ""
     if result.metric != MIN_PASS_RATE:
-        return wording.finding(design.metrics[result.metric].unit, test.worse_sign, test.limit, result)
+        return wording.finding(design.metrics[result.metric].display_unit, test.worse_sign, test.limit, result)
     if result.ci_low is None or result.ci_high is None:
         return f"pass_rate has no interval: {result.note}"
     least = design.min_pass_rate or 0

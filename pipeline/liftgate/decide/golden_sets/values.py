@@ -128,7 +128,7 @@ class GoldenSetValues:
         return {row.model_version for row in rows if row.arm_index == index and row.has_default_price}
 
     def _corrected(self, metric: str, arm: str, ids: Sequence[str], terms: Array) -> Values:
-        cases, plain = self.own(arm), level(self.design.metrics[metric].unit, float(terms.mean()))
+        cases, plain = self.own(arm), level(self.design.metrics[metric].display_unit, float(terms.mean()))
         errors: Array
         weights: Array
         if stand_in := self.design.stand_ins.get(arm):

@@ -116,7 +116,7 @@ class OnlineAnalysis:
                 reason(ruling, look, arm, needs_approval=self.requires_stages and arm in design.variants),
                 look.cutoff_date,
                 (look.users(0), look.users(index)),
-                design.primary,
+                design,
             )
             for look in self.looks
             for index, arm in enumerate(design.treatments, 1)

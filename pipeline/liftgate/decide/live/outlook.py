@@ -59,7 +59,7 @@ def outlook(look: Look, arm_index: int) -> list[str]:
         left = variance_after(look, name, arm_index, calendar.days) * inflation(design)
         shown = z_sum(design.alpha_of(name), PLANNED_POWER) * se * math.sqrt(left)
         if (wanted := design.min_effect if name == design.primary else design.guardrails[name]) is None:
-            size = wording.change(metric.unit, -metric.worse_sign * shown)
+            size = wording.change(metric.display_unit, -metric.worse_sign * shown)
             sentences.append(f"It is on course to find a change in {name} of about {size}, but not a smaller one.")
         elif not (amount := wanted.amount(level * (comparison.control or 0))):
             sentences.append(

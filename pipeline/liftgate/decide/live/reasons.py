@@ -40,7 +40,7 @@ def reason(ruling: Ruling, look: Look, arm: str, *, needs_approval: bool) -> str
 
 def _finding(design: OnlineDesign, result: MetricResult) -> str:
     metric = design.metrics[result.metric]
-    return wording.finding(metric.unit, metric.worse_sign, design.guardrails.get(result.metric), result)
+    return wording.finding(metric.display_unit, metric.worse_sign, design.guardrails.get(result.metric), result)
 
 
 def _progress(look: Look, arm: str, deciding: Sequence[MetricResult]) -> str:

@@ -61,7 +61,7 @@ def novelty(look: Look) -> Finding:
     arm, (p, first, later) = min(tests, key=lambda test: test[1])
     if (p := min(p * len(tests), 1.0)) >= design.srm_alpha:
         return Finding("pass", p, "The effect is alike on users' first day and on their later ones.")
-    effects = [wording.change(design.metrics[name].unit, effect) for effect in (first, later)]
+    effects = [wording.change(design.metrics[name].display_unit, effect) for effect in (first, later)]
     detail = f"The effect of {arm} on {name} is {effects[0]} on users' first day and {effects[1]} on later days"
     causes = "That may be novelty, or a difference in who comes back. The overall effect may not last."
     return Finding("warn", p, f"{detail} ({wording.p_value(p)}). {causes}")
