@@ -15,7 +15,7 @@ QUICK = {
     "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:ReservedCodeCacheSize=512m",
 }
 # They hold the times of the runs.
-HISTORIES = {"decision_history", "design_history"}
+HISTORIES = {"decision_history", "design_history", "setting_history"}
 
 
 def assert_same_on_duckdb(project, twin_root, *arguments, warehouse=".liftgate/spark"):

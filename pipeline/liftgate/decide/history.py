@@ -1,13 +1,16 @@
-"""What a run adds to the history of designs and decisions."""
+"""What a run adds to the history of designs, settings and decisions."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
 from liftgate.decide.registration import registered
+from liftgate.decide.setting_changes import first_records, new_records
 from liftgate.design.online import OnlineDesign
 from liftgate.design.project import Design
-from liftgate.logs.records import DecisionRecord, DesignRecord
+from liftgate.design.settings import Settings
+from liftgate.logs.records import DecisionRecord, DesignRecord, SettingRecord
+from liftgate.tables.details import UsedPrice
 from liftgate.tables.results import Decision
 
 
@@ -30,6 +33,24 @@ def new_design_records(
             )
         )
     return [record for record in records if record != newest.get(record.experiment)]
+
+
+def new_setting_records(
+    designs: Mapping[str, Design],
+    settings: Settings,
+    used: Sequence[UsedPrice],
+    with_estimates: Collection[str],
+    history: Sequence[SettingRecord],
+    design_history: Sequence[DesignRecord],
+    now: datetime,
+) -> list[SettingRecord]:
+    records = []
+    for name, design in designs.items():
+        if not (own := [record for record in history if record.experiment == name]):
+            records += (own := first_records(name, design, design_history, now))
+        prices = [row for row in used if row.experiment == name]
+        records += new_records(name, design, settings, prices, own, now, has_estimates=name in with_estimates)
+    return records
 
 
 def new_decision_records(

@@ -69,8 +69,18 @@ def _definition(metric: Metric) -> dict[str, Any]:
     return {"sums": sums, "quantile": metric.quantile, "better": metric.better} | cap
 
 
-def design_changed(design: Design, history: Sequence[DesignRecord]) -> Finding:
+def design_changed(design: Design, history: Sequence[DesignRecord], setting_changes: Sequence[str] = ()) -> Finding:
     """`history` is this experiment's, oldest first."""
+    found = _registered_parts_changed(design, history)
+    if not setting_changes:
+        return found
+    detail = f"After results were seen, {'; '.join(setting_changes)}."
+    if found.status == "pass":
+        return Finding("warn", None, detail)
+    return Finding(found.status, None, f"{found.detail} {detail}")
+
+
+def _registered_parts_changed(design: Design, history: Sequence[DesignRecord]) -> Finding:
     versions = [(record.registered, record.amended) for record in history if record.had_estimates]
     versions.append((registered(design), design.amended))
     accepted = json.loads(versions[0][0])

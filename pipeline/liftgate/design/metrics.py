@@ -151,6 +151,10 @@ class Metric(Section):
         return "share" if tuple(part.kind for part in self.sums) in SHARES else "number"
 
     @property
+    def reads_cost(self) -> bool:
+        return any(part.kind == "cost_usd" for part in self.sums)
+
+    @property
     def symbol(self) -> str | None:
         is_cost = [part.kind == "cost_usd" for part in self.sums] == [True, False]
         return self.given_symbol or (CURRENCY if is_cost else None)

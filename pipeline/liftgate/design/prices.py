@@ -7,7 +7,7 @@ from datetime import date
 from itertools import pairwise
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter
 
 from liftgate.design.fields import FIRST_YEAR, LAST_YEAR, Day, KeyProblem, Section
 
@@ -114,3 +114,14 @@ def as_written(prices: Sequence[Price]) -> Any:
     """As liftgate.yaml would have them, with a lone price outside a list."""
     written = [price.model_dump(exclude_defaults=True, by_alias=True, mode="json") for price in prices]
     return written[0] if len(written) == 1 else written
+
+
+PRICE_LIST = TypeAdapter(tuple[Price, ...])
+
+
+def as_json(prices: tuple[Price, ...]) -> str:
+    return PRICE_LIST.dump_json(prices, exclude_defaults=True, by_alias=True).decode()
+
+
+def from_json(text: str) -> tuple[Price, ...]:
+    return PRICE_LIST.validate_json(text)

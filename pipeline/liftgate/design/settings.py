@@ -15,6 +15,9 @@ from liftgate.design.stages import STAGE_NAMES, Stage
 MAX_CLOCK_SKEW = timedelta(hours=12)
 COUNTING_KEYS = {"copies", "join", "clock_skew"}
 """Keys of a log that change how its rows are counted, and not how its files are read."""
+RECORDED_KEYS = COUNTING_KEYS | {"where", "computed"}
+"""Keys of a log whose changes are on record."""
+OUTCOME_KEYS = {"join", "clock_skew"}
 
 
 def _size(size: str) -> str:
@@ -127,7 +130,7 @@ class Settings(Section):
                 raise KeyProblem(("logs", log), f"unknown log. {choices(log, list(LOG_COLUMNS))}")
             if self.engine != "spark" and any(map(is_remote, settings.path)):
                 raise KeyProblem(("logs", log, "path"), "is not on this machine. Mount it, or set `engine: spark`.")
-            if log != "outcomes" and (misplaced := sorted({"join", "clock_skew"} & settings.model_fields_set)):
+            if log != "outcomes" and (misplaced := sorted(OUTCOME_KEYS & settings.model_fields_set)):
                 raise KeyProblem(("logs", log, misplaced[0]), "is only for outcomes. Move it to logs.outcomes.")
             if settings.clock_skew > MAX_CLOCK_SKEW:
                 raise KeyProblem(("logs", log, "clock_skew"), "use at most 12h. For another zone, set `timezone`.")

@@ -47,6 +47,28 @@ class DesignRecord(Record):
 
 
 @dataclass(frozen=True)
+class SettingRecord(Record):
+    """Each setting and price that an experiment rests on, as a run first published it, and again after each change."""
+
+    recorded_at: datetime
+    """When it was published, in UTC."""
+
+    log = "setting_history"
+    key: str
+    """Such as logs.outcomes.copies, session_gap or prices.MODEL, where MODEL is the name as logged."""
+    value: str
+    """As text, or none. A model's prices are a list in JSON."""
+    had_estimates: bool
+    """Whether the experiment's estimates had been published by then."""
+    first_day: date | None = None
+    """Of a price: as in used_prices."""
+    last_day: date | None = None
+    """Of a price: as in used_prices."""
+    most_input_tokens: int | None = None
+    """Of a price: as in used_prices."""
+
+
+@dataclass(frozen=True)
 class DecisionRecord(Record):
     """Each day's decision as first published, and again whenever late logs or a new design changed it."""
 

@@ -5,8 +5,9 @@ from collections import defaultdict
 from itertools import pairwise
 from typing import Any
 
+from liftgate.decide.setting_changes import describe, is_changed
 from liftgate.decide.wording import percent
-from liftgate.logs.records import DecisionRecord, DesignRecord
+from liftgate.logs.records import DecisionRecord, DesignRecord, SettingRecord
 from liftgate.report.figures import Rows
 from liftgate.tables.details import ModelVersion
 from liftgate.warehouse.publishing.reader import ExperimentTables
@@ -33,6 +34,21 @@ def design_rows(tables: ExperimentTables) -> Rows:
 
 
 def change_rows(tables: ExperimentTables) -> Rows:
+    return sorted([*_design_changes(tables), *_setting_changes(tables)], key=lambda row: row[0].partition(",")[0])
+
+
+def _setting_changes(tables: ExperimentTables) -> Rows:
+    newest: dict[str, SettingRecord] = {}
+    lines: Rows = []
+    for row in tables.all(SettingRecord):
+        if (before := newest.get(row.key)) and is_changed(before, row.value):
+            when = f"{row.recorded_at:%Y-%m-%d}, {'after' if before.had_estimates else 'before'} results"
+            lines.append((when, describe(before, row.value), ""))
+        newest[row.key] = row
+    return lines
+
+
+def _design_changes(tables: ExperimentTables) -> Rows:
     lines: Rows = []
     has_estimates = False
     for before, after in pairwise(tables.all(DesignRecord)):

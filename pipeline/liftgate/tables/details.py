@@ -161,6 +161,22 @@ class ModelVersion:
 
 
 @dataclass(frozen=True)
+class UsedPrice:
+    """One row per experiment and model whose price in liftgate.yaml its costs rest on."""
+
+    experiment: str
+    """The experiment: its design file's name."""
+    model_version: str | None
+    """As logged. Null for calls that name none."""
+    first_day: date
+    """The first day, in UTC, whose price matters."""
+    last_day: date
+    """The last such day."""
+    most_input_tokens: int
+    """The longest input that was priced."""
+
+
+@dataclass(frozen=True)
 class TestedArm:
     """One row per experiment and arm, which ties its decision to a version of a variant."""
 

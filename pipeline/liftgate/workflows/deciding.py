@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from functools import cached_property, partial
 
+from liftgate.decide import used_prices
 from liftgate.decide.behaviour import WEEK, Turn, between_arms, between_weeks
 from liftgate.decide.golden_sets.analysis import CHECKS as GOLDEN_SET_CHECKS
 from liftgate.decide.golden_sets.analysis import OfflineAnalysis
@@ -18,6 +19,7 @@ from liftgate.decide.live.breakdowns import breakdowns
 from liftgate.decide.live.evidence import Evidence
 from liftgate.decide.live.related_designs import RelatedDesigns
 from liftgate.decide.registration import design_changed
+from liftgate.decide.setting_changes import first_records, setting_changes
 from liftgate.design.calendar import ONE_DAY, midnight_us
 from liftgate.design.fields import fold
 from liftgate.design.plan import Experiment, GoldenSet
@@ -26,7 +28,7 @@ from liftgate.design.shadow import ShadowDesign
 from liftgate.errors import isolated
 from liftgate.logs.archives import archive_path
 from liftgate.logs.evaluations import EvalRun
-from liftgate.logs.records import DesignRecord, ShadowCount, read_records
+from liftgate.logs.records import DesignRecord, SettingRecord, ShadowCount, read_records
 from liftgate.tables.details import TestedArm
 from liftgate.tables.results import PRODUCTION, Finding
 from liftgate.warehouse.engines.base import Engine
@@ -98,12 +100,20 @@ class Deciding:
         return {name: hashlib.sha256(repr(own).encode()).hexdigest() for name, own in inputs.items()}
 
     def _changed(self, name: str, design: Design) -> Finding:
-        return design_changed(design, [record for record in self.history if record.experiment == name])
+        history = [record for record in self.history if record.experiment == name]
+        return design_changed(design, history, self._setting_changes(name, design))
+
+    def _setting_changes(self, name: str, design: Design) -> list[str]:
+        own = [record for record in self._setting_history if record.experiment == name]
+        own = own or first_records(name, design, self.history, datetime.now(UTC))
+        return setting_changes(design, self.plan.project.settings, own)
 
     def _live_rows(self, experiment: Experiment, evidence: dict[str, Evidence]) -> Iterator[object]:
         name, design = experiment.name, experiment.design
         requires_stages = bool(self.plan.project.settings.require_stages)
-        test = OnlineAnalysis(self._related, experiment, evidence[name], self.history, requires_stages)
+        changes = self._setting_changes(name, design)
+        test = OnlineAnalysis(self._related, experiment, evidence[name], self.history, requires_stages, changes)
+        yield from used_prices.of_live_test(experiment, test.evidence)
         yield from (*test.health_checks, *test.metric_results, *test.decisions, *breakdowns(test))
         yield from (TestedArm(name, arm, bool(test.evidence.enrolments and test.looks), None) for arm in design.arms)
         if test.looks and (as_of := test.looks[-1].as_of) in test.tests:
@@ -111,13 +121,15 @@ class Deciding:
             yield from between_arms(experiment, read_turns(self.engine, *period, fold(design.logged_as)))
 
     def _golden_set_rows(self, golden_set: GoldenSet, evidence: GoldenSetEvidence) -> Iterator[object]:
+        changes = self._setting_changes(golden_set.name, golden_set.design)
         analysis = (
-            ShadowAnalysis(golden_set, evidence, self.history, self._shadow_counts, self.through)
+            ShadowAnalysis(golden_set, evidence, self.history, self._shadow_counts, self.through, changes)
             if isinstance(golden_set.design, ShadowDesign)
-            else OfflineAnalysis(golden_set, evidence, self.history, self.runs)
+            else OfflineAnalysis(golden_set, evidence, self.history, self.runs, changes)
         )
         yield from (*analysis.health_checks, *analysis.metric_results, *analysis.decisions)
         yield from analysis.details(self._text_from)
+        yield from used_prices.of_golden_set(golden_set, evidence)
         for arm in golden_set.design.arms:
             yield TestedArm(golden_set.name, arm, bool(analysis.values.own(arm)), analysis.values.digest_of(arm))
 
@@ -132,6 +144,10 @@ class Deciding:
     @cached_property
     def _newest_turns(self) -> list[Turn]:
         return read_newest_turns(self.engine, midnight_us(self.through + ONE_DAY), 2 * WEEK.days)
+
+    @cached_property
+    def _setting_history(self) -> list[SettingRecord]:
+        return read_records(self.plan.project.folder, SettingRecord)
 
     @cached_property
     def _shadow_counts(self) -> list[ShadowCount]:

@@ -9,7 +9,7 @@ from importlib import import_module
 from itertools import chain
 from typing import TYPE_CHECKING
 
-from liftgate.decide.history import new_decision_records, new_design_records
+from liftgate.decide.history import new_decision_records, new_design_records, new_setting_records
 from liftgate.decide.live.related_designs import RelatedDesigns
 from liftgate.decide.notices import due_notices
 from liftgate.design.calendar import ONE_DAY
@@ -23,10 +23,18 @@ from liftgate.ingest.cases import with_cases
 from liftgate.logs.archives import is_archived
 from liftgate.logs.evaluations import MutantResult, RelationResult, edited_files, read_eval_runs
 from liftgate.logs.locks import waiting_lock
-from liftgate.logs.records import DecisionRecord, DesignRecord, NoticeRecord, append_records, read_records
+from liftgate.logs.records import (
+    DecisionRecord,
+    DesignRecord,
+    NoticeRecord,
+    SettingRecord,
+    append_records,
+    read_records,
+)
 from liftgate.logs.versions import Registry, ServedVariant, VariantEvent
 from liftgate.progress import Progress
 from liftgate.report.html import write_reports
+from liftgate.tables.details import UsedPrice
 from liftgate.tables.results import Decision, HealthCheck, ProductionCheck
 from liftgate.warehouse.building import build, is_built, reopen_from, store_plan
 from liftgate.warehouse.engines.choice import engine_of
@@ -198,20 +206,30 @@ class Run:
         with self.results() as results:
             changes = new_decision_records(results.rows(Decision), history, self.now)
             designs = new_design_records(plan.project.designs, results.with_estimates(), self.design_history, self.now)
+            setting_history, settings = self._setting_records(plan.project, results)
             variants = Variants(plan.project, results, registry, read_records(self.folder, ServedVariant), self.now)
             warnings = list(
                 expiry_warnings(plan.project, plan.experiments, deciding.decided, results, self.design_history)
             )
         rows = [row for row in self._experiment_rows if row.experiment in plan.project.designs]
-        records = *history, *changes, *self.design_history, *designs
+        records = *history, *changes, *self.design_history, *designs, *setting_history, *settings
         with publishing(self.engine, plan, chain(rows, records, variants.rows(), self._evaluation_rows(registry))):
             # History first: a kill in between must not leave estimates on show that no record knows of.
+            append_records(self.folder, settings)
             append_records(self.folder, designs)
             append_records(self.folder, changes)
             append_records(self.folder, variants.newly_served)
         record_published(self.engine, self.plan, deciding.problems)
         self._is_published = True
         return [*variants.warnings, *warnings]
+
+    def _setting_records(self, project: Project, results: StoredResults) -> tuple[list[SettingRecord], ...]:
+        """Those on file, and the new ones. An archived result rests on no setting of today's."""
+        history, used = read_records(self.folder, SettingRecord), results.rows(UsedPrice)
+        designs = {name: design for name, design in project.designs.items() if name not in self.archived}
+        return history, new_setting_records(
+            designs, project.settings, used, results.with_estimates(), history, self.design_history, self.now
+        )
 
     def _evaluation_rows(self, registry: Registry) -> Iterator[object]:
         yield from (*self.eval_runs, *self.variant_history, *registry.versions.values())

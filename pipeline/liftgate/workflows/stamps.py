@@ -8,7 +8,7 @@ from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.design.project import Folder, Project
 from liftgate.logs.archives import archive_path
 from liftgate.logs.evaluations import MutantResult, RelationResult, edited_files, read_eval_runs
-from liftgate.logs.records import DecisionRecord, DesignRecord, Forgotten, ShadowCount, record_files
+from liftgate.logs.records import DecisionRecord, DesignRecord, Forgotten, SettingRecord, ShadowCount, record_files
 from liftgate.logs.versions import ServedVariant, VariantEvent
 from liftgate.warehouse.engines.choice import engine_of
 from liftgate.warehouse.plan import CLOCK_GRACE
@@ -51,7 +51,8 @@ def inputs_stamp(project: Project, day: date, now: datetime) -> str:
 def whole_stamp(folder: Folder, inputs: str) -> str:
     """Adds what a run writes, in case that was since removed or altered."""
     written = [folder.published, wal_of(folder.published), *sorted(folder.reports.glob("*.html"))]
-    written += [path for kind in (DesignRecord, DecisionRecord, ServedVariant) for path in record_files(folder, kind)]
+    histories = DesignRecord, SettingRecord, DecisionRecord, ServedVariant
+    written += [path for kind in histories for path in record_files(folder, kind)]
     return _digest(inputs, [_status(path) for path in written])
 
 

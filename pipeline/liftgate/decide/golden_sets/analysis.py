@@ -47,6 +47,7 @@ class OfflineAnalysis:
         evidence: GoldenSetEvidence,
         history: Sequence[DesignRecord],
         runs: Sequence[EvalRun] = (),
+        setting_changes: Sequence[str] = (),
     ) -> None:
         if evidence.problem:
             raise LiftgateError(evidence.problem)
@@ -62,6 +63,7 @@ class OfflineAnalysis:
             GoldenSetValues(golden_set.design, evidence),
         )
         self.history = [record for record in history if record.experiment == golden_set.name]
+        self.setting_changes = setting_changes
         newest_us = max((one.newest_us for cases in evidence.arms for one in cases.values()), default=0)
         self.key = Dated(golden_set.name, day_of(newest_us))
         self.has_trials = any(evidence.arms)
@@ -109,7 +111,7 @@ class OfflineAnalysis:
             "rejected_rows": health.rejected_rows(self.values),
             "future_rows": health.future_rows(self.values),
             "behaviour_shift": health.behaviour_shift(self.differences, self.design.alpha),
-            "design_changed": design_changed(self.design, self.history),
+            "design_changed": design_changed(self.design, self.history, self.setting_changes),
         }
 
     @property

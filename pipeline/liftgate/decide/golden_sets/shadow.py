@@ -44,10 +44,11 @@ class ShadowAnalysis(OfflineAnalysis):
         history: Sequence[DesignRecord],
         counts: Sequence[ShadowCount],
         through: date,
+        setting_changes: Sequence[str] = (),
     ) -> None:
         design = golden_set.design
         assert isinstance(design, ShadowDesign)
-        super().__init__(golden_set, evidence, history)
+        super().__init__(golden_set, evidence, history, (), setting_changes)
         self.shadow = design
         self.records = [row for row in counts if row.experiment == design.logged_as and design.is_own(row.setup)]
         self.counts = Counter(evidence.not_run)

@@ -47,6 +47,7 @@ class OnlineAnalysis:
     history: Sequence[DesignRecord]
     """Of all experiments, oldest first."""
     requires_stages: bool = False
+    setting_changes: Sequence[str] = ()
 
     @property
     def name(self) -> str:
@@ -68,7 +69,8 @@ class OnlineAnalysis:
     def _checks_by_day(self) -> dict[date, list[HealthCheck]]:
         name, design = self.experiment.name, self.experiment.design
         # Every day's rows follow today's design, so a change to it concerns them all.
-        changed = design_changed(design, [record for record in self.history if record.experiment == name])
+        history = [record for record in self.history if record.experiment == name]
+        changed = design_changed(design, history, self.setting_changes)
         same_salt = self.related.same_salt(design)
         return {
             look.as_of: [

@@ -125,11 +125,17 @@ def read_latest(folder: Folder) -> Latest:
         )
 
 
+def _own_tables(connection: Connection) -> dict[type, str]:
+    """A file that an earlier release published lacks the later tables."""
+    present = {table for (table,) in connection.execute("show tables").fetchall()}
+    return {kind: table for kind, table in OWN_TABLES.items() if table in present}
+
+
 def read_experiments(folder: Folder, names: Collection[str]) -> dict[str, ExperimentTables]:
     found: dict[str, ExperimentTables] = defaultdict(ExperimentTables)
     with _reading(folder) as connection:
         own = f"where experiment in ({', '.join(map(literal, names))})"
-        for kind, table in OWN_TABLES.items() if names else ():
+        for kind, table in _own_tables(connection).items() if names else ():
             for row in fetch_dicts(connection, f"from {table} {own} order by rowid"):
                 found[row["experiment"]].rows[kind].append(kind(**row))
     # The histories also know experiments whose design is gone.
@@ -138,10 +144,10 @@ def read_experiments(folder: Folder, names: Collection[str]) -> dict[str, Experi
 
 def read_checksums(folder: Folder) -> dict[str, str]:
     """By experiment, a text that changes with any of its published rows."""
-    rows = " union all ".join(
-        f"select experiment, hash(one) as own from {table} as one" for table in OWN_TABLES.values()
-    )
     with _reading(folder) as connection:
+        rows = " union all ".join(
+            f"select experiment, hash(one) as own from {table} as one" for table in _own_tables(connection).values()
+        )
         query = (
             f"select experiment, sum(own)::varchar from ({rows}) semi join experiments using (experiment) group by all"
         )

@@ -5,7 +5,7 @@ from datetime import date
 
 from liftgate.decide.readiness import VariantEvidence, VariantStatus
 from liftgate.logs.evaluations import EvalRun, MutantResult, RelationResult
-from liftgate.logs.records import DecisionRecord, DesignRecord
+from liftgate.logs.records import DecisionRecord, DesignRecord, SettingRecord
 from liftgate.logs.versions import Proposal, VariantEvent, Version
 from liftgate.tables import golden_sets as rows
 from liftgate.tables.details import (
@@ -16,6 +16,7 @@ from liftgate.tables.details import (
     ModelVersion,
     SegmentResult,
     TestedArm,
+    UsedPrice,
 )
 from liftgate.tables.results import Decision, HealthCheck, MetricResult, ProductionCheck
 
@@ -59,6 +60,7 @@ RESULT_TABLES: dict[type, str] = {
     AgeEffect: "effects_since_exposure",
     DayEnrolment: "enrolments",
     ModelVersion: "model_versions",
+    UsedPrice: "used_prices",
     rows.ArmResult: "arm_results",
     rows.PassHat: "pass_hat_k",
     rows.Winner: "winners",
@@ -77,6 +79,7 @@ TABLES = RESULT_TABLES | {
     ExperimentRow: "experiments",
     DecisionRecord: "decision_history",
     DesignRecord: "design_history",
+    SettingRecord: "setting_history",
     EvalRun: "eval_runs",
     MutantResult: "mutation_results",
     RelationResult: "relation_results",
