@@ -2,8 +2,9 @@
 PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11; do \
 	$$p -c "import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))" 2>/dev/null && echo $$p && break; done)
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: install install-spark demo test test-spark bench bench-spark docs lint wheel-check lock record-release
+.PHONY: install install-spark demo test test-end-to-end test-spark bench bench-spark docs lint wheel-check lock record-release
 
 install: .venv/installed
 
@@ -24,7 +25,10 @@ demo: install
 	$(BIN)/liftgate demo
 
 test: install
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(PYTEST) -m "not end_to_end"
+
+test-end-to-end: install
+	$(PYTEST) -m end_to_end
 
 # Needs Java 17 or later.
 test-spark: install-spark

@@ -9,6 +9,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 gc.set_threshold(100_000)
 pytest.register_assert_rewrite("helpers")
 
+from helpers.dbt_caches import compile_each_template_once  # noqa: E402
 from helpers.projects import Project  # noqa: E402
 
 
@@ -21,6 +22,13 @@ def pytest_collection_modifyitems(items):
 def _no_outside_project():
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv("LIFTGATE_PROJECT", raising=False)
+        yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _templates_compiled_once():
+    with pytest.MonkeyPatch.context() as patch:
+        compile_each_template_once(patch)
         yield
 
 

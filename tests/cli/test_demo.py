@@ -7,7 +7,7 @@ import pytest
 
 from helpers.projects import Project, liftgate
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.end_to_end
 
 QUERIES = (Path(__file__).parents[2] / "docs/queries.md").read_text("utf-8")
 

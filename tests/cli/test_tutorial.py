@@ -8,7 +8,7 @@ import pytest
 
 from helpers.pages import follow
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.end_to_end
 
 TUTORIAL = Path(__file__).parents[2] / "docs/tutorial.md"
 

@@ -2,7 +2,6 @@
 
 import io
 import shutil
-import tempfile
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from functools import cache
@@ -15,9 +14,9 @@ import pyarrow.parquet as pq
 import pytest
 import yaml
 
+from helpers.dbt_caches import parsed_models
 from liftgate.cli.main import main
 from liftgate.design.project import Folder
-from liftgate.warehouse.dbt_runner import DbtProject
 
 RESULT_TABLES = ("decisions", "latest_decisions", "metric_results", "health_checks", "user_sums", "data_quality")
 RESULT_TABLES += ("segment_results", "effects_by_day", "effects_since_exposure", "enrolments", "model_versions")
@@ -36,13 +35,6 @@ def liftgate(*arguments):
         main([str(argument) for argument in arguments])
     assert "Traceback" not in err.getvalue(), err.getvalue()
     return Outcome(exit_.value.code or 0, out.getvalue(), err.getvalue())
-
-
-@cache
-def _parsed_models():
-    """Parsing dbt's project takes seconds, so the projects of one test process share the result."""
-    holder = tempfile.TemporaryDirectory()
-    return holder, DbtProject(Folder(Path(holder.name))).parsed.parents[1]
 
 
 @cache
@@ -74,7 +66,7 @@ class Project:
 
     def share_parsed_models(self):
         if not (self.root / ".liftgate/dbt").exists():
-            shutil.copytree(_parsed_models()[1], self.root / ".liftgate/dbt")
+            shutil.copytree(parsed_models(), self.root / ".liftgate/dbt/duckdb" / parsed_models().name)
 
     def command(self, name, *arguments):
         self.share_parsed_models()

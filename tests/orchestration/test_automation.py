@@ -19,7 +19,7 @@ from helpers.scenarios import Scenario
 from liftgate.orchestration.attempts import LOCKED, STATE, project_tag
 from liftgate.orchestration.definitions import build_definitions
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.end_to_end
 
 BAD_FILE = "logs/exposures/bad.parquet"
 KILLED_RUN = """

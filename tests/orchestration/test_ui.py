@@ -18,7 +18,7 @@ from filelock import FileLock
 from helpers.projects import Project
 from helpers.scenarios import Scenario
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.end_to_end
 
 GRAPH = """{
   assetNodes { assetKey { path } }

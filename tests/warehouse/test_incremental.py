@@ -42,6 +42,7 @@ def passes(monkeypatch):
     return seen
 
 
+@pytest.mark.end_to_end
 def test_random_arrivals_equal_a_rebuild(project, tmp_path, monkeypatch, passes):
     lanes = [Lane(project, seed, date(2026, 3, 6)) for seed in range(LANES)]
     prices = PRICES | {"*": {"input": 1, "output": 2}}

@@ -17,7 +17,7 @@ from liftgate.evals.promotion import decide_on, roll_back
 from liftgate.logs.records import read_records
 from liftgate.logs.versions import Registry, VariantEvent
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.end_to_end
 
 EXAMPLE = Path(__file__).parents[2] / "docs/example"
 

@@ -15,7 +15,7 @@ from helpers.projects import Project, assert_same_tables
 from helpers.scenarios import Scenario
 from liftgate.cli.main import main
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.end_to_end
 
 ANALYST = """
 import duckdb, sys
