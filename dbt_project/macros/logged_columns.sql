@@ -1,8 +1,8 @@
 {# `make docs` writes this from ingest/raw_tables.py. #}
 {% macro logged_columns(log) %}
     {{ return({
-        "model_calls": ["model_version", "is_ok", "input_tokens", "cached_tokens", "cache_write_tokens", "output_tokens", "cost_usd"],
-        "tool_calls": ["is_ok", "tool", "arguments", "status", "effect"],
-        "outcomes": ["session_key", "event", "value"],
+        "model_calls": ["model_version", "is_ok", "input_tokens", "cached_tokens", "cache_write_tokens", "output_tokens", "cost_usd", "attributes"],
+        "tool_calls": ["is_ok", "tool", "arguments", "status", "effect", "attributes"],
+        "outcomes": ["session_key", "event", "value", "attributes"],
     }[log]) }}
 {% endmacro %}

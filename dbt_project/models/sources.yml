@@ -11,7 +11,8 @@ sources:
     description: >
       The logs as typed rows, repeats included. Instants are microseconds since 1970 (`_us`), and a slot is a quarter
       of an hour since then, the finest unit in which time zones differ. Keys stand for ids; a session key of 0 stands
-      for no session id. An unusable row has a `problem`.
+      for no session id. An unusable row has a `problem`, which is `excluded` for a row that the log's `where` leaves
+      out. `attributes` holds the further columns that designs read, as text.
     tables:
       - name: exposures
       - name: model_calls
@@ -19,6 +20,7 @@ sources:
       - name: outcomes
       - name: trials
       - name: scores
+      - name: attributes
       - name: users
         description: One row per user id, with its key.
         config: &of_exposures { meta: { dagster: { asset_key: [raw, exposures] } } }

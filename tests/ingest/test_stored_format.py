@@ -16,7 +16,13 @@ from liftgate.warehouse import working
 from liftgate.warehouse.engines.choice import engine_of
 from liftgate.warehouse.sync import sync_log
 
-READING_SQL = {1: "7c60dd70ede89e9f", 2: "926d980b065af798", 3: "c95077af871752cb", 4: "7e890aa7e7cbdadf"}
+READING_SQL = {
+    1: "7c60dd70ede89e9f",
+    2: "926d980b065af798",
+    3: "c95077af871752cb",
+    4: "7e890aa7e7cbdadf",
+    5: "0df7c4b99fb72ea2",
+}
 """The digest of the SQL that reads files, by FORMAT_VERSION."""
 
 UNUSUAL = {
@@ -52,7 +58,7 @@ def test_the_format_version_is_raised_when_files_are_read_in_another_way(tmp_pat
     for settings in (LogSettings(), LogSettings.model_validate(UNUSUAL)):
         for batch in read_batches(recording, None, files, settings):
             for log in LOG_COLUMNS:
-                reading = Reading(log, settings, ["further"], [("salt", "hash")] if log in FORGOTTEN_BY else [])
+                reading = Reading(log, settings, ["further"], [("salt", "hash")] if log in FORGOTTEN_BY else [], ["a"])
                 recording.queries.append(TypedRows(reading, batch).raw_rows("users"))
     sql = " ".join(" ".join([FILE_SLOTS, *recording.queries]).replace(str(tmp_path), "").split())
     digest = hashlib.sha256(sql.encode()).hexdigest()[:16]

@@ -1,11 +1,16 @@
 with
 
+wanted as (
+    select * from {{ ref('stg_file_slots') }}
+    where problem is distinct from 'excluded'
+),
+
 files as (
     select
         file_id,
         sum(case when slot is null then row_count else 0 end) as undated,
         sum(case when slot is null then 0 else row_count end) as dated
-    from {{ ref('stg_file_slots') }}
+    from wanted
     group by all
 ),
 
@@ -18,7 +23,7 @@ slots as (
         slots.row_count * (1 + coalesce(files.undated / nullif(files.dated, 0), 0)) as delivered_rows,
         slots.row_count
         * ((slots.problem is not null)::int + coalesce(files.undated / nullif(files.dated, 0), 0)) as unusable_rows
-    from {{ ref('stg_file_slots') }} as slots
+    from wanted as slots
     inner join files on slots.file_id = files.file_id
     where slots.slot is not null or files.dated = 0
     union all

@@ -20,6 +20,8 @@ MEANINGS = {
     "outcome_window": "How long a session owns what follows its start, such as 72h.",
     "session_gap": "A pause this long starts a new session, such as 30m.",
     "accept": "Checks whose hold you lift, each with your reason.",
+    "where": "A SQL condition on one row. Only the rows that meet it count.",
+    "computed": "Columns that are worked out from a row's others, each by a SQL expression.",
     "copies": "Which wins when rows with one id differ.",
     "join": "session joins outcomes by session id alone, when user ids change at sign-in.",
     "clock_skew": "How long before its session an outcome may be stamped, such as 30s.",

@@ -67,6 +67,7 @@ LOG_COLUMNS: dict[str, dict[str, Kind]] = {
         "saw_later_state": "number",
     },
     "scores": {"invocation_id": "text", "grader": "name", "ts": "time", "score": "number", "rationale": "text"},
+    "attributes": {"user_id": "text", "ts": "time"},
 }
 
 # What an agent may say of its own calls. Their ids and times are Liftgate's.
@@ -82,6 +83,7 @@ REQUIRED_COLUMNS = {
     "outcomes": ("user_id", "ts", "event"),
     "trials": ("experiment", "arm", "case_id", "ts"),
     "scores": ("invocation_id", "grader", "ts"),
+    "attributes": ("user_id",),
 }
 
 

@@ -113,7 +113,7 @@ def _plan(project: Project, name: str, design: OnlineDesign, through: date, ramp
 
 def attribute_position(project: Project, column: str) -> int:
     """Where an exposure's `attributes` hold a column, counting from 1."""
-    return project.attribute_columns.index(column_key(column)) + 1
+    return project.attribute_columns("exposures").index(column_key(column)) + 1
 
 
 def _scope(design: OnlineDesign, logged_as: str | None, first: date, last_session: date, last: date) -> Scope:

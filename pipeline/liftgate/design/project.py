@@ -105,14 +105,15 @@ class Project:
     def offline(self) -> dict[str, OfflineDesign]:
         return {name: design for name, design in self.designs.items() if isinstance(design, OfflineDesign)}
 
-    @property
-    def attribute_names(self) -> list[str]:
-        """The further columns of the exposures that any design reads."""
+    def attribute_names(self, log: str) -> list[str]:
+        """The further columns of a log that any design reads. Only these are stored."""
+        if log not in ("exposures", "attributes"):
+            return []
         return sorted({name for design in self.online.values() for name in (*design.dimensions, *design.cuped.columns)})
 
-    @property
-    def attribute_columns(self) -> list[str]:
-        return sorted(set(map(column_key, self.attribute_names)))
+    def attribute_columns(self, log: str) -> list[str]:
+        """Their keys, in the order in which a raw row's `attributes` hold their values."""
+        return sorted(set(map(column_key, self.attribute_names(log))))
 
     @property
     def argument_names(self) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from liftgate.design.expressions import Expression
 from liftgate.design.fields import Duration, KeyProblem, Names, Prose, Section, Text, Zone, as_list, choices, fold
 from liftgate.design.log_columns import LOG_COLUMNS, column_key
 from liftgate.design.prices import ModelPrices
@@ -41,6 +42,8 @@ class LogSettings(Section):
     path: Annotated[tuple[Prose, ...], BeforeValidator(as_list)] = ()
     columns: dict[Text, Text] = Field(default_factory=dict)
     constants: dict[Text, Text] = Field(default_factory=dict)
+    computed: Annotated[dict[Text, Expression], Field(max_length=50)] = Field(default_factory=dict)
+    where: Expression | None = None
     null_values: Annotated[tuple[Prose, ...], BeforeValidator(_spellings), Field(max_length=100)] = ()
     ok_values: Annotated[Names, Field(max_length=100)] = ()
     timezone: Zone = "UTC"
@@ -50,6 +53,18 @@ class LogSettings(Section):
     copies: Literal["earliest", "latest"] | None = None
     join: Literal["user", "session"] = "user"
     clock_skew: Duration = timedelta(0)
+
+    @property
+    def expressions(self) -> dict[tuple[str, ...], Expression]:
+        """By their key, in the order in which they are worked out."""
+        computed: dict[tuple[str, ...], Expression] = {("computed", name): one for name, one in self.computed.items()}
+        return computed | ({("where",): self.where} if self.where else {})
+
+    def own_name(self, log: str, name: str) -> str | None:
+        """Liftgate's name for a column that is called by either of its names. None for a further column."""
+        own = {column_key(one): one for one in LOG_COLUMNS[log]}
+        mapped = (column_key(one) for one, given in self.columns.items() if column_key(given) == column_key(name))
+        return next((own[key] for key in (column_key(name), *mapped) if key in own), None)
 
     @property
     def successes(self) -> tuple[str, ...]:
@@ -135,8 +150,8 @@ class Settings(Section):
             if settings.clock_skew > MAX_CLOCK_SKEW:
                 raise KeyProblem(("logs", log, "clock_skew"), "use at most 12h. For another zone, set `timezone`.")
             known = {column_key(name): name for name in LOG_COLUMNS[log]}
-            for section, names in (("columns", settings.columns), ("constants", settings.constants)):
-                for name in names:
+            for section in ("columns", "constants", "computed"):
+                for name in getattr(settings, section):
                     # Further columns are allowed, but a near miss would silently leave a known one empty.
                     close = get_close_matches(column_key(name), known, n=1, cutoff=0.85)
                     if close and close[0] != column_key(name):

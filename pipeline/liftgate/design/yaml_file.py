@@ -154,9 +154,17 @@ def _dotted(key: Key) -> str:
 def _describe(label: str, lines: dict[Key, int], problem: ErrorDetails) -> str:
     cause = problem.get("ctx", {}).get("error")
     key = (*problem["loc"], *(cause.key if isinstance(cause, KeyProblem) else ()))
+    return f"{_place(label, lines, key)}: {_message(problem, key)}"
+
+
+def place_of(path: Path, label: str, key: Key) -> str:
+    """The file, line and key, for a problem that shows only once the logs are read."""
+    return _place(label, parse(path, label)[1], key)
+
+
+def _place(label: str, lines: dict[Key, int], key: Key) -> str:
     line = next((lines[key[:depth]] for depth in range(len(key), 0, -1) if key[:depth] in lines), None)
-    place = f"{label}, line {line}" if line else label
-    return f"{place}, key {_dotted(key)}: {_message(problem, key)}"
+    return f"{label}{f', line {line}' if line else ''}, key {_dotted(key)}"
 
 
 def _message(problem: ErrorDetails, key: Key) -> str:

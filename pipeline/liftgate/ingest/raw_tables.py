@@ -15,12 +15,13 @@ DERIVED = {
 }
 # The rest of the logged columns follow these. The order breaks ties between copies of a row, so it must not change.
 LEADING = {
-    "exposures": ("user_key", "session_key", "invocation_key", "attributes"),
+    "exposures": ("user_key", "session_key", "invocation_key"),
     "model_calls": ("invocation_key", "row_key", "model_version", "is_ok"),
     "tool_calls": ("invocation_key", "row_key", "is_ok", "tool", "arguments"),
     "outcomes": ("user_key", "row_key", "session_key"),
     "trials": ("row_key", "invocation_key", "is_ok"),
     "scores": ("invocation_key",),
+    "attributes": ("user_key",),
 }
 # To save space, these are stored only as the key or the flag that is derived from them.
 NOT_STORED = {
@@ -30,6 +31,7 @@ NOT_STORED = {
     "outcomes": ("user_id", "session_id", "event_id"),
     "trials": (),
     "scores": ("invocation_id",),
+    "attributes": ("user_id",),
 }
 # Ids and their keys are close to random, so compressing them would take most of a first run's reading and save little.
 RANDOM = ("session_key", "session_id", "invocation_key", "invocation_id", "row_key")
@@ -42,7 +44,9 @@ def own_columns(log: str) -> dict[str, str]:
     """The name and the SQL type of each column that the log's raw table has besides those of EVERY_ROW."""
     left_out = ("ts", *NOT_STORED[log])
     logged = {name: SQL_TYPES[kind] for name, kind in LOG_COLUMNS[log].items() if name not in left_out}
-    return {name: (DERIVED | logged)[name] for name in (*LEADING[log], *logged)}
+    # `attributes` holds the further columns that designs read, as text.
+    further = () if log == "trials" else ("attributes",)
+    return {name: (DERIVED | logged)[name] for name in (*LEADING[log], *logged, *further)}
 
 
 def value_columns(log: str) -> list[str]:

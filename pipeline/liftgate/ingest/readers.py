@@ -4,7 +4,7 @@ import glob
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import duckdb
@@ -36,6 +36,13 @@ class Column:
     name: str
     sql: str
     type: str = "VARCHAR"
+    is_json: bool = False
+    """Whether numbers in its text are written as JSON writes them."""
+
+    @property
+    def may_be_number(self) -> bool:
+        """Whether text made of it may have been a number, which has a decimal point whatever the settings say."""
+        return self.is_json or self.type != "VARCHAR"
 
 
 @dataclass(frozen=True)
@@ -47,7 +54,10 @@ class Batch:
     relation: str
     columns: list[Column]
     names: dict[int, list[str]]
-    """The columns that each file really has."""
+    """The columns that each file really has, with the nested ones."""
+    nested: list[Column] = field(default_factory=list)
+    computed: dict[str, Column] = field(default_factory=dict)
+    """By their key."""
 
     @cached_property
     def alike_files(self) -> list[list[int]]:
@@ -189,6 +199,10 @@ def _text_fix(log: str | None) -> str:
     return f"{fix}, or set logs.{log}.encoding in liftgate.yaml." if log else f"{fix}."
 
 
+def json_pointer(key: str) -> str:
+    return literal("/" + key.replace("~", "~0").replace("/", "~1"))
+
+
 def _json_batches(connection: Connection, log: str | None, files: Files, settings: LogSettings) -> Iterator[Batch]:
     paths, file_id = _listed(files)
     with blaming(files, _text_fix(log)):
@@ -212,7 +226,7 @@ def _json_batches(connection: Connection, log: str | None, files: Files, setting
     for id_, found in names.items():
         _limit_columns({id_: files[id_]}, len(found))
     keys = sorted({key for found in names.values() for key in found})
-    pointers = ", ".join(literal("/" + key.replace("~", "~0").replace("/", "~1")) for key in keys or [""])
+    pointers = ", ".join(map(json_pointer, keys or [""]))
     yield Batch(
         "json",
         files,
@@ -221,7 +235,7 @@ def _json_batches(connection: Connection, log: str | None, files: Files, setting
                 case when is_object then json_extract_string(line, [{pointers}]) end as fields
             from staged
         )""",
-        [Column(key, f"fields[{at}]") for at, key in enumerate(keys, 1)],
+        [Column(key, f"fields[{at}]", is_json=True) for at, key in enumerate(keys, 1)],
         names,
     )
 

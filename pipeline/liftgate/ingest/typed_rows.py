@@ -1,12 +1,12 @@
 """The query that turns a batch of files into the rows of a raw table, unusable ones marked with their problem."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from liftgate.design.log_columns import LOG_COLUMNS, REQUIRED_COLUMNS, column_key
 from liftgate.design.settings import LogSettings
 from liftgate.ingest import values
-from liftgate.ingest.raw_tables import own_columns
+from liftgate.ingest.raw_tables import OWNERS, own_columns
 from liftgate.ingest.readers import Batch
 from liftgate.ingest.sources import Sources
 from liftgate.logs.hashing import salted_hash_sql
@@ -17,10 +17,12 @@ SLOT_US = 15 * 60 * 1_000_000
 DATE_NEEDS_FORMAT = "ts is a date in a form other than year-month-day"
 # 03/04/2026, 3.4.26, 4 Mar 2026 or March 4, 2026.
 LOCAL_DATE = r"(?i)^\d{1,2}[/.-]\d{1,2}[/.-]\d{2,4}|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec).*\d\d"
+EXCLUDED = "excluded"
+"""The `problem` of a row that the log's `where` leaves out. Such a row is counted, but is not unusable."""
 USER_HASH = "user_hash"
 """A further column of a shadow's trials, by which a user's pairs are found."""
 # What is hashed to tell a forgotten user's row. Calls keep no text here, and join nothing without their turn.
-FORGOTTEN_BY = {"exposures": "user_id", "outcomes": "user_id", "trials": f"'{TURN}' || case_id"}
+FORGOTTEN_BY = dict.fromkeys(("exposures", "outcomes", "attributes"), "user_id") | {"trials": f"'{TURN}' || case_id"}
 
 EXAMPLE_LENGTH = 300
 FILE_SLOTS = f"""
@@ -37,8 +39,11 @@ class Reading:
     log: str
     settings: LogSettings
     attributes: list[str]
+    """The keys of the further columns to store."""
     forgotten: list[tuple[str, str]]
     """The salt and the hash of each user whose rows are left out."""
+    arguments: list[str] = field(default_factory=list)
+    """The arguments of tools to store."""
 
 
 def _key(text: str) -> str:
@@ -51,7 +56,7 @@ class TypedRows:
 
     def __init__(self, reading: Reading, batch: Batch) -> None:
         self.log, self.batch, self.settings = reading.log, batch, reading.settings
-        self.attributes, self.forgotten = reading.attributes, reading.forgotten
+        self.attributes, self.forgotten, self.arguments = reading.attributes, reading.forgotten, reading.arguments
         self.kinds = LOG_COLUMNS[self.log]
         self.sources = Sources(batch, self.settings)
         self.columns = {name: self.sources.find(name) for name in self.kinds}
@@ -63,13 +68,15 @@ class TypedRows:
         """`numbering` is a table of each user_id's user_key. Without one, the id itself is the key."""
         users = f"left join {numbering} using (user_id)" if numbering and "user_id" in self.kinds else ""
         columns = self._raw_columns("user_key" if numbering else "user_id")
+        # A fact without a time has always held, so a change to it reaches every day.
+        timeless = "case when ts_present is null then 0 end" if self.log == "attributes" else "null"
         return f"""
             select
                 file_id,
                 problem,
                 {self._example()} as example,
                 ts as ts_us,
-                ts // {SLOT_US} as slot,
+                coalesce(ts // {SLOT_US}, {timeless}) as slot,
                 {", ".join(f"{sql} as {name}" for name, sql in columns.items())}
             from (select *, {self._problem()} as problem from ({self._typed()}) {users})
         """
@@ -78,7 +85,8 @@ class TypedRows:
         """An unusable row as text. A broken call or score is kept whole, for golden sets to search for their ids."""
         shown = ", ".join(f"'{name}=' || {name}_present::varchar" for name in self.kinds)
         whole = "when malformed is not null then line" if "invocation_id" in REQUIRED_COLUMNS[self.log] else ""
-        start = f"left(coalesce(line, concat_ws(', ', {shown})), {EXAMPLE_LENGTH})"
+        line = f"case when problem != '{EXCLUDED}' then line end"
+        start = f"left(coalesce({line}, concat_ws(', ', {shown})), {EXAMPLE_LENGTH})"
         return f"case {whole} when problem is not null then {start} end"
 
     def _raw_columns(self, user_key: str) -> dict[str, str]:
@@ -89,15 +97,15 @@ class TypedRows:
             "session_key": f"coalesce({_key('session_id')}, 0)",
             "invocation_key": _key("invocation_id"),
             "is_ok": f"coalesce(status in ({successes}), true)",
+            "attributes": self._attributes(),
         }
         if self.log == "exposures":
             derived["experiment"] = "case when coalesce(arm, assigned_arm) is not null then experiment end"
             derived["arm"] = "coalesce(arm, assigned_arm)"
-            derived["attributes"] = self._attributes()
         elif self.log == "trials":
             is_named = "coalesce(trial, invocation_id) is not null"
             derived["row_key"] = f"case when {is_named} then {self._row_key('null')} end"
-        elif self.log != "scores":
+        elif self.log in OWNERS:
             derived["row_key"] = self._row_key("event_id" if self.log == "outcomes" else "call_id")
         if self.log == "tool_calls":
             derived["arguments"] = self._arguments()
@@ -105,7 +113,6 @@ class TypedRows:
 
     def _typed(self) -> str:
         given, present, read, typed = [], [], [], []
-        is_json = self.batch.format == "json"
         for name, kind in self.kinds.items():
             source, value = self.columns[name], f"{name}_present"
             native = values.is_native(kind, source.type)
@@ -118,7 +125,8 @@ class TypedRows:
                 read.append(f"{values.as_instant(value, type_, self.settings)} as ts_read")
                 typed.append(f"case when ts_read between {values.FIRST_US} and {values.LAST_US} then ts_read end as ts")
             elif kind in ("number", "count"):
-                read.append(f"{values.as_number(value, type_, self.settings, may_be_number=is_json)} as {name}_read")
+                number = values.as_number(value, type_, self.settings, may_be_number=source.is_json)
+                read.append(f"{number} as {name}_read")
                 # Adding 0 turns -0.0 into 0.0. Data frames write NaN for a missing number.
                 number = (
                     f"case when abs({name}_read) < {'1e12' if kind == 'count' else '1e50'} then {name}_read + 0 end"
@@ -128,9 +136,7 @@ class TypedRows:
                 typed.append(f"{values.as_id(value)} as {name}")
             else:
                 typed.append(f"lower({value}) as {name}" if kind == "name" else f"{value} as {name}")
-        query = self.batch.relation
-        for layer in filter(None, (given, present, read, typed)):
-            query = f"(select *, {', '.join(layer)} from {query})"
+        query = values.layered(self.batch.relation, given, present, read, typed)
         hashes: dict[str, list[str]] = defaultdict(list)
         for salt, hash_ in self.forgotten:
             hashes[salt].append(literal(hash_))
@@ -155,7 +161,9 @@ class TypedRows:
         rules[f"ts is null and regexp_matches(ts_present::varchar, {literal(LOCAL_DATE)})"] = (
             f"{DATE_NEEDS_FORMAT}: set {setting}.timestamp_format in liftgate.yaml"
         )
-        rules["ts is null"] = "ts is neither an ISO time nor an epoch number of the years 1980 to 2199"
+        rules["ts is null and ts_present is not null"] = (
+            "ts is neither an ISO time nor an epoch number of the years 1980 to 2199"
+        )
         for name, kind in self.kinds.items():
             if kind in ("number", "count"):
                 rules |= self._number_rules(name, whole=kind == "count")
@@ -174,6 +182,9 @@ class TypedRows:
                 "arm is missing, though the row names an experiment"
             )
         cases = " ".join(f"when {condition} then {literal(problem)}" for condition, problem in rules.items())
+        if self.settings.where:
+            # What `where` plainly leaves out need not be usable. Where it cannot tell, the row's fault may be why.
+            cases = f"when not is_wanted then '{EXCLUDED}' {cases} when is_wanted is null then '{EXCLUDED}'"
         return f"case when malformed is not null then malformed {cases} end"
 
     def _number_rules(self, name: str, *, whole: bool) -> dict[str, str]:
@@ -194,24 +205,19 @@ class TypedRows:
         return values.without_nulls(values.as_text(sql, type_), self.settings)
 
     def _attributes(self) -> str:
-        texts = [
-            values.with_decimal_point(
-                self._text(one.sql, one.type),
-                self.settings,
-                may_be_number=self.batch.format == "json" or one.type != "VARCHAR",
-            )
-            for one in map(self.sources.find, self.attributes)
-        ]
+        # Found apart, so that they stay a part of the row's key.
+        sources = Sources(self.batch, self.settings)
+        texts = [values.as_further(sources.find(name), self.settings) for name in self.attributes]
         return f"[{', '.join(texts)}]" if texts else "null::varchar[]"
 
     def _arguments(self) -> str:
         """Only the numbers that a design's boundaries name are kept."""
-        if not self.attributes:
+        if not self.arguments:
             return "null::double[]"
         # Found apart, so that it stays a part of the row's key.
         source = Sources(self.batch, self.settings).find("arguments")
         json = source.sql if source.type == "VARCHAR" else f"to_json({source.sql})"
-        pointers = (literal("/" + name.replace(".", "/")) for name in self.attributes)
+        pointers = (literal("/" + name.replace(".", "/")) for name in self.arguments)
         return f"[{', '.join(f'try(json_extract_string({json}, {at})::double)' for at in pointers)}]"
 
     def _row_key(self, id_column: str) -> str:

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from liftgate.design.fields import FIRST_YEAR, LAST_YEAR
 from liftgate.design.log_columns import Kind
 from liftgate.design.settings import LogSettings
+from liftgate.ingest.readers import Column
 from liftgate.sql import literal
 
 FIRST_US, LAST_US = (int(datetime(year, 1, 1, tzinfo=UTC).timestamp()) * 10**6 for year in (FIRST_YEAR, LAST_YEAR + 1))
@@ -23,6 +24,17 @@ def _is_number(type_: str) -> bool:
 
 def _is_time(type_: str) -> bool:
     return type_.startswith(("TIMESTAMP", "DATE")) and not type_.endswith("]")
+
+
+def is_nested(type_: str) -> bool:
+    return type_.endswith("]") or type_.startswith(("STRUCT", "MAP", "UNION", "VARIANT"))
+
+
+def layered(relation: str, *layers: list[str]) -> str:
+    """Each step names its value many times, so one nested expression would be slow to plan."""
+    for layer in filter(None, layers):
+        relation = f"(select *, {', '.join(layer)} from {relation})"
+    return relation
 
 
 def is_native(kind: Kind, type_: str) -> bool:
@@ -44,6 +56,17 @@ def as_text(value: str, type_: str) -> str:
     # Few values need trimming, and looking costs a tenth of it.
     padded = [f"{value} < '!'", f"prefix({value}, '\u00a0')", *(f"suffix({value}, '{space}')" for space in SPACES)]
     return f"case when {' or '.join(padded)} then trim({value}, '{SPACES}') else {value} end"
+
+
+def as_whole_text(column: Column) -> str:
+    """A list or a struct becomes JSON, as it is in the other formats."""
+    return f"to_json({column.sql})::varchar" if is_nested(column.type) else as_text(column.sql, column.type)
+
+
+def as_further(column: Column, settings: LogSettings) -> str:
+    """The text in which a further column is stored. A cast reads a number from it."""
+    text = without_nulls(as_whole_text(column), settings)
+    return with_decimal_point(text, settings, may_be_number=column.may_be_number)
 
 
 def as_id(text: str) -> str:

@@ -59,6 +59,11 @@ def find_files(project: Project, log: str) -> list[LogFile]:
     return [found[label] for label in sorted(found)]
 
 
+def own_prefix(log: str) -> str:
+    """How the label of a file that Liftgate wrote starts."""
+    return f"logs/{log}/liftgate/"
+
+
 def local_path(given: str) -> str:
     """Takes file: URLs as Hadoop does, with no escapes."""
     return os.path.expanduser(re.sub(r"(?i)^file:(//)?(?=/)", "", given))  # noqa: PTH111 (raises for no unknown user)

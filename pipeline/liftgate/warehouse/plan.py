@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property
 
+from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.design.plan import Experiment, GoldenSet, Scope
 from liftgate.design.project import Project
 from liftgate.ingest.typed_rows import SLOT_US
@@ -50,7 +51,8 @@ class Plan:
     @cached_property
     def whole_digest(self) -> str:
         analyses = sorted((digest, one.last_cutoff) for digest, one in self.analyses.items())
-        return self.digest((analyses, self.project.attribute_columns, self.golden_sets, self.future_us))
+        attributes = list(map(self.project.attribute_columns, LOG_COLUMNS))
+        return self.digest((analyses, attributes, self.golden_sets, self.future_us))
 
     @property
     def measure_count(self) -> int:

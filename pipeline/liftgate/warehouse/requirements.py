@@ -1,23 +1,26 @@
 """Faults of a whole log or file, which stop a run with the setting that mends them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import duckdb
 
 from liftgate.decide.wording import listed
+from liftgate.design.expressions import no_such_column
 from liftgate.design.log_columns import LOG_COLUMNS, REQUIRED_COLUMNS, column_key
-from liftgate.design.project import Project
+from liftgate.design.project import SETTINGS_FILE, Project
 from liftgate.design.settings import LogSettings
+from liftgate.design.yaml_file import place_of
 from liftgate.errors import LiftgateError
 from liftgate.ingest.sources import constant, mapped_keys
-from liftgate.ingest.typed_rows import DATE_NEEDS_FORMAT
-from liftgate.logs.files import find_files, is_skipped
+from liftgate.ingest.typed_rows import DATE_NEEDS_FORMAT, EXCLUDED
+from liftgate.logs.files import find_files, is_skipped, own_prefix
 from liftgate.sql import first_line, literal
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.working import Connection, scalar
 
 SESSIONS_TO_REFUSE = 10
+WITH_ROWS = "select file_id from raw.file_slots"
 
 
 def require_valid_format(connection: Connection, log: str, format_: str | None) -> None:
@@ -39,7 +42,7 @@ def require_columns(connection: Connection, project: Project, log: str) -> None:
     settings = project.settings.of_log(log)
     files = connection.execute(f"""
         select min(label), columns from state.files
-        where log = '{log}' and file_id in (select file_id from raw.file_slots)
+        where log = '{log}' and file_id in ({WITH_ROWS})
         group by columns order by 1
     """).fetchall()
     keys = {column_key(name) for _, names in files for name in names}
@@ -56,6 +59,34 @@ def require_columns(connection: Connection, project: Project, log: str) -> None:
             f"{label}: has no column {settings.columns.get(name, name)}, nor has any other file of {log}. "
             f"Its columns are: {', '.join(names)[:300]}. In liftgate.yaml, write `{fix}`."
         )
+
+
+def absent_column(
+    connection: Connection, settings: LogSettings, log: str, names: Iterable[str], *, or_else: Iterable[str] = ()
+) -> str | None:
+    """What to say of the first of these columns that no file has. `or_else` are further names that are right.
+
+    A log without rows lacks nothing. A nested field is known only if it was asked for when the files were read.
+    """
+    listing = f"select distinct unnest(columns) from state.files where log = '{log}' and file_id in ({WITH_ROWS})"
+    found = [name.strip() for (name,) in connection.execute(listing).fetchall()]
+    # An absent status is ok.
+    known = [*found, *or_else, *settings.columns, *settings.constants, *settings.computed]
+    known += ["status"] if "status" in LOG_COLUMNS[log] else []
+    absent = [name for name in names if column_key(name) not in set(map(column_key, known))]
+    return no_such_column(absent[0], log, known) if found and absent else None
+
+
+def require_expression_columns(connection: Connection, project: Project, log: str) -> None:
+    """Liftgate's own files do not count, because they may arrive before those that the settings are for."""
+    settings = project.settings.of_log(log)
+    theirs = f"select count(*) from state.files where log = '{log}' and not prefix(label, '{own_prefix(log)}')"
+    if "user_id" not in LOG_COLUMNS[log] and not scalar(connection, theirs):
+        return
+    for number, (key, expression) in enumerate(settings.expressions.items()):
+        so_far = settings.model_copy(update={"computed": dict(list(settings.computed.items())[:number])})
+        if problem := absent_column(connection, so_far, log, expression.columns):
+            raise LiftgateError(f"{place_of(project.folder.settings, SETTINGS_FILE, ('logs', log, *key))}: {problem}")
 
 
 def require_readable_dates(connection: Connection, log: str) -> None:
@@ -107,6 +138,9 @@ def log_warnings(engine: Engine, connection: Connection, log: str) -> Iterator[s
     layouts = {label: {column_key(name) for name in names} for label, names in files.fetchall() if names}
     if settings.path and not layouts:
         yield f"liftgate.yaml, key logs.{log}.path: matches no file with rows. Check the spelling."
+    all_excluded = f"select bool_and(problem is not distinct from '{EXCLUDED}') from raw.file_slots where log = '{log}'"
+    if scalar(connection, all_excluded):
+        yield f"liftgate.yaml, key logs.{log}.where: leaves out every row. Check its values, and its empty ones."
     if log == "trials" and (days := project.settings.raw_text_days):
         kept_from_us = scalar(connection, f"select epoch_us(current_date - {days})")
         overdue = f"ts_us < {kept_from_us} and coalesce(input, output, rationale) is not null"
@@ -121,12 +155,14 @@ def log_warnings(engine: Engine, connection: Connection, log: str) -> Iterator[s
     if log == "exposures":
         yield from _stray_files(project)
     if log == "exposures" and (
-        absent := [n for n in project.attribute_names if keys and not _is_given(n, keys, settings)]
+        absent := [n for n in project.attribute_names(log) if keys and not _is_given(n, keys, settings)]
     ):
         yield f"A design reads {', '.join(absent)}, which no file of {log} has. Check the spelling."
     known = {key for name in LOG_COLUMNS[log] for key in (column_key(name), *mapped_keys(name, settings))}
     for name in LOG_COLUMNS[log]:
-        having = [own for own in layouts.values() if _is_given(name, own, settings)]
+        # Liftgate's own files have every column, so they say nothing of a renaming.
+        theirs = (own for label, own in layouts.items() if not label.startswith(own_prefix(log)))
+        having = [own for own in theirs if _is_given(name, own, settings)]
         for label, own in layouts.items() if having else ():
             if not _is_given(name, own, settings) and (new := own.difference(known, *having)):
                 yield (
@@ -151,4 +187,5 @@ def _stray_files(project: Project) -> Iterator[str]:
 
 
 def _is_given(name: str, keys: set[str], settings: LogSettings) -> bool:
-    return bool(keys & {column_key(name), *mapped_keys(name, settings)} or constant(name, settings))
+    is_computed = column_key(name) in map(column_key, settings.computed)
+    return bool(keys & {column_key(name), *mapped_keys(name, settings)} or constant(name, settings) or is_computed)

@@ -9,7 +9,7 @@ from liftgate.design.digests import digest
 from liftgate.design.project import Project
 from liftgate.design.settings import COUNTING_KEYS
 from liftgate.ingest.readers import Files
-from liftgate.ingest.typed_rows import FORGOTTEN_BY, Reading
+from liftgate.ingest.typed_rows import EXCLUDED, FORGOTTEN_BY, Reading
 from liftgate.logs.files import LogFile
 from liftgate.logs.records import Forgotten, read_records
 from liftgate.sql import literal
@@ -17,6 +17,7 @@ from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.requirements import (
     log_warnings,
     require_columns,
+    require_expression_columns,
     require_readable_dates,
     require_valid_format,
 )
@@ -56,23 +57,23 @@ def sync_log(engine: Engine, log: str) -> Ingested:
     with engine.connect() as connection:
         files, read, removed = _sync_files(engine, connection, reading_of(engine.project, log))
         rows, unusable = connection.execute(f"""
-            select coalesce(sum(row_count), 0), coalesce(sum(row_count) filter (problem is not null), 0)
+            select coalesce(sum(row_count), 0), coalesce(sum(row_count) filter (problem != '{EXCLUDED}'), 0)
             from raw.file_slots where log = '{log}'
         """).fetchall()[0]
         return Ingested(files, read, removed, rows, unusable, list(log_warnings(engine, connection, log)))
 
 
 def reading_of(project: Project, log: str) -> Reading:
-    attributes = {"exposures": project.attribute_columns, "tool_calls": project.argument_names}.get(log, [])
     records = read_records(project.folder, Forgotten) if log in FORGOTTEN_BY else []
-    return Reading(log, project.settings.of_log(log), attributes, [(one.salt, one.hash) for one in records])
+    forgotten = [(one.salt, one.hash) for one in records]
+    arguments = project.argument_names if log == "tool_calls" else []
+    return Reading(log, project.settings.of_log(log), project.attribute_columns(log), forgotten, arguments)
 
 
 def read_as(reading: Reading) -> str:
     """A file that was read in another way is read again."""
-    return json.dumps(
-        [reading.settings.model_dump(exclude={"path", *COUNTING_KEYS}), reading.attributes, digest(reading.forgotten)]
-    )
+    settings = reading.settings.model_dump(exclude={"path", *COUNTING_KEYS})
+    return json.dumps([settings, reading.attributes, reading.arguments, digest(reading.forgotten)])
 
 
 def _sync_files(engine: Engine, connection: Connection, reading: Reading) -> tuple[int, int, int]:
@@ -100,6 +101,7 @@ def _sync_files(engine: Engine, connection: Connection, reading: Reading) -> tup
             connection.register("entries", pa.Table.from_pylist(entries, FILES_SCHEMA))
             connection.execute("insert into state.files from entries")
         require_columns(connection, engine.project, log)
+        require_expression_columns(connection, engine.project, log)
         require_readable_dates(connection, log)
         if changes.removed or changes.unread:
             connection.execute("update state.progress set built_plan = null")

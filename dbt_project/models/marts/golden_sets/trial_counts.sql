@@ -16,4 +16,5 @@ select
 from {{ ref('stg_trials') }} as trials
 inner join {{ source('plan', 'golden_sets') }} as designs
     on coalesce(trials.experiment, designs.logged_as) = designs.logged_as
+where trials.problem is distinct from 'excluded'
 group by all

@@ -37,6 +37,10 @@ class Expression(str):
         """The texts that the column is tested for being equal or unequal to, as they were typed."""
         return tuple(dict.fromkeys(text for name, text in _surveyed(self).compared if name == column))
 
+    def kind(self, resolve: Resolve) -> Kind:
+        """Of the value that it gives, before `sql` turns that into the wanted one."""
+        return _translation(self, resolve, "duckdb").root.kind
+
     def sql(self, resolve: Resolve, dialect: Dialect, wanted: Literal["boolean", "number", "text"]) -> str:
         """`resolve` gives the SQL and the kind of a column. A number is a finite double or null. Jinja leaves it be."""
         translation = _translation(self, resolve, dialect)

@@ -24,13 +24,13 @@ class Translation:
         self.compared: list[tuple[str, str]] = []
         """Each column with each text that it is tested for being equal to."""
         try:
-            self._root = self._term(parse(text))
+            self.root = self._term(parse(text))
         except RecursionError:
             raise ValueError("nests too deeply. Use `in (...)` for many values, or split it with `computed`.") from None
 
     def result(self, wanted: Kind) -> str:
-        sql = self.terms.convert(self._root, wanted)
-        is_calculated = self._root.kind == "number" and not self._root.column and not self._root.literal
+        sql = self.terms.convert(self.root, wanted)
+        is_calculated = self.root.kind == "number" and not self.root.column and not self.root.literal
         return finite(sql) if wanted == "number" and is_calculated else sql
 
     def _as(self, node: exp.Expr, kind: Kind) -> str:

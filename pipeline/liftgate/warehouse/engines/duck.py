@@ -9,8 +9,9 @@ import pyarrow as pa
 
 from liftgate import sql
 from liftgate.design.log_columns import LOG_COLUMNS
+from liftgate.ingest.batches import log_batches
 from liftgate.ingest.database import out_of_room
-from liftgate.ingest.readers import Files, blaming, read_batches
+from liftgate.ingest.readers import Files, blaming
 from liftgate.ingest.typed_rows import FILE_SLOTS, Reading, TypedRows
 from liftgate.logs.files import LogFile
 from liftgate.warehouse.engines.base import Engine
@@ -34,7 +35,7 @@ class DuckEngine(Engine):
     def add_files(self, connection: Connection, reading: Reading, files: Files) -> dict[int, list[str]]:
         log = reading.log
         names: dict[int, list[str]] = {}
-        for batch in read_batches(connection, log, files, reading.settings):
+        for batch in log_batches(connection, log, files, reading.settings, reading.attributes):
             rows = TypedRows(reading, batch)
             with blaming(batch.files):
                 if "user_id" in LOG_COLUMNS[log]:

@@ -13,7 +13,8 @@ import pyarrow.compute as pc
 
 from liftgate.design.settings import LogSettings
 from liftgate.errors import LiftgateError
-from liftgate.ingest.readers import Batch, blaming, read_batches
+from liftgate.ingest.batches import log_batches
+from liftgate.ingest.readers import Batch, blaming
 from liftgate.logs.files import LogFile, replace_durably
 from liftgate.warehouse.privacy.lines import Change, CsvLines, JsonLines, Lines, Stray, read_text, to_bytes
 from liftgate.warehouse.privacy.parquet import write_changed
@@ -44,7 +45,7 @@ class EditableFile:
         with blaming({0: file}):
             self.stamp = _stamp(file.path)
             empty = Batch("json", {0: file}, "(select 0 as file_id, '' as malformed, '' as line limit 0)", [], {})
-            self.batch = next(read_batches(connection, log, {0: file}, settings), empty)
+            self.batch = next(log_batches(connection, log, {0: file}, settings), empty)
             self.fields = Fields(self.batch, settings)
             shown = [*IDS, "malformed", "line"]
             shown += [f"{cell(column)} as cell_{at}" for at, column in enumerate(self.batch.columns)]

@@ -16,7 +16,8 @@ from liftgate.decide.wording import counted, listed
 from liftgate.design.log_columns import LOG_COLUMNS, column_key
 from liftgate.design.project import Project
 from liftgate.design.secrets import is_distinct_id
-from liftgate.ingest.readers import blaming, read_batches
+from liftgate.ingest.batches import log_batches
+from liftgate.ingest.readers import blaming
 from liftgate.ingest.sources import mapped_keys
 from liftgate.ingest.typed_rows import USER_HASH
 from liftgate.logs.files import find_files
@@ -88,7 +89,9 @@ def _is_theirs(file: EditableFile, stray: Stray, ids: dict[str, set[str]], menti
     """Refuses a line that holds the user, unless it is plainly one row of theirs."""
     holds_user, is_owned = bool(mentions and mentions.are_in(stray.text)), False
     for name, own in ids.items():
-        keys = (*mapped_keys(name, file.settings), column_key(name))
+        # A broken line of JSON gives a nested value under its own key.
+        mapped = mapped_keys(name, file.settings)
+        keys = (*mapped, column_key(name), *(key.rpartition(".")[2] for key in mapped))
         values = [
             as_id(value) or "" for value in next((stray.values[key] for key in keys if key in stray.values), [""])
         ]
@@ -157,12 +160,13 @@ def expiring(project: Project, before: date) -> Erasure:
                 changed[column.name] = rows, mark if is_marked else _nothing
         return Edit(file, Dropped(), changed)
 
-    files, undated = [], dict[str, int]()
+    files, undated, inside = [], dict[str, int](), set[str]()
     with connected(project) as connection:
         for log, names in RAW_TEXT.items():
             settings = project.settings.of_log(log)
-            for batch in read_batches(connection, log, dict(enumerate(find_files(project, log))), settings):
+            for batch in log_batches(connection, log, dict(enumerate(find_files(project, log))), settings):
                 fields = Fields(batch, settings)
+                inside.update(f"{name} of {log}" for name in fields.inside_others(*names))
                 texts = (f"not regexp_matches({cell(one)}, '^$|{mark_pattern}')" for one in fields.columns(*names))
                 with blaming(batch.files):
                     counts = connection.execute(f"""
@@ -172,8 +176,15 @@ def expiring(project: Project, before: date) -> Erasure:
                     """).fetchall()
                 files += [(log, batch.files[file_id]) for file_id, old, _ in counts if old]
                 undated |= {batch.files[file_id].label: count for file_id, _, count in counts if count}
-    warning = (
-        f"Text was left in {counted(sum(undated.values()), 'line')} whose time cannot be read, in {listed(undated)}. "
-        "Mend or remove those lines, which the table data_quality describes."
-    )
-    return Erasure(erase, files, warnings=[warning] if undated else [])
+    warnings = []
+    if undated:
+        warnings.append(
+            f"Text was left in {counted(sum(undated.values()), 'line')} whose time cannot be read, in "
+            f"{listed(undated)}. Mend or remove those lines, which the table data_quality describes."
+        )
+    if inside:
+        warnings.append(
+            f"Text was left in {listed(sorted(inside))}, because only a whole column can be emptied. "
+            "Log that text in a column of its own, or delete the old files."
+        )
+    return Erasure(erase, files, warnings=warnings)

@@ -44,17 +44,13 @@ def connected(project: Project) -> Iterator[Connection]:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
-def is_nested(type_: str) -> bool:
-    return type_.endswith("]") or type_.startswith(("STRUCT", "MAP", "UNION", "VARIANT"))
-
-
 def holds_text(type_: str) -> bool:
-    return type_ in ("VARCHAR", "JSON", "BLOB") or is_nested(type_)
+    return type_ in ("VARCHAR", "JSON", "BLOB") or values.is_nested(type_)
 
 
 def cell(column: Column) -> str:
     """SQL for the whole value as text."""
-    if is_nested(column.type):
+    if values.is_nested(column.type):
         return f"to_json({column.sql})::varchar"
     return values.as_text(column.sql, column.type) if column.type == "BLOB" else f"{column.sql}::varchar"
 
@@ -72,6 +68,12 @@ class Fields:
             sources.find(name)
         return [column for column in self.batch.columns if column.name in sources.used]
 
+    def inside_others(self, *names: str) -> list[str]:
+        """Those of these that are nested in a column of the files, or computed from some."""
+        sources = Sources(self.batch, self.settings)
+        computed = [name for name in names if sources.find(name) in self.batch.computed.values()]
+        return [*computed, *(column.name.strip() for column in self.batch.nested if column.name in sources.used)]
+
     def files_holding(self, name: str) -> list[int]:
         return Sources(self.batch, self.settings).files_holding(name)
 
@@ -79,7 +81,8 @@ class Fields:
         """The batch's relation, with a column for each of IDS and of the further ones."""
         found = {name: Sources(self.batch, self.settings).find(name) for name in (*IDS, *further)}
         given = {name: one for name, one in found.items() if one.sql != literal(None)}
-        return self._layered(
+        return values.layered(
+            self.batch.relation,
             [f"{values.as_text(one.sql, one.type)} as {name}_given" for name, one in given.items()],
             [f"{values.without_nulls(f'{name}_given', self.settings)} as {name}_text" for name in given],
             [f"{values.as_id(f'{name}_text') if name in given else 'null::text'} as {name}" for name in found],
@@ -91,16 +94,10 @@ class Fields:
         given, type_ = source.sql, source.type
         if not values.is_native("time", type_):
             given, type_ = values.as_text(f"({given})::{type_}", type_), "VARCHAR"
-        return self._layered(
+        return values.layered(
+            self.batch.relation,
             [f"{given} as ts_given"],
             [f"{values.without_nulls('ts_given', self.settings) if type_ == 'VARCHAR' else 'ts_given'} as ts_present"],
             [f"{values.as_instant('ts_present', type_, self.settings)} as ts_read"],
             [f"case when ts_read between {values.FIRST_US} and {values.LAST_US} then ts_read end as ts_us"],
         )
-
-    def _layered(self, *layers: list[str]) -> str:
-        """Each step names its value many times, so one nested expression would be slow to plan."""
-        query = self.batch.relation
-        for layer in filter(None, layers):
-            query = f"(select *, {', '.join(layer)} from {query})"
-        return query

@@ -7,7 +7,8 @@ import pyarrow as pa
 
 from liftgate.agent.shadow.sampling import pair_key
 from liftgate.design.project import Project
-from liftgate.ingest.readers import Files, blaming, read_batches
+from liftgate.ingest.batches import log_batches
+from liftgate.ingest.readers import Files, blaming
 from liftgate.ingest.typed_rows import USER_HASH
 from liftgate.logs.files import LogFile, find_files
 from liftgate.logs.hashing import salted_hash_sql
@@ -20,7 +21,7 @@ from liftgate.warehouse.privacy.mentions import Mentions
 from liftgate.warehouse.privacy.reading import IDS, Fields, cell, holds_text
 from liftgate.warehouse.working import Connection, scalar
 
-LOGS = ("model_calls", "tool_calls", "scores", "trials", "outcomes", "exposures")
+LOGS = ("model_calls", "tool_calls", "scores", "trials", "attributes", "outcomes", "exposures")
 IS_PAIR = "log = 'trials' and regexp_full_match(case_id, '[0-9a-f]{24}')"
 REMOTE = -1
 
@@ -59,7 +60,7 @@ class Search:
 
     def _add(self, log: str, files: Files) -> None:
         settings = self.project.settings.of_log(log)
-        for batch in read_batches(self.connection, log, files, settings):
+        for batch in log_batches(self.connection, log, files, settings):
             fields = Fields(batch, settings)
             texts = [cell(column) for column in batch.columns if holds_text(column.type)]
             patterns = [self.mentions.pattern] if self.mentions else []

@@ -15,7 +15,7 @@ from liftgate.design.online import OnlineDesign
 from liftgate.design.project import Project
 from liftgate.design.shadow import ShadowDesign
 from liftgate.errors import LiftgateError
-from liftgate.ingest.typed_rows import SLOT_US
+from liftgate.ingest.typed_rows import EXCLUDED, SLOT_US
 from liftgate.logs.archives import is_archived
 from liftgate.logs.files import replace_durably
 from liftgate.logs.records import dataclass_table
@@ -80,7 +80,7 @@ def _write_results(connection: Connection, plan: Plan, rows: Iterable[object]) -
             sum(row_count)::bigint as row_count,
             min(coalesce(example, 'ts is near ' || make_timestamp(slot::bigint * {SLOT_US}))) as example
         from raw.file_slots join state.files using (log, file_id)
-        where problem is not null or (slot >= {plan.future_us // SLOT_US} and not suffix(log, '_calls'))
+        where coalesce(problem != '{EXCLUDED}', slot >= {plan.future_us // SLOT_US} and not suffix(log, '_calls'))
         group by all order by all
     """)
 

@@ -14,8 +14,9 @@ from pyspark.sql.pandas.types import from_arrow_schema
 
 from liftgate.design.settings import is_remote
 from liftgate.errors import LiftgateError
+from liftgate.ingest.batches import log_batches
 from liftgate.ingest.database import OFFLINE
-from liftgate.ingest.readers import Files, blaming, read_batches
+from liftgate.ingest.readers import Files, blaming
 from liftgate.ingest.typed_rows import Reading, TypedRows
 from liftgate.warehouse.engines.spark.session import as_pattern
 from liftgate.warehouse.working import arrow_batches, code_digest
@@ -73,11 +74,10 @@ class FileReader:
                 config = OFFLINE | {"threads": "1", "memory_limit": self.memory_limit, "temp_directory": scratch}
                 with duckdb.connect(config=dict(config)) as connection:
                     connection.execute("set timezone = 'UTC'; set enable_progress_bar = false")
-                    for batch in read_batches(connection, self.reading.log, files, self.reading.settings):
+                    reading = self.reading
+                    for batch in log_batches(connection, reading.log, files, reading.settings, reading.attributes):
                         with blaming(batch.files):
-                            for rows in arrow_batches(
-                                connection, TypedRows(self.reading, batch).raw_rows(), BATCH_ROWS
-                            ):
+                            for rows in arrow_batches(connection, TypedRows(reading, batch).raw_rows(), BATCH_ROWS):
                                 yield rows.select(self.schema.names).cast(self.schema)
                         found |= batch.names
             self.reports.add(found)
