@@ -41,6 +41,7 @@ bench-spark: install-spark
 bench: install
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/calibration.py
+	$(BIN)/python benchmarks/intervals.py
 	$(BIN)/python benchmarks/golden_sets.py $(HOTPOTQA)
 	$(BIN)/python benchmarks/stopping.py $(HOTPOTQA)
 	$(BIN)/python benchmarks/overhead.py

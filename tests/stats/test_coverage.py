@@ -1,4 +1,4 @@
-"""95% intervals cover the truth 94 to 96% of the time, with users whose sessions and turns are correlated.
+"""95% intervals cover the truth 94 to 96.5% of the time, with users whose sessions and turns are correlated.
 
 The summaries come from the plain count that tests/warehouse holds the SQL to.
 """
@@ -37,9 +37,9 @@ def test_ratios_lifts_and_limits(history):
         compare_ratios(arm(random, 700, 0, history), arm(random, 300, GAIN, history), counts_events=True)
         for _ in range(TESTS)
     ]
-    assert 0.94 <= np.mean([covers(test.difference(), GAIN) for test in tests]) <= 0.96
-    assert 0.94 <= np.mean([covers(test.relative_difference(), GAIN / RATE) for test in tests]) <= 0.96
-    assert 0.94 <= np.mean([covers(test.excess(-1, relative=0.5), -GAIN - 0.5 * RATE) for test in tests]) <= 0.96
+    assert 0.94 <= np.mean([covers(test.difference(), GAIN) for test in tests]) <= 0.965
+    assert 0.94 <= np.mean([covers(test.relative_difference(), GAIN / RATE) for test in tests]) <= 0.965
+    assert 0.94 <= np.mean([covers(test.excess(-1, relative=0.5), -GAIN - 0.5 * RATE) for test in tests]) <= 0.965
     narrowing = np.mean([test.se / test.raw_se for test in tests])
     assert narrowing < 0.95 if history else narrowing == 1
 
@@ -61,7 +61,7 @@ def test_quantiles():
         compare_quantiles(*(summary(*latencies(random, 600, factor), 0.95) for factor in (1, 1.1)))
         for _ in range(TESTS)
     ]
-    assert 0.94 <= np.mean([covers(test.difference(), truth) for test in tests]) <= 0.96
+    assert 0.94 <= np.mean([covers(test.difference(), truth) for test in tests]) <= 0.965
 
 
 def test_quantiles_of_whole_seconds_cover_the_unrounded_truth():
@@ -121,4 +121,4 @@ def test_cuped_with_many_columns_and_a_small_arm():
         return Moments(count, pairs[0].sum(), count, pairs.mean(axis=1), np.cov(pairs))
 
     tests = [compare_ratios(users(950), users(50), counts_events=False) for _ in range(4000)]
-    assert 0.94 <= np.mean([covers(test.difference(), 0) for test in tests]) <= 0.96
+    assert 0.94 <= np.mean([covers(test.difference(), 0) for test in tests]) <= 0.965

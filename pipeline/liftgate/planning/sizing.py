@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from liftgate.decide.live.comparisons import compare, compare_moments
+from liftgate.decide.live.comparisons import compare, compare_moments, quantile_summary
 from liftgate.decide.live.evidence import Look
 from liftgate.decide.live.outlook import inflation, level_after, variance_after
 from liftgate.design.metrics import Limit
@@ -119,7 +119,7 @@ class Sizer:
         """The control and the smallest treatment, in a test of this many users who are like the backtest's."""
         metric, index = self.design.metrics[name], list(self.design.metrics).index(name)
         sizes = [users * share for share in self.shares]
-        if summary := self.backtest.quantile(index, 0):
+        if summary := quantile_summary(self.backtest, index, 0):
             answered = summary.users / self.backtest.users(0)
             return compare_quantiles(*(summary.resized(max(round(size * answered), 1)) for size in sizes))
         if not (moments := self.backtest.moments(index, 0)):

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 
 from liftgate.stats.comparison import Z_95, Comparison, Sides, Spread, unseen_variance, welch_df
 from liftgate.stats.ratio import ONE_USER
+from liftgate.stats.small_arm import Arm, borrowed
+from liftgate.stats.uneven_units import hidden_variance
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,8 @@ class QuantileSummary:
     """The quantiles 1.96 user-clustered standard errors of rank below and above. None when turns are too few."""
     step: float | None
     """The distance to the nearest other value. None when all are equal."""
+    evenness: float = 1.0
+    """Kish's count of the users, as a share of them all. It is 1 when each has as many turns."""
 
     def resized(self, users: int) -> "QuantileSummary":
         """As another number of such users would be."""
@@ -41,7 +45,10 @@ def compare_quantiles(control: QuantileSummary | None, treatment: QuantileSummar
         return Comparison(
             *values, note="Every latency is 0. Log each exposure before its model call, and in the same zone."
         )
-    spread = Spread(welch_df(variances, (control.users, treatment.users)), control_sides, treatment_sides)
+    sides = _widened(control_sides, control, treatment), _widened(treatment_sides, treatment, control)
+    spread = Spread(
+        welch_df(variances, (control.users * control.evenness, treatment.users * treatment.evenness)), *sides
+    )
     se = math.sqrt(sum(variances))
     tied = any(arm.low == arm.high for arm in (control, treatment))
     note = "The quantile is tied, so the interval allows for the rounding of latencies." if tied else None
@@ -58,6 +65,15 @@ def _sides(arm: QuantileSummary, scale: float) -> Sides | None:
         # A rounded value stands for anything within half a unit, which adds a uniform's variance.
         floor = (math.gcd(round(arm.value * 1000), round(arm.step * 1000)) / 1000) ** 2 / 12
     return Sides(((arm.value - arm.low) / Z_95) ** 2 + floor, ((arm.high - arm.value) / Z_95) ** 2 + floor)
+
+
+def _widened(sides: Sides, arm: QuantileSummary, other: QuantileSummary) -> Sides:
+    """One step of the other arm's reach may be rounding, which fewer users do not enlarge."""
+    reaches = (max(abs((end or 0) - other.value) - (other.step or 0), 0) for end in (other.low, other.high))
+    lender = Arm(other.users, other.value, Sides(*((reach / Z_95) ** 2 for reach in reaches)))
+    added = borrowed(Arm(arm.users, arm.value, sides), lender, elasticity=1)
+    hidden = hidden_variance(arm.users, arm.users * arm.evenness)
+    return Sides(sides.below * (1 + hidden) + added.below, sides.above * (1 + hidden) + added.above)
 
 
 def _centred(sides: Sides) -> float:

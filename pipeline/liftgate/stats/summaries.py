@@ -40,7 +40,8 @@ def quantile_of(ordered: Array, owners: NDArray[np.int64], share: float) -> Quan
     spread = max(clustered(first_slower, float(turns @ turns)), clustered(first_tied, 0))
     reach = Z_95 * math.sqrt(spread * share * (1 - share) * users / max(users - 1, 1)) / size
     step = min((abs(float(ordered[i]) - value) for i in (first_tied - 1, first_slower) if 0 <= i < size), default=None)
+    evenness = size**2 / float(turns @ turns) / users
     if reach >= min(share, 1 - share):
-        return QuantileSummary(users, value, None, None, step)
+        return QuantileSummary(users, value, None, None, step, evenness)
     low, high = special.expit(special.logit(share) + np.array([-reach, reach]) / (share * (1 - share)))
-    return QuantileSummary(users, value, at(low), at(high), step)
+    return QuantileSummary(users, value, at(low), at(high), step, evenness)

@@ -8,7 +8,7 @@ from liftgate.decide.live.joins import unjoined
 from liftgate.decide.wording import counted, listed, number, percent
 from liftgate.design.metrics import Metric
 from liftgate.stats.comparison import Comparison
-from liftgate.stats.quantile import compare_quantiles
+from liftgate.stats.quantile import QuantileSummary, compare_quantiles
 from liftgate.stats.ratio import Moments, compare_ratios
 
 UNMETERED_SHARE_TO_WITHHOLD = 0.01
@@ -17,6 +17,14 @@ UNMETERED_SHARE_TO_WITHHOLD = 0.01
 def compare_moments(metric: Metric, control: Moments | None, treatment: Moments | None) -> Comparison:
     numerator, denominator = metric.sums
     return compare_ratios(control, treatment, counts_events=numerator.is_count, per_count=denominator.is_count)
+
+
+def quantile_summary(look: Look, metric_index: int, arm_index: int) -> QuantileSummary | None:
+    """With how evenly the arm's turns are spread over its users."""
+    summary, turns = look.quantile(metric_index, arm_index), look.turn_moments(arm_index)
+    if summary and turns and turns.denominator:
+        return replace(summary, evenness=turns.effective_users / turns.users)
+    return summary
 
 
 def noted(comparison: Comparison, note: str) -> Comparison:
@@ -33,7 +41,7 @@ def compare(look: Look, name: str, arm_index: int) -> Comparison:
     if look.design.excluded_days and look.enrolments and not look.users(0) + look.users(arm_index):
         return Comparison(note="No session counts so far: each one's window touches a day under `exclude`.")
     if metric.quantile:
-        return compare_quantiles(look.quantile(metric_index, 0), look.quantile(metric_index, arm_index))
+        return compare_quantiles(*(quantile_summary(look, metric_index, arm) for arm in (0, arm_index)))
     control, treatment = look.moments(metric_index, 0), look.moments(metric_index, arm_index)
     comparison = compare_moments(metric, control, treatment)
     for cap in look.evidence.caps if look.segment_id == EVERYONE else ():
