@@ -14,6 +14,7 @@ from liftgate.stats.ratio import Moments, compare_ratios
 from liftgate.tables.results import Finding, not_checked
 
 MIX_DIFFERENCE = 0.05
+STRICTER_TO_FAIL = 10
 ZONE_STEP_US, QUICK_TURN_US, FEWEST_TURNS = 30 * 60 * 10**6, 60 * 10**6, 20
 
 
@@ -67,14 +68,19 @@ def model_drift(look: Look) -> Finding:
     mixes = [_mix(look.model_days(arm)) for arm in range(len(design.arms))]
     distances = {index: _distance(mixes[0], mix) for index, mix in enumerate(mixes) if index and mix and mixes[0]}
     largest = max(distances.values(), default=None)
-    for index, distance in distances.items():
-        if design.same_model and distance > MIX_DIFFERENCE and (p := _mix_p_value(look, index)) < design.srm_alpha:
-            detail = (
-                f"The arms ran on different models: {design.control} on {_describe(mixes[0])}, "
-                f"{list(design.arms)[index]} on {_describe(mixes[index])} ({p_value(p)}). "
-                "Pin one version and test anew, or set `same_model: false` if the model is the change."
-            )
-            return Finding("fail", distance, detail)
+    apart = [index for index, distance in distances.items() if design.same_model and distance > MIX_DIFFERENCE]
+    p, index = min(((_mix_p_value(look, index), index) for index in apart), default=(1.0, 0))
+    if p < design.srm_alpha:
+        found = (
+            f"The arms ran on different models: {design.control} on {_describe(mixes[0])}, "
+            f"{list(design.arms)[index]} on {_describe(mixes[index])} ({p_value(p)})."
+        )
+        fix = "one version and test anew, or set `same_model: false` if the model is the change."
+        # Looking daily gives chance many tries, so it takes stronger evidence to fail.
+        if p < design.srm_alpha / STRICTER_TO_FAIL:
+            return Finding("fail", distances[index], f"{found} Pin {fix}")
+        doubt = "This may be chance, so check how your service chooses a model. If the arm affects that,"
+        return Finding("hold", distances[index], f"{found} {doubt} pin {fix}")
     if change := _change_over_time(look):
         return Finding("warn", largest, change)
     if not any(mixes):
