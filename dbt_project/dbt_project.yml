@@ -69,6 +69,7 @@ models:
       quantile_summaries: *by_analysis_day
       segment_counts: *by_analysis
       arm_overlaps: *by_analysis
+      history_arms: *by_analysis
       # Spark keeps a view for one session only, and a run may publish without building.
       user_totals: { +materialized: "{{ 'table' if target.type == 'spark' else 'view' }}", +tags: analyses }
       sessions: &for_analysts { +materialized: view, +tags: analyses }

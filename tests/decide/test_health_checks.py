@@ -131,6 +131,7 @@ def drifting(s, on_new_model, turns=1, days=1, **keys):
 
 
 drifting(world.new("drift"), lambda arm, day, user: arm == "treatment" and user < 40)
+drifting(world.new("slight_drift"), lambda arm, day, user: user < (88 if arm == "treatment" else 58))
 drifting(world.new("model_is_the_change"), lambda arm, day, user: arm == "treatment", same_model=False)
 drifting(world.new("two_heavy_users"), lambda arm, day, user: arm == "treatment" and user < 2, turns=40)
 drifting(world.new("rollout"), lambda arm, day, user: day >= 2, days=4)
@@ -142,6 +143,10 @@ def test_model_drift_fails_on_different_mixes_clustered_by_user(published):
     assert verdict(published, "model_is_the_change", "model_drift") == ("pass", "ship")
     assert published.check("two_heavy_users", "model_drift").value > 0.25
     assert verdict(published, "two_heavy_users", "model_drift") == ("pass", "ship")
+
+
+def test_model_drift_only_holds_while_chance_could_explain_it(published):
+    assert verdict(published, "slight_drift", "model_drift") == ("hold", "inconclusive")
 
 
 def test_model_drift_warns_when_both_arms_move(published):
@@ -334,6 +339,41 @@ def after_another_test(s, earlier_arm):
 
 after_another_test(world.new("lined_up"), lambda user: "xy"[user % 2])
 after_another_test(world.new("independent"), lambda user: "xy"[user // 2 % 2])
+
+
+def after_a_worse_treatment(s, earlier_arm, **earlier):
+    """A user's ease lasts. Earlier, the arm `worse` also handed off a tenth of its users."""
+    s.design(cuped={"days": 7})
+    for user in range(400):
+        is_hard = user // 4 % 2
+        s.turn(user, earlier_arm(user), -100, "old", **earlier)
+        if is_hard or (earlier_arm(user) == "worse" and user // 4 % 10 == 0):
+            s.outcome(user, "handoff", -99, "old")
+        s.turn(user, ARMS[user % 2])
+        if is_hard:
+            s.outcome(user, "handoff")
+
+
+after_a_worse_treatment(world.new("same_users"), lambda user: ("old", "worse")[user % 2], experiment="first_try")
+after_a_worse_treatment(world.new("same_name"), lambda user: ("old", "worse")[user % 2])
+after_a_worse_treatment(world.new("only_treated_logged"), lambda user: (None, "worse")[user % 2])
+after_a_worse_treatment(world.new("other_users"), lambda user: ("old", "worse")[user // 2 % 2], experiment="first_try")
+
+
+@pytest.mark.parametrize("name", ["same_users", "same_name", "only_treated_logged"])
+def test_history_that_an_earlier_treatment_touched_adjusts_nothing(published, name):
+    assert published.metric(name, "m").diff == 0
+
+
+def test_the_note_names_the_earlier_test(published):
+    assert "line up with those in first_try" in published.metric("same_users", "m").note
+
+
+def test_an_independent_earlier_test_leaves_cuped_on(published):
+    row = published.metric("other_users", "m")
+    assert row.se < row.raw_se / 2
+
+
 world.new("first_use").design(salt="shared")
 world.new("second_use").design(salt="shared")
 

@@ -39,6 +39,8 @@ def fill_at_random(s, random, users=70):
             for hours in (began + random.choice([0, 0, 1, window - 1, window]) for _ in range(random.randint(1, 3))):
                 # Four users cross over: too few to invalidate the test and hide its estimates.
                 served = random.choice(ARMS) if user < 4 else arm
+                # Before the start in any zone, arms are unrelated to the test's, so that CUPED keeps the history.
+                served = ARMS[user // 2 % 2] if hours < -14 else served
                 _turn(s, random, user, served, hours, session, window, tenure if user >= 4 else None)
             for _ in range(random.randint(0, 3)):
                 _outcome(s, random, user, began + random.choice([-1, 0, 1, window - 1, window]), session)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from intervals import ACCOUNTS, wins
+from intervals import ACCOUNTS, counts, moments, wins
 from liftgate.stats.uneven_units import hidden_variance
 
 
@@ -40,3 +40,16 @@ def test_the_hidden_variance_is_near_the_exact_one_for_lognormal_sizes():
     residuals = shares[:, None] * (np.eye(400) - shares)
     exact = shares @ shares / ((residuals**2).sum() * 400 / 399) - 1
     assert hidden_variance(400, 1 / (shares @ shares)) == pytest.approx(exact, rel=0.3)
+
+
+def test_an_earlier_treatment_that_was_never_logged_gives_no_false_win():
+    random = np.random.default_rng(0)
+
+    def arm(earlier_factor):
+        sessions, ease = random.integers(2, 6, 2000), random.beta(2.4, 1.6, 2000)
+        return moments(
+            random.binomial(sessions, ease), sessions, random.binomial(sessions, ease * earlier_factor), sessions
+        )
+
+    lows = [counts(arm(1), arm(0.75)).difference().interval(0.05)[0] for _ in range(200)]
+    assert np.mean(np.array(lows) > 0) <= 0.04

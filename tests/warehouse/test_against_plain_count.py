@@ -73,15 +73,22 @@ def assert_ratio(row, count, metric):
     users = [user for arm in ARMS for user in count.users(arm)]
     tenure = np.array([[count.first[u]["tenure"] or 0, count.first[u]["tenure"] is not None] for u in users], float)
     covariates = np.column_stack([residuals(count.pairs(users, metric, count.history)), residuals(tenure)])
+    if "CUPED leaves out" in (row.note or ""):
+        covariates = covariates[:, 1:]
     parts = np.split(covariates, [len(arms[0])])
     weights = [1 / np.sqrt(len(part) * (len(part) - 1)) for part in parts]
     x = np.vstack([(part - part.mean(axis=0)) * weight for part, weight in zip(parts, weights, strict=True)])
     y = np.concatenate([own * weight for own, weight in zip(terms, weights, strict=True)])
     theta = np.linalg.lstsq(x, y)[0]
-    assert row.diff == pytest.approx(values[1] - values[0] - theta @ (parts[1].mean(axis=0) - parts[0].mean(axis=0)))
     variances = np.array([own.var(ddof=1) / len(own) for own in terms])
-    df = variances.sum() ** 2 / (variances**2 / [len(own) - 1 for own in terms]).sum()
-    assert row.se == pytest.approx(np.linalg.norm(y - x @ theta) * np.sqrt(df / (df - 2) * (df - 1) / (df - 3)))
+    kish = np.array([pairs[:, 1].sum() ** 2 / (pairs[:, 1] ** 2).sum() for pairs in arms])
+    df, fitted = variances.sum() ** 2 / (variances**2 / (kish - 1)).sum(), len(theta)
+    if df < fitted + 3:
+        assert row.diff == row.raw_diff
+        return None
+    assert row.diff == pytest.approx(values[1] - values[0] - theta @ (parts[1].mean(axis=0) - parts[0].mean(axis=0)))
+    inflation = df / (df - fitted) * (df - 1) / (df - fitted - 1)
+    assert row.se == pytest.approx(np.linalg.norm(y - x @ theta) * np.sqrt(inflation))
     return "CUPED estimate"
 
 

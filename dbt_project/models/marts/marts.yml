@@ -122,6 +122,17 @@ models:
       - *day
       - *users
 
+  - name: history_arms
+    description: >
+      Users per analysis, day of their first exposure, arm, and arm that they were served during the CUPED history.
+    columns:
+      - *analysis_id
+      - *day
+      - *arm_index
+      - { name: earlier_experiment, data_type: varchar, description: As logged. It needs no design. }
+      - { name: earlier_arm, data_type: varchar, description: A user who was served several counts in each. }
+      - *users
+
   - name: turn_days
     description: One row per scope and day of the sessions, about their turns.
     columns:

@@ -26,7 +26,7 @@ PLAINLY_APART = 2.807
 ONE_USER = "An interval needs at least two users in each arm."
 WIDENED = "An arm shows few events or no variation, so the interval is widened to allow for what was not seen."
 UNLIKE_HISTORY = (
-    "The arms already differed in this metric before the test, so CUPED leaves that history out. "
+    "The arms already differed in this metric before the test, so CUPED leaves out their history. "
     "The interval covers the result with it and without it."
 )
 

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pyarrow.compute as pc
 
+from liftgate.decide.live.earlier_treatments import HistoryArm
 from liftgate.decide.live.evidence import (
     AppliedCap,
     DayMoments,
@@ -110,6 +111,7 @@ def _of_analysis(marts: Marts, id_: int) -> dict[str, Any]:
     return {
         "enrolments": marts.typed("enrolment_counts", id_, Enrolment),
         "overlaps": marts.typed("arm_overlaps", id_, Overlap),
+        "history_arms": marts.typed("history_arms", id_, HistoryArm),
         # Spark puts a table's partition columns last, and so sorts by them last.
         "model_days": sorted(marts.typed("model_days", id_, ModelDay), key=lambda row: row.day),
         "model_shares": marts.typed("model_shares", id_, ModelShare),

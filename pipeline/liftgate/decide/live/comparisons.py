@@ -14,9 +14,13 @@ from liftgate.stats.ratio import Moments, compare_ratios
 UNMETERED_SHARE_TO_WITHHOLD = 0.01
 
 
-def compare_moments(metric: Metric, control: Moments | None, treatment: Moments | None) -> Comparison:
+def compare_moments(
+    metric: Metric, control: Moments | None, treatment: Moments | None, *, use_history: bool = True
+) -> Comparison:
     numerator, denominator = metric.sums
-    return compare_ratios(control, treatment, counts_events=numerator.is_count, per_count=denominator.is_count)
+    return compare_ratios(
+        control, treatment, counts_events=numerator.is_count, per_count=denominator.is_count, use_history=use_history
+    )
 
 
 def quantile_summary(look: Look, metric_index: int, arm_index: int) -> QuantileSummary | None:
@@ -43,7 +47,12 @@ def compare(look: Look, name: str, arm_index: int) -> Comparison:
     if metric.quantile:
         return compare_quantiles(*(quantile_summary(look, metric_index, arm) for arm in (0, arm_index)))
     control, treatment = look.moments(metric_index, 0), look.moments(metric_index, arm_index)
-    comparison = compare_moments(metric, control, treatment)
+    comparison = compare_moments(metric, control, treatment, use_history=not look.earlier_treatment)
+    if look.earlier_treatment:
+        found = (
+            f"CUPED leaves out the users' history, because their arms line up with those in {look.earlier_treatment}."
+        )
+        comparison = noted(comparison, f"{found} A test with a new salt avoids this.")
     for cap in look.evidence.caps if look.segment_id == EVERYONE else ():
         if (cap.day, cap.metric_index) == (look.cutoff, metric_index) and cap.capped_users:
             caps = zip(metric.sums, (cap.numerator_cap, cap.denominator_cap), strict=True)

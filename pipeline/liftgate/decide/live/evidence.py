@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from liftgate.decide.live.earlier_treatments import HistoryArm, lined_up_test
 from liftgate.design.online import OnlineDesign
 from liftgate.stats.pooling import Groups
 from liftgate.stats.quantile import QuantileSummary
@@ -142,6 +143,7 @@ class Evidence:
     crossovers: dict[int, int] = field(default_factory=dict)
     """By day, the users who were first served another arm than their own."""
     overlaps: list[Overlap] = field(default_factory=list)
+    history_arms: list[HistoryArm] = field(default_factory=list)
     model_days: list[ModelDay] = field(default_factory=list)
     model_shares: list[ModelShare] = field(default_factory=list)
     log_days: list[LogDay] = field(default_factory=list)
@@ -185,6 +187,14 @@ class Look:
     @cached_property
     def enrolments(self) -> list[Enrolment]:
         return [row for row in self.evidence.enrolments if row.day <= self.day]
+
+    @cached_property
+    def earlier_treatment(self) -> str | None:
+        """The test, if any, that makes the users' history unfit for CUPED."""
+        enrolled = [
+            sum(row.users for row in self.enrolments if row.arm_index == arm) for arm in range(len(self.design.arms))
+        ]
+        return lined_up_test((row for row in self.evidence.history_arms if row.day <= self.day), enrolled)
 
     def model_days(self, arm_index: int) -> list[ModelDay]:
         return self._model_days[arm_index]
