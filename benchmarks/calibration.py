@@ -1,15 +1,17 @@
-"""Error rates of online decisions, from the product's own checks, intervals and rule: calibration.py [TESTS].
+"""Error rates of online decisions, from the product's own checks, intervals and rule: calibration.py [TESTS [PART]].
 
-Prints a Markdown table. The tests import it, to run a few hundred.
+Prints a Markdown table for each part. The tests import it, to run a few hundred.
 """
 
 import math
 import sys
 from collections import Counter
+from dataclasses import replace
 from datetime import date
 from functools import cache
 from multiprocessing import Pool
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,7 +25,7 @@ from liftgate.design.plan import plan_experiment
 from liftgate.design.project import Folder, Project
 from liftgate.design.settings import Settings
 from liftgate.planning.sizing import Sizer, size_from_rate
-from simulated_evidence import Treatment, simulate
+from simulated_evidence import TIDY, Mess, Treatment, simulate
 
 GAIN, USERS, BATCH = 0.04, 3000, 50
 METRICS = {
@@ -32,17 +34,53 @@ METRICS = {
     "p95": {"quantile": 0.95, "of": "turn_latency_ms", "better": "lower"},
     "spend": {"numerator": {"sum": "purchase"}, "denominator": "users", "better": "higher"},
 }
-# The primary metric, the guardrails, the days of history, the users or how to size them, and the treatment.
-CASES = {
-    "No effect": ("resolution", (), 14, USERS, Treatment()),
-    "No effect on skewed spend per user": ("spend", (), 14, USERS, Treatment()),
-    "A large gain, with cost exactly at its limit": ("resolution", ("cost",), 14, USERS, Treatment(0.12, 1.1)),
-    "Cost up 40% against a limit of 10%": ("resolution", ("cost",), 14, USERS, Treatment(GAIN, 1.4)),
-    "A gain, sized from a rate and its design effect": ("resolution", (), 0, "rate", Treatment(GAIN)),
-    "A gain, sized from history, with CUPED": ("resolution", (), 14, "history", Treatment(GAIN)),
-    "The same with two guardrails": ("resolution", ("cost", "p95"), 14, "history", Treatment(GAIN)),
+
+
+class Case(NamedTuple):
+    primary: str
+    guardrails: tuple[str, ...]
+    history_days: int
+    users: int | str
+    """Their number, or how to size the test."""
+    treatment: Treatment
+    mess: Mess = TIDY
+    treated_share: float = 0.5
+
+
+NO_EFFECT, AT_LIMIT = Treatment(), Treatment(0.12, 1.1)
+CLEAN = {
+    "No effect": Case("resolution", (), 14, USERS, NO_EFFECT),
+    "No effect on skewed spend per user": Case("spend", (), 14, USERS, NO_EFFECT),
+    "A large gain, with cost exactly at its limit": Case("resolution", ("cost",), 14, USERS, AT_LIMIT),
+    "Cost up 40% against a limit of 10%": Case("resolution", ("cost",), 14, USERS, Treatment(GAIN, 1.4)),
+    "A gain, sized from a rate and its design effect": Case("resolution", (), 0, "rate", Treatment(GAIN)),
+    "A gain, sized from history, with CUPED": Case("resolution", (), 14, "history", Treatment(GAIN)),
+    "The same with two guardrails": Case("resolution", ("cost", "p95"), 14, "history", Treatment(GAIN)),
 }
+EVEN = ("after_window", 0.1, 0.1), ("before_exposure", 0.03, 0.03), ("other_user", 0.03, 0.03)
+MESSY = Mess((*EVEN, ("conflicting_copy", 0.01, 0.01)), second_model=0.3)
+
+
+def _flattering(share: float, *others: tuple[str, float, float]) -> Case:
+    return Case("resolution", (), 14, USERS, NO_EFFECT, Mess((*others, ("unknown_session", 0, share))))
+
+
+UNTIDY = {
+    "No effect, messy": Case("resolution", (), 14, USERS, NO_EFFECT, MESSY),
+    "No effect, messy, 95:5": Case("resolution", (), 14, 2 * USERS, NO_EFFECT, MESSY, 0.05),
+    "Cost at its limit, messy": Case("resolution", ("cost",), 14, USERS, AT_LIMIT, MESSY),
+    "Cost at its limit, messy, 95:5": Case("resolution", ("cost",), 14, 2 * USERS, AT_LIMIT, MESSY, 0.05),
+    "10% more sessions, 3,000 users": Case("resolution", (), 14, USERS, Treatment(more_sessions=0.1)),
+    "10% more sessions, 10,000 users": Case("resolution", (), 14, 10_000, Treatment(more_sessions=0.1)),
+    "The treatment loses 2% of its handoffs": _flattering(0.02),
+    "The treatment loses 10% of its handoffs": _flattering(0.1),
+    "Both arms lose 16%, and the treatment 5% more": _flattering(0.05, *EVEN),
+    "A gain, messy": Case("resolution", (), 14, USERS, Treatment(GAIN), MESSY),
+    "A gain, messy, with two guardrails": Case("resolution", ("cost", "p95"), 14, USERS, Treatment(GAIN), MESSY),
+}
+CASES = CLEAN | UNTIDY
 ANALYSES = ("fixed", "sequential")
+ON_ROWS = {"lost_rows", "denominator_shift", "one_sided_event", "missing_values", "dominant_unit", "log_gaps"}
 
 
 @cache
@@ -51,7 +89,7 @@ def project_of(case: str, analysis: str) -> Project:
     design = {
         "kind": "online",
         "logged_as": "test",
-        "arms": {"control": 1, "treatment": 1},
+        "arms": {"control": 1 - CASES[case].treated_share, "treatment": CASES[case].treated_share},
         "start": "2026-03-02",
         "end": "2026-03-15",
         "outcome_window": "72h",
@@ -66,7 +104,7 @@ def project_of(case: str, analysis: str) -> Project:
 
 def users_for(case: str, random: np.random.RandomState) -> int:
     """As `liftgate size` would advise for the fixed test, from a fresh history each time."""
-    design, how = project_of(case, "fixed").designs["test"], CASES[case][3]
+    design, how = project_of(case, "fixed").designs["test"], CASES[case].users
     if how == "history":
         backtest = Look(design, simulate(design, random, 10_000, None), design.calendar.final_day)
         return Sizer(design, backtest, Limit(absolute=GAIN)).size(0.8).users
@@ -88,7 +126,9 @@ def batch(case: str, seed: int) -> Counter:
     random, counts = np.random.RandomState([list(CASES).index(case), seed]), Counter(tests=BATCH)
     users = users_for(case, random)
     for _ in range(BATCH):
-        evidence = simulate(project_of(case, "fixed").designs["test"], random, users, CASES[case][4])
+        evidence = simulate(
+            project_of(case, "fixed").designs["test"], random, users, CASES[case].treatment, CASES[case].mess
+        )
         for kind in ANALYSES:
             project = project_of(case, kind)
             experiment = plan_experiment(project, "test", date.max, project.designs["test"].start)
@@ -96,6 +136,10 @@ def batch(case: str, seed: int) -> Counter:
             days = [(look.cutoff + 1, analysis.ruling(look, "treatment").decision) for look in analysis.looks]
             day, decision = next((one for one in days if one[1] in ("ship", "reject")), days[-1])
             counts.update({(kind, decision): 1, (kind, "days"): day})
+            if kind == "fixed":
+                ruling = analysis.ruling(analysis.looks[-1], "treatment")
+                unchecked = replace(ruling, checks=[one for one in ruling.checks if one.check_name not in ON_ROWS])
+                counts["unchecked"] += decision != "reject" and unchecked.decision == "ship"
         counts["invalid"] += any(decision == "invalid" for _, decision in days)
         rows = [row for row in analysis.metric_results if row.role == "primary" and row.se]
         counts["peeking"] += any(row.diff > 1.96 * row.se for row in rows)
@@ -108,18 +152,33 @@ def measure(case: str, tests: int, starmap=lambda work, jobs: [work(*job) for jo
     return Counter({key: count / counts["tests"] for key, count in counts.items()})
 
 
-def main(tests: int) -> None:
-    print(
-        "| Truth | Fixed: ship | reject | days | Sequential: ship | reject | days | Always valid | Peeking | Invalid |"
-    )
-    print("|---" * 10 + "|")
+def clean_row(case: str, rates: dict) -> list[str]:
+    cells = [f"{rates[k, 'ship']:.1%} | {rates[k, 'reject']:.1%} | {rates[k, 'days']:.1f}" for k in ANALYSES]
+    return cells + ["" if CASES[case].guardrails else f"{rates[other]:.1%}" for other in ("always valid", "peeking")]
+
+
+def untidy_row(_: str, rates: dict) -> list[str]:
+    return [f"{rates[key]:.1%}" for key in (("fixed", "ship"), "unchecked", ("sequential", "ship"))]
+
+
+PARTS = {
+    "clean": (
+        CLEAN,
+        clean_row,
+        "Fixed: ship | reject | days | Sequential: ship | reject | days | Always valid | Peeking",
+    ),
+    "untidy": (UNTIDY, untidy_row, "Fixed: ship | Without the checks on rows | Sequential: ship"),
+}
+
+
+def main(tests: int, parts: list[str]) -> None:
     with Pool() as pool:
-        for case, (_, guardrails, *_) in CASES.items():
-            rates = measure(case, tests, pool.starmap)
-            cells = [f"{rates[k, 'ship']:.1%} | {rates[k, 'reject']:.1%} | {rates[k, 'days']:.1f}" for k in ANALYSES]
-            cells += ["" if guardrails else f"{rates[other]:.1%}" for other in ("always valid", "peeking")]
-            print(f"| {case} | {' | '.join(cells)} | {rates['invalid']:.1%} |", flush=True)
+        for cases, row, header in (PARTS[part] for part in parts):
+            print(f"\n| Truth | {header} | Invalid |\n" + "|---" * (header.count("|") + 3) + "|")
+            for case in cases:
+                rates = measure(case, tests, pool.starmap)
+                print(f"| {case} | {' | '.join(row(case, rates))} | {rates['invalid']:.1%} |", flush=True)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 2000)
+    main(int(sys.argv[1]) if sys.argv[1:] else 2000, sys.argv[2:] or list(PARTS))

@@ -10,6 +10,7 @@ from liftgate.design.online import OnlineDesign
 from liftgate.simulate.support_agent import Numbers
 from liftgate.stats.ratio import Array
 from liftgate.stats.summaries import moments_of, quantile_of
+from simulated_logs import add_extremes, add_models, add_rows, handoff_fates
 
 RESOLUTION_RATE = 0.61
 # One user's chance of a resolved session is a beta variable, which gives two of their sessions this correlation.
@@ -24,9 +25,24 @@ SESSIONS_CV = (MORE_SESSIONS + MORE_SESSIONS**2 / SHAPE) ** 0.5 / MEAN_SESSIONS
 class Treatment:
     gain: float = 0.0
     cost_factor: float = 1.0
+    more_sessions: float = 0.0
+    """The share of sessions that take a second one, which has no handoff."""
 
 
-def simulate(design: OnlineDesign, random: np.random.RandomState, users: int, treatment: Treatment | None) -> Evidence:
+@dataclass(frozen=True)
+class Mess:
+    lost: tuple[tuple[str, float, float], ...] = ()
+    """Each doubtful fate, with the share of the control's and of the treatment's handoffs that have it."""
+    second_model: float = 0.0
+    """The share of users, in both arms, who get another model version."""
+
+
+TIDY = Mess()
+
+
+def simulate(
+    design: OnlineDesign, random: np.random.RandomState, users: int, treatment: Treatment | None, mess: Mess = TIDY
+) -> Evidence:
     """Without a treatment it is a backtest, with all users in arm 0. A session has one turn.
 
     Metrics may read `users`, `sessions`, `sessions_without`, `cost_usd`, a `sum` of rare purchases, and latency.
@@ -49,6 +65,15 @@ def simulate(design: OnlineDesign, random: np.random.RandomState, users: int, tr
         }
 
     owners, values = sessions(1 + random.poisson(visits), arms)
+    again = np.flatnonzero(random.rand(len(owners)) < effect.more_sessions * arms[owners])
+    owners, values = (
+        np.append(owners, owners[again]),
+        {name: np.append(own, own[again]) for name, own in values.items()},
+    )
+    values["sessions_without"][len(owners) - len(again) :] = 1
+    fates = handoff_fates(random, 1 - values["sessions_without"], arms[owners], mess.lost)
+    values["lost"] = sum((own for fate, own in fates.items() if fate != "counted"), 0 * values["sessions"])
+    values["sessions_without"] += values["lost"]
     past_owners, past_values = sessions(random.poisson(1 + visits) * bool(design.cuped.days), 0 * arms)
     session_days = random.randint(0, days, len(owners))
     cells = session_days * users + owners
@@ -70,9 +95,16 @@ def simulate(design: OnlineDesign, random: np.random.RandomState, users: int, tr
             for index, kinds in enumerate(parts):
                 pairs = np.array([running[k][day][members] for k in kinds] + [history[k][members] for k in kinds])
                 if kinds and (moments := moments_of(pairs, pairs[0])):
-                    evidence.moments[day, index, arm, EVERYONE] = moments
+                    place = day, index, arm, EVERYONE
+                    evidence.moments[place] = moments
+                    add_extremes(evidence, place, pairs)
+                    if kinds[0] == "sessions_without" and (lost := running["lost"][day][members]).any():
+                        added = np.array([-lost[lost > 0], 0 * lost[lost > 0]])
+                        evidence.doubtful[place] = moments_of(added, added[0])
             so_far = turns[session_days[turns] <= day]
             for index, metric in enumerate(design.metrics.values()):
                 if metric.quantile and (summary := quantile_of(latencies[so_far], owners[so_far], metric.quantile)):
                     evidence.quantiles[day, index, arm, EVERYONE] = summary
+    add_rows(evidence, days, session_days, arms[owners], fates)
+    add_models(evidence, running["sessions"], arms, random.rand(users) < mess.second_model)
     return evidence

@@ -8,9 +8,12 @@ flags:
 
 # Liftgate passes these on each run. The values here only let the project be parsed and linted by itself.
 vars:
-  stale_days: null # the days to build, as ranges of {ids, first, last}; see macros/stale_days.sql
+  stale_days: null # the days to build, as ranges of {ids, first, first_filed, last}; see macros/stale_days.sql
   first_stale_utc_day: null # the same for the models about whole logs
-  measures: [{ position: 0, source: turns, value: "1", analyses: null }] # what each row adds to each measure
+  terms: [{ position: 0, source: turns, value: "1", once: 0, analyses: null }] # what each row adds to each measure
+  row_terms: [] # the same without the sums that fct_turns has ready
+  copies: {} # by log, which copy of a row wins
+  has_session_gaps: false
   measure_count: 1 # the columns of fct_measures
   ratio_positions: [0] # the measures that a ratio metric reads
   answered_turns_position: 0
@@ -41,7 +44,8 @@ models:
       fct_enrolments: &by_scope_day { +partition_by: [scope_id, day], +tags: scopes }
       fct_sessions: *by_scope_day
       fct_turns: *by_scope_day
-      fct_outcomes: *by_scope_day
+      fct_outcomes: &by_filed_day { +partition_by: [scope_id, filed_day], +tags: scopes }
+      fct_turn_fates: *by_filed_day
       fct_session_models: *by_scope_day
       dim_members: { +materialized: view, +tags: analyses }
       dim_segments: &by_analysis { +partition_by: [analysis_id], +tags: analyses }
@@ -59,7 +63,9 @@ models:
       turn_traces: *by_utc_day
       crossover_counts: *by_scope_day
       turn_days: *by_scope_day
-      outcome_days: *by_scope_day
+      fate_counts: *by_filed_day
+      doubt_moments: *by_analysis_day
+      dominant_units: *by_analysis_day
       enrolment_counts: *by_analysis_day
       model_days: *by_analysis_day
       model_shares: *by_analysis_day
@@ -80,6 +86,7 @@ models:
         +tags: golden_sets
         gradable_trials: { +materialized: view }
       log_days: { +materialized: table }
+      unread_counts: { +materialized: table }
       backtest_pairs: &for_backtests { +materialized: view, +tags: backtests }
       backtest_latencies: *for_backtests
 

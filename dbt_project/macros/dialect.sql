@@ -143,3 +143,15 @@
 {% macro spark__as_timestamp(instant_us) -%}
     timestamp_micros({{ instant_us }})
 {%- endmacro %}
+
+{# For a step that is read twice, and is cheaper to compute again than to hold in memory. #}
+{% macro not_materialized() -%}
+    {{ return(adapter.dispatch('not_materialized', 'liftgate')()) }}
+{%- endmacro %}
+
+{% macro duckdb__not_materialized() -%}
+    not materialized
+{%- endmacro %}
+
+{% macro spark__not_materialized() -%}
+{%- endmacro %}

@@ -1,19 +1,39 @@
 {# A design's measures fill the columns measure_0, measure_1 and so on, as warehouse/measures.py defines them. #}
 
-{# What a row of `source` adds to the measure at a position. #}
-{% macro measure_value(source, position) -%}
-    {%- set terms = var('measures') | selectattr('source', '==', source) | selectattr('position', '==', position) | list -%}
+{# The terms of a measure that read one source. Each names the analyses that have it, or none for all. #}
+{% macro terms_at(terms, source, position) %}
+    {{ return(var(terms) | selectattr('source', '==', source) | selectattr('position', '==', position) | list) }}
+{% endmacro %}
+
+{% macro by_analysis(terms, values) -%}
     {%- if not terms -%}
-        null
+        null::double
     {%- elif terms[0].analyses is none -%}
-        {{ terms[0].value }}
+        ({{ values[0] }})::double
     {%- else -%}
-        case {% for term in terms %}when analysis_id in ({{ term.analyses | join(', ') }}) then {{ term.value }} {% endfor %}end
+        (case {% for term in terms %}when analysis_id in ({{ term.analyses | join(', ') }}) then {{ values[loop.index0] }} {% endfor %}end)::double
     {%- endif -%}
 {%- endmacro %}
 
+{# What a row of `source` adds to the measure at a position. #}
+{% macro row_value(source, position) -%}
+    {%- set terms = terms_at('terms', source, position) -%}
+    {{ by_analysis(terms, terms | map(attribute='value') | list) }}
+{%- endmacro %}
+
+{# An aggregate: what one session's rows add. A term with `once` adds that much if the session has any such row. #}
+{% macro session_total(variable, source, position, weight='1') -%}
+    {%- set terms = terms_at(variable, source, position) -%}
+    {%- set totals = [] -%}
+    {%- for term in terms -%}
+        {%- set total = 'coalesce(sum(' ~ weight ~ ' * (' ~ term.value ~ ')), 0)' -%}
+        {%- do totals.append(term.once ~ ' * least(' ~ total ~ ', 1)' if term.once else total) -%}
+    {%- endfor -%}
+    {{ by_analysis(terms, totals) }}
+{%- endmacro %}
+
 {% macro measure_positions() %}
-    {{ return(var('measures') | map(attribute='position') | unique | sort) }}
+    {{ return(var('terms') | map(attribute='position') | unique | sort) }}
 {% endmacro %}
 
 {% macro measure_columns(positions, prefix='') %}

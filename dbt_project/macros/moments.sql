@@ -126,3 +126,11 @@
         past_numerator - anchor * past_denominator as past_anchored_numerator
     from pairs
 {%- endmacro %}
+
+{# An aggregate: a twentieth of the total, or twenty times the usual size if that is more. Null if no user has that much. #}
+{% macro dominant_size(part) -%}
+    {% set total, largest = 'sum(abs(' ~ part ~ '))', 'max(abs(' ~ part ~ '))' -%}
+    {% set others = 'count(nullif(' ~ part ~ ', 0)) - 1' -%}
+    {% set size = 'greatest(' ~ total ~ ' / 20, 20 * (' ~ total ~ ' - ' ~ largest ~ ') / greatest(' ~ others ~ ', 1))' -%}
+    case when {{ others }} >= 5 and {{ largest }} >= {{ size }} then {{ size }} end
+{%- endmacro %}

@@ -1,12 +1,20 @@
 {# Few rows are delivered twice, so only those are sorted and stored. `owner` and row_key identify a row. #}
 
-{# The earliest copy wins. The other columns break ties, so that the order of arrival never matters. #}
+{#
+  Each copy, with what becomes of it in `copy`: kept, repeat or conflicting_copy. The other columns break ties in time,
+  so that the order of arrival never matters. A row keeps the time of its earliest copy, whichever values win.
+  A conflicting copy comes with a row `replaced`, which has the values that it would take the place of.
+#}
 {% macro repeated_rows(log, owner) -%}
+    {% set policy = var('copies').get(log) %}
+    {% set values = logged_columns(log) %}
+    {% set in_order = 'order by ts_us, ' ~ values | join(' nulls last, ') ~ ' nulls last' %}
+    {% set own = 'partition by ' ~ owner ~ ', row_key' %}
     with
     repeated as (
         select {{ owner }}, row_key
         from {{ source('raw', log) }}
-        {% if first_stale_utc_day() %}
+        {% if first_stale_utc_day() > 0 %}
         semi join (
             select {{ owner }}, row_key from {{ source('raw', log) }} where slot >= {{ first_stale_slot() }}
         ) as recent using ({{ owner }}, row_key)
@@ -16,36 +24,62 @@
         having count(*) > 1
     ),
 
-    copies as (
+    ordered as (
         select
-            {{ owner }},
-            row_key,
-            slot,
-            ts_us,
-            {{ logged_columns(log) | join(', ') }},
-            row_number() over (
-                partition by {{ owner }}, row_key
-                order by ts_us{% for column in logged_columns(log) %}, {{ column }} nulls last{% endfor %}
-            ) = 1 as is_first,
-            {{ utc_day('slot') }} as utc_day
+            {{ owner }}, row_key, slot, ts_us, {{ values | join(', ') }},
+            min(ts_us) over ({{ own }}) as first_us,
+            row_number() over ({{ own }} {{ in_order }}) as place
         from {{ source('raw', log) }}
         semi join repeated using ({{ owner }}, row_key)
         where problem is null
+    ),
+
+    copies as (
+        select
+            *,
+            case
+                when place = 1 then 'kept'
+                {% if not policy %}
+                when place = min(place) over ({{ own }}, {{ values | join(', ') }}) then 'conflicting_copy'
+                {% endif %}
+                else 'repeat'
+            end as copy
+        from ordered
+    ),
+
+    with_replaced as (
+        select
+            {{ owner }}, row_key, slot, copy,
+            {% for name in values %}
+            {{ 'first_value(' ~ name ~ ') over (' ~ own ~ ' order by place desc)' if policy == 'latest' else name }}
+                as {{ name }},
+            {% endfor %}
+            case when copy = 'repeat' then ts_us else first_us end as ts_us
+        from copies
+        union all
+        select
+            {{ owner }}, row_key, slot, 'replaced' as copy,
+            {% for name in values %}lag({{ name }}) over ({{ own }} order by place) as {{ name }}, {% endfor %}
+            first_us as ts_us
+        from copies
+        where copy != 'repeat'
+        qualify place > 1
     )
 
-    select * from copies
+    select *, {{ utc_day('slot') }} as utc_day from with_replaced
     where slot >= {{ first_stale_slot() }}
-    qualify bool_or(not is_first) over (partition by {{ owner }}, row_key, slot)
+    {% if policy != 'latest' %}
+    qualify bool_or(copy != 'kept') over ({{ own }}, slot)
+    {% endif %}
 {%- endmacro %}
 
-{% macro each_once(log, owner, repeats) -%}
-    select {{ owner }}, slot, ts_us, {{ logged_columns(log) | join(', ') }}
+{% macro every_copy(log, owner, repeats) -%}
+    select {{ owner }}, slot, ts_us, {{ logged_columns(log) | join(', ') }}, 'kept' as copy
     from {{ source('raw', log) }} as delivered
     anti join (select {{ owner }} as owner, row_key as repeated_key, slot as repeated_slot from {{ repeats }}) as repeats
         on delivered.{{ owner }} = repeats.owner and row_key = repeated_key and slot = repeated_slot
     where problem is null
     union all
-    select {{ owner }}, slot, ts_us, {{ logged_columns(log) | join(', ') }}
+    select {{ owner }}, slot, ts_us, {{ logged_columns(log) | join(', ') }}, copy
     from {{ repeats }}
-    where is_first
 {%- endmacro %}

@@ -7,22 +7,27 @@
     {% if var('stale_days') is not none %}
         {{ return(var('stale_days')) }}
     {% endif %}
-    {{ return([] if is_incremental() else [{'ids': none, 'first': none, 'last': none}]) }}
+    {{ return([] if is_incremental() else [{'ids': none, 'first': none, 'first_filed': none, 'last': none}]) }}
 {% endmacro %}
 
 {#
   Whether a day of the scope or analysis `id` is to be built. Without `day`, whether any of its days is.
   A row that may belong to any day from `earliest` through `day` is selected if one of those is.
 #}
-{% macro is_stale(id, day=none, earliest=none) -%}
+{% macro is_stale(id, day=none, earliest=none, start='first') -%}
     {%- set conditions = [] -%}
     {%- for range in stale_ranges() -%}
         {%- set parts = ['true' if range.ids is none else id ~ ' in (' ~ range.ids | join(', ') ~ ')'] -%}
-        {%- if day and range.first is not none %}{% do parts.append(day ~ ' >= ' ~ range.first) %}{% endif -%}
+        {%- if day and range[start] is not none %}{% do parts.append(day ~ ' >= ' ~ range[start]) %}{% endif -%}
         {%- if day and range.last is not none %}{% do parts.append((earliest or day) ~ ' <= ' ~ range.last) %}{% endif -%}
         {%- do conditions.append('(' ~ parts | join(' and ') ~ ')') -%}
     {%- endfor -%}
     ({{ conditions | join(' or ') or 'false' }})
+{%- endmacro %}
+
+{# The same for rows that are filed by their own time. A change reaches those one day back, not a whole window. #}
+{% macro is_stale_filed(id, day) -%}
+    {{ is_stale(id, day, start='first_filed') }}
 {%- endmacro %}
 
 {# Whether a day comes before those that are to be built. #}
@@ -59,7 +64,11 @@
 
 {% macro duckdb__delete_stale_days(partitions) -%}
     delete from {{ this }}
-    where {{ 'utc_day >= ' ~ first_stale_utc_day() if partitions == ['utc_day'] else is_stale(*partitions) }}
+    {% if partitions == ['utc_day'] -%}
+    where utc_day >= {{ first_stale_utc_day() }}
+    {%- else -%}
+    where {{ is_stale_filed(*partitions) if 'filed_day' in partitions else is_stale(*partitions) }}
+    {%- endif %}
 {%- endmacro %}
 
 {# Parquet cannot be deleted from, so Spark drops the partitions. #}
@@ -67,13 +76,14 @@
     {%- set specs = [] -%}
     {%- for row in run_query('show partitions ' ~ this).rows -%}
         {%- set values = modules.re.findall('=(-?[0-9]+)', row[0]) | map('int') | list -%}
-        {%- set day = values[-1] if 'day' in partitions else none -%}
+        {%- set day = values[1] if values | length > 1 else none -%}
         {%- set spec = 'partition (' ~ row[0].replace('/', ', ') ~ ')' -%}
         {%- if partitions == ['utc_day'] -%}
             {%- if values[0] >= first_stale_utc_day() %}{% do specs.append(spec) %}{% endif -%}
         {%- else -%}
             {%- for range in stale_ranges() if values[0] in range.ids -%}
-                {%- if day is none or ((range.first is none or day >= range.first) and (range.last is none or day <= range.last)) -%}
+                {%- set first = range.first_filed if 'filed_day' in partitions else range.first -%}
+                {%- if day is none or ((first is none or day >= first) and (range.last is none or day <= range.last)) -%}
                     {%- do specs.append(spec) -%}
                 {%- endif -%}
             {%- endfor -%}

@@ -314,7 +314,7 @@ def ramp(s):
         s.design(RESOLUTION, name=f"phase_{phase}", **keys)
         for user in range(1000):
             s.turn(user, arm := assign(s.id(user), salt="ramp", arms=arms), 24 * phase + 1, f"s{phase}")
-            if user % 2 and arm == "control":
+            if user % 10 < (5 if arm == "control" else 1):
                 s.outcome(user, "handoff", 24 * phase + 2, f"s{phase}")
 
 

@@ -19,7 +19,14 @@ from liftgate.cli.main import main
 from liftgate.design.project import Folder
 
 RESULT_TABLES = ("decisions", "latest_decisions", "metric_results", "health_checks", "user_sums", "data_quality")
-RESULT_TABLES += ("segment_results", "effects_by_day", "effects_since_exposure", "enrolments", "model_versions")
+RESULT_TABLES += (
+    "segment_results",
+    "effects_by_day",
+    "effects_since_exposure",
+    "enrolments",
+    "model_versions",
+    "row_fates",
+)
 
 
 @dataclass

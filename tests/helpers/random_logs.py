@@ -17,7 +17,7 @@ METRICS = {
 ZONES = ("UTC", "America/New_York", "Asia/Kathmandu", "Pacific/Kiritimati", "Australia/Lord_Howe")
 
 
-def fill_at_random(s, random, users=70):
+def fill_at_random(s, random, users=90):
     window = random.choice([6, 24, 30, 72])
     outage = {"exclude": [{"from": s.day(3), "to": s.day(3)}]} if window < 30 and random.random() < 0.5 else {}
     s.design(
@@ -34,7 +34,7 @@ def fill_at_random(s, random, users=70):
         named = random.random() < 0.85
         arm, tenure = ARMS[user % 2], random.choice([None, 1, 2, 5, 9])
         for _ in range(random.randint(1, 6)):
-            session = random.choice(["a", "b", "c", "d", "e", None]) if named else None
+            session = s.id(random.choice(["a", "b", "c", "d", f"own-{user}", None])) if named else None
             began = random.randrange(-4 * 24, 7 * 24, 6)
             for hours in (began + random.choice([0, 0, 1, window - 1, window]) for _ in range(random.randint(1, 3))):
                 # Four users cross over: too few to invalidate the test and hide its estimates.
@@ -75,7 +75,9 @@ def _outcome(s, random, user, hours, session):
         "event_id": random.choice([None, f"e{random.random()}"]),
         "value": random.choice([None, 2.5, -1.0, 40.0]),
     }
-    event, session = random.choice(["handoff", "refund"]), random.choice([session, session, None, "a"])
+    event, session = random.choice(["handoff", "refund"]), random.choice([session, session, None, s.id("a")])
+    if random.random() < 0.15:
+        user, session = random.choice([(f"account-{user}", session), (user, "unknown"), ("stranger", None)])
     s.outcome(user, event, hours, session, **columns)
     if columns["event_id"] and random.random() < 0.2:
         s.outcome(user, "handoff", hours + 25, session, **columns)

@@ -25,3 +25,9 @@ def test_a_plainly_broken_guardrail_stops_within_the_first_looks():
     rates = measure("Cost up 40% against a limit of 10%", 50)
     assert rates["fixed", "reject"] == rates["sequential", "reject"] == 1
     assert max(rates["fixed", "days"], rates["sequential", "days"]) < 2
+
+
+def test_lost_rows_that_flatter_the_treatment_do_not_ship_it():
+    rates = measure("The treatment loses 10% of its handoffs", 50)
+    assert rates["unchecked"] > 0.6
+    assert rates["fixed", "ship"] <= 0.1

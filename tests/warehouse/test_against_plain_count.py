@@ -1,7 +1,7 @@
 """The SQL and the statistics, against a plain Python count, on every day of seeded random logs."""
 
 import random
-from collections import Counter
+from collections import Counter, defaultdict
 from datetime import date
 
 import numpy as np
@@ -10,8 +10,10 @@ from scipy import stats
 
 from helpers.random_logs import fill_at_random
 from helpers.reference import Count, quantile_summary, residuals, total
+from helpers.reference_fates import outcome_fates
 from helpers.scenarios import ARMS, Scenario, World
 from liftgate.design.metrics import BUILT_IN_SUMS
+from liftgate.tables.fates import FATES
 
 world = World()
 for seed in range(12):
@@ -55,6 +57,28 @@ def test_every_day_matches(published, name):
             {part: total(count.sessions[user], part) for part in BUILT_IN_SUMS}
         )
         assert row.sum_refund == total(count.sessions[user], {"sum": ["refund"]})
+
+
+@pytest.mark.parametrize("name", world.scenarios)
+def test_the_fates_add_up_to_the_rows_in_the_files(published, name):
+    scenario, as_of = world.scenarios[name], published.decision(name).as_of
+    count = Count(name, scenario.designs[name], scenario.logs, as_of)
+    start, now = count.midnight(scenario.start), count.midnight(as_of, 1)
+    fates = defaultdict(Counter)
+    for row in published.rows("row_fates", experiment=name):
+        fates[row.log][row.fate] += row.row_count
+    assert {log: own.total() for log, own in fates.items()} == {
+        log: sum(start <= row["ts"] < now for row in rows) for log, rows in scenario.logs.items()
+    }
+    assert fates["outcomes"] == outcome_fates(count, name, scenario.logs, now)
+    sessions = [session for own in count.sessions.values() for session in own]
+    assert fates["exposures"]["counted"] == total(sessions, "turns")
+    for log in ("model_calls", "tool_calls"):
+        assert fates[log]["counted"] == sum(row["ts"] >= start for session in sessions for row in session[log])
+
+
+def test_the_random_logs_reach_every_fate_of_a_readable_row(published):
+    assert {row.fate for row in published.rows("row_fates")} == set(FATES) - {"unusable", "still_open"}
 
 
 def assert_ratio(row, count, metric):

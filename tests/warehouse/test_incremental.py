@@ -106,7 +106,7 @@ def test_only_what_a_change_touches_is_redone(project, passes):
     after = project.run().rows("metric_results", metric="m")
     assert set(file_ids) < set(working(project, "select file_id from state.files"))
     # The outcome is in the first hours of day 5, so the sessions of day 4 were the first that it could reach.
-    assert [one.stale_days for one in passes] == [[{"ids": [1, 2], "first": 4, "last": None}]]
+    assert [{(days["first"], days["last"]) for days in one.stale_days} for one in passes] == [{(4, None)}]
     assert [old.diff != new.diff for old, new in zip(before, after, strict=True)] == [False] * 6 + [True] * 3
 
     assert "Reading the logs" not in project.command("run").err

@@ -5,23 +5,13 @@ days as (
     {{ stale_analysis_days() }}
 ),
 
-events as (
-    select scope_id, session_day as day, user_key, session_key, event, value
-    from {{ ref('fct_outcomes') }}
-    where is_counted
-    union all
-    select scope_id, day, user_key, session_key, 'unanswered_turn' as event, null as value
-    from {{ ref('fct_turns') }}
-    where is_counted and latency_us is null
-),
-
 parts as (
     {% for source in ['sessions', 'turns'] %}
     select
         days.analysis_id,
         days.day,
         {% for position in positions %}
-        ({{ measure_value(source, position) }})::double as measure_{{ position }},
+        {{ row_value(source, position) }} as measure_{{ position }},
         {% endfor %}
         facts.user_key
     from {{ ref('fct_' ~ source) }} as facts
@@ -34,11 +24,12 @@ parts as (
         days.analysis_id,
         days.day,
         {% for position in positions %}
-        ({{ measure_value('events', position) }})::double as measure_{{ position }},
+        {{ session_total('terms', 'outcomes', position) }} as measure_{{ position }},
         {% endfor %}
         events.user_key
-    from events
+    from ({{ events() }}) as events
     inner join days on events.scope_id = days.scope_id and events.day = days.scope_day
+    where events.is_counted
     group by days.analysis_id, days.day, events.user_key, events.session_key
 ),
 

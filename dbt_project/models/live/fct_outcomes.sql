@@ -1,29 +1,61 @@
+{% set by_id = 'over (partition by scope_id, user_key, logged_key order by started_us)' %}
+{% set row = 'scope_id, filed_day, row_day, look_day, is_excluded, copy, logged_user_key, ts_us, allowed_us, event, value' %}
+
 with
 outcomes as (
-    select outcomes.*, slots.scope_id, slots.day
-    from {{ ref('stg_outcomes') }} as outcomes
-    inner join {{ source('plan', 'slots') }} as slots on outcomes.slot = slots.slot
-    where {{ is_stale('slots.scope_id', 'slots.day') }}
+    select
+        slots.scope_id,
+        slots.filed_day,
+        slots.row_day,
+        slots.look_day,
+        slots.is_excluded,
+        outcomes.copy,
+        outcomes.user_key as logged_user_key,
+        outcomes.session_key as named_key,
+        outcomes.ts_us,
+        outcomes.event,
+        outcomes.value,
+        outcomes.ts_us + slots.clock_skew_us as allowed_us,
+        -- What starts later than this has no bearing on the row.
+        least(outcomes.ts_us + 86400000000, slots.horizon_us) as known_us
+    from {{ ref('base_outcomes') }} as outcomes
+    inner join ({{ stale_row_slots() }}) as slots on outcomes.slot = slots.slot
 ),
 
 sessions as (
-    select * from {{ ref('fct_sessions') }} -- noqa: RF02
-    semi join outcomes using (scope_id, user_key)
+    select * from {{ ref('fct_sessions') }}
     where {{ is_stale('scope_id') }}
 ),
 
--- Where the exposures name no session, the user's one session takes any outcome, until a named one starts.
-unnamed_sessions as (
+-- An id stands for a session from `from_us` until `until_us`. Only `session_gap` gives it several.
+named as (
     select
-        *,
-        min(case when session_key != 0 then started_us end) over (partition by scope_id, user_key) as until_us
+        scope_id,
+        user_key,
+        logged_key,
+        session_key,
+        started_us,
+        case when session_key != logged_key then started_us end as from_us,
+        {{ 'lead(started_us) ' ~ by_id if var('has_session_gaps') else 'null::bigint' }} as until_us
     from sessions
-    where
-        user_key in (
-            select unnamed.user_key from sessions as unnamed
-            where unnamed.session_key = 0
-        )
-    qualify session_key = 0
+    semi join outcomes on sessions.scope_id = outcomes.scope_id and sessions.logged_key = outcomes.named_key
+    where logged_key != 0
+),
+
+matched as (
+    select outcomes.*, named.session_key as own_key, coalesce(named.started_us <= allowed_us, false) as is_matched
+    from outcomes
+    left join named
+        on
+            outcomes.scope_id = named.scope_id
+            and outcomes.logged_user_key = named.user_key
+            and outcomes.named_key = named.logged_key
+            and {{ spans('named', 'outcomes') }}
+),
+
+unmatched as (
+    select * from matched
+    where not is_matched
 ),
 
 candidates as (
@@ -31,58 +63,137 @@ candidates as (
         *,
         count(*) over (partition by scope_id, user_key, started_us) > 1 as is_tied
     from sessions
-    where user_key in (
-        select outcomes.user_key from outcomes
-        where outcomes.session_key = 0
-    )
+    semi join unmatched on sessions.scope_id = unmatched.scope_id and sessions.user_key = unmatched.logged_user_key
 ),
 
 tied_ids as (
-    select
-        exposures.user_key,
-        exposures.session_key,
-        min(exposures.session_id) as session_id
+    select exposures.user_key, exposures.session_key, min(exposures.session_id) as session_id
     from {{ ref('stg_exposures') }} as exposures
-    semi join candidates on exposures.session_key = candidates.session_key and candidates.is_tied
+    semi join candidates on exposures.session_key = candidates.logged_key and candidates.is_tied
     group by all
 ),
 
--- An outcome that names no session goes to the user's latest.
-latest_sessions as (
+-- The user's latest session at any time, or their first before that.
+latest as (
     select
-        candidates.*,
-        lead(candidates.started_us) over (
-            partition by candidates.scope_id, candidates.user_key
-            order by candidates.started_us, tied_ids.session_id nulls first
-        ) as until_us
+        candidates.scope_id,
+        candidates.user_key,
+        candidates.session_key,
+        candidates.started_us,
+        case when row_number() over in_order > 1 then candidates.started_us end as from_us,
+        lead(candidates.started_us) over in_order as until_us,
+        -- Where the exposures name no session, one takes any outcome, until a named one starts.
+        bool_and(candidates.logged_key = 0) over in_order as takes_any
     from candidates
-    left join tied_ids on candidates.user_key = tied_ids.user_key and candidates.session_key = tied_ids.session_key
+    left join tied_ids on candidates.user_key = tied_ids.user_key and candidates.logged_key = tied_ids.session_key
+    window in_order as (
+        partition by candidates.scope_id, candidates.user_key
+        order by candidates.started_us, tied_ids.session_id nulls first
+    )
+),
+
+-- The first user to have a session id, and when a second one had it.
+first_owners as (
+    select scope_id, logged_key, user_key, lead(started_us) over in_order as shared_us
+    from named
+    semi join unmatched on named.scope_id = unmatched.scope_id and named.logged_key = unmatched.named_key
+    where from_us is null
+    window in_order as (partition by scope_id, logged_key order by started_us, user_key)
+    qualify row_number() over in_order = 1
+),
+
+logged_sessions as (
+    select exposures.session_key, min(exposures.ts_us) as first_us
+    from {{ ref('stg_exposures') }} as exposures
+    semi join unmatched on exposures.session_key = unmatched.named_key and unmatched.named_key != 0
+    group by all
+),
+
+linked as (
+    select
+        unmatched.*,
+        latest.session_key as latest_key,
+        others.user_key as other_user_key,
+        others.session_key as other_key,
+        case
+            when unmatched.named_key = 0 or (latest.takes_any and latest.started_us <= allowed_us) then 'latest'
+            when unmatched.own_key is not null then 'own'
+            when latest.takes_any then 'latest'
+            when others.session_key is not null then 'other_user'
+            when coalesce(logged_sessions.first_us >= known_us, true) then 'unknown_session'
+        end as link
+    from unmatched
+    left join latest
+        on
+            unmatched.scope_id = latest.scope_id
+            and unmatched.logged_user_key = latest.user_key
+            and {{ spans('latest', 'unmatched') }}
+    left join first_owners
+        on
+            unmatched.scope_id = first_owners.scope_id
+            and unmatched.named_key = first_owners.logged_key
+            and coalesce(first_owners.shared_us, known_us) >= known_us
+    left join named as others
+        on
+            first_owners.scope_id = others.scope_id
+            and first_owners.user_key = others.user_key
+            and first_owners.logged_key = others.logged_key
+            and {{ spans('others', 'unmatched') }}
+    left join logged_sessions on unmatched.named_key = logged_sessions.session_key
+),
+
+owned as (
+    select {{ row }}, 'own' as link, logged_user_key as user_key, own_key as session_key
+    from matched
+    where is_matched
+    union all
+    select
+        {{ row }},
+        link,
+        case when link = 'other_user' then other_user_key else logged_user_key end as user_key,
+        case
+            when link = 'own' then own_key
+            when link = 'other_user' then other_key
+            when link is not null then latest_key
+        end as session_key
+    from linked
+),
+
+placed as (
+    select
+        owned.*,
+        sessions.arm,
+        sessions.day as session_day,
+        case
+            when owned.is_excluded or not sessions.is_counted then 'excluded'
+            when sessions.day is null then 'not_in_test'
+            when link = 'unknown_session' or (link = 'other_user' and not scopes.joins_by_session) then link
+            when allowed_us < sessions.started_us then 'before_exposure'
+            when ts_us >= sessions.closes_us then 'after_window'
+            else 'counted'
+        end as placement,
+        scopes.role
+    from owned
+    inner join {{ source('plan', 'scopes') }} as scopes on owned.scope_id = scopes.scope_id
+    left join sessions
+        on owned.scope_id = sessions.scope_id and owned.user_key = sessions.user_key and owned.session_key = sessions.session_key
 )
 
-{% for owners, rule in [
-    ('sessions', 'outcomes.session_key != 0 and outcomes.session_key = owners.session_key'),
-    ('unnamed_sessions', 'outcomes.session_key != 0'),
-    ('latest_sessions', 'outcomes.session_key = 0'),
-] %}
 select
-    outcomes.scope_id,
-    outcomes.day,
-    owners.day as session_day,
-    owners.user_key,
-    owners.session_key,
-    outcomes.ts_us,
-    outcomes.event,
-    outcomes.value,
-    owners.is_counted and outcomes.ts_us < owners.closes_us as is_counted
-from outcomes
-inner join {{ owners }} as owners
-    on
-        outcomes.scope_id = owners.scope_id
-        and outcomes.user_key = owners.user_key
-        and outcomes.ts_us >= owners.started_us
-        and {{ rule }}
-{% if not loop.first %}
-where outcomes.ts_us < coalesce(owners.until_us, outcomes.ts_us + 1)
-{% endif %}
-{{ 'union all' if not loop.last }}
-{% endfor %}
+    scope_id,
+    filed_day,
+    row_day,
+    session_day,
+    case when placement = 'counted' and copy = 'kept' then session_day else greatest(session_day, look_day) end as look_day,
+    logged_user_key,
+    user_key,
+    session_key,
+    arm,
+    ts_us,
+    event,
+    value,
+    {{ fate('copy', 'placement') }} as fate,
+    copy = 'kept' and placement = 'counted' as is_counted,
+    {{ doubt_weight('copy', 'placement') }} as doubt_weight
+from placed
+where role = 'test' or (copy = 'kept' and placement = 'counted')

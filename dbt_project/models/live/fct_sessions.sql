@@ -12,6 +12,7 @@ starts as (
         scope_id,
         user_key,
         session_key,
+        logged_key,
         min(ts_us) as started_us,
         min(day) as day
     from recent
@@ -30,6 +31,9 @@ sessions as (
 
 select
     sessions.*,
+    enrolments.arm,
     sessions.is_in_period and sessions.closes_us <= days.next_outage_us as is_counted
 from sessions
 inner join {{ source('plan', 'scope_days') }} as days on sessions.scope_id = days.scope_id and sessions.day = days.day
+left join {{ ref('fct_enrolments') }} as enrolments
+    on sessions.scope_id = enrolments.scope_id and sessions.user_key = enrolments.user_key

@@ -32,8 +32,11 @@ models:
           config: *thorough
   - name: fct_outcomes
     description: >
-      One row per scope and outcome that found a session, on the outcome's own day. `is_counted` says that it is within
-      the window of a session that counts.
+      One row per scope and delivered outcome, with its `fate` and the session that it belongs or seems to belong to.
+      It is filed under the day after its own. History and backtests keep only those that count.
+  - name: fct_turn_fates
+    description: >
+      The exposures and calls of each test's period, counted by fate. A doubtful row stands alone, with its keys.
   - name: fct_session_models
     description: One row per session that counts and model version, with its calls. History has none.
   - name: fct_measures

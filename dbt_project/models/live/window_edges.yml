@@ -29,6 +29,7 @@ unit_tests:
           - { scope_id: 1, day: 1, next_outage_us: 150 }
           - { scope_id: 1, day: 2, next_outage_us: 9999 }
           - { scope_id: 1, day: 3, next_outage_us: 9999 }
+      - { input: ref('fct_enrolments'), rows: [] }
     expect:
       rows:
         - { user_key: 1, started_us: 100, closes_us: 150, day: 0, is_counted: true }
@@ -69,44 +70,51 @@ unit_tests:
     model: fct_outcomes
     overrides: *every_day
     given:
-      - *four_days
+      - &one_slot
+        input: source('plan', 'row_slots')
+        rows: [{ scope_id: 1, slot: 0, clock_skew_us: 0, horizon_us: 9999, is_excluded: false }]
+      - &one_test { input: "source('plan', 'scopes')", rows: [{ scope_id: 1, role: test, joins_by_session: false }] }
       - { input: ref('stg_exposures'), rows: [] }
       - input: ref('fct_sessions')
-        rows: [{ scope_id: 1, user_key: 1, session_key: 1, started_us: 100, closes_us: 150, is_counted: true }]
-      - input: ref('stg_outcomes')
         rows:
-          - { user_key: 1, session_key: 1, slot: 0, ts_us: 99 }
-          - { user_key: 1, session_key: 1, slot: 0, ts_us: 100 }
-          - { user_key: 1, session_key: 1, slot: 0, ts_us: 149 }
-          - { user_key: 1, session_key: 1, slot: 1, ts_us: 150 }
+          - { scope_id: 1, day: 0, user_key: 1, session_key: 1, logged_key: 1, started_us: 100, closes_us: 150, is_counted: true }
+      - input: ref('base_outcomes')
+        rows:
+          - { user_key: 1, session_key: 1, slot: 0, copy: kept, ts_us: 99 }
+          - { user_key: 1, session_key: 1, slot: 0, copy: kept, ts_us: 100 }
+          - { user_key: 1, session_key: 1, slot: 0, copy: kept, ts_us: 149 }
+          - { user_key: 1, session_key: 1, slot: 0, copy: kept, ts_us: 150 }
     expect:
       rows:
-        - { ts_us: 100, is_counted: true }
-        - { ts_us: 149, is_counted: true }
-        - { ts_us: 150, is_counted: false }
+        - { ts_us: 99, fate: before_exposure }
+        - { ts_us: 100, fate: counted }
+        - { ts_us: 149, fate: counted }
+        - { ts_us: 150, fate: after_window }
 
   - name: an_outcome_without_a_session_goes_to_the_latest_and_among_ties_the_highest_id
     model: fct_outcomes
     overrides: *every_day
     given:
-      - *four_days
+      - *one_slot
+      - *one_test
       - input: ref('fct_sessions')
         rows:
-          - { scope_id: 1, user_key: 1, session_key: 1, started_us: 100, closes_us: 150, is_counted: true }
-          - { scope_id: 1, user_key: 1, session_key: 2, started_us: 120, closes_us: 170, is_counted: true }
-          - { scope_id: 1, user_key: 1, session_key: 3, started_us: 120, closes_us: 170, is_counted: true }
+          - { scope_id: 1, day: 0, user_key: 1, session_key: 1, logged_key: 1, started_us: 100, closes_us: 150, is_counted: true }
+          - { scope_id: 1, day: 0, user_key: 1, session_key: 2, logged_key: 2, started_us: 120, closes_us: 170, is_counted: true }
+          - { scope_id: 1, day: 0, user_key: 1, session_key: 3, logged_key: 3, started_us: 120, closes_us: 170, is_counted: true }
       - input: ref('stg_exposures')
         rows:
           - { user_key: 1, session_key: 2, session_id: s9 }
           - { user_key: 1, session_key: 3, session_id: s10 }
-      - input: ref('stg_outcomes')
+      - input: ref('base_outcomes')
         rows:
-          - { user_key: 1, session_key: 0, slot: 0, ts_us: 99 }
-          - { user_key: 1, session_key: 0, slot: 0, ts_us: 119 }
-          - { user_key: 1, session_key: 0, slot: 0, ts_us: 120 }
-          - { user_key: 1, session_key: 0, slot: 1, ts_us: 170 }
+          - { user_key: 1, session_key: 0, slot: 0, copy: kept, ts_us: 99 }
+          - { user_key: 1, session_key: 0, slot: 0, copy: kept, ts_us: 119 }
+          - { user_key: 1, session_key: 0, slot: 0, copy: kept, ts_us: 120 }
+          - { user_key: 1, session_key: 0, slot: 0, copy: kept, ts_us: 170 }
     expect:
       rows:
-        - { ts_us: 119, session_key: 1, is_counted: true }
-        - { ts_us: 120, session_key: 2, is_counted: true }
-        - { ts_us: 170, session_key: 2, is_counted: false }
+        - { ts_us: 99, session_key: 1, fate: before_exposure }
+        - { ts_us: 119, session_key: 1, fate: counted }
+        - { ts_us: 120, session_key: 2, fate: counted }
+        - { ts_us: 170, session_key: 2, fate: after_window }

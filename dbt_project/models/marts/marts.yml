@@ -17,6 +17,10 @@ models:
       - &denominator { name: denominator, data_type: double, description: The total of the denominator. }
       - &means { name: means, data_type: "double[]", description: The mean of each variable in macros/moments.sql. }
       - &centred_products { name: centred_products, data_type: "double[]", description: "The lower triangle, row by row, of the summed products of deviations." }
+      - { name: lowest_ratio, data_type: double, description: The lowest ratio that one user has. }
+      - { name: highest_ratio, data_type: double, description: The highest. }
+      - { name: dominant_numerator, data_type: double, description: "The size from which a user's numerator is dominant, if any is." }
+      - { name: dominant_denominator, data_type: double, description: The same for the denominator. }
     data_tests:
       - one_row_per:
           name: moments_are_unique
@@ -144,14 +148,56 @@ models:
       - { name: first_model_call_us, data_type: bigint, description: When a model call first joined a turn. }
       - { name: first_tool_call_us, data_type: bigint, description: When a tool call first did. }
 
-  - name: outcome_days
-    description: One row per scope, day and event, about the outcomes that found a session.
+  - name: fate_counts
+    description: The usable rows of each test's period, by day, log, arm and what became of them.
     columns:
       - *scope_id
-      - *day
-      - { name: event, data_type: varchar, description: In lower case. }
+      - { name: filed_day, data_type: int, description: The day after `row_day`. }
+      - &row_day { name: row_day, data_type: int, description: The day of the rows' own time. }
+      - { name: look_day, data_type: int, description: "The first look that can count them. For counted rows, their session's day." }
+      - &log { name: log, data_type: varchar, description: The log. }
+      - { name: arm, data_type: varchar, description: "As logged, in lower case. Null where it cannot be told." }
+      - { name: fate, data_type: varchar, description: "As in row_fates. `counted` includes the rows that are still open." }
+      - { name: event, data_type: varchar, description: For outcomes that seem to belong to a session. }
       - { name: first_us, data_type: bigint, description: The time of the first. }
-      - { name: first_session_day, data_type: int, description: The first day of a session in which one counts. }
+      - &row_count { name: row_count, data_type: bigint, description: The number of rows. }
+
+  - name: unread_counts
+    description: The rows of each test's period that are unusable, or that a log's `where` leaves out.
+    columns:
+      - *scope_id
+      - *row_day
+      - *log
+      - { name: problem, data_type: varchar, description: Why. }
+      - *row_count
+
+  - name: dominant_units
+    description: >
+      One row per analysis, look, ratio metric and user who has a twentieth of an arm's numerator or denominator, and
+      twenty times as much as the others who have any.
+    columns:
+      - *analysis_id
+      - *look
+      - *metric_index
+      - *arm_index
+      - { name: user_id, data_type: varchar, description: As logged. }
+      - { name: numerator_share, data_type: double, description: "The user's share of the arm's numerator, if dominant." }
+      - { name: denominator_share, data_type: double, description: The same for the denominator. }
+      - { name: numerator, data_type: double, description: The user's numerator. }
+      - { name: variables, data_type: "double[]", description: The variables in macros/moments.sql. }
+
+  - name: doubt_moments
+    description: >
+      One row per analysis, look, deciding ratio metric and arm, over the users whose sums the doubtful rows would
+      change. The two variables are what would be added to the numerator and to the denominator.
+    columns:
+      - *analysis_id
+      - *look
+      - *metric_index
+      - *arm_index
+      - *users
+      - *means
+      - *centred_products
 
   - name: model_days
     description: Model calls per analysis, day of the session, arm and model version.

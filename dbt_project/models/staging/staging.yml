@@ -24,8 +24,16 @@ models:
     description: One row per user, with the key that stands for their id.
   - name: stg_file_slots
     description: The number of rows per file, slot and problem.
+  - name: base_model_calls
+    description: >
+      Every copy of each model call. `copy` is kept, repeat or conflicting_copy. A conflicting copy comes with a row
+      `replaced`, which has the values that it would take the place of.
+  - name: base_tool_calls
+    description: The same for tool calls.
+  - name: base_outcomes
+    description: The same for outcomes.
   - name: base_repeated_model_calls
-    description: Every copy of a model call, in each slot that has a repeat of it. `is_first` marks the one that counts.
+    description: The rows of base_model_calls that were delivered more than once. Only these are stored.
   - name: base_repeated_tool_calls
     description: The same for tool calls.
   - name: base_repeated_outcomes

@@ -1,1 +1,2 @@
-{{ each_once('outcomes', 'user_key', ref('base_repeated_outcomes')) }}
+select * from {{ ref('base_outcomes') }}
+where copy = 'kept'

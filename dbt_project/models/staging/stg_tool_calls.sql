@@ -1,1 +1,2 @@
-{{ each_once('tool_calls', 'invocation_key', ref('base_repeated_tool_calls')) }}
+select * from {{ ref('base_tool_calls') }}
+where copy = 'kept'

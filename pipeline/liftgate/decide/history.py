@@ -12,6 +12,7 @@ from liftgate.design.settings import Settings
 from liftgate.logs.records import DecisionRecord, DesignRecord, SettingRecord
 from liftgate.tables.details import UsedPrice
 from liftgate.tables.results import Decision
+from liftgate.tables.unit_ids import without_unit_ids
 
 
 def new_design_records(
@@ -58,7 +59,7 @@ def new_decision_records(
 ) -> list[DecisionRecord]:
     newest = {(record.experiment, record.as_of, record.arm): record.decision for record in history}
     return [
-        DecisionRecord(now, row.experiment, row.as_of, row.arm, row.decision, row.reason)
+        DecisionRecord(now, row.experiment, row.as_of, row.arm, row.decision, without_unit_ids(row.reason))
         for row in decisions
         if row.decision != newest.get((row.experiment, row.as_of, row.arm))
     ]

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from liftgate.logs.records import NoticeRecord
 from liftgate.tables.results import Decision, HealthCheck, ProductionCheck
+from liftgate.tables.unit_ids import without_unit_ids
 
 UNDECIDED = "collecting"
 HEALTHY = "clear"
@@ -25,7 +26,13 @@ def due_notices(
         for row in checks
     ]
     return [
-        NoticeRecord(now, experiment, subject, state, f"{experiment}, {subject}: {state} (was {before}). {detail}")
+        NoticeRecord(
+            now,
+            experiment,
+            subject,
+            state,
+            f"{experiment}, {subject}: {state} (was {before}). {without_unit_ids(detail)}",
+        )
         for experiment, subject, state, at_first, detail in states
         if state != (before := told.get((experiment, subject), at_first))
     ]

@@ -1,11 +1,28 @@
 """The decision rule, which every kind of design shares."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 
 from liftgate.design.project import Design
-from liftgate.tables.results import CLEARS, HARMS, Decision, HealthCheck, MetricResult
+from liftgate.tables.results import CLEARS, HARMS, Decision, Finding, HealthCheck, MetricResult
+
+ACCEPTED = "The design accepts this"
+
+
+def verdict_of(deciding: Iterable[str]) -> str | None:
+    """What the deciding metrics' verdicts say by themselves: ship, reject or nothing."""
+    verdicts = set(deciding)
+    if verdicts & HARMS:
+        return "reject"
+    return "ship" if verdicts and verdicts <= CLEARS else None
+
+
+def accepted(finding: Finding, reason: str) -> Finding:
+    """A finding that would block, with the design's reason for going on."""
+    if finding.status not in ("hold", "fail"):
+        return finding
+    return Finding("warn", finding.value, f'{ACCEPTED}: "{reason}" It had found this: {finding.detail}')
 
 
 @dataclass(frozen=True)
@@ -25,12 +42,12 @@ class Ruling:
     @property
     def decision(self) -> str:
         statuses = {check.status for check in self.checks}
-        verdicts = {metric.verdict for metric in self.deciding}
+        verdict = verdict_of(metric.verdict for metric in self.deciding)
         if "fail" in statuses:
             return "invalid"
-        if verdicts & HARMS:
+        if verdict == "reject":
             return "reject"
-        if self.may_ship and verdicts and verdicts <= CLEARS and "hold" not in statuses:
+        if self.may_ship and verdict == "ship" and "hold" not in statuses:
             return "ship"
         return "inconclusive" if self.is_final else "collecting"
 
@@ -45,6 +62,14 @@ class Ruling:
     @property
     def amendments(self) -> list[str]:
         return [one.detail for one in self.checks if (one.check_name, one.status) == ("design_changed", "warn")]
+
+    @property
+    def acceptances(self) -> list[str]:
+        return [
+            f"The design accepts {one.check_name}{one.detail.removeprefix(ACCEPTED).partition(' It had found')[0]}"
+            for one in self.checks
+            if one.detail.startswith(ACCEPTED)
+        ]
 
     def row(
         self,

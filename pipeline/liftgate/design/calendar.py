@@ -54,6 +54,10 @@ class Calendar:
         day = day_of(self.ends_us(as_of) - self.window_us, self.zone) - ONE_DAY
         return min(day, self.end) if day >= self.start else None
 
+    def first_open_day(self, day: date) -> date:
+        """The first day whose sessions can still own a row of `day`."""
+        return day_of(self.starts_us(day) - self.window_us, self.zone)
+
     def first_day_counting(self, day: date) -> date:
         """The first as-of day on which the sessions of `day` count."""
         return day_of(self.ends_us(day) + self.window_us - 1, self.zone)

@@ -118,6 +118,11 @@ class OnlineDesign(Criteria):
         """The logs that the primary metric or a guardrail reads."""
         return sorted({"exposures"}.union(*(metric.logs for metric in self.deciding_metrics.values())))
 
+    @property
+    def read_logs(self) -> list[str]:
+        """The exposures, and the logs that any metric reads."""
+        return ["exposures", *sorted({log for metric in self.metrics.values() for log in metric.logs} - {"exposures"})]
+
     def last_row(self, through: date) -> date:
         """The newest as-of day that gets a row. It is before `start` when there is none yet."""
         return min(through, self.calendar.final_day, self.stopped or through)

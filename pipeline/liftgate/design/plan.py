@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, timedelta
 from functools import cached_property
 from typing import Literal
 
@@ -14,7 +14,6 @@ from liftgate.design.offline import Case, OfflineDesign
 from liftgate.design.online import OnlineDesign
 from liftgate.design.project import Project
 
-# The ratio behind the `unanswered_turns` check. It follows a design's own metrics.
 UNANSWERED_RATE = (Sum("unanswered_turns"), Sum("turns"))
 ANSWERED_TURNS, UNPRICED_CALLS = Sum("answered_turns"), Sum("unpriced_calls")
 COMMON_MEASURES = (*map(Sum, BUILT_IN_SUMS), UNANSWERED_RATE[0], ANSWERED_TURNS, UNPRICED_CALLS)
@@ -34,6 +33,9 @@ class Scope:
     last_session_day: date
     last_day: date
     excluded_days: tuple[date, ...]
+    session_gap: timedelta | None
+    clock_skew: timedelta
+    joins_by_session: bool
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,7 @@ class Analysis:
     covariate_positions: tuple[int, ...]
     dimension_positions: tuple[int, ...]
     same_model: bool
+    deciding: tuple[int, ...]
 
     @cached_property
     def measures(self) -> list[Sum]:
@@ -98,17 +101,26 @@ def _plan(project: Project, name: str, design: OnlineDesign, through: date, ramp
     ratios = [(index, metric.sums[0], metric.sums[1]) for index, metric in metrics if metric.sums]
     history_days = design.history_days(ramp_start)
     analysis = Analysis(
-        scope=_scope(design, fold(design.logged_as), design.start, design.end, design.calendar.final_day),
-        history=_scope(design, None, history_days[0], history_days[-1], history_days[-1]) if history_days else None,
+        scope=_scope(project, design, fold(design.logged_as), design.start, design.end, design.calendar.final_day),
+        history=_scope(project, design, None, history_days[0], history_days[-1], history_days[-1])
+        if history_days
+        else None,
         arms=tuple((fold(arm), weight) for arm, weight in design.arms.items()),
-        ratios=(*ratios, (len(metrics), *UNANSWERED_RATE)),
+        ratios=(*ratios, *((index, *pair) for index, pair in enumerate(check_ratios(design), len(metrics)))),
         quantiles=tuple((index, metric.quantile) for index, metric in metrics if metric.quantile),
         caps=tuple((index, metric.cap) for index, metric in metrics if metric.cap),
         covariate_positions=tuple(attribute_position(project, column) for column in design.cuped.columns),
         dimension_positions=tuple(attribute_position(project, column) for column in design.dimensions),
         same_model=design.same_model,
+        deciding=tuple(index for index, name in enumerate(design.metrics) if name in design.deciding_metrics),
     )
     return Experiment(name, design, analysis, tuple(days_between(design.start, design.last_row(through))))
+
+
+def check_ratios(design: OnlineDesign) -> list[tuple[Sum, Sum]]:
+    """The ratios that health checks read. They follow the design's metrics."""
+    valued = sorted({part for metric in design.deciding_metrics.values() for part in metric.sums if part.kind == "sum"})
+    return [UNANSWERED_RATE, *((Sum("empty_values", one.events), Sum("count", one.events)) for one in valued)]
 
 
 def attribute_position(project: Project, column: str) -> int:
@@ -116,15 +128,19 @@ def attribute_position(project: Project, column: str) -> int:
     return project.attribute_columns("exposures").index(column_key(column)) + 1
 
 
-def _scope(design: OnlineDesign, logged_as: str | None, first: date, last_session: date, last: date) -> Scope:
+def _scope(
+    project: Project, design: OnlineDesign, logged_as: str | None, first: date, last_session: date, last: date
+) -> Scope:
     calendar = design.calendar
     if logged_as is None:
         # History's days count back from its own end, so that designs with other dates can share it.
         calendar = Calendar(last + ONE_DAY, last + ONE_DAY, calendar.zone, calendar.window)
     excluded = tuple(sorted(day for day in design.excluded_days if first <= day <= last))
+    outcomes = project.settings.of_log("outcomes")
+    rules = excluded, design.session_gap, outcomes.clock_skew, outcomes.join == "session"
     if logged_as is None:
-        return Scope(calendar, None, "history", None, first, last_session, last, excluded)
-    return Scope(calendar, logged_as, "test", design.salt, first, last_session, last, excluded)
+        return Scope(calendar, None, "history", None, first, last_session, last, *rules)
+    return Scope(calendar, logged_as, "test", design.salt, first, last_session, last, *rules)
 
 
 @dataclass(frozen=True)

@@ -64,6 +64,16 @@ def own_prefix(log: str) -> str:
     return f"logs/{log}/liftgate/"
 
 
+def empty_paths(project: Project, log: str) -> list[str]:
+    """The log's paths on this machine that match no file."""
+    root = project.folder.root
+
+    def has_files(pattern: str) -> bool:
+        return any(any(_files_under(root / match, "", frozenset())) for match in _matches(root, local_path(pattern)))
+
+    return [one for one in project.settings.of_log(log).path or () if not is_remote(one) and not has_files(one)]
+
+
 def local_path(given: str) -> str:
     """Takes file: URLs as Hadoop does, with no escapes."""
     return os.path.expanduser(re.sub(r"(?i)^file:(//)?(?=/)", "", given))  # noqa: PTH111 (raises for no unknown user)

@@ -12,6 +12,7 @@ from liftgate.design.project import Folder
 from liftgate.errors import LiftgateError, isolated
 from liftgate.logs.files import replace_durably
 from liftgate.report import evaluations, figures, golden_sets, lines, provenance, trends
+from liftgate.report.reconciliation import reconciliations
 from liftgate.report.status import cards
 from liftgate.tables.results import Decision, HealthCheck, ProductionCheck
 from liftgate.warehouse.publishing.reader import (
@@ -112,6 +113,7 @@ def _templates() -> Environment:
         "lines": lines,
         "provenance": provenance,
         "trends": trends,
+        "reconciliations": reconciliations,
         "page_name": page_name,
     }
     environment.globals |= {kind.__name__: kind for kind in TABLES} | {"evaluations": evaluations}

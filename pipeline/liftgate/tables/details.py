@@ -177,6 +177,24 @@ class UsedPrice:
 
 
 @dataclass(frozen=True)
+class RowFate:
+    """One row per live test, log, arm and fate, from `start` through the newest day. Each logged row has one fate."""
+
+    experiment: str
+    """The experiment: its design file's name."""
+    log: str
+    """The exposures, or a log that one of the design's metrics reads."""
+    arm: str | None
+    """The arm, which may be the control. Null where it cannot be told."""
+    fate: str
+    """What became of the rows, such as counted, repeat or after_window. docs/rows.md defines each."""
+    row_count: int
+    """The number of rows."""
+    example: str | None
+    """The time of the first such row, or why an unusable one cannot be read."""
+
+
+@dataclass(frozen=True)
 class TestedArm:
     """One row per experiment and arm, which ties its decision to a version of a variant."""
 

@@ -6,6 +6,7 @@ from datetime import date
 from typing import TYPE_CHECKING, Any
 
 from liftgate.design.calendar import midnight_us
+from liftgate.design.digests import digest
 from liftgate.ingest.typed_rows import SLOT_US
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.measures import measure_variables, ratio_positions
@@ -34,17 +35,19 @@ def reopen_from(connection: Connection, day: date) -> None:
     """)
 
 
-def store_plan(connection: Connection, plan: Plan) -> None:
-    """Writes the `plan` schema, and records what is stale before any of it is deleted."""
+def store_plan(engine: Engine, connection: Connection, plan: Plan) -> int:
+    """Writes the `plan` schema, and records what is stale before any is deleted. Returns the first changed time."""
+    changed_us = changed_from_us(engine, connection)
     with transaction(connection):
         if not scalar(connection, f"select last_file_id > 0 and models = '{_layout(plan)}' from state.progress"):
             connection.execute("delete from state.built; update state.progress set models = null")
-        parts = stale_parts(plan, built_parts(connection), changed_from_us(connection))
+        parts = stale_parts(plan, built_parts(connection), changed_us)
         write_plan(connection, plan, {part.digest: part.id for part in parts})
         connection.execute("delete from state.built; update state.progress set built_plan = null")
         connection.execute("insert into state.built select unnest(?), unnest(?), unnest(?), unnest(?), unnest(?)", [
             [astuple(part)[at] for part in parts] for at in range(5)
         ])  # fmt: skip
+    return changed_us
 
 
 def build(engine: Engine, plan: Plan, on_start: Callable[[str], None]) -> list["NodeResult"]:
@@ -53,10 +56,10 @@ def build(engine: Engine, plan: Plan, on_start: Callable[[str], None]) -> list["
     from liftgate.warehouse.dbt_runner import DbtProject
 
     with engine.connect() as connection:
-        store_plan(connection, plan)
+        changed_us = store_plan(engine, connection, plan)
         write_output_breaches(engine, connection, plan.golden_sets)
         is_first = scalar(connection, "update state.progress set is_building = true returning models is null")
-        utc_day = 0 if is_first else first_stale_utc_day(changed_from_us(connection))
+        utc_day = 0 if is_first else first_stale_utc_day(changed_us)
         passes = plan_passes(engine, connection, plan, built_parts(connection), is_first=is_first)
         engine.start_build(connection)
     models = DbtProject(plan.project.folder, plan.project.settings.engine)
@@ -77,7 +80,7 @@ def every_day_variables(engine: Engine, connection: Connection, plan: Plan) -> d
     """For running dbt by hand on a built warehouse, where no day is stale and a full refresh builds them all."""
     ids = analysis_ids(connection, plan)
     analyses = {ids[one.name]: one.analysis for one in plan.experiments}
-    return measure_variables(analyses, engine.literal) | _widths(plan)
+    return measure_variables(analyses, engine.literal) | _shared_variables(plan)
 
 
 def built_parts(connection: Connection) -> list[Part]:
@@ -96,7 +99,7 @@ def analysis_ids(connection: Connection, plan: Plan) -> dict[str, int]:
 
 def _layout(plan: Plan) -> str:
     """Tables that were built under another are of no use."""
-    return f"{models_digest()}-{plan.measure_count}"
+    return f"{models_digest()}-{plan.measure_count}-{digest(plan.copies)}"
 
 
 def _variables(engine: Engine, plan: Plan, one: Pass) -> dict[str, Any]:
@@ -104,12 +107,17 @@ def _variables(engine: Engine, plan: Plan, one: Pass) -> dict[str, Any]:
     # A backtest's sample is read through a view, which needs its measures even when none of its days is stale.
     if backtests := [own.analysis for own in plan.experiments if own.analysis.scope.role == "backtest"]:
         measures["ratio_positions"] = ratio_positions([*one.analyses.values(), *backtests])
-    return measures | _widths(plan) | {"stale_days": one.stale_days}
+    return measures | _shared_variables(plan) | {"stale_days": one.stale_days}
 
 
-def _widths(plan: Plan) -> dict[str, int]:
+def _shared_variables(plan: Plan) -> dict[str, Any]:
     covariates = max((len(one.analysis.covariate_positions) for one in plan.experiments), default=0)
-    return {"measure_count": plan.measure_count, "covariate_count": covariates}
+    return {
+        "measure_count": plan.measure_count,
+        "covariate_count": covariates,
+        "copies": plan.copies,
+        "has_session_gaps": any(scope.session_gap for scope in plan.scopes.values()),
+    }
 
 
 def _finish(engine: Engine, connection: Connection, plan: Plan) -> None:

@@ -1,7 +1,7 @@
 """Reading the marts, which are small, into each experiment's evidence."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 from itertools import pairwise, starmap
 from typing import Any, TypeVar
@@ -11,11 +11,14 @@ import pyarrow.compute as pc
 
 from liftgate.decide.live.earlier_treatments import HistoryArm
 from liftgate.decide.live.evidence import (
+    EVERYONE,
     AppliedCap,
     DayMoments,
+    DominantUnit,
     Enrolment,
     Evidence,
     FastestTurn,
+    FateCount,
     LogDay,
     ModelDay,
     ModelShare,
@@ -26,6 +29,7 @@ from liftgate.decide.live.evidence import (
 from liftgate.design.digests import digest
 from liftgate.design.metrics import UNANSWERED_TURN
 from liftgate.design.plan import Experiment
+from liftgate.ingest.typed_rows import EXCLUDED
 from liftgate.stats.pooling import Groups
 from liftgate.stats.quantile import QuantileSummary
 from liftgate.stats.ratio import Moments
@@ -35,6 +39,7 @@ from liftgate.warehouse.plan import Plan
 from liftgate.warehouse.working import Connection, scalar
 
 Row = TypeVar("Row")
+COPIES, JOINED = ("repeat", "conflicting_copy"), ("counted", "after_window", "excluded")
 
 
 class Marts:
@@ -69,7 +74,7 @@ def evidence_versions(engine: Engine, connection: Connection, plan: Plan) -> dic
     """By experiment, a text that changes whenever its evidence may have. It is cheap whatever the number of tests."""
     undated = engine.rows("select distinct log, unusable_rows from log_days where day is null order by all")
     enrolled = {row["analysis_id"] for row in engine.rows("select distinct analysis_id from enrolment_counts")}
-    shared, logged = (sorted(logs_present(connection)), undated), _logged_experiments(engine)
+    shared, logged = (sorted(logs_present(connection)), undated, _empty_paths(engine)), _logged_experiments(engine)
     return {
         name: digest(part.version, shared, part.id in enrolled or logged)
         for name, part in analysis_parts(connection, plan).items()
@@ -90,16 +95,21 @@ def read_evidence(
         return {}
     marts = Marts(engine, "analysis_id", {id_ for _, id_, _ in wanted})
     scope_marts = Marts(engine, "scope_id", {id_ for *_, id_ in wanted})
-    present, logged = logs_present(connection), _logged_experiments(engine)
+    present, logged, empty_paths = logs_present(connection), _logged_experiments(engine), _empty_paths(engine)
     return {
         one.name: Evidence(
             logs_present=present,
+            empty_paths=empty_paths,
             logged_experiments=logged,
             **_of_analysis(marts, id_),
             **_of_scope(scope_marts, scope_id, one),
         )
         for one, id_, scope_id in wanted
     }
+
+
+def _empty_paths(engine: Engine) -> dict[str, list[str]]:
+    return {log: paths for log in engine.project.settings.logs if (paths := engine.empty_paths(log))}
 
 
 def _logged_experiments(engine: Engine) -> tuple[str, ...]:
@@ -119,6 +129,11 @@ def _of_analysis(marts: Marts, id_: int) -> dict[str, Any]:
         "segment_counts": marts.typed("segment_counts", id_, SegmentCount),
         "caps": marts.typed("metric_caps", id_, AppliedCap),
         "moments": {_place(row): _moments(row) for row in marts.rows("metric_moments", id_)},
+        "ratio_ranges": {
+            _place(row): (row["lowest_ratio"], row["highest_ratio"]) for row in marts.rows("metric_moments", id_)
+        },
+        "doubtful": {_place(row): _added_moments(row) for row in marts.rows("doubt_moments", id_)},
+        "dominant_units": _dominant_units(marts.rows("dominant_units", id_)),
         "quantiles": {
             _place(row): QuantileSummary(row["users"], row["value_ms"], row["low_ms"], row["high_ms"], row["step_ms"])
             for row in marts.rows("quantile_summaries", id_)
@@ -146,10 +161,11 @@ def _day_moments(engine: Engine, id_: int) -> dict[tuple[int, int], DayMoments]:
 
 
 def _of_scope(marts: Marts, id_: int, experiment: Experiment) -> dict[str, Any]:
-    turns, outcomes = marts.rows("turn_days", id_), marts.rows("outcome_days", id_)
-    event_days = [(row["event"], row["first_session_day"]) for row in outcomes]
+    turns, fates = marts.rows("turn_days", id_), list(_fates(marts, id_, experiment))
+    counted = [row for row in fates if row.event and row.fate == "counted"]
+    event_days = [(row.event, row.look_day) for row in counted if row.event]
     event_days += [(UNANSWERED_TURN, row["day"]) for row in turns if row["unanswered_turns"]]
-    joins = [("outcomes", row["first_us"]) for row in outcomes]
+    joins = [("outcomes", row.first_us) for row in fates if row.event and row.fate in JOINED]
     joins += [(f"{call}s", row[f"first_{call}_us"]) for row in turns for call in ("model_call", "tool_call")]
     timed = [row for row in turns if row["answered_turns"] and experiment.analysis.quantiles]
     return {
@@ -157,7 +173,21 @@ def _of_scope(marts: Marts, id_: int, experiment: Experiment) -> dict[str, Any]:
         "first_joins_us": _earliest(joins),
         "first_event_days": _earliest(event_days),
         "fastest_turns": [FastestTurn(row["day"], row["answered_turns"], row["fastest_us"]) for row in timed],
+        "fates": fates,
     }
+
+
+def _fates(marts: Marts, id_: int, experiment: Experiment) -> Iterator[FateCount]:
+    """A scope does not know the design's arms, so the rows of other arms are left out here."""
+    arms = {arm: index for index, (arm, _) in enumerate(experiment.analysis.arms)}
+    for row in sorted(marts.rows("fate_counts", id_), key=lambda row: row["row_day"]):
+        arm_index = arms.get(row["arm"])
+        fate = "excluded" if row["arm"] is not None and arm_index is None and row["fate"] not in COPIES else row["fate"]
+        days = row["row_day"], row["look_day"]
+        yield FateCount(*days, row["log"], arm_index, fate, row["row_count"], row["event"], row["first_us"])
+    for row in marts.rows("unread_counts", id_):
+        fate, problem = ("excluded", None) if row["problem"] == EXCLUDED else ("unusable", row["problem"])
+        yield FateCount(row["row_day"], row["row_day"], row["log"], None, fate, row["row_count"], problem=problem)
 
 
 def _earliest(pairs: Iterable[tuple[str, int | None]]) -> dict[str, int]:
@@ -165,7 +195,7 @@ def _earliest(pairs: Iterable[tuple[str, int | None]]) -> dict[str, int]:
 
 
 def _place(row: dict[str, Any]) -> Place:
-    return row["day"], row["metric_index"], row["arm_index"], row["segment_id"]
+    return row["day"], row["metric_index"], row["arm_index"], row.get("segment_id", EVERYONE)
 
 
 @cache
@@ -180,6 +210,22 @@ def _moments(row: dict[str, Any]) -> Moments:
     means = np.array(row["means"])
     covariance = np.array(row["centred_products"])[_triangle_places(len(means))] / max(row["users"] - 1, 1)
     return Moments(row["users"], row["numerator"], row["denominator"], means, covariance)
+
+
+def _added_moments(row: dict[str, Any]) -> Moments:
+    numerator, denominator = (mean * row["users"] for mean in row["means"])
+    return _moments(row | {"numerator": numerator, "denominator": denominator})
+
+
+def _dominant_units(rows: list[dict[str, Any]]) -> dict[Place, list[DominantUnit]]:
+    units = defaultdict(list)
+    for row in rows:
+        own = np.array(row["variables"])
+        alone = Moments(1, row["numerator"], own[1], own, np.zeros((len(own), len(own))))
+        units[_place(row)].append(
+            DominantUnit(row["user_id"], alone, (row["numerator_share"], row["denominator_share"]))
+        )
+    return dict(units)
 
 
 def row_counts(engine: Engine) -> dict[str, int]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 from liftgate.design.plan import Analysis
 from liftgate.warehouse.engines.base import Engine
@@ -14,9 +14,20 @@ from liftgate.warehouse.working import Connection
 
 # An analysis is summed by user, which takes far less memory than joining turns to their calls.
 ANALYSED_PER_JOINED = 3
+CHANGED_DAYS = """
+    select scope_id, min(day) from plan.scope_days join state.built on id = scope_id and first_open_day >= stale_from
+    group by all
+"""
 
-Range = tuple[int, int | None, int | None]
-"""A part's id, with its first and last day to build. None is no bound."""
+
+class Range(NamedTuple):
+    """The days of a part to build. None is no bound."""
+
+    id: int
+    first: int | None
+    last: int | None
+    first_filed: int | None
+    """For the rows that are filed by their own time, which a change reaches only from its own day."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +42,7 @@ class Pass:
         ids = defaultdict(list)
         for id_, *days in self.ranges:
             ids[tuple(days)].append(id_)
-        return [{"ids": sorted(own), "first": first, "last": last} for (first, last), own in ids.items()]
+        return [dict(zip(Range._fields[1:], days, strict=True), ids=sorted(own)) for days, own in ids.items()]
 
 
 def plan_passes(
@@ -70,7 +81,8 @@ def _all_but(tags: Iterable[str]) -> tuple[str, ...]:
 
 
 def _whole_range(part: Part) -> Range:
-    return part.id, None if part.stale_from == EVERY_DAY else part.stale_from, None
+    first = None if part.stale_from == EVERY_DAY else part.stale_from
+    return Range(part.id, first, None, first)
 
 
 def _day_batches(connection: Connection, scopes: Sequence[Part], most: int | None) -> Iterator[list[Range]]:
@@ -97,10 +109,12 @@ def _day_batches(connection: Connection, scopes: Sequence[Part], most: int | Non
     for id_, batch, day in days:
         starts[id_].append((batch, day))
     batches: dict[int, list[Range]] = defaultdict(list, {0: []})
-    for id_, first, _ in map(_whole_range, scopes):
+    changed_days = dict(connection.execute(CHANGED_DAYS).fetchall())
+    for id_, first, *_ in map(_whole_range, scopes):
         (batch, _), *later = starts[id_] or [(0, None)]
         for (own, start), (_, following) in pairwise([(batch, first), *later, (0, None)]):
-            batches[own].append((id_, start, None if following is None else following - 1))
+            filed = start if start is None or first is None else max(start, changed_days.get(id_, start))
+            batches[own].append(Range(id_, start, None if following is None else following - 1, filed))
     return (batches[number] for number in sorted(batches))
 
 

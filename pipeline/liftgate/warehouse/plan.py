@@ -55,6 +55,10 @@ class Plan:
         return self.digest((analyses, attributes, self.golden_sets, self.future_us))
 
     @property
+    def copies(self) -> dict[str, str]:
+        return {log: own.copies for log, own in sorted(self.project.settings.logs.items()) if own.copies}
+
+    @property
     def measure_count(self) -> int:
         most = max((len(one.analysis.measures) for one in self.experiments), default=1)
         return -(-most // MEASURES_AT_A_TIME) * MEASURES_AT_A_TIME

@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Any
 
 from liftgate.design.allocation import bucket_ranges
-from liftgate.design.calendar import day_of, days_between, midnight_us
+from liftgate.design.calendar import days_between, midnight_us
 from liftgate.design.metrics import Cap
 from liftgate.design.plan import Analysis, Experiment, Scope
 from liftgate.design.prices import EVERY_CALL
@@ -21,12 +21,13 @@ from liftgate.warehouse.working import Connection, write_table
 RECENT_TESTS = timedelta(days=60)
 USUAL_VOLUMES = timedelta(days=14)
 HISTORY_DAY = -1
+ONE_US = timedelta(microseconds=1)
 
 TABLES = {
     "prices": """model varchar, first_us bigint, end_us bigint, least_input_tokens bigint, end_input_tokens bigint,
         input double, cached_input double, cache_write double, output double""",
     "scopes": """scope_id int, logged_as varchar, role varchar, salt varchar, ends_us bigint, horizon_us bigint,
-        window_us bigint""",
+        window_us bigint, gap_us bigint, clock_skew_us bigint, joins_by_session boolean""",
     "scope_days": """scope_id int, day int, first_slot int, end_slot int, is_excluded boolean, enrols boolean,
         first_open_day int, next_outage_us bigint""",
     "analyses": """analysis_id int, scope_id int, logged_as varchar, last_cutoff int, recent_slot int,
@@ -36,7 +37,7 @@ TABLES = {
         is_backtest boolean""",
     "volume_days": "analysis_id int, day int, first_slot int, last_slot int",
     "arms": "analysis_id int, arm_index int, arm varchar, first_bucket int, last_bucket int",
-    "ratios": """analysis_id int, metric_index int, is_designed boolean, sums_values boolean,
+    "ratios": """analysis_id int, metric_index int, is_designed boolean, decides boolean, sums_values boolean,
         numerator_position int, numerator_most double, numerator_is_users boolean,
         denominator_position int, denominator_most double, denominator_is_users boolean,
         cap_share double, cap_value double""",
@@ -59,12 +60,27 @@ def write_plan(connection: Connection, plan: Plan, ids: Mapping[str | None, int]
         tables[table].append(row)
     for name, columns in (TABLES | GOLDEN_SET_TABLES).items():
         write_table(connection, f"plan.{name}", columns, tables[name])
-    connection.execute("""
+    connection.execute(f"""
         create or replace table plan.slots as
         select
-            scope_id, logged_as, role, day, is_excluded, enrols, first_open_day,
+            scope_id, logged_as, role, day, is_excluded, enrols, first_open_day, gap_us,
             unnest(range(first_slot, end_slot))::int as slot
-        from plan.scope_days join plan.scopes using (scope_id)
+        from plan.scope_days join plan.scopes using (scope_id);
+
+        create or replace table plan.row_slots as
+        with slots as (
+            select scope_id, slot, day, first_open_day, is_excluded from plan.slots
+            union all
+            -- With `clock_skew`, the first sessions own outcomes from just before the first day.
+            select
+                scope_id, unnest(range(min(slot) - ceil(clock_skew_us / {SLOT_US})::int, min(slot))),
+                min(day) - 1, 0, false
+            from plan.slots join plan.scopes using (scope_id) group by scope_id, clock_skew_us
+        )
+        select
+            scope_id, logged_as, role, clock_skew_us, horizon_us, slot::int as slot, is_excluded,
+            day as row_day, day + 1 as filed_day, first_open_day as look_day
+        from slots join plan.scopes using (scope_id)
     """)
 
 
@@ -79,14 +95,17 @@ def _prices(plan: Plan) -> Rows:
 def _scope(id_: int, scope: Scope) -> Rows:
     calendar = scope.calendar
     ends = map(calendar.ends_us, (scope.last_session_day, scope.last_day))
-    yield "scopes", (id_, scope.logged_as, scope.role, scope.salt, *ends, calendar.window_us)
+    durations = (
+        one if one is None else one // ONE_US for one in (calendar.window, scope.session_gap, scope.clock_skew)
+    )
+    yield "scopes", (id_, scope.logged_as, scope.role, scope.salt, *ends, *durations, scope.joins_by_session)
     next_outage_us = NEVER_US
     for day in reversed(days_between(scope.first_day, scope.last_day)):
         starts_us, is_excluded = calendar.starts_us(day), day in scope.excluded_days
         next_outage_us = starts_us if is_excluded else next_outage_us
         slots = starts_us // SLOT_US, calendar.ends_us(day) // SLOT_US
         enrols = scope.role != "history" and day <= scope.last_session_day
-        first_open_day = calendar.index(day_of(starts_us - calendar.window_us, calendar.zone))
+        first_open_day = calendar.index(calendar.first_open_day(day))
         yield "scope_days", (id_, calendar.index(day), *slots, is_excluded, enrols, first_open_day, next_outage_us)
 
 
@@ -121,6 +140,9 @@ def _arms_and_metrics(id_: int, analysis: Analysis, designed: int) -> Rows:
     for index, *sums in analysis.ratios:
         parts = ((analysis.measures.index(one), 1 if one.counts_users else None, one.kind == "users") for one in sums)
         limits = (cap.quantile, cap.value) if (cap := caps.get(index)) else (None, None)
-        yield "ratios", (id_, index, index < designed, sums[0].kind == "sum", *chain(*parts), *limits)
+        yield (
+            "ratios",
+            (id_, index, index < designed, index in analysis.deciding, sums[0].kind == "sum", *chain(*parts), *limits),
+        )
     yield from (("quantiles", (id_, *quantile)) for quantile in analysis.quantiles)
     yield from (("dimensions", (id_, *dimension)) for dimension in enumerate(analysis.dimension_positions))

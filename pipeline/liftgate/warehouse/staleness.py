@@ -9,7 +9,9 @@ from uuid import uuid4
 
 from liftgate.design.calendar import day_of
 from liftgate.design.plan import Experiment, Scope
+from liftgate.ingest.raw_tables import OWNERS
 from liftgate.ingest.typed_rows import SLOT_US
+from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.plan import NEVER_US, Plan
 from liftgate.warehouse.working import Connection, scalar
 
@@ -34,7 +36,7 @@ class Part:
         return self if first is None else replace(self, stale_from=first, version=uuid4().hex)
 
 
-def changed_from_us(connection: Connection) -> int:
+def changed_from_us(engine: Engine, connection: Connection) -> int:
     """The earliest time in any file that came, changed or went since the last finished build."""
     slot = scalar(
         connection,
@@ -43,7 +45,21 @@ def changed_from_us(connection: Connection) -> int:
             union all select log, slot from state.removed_slots
         ) where log != 'scores'""",
     )
-    return NEVER_US if slot is None else int(slot) * SLOT_US
+    slots = [slot, *(_first_updated_slot(engine, connection, log) for log in OWNERS)]
+    return min((int(slot) * SLOT_US for slot in slots if slot is not None), default=NEVER_US)
+
+
+def _first_updated_slot(engine: Engine, connection: Connection, log: str) -> int | None:
+    """Where the latest copy wins, a row changes when a later copy comes or goes."""
+    if engine.project.settings.of_log(log).copies != "latest":
+        return None
+    if scalar(connection, f"select count(*) from state.removed_slots where log = '{log}'"):
+        return 0
+    last_file_id = scalar(connection, "select last_file_id from state.progress")
+    new = f"select {OWNERS[log]}, row_key from raw.{log} where file_id > {last_file_id}"
+    copies = f"select min(slot) as slot from raw.{log} semi join ({new}) as new using ({OWNERS[log]}, row_key)"
+    first: int | None = engine.rows(copies)[0]["slot"]
+    return first
 
 
 def first_stale_utc_day(changed_us: int) -> int:
@@ -73,7 +89,7 @@ def _first_reached_day(scope: Scope, changed_us: int) -> int | None:
     calendar = scope.calendar
     if changed_us >= calendar.ends_us(scope.last_day):
         return None
-    day = day_of(changed_us - calendar.window_us, calendar.zone)
+    day = calendar.first_open_day(day_of(changed_us, calendar.zone))
     return calendar.index(day) if day > scope.first_day else EVERY_DAY
 
 

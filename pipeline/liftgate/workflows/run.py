@@ -145,7 +145,7 @@ class Run:
         with self.engine.connect() as connection:
             self._date_plan(connection)
             if not is_built(connection, self.plan):
-                store_plan(connection, self.plan)
+                store_plan(self.engine, connection, self.plan)
 
     def _date_plan(self, connection: Connection) -> None:
         self.plan = replace(self.plan, future_us=future_us(connection, self.now))

@@ -1,20 +1,26 @@
 """An online experiment's evidence in; its health checks, estimates and decisions out, for every day."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
+from itertools import chain
 
 from liftgate.decide.estimates import Test, metric_results
 from liftgate.decide.live.comparisons import compare
 from liftgate.decide.live.daily_looks import DailyLooks
 from liftgate.decide.live.evidence import Evidence, Look
-from liftgate.decide.live.health import arms, calls, effects, logs
+from liftgate.decide.live.health import arms, calls, effects, events, logs
+from liftgate.decide.live.health.denominators import denominator_shift
+from liftgate.decide.live.health.dominant_units import dominant_unit
+from liftgate.decide.live.health.gaps import log_gaps
+from liftgate.decide.live.health.lost_rows import lost_rows
 from liftgate.decide.live.reasons import reason
 from liftgate.decide.live.related_designs import RelatedDesigns
+from liftgate.decide.live.what_if import candidates
 from liftgate.decide.registration import design_changed
-from liftgate.decide.rule import Ruling
+from liftgate.decide.rule import Ruling, accepted
 from liftgate.design.online import OnlineDesign
 from liftgate.design.plan import Experiment
 from liftgate.logs.records import DesignRecord
@@ -29,7 +35,12 @@ CHECKS = {
     "rejected_rows": "The needed logs' rows are usable.",
     "unanswered_turns": "No treatment leaves more turns unanswered.",
     "clock_offset": "The exposures and the model calls are in one time zone.",
-    "log_gaps": "No needed log has a day of missing rows.",
+    "log_gaps": "No needed log has a missing day, folder or arm.",
+    "lost_rows": "No ship rests on rows that belong to the test but are not counted.",
+    "denominator_shift": "No ship rests on a change in what a metric is divided by.",
+    "one_sided_event": "No event that decides has vanished from one arm.",
+    "missing_values": "No arm has more empty values in a sum that decides.",
+    "dominant_unit": "No single user has a large share of an arm.",
     "design_changed": "The design has not changed since its first estimates.",
     "carryover": "The arms are independent of other recent tests'.",
     "prior_imbalance": "The arms were alike before the test.",
@@ -75,16 +86,15 @@ class OnlineAnalysis:
         return {
             look.as_of: [
                 HealthCheck(name, look.as_of, check, **vars(finding))
-                for check, finding in _findings(look, changed, same_salt).items()
+                for check, finding in _findings(look, self._tests_by_arm[look.as_of], changed, same_salt).items()
             ]
             for look in self.looks
         }
 
     @cached_property
-    def tests(self) -> dict[date, list[Test]]:
-        """Of the days on which no health check fails. The others still count as looks."""
+    def _tests_by_arm(self) -> dict[date, dict[str, list[Test]]]:
         design = self.experiment.design
-        tests: dict[date, list[Test]] = defaultdict(list)
+        tests: dict[date, dict[str, list[Test]]] = defaultdict(lambda: defaultdict(list))
         for arm_index, arm in enumerate(design.treatments, 1):
             for index, (name, metric) in enumerate(design.metrics.items()):
                 daily, limit = DailyLooks(design, name), design.guardrails.get(name)
@@ -92,9 +102,15 @@ class OnlineAnalysis:
                     comparison = compare(look, name, arm_index)
                     tails = daily.tails(look, comparison, _size(look, index, 0) + _size(look, index, arm_index))
                     test = Test(arm, name, design.role(name), metric.worse_sign, limit, comparison, daily.alpha, tails)
-                    tests[look.as_of].append(test)
+                    tests[look.as_of][arm].append(test)
+        return tests
+
+    @cached_property
+    def tests(self) -> dict[date, list[Test]]:
+        """Of the days on which no health check fails. The others still count as looks."""
         invalid_days = {check.as_of for check in self.health_checks if check.status == "fail"}
-        return {day: own for day, own in tests.items() if day not in invalid_days}
+        by_day = self._tests_by_arm.items()
+        return {day: list(chain(*by_arm.values())) for day, by_arm in by_day if day not in invalid_days}
 
     @cached_property
     def _results_by_day(self) -> dict[date, list[MetricResult]]:
@@ -130,7 +146,9 @@ def _size(look: Look, metric_index: int, arm_index: int) -> float:
     return abs(moments.denominator) if moments else look.users(arm_index)
 
 
-def _findings(look: Look, changed: Finding, same_salt: list[tuple[str, date]]) -> dict[str, Finding]:
+def _findings(
+    look: Look, tests: Mapping[str, Sequence[Test]], changed: Finding, same_salt: list[tuple[str, date]]
+) -> dict[str, Finding]:
     findings = {
         "srm": arms.srm(look),
         "crossover": arms.crossover(look),
@@ -140,11 +158,27 @@ def _findings(look: Look, changed: Finding, same_salt: list[tuple[str, date]]) -
         "rejected_rows": logs.rejected_rows(look),
         "unanswered_turns": calls.unanswered_turns(look),
         "clock_offset": calls.clock_offset(look),
-        "log_gaps": logs.log_gaps(look),
+        "log_gaps": log_gaps(look),
         "design_changed": changed,
         "carryover": arms.carryover(look, same_salt),
         "prior_imbalance": effects.prior_imbalance(look),
     }
-    # Its detail has effects, which an invalid test withholds.
-    is_invalid = any(finding.status == "fail" for finding in findings.values())
-    return findings | {"novelty": WITHHELD if is_invalid else effects.novelty(look)}
+    findings = _with_acceptances(look, findings)
+    # Their details have effects, which an invalid test withholds.
+    if any(finding.status == "fail" for finding in findings.values()):
+        return findings | {check: WITHHELD for check in CHECKS if check not in findings}
+    treatments = candidates(look, tests)
+    of_effects = {
+        "novelty": effects.novelty(look),
+        "lost_rows": lost_rows(look, treatments),
+        "denominator_shift": denominator_shift(look, treatments),
+        "one_sided_event": events.one_sided_event(look),
+        "missing_values": events.missing_values(look),
+        "dominant_unit": dominant_unit(look, treatments),
+    }
+    return findings | _with_acceptances(look, of_effects)
+
+
+def _with_acceptances(look: Look, findings: dict[str, Finding]) -> dict[str, Finding]:
+    reasons = look.design.accept
+    return {check: accepted(one, reasons[check]) if check in reasons else one for check, one in findings.items()}

@@ -10,6 +10,7 @@ from liftgate.decide.live.analysis import OnlineAnalysis
 from liftgate.decide.live.comparisons import compare, compare_moments
 from liftgate.decide.live.evidence import Look
 from liftgate.decide.live.over_time import Arms, by_age, by_day
+from liftgate.decide.live.row_fates import row_fates
 from liftgate.stats.comparison import Comparison, Tails
 from liftgate.stats.discoveries import heterogeneity, q_values
 from liftgate.tables.details import (
@@ -29,6 +30,7 @@ def breakdowns(analysis: OnlineAnalysis) -> Iterator[object]:
     for look in analysis.looks[-1:]:
         yield from _enrolments(name, look)
         yield from _model_versions(name, look)
+        yield from row_fates(name, look)
         tests = [test for test in analysis.tests.get(look.as_of, []) if test.comparison.diff is not None]
         yield from _over_time(name, look, tests)
         yield from _segments(name, look, tests)

@@ -136,8 +136,33 @@ class AppliedCap:
 
 
 @dataclass(frozen=True)
+class FateCount:
+    row_day: int
+    look_day: int
+    """The first cutoff that can count these rows. For those that count, the day of their session."""
+    log: str
+    arm_index: int | None
+    fate: str
+    row_count: int
+    event: str | None = None
+    first_us: int | None = None
+    problem: str | None = None
+
+
+@dataclass(frozen=True)
+class DominantUnit:
+    unit_id: str
+    moments: Moments
+    """Of this unit alone."""
+    shares: tuple[float | None, float | None]
+    """Of its arm's numerator and denominator, where it is dominant."""
+
+
+@dataclass(frozen=True)
 class Evidence:
     logs_present: frozenset[str] = frozenset()
+    empty_paths: dict[str, list[str]] = field(default_factory=dict)
+    """By log, the paths in the settings that match no file."""
     logged_experiments: tuple[str, ...] = ()
     enrolments: list[Enrolment] = field(default_factory=list)
     crossovers: dict[int, int] = field(default_factory=dict)
@@ -156,6 +181,12 @@ class Evidence:
     """By metric and arm."""
     caps: list[AppliedCap] = field(default_factory=list)
     fastest_turns: list[FastestTurn] = field(default_factory=list)
+    fates: list[FateCount] = field(default_factory=list)
+    doubtful: dict[Place, Moments] = field(default_factory=dict)
+    """What the doubtful rows would add to the sums of the users who have any."""
+    ratio_ranges: dict[Place, tuple[float, float]] = field(default_factory=dict)
+    """The lowest and the highest ratio that one user has."""
+    dominant_units: dict[Place, list[DominantUnit]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -222,11 +253,22 @@ class Look:
         """By arm."""
         return [Usage.of(self.model_days(arm)) for arm in range(len(self.design.arms))]
 
+    @cached_property
+    def fates(self) -> list[FateCount]:
+        return [row for row in self.evidence.fates if row.row_day <= self.day]
+
+    @cached_property
+    def counted_rows(self) -> list[FateCount]:
+        return [row for row in self.fates if row.fate == "counted" and row.look_day <= self.cutoff]
+
+    def place(self, metric_index: int, arm_index: int) -> Place:
+        return self.cutoff, metric_index, arm_index, self.segment_id
+
     def moments(self, metric_index: int, arm_index: int) -> Moments | None:
-        return self.evidence.moments.get((self.cutoff, metric_index, arm_index, self.segment_id))
+        return self.evidence.moments.get(self.place(metric_index, arm_index))
 
     def quantile(self, metric_index: int, arm_index: int) -> QuantileSummary | None:
-        return self.evidence.quantiles.get((self.cutoff, metric_index, arm_index, self.segment_id))
+        return self.evidence.quantiles.get(self.place(metric_index, arm_index))
 
     def at_cutoff(self, cutoff: int) -> "Look":
         calendar = self.design.calendar

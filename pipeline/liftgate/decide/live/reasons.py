@@ -35,7 +35,7 @@ def reason(ruling: Ruling, look: Look, arm: str, *, needs_approval: bool) -> str
             sentences = [_progress(look, arm, deciding), *holds]
         case _:
             sentences = _unsettled(look, deciding, holds)
-    return " ".join([*sentences, *ruling.amendments])
+    return " ".join([*sentences, *ruling.acceptances, *ruling.amendments])
 
 
 def _finding(design: OnlineDesign, result: MetricResult) -> str:

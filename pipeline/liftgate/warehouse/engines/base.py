@@ -11,7 +11,7 @@ import pyarrow as pa
 from liftgate.design.project import Project
 from liftgate.ingest.readers import Files
 from liftgate.ingest.typed_rows import Reading
-from liftgate.logs.files import LogFile, find_files
+from liftgate.logs.files import LogFile, empty_paths, find_files
 from liftgate.warehouse.working import Connection, WorkingDatabase
 
 
@@ -40,6 +40,9 @@ class Engine(ABC):
 
     def find_files(self, log: str) -> list[LogFile]:
         return find_files(self.project, log)
+
+    def empty_paths(self, log: str) -> list[str]:
+        return empty_paths(self.project, log)
 
     def copies_of_remote_files(self, log: str) -> Iterator[LogFile]:
         """Each lasts until the next is asked for."""

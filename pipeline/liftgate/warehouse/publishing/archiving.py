@@ -12,6 +12,7 @@ from liftgate.design.project import Folder, Project
 from liftgate.errors import LiftgateError
 from liftgate.logs.archives import archive_path, read_parquet
 from liftgate.sql import literal
+from liftgate.tables.unit_ids import NAMING
 from liftgate.warehouse.publishing.reader import open_published
 from liftgate.warehouse.publishing.tables import RESULT_TABLES
 from liftgate.warehouse.working import fetch_arrow
@@ -22,6 +23,10 @@ SELECTIONS = {
         select * exclude (input, expected_output, output, rationale) from case_results
         where experiment in (select experiment from experiments where kind != 'shadow')""",
     "segment_results": "select * from segment_results where control_units + treatment_units > 1",
+    **{
+        table: f"select * replace (regexp_replace({text}, {literal(NAMING)}, '', 'g') as {text}) from {table}"
+        for table, text in (("decisions", "reason"), ("health_checks", "detail"))
+    },
 }
 
 

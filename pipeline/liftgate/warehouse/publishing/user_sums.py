@@ -43,7 +43,8 @@ class UserSums:
             "user_id": "user_id",
             "arm": f"case arm_index {arms} end",
         }
-        for measure in (one for one in experiment.analysis.measures if one.events or one.kind in BUILT_IN_SUMS):
+        designed = {part for metric in design.metrics.values() for part in metric.sums}
+        for measure in (one for one in experiment.analysis.measures if one in designed or one.kind in BUILT_IN_SUMS):
             total = self._total(experiment, measure, "measures")
             if measure.kind == "cost_usd":
                 total = f"case when {self._item(experiment, UNPRICED_CALLS, 'measures')} = 0 then {total} end"

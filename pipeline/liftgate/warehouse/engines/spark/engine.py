@@ -110,6 +110,10 @@ class SparkEngine(Engine):
                 found |= {file.label: file for file in self.storage.log_files(pattern)}
         return [*super().find_files(log), *(found[label] for label in sorted(found))]
 
+    def empty_paths(self, log: str) -> list[str]:
+        remote = filter(is_remote, self.project.settings.of_log(log).path)
+        return [*super().empty_paths(log), *(one for one in remote if not any(self.storage.log_files(one)))]
+
     def copies_of_remote_files(self, log: str) -> Iterator[LogFile]:
         for file in self.find_files(log):
             if is_remote(file.label):

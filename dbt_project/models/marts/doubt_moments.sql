@@ -1,0 +1,139 @@
+{% set positions = var('ratio_positions') %}
+{% set variables = ['added_numerator', 'added_denominator'] %}
+
+with
+looks as (
+    {{ stale_looks() }}
+),
+
+doubtful_turns as (
+    select * from {{ ref('fct_turn_fates') }}
+    where doubt_weight != 0 and scope_id in (select looks.scope_id from looks)
+),
+
+-- A row counts with the weight `was` today, and with `would_be` once the doubtful rows are counted.
+turns as (
+    select *, 0 as was, 1 as would_be from doubtful_turns
+    where log = 'exposures'
+),
+
+{% for log in ['model_calls', 'tool_calls'] %}
+{{ log }} as (
+    select
+        calls.*,
+        fates.scope_id,
+        fates.look_day,
+        fates.user_key,
+        fates.session_key,
+        0 as was,
+        case when calls.copy = 'replaced' then -1 else 1 end as would_be
+    from {{ ref('base_' ~ log) }} as calls
+    inner join doubtful_turns as fates
+        on calls.invocation_key = fates.turn_key and calls.slot = fates.slot and calls.ts_us = fates.ts_us
+    where
+        fates.log = '{{ log }}'
+        and case when fates.fate = 'after_window' then calls.copy = 'kept' else calls.copy not in ('kept', 'repeat') end
+),
+{% endfor %}
+
+doubtful_sessions as (
+    select scope_id, user_key, session_key from {{ ref('fct_outcomes') }}
+    where doubt_weight != 0 and scope_id in (select looks.scope_id from looks)
+),
+
+-- With the counted rows of the same sessions, because a second handoff does not change whether a session has one.
+outcomes as (
+    select *, is_counted::int as was, is_counted::int + doubt_weight as would_be
+    from ({{ events() }}) as events
+    semi join doubtful_sessions using (scope_id, user_key, session_key)
+    where is_counted or doubt_weight != 0
+),
+
+session_changes as (
+    {% for source in ['turns', 'model_calls', 'tool_calls', 'outcomes'] %}
+    select
+        looks.analysis_id,
+        looks.day,
+        {% for position in positions %}
+        ({{ session_total('row_terms', source, position, 'would_be') }})
+        - ({{ session_total('row_terms', source, position, 'was') }}) as measure_{{ position }},
+        {% endfor %}
+        facts.user_key
+    from {{ source }} as facts
+    inner join looks on facts.scope_id = looks.scope_id and facts.look_day <= looks.day
+    group by looks.analysis_id, looks.day, facts.user_key, facts.session_key
+    {{ 'union all' if not loop.last }}
+    {% endfor %}
+),
+
+changes as (
+    select
+        analysis_id,
+        day,
+        {% for position in positions %}
+        coalesce(sum(measure_{{ position }}), 0) as measure_{{ position }},
+        {% endfor %}
+        user_key
+    from session_changes
+    group by all
+),
+
+totals as (
+    select
+        changes.analysis_id,
+        changes.day,
+        changes.user_key,
+        {% for position in positions %}
+        sum(measures.measure_{{ position }}) as measure_{{ position }},
+        sum(measures.measure_{{ position }}) + max(changes.measure_{{ position }}) as new_measure_{{ position }},
+        {% endfor %}
+        measures.arm_index
+    from changes
+    inner join {{ ref('fct_measures') }} as measures
+        on
+            changes.analysis_id = measures.analysis_id
+            and changes.user_key = measures.user_key
+            and measures.day between 0 and changes.day
+    group by all
+),
+
+uncapped as (
+    select
+        ratios.*,
+        totals.day,
+        totals.arm_index,
+        {% for part in ['numerator', 'denominator'] %}
+        {{ ratio_part(part) }} as {{ part }},
+        {{ ratio_part(part, 'new_') }} as new_{{ part }},
+        {% endfor %}
+        caps.numerator_cap,
+        caps.denominator_cap
+    from totals
+    inner join {{ source('plan', 'ratios') }} as ratios on totals.analysis_id = ratios.analysis_id and ratios.decides
+    left join {{ ref('metric_caps') }} as caps
+        on ratios.analysis_id = caps.analysis_id and ratios.metric_index = caps.metric_index and totals.day = caps.day
+),
+
+pairs as (
+    select
+        analysis_id,
+        day,
+        metric_index,
+        {% for part in ['numerator', 'denominator'] %}
+        {{ capped(part, 'new_') }} - {{ capped(part) }} as added_{{ part }},
+        {% endfor %}
+        arm_index
+    from uncapped
+)
+
+select
+    analysis_id,
+    day,
+    metric_index,
+    arm_index,
+    count(*) as users,
+    {{ means(variables) }} as means,
+    {{ centred_products(variables) }} as centred_products
+from pairs
+where added_numerator != 0 or added_denominator != 0
+group by all

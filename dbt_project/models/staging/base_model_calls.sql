@@ -1,0 +1,77 @@
+with
+delivered as (
+    {{ every_copy('model_calls', 'invocation_key', ref('base_repeated_model_calls')) }}
+),
+
+-- Names are matched once each, and not once for each call.
+models as (
+    select
+        model_version,
+        regexp_replace(model_version, '[-@]20[0-9]{2}-?(0[1-9]|1[0-2])-?(0[1-9]|[12][0-9]|3[01])$', '') as undated
+    from {{ source('raw', 'model_calls') }}
+    group by model_version
+),
+
+-- A model has the prices under its name, or else under that name without its date, or else under "*".
+model_prices as (
+    select models.model_version, prices.*
+    from models
+    inner join {{ source('plan', 'prices') }} as prices on prices.model in (models.model_version, models.undated, '*')
+    qualify rank() over (
+        partition by models.model_version order by prices.model = '*', length(prices.model) desc
+    ) = 1
+),
+
+-- No model answers without input, so such a 0 stands for a count that was not reported, as in many streams.
+flagged as (
+    select
+        *,
+        coalesce(is_ok and model_version is not null and input_tokens = 0, false) as has_false_zero
+    from delivered
+),
+
+calls as (
+    select
+        invocation_key,
+        copy,
+        slot,
+        ts_us,
+        model_version,
+        is_ok,
+        case when not (has_false_zero and cost_usd = 0) then cost_usd end as logged_cost_usd,
+        coalesce(input_tokens, 0) as input_tokens,
+        coalesce(cached_tokens, 0) as cached_tokens,
+        coalesce(cache_write_tokens, 0) as cache_write_tokens,
+        coalesce(output_tokens, 0) as output_tokens,
+        is_ok and (input_tokens is null or has_false_zero) as lacks_input,
+        is_ok and (output_tokens is null or (has_false_zero and output_tokens = 0)) as lacks_output
+    from flagged
+),
+
+priced as (
+    select /*+ broadcast(prices) */
+        calls.*,
+        prices.model = '*' as is_default,
+        calls.logged_cost_usd is null and calls.input_tokens + calls.output_tokens > 0 as needs_price,
+        (
+            (calls.input_tokens - calls.cached_tokens - calls.cache_write_tokens) * prices.input
+            + calls.cached_tokens * prices.cached_input
+            + calls.cache_write_tokens * prices.cache_write
+            + calls.output_tokens * prices.output
+        ) / 1e6 as token_cost_usd
+    from calls
+    left join model_prices as prices
+        on
+            calls.model_version is not distinct from prices.model_version
+            and calls.ts_us >= prices.first_us
+            and calls.ts_us < prices.end_us
+            and calls.input_tokens >= prices.least_input_tokens
+            and calls.input_tokens < prices.end_input_tokens
+)
+
+select
+    *,
+    case when needs_price then token_cost_usd else coalesce(logged_cost_usd, 0) end as cost_usd,
+    case when needs_price and token_cost_usd is not null then input_tokens end as priced_input_tokens,
+    needs_price and coalesce(is_default, false) as has_default_price
+from priced

@@ -1,0 +1,64 @@
+"""The check that a ratio did not improve only because the treatment changed what it is divided by."""
+
+from collections.abc import Sequence
+
+from liftgate.decide.live.evidence import Look
+from liftgate.decide.live.what_if import Candidate, Ratio, hold_or_warn
+from liftgate.decide.wording import p_value, percent
+from liftgate.design.metrics import Sum
+from liftgate.stats.ratio import compare_ratios
+from liftgate.stats.sensitivity import change_without_extras, denominator_per_user
+from liftgate.tables.results import Finding, not_checked
+
+
+def denominator_shift(look: Look, candidates: Sequence[Candidate]) -> Finding:
+    p_values, shifts = [], []
+    for candidate in candidates:
+        for ratio in candidate.ratios:
+            if (denominator := ratio.metric.sums[1]) == Sum("users"):
+                continue
+            per_user = map(denominator_per_user, (ratio.control, ratio.treatment))
+            comparison = compare_ratios(
+                *per_user, counts_events=denominator.is_count, use_history=not look.earlier_treatment
+            )
+            if (shift := comparison.difference()) is None or comparison.lift is None:
+                continue
+            p_values.append(shift.p_value)
+            if shift.p_value >= look.design.srm_alpha or _is_guarded(candidate, denominator, shift.value):
+                continue
+            amount = f"{percent(abs(comparison.lift))} {'more' if shift.value > 0 else 'fewer'} {denominator.name}"
+            found = f"{candidate.arm} has {amount} per user than {look.design.control} ({p_value(shift.p_value)})."
+            if _could_explain(candidate, ratio, shift.value * ratio.treatment.users):
+                fix = (
+                    f"That alone could explain the result for {ratio.name}, which is divided by {denominator.name}. "
+                    f"Measure it per user, add a guardrail on {denominator.name} per user, or say why the change is "
+                    "welcome under `accept: {denominator_shift: REASON}`."
+                )
+                return Finding(hold_or_warn(look), shift.p_value, f"The arm {found} {fix}")
+            shifts.append(found)
+    if not p_values:
+        return not_checked("no deciding metric with an estimate is divided by anything but users.")
+    if shifts:
+        return Finding("pass", min(p_values), f"The arm {shifts[0]} No `ship` rests on that.")
+    return Finding("pass", min(p_values), "No treatment changes what a deciding metric is divided by, unguarded.")
+
+
+def _is_guarded(candidate: Candidate, denominator: Sum, shift: float) -> bool:
+    metrics = candidate.look.design.metrics
+    return any(
+        test.verdict == "pass"
+        and test.worse_sign * shift > 0
+        and metrics[test.metric].sums == (denominator, Sum("users"))
+        for test in candidate.tests
+    )
+
+
+def _could_explain(candidate: Candidate, ratio: Ratio, extras: float) -> bool:
+    """Takes each extra or missing one to be as good, or as bad, as the most extreme that any user shows."""
+    look = candidate.look
+    places = (look.place(ratio.index, arm) for arm in (0, candidate.arm_index))
+    seen = [end for place in places for end in look.evidence.ratio_ranges.get(place, ())]
+    ends = (0, 1) if ratio.metric.unit == "share" else (min(0, *seen), max(0, *seen)) if seen else ()
+    return any(
+        candidate.loses_ship(ratio.moved(0, change_without_extras(ratio.treatment, extras, each))) for each in ends
+    )

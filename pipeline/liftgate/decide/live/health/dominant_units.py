@@ -1,0 +1,63 @@
+"""The check for one unit that weighs as much as a crowd, such as a bot or the id of all anonymous users."""
+
+from collections.abc import Iterator, Sequence
+
+from liftgate.decide.live.comparisons import compare_moments
+from liftgate.decide.live.evidence import Look
+from liftgate.decide.live.what_if import Candidate, hold_or_warn
+from liftgate.decide.rule import verdict_of
+from liftgate.decide.wording import percent
+from liftgate.design.metrics import Sum
+from liftgate.stats.sensitivity import without
+from liftgate.tables.results import Finding
+from liftgate.tables.unit_ids import naming
+
+FIX = (
+    "If it is a bot or a stand-in for many people, leave it out with `where` under logs.exposures in liftgate.yaml. "
+    "If it is real, give the metric a `cap`."
+)
+
+
+def dominant_unit(look: Look, candidates: Sequence[Candidate]) -> Finding:
+    if not (shares := list(_shares(look))):
+        return Finding("pass", None, "No user has a large share of an arm.")
+    share, unit_id, arm, what = max(shares)
+    found = f"One user has {percent(share)} of the {what} in {arm}.{naming(unit_id)}"
+    if others := len({one[1] for one in shares}) - 1:
+        found += f" {others:,} more {'has' if others == 1 else 'have'} a large share too."
+    for candidate in candidates:
+        if _turns_on_them(candidate):
+            found += f" The decision on {candidate.arm} would be another without {'them' if others else 'that user'}."
+            return Finding(hold_or_warn(look), share, f"{found} {FIX}")
+    return Finding("warn", share, f"{found} The decision does not turn on that. {FIX}")
+
+
+def _shares(look: Look) -> Iterator[tuple[float, str, str, str]]:
+    design = look.design
+    parts = {
+        index: dict(enumerate(metric.sums))
+        for index, (name, metric) in enumerate(design.metrics.items())
+        if name in design.deciding_metrics
+    }
+    parts[len(design.metrics)] = {1: Sum("turns")}
+    for index, sums in parts.items():
+        for arm_index, arm in enumerate(design.arms):
+            for unit in look.evidence.dominant_units.get(look.place(index, arm_index), ()):
+                for side, part in sums.items():
+                    if (share := unit.shares[side]) is not None:
+                        yield share, unit.unit_id, arm, part.name
+
+
+def _turns_on_them(candidate: Candidate) -> bool:
+    look, verdicts = candidate.look, {test.metric: test.verdict for test in candidate.tests}
+    before = verdict_of(verdicts.values())
+    for ratio in candidate.ratios:
+        units = [look.evidence.dominant_units.get(look.place(ratio.index, arm), []) for arm in (0, candidate.arm_index)]
+        if any(units):
+            rest = (
+                without(arm, (unit.moments for unit in own))
+                for arm, own in zip((ratio.control, ratio.treatment), units, strict=True)
+            )
+            comparison = compare_moments(ratio.metric, *rest, use_history=not look.earlier_treatment)
+            verdicts[ratio.name] = ratio.compared(comparison).verdict
+    return verdict_of(verdicts.values()) != before

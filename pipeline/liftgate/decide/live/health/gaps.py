@@ -1,0 +1,159 @@
+"""The check that no rows are missing: from a day, from the end of the test, from one arm, or with a whole folder."""
+
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+
+from liftgate.decide.live.evidence import Look
+from liftgate.decide.wording import listed
+from liftgate.tables.results import Finding
+
+GAP_SHARE = 0.2
+FEWEST_ROWS_DUE = 20
+RECENT_DAYS = 7
+# A log usually has daily rows when it had some on this share of at least two earlier days.
+DAILY_SHARE = 0.8
+SATURDAY = 5
+DELIVER = "Deliver the missing files, or list those days under `exclude`."
+
+Volumes = Mapping[int, int]
+"""Rows by day, for the days that have any."""
+
+
+def log_gaps(look: Look) -> Finding:
+    volumes = {
+        log: {day: row.distinct_rows for day, row in look.log_days[log].items() if row.distinct_rows}
+        for log in look.design.needed_logs
+    }
+    return (
+        _empty_paths(look)
+        or _thin_days(look, volumes)
+        or _early_end(look, volumes["exposures"])
+        or _gaps_in_one_arm(look)
+        or _silent_day(look, volumes)
+        or Finding("pass", 0, "No needed log has a gap.")
+    )
+
+
+def _dates(look: Look, days: list[int]) -> str:
+    return listed(look.design.calendar.date_of(day) for day in days)
+
+
+def _empty_paths(look: Look) -> Finding | None:
+    for log in look.design.needed_logs:
+        if paths := look.evidence.empty_paths.get(log):
+            found = f"No file matches {listed(paths)}, so some {log} may be missing."
+            return Finding("hold", 0, f"{found} Mount or mend it, or remove it from logs.{log}.path in liftgate.yaml.")
+    return None
+
+
+def _thin_days(look: Look, volumes: Mapping[str, Volumes]) -> Finding | None:
+    if not (gaps := {log: days for log, rows in volumes.items() if (days := _gap_days(rows, volumes["exposures"]))}):
+        return None
+    found = "; ".join(f"{log} on {_dates(look, days)}" for log, days in gaps.items())
+    gap_days = len(set().union(*gaps.values()))
+    return Finding("hold", gap_days, f"A log has under a fifth of its usual rows per exposure: {found}. {DELIVER}")
+
+
+def _early_end(look: Look, all_exposures: Volumes) -> Finding | None:
+    design, calendar = look.design, look.design.calendar
+    own: Counter[int] = Counter()
+    for row in look.fates:
+        if row.log == "exposures" and row.arm_index is not None:
+            own[row.row_day] += row.row_count
+    if len(own) < 2 or (usual := statistics.median_high(own.values())) < FEWEST_ROWS_DUE:
+        return None
+    last = max(day for day, rows in own.items() if rows >= GAP_SHARE * usual)
+    due = [
+        day
+        for day in range(last + 1, min(look.day + 1, calendar.days))
+        if calendar.date_of(day) not in design.excluded_days and _is_busy_weekday(look, day, last, all_exposures)
+    ]
+    # The newest day alone may only be late.
+    if not due or (due == [look.day] and not look.is_final):
+        return None
+    found = f"The test's exposures stop after {calendar.date_of(last)}, but it runs until {design.end}."
+    fix = "Deliver the missing files. If the test did end then, change `end`, and say why in `amended`."
+    return Finding("hold", len(due), f"{found} {fix}")
+
+
+def _is_busy_weekday(look: Look, day: int, last: int, exposures: Volumes) -> bool:
+    """As the weeks until `last` show. Without one, only weekends may be quiet."""
+    so_far = {earlier: rows for earlier, rows in exposures.items() if earlier <= last}
+    if not (alike := [one for one in range(min(so_far, default=day), last + 1) if (day - one) % 7 == 0]):
+        return look.design.calendar.date_of(day).weekday() < SATURDAY
+    return max(so_far.get(one, 0) for one in alike) >= 2 * GAP_SHARE * statistics.median_high(so_far.values())
+
+
+def _gaps_in_one_arm(look: Look) -> Finding | None:
+    arms = look.design.arm_names
+    for what, by_arm in _arm_volumes(look):
+        for treatment in range(1, len(arms)):
+            for own, other in ((treatment, 0), (0, treatment)):
+                rows, others = by_arm[own], by_arm[other]
+                # Thin for the arm itself too, or a bot's busy day in the other arm would pass for a gap.
+                thin = GAP_SHARE * statistics.median_high(rows.values()) if rows else 0
+                suspects = {day for day in others if rows[day] < thin}
+                if suspects and (days := [day for day in _gap_days(rows, others) if day in suspects]):
+                    found = f"{arms[own]} has under a fifth of its usual {what} on {_dates(look, days)}"
+                    return Finding("hold", len(days), f"The arm {found}, while {arms[other]} has them. {DELIVER}")
+    return None
+
+
+def _arm_volumes(look: Look) -> Iterator[tuple[str, Mapping[int | None, Counter[int]]]]:
+    """Each needed log and deciding event, by the day of the session and by the row's own day.
+
+    One arm's rows may lag more than the other's, so own days tell nothing while the first or last windows are open.
+    """
+    design, calendar = look.design, look.design.calendar
+    logs, events = design.needed_logs, {event for one in design.deciding_metrics.values() for event in one.events}
+    steady = range(calendar.index(calendar.final_day) - calendar.days + 1, look.cutoff + 1)
+    series: dict[tuple[str, bool], dict[int | None, Counter[int]]] = defaultdict(lambda: defaultdict(Counter))
+    for row in look.counted_rows:
+        for what in [row.log] * (row.log in logs) + [f"{row.event} events"] * (row.event in events):
+            series[what, False][row.arm_index][row.look_day] += row.row_count
+            if row.row_day in steady and not design.excluded_days:
+                series[what, True][row.arm_index][row.row_day] += row.row_count
+    return ((what, by_arm) for (what, _), by_arm in sorted(series.items()))
+
+
+def _silent_day(look: Look, volumes: Mapping[str, Volumes]) -> Finding | None:
+    silent = [log for log, rows in volumes.items() if look.day not in rows and _is_daily(look, rows)]
+    if not silent or look.as_of in look.design.excluded_days:
+        return None
+    why = "Check for late files."
+    if look.as_of > look.design.end:
+        why = "That is after `end`, but outcomes still count until the last window closes."
+    return Finding("warn", 0, f"There are no rows of {listed(silent)} on {look.as_of}. {why}")
+
+
+def _gap_days(rows: Volumes, exposures: Volumes) -> list[int]:
+    # Only days with rows, so that a long outage does not become the norm.
+    rates = {day: (rows[day] / exposures[day], exposures[day]) for day in rows.keys() & exposures.keys()}
+    overall = _weighted_median(list(rates.values()))
+    # A log that stopped before the exposures began has no rate, but its own earlier days tell what is due.
+    earlier_rows = [count for day, count in rows.items() if day < 0]
+    due_without_rate = statistics.median(earlier_rows) if not rates and len(earlier_rows) >= 2 else 0
+    gaps = []
+    for day, exposed in sorted(exposures.items()):
+        # The days before, in case a trickle has since taken over the median.
+        recent = [rates[earlier] for earlier in range(day - RECENT_DAYS, day) if earlier in rates]
+        usual = max(overall, _weighted_median(recent) if len(recent) >= 2 else 0)
+        due = usual * exposed or due_without_rate
+        if day >= 0 and due >= FEWEST_ROWS_DUE and rows.get(day, 0) < GAP_SHARE * due:
+            gaps.append(day)
+    return gaps
+
+
+def _weighted_median(weighted: list[tuple[float, int]]) -> float:
+    remaining = sum(weight for _, weight in weighted) / 2
+    for value, weight in sorted(weighted):
+        if (remaining := remaining - weight) <= 0:
+            return value
+    return 0
+
+
+def _is_daily(look: Look, rows: Volumes) -> bool:
+    earlier = range(min(rows, default=look.day), look.day)
+    days = sum(look.design.calendar.date_of(day) not in look.design.excluded_days for day in earlier)
+    return len(rows) >= 2 and len(rows) >= DAILY_SHARE * days

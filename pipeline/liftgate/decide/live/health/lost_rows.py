@@ -1,0 +1,77 @@
+"""The check that no `ship` rests on rows that seem to belong to the test, but are not counted."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from scipy import special
+
+from liftgate.decide.live.evidence import Look
+from liftgate.decide.live.what_if import Candidate, Ratio, hold_or_warn
+from liftgate.decide.wording import counted, level, percent
+from liftgate.stats.sensitivity import change_by_adding
+from liftgate.tables.fates import DOUBTFUL, FATES
+from liftgate.tables.results import Finding
+
+# One-sided. A loss that favours no arm then costs a twentieth of the wins that were close anyway.
+CHANCE = 0.05
+SHARE_TO_WARN, FEWEST_TO_WARN = 0.05, 20
+
+
+def lost_rows(look: Look, candidates: Sequence[Candidate]) -> Finding:
+    needed = look.design.needed_logs
+    lost: Counter[tuple[str, str, int | None]] = Counter()
+    for row in look.fates:
+        if row.fate in DOUBTFUL and row.log in needed and row.look_day <= look.cutoff:
+            lost[row.log, row.fate, row.arm_index] += row.row_count
+    if not lost:
+        return Finding("pass", 0.0, "Every row that seems to belong to the test is counted.")
+    by_log, kept = Counter[str](), Counter[str]()
+    for (log, *_), count in lost.items():
+        by_log[log] += count
+    for row in look.counted_rows:
+        kept[row.log] += row.row_count
+    share, worst = max((count / (count + kept[log]), log) for log, count in by_log.items())
+    for candidate in candidates:
+        for ratio, found in _overturned(look, candidate):
+            return Finding(hold_or_warn(look), share, f"{found} {_cause(look, lost, ratio, candidate.arm_index)}")
+    if share > SHARE_TO_WARN and by_log[worst] >= FEWEST_TO_WARN:
+        fate = max(DOUBTFUL, key=lambda fate: sum(count for key, count in lost.items() if key[:2] == (worst, fate)))
+        found = f"{percent(share)} of the test's {worst} are not counted, though no `ship` rests on that."
+        return Finding("warn", share, f"{found} {_explained(worst, fate)}")
+    return Finding("pass", share, f"No `ship` rests on the {counted(lost.total(), 'doubtful row')} in row_fates.")
+
+
+def _overturned(look: Look, candidate: Candidate) -> Iterator[tuple[Ratio, str]]:
+    for ratio in candidate.ratios if candidate.would_ship else ():
+        control, treatment = (
+            change_by_adding(arm, look.evidence.doubtful.get(look.place(ratio.index, index)))
+            for arm, index in ((ratio.control, 0), (ratio.treatment, candidate.arm_index))
+        )
+        changed = ratio.moved(control.value, treatment.value)
+        worsening = ratio.metric.worse_sign * (treatment.value - control.value)
+        by_chance = -special.ndtri(CHANCE) * math.sqrt(control.variance + treatment.variance)
+        if worsening > by_chance and candidate.loses_ship(changed):
+            was, would_be = (
+                " to ".join(level(ratio.metric.display_unit, value or 0) for value in (one.control, one.treatment))
+                for one in (ratio.test.comparison, changed.comparison)
+            )
+            found = f"The result for {candidate.arm} rests on rows that are not counted."
+            yield ratio, f"{found} With them, {ratio.name} goes from {would_be}, not from {was}."
+
+
+def _cause(look: Look, lost: Counter[tuple[str, str, int | None]], ratio: Ratio, arm_index: int) -> str:
+    """The fate in which the two arms differ most for their sizes."""
+
+    def gap(key: tuple[str, str]) -> tuple[bool, float]:
+        rates = [lost[*key, arm] / max(look.users(arm), 1) for arm in (0, arm_index)]
+        return key[0] in ratio.metric.logs - {"exposures"}, abs(rates[1] - rates[0])
+
+    log, fate = max(sorted({key[:2] for key in lost}), key=gap)
+    arms = look.design.arm_names
+    counts = f"{lost[log, fate, arm_index]:,} {log} of {arms[arm_index]} and {lost[log, fate, 0]:,} of {arms[0]}"
+    return f"The likely cause is {counts}. {_explained(log, fate)}"
+
+
+def _explained(log: str, fate: str) -> str:
+    return f"{FATES[fate]} {DOUBTFUL[fate].format(log=log)}"

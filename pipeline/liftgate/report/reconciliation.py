@@ -1,0 +1,33 @@
+"""What became of the rows in the files, as a short table for each log."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+from liftgate.report.figures import Rows
+from liftgate.tables.details import RowFate, TestedArm
+from liftgate.tables.fates import FATES
+from liftgate.warehouse.publishing.reader import ExperimentTables
+
+
+@dataclass(frozen=True)
+class Reconciliation:
+    title: str
+    header: list[str]
+    rows: Rows
+
+
+def reconciliations(tables: ExperimentTables) -> list[Reconciliation]:
+    arms = [row.arm for row in tables.all(TestedArm)]
+    logs: dict[str, dict[str, Counter[str | None]]] = defaultdict(lambda: defaultdict(Counter))
+    for row in tables.all(RowFate):
+        logs[row.log][row.fate][row.arm] += row.row_count
+    return [_reconciliation(log, fates, arms) for log, fates in logs.items()]
+
+
+def _reconciliation(log: str, fates: dict[str, Counter[str | None]], arms: list[str]) -> Reconciliation:
+    totals = Counter({fate: own.total() for fate, own in fates.items()})
+    return Reconciliation(
+        f"{log}: {totals.total():,} rows, of which {totals['counted']:,} count",
+        ["Fate", *arms, "No arm", "Why"],
+        [(fate, *(f"{own[arm]:,}" for arm in (*arms, None)), FATES[fate]) for fate, own in fates.items()],
+    )
