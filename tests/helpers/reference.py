@@ -16,7 +16,8 @@ def once(rows, owner, id_column):
     first = {}
     for row in sorted(rows, key=lambda row: row["ts"]):
         given = tuple(sorted((name, value) for name, value in row.items() if value is not None))
-        first.setdefault((row[owner], row.get(id_column) or given), row)
+        has_failed = row.get("status") not in (None, "ok")
+        first.setdefault((row[owner], row.get(id_column) or given, has_failed), row)
     return list(first.values())
 
 

@@ -24,16 +24,19 @@ first_exposures as (
         recent.user_key,
         recent.ts_us,
         recent.own_arm as arm,
+        min(recent.user_spelling) as user_spelling,
         {{ least_array('recent.attributes') }} as attributes
     from recent
     semi join new_users using (scope_id, user_key, ts_us)
     group by all
 )
 
+-- The service hashed the id as it spelled it in the exposure.
+{% set user_id = 'coalesce(first_exposures.user_spelling, users.user_id)' %}
 select
     first_exposures.*,
-    {{ hash_bucket('scopes.salt', 'users.user_id') }} as bucket,
-    users.user_id
+    {{ hash_bucket('scopes.salt', user_id) }} as bucket,
+    {{ user_id }} as user_id
 from first_exposures
 inner join {{ source('plan', 'scopes') }} as scopes on first_exposures.scope_id = scopes.scope_id
 inner join {{ ref('stg_users') }} as users on first_exposures.user_key = users.user_key

@@ -1,5 +1,6 @@
 select
     user_key,
+    user_spelling,
     session_key,
     session_id,
     invocation_key,

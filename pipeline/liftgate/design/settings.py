@@ -49,7 +49,7 @@ class LogSettings(Section):
     timezone: Zone = "UTC"
     timestamp_format: Text | None = None
     decimal_separator: Literal[".", ","] | None = None
-    encoding: Literal["utf-8", "utf-16", "latin-1"] = "utf-8"
+    encoding: Literal["utf-8", "utf-16", "latin-1", "windows-1252"] = "utf-8"
     copies: Literal["earliest", "latest"] | None = None
     join: Literal["user", "session"] = "user"
     clock_skew: Duration = timedelta(0)

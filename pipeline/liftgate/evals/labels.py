@@ -56,7 +56,7 @@ def import_labels(folder: Folder, path: Path, trials: Sequence[tuple[Row, Case]]
     Disagreements are no random sample, so their scores go under the grader `review`, and correct nothing.
     """
     invocations, rows = {_item(trial, letter): trial["invocation_id"] for trial, _ in trials for letter in "td"}, []
-    for number, given in enumerate(read_table(path, str(path)), 1):
+    for number, given in enumerate(read_table(path, str(path), ("item", "score")), 1):
         row = {name.strip().lower(): value for name, value in given.items()}
         if "score" not in row or (row["score"] and row.get("item") not in invocations):
             raise LiftgateError(f"{path}, row {number}: needs `score`, and the `item` of a trial that still counts.")

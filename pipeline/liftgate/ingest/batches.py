@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from duckdb import DuckDBPyConnection as Connection
 
+from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.design.settings import LogSettings
 from liftgate.ingest.computed import with_computed
 from liftgate.ingest.nested import with_nested
@@ -16,7 +17,7 @@ def log_batches(
     """A batch can be read until the next is asked for."""
     read = (column for expression in settings.expressions.values() for column in expression.columns)
     wanted = [*further, *settings.columns.values(), *read]
-    for batch in read_batches(connection, log, files, settings):
+    for batch in read_batches(connection, log, files, settings, [*LOG_COLUMNS[log], *wanted]):
         with blaming(batch.files):
             batch = with_nested(connection, batch, wanted)
         yield with_computed(batch, log, settings)

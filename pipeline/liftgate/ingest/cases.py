@@ -1,7 +1,7 @@
 """Reading a golden set: CSV, JSON Lines, Parquet or YAML."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +46,8 @@ def read_cases(folder: Folder, label: str, shared_criteria: str | None) -> Golde
     file = LogFile(folder.root / label, label, "")
     if not file.path.is_file():
         raise LiftgateError(f"{label}: is not a file. Give `cases` a path from the project's folder.")
-    rows = _yaml_rows(file) if file.path.suffix.lower() in (".yaml", ".yml") else read_table(file.path, label)
+    known = {key for keys in SPELLINGS.values() for key in keys}
+    rows = _yaml_rows(file) if file.path.suffix.lower() in (".yaml", ".yml") else read_table(file.path, label, known)
     cases: GoldenSet = {}
     for number, row in enumerate(rows, 1):
         given = {column_key(name): value for name, value in row.items() if value}
@@ -57,7 +58,6 @@ def read_cases(folder: Folder, label: str, shared_criteria: str | None) -> Golde
             raise LiftgateError(f"{label}, case {number}: needs id and input_text, and has {', '.join(row)[:200]}.")
         if id_ in cases:
             raise LiftgateError(f"{label}, case {number}: has the id {id_} of an earlier one. Give each its own.")
-        known = {key for keys in SPELLINGS.values() for key in keys}
         further = {name: value for name, value in row.items() if value and column_key(name) not in known}
         cases[id_] = Case(id_, text, expected, criteria or shared_criteria, further)
     if not cases:
@@ -85,14 +85,17 @@ def _text(value: Any) -> str | None:
     )
 
 
-def read_table(path: Path, label: str) -> Iterator[dict[str, str | None]]:
+def read_table(path: Path, label: str, expected: Iterable[str]) -> Iterator[dict[str, str | None]]:
     file = LogFile(path.resolve(), label, "")
     with duckdb.connect(config=dict(OFFLINE | {"threads": "1"})) as connection, blaming({0: file}, "Mend the file."):
-        for batch in read_batches(connection, None, {0: file}, LogSettings()):
+        for batch in read_batches(connection, None, {0: file}, LogSettings(), expected):
             values = [as_text(column.sql, column.type) for column in batch.columns]
+            if batch.format == "csv":
+                # The line ends in a cell are those of the program that saved the file.
+                values = [f"regexp_replace({value}, '\\r\\n?', chr(10), 'g')" for value in values]
             for problem, line, *row in connection.execute(
                 f"select {', '.join(['malformed', 'line', *values])} from {batch.relation}"
             ).fetchall():
                 if problem:
-                    raise LiftgateError(f"{file.label}: {problem} ({line[:100]}). Mend or remove that line.")
+                    raise LiftgateError(f"{file.label}: {problem}. It is the line `{line.strip()[:100]}`.")
                 yield {column.name: value for column, value in zip(batch.columns, row, strict=True)}

@@ -15,7 +15,8 @@ from liftgate.logs.files import own_prefix
 def with_computed(batch: Batch, log: str, settings: LogSettings) -> Batch:
     """Each computed column can read those before it, and `where` reads them all."""
     for number, (name, expression) in enumerate(settings.computed.items()):
-        row, alias = _Row(batch, log, settings, f"computed_{number}"), f"computed_{number}"
+        alias = f"computed_{number}"
+        row = _Row(batch, log, settings, alias, reads_ts=column_key(name) != "ts")
         sql, type_ = row.value(expression, f"computed.{name}")
         # As with a mapping, a file that has the column, and nothing to compute it from, keeps its own.
         own = row.sources.find(name)
@@ -26,7 +27,7 @@ def with_computed(batch: Batch, log: str, settings: LogSettings) -> Batch:
         computed = batch.computed | {column_key(name): Column(name, alias, type_, is_json=True)}
         batch = replace(batch, relation=row.relation(f"{sql} as {alias}"), computed=computed)
     if settings.where:
-        row = _Row(batch, log, settings, "where")
+        row = _Row(batch, log, settings, "where", reads_ts=True)
         sql = row.condition(settings.where)
         if exempt := _runs_without(settings.where, row):
             sql = f"(file_id in {exempt} or {sql})"
@@ -48,7 +49,9 @@ def _runs_without(where: Expression, row: "_Row") -> list[int]:
 class _Row:
     """The columns that one expression reads. Each is prepared in a layer of its own, which keeps the SQL short."""
 
-    def __init__(self, batch: Batch, log: str, settings: LogSettings, prefix: str) -> None:
+    def __init__(self, batch: Batch, log: str, settings: LogSettings, prefix: str, *, reads_ts: bool) -> None:
+        """Without `reads_ts`, a time in text stays text, so that an expression can mend it."""
+        self.reads_ts = reads_ts
         self.batch, self.log, self.settings, self.prefix = batch, log, settings, prefix
         self.sources = Sources(batch, settings)
         self._resolved: dict[str, tuple[str, Kind]] = {}
@@ -89,7 +92,7 @@ class _Row:
         text = f"{alias}_given" if is_native_time else f"{alias}_present"
         if not is_native_time:
             present.append(f"{values.without_nulls(f'{alias}_given', self.settings)} as {text}")
-        if kind == "time" or is_native_time:
+        if (kind == "time" and self.reads_ts) or is_native_time:
             instant = values.as_instant(text, column.type if is_native_time else "VARCHAR", self.settings)
             read.append(f"try(make_timestamp({instant})) as {alias}")
             return alias, "timestamp"

@@ -8,6 +8,8 @@ DERIVED = {
     "user_key": "bigint",
     "session_key": "bigint",
     "invocation_key": "bigint",
+    # The user's id as it was logged, if that is not its usual spelling.
+    "user_spelling": "varchar",
     "row_key": "bigint",
     "is_ok": "boolean",
     "attributes": "varchar[]",
@@ -15,7 +17,7 @@ DERIVED = {
 }
 # The rest of the logged columns follow these. The order breaks ties between copies of a row, so it must not change.
 LEADING = {
-    "exposures": ("user_key", "session_key", "invocation_key"),
+    "exposures": ("user_key", "user_spelling", "session_key", "invocation_key"),
     "model_calls": ("invocation_key", "row_key", "model_version", "is_ok"),
     "tool_calls": ("invocation_key", "row_key", "is_ok", "tool", "arguments"),
     "outcomes": ("user_key", "row_key", "session_key"),

@@ -1,24 +1,32 @@
 """Opening Parquet, JSON Lines and CSV files as relations. Dialects and decoding are DuckDB's job."""
 
 import glob
+import zlib
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 from duckdb import DuckDBPyConnection as Connection
 
+from liftgate.design.log_columns import column_key
 from liftgate.design.settings import LogSettings
 from liftgate.errors import LiftgateError
+from liftgate.ingest import stray_quotes, text_files
 from liftgate.ingest.database import out_of_room
 from liftgate.logs.files import LogFile
 from liftgate.sql import first_line, identifier, literal
 
-MAX_LINE_BYTES = 2_000_000
+TEXT_OPTIONS = f"max_line_size = {text_files.MAX_LINE_BYTES}, hive_partitioning = false"
+# The first group is what to keep: an escaped backslash, or both halves of a character.
+HALVES = r"(?i)(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f].."
+LATE_ESCAPE = 'it writes a quote as \\", which the first rows of the file do not. Write each such quote as ""'
 MAX_COLUMNS = 1_000
 # Limits on one batch, so that memory does not grow with the logs. A larger file is a batch of its own.
 BATCH_BYTES = 256 * 2**20
@@ -68,8 +76,11 @@ class Batch:
         return list(groups.values())
 
 
-def read_batches(connection: Connection, log: str | None, files: Files, settings: LogSettings) -> Iterator[Batch]:
-    """A batch can be read until the next is asked for."""
+def read_batches(
+    connection: Connection, log: str | None, files: Files, settings: LogSettings, expected: Iterable[str] = ()
+) -> Iterator[Batch]:
+    """A batch can be read until the next is asked for. A header is known by some of the `expected` columns."""
+    keys = set(map(column_key, expected))
     # The zone of times that name none.
     connection.execute(f"set timezone = {literal(settings.timezone)}")
     sizes = {file_id: file.path.stat().st_size for file_id, file in files.items()}
@@ -78,9 +89,11 @@ def read_batches(connection: Connection, log: str | None, files: Files, settings
         for part in _parts(group, sizes):
             if format_ == "parquet":
                 yield from _parquet_batches(connection, part, sizes)
-            else:
-                reader = _csv_batches if format_ == "csv" else _json_batches
-                yield from reader(connection, log, part, settings)
+                continue
+            with _in_utf8(connection, log, part, settings.encoding) as texts:
+                reader = partial(_csv_batches, expected=keys) if format_ == "csv" else _json_batches
+                for batch in reader(connection, log, texts):
+                    yield replace(batch, files={file_id: part[file_id] for file_id in batch.files})
 
 
 def _parts(files: Files, sizes: dict[int, int]) -> Iterator[Files]:
@@ -103,7 +116,7 @@ def blaming(files: Files, fix: str = "Replace the file, or start its name with _
         yield
     except duckdb.OutOfMemoryException as error:
         raise out_of_room(error) from None
-    except (duckdb.Error, pa.ArrowException, OSError, UnicodeError) as error:
+    except (duckdb.Error, pa.ArrowException, OSError, UnicodeError, EOFError, zlib.error) as error:
         if "Could not write" in str(error):
             raise out_of_room(error) from None
         named = [file.label for file in files.values() if str(file.path) in str(error)]
@@ -129,6 +142,8 @@ def file_format(file: LogFile) -> str:
         start = opened.read(4)
     if start == b"PAR1" or start.startswith(b"{"):
         return "parquet" if start == b"PAR1" else "json"
+    if start in text_files.WORKBOOK_STARTS:
+        raise LiftgateError(f"{file.label}: {text_files.WORKBOOK}")
     raise LiftgateError(
         f"{file.label}: is not named as Parquet, JSON Lines or CSV. "
         "End its name with .parquet, .jsonl or .csv (.gz may follow the last two), or start it with _ to skip it."
@@ -190,36 +205,81 @@ def _parquet_batches(connection: Connection, files: Files, sizes: dict[int, int]
         )
 
 
-def _text_options(settings: LogSettings) -> str:
-    return f"encoding = '{settings.encoding}', max_line_size = {MAX_LINE_BYTES}, hive_partitioning = false"
+@contextmanager
+def _in_utf8(connection: Connection, log: str | None, files: Files, encoding: str) -> Iterator[Files]:
+    """The files, or copies of them. Those lie with the database's own scratch files, which erasing removes."""
+    if encoding == "utf-8":
+        yield files
+        return
+    scratch = Path(connection.execute("select current_setting('temp_directory')").fetchall()[0][0])
+    scratch.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=scratch) as folder:
+        copies = {file_id: replace(file, path=Path(folder, f"{file_id}.txt")) for file_id, file in files.items()}
+        for file_id, file in files.items():
+            with blaming({file_id: file}, f"Check that it is in {encoding}, as logs.{log}.encoding says."):
+                text_files.copy_as_utf8(file, encoding, copies[file_id].path)
+        yield copies
 
 
-def _text_fix(log: str | None) -> str:
-    fix = f"Save it as UTF-8 with one kind of line end and one row a line, of at most {MAX_LINE_BYTES // 1_000_000} MB"
-    return f"{fix}, or set logs.{log}.encoding in liftgate.yaml." if log else f"{fix}."
+@contextmanager
+def _explained(log: str | None, files: Files, *, is_csv: bool) -> Iterator[None]:
+    """The reader's own errors seldom name the cause, so the files are then searched for it."""
+    try:
+        with blaming(files):
+            yield
+    except LiftgateError:
+        for file in files.values():
+            if fault := text_files.fault_in_bytes(file, log, is_csv=is_csv):
+                raise LiftgateError(f"{file.label}: {fault}") from None
+        raise
 
 
 def json_pointer(key: str) -> str:
     return literal("/" + key.replace("~", "~0").replace("/", "~1"))
 
 
-def _json_batches(connection: Connection, log: str | None, files: Files, settings: LogSettings) -> Iterator[Batch]:
-    paths, file_id = _listed(files)
-    with blaming(files, _text_fix(log)):
+def _stage_json(connection: Connection, log: str | None, files: Files) -> None:
+    """`mended` is a line without the halves of characters that a cut text can end with, and which JSON forbids."""
+    sources, lines = [], dict(files)
+    for file_id, file in files.items():
+        with blaming({file_id: file}):
+            if text_files.is_json_array(file):
+                del lines[file_id]
+                sources.append(f"""
+                    select {file_id} as file_id, json::varchar as line
+                    from read_json_objects({_path(file)}, format = 'array', hive_partitioning = false)
+                """)
+    if lines:
+        paths, id_sql = _listed(lines)
         # Read as lines, because DuckDB's JSON reader drops the text of a line that it cannot parse.
-        connection.execute(f"""
-            create or replace temp table staged as
-            select {file_id} as file_id, line, coalesce(try(json_type(line)) = 'OBJECT', false) as is_object
-            from read_csv(
+        sources.append(f"""
+            select {id_sql} as file_id, line from read_csv(
                 {paths}, columns = {{line: 'varchar'}}, auto_detect = false, header = false,
-                delim = '\x1e', quote = '', escape = '', strict_mode = false, {_text_options(settings)}
+                delim = '\x1e', quote = '', escape = '', strict_mode = false, {TEXT_OPTIONS}
             )
             where regexp_matches(line, '\\S')
         """)
+    connection.execute(
+        "create or replace temp table staged (file_id int, line varchar, is_object boolean, mended varchar)"
+    )
+    with _explained(log, lines, is_csv=False), blaming(files):
+        for source in sources:
+            connection.execute(f"""
+                insert into staged
+                select file_id, line, coalesce(type, try(json_type(mended)), '') = 'OBJECT', mended from (
+                    select *, case when type is null then regexp_replace(line, '{HALVES}', '\\1', 'g') end as mended
+                    from (select *, try(json_type(line)) as type from ({source}))
+                )
+            """)
+
+
+def _json_batches(connection: Connection, log: str | None, files: Files) -> Iterator[Batch]:
+    _stage_json(connection, log, files)
+    with blaming(files):
         keys_by_file = connection.execute("""
             select file_id, list(key order by key) from (
                 select distinct file_id, unnest(keys) as key
-                from (select distinct file_id, json_keys(line) as keys from staged where is_object)
+                from (select distinct file_id, json_keys(coalesce(mended, line)) as keys from staged where is_object)
             ) group by all
         """).fetchall()
     names = dict(keys_by_file)
@@ -232,7 +292,7 @@ def _json_batches(connection: Connection, log: str | None, files: Files, setting
         files,
         f"""(
             select file_id, line, case when not is_object then 'the line is not a JSON object' end as malformed,
-                case when is_object then json_extract_string(line, [{pointers}]) end as fields
+                case when is_object then json_extract_string(coalesce(mended, line), [{pointers}]) end as fields
             from staged
         )""",
         [Column(key, f"fields[{at}]", is_json=True) for at, key in enumerate(keys, 1)],
@@ -240,7 +300,7 @@ def _json_batches(connection: Connection, log: str | None, files: Files, setting
     )
 
 
-def _csv_batches(connection: Connection, log: str | None, files: Files, settings: LogSettings) -> Iterator[Batch]:
+def _csv_batches(connection: Connection, log: str | None, files: Files, expected: set[str]) -> Iterator[Batch]:
     """Each file has its own dialect, but those with one header are typed together."""
     header: list[str] = []
     staged: Files = {}
@@ -250,8 +310,8 @@ def _csv_batches(connection: Connection, log: str | None, files: Files, settings
         return Batch("csv", staged, "staged", columns, dict.fromkeys(staged, header))
 
     for file_id, file in files.items():
-        with blaming({file_id: file}, _text_fix(log)):
-            names = _stage_csv(connection, log, file, settings)
+        with _explained(log, {file_id: file}, is_csv=True):
+            names = _stage_csv(connection, log, file, expected)
         if names != header:
             if staged:
                 yield batch()
@@ -261,34 +321,60 @@ def _csv_batches(connection: Connection, log: str | None, files: Files, settings
                 f"create or replace temp table staged (file_id int, malformed varchar, line varchar, {fields})"
             )
         staged[file_id] = file
-        connection.execute(f"""
-            insert into staged select {file_id}, null, null, * from one_file
-            where regexp_matches(concat(*columns(*)), '\\S');
-            insert into staged (file_id, malformed, line)
-            select {file_id}, 'the line is not valid CSV: ' || lower(min(error_type::varchar)), min(csv_line)
-            from reject_errors where regexp_matches(csv_line, '\\S') group by line
-        """)
+        with blaming({file_id: file}):
+            _add_csv_rows(connection, log, file_id, names)
     yield batch()
 
 
-def _stage_csv(connection: Connection, log: str | None, file: LogFile, settings: LogSettings) -> list[str]:
+def _add_csv_rows(connection: Connection, log: str | None, file_id: int, names: list[str]) -> None:
+    if connection.execute(f"from one_file where {stray_quotes.has_line_end(names)} limit 1").fetchall():
+        connection.execute(f"""
+            create or replace temp table joined as {stray_quotes.joined_rows("one_file", names)};
+            insert into staged (file_id, malformed, line)
+            select {file_id}, '{stray_quotes.PROBLEM}', unnest(lines) from joined;
+            delete from one_file where rowid in (select row_id from joined)
+        """)
+    connection.execute(f"""
+        insert into staged select {file_id}, null, null, * from one_file
+        where regexp_matches(concat(*columns(*)), '\\S');
+        insert into staged (file_id, malformed, line)
+        select
+            {file_id},
+            'the line is not valid CSV: ' || case
+                when bool_or(error_type = 'INVALID ENCODING') then 'it is not UTF-8. {text_files.encoding_fix(log)}'
+                when contains(min(csv_line), '\\"') then '{LATE_ESCAPE}'
+                else lower(min(error_type::varchar))
+            end,
+            min(csv_line)
+        from reject_errors where regexp_matches(csv_line, '\\S') group by line
+    """)
+
+
+def _stage_csv(connection: Connection, log: str | None, file: LogFile, expected: set[str]) -> list[str]:
     connection.execute(f"""
         drop table if exists reject_errors;
         drop table if exists reject_scans;
         create or replace temp table one_file as from read_csv(
             {_path(file)}, all_varchar = true, header = true, quote = '"', comment = '', store_rejects = true,
-            {_text_options(settings)}
+            {TEXT_OPTIONS}
         )
     """)
     names = [name for name, _ in _describe(connection, {0: file}, "one_file")]
+    if expected.isdisjoint(map(column_key, names)) and (
+        fault := text_files.fault_in_bytes(file, log, is_csv=True) or text_files.misplaced_header(file, expected)
+    ):
+        raise LiftgateError(f"{file.label}: {fault}")
     # An open quote swallows the lines after it, which could then not be counted.
-    swallowed = connection.execute("""
-        select line from reject_errors
-        where error_type = 'UNQUOTED VALUE' and regexp_matches(csv_line, '\\S.*\\n\\s*\\S')
-    """).fetchall()
-    if swallowed:
-        raise LiftgateError(f"{file.label}: line {swallowed[0][0]} opens a quote that it does not close. Close it.")
+    for line, has_escape in connection.execute("""
+        select line, regexp_matches(csv_line, '^\\s*[^\\n]*\\\\"') from reject_errors
+        where error_type = 'UNQUOTED VALUE' and regexp_matches(csv_line, '\\S.*\\n\\s*\\S') order by line limit 1
+    """).fetchall():
+        cause = f"is not valid CSV: {LATE_ESCAPE}" if has_escape else "opens a quote that it does not close. Close it"
+        raise LiftgateError(f"{file.label}: line {line} {cause}.")
     is_one_column = len(names) == 1 and connection.execute("select count(columns(*)) from one_file").fetchall()[0][0]
     if "\0" in "".join(names) or is_one_column:
-        raise LiftgateError(f"{file.label}: has no columns to tell apart. Look for an unclosed quote. {_text_fix(log)}")
+        raise LiftgateError(
+            f"{file.label}: has no columns to tell apart. "
+            "Separate them with commas, semicolons or tabs, and look for an unclosed quote."
+        )
     return names

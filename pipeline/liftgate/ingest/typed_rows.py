@@ -15,10 +15,13 @@ from liftgate.sql import literal
 
 SLOT_US = 15 * 60 * 1_000_000
 DATE_NEEDS_FORMAT = "ts is a date in a form other than year-month-day"
+ISO_DATE = r"^\d{4}-\d\d-\d\d.*[^Mm]$"
 # 03/04/2026, 3.4.26, 4 Mar 2026 or March 4, 2026.
 LOCAL_DATE = r"(?i)^\d{1,2}[/.-]\d{1,2}[/.-]\d{2,4}|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec).*\d\d"
 EXCLUDED = "excluded"
 """The `problem` of a row that the log's `where` leaves out. Such a row is counted, but is not unusable."""
+JOINING_IDS = ("user_id", "session_id", "invocation_id", "call_id", "event_id")
+"""These are compared in their usual spelling."""
 USER_HASH = "user_hash"
 """A further column of a shadow's trials, by which a user's pairs are found."""
 # What is hashed to tell a forgotten user's row. Calls keep no text here, and join nothing without their turn.
@@ -91,12 +94,15 @@ class TypedRows:
 
     def _raw_columns(self, user_key: str) -> dict[str, str]:
         """A column is stored as it was logged, unless it is derived here."""
-        successes = ", ".join(map(literal, self.settings.successes))
+        is_ok = f"coalesce(status in ({', '.join(map(literal, self.settings.successes))}), true)"
         derived = {
             "user_key": user_key,
+            "user_spelling": "nullif(user_id_read, user_id)",
+            "session_id": "session_id_read",
+            "invocation_id": "invocation_id_read",
             "session_key": f"coalesce({_key('session_id')}, 0)",
             "invocation_key": _key("invocation_id"),
-            "is_ok": f"coalesce(status in ({successes}), true)",
+            "is_ok": is_ok,
             "attributes": self._attributes(),
         }
         if self.log == "exposures":
@@ -105,8 +111,11 @@ class TypedRows:
         elif self.log == "trials":
             is_named = "coalesce(trial, invocation_id) is not null"
             derived["row_key"] = f"case when {is_named} then {self._row_key('null')} end"
+        elif self.log == "outcomes":
+            derived["row_key"] = self._row_key("event_id")
         elif self.log in OWNERS:
-            derived["row_key"] = self._row_key("event_id" if self.log == "outcomes" else "call_id")
+            # A retry often keeps the id of the call that failed, yet both calls happened.
+            derived["row_key"] = self._row_key(f"(call_id || case when {is_ok} then '' else chr(31) end)")
         if self.log == "tool_calls":
             derived["arguments"] = self._arguments()
         return {name: derived.get(name, name) for name in own_columns(self.log)}
@@ -132,8 +141,10 @@ class TypedRows:
                     f"case when abs({name}_read) < {'1e12' if kind == 'count' else '1e50'} then {name}_read + 0 end"
                 )
                 typed.append(f"{number} as {name}")
-            elif name.endswith("_id") and self.batch.format != "parquet":
-                typed.append(f"{values.as_id(value)} as {name}")
+            elif name.endswith("_id"):
+                read.append(f"{value if self.batch.format == 'parquet' else values.as_id(value)} as {name}_read")
+                id_ = values.usual_spelling(f"{name}_read") if name in JOINING_IDS else f"{name}_read"
+                typed.append(f"{id_} as {name}")
             else:
                 typed.append(f"lower({value}) as {name}" if kind == "name" else f"{value} as {name}")
         query = values.layered(self.batch.relation, given, present, read, typed)
@@ -141,6 +152,9 @@ class TypedRows:
         for salt, hash_ in self.forgotten:
             hashes[salt].append(literal(hash_))
         marks = [FORGOTTEN_BY[self.log]] if hashes else []
+        if hashes and "user_id" in self.kinds:
+            # An id that was forgotten before spellings were joined is known only as it was spelled.
+            marks.append("nullif(user_id_read, user_id)")
         if hashes and self.log == "trials":
             # Found apart, so that it stays a part of the row's key.
             marks.append(f"'{TURN}' || ({Sources(self.batch, self.settings).find(USER_HASH).sql})::varchar")
@@ -158,6 +172,12 @@ class TypedRows:
             for name in REQUIRED_COLUMNS[self.log]
             if self.kinds[name] != "name" or self.log != "exposures"
         }
+        abbreviated = values.abbreviates_zone("ts_present::varchar", self.settings)
+        is_iso = f"regexp_matches(ts_present::varchar, '{ISO_DATE}')"
+        names_zone = "true" if "%Z" in (self.settings.timestamp_format or "") else is_iso
+        rules[f"ts is null and {abbreviated} and {names_zone}"] = (
+            "ts names its zone by an abbreviation, which can mean several zones: write an offset such as +01:00"
+        )
         rules[f"ts is null and regexp_matches(ts_present::varchar, {literal(LOCAL_DATE)})"] = (
             f"{DATE_NEEDS_FORMAT}: set {setting}.timestamp_format in liftgate.yaml"
         )
@@ -191,15 +211,22 @@ class TypedRows:
         rules = {f"{name} is null and not isnan({name}_read)": f"{name} is too large"}
         if not values.is_native("number", self.columns[name].type):
             unread = f"{name}_present is not null and {name}_read is null"
-            rules[f"{unread} and regexp_full_match({name}_present, '-?\\d[\\d., ]*')"] = (
-                f"{name} has separators: set logs.{self.log}.decimal_separator in liftgate.yaml"
-            )
+            separators = f"{name} has separators: set logs.{self.log}.decimal_separator in liftgate.yaml"
+            rules[f"{unread} and regexp_full_match({name}_present, '-?\\d[\\d., ]*')"] = separators
+            if self.batch.format == "csv" and not whole and not self.settings.decimal_separator:
+                rules[self._may_group_thousands(name)] = separators
             rules[unread] = f"{name} is not a number: if it means none, add it to logs.{self.log}.null_values"
         if name not in ("value", "score"):
             rules[f"{name} < 0"] = f"{name} is negative"
         if whole:
             rules[f"{name} != floor({name})"] = f"{name} is not a whole number"
         return rules
+
+    def _may_group_thousands(self, name: str) -> str:
+        """In a file that has 12,5 in this column, 1.234 may well be 1234."""
+        has_comma = rf"regexp_full_match({self.columns[name].sql}, ' *-?[\d.]+,\d\d? *')"
+        files = f"select file_id from {self.batch.relation} where {has_comma}"
+        return rf"file_id in ({files}) and regexp_full_match({name}_present, '-?[1-9]\d{{0,2}}\.\d{{3}}')"
 
     def _text(self, sql: str, type_: str) -> str:
         return values.without_nulls(values.as_text(sql, type_), self.settings)

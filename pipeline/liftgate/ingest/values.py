@@ -7,11 +7,17 @@ from liftgate.design.fields import FIRST_YEAR, LAST_YEAR
 from liftgate.design.log_columns import Kind
 from liftgate.design.settings import LogSettings
 from liftgate.ingest.readers import Column
+from liftgate.logs.ids import UUID_PATTERN
 from liftgate.sql import literal
 
 FIRST_US, LAST_US = (int(datetime(year, 1, 1, tzinfo=UTC).timestamp()) * 10**6 for year in (FIRST_YEAR, LAST_YEAR + 1))
 SPACES = " \t\r\n\u00a0"
 WHOLE_FLOAT = r"-?(0|[1-9][0-9]*)\.0"
+# The words of a time that are no abbreviation of a zone.
+TIME_WORDS = (
+    r"(?i)[a-z]+/[a-z_/-]+|utc|gmt|[ap]m\b"
+    r"|\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun)[a-z]*"
+)
 
 
 def _is_fractional(type_: str) -> bool:
@@ -75,6 +81,15 @@ def as_id(text: str) -> str:
     return f"case when {is_float} then left({text}, length({text}) - 2) else {text} end"
 
 
+def usual_spelling(id_: str) -> str:
+    """The one spelling by which ids are compared. For a UUID it is lower case with hyphens."""
+    # The first two tests spare nearly every id the third.
+    may_differ = f"strlen({id_}) in (32, 38, 45) or (strlen({id_}) = 36 and {id_} != lower({id_}))"
+    is_other_uuid = f"case when {may_differ} then regexp_full_match({id_}, '{UUID_PATTERN}') end"
+    uuid = f"try_cast(replace(lower({id_}), 'urn:uuid:', '') as uuid)::varchar"
+    return f"case when {is_other_uuid} then {uuid} else {as_id(id_)} end"
+
+
 def without_nulls(text: str, settings: LogSettings) -> str:
     spellings = ", ".join(literal(spelling) for spelling in ("", *settings.null_values))
     return f"case when {text} not in ({spellings}) then {text} end"
@@ -114,13 +129,31 @@ def as_instant(value: str, type_: str, settings: LogSettings) -> str:
         instant = _epoch_us(value, type_)
         is_bare = zoned and "TIME ZONE" not in type_ and "TZ" not in type_
         return f"try(epoch_us(make_timestamp({instant}){zoned}))" if is_bare else instant
-    # An abbreviation is ambiguous: DuckDB takes BST for Bangladesh.
-    is_plain = f"not regexp_matches({value}, ' [A-Za-z]{{2,5}}$') or upper(right({value}, 4)) in (' UTC', ' GMT')"
-    iso = f"case when {is_plain} then epoch_us(try_cast({value} as timestamptz)) end"
+    # DuckDB takes neither 20260301T100000Z nor a space before an offset, after which Go also names the zone.
+    extended = rf"regexp_replace({value}, '^(\d{{4}})(\d\d)(\d\d)T(\d\d):?(\d\d):?(\d\d)', '\1-\2-\3T\4:\5:\6')"
+    closed_up = rf"regexp_replace({extended}, '(:\d\d(\.\d+)?) ([-+]\d\d:?\d\d)( [A-Z]{{2,5}})?$', '\1\3')"
+    iso = f"coalesce({_from_iso(value)}, {_from_iso(closed_up)})"
     readings = [f"case when try_cast({value} as double) is null then {iso} else {_from_epoch(value)} end"]
-    if settings.timestamp_format:
-        readings.insert(0, f"epoch_us(try_strptime({value}, {literal(settings.timestamp_format)}){zoned})")
+    if format_ := settings.timestamp_format:
+        read = f"epoch_us(try_strptime({value}, {literal(format_)}){zoned})"
+        is_clear = f"not {abbreviates_zone(value, settings)}" if "%Z" in format_ else "true"
+        readings.insert(0, f"case when {is_clear} then {read} end")
     return f"coalesce({', '.join(readings)})"
+
+
+def abbreviates_zone(text: str, settings: LogSettings) -> str:
+    """An abbreviation is ambiguous: DuckDB takes BST for Bangladesh."""
+    if "%Z" in (settings.timestamp_format or ""):
+        return f"regexp_matches(regexp_replace({text}, '{TIME_WORDS}', '', 'g'), '[A-Za-z]{{2}}')"
+    return _ends_in_abbreviation(text)
+
+
+def _ends_in_abbreviation(text: str) -> str:
+    return f"(regexp_matches({text}, ' [A-Za-z]{{2,5}}$') and upper(right({text}, 4)) not in (' UTC', ' GMT'))"
+
+
+def _from_iso(text: str) -> str:
+    return f"case when not {_ends_in_abbreviation(text)} then epoch_us(try_cast({text} as timestamptz)) end"
 
 
 def _epoch_us(value: str, type_: str) -> str:

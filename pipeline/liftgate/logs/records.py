@@ -1,5 +1,6 @@
 """The append-only logs that Liftgate itself writes: what must outlast the working state."""
 
+import os
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -140,6 +141,17 @@ def read_records(folder: Folder, kind: type[AnyRecord], files: Sequence[Path] | 
                 "Liftgate keeps its history here: restore the file from a backup, or remove it."
             ) from None
     return records
+
+
+def require_writable_history(folder: Folder) -> None:
+    """For the start of a run, which would otherwise fail only after all its work."""
+    for kind in (DecisionRecord, DesignRecord):
+        nearest = next(path for path in (folder.logs / kind.log, folder.logs, folder.root) if path.exists())
+        if not os.access(nearest, os.W_OK):
+            raise LiftgateError(
+                f"{nearest}: is read-only, and Liftgate keeps its history of decisions under logs/. Make it writable. "
+                "To read logs from a read-only place, name that place with logs.LOG.path in liftgate.yaml."
+            )
 
 
 def append_records(folder: Folder, records: Sequence[Record]) -> None:

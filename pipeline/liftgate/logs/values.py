@@ -81,7 +81,7 @@ def as_instant(value: object) -> datetime:
         if re.fullmatch(r"[0-9]{1,19}(\.[0-9]*)?", text):
             value = _from_epoch(Decimal(text))
         else:
-            value = datetime.fromisoformat(re.sub(r"(?i) (UTC|GMT)$", "", text))
+            value = datetime.fromisoformat(re.sub(r"(?i) (UTC|GMT)$|(?<= [-+]\d{4}) [A-Z]{2,5}$", "", text))
     instant: datetime = value if value.tzinfo else value.replace(tzinfo=UTC)
     if not FIRST_YEAR <= instant.year <= LAST_YEAR:
         raise ValueError(f"{instant} is not between {FIRST_YEAR} and {LAST_YEAR}")

@@ -30,6 +30,7 @@ from liftgate.logs.records import (
     SettingRecord,
     append_records,
     read_records,
+    require_writable_history,
 )
 from liftgate.logs.versions import Registry, ServedVariant, VariantEvent
 from liftgate.progress import Progress
@@ -132,6 +133,7 @@ class Run:
 
     def complete(self) -> list[str]:
         """Takes every step, and returns the warnings."""
+        require_writable_history(self.folder)
         self.require_passed(self.build())
         warnings = [text for log in LOG_COLUMNS for text in self.ingest(log).warnings]
         return [*warnings, *self.publish(), *self.report()]

@@ -22,6 +22,7 @@ from liftgate.warehouse.privacy.reading import IDS, Fields, cell
 from liftgate.warehouse.working import Connection, fetch_arrow
 
 DRAFT_PREFIX = "_liftgate-draft-"
+IS_ARRAY = "is one JSON array, whose rows cannot be changed one by one"
 Changed = Mapping[str, tuple[list[int], Change]]
 """The rows to change in each column, and how."""
 
@@ -67,6 +68,8 @@ class EditableFile:
         return CsvLines.giving(text, list(self.cells), [column.name for column in self.fields.columns("ts")], read)
 
     def refusal(self, cause: str, span: tuple[int, int] | None = None) -> LiftgateError:
+        if span and self.lines.is_array:
+            cause, span = IS_ARRAY, None
         place = f"{self.file.label}, line {self.lines.number(span)}" if span else self.file.label
         fix = "Mend or remove that line" if span else "Save it again as plain CSV, JSON Lines or Parquet"
         return LiftgateError(f"{place}: {cause}. {fix}, and run this again.")
@@ -105,6 +108,8 @@ class EditableFile:
             places = {list(self.cells).index(name): change for name, change in changed.items()}
             return write_changed(self.file.path, draft, kept, places)
         lines = self.lines
+        if lines.is_array:
+            raise self.refusal(IS_ARRAY)
         if len(lines.rows) != len(self.rows):
             raise self.refusal("cannot be rewritten, because its rows cannot be matched with its lines")
         by_row: dict[int, dict[str, Change]] = defaultdict(dict)

@@ -30,7 +30,7 @@ from liftgate.warehouse.privacy.lines import Change, Stray
 from liftgate.warehouse.privacy.mentions import Mentions
 from liftgate.warehouse.privacy.reading import Fields, cell, connected, holds_text
 from liftgate.warehouse.privacy.requests import request_ids
-from liftgate.warehouse.privacy.search import Search, spellings
+from liftgate.warehouse.privacy.search import Search
 from liftgate.warehouse.working import fetch_arrow
 
 RAW_TEXT = {
@@ -75,7 +75,7 @@ def forgetting(project: Project, user_id: str, request_logs: Sequence[Path] = ()
             "may be among them. To find those, run this again with `--requests FILE`, naming the shadow's request log."
         )
     turns = sorted(id_ for name, ids in found.ids.items() if name != "user_id" for id_ in ids)
-    to_remember = [*spellings(user_id), *(f"{TURN}{id_}" for id_ in turns)]
+    to_remember = [*sorted(found.ids["user_id"]), *(f"{TURN}{id_}" for id_ in turns)]
     return Erasure(erase, found.files, to_remember, found.holding_ids, warnings)
 
 

@@ -9,6 +9,7 @@ from itertools import product
 
 from liftgate.design.log_columns import column_key
 from liftgate.design.settings import LogSettings
+from liftgate.ingest.text_files import is_gzipped
 from liftgate.logs.files import LogFile
 from liftgate.warehouse.privacy.mentions import JSON_STRING
 
@@ -16,7 +17,7 @@ Change = Callable[[str], str | None]
 CODECS = {
     "utf-8": ("utf-8", "surrogateescape"),
     "utf-16": ("utf-16-le", "surrogatepass"),
-    "latin-1": ("latin-1", "strict"),
+    **dict.fromkeys(("latin-1", "windows-1252"), ("cp1252", "surrogateescape")),
 }
 LINE = re.compile(r"([^\r\n]*)(?:\r\n|\r|\n|\Z)")
 JSON_PAIR = re.compile(rf"({JSON_STRING})\s*:\s*(?=({JSON_STRING}|[-+.\w]+))")
@@ -25,16 +26,12 @@ JSON_PAIR = re.compile(rf"({JSON_STRING})\s*:\s*(?=({JSON_STRING}|[-+.\w]+))")
 def read_text(file: LogFile, settings: LogSettings) -> str:
     """`to_bytes` gives back the same bytes."""
     data = file.path.read_bytes()
-    return (gzip.decompress(data) if _is_gzipped(file) else data).decode(*CODECS[settings.encoding])
+    return (gzip.decompress(data) if is_gzipped(file) else data).decode(*CODECS[settings.encoding])
 
 
 def to_bytes(text: str, file: LogFile, settings: LogSettings) -> bytes:
     data = text.encode(*CODECS[settings.encoding])
-    return gzip.compress(data) if _is_gzipped(file) else data
-
-
-def _is_gzipped(file: LogFile) -> bool:
-    return file.path.name.lower().endswith(".gz")
+    return gzip.compress(data) if is_gzipped(file) else data
 
 
 @dataclass(frozen=True)
@@ -55,6 +52,7 @@ class Lines:
     strays: list[Stray] = field(default_factory=list)
     joined: set[int] = field(default_factory=set)
     """The rows that seem to be several, which stray quotes made one."""
+    is_array: bool = False
 
     @property
     def start(self) -> int:
@@ -78,7 +76,7 @@ class JsonLines(Lines):
     def __init__(self, text: str, read: Sequence[str]) -> None:
         super().__init__(text)
         # Taking a line out of an array could leave a comma behind.
-        is_array = text[self.start :].lstrip().startswith("[") and text.rstrip().endswith("]")
+        self.is_array = is_array = text[self.start :].lstrip().startswith("[") and text.rstrip().endswith("]")
         for line in LINE.finditer(text, self.start):
             if not is_array and len(self.rows) < len(read) and line[1] == read[len(self.rows)]:
                 self.rows.append(line.span())

@@ -5,6 +5,8 @@ import re
 from contextlib import suppress
 from urllib.parse import unquote
 
+from liftgate.logs.ids import as_uuid
+
 FORGOTTEN = "[forgotten]"
 JSON_STRING = r'"(?:[^"\\]|\\.)*+"'
 
@@ -15,6 +17,9 @@ class Mentions:
         # Other ids that differ in case may be other users'.
         case = "(?i:{})" if self._is_address else "{}"
         spelled = case.format("".join(map(_spellings, user_id)))
+        if uuid := as_uuid(user_id):
+            user_id = str(uuid)
+            spelled = f"(?i:{user_id.replace('-', _spellings('-') + '?')})"
         self.pattern = rf"{spelled}($|[^\pL\pN_])"
         """For DuckDB and Arrow. It matches at least every text that `blot` changes."""
         self._spelled = re.compile(spelled)

@@ -10,10 +10,11 @@ from liftgate.design.project import Project
 from liftgate.ingest.batches import log_batches
 from liftgate.ingest.readers import Files, blaming
 from liftgate.ingest.typed_rows import USER_HASH
+from liftgate.ingest.values import usual_spelling
 from liftgate.logs.files import LogFile, find_files
 from liftgate.logs.hashing import salted_hash_sql
+from liftgate.logs.ids import spellings
 from liftgate.logs.records import TURN, Forgotten, read_records
-from liftgate.logs.values import as_id
 from liftgate.sql import literal
 from liftgate.warehouse.engines.choice import engine_of
 from liftgate.warehouse.privacy.lines import read_text
@@ -24,11 +25,6 @@ from liftgate.warehouse.working import Connection, scalar
 LOGS = ("model_calls", "tool_calls", "scores", "trials", "attributes", "outcomes", "exposures")
 IS_PAIR = "log = 'trials' and regexp_full_match(case_id, '[0-9a-f]{24}')"
 REMOTE = -1
-
-
-def spellings(user_id: str) -> list[str]:
-    """Text in Parquet may spell 42 as 42.0, and is hashed as it stands."""
-    return [one for one in (user_id, f"{user_id}.0") if as_id(one) == user_id]
 
 
 @dataclass(frozen=True)
@@ -89,12 +85,18 @@ class Search:
         query = f"select distinct {column}::text from ids where {column} is not null and ({where})"
         return {value for (value,) in self.connection.execute(query).fetchall()}
 
+    def _respelled(self, column: str, ids: set[str], where: str = "true") -> set[str]:
+        """The column's values that are one of these ids, however they are spelled."""
+        is_one = f"{usual_spelling(column)} in (select {usual_spelling('id')} from given)"
+        return self._values(column, f"{where} and {is_one}", given=ids)
+
     def found(self, request_ids: set[str]) -> Found:
-        is_user = f"user_id = {literal(self.user_id)}"
+        users = {*spellings(self.user_id), *self._respelled("user_id", {self.user_id})}
+        is_user = f"user_id in ({', '.join(map(literal, sorted(users)))})"
         turns = self._values("invocation_id", f"log = 'exposures' and {is_user}")
         # The calls of a turn that two users share are not only this one's.
-        shared = f"log = 'exposures' and invocation_id in (from turns) and ({is_user}) is not true"
-        turns -= self._values("invocation_id", shared, turns=turns)
+        shared = self._respelled("invocation_id", turns, f"log = 'exposures' and ({is_user}) is not true")
+        turns = self._respelled("invocation_id", turns) - self._respelled("invocation_id", shared)
         pairs = set[str]()
         # Rows of users who were forgotten before may have arrived since.
         if known := read_records(self.project.folder, Forgotten):
@@ -103,19 +105,19 @@ class Search:
             turns |= self._values("invocation_id", of_turns, hashes=(one.hash for one in known))
             pairs |= self._values("case_id", f"{IS_PAIR} and ({is_known['case_id']} or {is_known[USER_HASH]})")
         shadows = {design.logged_as for design in self.project.offline.values()} | self._values("experiment", "true")
-        hashes = {pair_key(name, f"user:{one}") for name in shadows for one in spellings(self.user_id)}
+        hashes = {pair_key(name, f"user:{one}") for name in shadows for one in users}
         pairs |= {pair_key(name, id_) for name in shadows for id_ in turns | request_ids}
         pairs |= self._values("case_id", f"{IS_PAIR} and {USER_HASH} in (from own)", own=hashes)
         of_pair = f"case_id in (from pairs) and user_id is null and {USER_HASH} is null"
         of_trials = f"log = 'trials' and ({is_user} or {USER_HASH} in (from own) or {of_pair})"
-        turns |= self._values("invocation_id", of_trials, pairs=pairs)
+        turns |= self._respelled("invocation_id", self._values("invocation_id", of_trials, pairs=pairs))
 
         tests = (f"{name} in (from theirs)" for name in IDS[1:])
         holding = set(map(int, self._values("file_id", " or ".join([is_user, *tests]), theirs=turns | pairs | hashes)))
         places = holding | self.doubtful | set(map(int, self._values("file_id", "is_doubtful")))
         unlinked = f"{IS_PAIR} and not has_user_hash and user_id is null and case_id not in (from pairs)"
         return Found(
-            dict(zip(IDS, ({self.user_id}, turns, pairs, hashes), strict=True)),
+            dict(zip(IDS, (users, turns, pairs, hashes), strict=True)),
             [self.files[at] for at in sorted(places - {REMOTE})],
             {self.files[at][1].label for at in holding - {REMOTE}},
             scalar(self.connection, f"select count(distinct case_id) from ids where {unlinked}"),
