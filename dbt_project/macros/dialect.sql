@@ -51,6 +51,19 @@
     transform(array_sort(collect_list(struct({{ order | join(', ') }}, {{ value }} as item))), one -> one.item)
 {%- endmacro %}
 
+{# What to order an array by, so that a null item sorts last. #}
+{% macro sortable_array(items) -%}
+    {{ return(adapter.dispatch('sortable_array', 'liftgate')(items)) }}
+{%- endmacro %}
+
+{% macro duckdb__sortable_array(items) -%}
+    {{ items }}
+{%- endmacro %}
+
+{% macro spark__sortable_array(items) -%}
+    transform({{ items }}, item -> struct(item is null as is_null, item))
+{%- endmacro %}
+
 {# An aggregate: the first of the arrays, where a null item sorts last. #}
 {% macro least_array(items) -%}
     {{ return(adapter.dispatch('least_array', 'liftgate')(items)) }}
@@ -61,7 +74,7 @@
 {%- endmacro %}
 
 {% macro spark__least_array(items) -%}
-    min_by({{ items }}, transform({{ items }}, item -> struct(item is null as is_null, item)))
+    min_by({{ items }}, {{ sortable_array(items) }})
 {%- endmacro %}
 
 {# Of whole numbers that are not negative. #}

@@ -8,7 +8,11 @@
 {% macro repeated_rows(log, owner) -%}
     {% set policy = var('copies').get(log) %}
     {% set values = logged_columns(log) %}
-    {% set in_order = 'order by ts_us, ' ~ values | join(' nulls last, ') ~ ' nulls last' %}
+    {% set in_order -%}
+        order by ts_us
+        {%- for name in values %}, {{ sortable_array(name) if name in ['arguments', 'attributes'] else name }} nulls last
+        {%- endfor %}
+    {%- endset %}
     {% set own = 'partition by ' ~ owner ~ ', row_key' %}
     with
     repeated as (
