@@ -33,5 +33,8 @@ scaled as (
 
 select * from scaled
 qualify row_number() over (
-    partition by trial_id, grader order by ts_us desc, score asc nulls last, rationale asc nulls last
+    partition by trial_id, grader
+    order by
+        ts_us {{ 'asc' if var('copies').get('scores') == 'earliest' else 'desc' }},
+        score asc nulls last, rationale asc nulls last
 ) = 1

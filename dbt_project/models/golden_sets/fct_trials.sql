@@ -6,7 +6,8 @@ delivered as (
         designs.golden_set_id,
         designs.is_sequential,
         designs.from_us is not null and trials.status in ('shed', 'expired') as was_not_run,
-        arms.arm_index
+        arms.arm_index,
+        count(*) over (partition by designs.golden_set_id, {{ trial_id_parts('trials') | join(', ') }}) as copies
     from {{ ref('stg_trials') }} as trials
     inner join {{ source('plan', 'golden_sets') }} as designs
         on trials.experiment = designs.logged_as and trials.ts_us < coalesce(designs.until_us, trials.ts_us + 1)
@@ -23,7 +24,15 @@ delivered as (
         and (cases.case_id is not null or not designs.has_cases)
     qualify
         trials.row_key is null
-        or row_number() over (partition by designs.golden_set_id, trials.row_key order by trials.file_id) = 1
+        or row_number() over (
+            partition by designs.golden_set_id, {{ trial_id_parts('trials') | join(', ') }}
+            order by
+                trials.ts_us {{ 'desc' if var('copies').get('trials') == 'latest' else 'asc' }},
+                {% for name in trial_values() %}
+                trials.{{ name }} asc nulls last,
+                {% endfor %}
+                trials.row_key asc
+        ) = 1
 ),
 
 with_newest as (

@@ -3,7 +3,7 @@ version: 2
 # These are built whole on each run that has a golden set or a shadow.
 models:
   - name: fct_trials
-    description: One row per golden set and trial of one of its arms and cases, of the newest digests, repeats dropped.
+    description: One row per golden set and trial of one of its arms and cases, of the newest digests. Of its `copies`, one counts.
   - name: fct_grades
     description: One row per successful trial and grader, with its newest score from 0 to 1, or null if that is unusable.
   - name: fct_trial_results

@@ -10,6 +10,7 @@ from liftgate.decide.golden_sets.draws import draw_key
 from liftgate.decide.golden_sets.evidence import (
     Cases,
     CaseSums,
+    Conflict,
     ContractCount,
     FutureCount,
     GoldenSetEvidence,
@@ -71,6 +72,7 @@ def read_golden_sets(
                 draws,
                 marts.typed("future_counts", id_, FutureCount),
                 marts.typed("priced_models", id_, PricedModel),
+                sorted(marts.typed("trial_conflicts", id_, Conflict), key=lambda one: (one.trial_id, one.log)),
                 problems.get(id_),
             )
         )

@@ -124,6 +124,29 @@ models:
       - { name: first_us, data_type: bigint, description: The time of the first call. }
       - { name: last_us, data_type: bigint, description: The time of the last call. }
 
+  - name: trial_conflicts
+    description: >
+      One row per copy of a trial, or of one of its scores or calls, that disagrees with the copy that counts. It says
+      how the trial's sums would change if this copy counted.
+    columns:
+      - *golden_set_id
+      - *arm_index
+      - *case_id
+      - { name: draw, data_type: bigint, description: The trial's draw in a sequential run. }
+      - { name: trial_id, data_type: bigint, description: The trial. }
+      - { name: log, data_type: varchar, description: The log that has the copy. }
+      - { name: copies, data_type: bigint, description: "1, unless several calls of one time are taken together." }
+      - { name: score, data_type: double, description: The change in the sum of the scores. }
+      - { name: passes, data_type: double, description: The change in the trials that pass. }
+      - { name: scored, data_type: double, description: The change in the trials that have a score. }
+      - { name: errors, data_type: double, description: The change in the trials that failed. }
+      - { name: latency_ms, data_type: double, description: The change in the summed latency. }
+      - { name: timed, data_type: double, description: The change in the trials that have a latency. }
+      - { name: cost_usd, data_type: double, description: The change in cost. Null when either copy has no price. }
+      - { name: tokens, data_type: double, description: The change in tokens. }
+      - { name: tool_errors, data_type: double, description: The change in the tool calls that failed. }
+      - { name: changes_trace, data_type: boolean, description: Whether it differs in something that a contract can read. }
+
   - name: grader_pairs
     description: The trials that have a trusted score, per golden set, other grader, arm, case and pair of scores.
     columns:

@@ -9,6 +9,7 @@ from liftgate.decide.behaviour import shift_rows
 from liftgate.decide.estimates import Test, metric_results
 from liftgate.decide.fingerprints import Difference, compare_traces
 from liftgate.decide.golden_sets import health, scorecards
+from liftgate.decide.golden_sets.conflicts import conflicting_copies
 from liftgate.decide.golden_sets.coverage import coverage
 from liftgate.decide.golden_sets.draws import replay
 from liftgate.decide.golden_sets.evidence import GoldenSetEvidence
@@ -34,6 +35,7 @@ CHECKS = {
     "failed_trials": "Failed trials do not hide a fault.",
     "stale_variants": "No variant changed after its trials ran.",
     "future_rows": "No trial or score is dated after now.",
+    "conflicting_copies": "No rows with one id disagree.",
     "behaviour_shift": "The arms' traces are alike.",
 }
 
@@ -110,9 +112,14 @@ class OfflineAnalysis:
             "join_rate": health.join_rate(self.values, is_graded_later=self.is_graded_later),
             "rejected_rows": health.rejected_rows(self.values),
             "future_rows": health.future_rows(self.values),
+            "conflicting_copies": conflicting_copies(self.design, self.evidence, self._deciding_tests),
             "behaviour_shift": health.behaviour_shift(self.differences, self.design.alpha),
             "design_changed": design_changed(self.design, self.history, self.setting_changes),
         }
+
+    def _deciding_tests(self, evidence: GoldenSetEvidence, arm: str) -> Iterator[Test]:
+        values = replay(self.design, evidence, arm)[0] if self.is_sequential else GoldenSetValues(self.design, evidence)
+        return golden_set_tests(values, arm, deciding_only=True, looks=self.look_count)
 
     @property
     def is_valid(self) -> bool:

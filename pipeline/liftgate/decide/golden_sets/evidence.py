@@ -88,6 +88,32 @@ class PricedModel:
 
 
 @dataclass(frozen=True)
+class Conflict:
+    """A copy of a row that disagrees with the one that counts, and what it would add to its case's sums."""
+
+    arm_index: int
+    case_id: str
+    draw: int | None
+    trial_id: int
+    log: str
+    copies: int
+    changes_trace: bool
+    score: float
+    passes: float
+    scored: float
+    errors: float
+    latency_ms: float
+    timed: float
+    cost_usd: float | None
+    tokens: float
+    tool_errors: float
+
+    @property
+    def completed(self) -> float:
+        return -self.errors
+
+
+@dataclass(frozen=True)
 class Step:
     kind: str
     name: str
@@ -133,6 +159,8 @@ class GoldenSetEvidence:
     """Of a sequential run: each arm's trials by their draw."""
     future: list[FutureCount] = field(default_factory=list)
     priced_models: list[PricedModel] = field(default_factory=list)
+    conflicts: list[Conflict] = field(default_factory=list)
+    """In the order of their trials and logs."""
     problem: str | None = None
     """Why a contract could not be checked."""
 
