@@ -43,6 +43,7 @@ bench: install
 	$(BIN)/python benchmarks/calibration.py
 	$(BIN)/python benchmarks/intervals.py
 	$(BIN)/python benchmarks/false_alarms.py
+	$(BIN)/python benchmarks/judges.py $(JUDGES)
 	$(BIN)/python benchmarks/golden_sets.py $(HOTPOTQA)
 	$(BIN)/python benchmarks/stopping.py $(HOTPOTQA)
 	$(BIN)/python benchmarks/overhead.py

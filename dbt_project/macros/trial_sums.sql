@@ -70,6 +70,8 @@
             ('calls_without_cost', 'calls_without_cost'),
             ('tool_calls', 'tool_calls'),
             ('tool_errors', 'tool_errors'),
+            ('labelled_score', 'case when trusted_score is not null then score end'),
+            ('labelled_passes', 'case when trusted_score is not null then (score >= pass_mark)::int end'),
             ('score_correction', 'trusted_score - score'),
             ('pass_correction', '(trusted_score >= pass_mark)::int - (score >= pass_mark)::int'),
         ] %}

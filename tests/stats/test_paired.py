@@ -44,11 +44,23 @@ def test_a_corrected_interval_covers_the_trusted_truth_and_beats_the_sample_alon
     for _ in range(500):
         truth = random.rand(600) < 0.6
         judged = np.where(random.rand(600) < 0.15, 1.0, truth)
-        errors = np.where(np.arange(600) < 100, truth - judged, np.nan)
-        ends.append(corrected(judged, errors, np.ones(600)).estimate().interval(0.05))
+        trusted = np.where(np.arange(600) < 100, truth, np.nan)
+        ends.append(corrected(judged, judged, trusted, np.ones(600)).estimate().interval(0.05))
         alone.append(CaseValues(truth[:100] * 1.0).estimate().interval(0.05))
     assert np.mean([low <= 0.6 <= high for low, high in ends]) >= 0.93
     assert np.diff(ends).mean() < 0.8 * np.diff(alone).mean()
+
+
+def test_a_judge_that_tells_nothing_leaves_the_labels_alone():
+    trusted = np.where(np.arange(200) < 40, np.arange(200) % 4 > 0, np.nan)
+    ends = corrected(np.ones(200), np.ones(200), trusted, np.ones(200)).estimate().interval(0.05)
+    assert ends == pytest.approx(stats.binomtest(30, 40).proportion_ci(method="wilson"), abs=0.015)
+
+
+def test_failed_trials_stay_at_0_when_the_judge_is_corrected():
+    ran = np.arange(100) < 50
+    trusted = np.where(np.arange(100) < 20, np.arange(100) % 2, np.nan)
+    assert corrected(ran * 1.0, np.ones(100), trusted, ran * 1.0).mean == pytest.approx(0.25)
 
 
 def test_kappa_on_a_textbook_table():

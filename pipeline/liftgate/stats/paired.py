@@ -13,9 +13,8 @@ import numpy as np
 from scipy import optimize, special
 
 from liftgate.stats.comparison import Comparison, Estimate, Tails, unseen_variance
+from liftgate.stats.ppi import JudgedArm
 from liftgate.stats.ratio import Array
-
-FEWEST_LABELLED = 10
 
 
 @dataclass(frozen=True)
@@ -47,18 +46,22 @@ def ratio_terms(numerators: Array, denominators: Array) -> CaseValues:
     return CaseValues(terms, (min(share - reach * share, terms.min()), max(share + reach * (1 - share), terms.max())))
 
 
-def corrected(predicted: Array, errors: Array, weights: Array) -> CaseValues:
-    """Prediction-powered inference (Angelopoulos et al. 2023): cheap values, plus their mean error on a random sample.
+def corrected(predicted: Array, sampled: Array, trusted: Array, weights: Array) -> CaseValues:
+    """Cheap values, corrected by PPI++ with the case as the unit.
 
-    `errors` are NaN outside that sample. `weights` are the share of each case's value that can be in error.
+    `sampled` and `trusted` are the cheap and the trusted mean of a case's labelled trials, and NaN where it has none.
+    `weights` are the share of each case's trials that were graded. The others failed, and score 0 whoever grades them.
     """
-    is_labelled = ~np.isnan(errors)
-    reach = float(weights.sum() / weights[is_labelled].sum())
-    bias = float(np.average(errors[is_labelled], weights=weights[is_labelled]))
-    terms = predicted + weights * (bias + reach * np.where(is_labelled, errors - bias, 0))
+    labelled = weights * ~np.isnan(trusted)
+    sums = np.array([weights, predicted, labelled, *(labelled * np.nan_to_num([sampled, trusted]))])
+    arm = JudgedArm.of(sums)
     # A small sample can correct a rate to beyond 0 or 1, where the truth cannot be.
-    terms += np.clip(terms.mean(), 0, 1) - terms.mean()
-    return CaseValues(terms, (min(1 - reach, terms.min()), max(reach, terms.max())))
+    value, reach = min(max(arm.value, 0.0), 1.0), float(weights.sum() / labelled.sum())
+    terms = weights * value + weights.mean() * math.sqrt(arm.fitting_cost) * (arm.influence @ sums)
+    # The terms of a labelled case on which the two disagree as far as they can.
+    offset = value - arm.weight * arm.judge_value
+    least, most = (1 - reach) * (offset + arm.weight), offset + reach * (1 - offset)
+    return CaseValues(terms, (min(least, terms.min()), max(most, terms.max())))
 
 
 def best_mix(dear: Array, cheap: Array, cost_ratio: float) -> tuple[float, float]:

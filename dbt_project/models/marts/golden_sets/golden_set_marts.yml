@@ -37,6 +37,8 @@ models:
       - &calls_without_cost { name: calls_without_cost, data_type: double, description: Those of them that also lack a logged cost. }
       - &tool_calls { name: tool_calls, data_type: double, description: The number of tool calls. }
       - &tool_errors { name: tool_errors, data_type: double, description: Tool calls that failed. }
+      - &labelled_score { name: labelled_score, data_type: double, description: The sum of the score on labelled trials. }
+      - &labelled_passes { name: labelled_passes, data_type: double, description: "Passes by the score, on labelled trials." }
       - &score_correction { name: score_correction, data_type: double, description: The sum of the trusted score less the score. }
       - &pass_correction { name: pass_correction, data_type: double, description: "Passes by the trusted score less passes by the score, on labelled trials." }
       - &input { name: input, data_type: varchar, description: The case's input. }
@@ -89,6 +91,8 @@ models:
       - *calls_without_cost
       - *tool_calls
       - *tool_errors
+      - *labelled_score
+      - *labelled_passes
       - *score_correction
       - *pass_correction
       - *input

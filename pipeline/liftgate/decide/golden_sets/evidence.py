@@ -39,6 +39,8 @@ class CaseSums:
     saw_later_state: int = 0
     queue_ms: float | None = None
     labelled: int = 0
+    labelled_score: float = 0
+    labelled_passes: float = 0
     score_correction: float = 0
     pass_correction: float = 0
     input: str | None = None

@@ -12,7 +12,8 @@ from liftgate.decide.golden_sets.values import GoldenSetValues, means
 from liftgate.decide.wording import number, percent
 from liftgate.design.calendar import day_of
 from liftgate.design.offline import Case
-from liftgate.stats.paired import FEWEST_LABELLED, best_mix, constant, pass_hat
+from liftgate.stats.paired import best_mix, constant, pass_hat
+from liftgate.stats.ppi import FEWEST_LABELLED
 from liftgate.tables.golden_sets import ArmResult, CaseResult, ContractResult, Dated, PassHat, RunMix, Winner
 
 MOST_K = 20

@@ -11,7 +11,8 @@ from liftgate.decide.live.comparisons import UNMETERED_SHARE_TO_WITHHOLD, noted
 from liftgate.decide.wording import counted, level, percent
 from liftgate.design.offline import SOFT_VIOLATIONS, OfflineDesign
 from liftgate.stats.comparison import Comparison
-from liftgate.stats.paired import FEWEST_LABELLED, CaseValues, compare_cases, corrected, ratio_terms
+from liftgate.stats.paired import CaseValues, compare_cases, corrected, ratio_terms
+from liftgate.stats.ppi import FEWEST_LABELLED
 from liftgate.stats.ratio import Array
 
 # The sum, and the count of the trials that have it.
@@ -30,7 +31,11 @@ PARTS = {
     "policy_violation_rate": ("policy_violations", "trials"),
     "escalation_rate": ("escalations", "trials"),
 }
-CORRECTIONS = {"mean_score": "score_correction", "pass_rate": "pass_correction"}
+# Over the labelled trials: the grader's sum, and what the trusted grader adds to it.
+CORRECTIONS = {
+    "mean_score": ("labelled_score", "score_correction"),
+    "pass_rate": ("labelled_passes", "pass_correction"),
+}
 AMOUNTS = ("latency_ms", "cost_per_trial", "tokens_per_trial")
 UNCALLED_SHARE_TO_WITHHOLD = 0.05
 UNMEASURED_SHARE_TO_WITHHOLD = 0.2
@@ -129,17 +134,13 @@ class GoldenSetValues:
 
     def _corrected(self, metric: str, arm: str, ids: Sequence[str], terms: Array) -> Values:
         cases, plain = self.own(arm), level(self.design.metrics[metric].display_unit, float(terms.mean()))
-        errors: Array
         weights: Array
         if stand_in := self.design.stand_ins.get(arm):
-            errors, weights = means(cases, ids, *PARTS[metric]) - terms, np.ones(len(ids))
+            sampled, trusted, weights = terms, means(cases, ids, *PARTS[metric]), np.ones(len(ids))
         else:
-            # A failed trial scores 0 whoever grades it.
-            errors, weights = (
-                means(cases, ids, CORRECTIONS[metric], "labelled"),
-                1 - means(cases, ids, "errors", "scored"),
-            )
-        labelled = int(np.count_nonzero(~np.isnan(errors)))
+            sampled, errors = (means(cases, ids, part, "labelled") for part in CORRECTIONS[metric])
+            trusted, weights = sampled + errors, 1 - means(cases, ids, "errors", "scored")
+        labelled = int(np.count_nonzero(~np.isnan(trusted)))
         source = (
             f"its own runs of {counted(labelled, 'case')}"
             if stand_in
@@ -150,7 +151,7 @@ class GoldenSetValues:
         if labelled < FEWEST_LABELLED:
             return Values(None, f"{arm} has {source}, and the correction needs {FEWEST_LABELLED}.")
         return Values(
-            corrected(terms, errors, weights),
+            corrected(terms, sampled, trusted, weights),
             f"{arm} is corrected from {stand_in or 'the grader'}'s {plain} by {source}.",
         )
 
