@@ -10,7 +10,10 @@ trials as (
             or avg(case when is_ok then sign(tool_calls + model_calls) end) over arm >= 0.5
         )
         and (sum(tool_calls) over arm > 0 or sum(tool_calls) over (partition by golden_set_id) = 0)
-        and exists (select 1 from {{ ref('stg_delivered_rows') }} where log = 'tool_calls') as is_traced,
+        and exists (
+            select 1 from {{ ref('stg_delivered_rows') }} as delivered
+            where delivered.log = 'tool_calls'
+        ) as is_traced,
         output is not null or avg(case when is_ok then (output is not null)::int end) over arm >= 0.5 as has_outputs
     from {{ ref('fct_trial_results') }}
     window arm as (partition by golden_set_id, arm_index)

@@ -40,4 +40,5 @@ select
 from first_exposures
 inner join {{ source('plan', 'scopes') }} as scopes on first_exposures.scope_id = scopes.scope_id
 inner join {{ ref('stg_users') }} as users on first_exposures.user_key = users.user_key
-qualify row_number() over (partition by first_exposures.scope_id, first_exposures.user_key order by first_exposures.arm) = 1
+qualify
+    row_number() over (partition by first_exposures.scope_id, first_exposures.user_key order by first_exposures.arm) = 1

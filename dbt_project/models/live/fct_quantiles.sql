@@ -90,10 +90,10 @@ products as (
 -- Ties at the quantile may belong to a few users, so both sides of them are measured.
 -- With no slower turn to measure, assume the most that clustering can do.
 design_effects as (
-    select -- noqa: RF02
-        *,
+    select
+        *, -- noqa: RF02
         greatest(
-            coalesce({{ design_effect('slower') }}, turns_squared / turns),
+            coalesce({{ design_effect('slower') }}, products.turns_squared / products.turns),
             coalesce({{ design_effect('as_slow') }}, 0)
         ) as design_effect
     from quantiles

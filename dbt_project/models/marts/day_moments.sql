@@ -1,8 +1,12 @@
 with
+looks as (
+    {{ stale_looks() }}
+),
+
 ratios as (
     select ratios.*, looks.day, caps.numerator_cap, caps.denominator_cap
     from {{ source('plan', 'ratios') }} as ratios
-    inner join ({{ stale_looks() }}) as looks on ratios.analysis_id = looks.analysis_id
+    inner join looks on ratios.analysis_id = looks.analysis_id
     left join {{ ref('metric_caps') }} as caps
         on ratios.analysis_id = caps.analysis_id and ratios.metric_index = caps.metric_index and looks.day = caps.day
     where ratios.is_designed

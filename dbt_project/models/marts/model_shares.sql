@@ -27,6 +27,10 @@ with_totals as (
         *,
         sum(calls) over (partition by analysis_id, day, user_key) as all_calls
     from user_models
+),
+
+members as (
+    {{ stale_members() }}
 )
 
 select
@@ -40,6 +44,5 @@ select
     sum(with_totals.calls * with_totals.calls) as calls_squared,
     sum(with_totals.calls * with_totals.all_calls) as calls_by_all
 from with_totals
-inner join ({{ stale_members() }}) as members
-    on with_totals.analysis_id = members.analysis_id and with_totals.user_key = members.user_key
+inner join members on with_totals.analysis_id = members.analysis_id and with_totals.user_key = members.user_key
 group by all
