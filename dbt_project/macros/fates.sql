@@ -19,6 +19,14 @@
     end
 {%- endmacro %}
 
+{# The first look that sees a row. One that is not counted must also have been logged by then. #}
+{% macro first_look(copy, placement, session_day, logged_by) -%}
+    case
+        when {{ placement }} = 'counted' and {{ copy }} = 'kept' then {{ session_day }}
+        else greatest({{ session_day }}, {{ logged_by }})
+    end
+{%- endmacro %}
+
 {# A row is filed under the day after its own, when every session that it may name has started. #}
 {% macro stale_row_slots() -%}
     select * from {{ source('plan', 'row_slots') }}

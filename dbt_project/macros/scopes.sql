@@ -17,7 +17,9 @@
     slots.scope_id,
     slots.day,
     slots.gap_us,
-    {% for name in ['user_key', 'turn_key', 'slot', 'ts_us', 'experiment', 'arm', 'served_arm', 'attributes'] %}exposures.{{ name }}, {% endfor %}
+    {% for name in ['user_key', 'user_spelling', 'turn_key', 'slot', 'ts_us', 'experiment', 'arm', 'served_arm', 'attributes'] -%}
+    exposures.{{ name }},
+    {% endfor %}
     {{ logged_key }} as logged_key,
     {{ session_key }} as session_key,
     case when slots.role = 'backtest' then '' else exposures.arm end as own_arm
@@ -37,7 +39,7 @@
 {% macro _split_at_pauses() -%}
     {% set in_order = '(partition by scope_id, user_key, logged_key order by ts_us)' %}
     select
-        scope_id, user_key, turn_key, slot, ts_us, experiment, arm, served_arm, attributes, logged_key,
+        scope_id, user_key, user_spelling, turn_key, slot, ts_us, experiment, arm, served_arm, attributes, logged_key,
         logged_key - max(case when follows_pause then ts_us else 0 end) over {{ in_order }} as session_key
     from (
         select *, ts_us - lag(ts_us) over {{ in_order }} >= gap_us as follows_pause

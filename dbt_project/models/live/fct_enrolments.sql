@@ -13,7 +13,7 @@ first_times as (
 ),
 
 new_users as (
-    select * from first_times -- noqa: RF02
+    select * from first_times
     anti join earlier using (scope_id, user_key)
 ),
 

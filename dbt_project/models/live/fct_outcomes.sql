@@ -1,7 +1,13 @@
 {% set by_id = 'over (partition by scope_id, user_key, logged_key order by started_us)' %}
-{% set row = 'scope_id, filed_day, row_day, look_day, is_excluded, copy, logged_user_key, ts_us, allowed_us, event, value' %}
+{% set row -%}
+    scope_id, filed_day, row_day, look_day, is_excluded, copy, logged_user_key, ts_us, allowed_us, event, value
+{%- endset %}
 
 with
+slots as (
+    {{ stale_row_slots() }}
+),
+
 outcomes as (
     select
         slots.scope_id,
@@ -19,7 +25,7 @@ outcomes as (
         -- What starts later than this has no bearing on the row.
         least(outcomes.ts_us + 86400000000, slots.horizon_us) as known_us
     from {{ ref('base_outcomes') }} as outcomes
-    inner join ({{ stale_row_slots() }}) as slots on outcomes.slot = slots.slot
+    inner join slots on outcomes.slot = slots.slot
 ),
 
 sessions as (
@@ -80,6 +86,7 @@ latest as (
         candidates.user_key,
         candidates.session_key,
         candidates.started_us,
+        tied_ids.session_id,
         case when row_number() over in_order > 1 then candidates.started_us end as from_us,
         lead(candidates.started_us) over in_order as until_us,
         -- Where the exposures name no session, one takes any outcome, until a named one starts.
@@ -176,7 +183,10 @@ placed as (
     from owned
     inner join {{ source('plan', 'scopes') }} as scopes on owned.scope_id = scopes.scope_id
     left join sessions
-        on owned.scope_id = sessions.scope_id and owned.user_key = sessions.user_key and owned.session_key = sessions.session_key
+        on
+            owned.scope_id = sessions.scope_id
+            and owned.user_key = sessions.user_key
+            and owned.session_key = sessions.session_key
 )
 
 select
@@ -184,7 +194,7 @@ select
     filed_day,
     row_day,
     session_day,
-    case when placement = 'counted' and copy = 'kept' then session_day else greatest(session_day, look_day) end as look_day,
+    {{ first_look('copy', 'placement', 'session_day', 'look_day') }} as look_day,
     logged_user_key,
     user_key,
     session_key,

@@ -91,7 +91,7 @@ products as (
 -- With no slower turn to measure, assume the most that clustering can do.
 design_effects as (
     select
-        *, -- noqa: RF02
+        *,
         greatest(
             coalesce({{ design_effect('slower') }}, products.turns_squared / products.turns),
             coalesce({{ design_effect('as_slow') }}, 0)

@@ -16,10 +16,14 @@ calls as {{ not_materialized() }} (
     {% endfor %}
 ),
 
+test_exposures as {{ not_materialized() }} (
+    {{ scope_exposures("slots.role = 'test' and " ~ is_stale('slots.scope_id', '1000000', earliest='slots.day')) }}
+),
+
 -- The turns of these days, and the earlier ones that a row of these days names.
 exposures as (
     select scope_id, day, user_key, session_key, turn_key, min(ts_us) as ts_us, count(*) as copies
-    from ({{ scope_exposures("slots.role = 'test' and " ~ is_stale('slots.scope_id', '1000000', earliest='slots.day')) }}) as own
+    from test_exposures
     {% if is_partial %}
     where turn_key in (
         select calls.invocation_key from calls
@@ -66,8 +70,9 @@ turns as (
             and exposures.session_key = sessions.session_key
     left join seconds
         on
-            {% for name in ['scope_id', 'day', 'user_key', 'session_key', 'turn_key'] %}
-            {{ 'and' if not loop.first }} exposures.{{ name }} = seconds.{{ name }}
+            exposures.scope_id = seconds.scope_id
+            {% for name in ['day', 'user_key', 'session_key', 'turn_key'] %}
+            and exposures.{{ name }} = seconds.{{ name }}
             {% endfor %}
 ),
 
@@ -180,7 +185,7 @@ select
     days.filed_day,
     row_day,
     session_day,
-    case when placement = 'counted' and copy = 'kept' then session_day else greatest(session_day, days.look_day) end as look_day,
+    {{ first_look('copy', 'placement', 'session_day', 'days.look_day') }} as look_day,
     log,
     arm,
     {{ fate('copy', 'placement') }} as fate,

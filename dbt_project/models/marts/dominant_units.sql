@@ -8,7 +8,7 @@ sizes as (
 ),
 
 looks as (
-    select * from ({{ stale_looks() }}) as stale -- noqa: RF02
+    select * from ({{ stale_looks() }}) as stale
     semi join sizes using (analysis_id, day)
 ),
 

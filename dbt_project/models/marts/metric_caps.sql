@@ -7,7 +7,7 @@ capped_ratios as (
 ),
 
 looks as (
-    select * from ({{ stale_looks() }}) as stale -- noqa: RF02
+    select * from ({{ stale_looks() }}) as stale
     semi join capped_ratios using (analysis_id)
 ),
 

@@ -22,7 +22,7 @@ from liftgate.warehouse.publishing.reader import (
     read_own,
     require_published,
 )
-from liftgate.warehouse.publishing.tables import ExperimentRow
+from liftgate.warehouse.result_tables import ExperimentRow
 
 # The gravest first: with several arms, the first that any has decides.
 EXIT_CODES = {"invalid": 4, "reject": 1, "inconclusive": 3, "collecting": 3, "ship": 0}

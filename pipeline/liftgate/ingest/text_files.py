@@ -26,7 +26,7 @@ def is_gzipped(file: LogFile) -> bool:
 
 
 def _opened(file: LogFile, encoding: str, errors: str = "strict") -> IO[str]:
-    return (gzip.open if is_gzipped(file) else open)(file.path, "rt", encoding=encoding, errors=errors, newline="")  # type: ignore[no-any-return,operator]
+    return (gzip.open if is_gzipped(file) else open)(file.path, "rt", encoding=encoding, errors=errors, newline="")
 
 
 def copy_as_utf8(file: LogFile, encoding: str, target: Path) -> None:

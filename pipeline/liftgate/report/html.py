@@ -23,7 +23,7 @@ from liftgate.warehouse.publishing.reader import (
     read_latest,
     read_status,
 )
-from liftgate.warehouse.publishing.tables import TABLES
+from liftgate.warehouse.result_tables import TABLES
 from liftgate.warehouse.working import code_digest
 
 INDEX = "index.html"

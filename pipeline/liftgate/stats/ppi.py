@@ -41,7 +41,7 @@ class JudgedArm:
 
     @property
     def labels(self) -> int:
-        return round(self.units * self.mean[LABELLED])
+        return round(self.units * float(self.mean[LABELLED]))
 
     @cached_property
     def labelled_units(self) -> float:

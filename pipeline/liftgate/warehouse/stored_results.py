@@ -10,7 +10,7 @@ import pyarrow as pa
 from liftgate.logs.archives import read_parquet
 from liftgate.logs.records import dataclass_table
 from liftgate.sql import literal
-from liftgate.warehouse.publishing.tables import RESULT_TABLES
+from liftgate.warehouse.result_tables import RESULT_TABLES
 from liftgate.warehouse.working import Connection, code_digest, fetch_dicts, scalar, transaction
 
 Row = TypeVar("Row")

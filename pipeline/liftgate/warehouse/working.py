@@ -16,6 +16,7 @@ from liftgate.ingest.database import OFFLINE, out_of_room
 from liftgate.ingest.raw_tables import UNCOMPRESSED, create_raw_tables
 
 Connection = duckdb.DuckDBPyConnection
+DatabaseError = duckdb.Error
 
 PACKAGE = Path(__file__).resolve().parents[1]
 # Inside the package when installed from a wheel, beside it in a checkout.

@@ -5,8 +5,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import duckdb
-
 from liftgate.design.plan import Experiment
 from liftgate.design.project import Folder, Project
 from liftgate.errors import LiftgateError
@@ -17,6 +15,7 @@ from liftgate.tables.details import DayEnrolment
 from liftgate.tables.results import HealthCheck
 from liftgate.warehouse.publishing.archiving import changed_parts, published_tables
 from liftgate.warehouse.stored_results import StoredResults
+from liftgate.warehouse.working import DatabaseError
 
 MISSING_LOG_CHECKS = ("log_gaps", "join_rate")
 
@@ -61,7 +60,7 @@ def _set_aside_if_lost(project: Project, name: str, stored: StoredResults) -> No
             remove_tables(kept)
         return
     # Without a readable published file there are no earlier results.
-    with suppress(LiftgateError, duckdb.Error):
+    with suppress(LiftgateError, DatabaseError):
         if _has_lost(project, name, tables := published_tables(project.folder, name), stored):
             write_tables(kept, tables)
 

@@ -9,6 +9,17 @@ results as (
     select * from {{ ref('fct_trial_results') }}
 ),
 
+scaled_scores as (
+    select
+        scores.invocation_key,
+        scores.grader,
+        scores.ts_us,
+        designs.golden_set_id,
+        case when scores.score between 0 and designs.max_score then scores.score / designs.max_score end as score
+    from {{ ref('stg_scores') }} as scores
+    cross join designs
+),
+
 -- Each of the next two has the values that a trial would have, if another copy counted.
 other_trials as (
     select distinct
@@ -22,9 +33,11 @@ other_trials as (
             when designs.grader != 'trials.score' then case when kept.is_ok then results.score else 1 end
             when other.score between 0 and designs.max_score then other.score / designs.max_score
         end as score,
-        other.output is distinct from kept.output
-        or other.status is distinct from kept.status
-        or other.latency_ms is distinct from kept.latency_ms as changes_trace
+        (
+            other.output is distinct from kept.output
+            or other.status is distinct from kept.status
+            or other.latency_ms is distinct from kept.latency_ms
+        ) as changes_trace
     from {{ ref('fct_trials') }} as kept
     inner join designs on kept.golden_set_id = designs.golden_set_id
     inner join results on kept.trial_id = results.trial_id
@@ -60,20 +73,17 @@ other_scores as (
         false as changes_trace
     from {{ ref('fct_grades') }} as grades
     inner join results on grades.trial_id = results.trial_id
-    inner join (
-        select
-            scores.invocation_key,
-            scores.grader,
-            scores.ts_us,
-            designs.golden_set_id,
-            case when scores.score between 0 and designs.max_score then scores.score / designs.max_score end as score
-        from {{ ref('stg_scores') }} as scores
-        cross join designs
-    ) as tied
+    inner join scaled_scores as tied
         on
             results.invocation_key = tied.invocation_key and results.golden_set_id = tied.golden_set_id
             and grades.grader = tied.grader and grades.ts_us = tied.ts_us
     where (grades.is_chosen or grades.is_trusted) and tied.score is distinct from grades.score
+),
+
+other_results as (
+    select * from other_trials
+    union all
+    select * from other_scores
 ),
 
 -- A conflicting call adds its own values, and takes away those of the row that it replaces.
@@ -118,7 +128,7 @@ changes as (
         0 as cost_usd,
         0 as tokens,
         0 as tool_errors
-    from (select * from other_trials union all select * from other_scores) as other
+    from other_results as other
     inner join results as kept on other.trial_id = kept.trial_id
     union all
     select

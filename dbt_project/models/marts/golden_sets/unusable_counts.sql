@@ -24,10 +24,11 @@ files as (
         count(invocation_key) as named,
         count(*) - count(invocation_key) as nameless
     from logged
-    where file_id in (
-        select slots.file_id from {{ ref('stg_file_slots') }} as slots
-        where slots.problem != 'excluded'
-    )
+    where
+        file_id in (
+            select slots.file_id from {{ ref('stg_file_slots') }} as slots
+            where slots.problem != 'excluded'
+        )
     group by all
 ),
 

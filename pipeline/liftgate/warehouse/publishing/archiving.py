@@ -14,7 +14,7 @@ from liftgate.logs.archives import archive_path, read_parquet
 from liftgate.sql import literal
 from liftgate.tables.unit_ids import NAMING
 from liftgate.warehouse.publishing.reader import open_published
-from liftgate.warehouse.publishing.tables import RESULT_TABLES
+from liftgate.warehouse.result_tables import RESULT_TABLES
 from liftgate.warehouse.working import fetch_arrow
 
 # `forget` and `expire` do not reach an archive. A shadow's cases are its users' requests.

@@ -8,7 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from liftgate.tables.results import Decision
-from liftgate.warehouse.publishing.tables import TABLES
+from liftgate.warehouse.result_tables import TABLES
 
 
 @cache

@@ -19,7 +19,7 @@ from liftgate.errors import LiftgateError
 from liftgate.ingest.database import OFFLINE
 from liftgate.sql import first_line, literal
 from liftgate.tables.results import Decision, HealthCheck, ProductionCheck
-from liftgate.warehouse.publishing.tables import TABLES, ExperimentRow
+from liftgate.warehouse.result_tables import TABLES, ExperimentRow
 from liftgate.warehouse.working import Connection, fetch_dicts
 
 Row = TypeVar("Row")

@@ -26,8 +26,8 @@ from liftgate.warehouse.marts import logs_present
 from liftgate.warehouse.plan import Plan
 from liftgate.warehouse.publishing.comments import COMMENTS
 from liftgate.warehouse.publishing.reader import attached, wal_of
-from liftgate.warehouse.publishing.tables import RESULT_TABLES, TABLES, ExperimentRow
 from liftgate.warehouse.publishing.user_sums import UserSums
+from liftgate.warehouse.result_tables import RESULT_TABLES, TABLES, ExperimentRow
 from liftgate.warehouse.stored_results import in_order
 from liftgate.warehouse.working import Connection
 
