@@ -1,7 +1,6 @@
 {% set by_id = 'over (partition by scope_id, user_key, logged_key order by started_us)' %}
-{% set row -%}
-    scope_id, filed_day, row_day, look_day, is_excluded, copy, logged_user_key, ts_us, allowed_us, event, value
-{%- endset %}
+{% set row = 'scope_id, filed_day, row_day, look_day, is_excluded, copy, logged_user_key, ts_us, allowed_us,
+    event, value' %}
 
 with
 slots as (
