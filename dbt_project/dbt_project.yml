@@ -56,7 +56,7 @@ models:
 
     marts:
       +group: marts
-      +on_schema_change: fail
+      +on_schema_change: "{{ 'fail' if target.type == 'duckdb' else 'ignore' }}"
       # The types are DuckDB's. A test holds Spark's rows to DuckDB's.
       +contract: { enforced: "{{ (target.type == 'duckdb') | as_bool }}" }
       logged_experiments: *by_utc_day

@@ -60,11 +60,10 @@ def live_test(project, served, day=9, name="t", records=()):
     now = datetime(2026, 3, 5, tzinfo=UTC)
     steps = [("snapshot", one, None), ("snapshot", two, None), ("adopt", one, None), ("approve", two, one.digest)]
     registry = Registry([VariantEvent(now, "", word, "default", v.name, v.digest, None, was) for word, v, was in steps])
-    live = SimpleNamespace(name=name, design=loaded.online[name], evidence=SimpleNamespace(enrolments=[1]), looks=[1])
     decision = SimpleNamespace(experiment=name, arm="treatment", as_of=date(2026, 3, day), decision="ship", reason="")
-    variants = Variants(
-        loaded, SimpleNamespace(decisions=[decision], online=[live], offline=[]), registry, records, now
-    )
+    arms = [SimpleNamespace(experiment=name, arm="control", has_results=True)]
+    results = SimpleNamespace(newest=lambda _: [decision], rows=lambda _: arms)
+    variants = Variants(loaded, results, registry, records, now)
     current = [row for row in variants.rows() if isinstance(row, VariantStatus) and row.is_current]
     return [row.variant for row in current if row.live == "ship"], variants.newly_served
 

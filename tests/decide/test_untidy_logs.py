@@ -300,3 +300,62 @@ def test_rows_of_open_windows_are_told_apart_and_the_page_adds_them_up(tmp_path)
         **{("not_in_test", None): 1, ("unusable", None): 1},
     }
     assert "outcomes: 14 rows, of which 6 count" in (tmp_path / "reports/t.html").read_text()
+
+
+def test_analysts_see_the_sessions_that_a_pause_started(published):
+    for table, rows in (("sessions", 40), ("turns", 80)):
+        query = f"select count(*) from {table} where experiment = 'one_id_for_a_week'"
+        assert published.command("sql", "--format", "csv", query).out.split()[-1] == str(rows)
+
+
+@world.scenario
+def two_calls_with_one_id(s):
+    s.design(primary=None, guardrails={"m": {"relative": 0.1}}, metric=ratio("cost_usd", "sessions", "lower"))
+    for user, arm, rank in users():
+        turn = s.turn(user, arm, call={"input_tokens": 1000 + rank})
+        if arm == "treatment" and rank < 50:
+            s.call(turn, 1.01, input_tokens=990)
+
+
+@world.scenario
+def three_events_of_one_ticket(s):
+    def ticket(user):
+        for hours, event in enumerate(("created", "handoff", "closed"), 2):
+            s.outcome(user, event, hours, s.id(user), event_id="ticket")
+
+    equal_arms_but(s, ticket)
+
+
+@pytest.mark.parametrize("name", ["two_calls_with_one_id", "three_events_of_one_ticket"])
+def test_rows_that_share_an_id_may_be_separate_rows(published, name):
+    assert published.check(name, "lost_rows").status == "hold"
+    assert "give each its own id" in published.check(name, "lost_rows").detail
+
+
+@world.scenario
+def handoffs_without_a_user(s):
+    equal_arms_but(s, lambda user: s.outcome(user, "handoff", session=s.id(user), user_id=None))
+    for user, *_ in users():
+        for click in range(12):
+            s.outcome(user, "click", session=s.id(user), event_id=str(click))
+
+
+def test_unusable_rows_of_one_arm_hold_although_they_are_few_in_the_log(published):
+    name = "handoffs_without_a_user"
+    assert published.check(name, "rejected_rows").status == "warn"
+    assert published.check(name, "lost_rows").status == "hold"
+    assert "60 outcomes of treatment cannot be read" in published.check(name, "lost_rows").detail
+
+
+@world.scenario
+def zero_for_an_unknown_model(s):
+    guardrails = {"m": {"relative": 0.1}}
+    s.design(ratio("cost_usd", "sessions", "lower"), primary=None, guardrails=guardrails, same_model=False)
+    for user, arm, rank in users(50):
+        call = {"model_version": "new", "cost_usd": 0.0} if arm == "treatment" else {"cost_usd": 0.01 + rank / 1e4}
+        s.turn(user, arm, call=call)
+
+
+def test_a_logged_zero_is_no_cost_for_a_model_without_a_price(published):
+    assert published.decision("zero_for_an_unknown_model").decision == "inconclusive"
+    assert "no price for new" in published.metric("zero_for_an_unknown_model", "m").note

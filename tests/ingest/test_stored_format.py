@@ -22,6 +22,7 @@ READING_SQL = {
     3: "c95077af871752cb",
     4: "7e890aa7e7cbdadf",
     5: "0df7c4b99fb72ea2",
+    6: "c7f353710338e04c",
 }
 """The digest of the SQL that reads files, by FORMAT_VERSION."""
 

@@ -68,6 +68,7 @@ def test_sections_come_in_order_and_users_text_stays_text(published, browser):
         "Effect over time",
         "Segments",
         "Behaviour",
+        "What became of every row",
         "Model versions",
         "Design",
     ]

@@ -54,4 +54,4 @@ def test_a_quantile_in_memory_agrees_with_the_plain_count(digits):
     values = random.lognormal(7, 0.5, turns.sum()).round(digits)
     order = np.argsort(values)
     found = quantile_of(values[order], np.repeat(np.arange(300), turns)[order], 0.95)
-    assert tuple(vars(found).values()) == quantile_summary(values, turns, 0.95)
+    assert tuple(vars(found).values())[:5] == quantile_summary(values, turns, 0.95)

@@ -24,6 +24,15 @@ def story(tmp_path_factory):
     world = World()
     for name in ("kept", "rolling", "untouched"):
         two_day_win(world.new(name))
+    # The treatment's users were better off before the test, which only CUPED can tell.
+    head_start = world.new("head_start")
+    head_start.design(cuped={"days": 1})
+    head_start.clear_win()
+    for arm, handed_off in (("control", 4), ("treatment", 2)):
+        for number in range(200):
+            head_start.turn(f"{arm}-0-{number}", None, -20)
+            if number % 10 < handed_off:
+                head_start.outcome(f"{arm}-0-{number}", "handoff", -19)
     project: Project = world.publish(tmp_path_factory.mktemp("archive"))
     seen = SimpleNamespace(project=project, before={name: rows_of(project, name) for name in world.scenarios})
     page = project.root / "reports/untouched.html"
@@ -37,6 +46,8 @@ def story(tmp_path_factory):
     project.write(
         "logs/exposures/rolling.parquet", [row for row in rolling.logs["exposures"] if row["ts"] > rolling.at(24)]
     )
+    own = [row for row in head_start.logs["exposures"] if row["ts"] > head_start.at(0)]
+    project.write("logs/exposures/head_start.parquet", own)
     project.write("liftgate.yaml", {"prices": {"flash": {"input": 9, "output": 9}}})
     shutil.rmtree(project.root / ".liftgate/warehouse")
     seen.expiry = project.command("run")
@@ -46,7 +57,9 @@ def story(tmp_path_factory):
     seen.rescued = rows_of(project, "rolling")
 
     project.write("experiments/kept.yaml", world.scenarios["kept"].designs["kept"] | {"alpha": 0.001})
+    project.write("experiments/head_start.yaml", head_start.designs["head_start"] | {"alpha": 0.04, "amended": "Why"})
     seen.edited, seen.edited_gate = project.command("run"), project.command("gate", "kept")
+    seen.depleted_archiving = project.command("archive", "head_start")
     seen.undoing = project.command("archive", "kept", "--undo")
     return seen
 
@@ -72,6 +85,21 @@ def test_the_run_names_only_the_test_that_lost_logs_unarchived(story):
     assert "liftgate archive rolling" in " ".join(story.expiry.err.split())
     assert "kept" not in story.expiry.err
     assert "untouched" not in story.expiry.err
+
+
+def test_an_expired_history_makes_no_ship(story):
+    assert story.before["head_start"]["decisions"][-1].decision == "inconclusive"
+    assert story.after["head_start"]["metric_results"][-1].verdict == "better"
+    assert story.after["head_start"]["decisions"][-1].decision == "inconclusive"
+    assert "0 of 400 turns before the test" in story.after["head_start"]["decisions"][-1].reason
+
+
+def test_results_that_rest_on_what_is_left_are_not_archived(story):
+    assert "no earlier results of this design are kept" in " ".join(story.depleted_archiving.err.split())
+
+
+def test_undoing_keeps_the_archives_files(story):
+    assert list(story.project.root.glob("logs/archive/.kept-*/decisions.parquet"))
 
 
 def test_archiving_after_the_warning_stores_the_earlier_results(story):

@@ -49,19 +49,33 @@ outcomes as (
     where is_counted or doubt_weight != 0
 ),
 
+-- Rows that share an id may be versions of one row, or separate rows. Both readings are tried where there are any.
+readings as (
+    select distinct scope_id, false as copies_add from looks
+    union
+    select scope_id, true as copies_add from doubtful_turns
+    where fate = 'conflicting_copy'
+    union
+    select scope_id, true as copies_add from outcomes
+    where doubt_weight < 0
+),
+
+{% set would_be = '(case when copies_add then greatest(would_be, was) else would_be end)' %}
 session_changes as (
     {% for source in ['turns', 'model_calls', 'tool_calls', 'outcomes'] %}
     select
         looks.analysis_id,
         looks.day,
+        readings.copies_add,
         {% for position in positions %}
-        ({{ session_total('row_terms', source, position, 'would_be') }})
+        ({{ session_total('row_terms', source, position, would_be) }})
         - ({{ session_total('row_terms', source, position, 'was') }}) as measure_{{ position }},
         {% endfor %}
         facts.user_key
     from {{ source }} as facts
     inner join looks on facts.scope_id = looks.scope_id and facts.look_day <= looks.day
-    group by looks.analysis_id, looks.day, facts.user_key, facts.session_key
+    inner join readings on facts.scope_id = readings.scope_id
+    group by looks.analysis_id, looks.day, readings.copies_add, facts.user_key, facts.session_key
     {{ 'union all' if not loop.last }}
     {% endfor %}
 ),
@@ -70,6 +84,7 @@ changes as (
     select
         analysis_id,
         day,
+        copies_add,
         {% for position in positions %}
         coalesce(sum(measure_{{ position }}), 0) as measure_{{ position }},
         {% endfor %}
@@ -82,6 +97,7 @@ totals as (
     select
         changes.analysis_id,
         changes.day,
+        changes.copies_add,
         changes.user_key,
         {% for position in positions %}
         sum(measures.measure_{{ position }}) as measure_{{ position }},
@@ -101,6 +117,7 @@ uncapped as (
     select
         ratios.*,
         totals.day,
+        totals.copies_add,
         totals.arm_index,
         {% for part in ['numerator', 'denominator'] %}
         {{ ratio_part(part) }} as {{ part }},
@@ -122,6 +139,7 @@ pairs as (
         {% for part in ['numerator', 'denominator'] %}
         {{ capped(part, 'new_') }} - {{ capped(part) }} as added_{{ part }},
         {% endfor %}
+        copies_add,
         arm_index
     from uncapped
 )
@@ -131,6 +149,7 @@ select
     day,
     metric_index,
     arm_index,
+    copies_add,
     count(*) as users,
     {{ means(variables) }} as means,
     {{ centred_products(variables) }} as centred_products

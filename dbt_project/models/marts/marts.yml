@@ -169,6 +169,9 @@ models:
       - *row_day
       - *log
       - { name: problem, data_type: varchar, description: Why. }
+      - { name: arm, data_type: varchar, description: "That of the user whom an unusable row's ids lead to, if any." }
+      - { name: event, data_type: varchar, description: Of an unusable outcome. }
+      - *users
       - *row_count
 
   - name: dominant_units
@@ -195,6 +198,7 @@ models:
       - *look
       - *metric_index
       - *arm_index
+      - { name: copies_add, data_type: boolean, description: "Whether a conflicting copy is a further row, or takes the earlier one's place." }
       - *users
       - *means
       - *centred_products

@@ -3,7 +3,7 @@
 
 with
 logged_ids as (
-    select session_key, min(session_id) as session_id from {{ ref('stg_exposures') }}
+    select session_key as logged_key, min(session_id) as session_id from {{ ref('stg_exposures') }}
     group by all
 ),
 
@@ -50,7 +50,7 @@ select
 from {{ ref('fct_sessions') }} as sessions
 inner join turn_sums using (scope_id, user_key, session_key)
 left join outcomes using (scope_id, user_key, session_key)
-inner join logged_ids using (session_key)
+inner join logged_ids using (logged_key)
 inner join {{ source('plan', 'analyses') }} as analyses
     on sessions.scope_id = analyses.scope_id and sessions.day <= analyses.last_cutoff
 inner join {{ ref('dim_members') }} as members

@@ -29,5 +29,10 @@ inner join {{ source('plan', 'analyses') }} as analyses
     on turns.scope_id = analyses.scope_id and turns.day <= analyses.last_cutoff
 inner join {{ ref('dim_members') }} as members
     on analyses.analysis_id = members.analysis_id and turns.user_key = members.user_key
-inner join logged_ids on turns.session_key = logged_ids.session_key and turns.turn_key = logged_ids.turn_key
+inner join {{ ref('fct_sessions') }} as sessions
+    on
+        turns.scope_id = sessions.scope_id
+        and turns.user_key = sessions.user_key
+        and turns.session_key = sessions.session_key
+inner join logged_ids on sessions.logged_key = logged_ids.session_key and turns.turn_key = logged_ids.turn_key
 where turns.is_counted and members.arm_index is not null

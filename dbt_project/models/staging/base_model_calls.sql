@@ -52,7 +52,11 @@ priced as (
     select /*+ broadcast(prices) */
         calls.*,
         prices.model = '*' as is_default,
-        calls.logged_cost_usd is null and calls.input_tokens + calls.output_tokens > 0 as needs_price,
+        -- Gateways log a cost of 0 for a model that they do not know. With a price, it may be a cache's answer.
+        calls.input_tokens + calls.output_tokens > 0 and (
+            calls.logged_cost_usd is null
+            or (calls.logged_cost_usd = 0 and calls.model_version is not null and prices.model is null)
+        ) as needs_price,
         (
             (calls.input_tokens - calls.cached_tokens - calls.cache_write_tokens) * prices.input
             + calls.cached_tokens * prices.cached_input

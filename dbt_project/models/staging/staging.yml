@@ -20,6 +20,8 @@ models:
     description: One row per usable row of facts about a user, as delivered. One without a time is in slot 0.
   - name: stg_delivered_rows
     description: One row per model call, tool call and score as delivered. An unusable one has a `problem`.
+  - name: stg_unusable_rows
+    description: One row per exposure, call or outcome that cannot be read, with what is left of its ids.
   - name: stg_users
     description: One row per user, with the key that stands for their id.
   - name: stg_file_slots

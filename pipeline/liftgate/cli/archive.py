@@ -14,7 +14,7 @@ from liftgate.warehouse.publishing.reader import newest_day
 def archive(
     name: NameArgument,
     project: ProjectOption = None,
-    undo: Annotated[bool, typer.Option("--undo", help="Delete the archive, and decide from the logs again.")] = False,
+    undo: Annotated[bool, typer.Option("--undo", help="Set the archive aside, and decide from the logs.")] = False,
 ) -> None:
     """Keep an experiment's results for good, so that its logs may expire.
 
@@ -25,8 +25,8 @@ def archive(
     folder = Folder.locate(project)
     with showing_progress() as progress:
         if undo:
-            archiving.unarchive(folder, name, progress)
-            done = f"{name} is decided from the logs again."
+            moved = archiving.unarchive(folder, name, progress).relative_to(folder.root)
+            done = f"{name} is decided from the logs again. Its archive is now in {moved}, which you may delete."
         else:
             when = " from before its logs went" if archiving.archive(folder, name, progress) else ""
             done = f"The results of {name}{when} are in logs/archive/{name}. Users' rows and texts are not kept there."

@@ -30,7 +30,8 @@ def lacks_cost(settings: Settings, call: Call) -> bool:
 
 def cost_of_what_is_logged(settings: Settings, call: Call) -> float | None:
     """The logged cost, or else the cost of the logged tokens. None when those have no price."""
-    if (logged := _logged_cost(settings, call)) is not None:
+    logged = _logged_cost(settings, call)
+    if logged is not None and (logged or not call.get("model_version")):
         return logged
     kinds = ("input", "cached", "cache_write", "output")
     given, read, written, output = (call.get(f"{kind}_tokens") or 0 for kind in kinds)
@@ -39,6 +40,8 @@ def cost_of_what_is_logged(settings: Settings, call: Call) -> float | None:
     day = (call.get("ts") or datetime.now(UTC)).astimezone(UTC).date()
     if (rates := rates_on(prices_of(settings.prices, call.get("model_version")), day, given)) is None:
         return None
+    if logged is not None:
+        return logged
     tokens = given - read - written, read, written, output
     return float(sum(count * rate for count, rate in zip(tokens, rates, strict=True))) / 1e6
 

@@ -108,6 +108,15 @@ class ShadowCount(Record):
     detail: str = ""
 
 
+@dataclass(frozen=True)
+class VolumeRecord(Record):
+    """How many rows a finished test had in each log, as JSON, whenever that grew."""
+
+    log = "volume_history"
+    counting_digest: str
+    volumes: str
+
+
 TURN = "turn:"
 
 

@@ -14,9 +14,18 @@ FATES = {
     "not_in_test": "They belong to other users or other tests.",
 }
 DOUBTFUL = {
-    "conflicting_copy": "To choose a copy, set `copies` to latest or earliest under logs.{log} in liftgate.yaml.",
-    "before_exposure": "If the clocks differ, set `clock_skew`, such as 30s, under logs.outcomes in liftgate.yaml.",
-    "after_window": "Lengthen `outcome_window`, or set `session_gap` if users come back under an old session id.",
+    "conflicting_copy": (
+        "If they are separate rows, give each its own id. If they are versions of one row, set `copies` to latest or "
+        "earliest under logs.{log} in liftgate.yaml."
+    ),
+    "before_exposure": (
+        "If the clocks differ a little, set `clock_skew`, such as 30s, under logs.outcomes in liftgate.yaml. "
+        "If they differ by hours, set that log's `timezone`."
+    ),
+    "after_window": (
+        "Lengthen `outcome_window`, and say why in `amended`. Or set `session_gap`, if users come back under an old "
+        "session id."
+    ),
     "other_user": "If user ids change at sign-in, set `join: session` under logs.outcomes in liftgate.yaml.",
     "unknown_session": (
         "Log the same session id in both logs. Or join by user alone, with `computed: {{session_id: 'null'}}` "

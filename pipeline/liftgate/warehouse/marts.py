@@ -118,6 +118,7 @@ def _logged_experiments(engine: Engine) -> tuple[str, ...]:
 
 
 def _of_analysis(marts: Marts, id_: int) -> dict[str, Any]:
+    doubts = marts.rows("doubt_moments", id_)
     return {
         "enrolments": marts.typed("enrolment_counts", id_, Enrolment),
         "overlaps": marts.typed("arm_overlaps", id_, Overlap),
@@ -132,7 +133,8 @@ def _of_analysis(marts: Marts, id_: int) -> dict[str, Any]:
         "ratio_ranges": {
             _place(row): (row["lowest_ratio"], row["highest_ratio"]) for row in marts.rows("metric_moments", id_)
         },
-        "doubtful": {_place(row): _added_moments(row) for row in marts.rows("doubt_moments", id_)},
+        "doubtful": {_place(row): _added_moments(row) for row in doubts if not row["copies_add"]},
+        "doubtful_apart": {_place(row): _added_moments(row) for row in doubts if row["copies_add"]} or None,
         "dominant_units": _dominant_units(marts.rows("dominant_units", id_)),
         "quantiles": {
             _place(row): QuantileSummary(row["users"], row["value_ms"], row["low_ms"], row["high_ms"], row["step_ms"])
@@ -187,7 +189,8 @@ def _fates(marts: Marts, id_: int, experiment: Experiment) -> Iterator[FateCount
         yield FateCount(*days, row["log"], arm_index, fate, row["row_count"], row["event"], row["first_us"])
     for row in marts.rows("unread_counts", id_):
         fate, problem = ("excluded", None) if row["problem"] == EXCLUDED else ("unusable", row["problem"])
-        yield FateCount(row["row_day"], row["row_day"], row["log"], None, fate, row["row_count"], problem=problem)
+        whose = row["row_day"], row["row_day"], row["log"], arms.get(row["arm"])
+        yield FateCount(*whose, fate, row["row_count"], row["event"], problem=problem, users=row["users"])
 
 
 def _earliest(pairs: Iterable[tuple[str, int | None]]) -> dict[str, int]:

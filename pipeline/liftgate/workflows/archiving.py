@@ -1,7 +1,9 @@
 """Keeping a finished experiment's results for good, so that its logs may expire."""
 
 from datetime import UTC, datetime
+from pathlib import Path
 
+from liftgate.decide.live.expiry import GONE
 from liftgate.design.criteria import Criteria
 from liftgate.design.project import Folder
 from liftgate.errors import LiftgateError
@@ -22,17 +24,29 @@ def archive(folder: Folder, name: str, progress: Progress) -> bool:
         run.complete()
         if is_earlier := (earlier := earlier_results(folder, name)).exists():
             tables = {file.stem: read_parquet(file) for file in earlier.iterdir()}
-        elif any(row.decision == "collecting" for row in decisions_on(read_latest(folder), name, None)):
-            raise LiftgateError(f"{name} is still collecting. Archive it once it has a decision.")
         else:
+            _require_a_whole_decision(folder, name)
             tables = published_tables(folder, name)
         write_tables(archive_path(folder, name), tables)
         remove_tables(earlier)
         return is_earlier
 
 
-def unarchive(folder: Folder, name: str, progress: Progress) -> None:
+def _require_a_whole_decision(folder: Folder, name: str) -> None:
+    latest = read_latest(folder)
+    if any(row.decision == "collecting" for row in decisions_on(latest, name, None)):
+        raise LiftgateError(f"{name} is still collecting. Archive it once it has a decision.")
+    if any(row.experiment == name and row.detail.startswith(GONE) for row in latest.checks):
+        raise LiftgateError(
+            f"{name}: some of its logs have gone, and no earlier results of this design are kept. Restore the logs. "
+            "To archive what is left, say why under `accept: {log_gaps: REASON}`."
+        )
+
+
+def unarchive(folder: Folder, name: str, progress: Progress) -> Path:
+    """The archive may be the only copy, so it is moved and not deleted. Returns where to."""
     with locked_run(folder, datetime.now(UTC).date(), progress):
         if name not in {path.name for path in archive_path(folder, "").glob("[!.]*")}:
             raise LiftgateError(f"{name} is not archived.")
-        remove_tables(archive_path(folder, name))
+        moved = archive_path(folder, f".{name}-{datetime.now(UTC):%Y%m%dT%H%M%S%f}")
+        return archive_path(folder, name).rename(moved)

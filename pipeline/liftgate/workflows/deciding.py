@@ -1,6 +1,8 @@
 """Deciding the experiments whose inputs changed, and storing their results."""
 
 import hashlib
+import json
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
@@ -17,6 +19,7 @@ from liftgate.decide.live.analysis import CHECKS as LIVE_CHECKS
 from liftgate.decide.live.analysis import OnlineAnalysis
 from liftgate.decide.live.breakdowns import breakdowns
 from liftgate.decide.live.evidence import Evidence
+from liftgate.decide.live.expiry import counting_digest, most_seen, volumes
 from liftgate.decide.live.related_designs import RelatedDesigns
 from liftgate.decide.registration import design_changed
 from liftgate.decide.setting_changes import first_records, setting_changes
@@ -28,7 +31,15 @@ from liftgate.design.shadow import ShadowDesign
 from liftgate.errors import isolated
 from liftgate.logs.archives import archive_path
 from liftgate.logs.evaluations import EvalRun
-from liftgate.logs.records import DesignRecord, SettingRecord, ShadowCount, read_records
+from liftgate.logs.records import (
+    DecisionRecord,
+    DesignRecord,
+    SettingRecord,
+    ShadowCount,
+    VolumeRecord,
+    append_records,
+    read_records,
+)
 from liftgate.tables.details import TestedArm
 from liftgate.tables.results import PRODUCTION, Finding
 from liftgate.warehouse.engines.base import Engine
@@ -55,6 +66,7 @@ class Deciding:
     decided: list[str] = field(default_factory=list)
     """The experiments whose stored results were out of date."""
     problems: dict[str, str] = field(default_factory=dict)
+    _new_volumes: list[VolumeRecord] = field(default_factory=list)
 
     def store(self) -> None:
         stored, plan = StoredResults(self.connection), self.plan
@@ -73,6 +85,7 @@ class Deciding:
         for name in makers.keys() & set(self.decided):
             with isolated(name, self.problems):
                 rows += list(makers[name]())
+        append_records(plan.project.folder, self._new_volumes)
         stored.replace(
             [name for name, version in before.items() if versions.get(name) != version],
             rows,
@@ -112,7 +125,14 @@ class Deciding:
         name, design = experiment.name, experiment.design
         requires_stages = bool(self.plan.project.settings.require_stages)
         changes = self._setting_changes(name, design)
-        test = OnlineAnalysis(self._related, experiment, evidence[name], self.history, requires_stages, changes)
+        counting = counting_digest(design, self.plan.project.settings)
+        seen = [one for one in self._volume_history if (one.experiment, one.counting_digest) == (name, counting)]
+        most = most_seen(seen if experiment.is_finished else [])
+        unshipped = most if most and name not in self._shipped else Counter()
+        context = self.history, requires_stages, changes, unshipped
+        test = OnlineAnalysis(self._related, experiment, evidence[name], *context)
+        if experiment.is_finished and Counter(now := volumes(test.looks[-1])) - most:
+            self._new_volumes.append(VolumeRecord(datetime.now(UTC), name, counting, json.dumps(now)))
         yield from used_prices.of_live_test(experiment, test.evidence)
         yield from (*test.health_checks, *test.metric_results, *test.decisions, *breakdowns(test))
         yield from (TestedArm(name, arm, bool(test.evidence.enrolments and test.looks), None) for arm in design.arms)
@@ -148,6 +168,16 @@ class Deciding:
     @cached_property
     def _setting_history(self) -> list[SettingRecord]:
         return read_records(self.plan.project.folder, SettingRecord)
+
+    @cached_property
+    def _shipped(self) -> set[str]:
+        return {
+            one.experiment for one in read_records(self.plan.project.folder, DecisionRecord) if one.decision == "ship"
+        }
+
+    @cached_property
+    def _volume_history(self) -> list[VolumeRecord]:
+        return read_records(self.plan.project.folder, VolumeRecord)
 
     @cached_property
     def _shadow_counts(self) -> list[ShadowCount]:

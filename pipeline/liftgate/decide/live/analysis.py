@@ -1,8 +1,8 @@
 """An online experiment's evidence in; its health checks, estimates and decisions out, for every day."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
 from itertools import chain
@@ -11,6 +11,7 @@ from liftgate.decide.estimates import Test, metric_results
 from liftgate.decide.live.comparisons import compare
 from liftgate.decide.live.daily_looks import DailyLooks
 from liftgate.decide.live.evidence import Evidence, Look
+from liftgate.decide.live.expiry import logs_gone, volumes
 from liftgate.decide.live.health import arms, calls, effects, events, logs
 from liftgate.decide.live.health.denominators import denominator_shift
 from liftgate.decide.live.health.dominant_units import dominant_unit
@@ -59,6 +60,8 @@ class OnlineAnalysis:
     """Of all experiments, oldest first."""
     requires_stages: bool = False
     setting_changes: Sequence[str] = ()
+    most_rows: Counter[str] = field(default_factory=Counter)
+    """What the logs of a finished test have held. Empty if it has shipped before, which no loss can have caused."""
 
     @property
     def name(self) -> str:
@@ -83,10 +86,11 @@ class OnlineAnalysis:
         history = [record for record in self.history if record.experiment == name]
         changed = design_changed(design, history, self.setting_changes)
         same_salt = self.related.same_salt(design)
+        gone = logs_gone(name, volumes(self.looks[-1]), self.most_rows) if self.most_rows and self.looks else None
         return {
             look.as_of: [
                 HealthCheck(name, look.as_of, check, **vars(finding))
-                for check, finding in _findings(look, self._tests_by_arm[look.as_of], changed, same_salt).items()
+                for check, finding in _findings(look, self._tests_by_arm[look.as_of], changed, same_salt, gone).items()
             ]
             for look in self.looks
         }
@@ -147,7 +151,11 @@ def _size(look: Look, metric_index: int, arm_index: int) -> float:
 
 
 def _findings(
-    look: Look, tests: Mapping[str, Sequence[Test]], changed: Finding, same_salt: list[tuple[str, date]]
+    look: Look,
+    tests: Mapping[str, Sequence[Test]],
+    changed: Finding,
+    same_salt: list[tuple[str, date]],
+    gone: Finding | None,
 ) -> dict[str, Finding]:
     findings = {
         "srm": arms.srm(look),
@@ -176,6 +184,8 @@ def _findings(
         "missing_values": events.missing_values(look),
         "dominant_unit": dominant_unit(look, treatments),
     }
+    if gone and look.may_ship and any(one.would_ship for one in treatments):
+        of_effects["log_gaps"] = gone
     return findings | _with_acceptances(look, of_effects)
 
 

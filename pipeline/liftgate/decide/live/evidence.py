@@ -147,6 +147,8 @@ class FateCount:
     event: str | None = None
     first_us: int | None = None
     problem: str | None = None
+    users: int = 0
+    """Of unusable rows."""
 
 
 @dataclass(frozen=True)
@@ -184,6 +186,8 @@ class Evidence:
     fates: list[FateCount] = field(default_factory=list)
     doubtful: dict[Place, Moments] = field(default_factory=dict)
     """What the doubtful rows would add to the sums of the users who have any."""
+    doubtful_apart: dict[Place, Moments] | None = None
+    """The same if rows that share an id are separate rows. None without conflicting copies."""
     ratio_ranges: dict[Place, tuple[float, float]] = field(default_factory=dict)
     """The lowest and the highest ratio that one user has."""
     dominant_units: dict[Place, list[DominantUnit]] = field(default_factory=dict)

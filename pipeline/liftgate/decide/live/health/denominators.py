@@ -31,8 +31,9 @@ def denominator_shift(look: Look, candidates: Sequence[Candidate]) -> Finding:
             if _could_explain(candidate, ratio, shift.value * ratio.treatment.users):
                 fix = (
                     f"That alone could explain the result for {ratio.name}, which is divided by {denominator.name}. "
-                    f"Measure it per user, add a guardrail on {denominator.name} per user, or say why the change is "
-                    "welcome under `accept: {denominator_shift: REASON}`."
+                    f"Measure it per user, or add a guardrail on {denominator.name} per user with `better: "
+                    f"{'lower' if shift.value > 0 else 'higher'}`. If the change is welcome, say why under "
+                    "`accept: {denominator_shift: REASON}`."
                 )
                 return Finding(hold_or_warn(look), shift.p_value, f"The arm {found} {fix}")
             shifts.append(found)

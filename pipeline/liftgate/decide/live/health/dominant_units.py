@@ -14,7 +14,7 @@ from liftgate.tables.unit_ids import naming
 
 FIX = (
     "If it is a bot or a stand-in for many people, leave it out with `where` under logs.exposures in liftgate.yaml. "
-    "If it is real, give the metric a `cap`."
+    "If it is real, give the metric a `cap`, and say why in `amended`."
 )
 
 

@@ -74,6 +74,9 @@ def missing_values(look: Look) -> Finding:
                     f"{percent(shares.control or 0)} of the {listed(empty.events)} events in {design.control} have no "
                     f"value, against {percent(shares.treatment or 0)} in {arm} ({p_value(gap.p_value)})."
                 )
-                fix = "A `sum` takes an empty value for 0. Log the values, or use `mean`, which leaves those rows out."
+                fix = (
+                    "A `sum` takes an empty value for 0. Log the values, or use `mean`, which leaves those rows out. "
+                    "If empty does mean 0, say so under `accept: {missing_values: REASON}`."
+                )
                 return Finding("hold", gap.p_value, f"{found} {fix}")
     return Finding("pass", min(p_values, default=None), "No arm has significantly more empty values than another.")

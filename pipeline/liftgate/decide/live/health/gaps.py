@@ -14,7 +14,10 @@ RECENT_DAYS = 7
 # A log usually has daily rows when it had some on this share of at least two earlier days.
 DAILY_SHARE = 0.8
 SATURDAY = 5
-DELIVER = "Deliver the missing files, or list those days under `exclude`."
+DELIVER = (
+    "Deliver the missing files, or list those days under `exclude` and say why in `amended`. "
+    "If there was truly nothing to log, say so under `accept: {log_gaps: REASON}`."
+)
 
 Volumes = Mapping[int, int]
 """Rows by day, for the days that have any."""
@@ -59,7 +62,7 @@ def _early_end(look: Look, all_exposures: Volumes) -> Finding | None:
     design, calendar = look.design, look.design.calendar
     own: Counter[int] = Counter()
     for row in look.fates:
-        if row.log == "exposures" and row.arm_index is not None:
+        if row.log == "exposures" and row.arm_index is not None and row.fate != "unusable":
             own[row.row_day] += row.row_count
     if len(own) < 2 or (usual := statistics.median_high(own.values())) < FEWEST_ROWS_DUE:
         return None

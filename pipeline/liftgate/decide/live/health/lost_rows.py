@@ -3,10 +3,12 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import product
 
 from scipy import special
 
 from liftgate.decide.live.evidence import Look
+from liftgate.decide.live.health.unusable import unusable_in_one_arm
 from liftgate.decide.live.what_if import Candidate, Ratio, hold_or_warn
 from liftgate.decide.wording import counted, level, percent
 from liftgate.stats.sensitivity import change_by_adding
@@ -19,10 +21,13 @@ SHARE_TO_WARN, FEWEST_TO_WARN = 0.05, 20
 
 
 def lost_rows(look: Look, candidates: Sequence[Candidate]) -> Finding:
+    for candidate in candidates:
+        if candidate.would_ship and (lopsided := unusable_in_one_arm(look, candidate.arm_index)):
+            return lopsided
     needed = look.design.needed_logs
     lost: Counter[tuple[str, str, int | None]] = Counter()
     for row in look.fates:
-        if row.fate in DOUBTFUL and row.log in needed and row.look_day <= look.cutoff:
+        if row.fate in DOUBTFUL and row.log in needed and row.arm_index is not None and row.look_day <= look.cutoff:
             lost[row.log, row.fate, row.arm_index] += row.row_count
     if not lost:
         return Finding("pass", 0.0, "Every row that seems to belong to the test is counted.")
@@ -43,9 +48,10 @@ def lost_rows(look: Look, candidates: Sequence[Candidate]) -> Finding:
 
 
 def _overturned(look: Look, candidate: Candidate) -> Iterator[tuple[Ratio, str]]:
-    for ratio in candidate.ratios if candidate.would_ship else ():
+    readings = filter(None, (look.evidence.doubtful, look.evidence.doubtful_apart))
+    for doubtful, ratio in product(readings, candidate.ratios if candidate.would_ship else ()):
         control, treatment = (
-            change_by_adding(arm, look.evidence.doubtful.get(look.place(ratio.index, index)))
+            change_by_adding(arm, doubtful.get(look.place(ratio.index, index)))
             for arm, index in ((ratio.control, 0), (ratio.treatment, candidate.arm_index))
         )
         changed = ratio.moved(control.value, treatment.value)
