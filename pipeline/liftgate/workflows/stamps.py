@@ -37,7 +37,7 @@ def inputs_stamp(project: Project, day: date, now: datetime) -> str:
         for kind in (VariantEvent, MutantResult, RelationResult, ShadowCount, Forgotten)
         for path in record_files(folder, kind)
     ]
-    archives = sorted(archive_path(folder, "").glob("*/*"))
+    archives = sorted(archive_path(folder, "").glob("[!.]*/*"))
     evaluations = (
         [_status(path) for path in (*records, *sorted(folder.root.glob("variants/*")), *archives)],
         runs,
