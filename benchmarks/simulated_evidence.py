@@ -75,7 +75,8 @@ def simulate(
     values["lost"] = sum((own for fate, own in fates.items() if fate != "counted"), 0 * values["sessions"])
     values["sessions_without"] += values["lost"]
     past_owners, past_values = sessions(random.poisson(1 + visits) * bool(design.cuped.days), 0 * arms)
-    session_days = random.randint(0, days, len(owners))
+    session_days = random.randint(0, days, len(owners) - len(again))
+    session_days = np.append(session_days, session_days[again])
     cells = session_days * users + owners
     running = {name: np.bincount(cells, own, days * users).reshape(days, -1).cumsum(0) for name, own in values.items()}
     history = {name: np.bincount(past_owners, own, users) for name, own in past_values.items()}

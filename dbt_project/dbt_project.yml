@@ -11,12 +11,20 @@ vars:
   stale_days: null # the days to build, as ranges of {ids, first, first_filed, last}; see macros/stale_days.sql
   first_stale_utc_day: null # the same for the models about whole logs
   terms: [{ position: 0, source: turns, value: "1", once: 0, analyses: null }] # what each row adds to each measure
-  row_terms: [] # the same without the sums that fct_turns has ready
+  doubt_terms: [] # the same for doubtful rows, which are in no turn's sums
+  value_terms: [] # the values of each quantile metric
+  selection_terms: [] # the rows that each `among` asks for
+  populations: [] # each scope that has one, with its condition
+  triggers: []
+  turn_columns: [] # the optional columns of fct_turns that a design reads
+  fact_count: 0 # the columns to take from the attributes log
+  has_units: false
+  has_scores: false
   copies: {} # by log, which copy of a row wins
   has_session_gaps: false
   measure_count: 1 # the columns of fct_measures
   ratio_positions: [0] # the measures that a ratio metric reads
-  answered_turns_position: 0
+  judged_positions: [] # those that a corrected judge reads
   covariate_count: 0 # the most CUPED columns in one design
 
 models:
@@ -31,7 +39,6 @@ models:
       +group: staging
       +materialized: view
       +tags: logs
-      stg_scores: { +tags: golden_sets }
       stg_delivered_rows: { +tags: golden_sets }
       base_repeated_model_calls: &by_utc_day { +materialized: incremental, +partition_by: [utc_day], +tags: logs }
       base_repeated_tool_calls: *by_utc_day
@@ -51,7 +58,9 @@ models:
       dim_segments: &by_analysis { +partition_by: [analysis_id], +tags: analyses }
       fct_user_totals: *by_analysis
       fct_measures: &by_analysis_day { +partition_by: [analysis_id, day], +tags: analyses }
-      fct_latency_bins: *by_analysis_day
+      fct_selections: *by_analysis_day
+      fct_values: *by_analysis_day
+      fct_value_bins: *by_analysis_day
       fct_quantiles: *by_analysis_day
 
     marts:
@@ -72,10 +81,12 @@ models:
       metric_caps: *by_analysis_day
       metric_moments: *by_analysis_day
       day_moments: *by_analysis_day
+      judged_moments: *by_analysis_day
       quantile_summaries: *by_analysis_day
       segment_counts: *by_analysis
       arm_overlaps: *by_analysis
       history_arms: *by_analysis
+      unit_groups: *by_analysis
       # Spark keeps a view for one session only, and a run may publish without building.
       user_totals: { +materialized: "{{ 'table' if target.type == 'spark' else 'view' }}", +tags: analyses }
       sessions: &for_analysts { +materialized: view, +tags: analyses }
@@ -86,9 +97,10 @@ models:
         +tags: golden_sets
         gradable_trials: { +materialized: view }
       log_days: { +materialized: table }
+      score_counts: { +materialized: table }
       unread_counts: { +materialized: table }
       backtest_pairs: &for_backtests { +materialized: view, +tags: backtests }
-      backtest_latencies: *for_backtests
+      backtest_values: *for_backtests
 
     golden_sets:
       +group: golden_sets

@@ -168,3 +168,41 @@
 
 {% macro spark__not_materialized() -%}
 {%- endmacro %}
+
+{% macro no_attributes() -%}
+    {{ return(adapter.dispatch('no_attributes', 'liftgate')()) }}
+{%- endmacro %}
+
+{% macro duckdb__no_attributes() -%}
+    null::varchar[]
+{%- endmacro %}
+
+{% macro spark__no_attributes() -%}
+    cast(null as array<string>)
+{%- endmacro %}
+
+{# Of the same type as a user's key, and never equal to one. #}
+{% macro unit_key(unit_id) -%}
+    {{ return(adapter.dispatch('unit_key', 'liftgate')(unit_id)) }}
+{%- endmacro %}
+
+{% macro duckdb__unit_key(unit_id) -%}
+    (-1 - abs((md5_number('unit:' || {{ unit_id }}) >> 66)::bigint))
+{%- endmacro %}
+
+{% macro spark__unit_key(unit_id) -%}
+    (char(31) || {{ unit_id }})
+{%- endmacro %}
+
+{# Another session key for each unit that shares a logged session. #}
+{% macro session_key_of(logged_key, unit_key) -%}
+    {{ return(adapter.dispatch('session_key_of', 'liftgate')(logged_key, unit_key)) }}
+{%- endmacro %}
+
+{% macro duckdb__session_key_of(logged_key, unit_key) -%}
+    xor({{ logged_key }} >> 1, abs({{ unit_key }}))
+{%- endmacro %}
+
+{% macro spark__session_key_of(logged_key, unit_key) -%}
+    shiftright(xxhash64({{ logged_key }}, {{ unit_key }}), 1)
+{%- endmacro %}

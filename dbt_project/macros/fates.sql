@@ -36,12 +36,13 @@
 {# The outcomes, and each turn without an answer as the event `unanswered_turn`. #}
 {% macro events() -%}
     select
-        scope_id, session_day as day, look_day, user_key, session_key, event, value, is_counted, doubt_weight
+        scope_id, session_day as day, look_day, unit_key, user_key, session_key, started_us, closes_us, ts_us, event,
+        value, attributes, true as is_logged, is_counted, doubt_weight
     from {{ ref('fct_outcomes') }}
     union all
     select
-        scope_id, day, day as look_day, user_key, session_key, 'unanswered_turn' as event, null as value, is_counted,
-        0 as doubt_weight
+        scope_id, day, day as look_day, unit_key, user_key, session_key, started_us, closes_us, ts_us,
+        'unanswered_turn' as event, null as value, null as attributes, false as is_logged, is_counted, 0 as doubt_weight
     from {{ ref('fct_turns') }}
     where latency_us is null
 {%- endmacro %}

@@ -16,8 +16,8 @@
 {%- endmacro %}
 
 {# What a row of `source` adds to the measure at a position. #}
-{% macro row_value(source, position) -%}
-    {%- set terms = terms_at('terms', source, position) -%}
+{% macro row_value(variable, source, position) -%}
+    {%- set terms = terms_at(variable, source, position) -%}
     {{ by_analysis(terms, terms | map(attribute='value') | list) }}
 {%- endmacro %}
 
@@ -32,8 +32,8 @@
     {{ by_analysis(terms, totals) }}
 {%- endmacro %}
 
-{% macro measure_positions() %}
-    {{ return(var('terms') | map(attribute='position') | unique | sort) }}
+{% macro positions_of(terms) %}
+    {{ return(var(terms) | map(attribute='position') | unique | sort) }}
 {% endmacro %}
 
 {% macro measure_columns(positions, prefix='') %}
@@ -61,49 +61,51 @@
     running as (
         select
             measures.analysis_id,
-            user_key,
+            unit_key,
             day as from_day,
             {% for name in names %}
             sum({{ name }}) over so_far as {{ name }},
             {% endfor %}
-            lead(day) over (partition by measures.analysis_id, user_key order by day) as next_day
+            lead(day) over (partition by measures.analysis_id, unit_key order by day) as next_day
         from {{ ref('fct_measures') }} as measures
         inner join periods on measures.analysis_id = periods.analysis_id and day <= periods.last_look
         where day >= 0
-        window so_far as (partition by measures.analysis_id, user_key order by day rows unbounded preceding)
+        window so_far as (partition by measures.analysis_id, unit_key order by day rows unbounded preceding)
     )
 
     select
         running.analysis_id,
         earlier_looks.day,
         false as is_newest,
-        running.user_key,
+        running.unit_key,
         newest.arm_index,
         {% for name in names %}running.{{ name }}, {% endfor %}{{ past_names | join(', ') }}
     from running
     inner join {{ ref('fct_user_totals') }} as newest
-        on running.analysis_id = newest.analysis_id and running.user_key = newest.user_key
+        on running.analysis_id = newest.analysis_id and running.unit_key = newest.unit_key
     inner join earlier_looks
         on
             running.analysis_id = earlier_looks.analysis_id
             and earlier_looks.day >= running.from_day
             and earlier_looks.day < coalesce(running.next_day, 1000000)
     union all
-    select newest.analysis_id, looks.day, true, user_key, arm_index, {{ (names + past_names) | join(', ') }}
+    select newest.analysis_id, looks.day, true, unit_key, arm_index, {{ (names + past_names) | join(', ') }}
     from {{ ref('fct_user_totals') }} as newest
     inner join {{ looks }} as looks on newest.analysis_id = looks.analysis_id and looks.is_newest
 {%- endmacro %}
 
 {# The numerator or the denominator that a row of `ratios` names. A measure of distinct users is at most 1. #}
 {% macro ratio_part(part, prefix='') -%}
-    least(
-        case ratios.{{ part }}_position
-            {% for position in var('ratio_positions') -%}
-            when {{ position }} then {{ prefix }}measure_{{ position }}
-            {% endfor -%}
-        end,
-        ratios.{{ part }}_most
-    )
+    least({{ measure_at('ratios.' ~ part ~ '_position', var('ratio_positions'), prefix) }}, ratios.{{ part }}_most)
+{%- endmacro %}
+
+{# The measure whose position is `index`, which is one of `positions`. #}
+{% macro measure_at(index, positions, prefix='') -%}
+    case {{ index }}
+        {% for position in positions -%}
+        when {{ position }} then {{ prefix }}measure_{{ position }}
+        {% endfor -%}
+    end
 {%- endmacro %}
 
 {# A user beyond either cap has both parts scaled down alike, which keeps their own ratio. They stay one user. #}

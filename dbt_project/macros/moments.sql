@@ -72,7 +72,7 @@
             {{ attribute_number('members.attributes', item_at('analyses.covariate_positions', number)) }}
                 as covariate_{{ number }},
             {% endfor %}
-            members.user_key
+            members.unit_key
         from {{ ref('dim_members') }} as members
         inner join {{ source('plan', 'analyses') }} as analyses on members.analysis_id = analyses.analysis_id
         where members.analysis_id in (select analysis_id from {{ looks }})
@@ -81,7 +81,7 @@
     uncapped as (
         select
             ratios.*,
-            totals.user_key,
+            totals.unit_key,
             totals.arm_index,
             coalesce(segments.segment_id, 0) as segment_id,
             {% for number in covariates %}
@@ -93,9 +93,9 @@
             {{ ratio_part('denominator', 'past_') }} as past_denominator
         from totals
         left join {{ ref('dim_segments') }} as segments
-            on totals.analysis_id = segments.analysis_id and totals.user_key = segments.user_key and totals.is_newest
+            on totals.analysis_id = segments.analysis_id and totals.unit_key = segments.unit_key and totals.is_newest
         {% if covariates %}
-        inner join covariates on totals.analysis_id = covariates.analysis_id and totals.user_key = covariates.user_key
+        inner join covariates on totals.analysis_id = covariates.analysis_id and totals.unit_key = covariates.unit_key
         {% endif %}
         inner join ratios on totals.analysis_id = ratios.analysis_id and totals.day = ratios.day
     ),
@@ -107,7 +107,7 @@
             metric_index,
             arm_index,
             segment_id,
-            user_key,
+            unit_key,
             anchor,
             {% for number in covariates %}
             coalesce(covariate_{{ number }}, 0) as covariate_{{ number }},

@@ -1,24 +1,15 @@
-{# The answered turns that count, of the analyses with a quantile metric, in the days of `days`. A bin is 1% wide. #}
-{% macro latencies(days) -%}
-    select
-        days.analysis_id,
-        days.day,
-        turns.user_key,
-        turns.latency_us,
-        floor(100 * ln(1 + turns.latency_us))::int as bin
-    from {{ ref('fct_turns') }} as turns
-    inner join {{ days }} as days on turns.scope_id = days.scope_id and turns.day = days.day
-    where turns.is_counted and turns.latency_us is not null
+{# The values of the quantile metrics, in the days of `days`. #}
+{% macro values_on(days) -%}
+    select measured.* from {{ ref('fct_values') }} as measured
+    semi join {{ days }} as days on measured.analysis_id = days.analysis_id and measured.day = days.day
 {%- endmacro %}
 
-{# Those rows with their user's arm, as segment 0 and again in each of the user's segments. #}
-{% macro with_segments(latencies) -%}
-    select latencies.*, members.arm_index, coalesce(segments.segment_id, 0) as segment_id
-    from {{ latencies }} as latencies
-    inner join ({{ stale_members() }}) as members
-        on latencies.analysis_id = members.analysis_id and latencies.user_key = members.user_key
+{# Those rows as segment 0, and again in each of their unit's segments. #}
+{% macro with_segments(measured) -%}
+    select measured.*, coalesce(segments.segment_id, 0) as segment_id
+    from {{ measured }} as measured
     left join {{ ref('dim_segments') }} as segments
-        on latencies.analysis_id = segments.analysis_id and latencies.user_key = segments.user_key
+        on measured.analysis_id = segments.analysis_id and measured.unit_key = segments.unit_key
 {%- endmacro %}
 
 {# The steps `looks`, `days` (all that those looks count) and `bins` (the histogram at each look). #}
@@ -32,8 +23,10 @@
     ),
 
     counted_bins as (
-        select looks.analysis_id, looks.day, daily.arm_index, daily.segment_id, daily.bin, sum(daily.turns)::bigint as turns
-        from {{ ref('fct_latency_bins') }} as daily
+        select
+            looks.analysis_id, looks.day, daily.measure_index, daily.arm_index, daily.segment_id, daily.bin,
+            sum(daily.items)::bigint as items
+        from {{ ref('fct_value_bins') }} as daily
         inner join looks on daily.analysis_id = looks.analysis_id and daily.day <= looks.day
         group by all
     ),
@@ -41,41 +34,43 @@
     bins as (
         select
             *,
-            sum(turns) over (partition by analysis_id, day, arm_index, segment_id order by bin)::bigint
-            - turns as turns_below
+            sum(items) over (partition by analysis_id, day, measure_index, arm_index, segment_id order by bin)::bigint
+            - items as items_below
         from counted_bins
     )
 {%- endmacro %}
 
 {#
-  Adds to each row of `targets` (analysis_id, day, metric_index, arm_index, segment_id, point, rank) the latency of
-  that rank, with the ranks that its ties span. The histogram says where to look, so only one bin's turns are sorted.
-  A rank beyond the data gives no row.
+  Adds to each row of `targets` (analysis_id, day, metric_index, measure_index, arm_index, segment_id, point, rank) the
+  value of that rank, with the ranks that its ties span. The histogram says where to look, so only one bin's rows are
+  sorted. A rank beyond the data gives no row.
 #}
-{% macro latency_at_rank(targets) -%}
+{% macro value_at_rank(targets) -%}
     with
     located as (
-        select targets.*, bins.bin, bins.turns_below
+        select targets.*, bins.bin, bins.items_below
         from {{ targets }} as targets
         inner join bins
             on
                 targets.analysis_id = bins.analysis_id
                 and targets.day = bins.day
+                and targets.measure_index = bins.measure_index
                 and targets.arm_index = bins.arm_index
                 and targets.segment_id = bins.segment_id
-                and targets.rank between bins.turns_below + 1 and bins.turns_below + bins.turns
+                and targets.rank between bins.items_below + 1 and bins.items_below + bins.items
     ),
 
     nearby as (
-        select * from ({{ latencies('days') }}) as latencies where bin in (select bin from located)
+        select * from ({{ values_on('days') }}) as measured where bin in (select bin from located)
     ),
 
     ties as (
-        select located.*, nearby.latency_us, count(*) as tied
+        select located.*, nearby.value, count(*) as tied
         from ({{ with_segments('nearby') }}) as nearby
         inner join located
             on
                 nearby.analysis_id = located.analysis_id
+                and nearby.measure_index = located.measure_index
                 and nearby.arm_index = located.arm_index
                 and nearby.segment_id = located.segment_id
                 and nearby.bin = located.bin
@@ -86,8 +81,8 @@
     ranked as (
         select
             *,
-            turns_below + sum(tied) over (
-                partition by analysis_id, metric_index, day, arm_index, segment_id, point order by latency_us
+            items_below + sum(tied) over (
+                partition by analysis_id, metric_index, day, arm_index, segment_id, point order by value
             )::bigint as last_rank
         from ties
     )
@@ -97,13 +92,13 @@
 {%- endmacro %}
 
 {# The rank of the smallest value with at least this share at or below it. 0.95 * 20 must give 19, not 20. #}
-{% macro rank_of(share, turns) -%}
-    ceil(({{ share }}) * {{ turns }} * (1 - 1e-14))::bigint
+{% macro rank_of(share, items) -%}
+    ceil(({{ share }}) * {{ items }} * (1 - 1e-14))::bigint
 {%- endmacro %}
 
-{# How much clustering in users multiplies the variance of a share of turns. Null when the share is 0 or 1. #}
+{# How much clustering in users multiplies the variance of a share of items. Null when the share is 0 or 1. #}
 {% macro design_effect(part) -%}
-    {% set rate = '(' ~ part ~ ' / turns)' -%}
-    ({{ part }}_squared - 2 * {{ rate }} * {{ part }}_by_turns + {{ rate }} * {{ rate }} * turns_squared)
+    {% set rate = '(' ~ part ~ ' / items)' -%}
+    ({{ part }}_squared - 2 * {{ rate }} * {{ part }}_by_items + {{ rate }} * {{ rate }} * items_squared)
     / nullif({{ part }} * (1 - {{ rate }}), 0)
 {%- endmacro %}

@@ -1,10 +1,11 @@
 {#
   The exposures of each scope, in the slots that pass `condition`. Those on excluded days belong to none.
-  `logged_key` stands for the session id. `session_key` does too, unless a pause has started a new session under it.
+  `logged_key` stands for the session id. `session_key` does too, unless a pause or another unit has started a new
+  session under it. `unit_key` is the user's key, unless the design names another unit and the exposure has one.
 #}
 {% macro scope_exposures(condition) -%}
     {% if var('has_session_gaps') %}
-    select {{ exposure_columns('exposures.session_key') }}
+    select slots.scope_id, slots.day, slots.gap_us, {{ _carried('exposures.') }}, exposures.session_key
     from ({{ _split_at_pauses() }}) as exposures
     inner join {{ source('plan', 'slots') }} as slots on exposures.slot = slots.slot and exposures.scope_id = slots.scope_id
     where {{ condition }}
@@ -13,21 +14,37 @@
     {{ _logged_exposures('slots.gap_us is null and ' ~ condition) }}
 {%- endmacro %}
 
-{% macro exposure_columns(session_key, logged_key='exposures.logged_key') -%}
-    slots.scope_id,
-    slots.day,
-    slots.gap_us,
-    {% for name in ['user_key', 'user_spelling', 'turn_key', 'slot', 'ts_us', 'experiment', 'arm', 'served_arm', 'attributes'] -%}
-    exposures.{{ name }},
-    {% endfor %}
-    {{ logged_key }} as logged_key,
-    {{ session_key }} as session_key,
-    case when slots.role = 'backtest' then '' else exposures.arm end as own_arm
+{% macro _carried(prefix='') -%}
+    {% for name in [
+        'user_key', 'user_spelling', 'turn_key', 'slot', 'ts_us', 'experiment', 'served_arm', 'attributes',
+        'own_arm', 'logged_key', 'unit_id', 'unit_key'
+    ] %}{{ prefix ~ name }}{{ ', ' if not loop.last }}{% endfor %}
 {%- endmacro %}
 
 {% macro _logged_exposures(condition) -%}
+    {% set own_key = unit_key(item_at('exposures.unit_ids', 'slots.unit_position')) %}
     {% for rule in ['exposures.experiment = slots.logged_as', 'slots.logged_as is null'] %}
-    select {{ exposure_columns('exposures.session_key', 'exposures.session_key') }}
+    select
+        slots.scope_id,
+        slots.day,
+        slots.gap_us,
+        {% for name in ['user_key', 'user_spelling', 'turn_key', 'slot', 'ts_us', 'experiment', 'served_arm', 'attributes'] -%}
+        exposures.{{ name }},
+        {% endfor %}
+        case when slots.role = 'backtest' then '' else exposures.arm end as own_arm,
+        exposures.session_key as logged_key,
+        {% if var('has_units') %}
+        {{ item_at('exposures.unit_ids', 'slots.unit_position + 1') }} as unit_id,
+        coalesce({{ own_key }}, exposures.user_key) as unit_key,
+        case
+            when {{ own_key }} is null then exposures.session_key
+            else {{ session_key_of('exposures.session_key', own_key) }}
+        end as session_key
+        {% else %}
+        null::string as unit_id,
+        exposures.user_key as unit_key,
+        exposures.session_key
+        {% endif %}
     from {{ ref('stg_exposures') }} as exposures
     inner join {{ source('plan', 'slots') }} as slots on exposures.slot = slots.slot and {{ rule }}
     where not slots.is_excluded and {{ condition }}
@@ -37,15 +54,37 @@
 
 {# The time of the pause's end makes the new session's key. #}
 {% macro _split_at_pauses() -%}
-    {% set in_order = '(partition by scope_id, user_key, logged_key order by ts_us)' %}
+    {% set in_order = '(partition by scope_id, user_key, marked.session_key order by ts_us)' %}
     select
-        scope_id, user_key, user_spelling, turn_key, slot, ts_us, experiment, arm, served_arm, attributes, logged_key,
-        logged_key - max(case when follows_pause then ts_us else 0 end) over {{ in_order }} as session_key
+        scope_id,
+        {{ _carried() }},
+        marked.session_key - max(case when follows_pause then ts_us else 0 end) over {{ in_order }} as session_key
     from (
         select *, ts_us - lag(ts_us) over {{ in_order }} >= gap_us as follows_pause
-        from ({{ _logged_exposures('slots.gap_us is not null and ' ~ is_stale('slots.scope_id')) }}) as logged
+        from ({{ _logged_exposures('slots.gap_us is not null and ' ~ is_stale('slots.scope_id')) }}) as marked
     ) as marked
 {%- endmacro %}
+
+{# A row's own scope's condition from this variable. One that is null is not met. #}
+{% macro by_scope(conditions, otherwise) -%}
+    {%- if var(conditions) -%}
+    case scope_id
+        {% for id, condition in var(conditions) %}when {{ id }} then coalesce({{ condition }}, false) {% endfor %}
+        else {{ otherwise }}
+    end
+    {%- else -%}
+    {{ otherwise }}
+    {%- endif -%}
+{%- endmacro %}
+
+{# An exposure's attributes, with a fact from the attributes log wherever it has none of its own. #}
+{% macro with_facts(attributes, facts) %}
+    {% set items = [] %}
+    {% for position in range(1, var('fact_count') + 1) %}
+        {% do items.append('coalesce(' ~ item_at(attributes, position) ~ ', ' ~ facts ~ '.fact_' ~ position ~ ')') %}
+    {% endfor %}
+    {{ return(array_of(items) if items else attributes) }}
+{% endmacro %}
 
 {# The days to build of each analysis, and the day of a scope that each is made from. All of history is day -1. #}
 {% macro stale_analysis_days() -%}

@@ -21,6 +21,7 @@ sources:
       - name: trials
       - name: scores
       - name: attributes
+      - name: transcripts
       - name: users
         description: One row per user id, with its key.
         config: &of_exposures { meta: { dagster: { asset_key: [raw, exposures] } } }
@@ -49,6 +50,7 @@ sources:
       - { name: ratios, description: "One row per analysis and ratio metric, with its cap.", config: *of_plan }
       - { name: dimensions, description: "One row per analysis and dimension.", config: *of_plan }
       - { name: quantiles, description: "One row per analysis and quantile metric.", config: *of_plan }
+      - { name: judged, description: "One row per analysis and metric whose judge is corrected.", config: *of_plan }
       - { name: golden_sets, description: "One row per offline design.", config: *of_plan }
       - { name: golden_set_arms, description: "One row per golden set and arm; stand-ins follow the arms.", config: *of_plan }
       - { name: golden_set_cases, description: "One row per golden set and case of its file, if it names one.", config: *of_plan }

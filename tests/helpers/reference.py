@@ -97,7 +97,7 @@ def _with_calls(session, calls):
     return session
 
 
-def _cost(call):
+def call_cost(call):
     if call.get("cost_usd") is not None:
         return call["cost_usd"]
     price, cached = PRICES["flash"], call.get("cached_tokens") or 0
@@ -126,7 +126,7 @@ def total(sessions, part):
         "tool_errors": sum(row["status"] != "ok" for row in tools),
         "input_tokens": sum(row["input_tokens"] for row in models),
         "output_tokens": sum(row["output_tokens"] for row in models),
-        "cost_usd": sum(map(_cost, models)),
+        "cost_usd": sum(map(call_cost, models)),
     }[part]
 
 

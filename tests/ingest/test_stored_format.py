@@ -23,6 +23,7 @@ READING_SQL = {
     4: "7e890aa7e7cbdadf",
     5: "0df7c4b99fb72ea2",
     6: "c7f353710338e04c",
+    7: "56e4b588a1988afe",
 }
 """The digest of the SQL that reads files, by FORMAT_VERSION."""
 

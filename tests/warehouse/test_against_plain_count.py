@@ -12,7 +12,7 @@ from helpers.random_logs import fill_at_random
 from helpers.reference import Count, quantile_summary, residuals, total
 from helpers.reference_fates import outcome_fates
 from helpers.scenarios import ARMS, Scenario, World
-from liftgate.design.metrics import BUILT_IN_SUMS
+from liftgate.design.measures import BUILT_IN_SUMS
 from liftgate.tables.fates import FATES
 
 world = World()

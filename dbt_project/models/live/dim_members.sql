@@ -1,5 +1,6 @@
 select
     analyses.analysis_id,
+    enrolments.unit_key,
     enrolments.user_key,
     enrolments.user_id,
     arms.arm_index,
@@ -12,3 +13,4 @@ from {{ ref('fct_enrolments') }} as enrolments
 inner join {{ source('plan', 'analyses') }} as analyses on enrolments.scope_id = analyses.scope_id
 left join {{ source('plan', 'arms') }} as arms
     on analyses.analysis_id = arms.analysis_id and enrolments.arm = arms.arm
+where enrolments.is_in_population and not enrolments.lacks_unit

@@ -4,7 +4,7 @@ with
 labelled as (
     select
         members.analysis_id,
-        members.user_key,
+        members.unit_key,
         members.arm_index,
         members.day,
         dimensions.dimension_index,
@@ -26,7 +26,7 @@ ranked as (
 select
     analysis_id,
     dimension_index,
-    labelled.user_key,
+    labelled.unit_key,
     labelled.arm_index,
     labelled.day,
     (100 * dimension_index + least(ranked.place, {{ most_values + 1 }}))::int as segment_id,
@@ -34,6 +34,6 @@ select
 from labelled
 inner join ranked using (analysis_id, dimension_index, label)
 union all
-select analysis_id, null as dimension_index, user_key, arm_index, day, 0 as segment_id, null as label
+select analysis_id, null as dimension_index, unit_key, arm_index, day, 0 as segment_id, null as label
 from labelled
 where dimension_index = 0

@@ -1,3 +1,5 @@
+{% set facts = ref('stg_attributes') %}
+
 with
 recent as (
     {{ scope_exposures('slots.enrols and ' ~ is_stale('slots.scope_id', 'slots.day')) }}
@@ -8,37 +10,83 @@ earlier as (
 ),
 
 first_times as (
-    select scope_id, user_key, min(ts_us) as ts_us from recent
+    select scope_id, unit_key, min(ts_us) as ts_us from recent
     group by all
 ),
 
-new_users as (
+new_units as (
     select * from first_times
-    anti join earlier using (scope_id, user_key)
+    anti join earlier using (scope_id, unit_key)
 ),
 
 first_exposures as (
     select
         recent.scope_id,
         recent.day,
+        recent.unit_key,
         recent.user_key,
         recent.ts_us,
         recent.own_arm as arm,
+        min(recent.unit_id) as unit_id,
         min(recent.user_spelling) as user_spelling,
-        {{ least_array('recent.attributes') }} as attributes
+        {{ least_array('recent.attributes') }} as own_attributes
     from recent
-    semi join new_users using (scope_id, user_key, ts_us)
+    semi join new_units using (scope_id, unit_key, ts_us)
     group by all
+),
+
+{% if var('fact_count') %}
+-- Of each column, the newest value from before the first exposure. The time is written first, so that it sorts.
+facts as (
+    select
+        first_exposures.scope_id,
+        first_exposures.unit_key,
+        {% for position in range(1, var('fact_count') + 1) %}
+        substr(max(lpad(coalesce(facts.ts_us, 0)::string, 20, '0') || {{ item_at('facts.attributes', position) }}), 21)
+            as fact_{{ position }},
+        {% endfor %}
+        first_exposures.user_key
+    from first_exposures
+    inner join {{ facts }} as facts
+        on first_exposures.user_key = facts.user_key and first_exposures.ts_us > coalesce(facts.ts_us, 0)
+    group by all
+),
+{% endif %}
+
+described as (
+    select
+        first_exposures.*,
+        {{ with_facts('first_exposures.own_attributes', 'facts') }} as attributes,
+        scopes.salt,
+        scopes.unit_position is not null and first_exposures.unit_id is null as lacks_unit,
+        -- The service hashed the id as it spelled it in the exposure.
+        coalesce(first_exposures.unit_id, first_exposures.user_spelling, users.user_id) as user_id
+    from first_exposures
+    inner join {{ source('plan', 'scopes') }} as scopes on first_exposures.scope_id = scopes.scope_id
+    inner join {{ ref('stg_users') }} as users on first_exposures.user_key = users.user_key
+    {% if var('fact_count') %}
+    left join facts
+        on
+            first_exposures.scope_id = facts.scope_id
+            and first_exposures.unit_key = facts.unit_key
+            and first_exposures.user_key = facts.user_key
+    {% endif %}
+    qualify
+        row_number() over (
+            partition by first_exposures.scope_id, first_exposures.unit_key order by first_exposures.arm, users.user_id
+        ) = 1
 )
 
--- The service hashed the id as it spelled it in the exposure.
-{% set user_id = 'coalesce(first_exposures.user_spelling, users.user_id)' %}
 select
-    first_exposures.*,
-    {{ hash_bucket('scopes.salt', user_id) }} as bucket,
-    {{ user_id }} as user_id
-from first_exposures
-inner join {{ source('plan', 'scopes') }} as scopes on first_exposures.scope_id = scopes.scope_id
-inner join {{ ref('stg_users') }} as users on first_exposures.user_key = users.user_key
-qualify
-    row_number() over (partition by first_exposures.scope_id, first_exposures.user_key order by first_exposures.arm) = 1
+    scope_id,
+    day,
+    unit_key,
+    user_key,
+    user_id,
+    ts_us,
+    arm,
+    attributes,
+    {{ hash_bucket('salt', 'user_id') }} as bucket,
+    lacks_unit,
+    {{ by_scope('populations', 'true') }} as is_in_population
+from described

@@ -1,4 +1,4 @@
-{% set positions = measure_positions() %}
+{% set positions = positions_of('terms') %}
 
 with
 days as (
@@ -6,31 +6,23 @@ days as (
 ),
 
 parts as (
-    {% for source in ['sessions', 'turns'] %}
+    {% for source in sources_of('terms') %}
+    {% set terms = var('terms') | selectattr('source', '==', source) | list %}
+    {#- Adding up by session first lets a measure ask whether a session has a row, and leaves fewer rows to unite. #}
+    {% set by_session = source not in ('sessions', 'session_sums', 'turns') or terms | selectattr('once') | list %}
     select
-        days.analysis_id,
-        days.day,
+        analysis_id,
+        analysis_day as day,
         {% for position in positions %}
-        {{ row_value(source, position) }} as measure_{{ position }},
+        {{ (session_total if by_session else row_value)('terms', source, position) }} as measure_{{ position }},
         {% endfor %}
-        facts.user_key
-    from {{ ref('fct_' ~ source) }} as facts
-    inner join days on facts.scope_id = days.scope_id and facts.day = days.scope_day
-    where facts.is_counted
-    union all
+        unit_key
+    from ({{ measured_rows(source, 'days') }}) as measured
+    {% if by_session %}
+    group by analysis_id, analysis_day, unit_key, user_key, session_key
+    {% endif %}
+    {{ 'union all' if not loop.last }}
     {% endfor %}
-    -- By session, so that a measure can ask whether a session has an event.
-    select
-        days.analysis_id,
-        days.day,
-        {% for position in positions %}
-        {{ session_total('terms', 'outcomes', position) }} as measure_{{ position }},
-        {% endfor %}
-        events.user_key
-    from ({{ events() }}) as events
-    inner join days on events.scope_id = days.scope_id and events.day = days.scope_day
-    where events.is_counted
-    group by days.analysis_id, days.day, events.user_key, events.session_key
 ),
 
 sums as (
@@ -40,7 +32,7 @@ sums as (
         {% for position in positions %}
         coalesce(sum(measure_{{ position }}), 0) as measure_{{ position }},
         {% endfor %}
-        user_key
+        unit_key
     from parts
     group by all
 ),
@@ -52,7 +44,7 @@ members as (
 select
     sums.analysis_id,
     sums.day,
-    sums.user_key,
+    sums.unit_key,
     {% for position in range(var('measure_count')) %}
     {{ 'sums.measure_' ~ position if position in positions else 'null' }}::double as measure_{{ position }},
     {% endfor %}
@@ -60,5 +52,5 @@ select
     sums.day - members.day as days_since_exposure
 from sums
 -- History has no arm, because a user may enrol after it was summed.
-left join members on sums.analysis_id = members.analysis_id and sums.user_key = members.user_key and sums.day >= 0
+left join members on sums.analysis_id = members.analysis_id and sums.unit_key = members.unit_key and sums.day >= 0
 where members.arm_index is not null or sums.day < 0

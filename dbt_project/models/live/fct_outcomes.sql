@@ -1,6 +1,6 @@
-{% set by_id = 'over (partition by scope_id, user_key, logged_key order by started_us)' %}
+{% set by_id = 'over (partition by scope_id, user_key, logged_key order by started_us, arm)' %}
 {% set row = 'scope_id, filed_day, row_day, look_day, is_excluded, copy, logged_user_key, ts_us, allowed_us,
-    event, value' %}
+    event, value, attributes' %}
 
 with
 slots as (
@@ -20,6 +20,7 @@ outcomes as (
         outcomes.ts_us,
         outcomes.event,
         outcomes.value,
+        outcomes.attributes,
         outcomes.ts_us + slots.clock_skew_us as allowed_us,
         -- What starts later than this has no bearing on the row.
         least(outcomes.ts_us + 86400000000, slots.horizon_us) as known_us
@@ -32,7 +33,7 @@ sessions as (
     where {{ is_stale('scope_id') }}
 ),
 
--- An id stands for a session from `from_us` until `until_us`. Only `session_gap` gives it several.
+-- An id stands for a session from `from_us` until `until_us`. A pause or a second unit gives it several.
 named as (
     select
         scope_id,
@@ -40,8 +41,13 @@ named as (
         logged_key,
         session_key,
         started_us,
-        case when session_key != logged_key then started_us end as from_us,
-        {{ 'lead(started_us) ' ~ by_id if var('has_session_gaps') else 'null::bigint' }} as until_us
+        {% if var('has_session_gaps') or var('has_units') %}
+        case when row_number() {{ by_id }} > 1 then started_us end as from_us,
+        lead(started_us) {{ by_id }} as until_us
+        {% else %}
+        null::bigint as from_us,
+        null::bigint as until_us
+        {% endif %}
     from sessions
     semi join outcomes on sessions.scope_id = outcomes.scope_id and sessions.logged_key = outcomes.named_key
     where logged_key != 0
@@ -169,6 +175,9 @@ placed as (
     select
         owned.*,
         sessions.arm,
+        sessions.unit_key,
+        sessions.started_us,
+        sessions.closes_us,
         sessions.day as session_day,
         case
             when owned.is_excluded or not sessions.is_counted then 'excluded'
@@ -197,10 +206,14 @@ select
     logged_user_key,
     user_key,
     session_key,
+    unit_key,
+    started_us,
+    closes_us,
     arm,
     ts_us,
     event,
     value,
+    attributes,
     {{ fate('copy', 'placement') }} as fate,
     copy = 'kept' and placement = 'counted' as is_counted,
     {{ doubt_weight('copy', 'placement') }} as doubt_weight

@@ -1,4 +1,5 @@
-{% set answered = 'totals.measure_' ~ var('answered_turns_position') %}
+{% set positions = positions_of('value_terms') or [0] %}
+{% set own_items = measure_at('metrics.measure_index', positions, 'totals.') %}
 
 with
 {{ histogram_steps() }},
@@ -9,46 +10,57 @@ wanted as (
         bins.day,
         bins.arm_index,
         bins.segment_id,
+        bins.measure_index,
         quantiles.metric_index,
         quantiles.share,
         'value' as point,
-        {{ rank_of('quantiles.share', 'sum(bins.turns)') }} as rank
+        {{ rank_of('quantiles.share', 'sum(bins.items)') }} as rank
     from bins
-    inner join {{ source('plan', 'quantiles') }} as quantiles on bins.analysis_id = quantiles.analysis_id
-    group by bins.analysis_id, bins.day, bins.arm_index, bins.segment_id, quantiles.metric_index, quantiles.share
+    inner join {{ source('plan', 'quantiles') }} as quantiles
+        on bins.analysis_id = quantiles.analysis_id and bins.measure_index = quantiles.measure_index
+    group by
+        bins.analysis_id, bins.day, bins.arm_index, bins.segment_id, bins.measure_index, quantiles.metric_index,
+        quantiles.share
 ),
 
 quantiles as (
-    {{ latency_at_rank('wanted') }}
+    {{ value_at_rank('wanted') }}
 ),
 
-slow_turns as (
-    select latencies.* from ({{ latencies('days') }}) as latencies
-    where latencies.latency_us >= (select min(quantiles.latency_us) from quantiles)
+lowest as (
+    select analysis_id, measure_index, min(value) as value from quantiles
+    group by all
 ),
 
-slow_users as (
+high_rows as (
+    select measured.* from ({{ values_on('days') }}) as measured
+    inner join lowest on measured.analysis_id = lowest.analysis_id and measured.measure_index = lowest.measure_index
+    where measured.value >= lowest.value
+),
+
+high_units as (
     select
         quantiles.analysis_id,
         quantiles.day,
         quantiles.metric_index,
         quantiles.segment_id,
-        slow.user_key,
-        count_if(slow.latency_us > quantiles.latency_us)::double as slower,
-        count(*)::double as as_slow
-    from ({{ with_segments('slow_turns') }}) as slow
+        high.unit_key,
+        count_if(high.value > quantiles.value)::double as higher,
+        count(*)::double as as_high
+    from ({{ with_segments('high_rows') }}) as high
     inner join quantiles
         on
-            slow.analysis_id = quantiles.analysis_id
-            and slow.arm_index = quantiles.arm_index
-            and slow.segment_id = quantiles.segment_id
-            and slow.day <= quantiles.day
-            and slow.latency_us >= quantiles.latency_us
+            high.analysis_id = quantiles.analysis_id
+            and high.measure_index = quantiles.measure_index
+            and high.arm_index = quantiles.arm_index
+            and high.segment_id = quantiles.segment_id
+            and high.day <= quantiles.day
+            and high.value >= quantiles.value
     group by all
 ),
 
 totals as (
-    {{ running_totals('looks', [var('answered_turns_position')]) }}
+    {{ running_totals('looks', positions) }}
 ),
 
 users as (
@@ -57,14 +69,14 @@ users as (
         totals.day,
         metrics.metric_index,
         totals.arm_index,
-        totals.user_key,
-        {{ answered }} as turns,
+        totals.unit_key,
+        {{ own_items }} as items,
         coalesce(segments.segment_id, 0) as segment_id
     from totals
     left join {{ ref('dim_segments') }} as segments
-        on totals.analysis_id = segments.analysis_id and totals.user_key = segments.user_key and totals.is_newest
+        on totals.analysis_id = segments.analysis_id and totals.unit_key = segments.unit_key and totals.is_newest
     inner join {{ source('plan', 'quantiles') }} as metrics on totals.analysis_id = metrics.analysis_id
-    where {{ answered }} > 0
+    where {{ own_items }} > 0
 ),
 
 products as (
@@ -74,27 +86,27 @@ products as (
         metric_index,
         users.arm_index,
         segment_id,
-        {% for name in ['slower', 'as_slow'] %}
-        sum(slow_users.{{ name }} * slow_users.{{ name }}) as {{ name }}_squared,
-        sum(slow_users.{{ name }} * users.turns) as {{ name }}_by_turns,
-        sum(slow_users.{{ name }}) as {{ name }},
+        {% for name in ['higher', 'as_high'] %}
+        sum(high_units.{{ name }} * high_units.{{ name }}) as {{ name }}_squared,
+        sum(high_units.{{ name }} * users.items) as {{ name }}_by_items,
+        sum(high_units.{{ name }}) as {{ name }},
         {% endfor %}
         count(*) as users,
-        sum(users.turns) as turns,
-        sum(users.turns * users.turns) as turns_squared
+        sum(users.items) as items,
+        sum(users.items * users.items) as items_squared
     from users
-    left join slow_users using (analysis_id, day, metric_index, segment_id, user_key)
+    left join high_units using (analysis_id, day, metric_index, segment_id, unit_key)
     group by all
 ),
 
 -- Ties at the quantile may belong to a few users, so both sides of them are measured.
--- With no slower turn to measure, assume the most that clustering can do.
+-- With no higher value to measure, assume the most that clustering can do.
 design_effects as (
     select
         *,
         greatest(
-            coalesce({{ design_effect('slower') }}, products.turns_squared / products.turns),
-            coalesce({{ design_effect('as_slow') }}, 0)
+            coalesce({{ design_effect('higher') }}, products.items_squared / products.items),
+            coalesce({{ design_effect('as_high') }}, 0)
         ) as design_effect
     from quantiles
     inner join products using (analysis_id, day, metric_index, arm_index, segment_id)
@@ -104,13 +116,15 @@ select
     analysis_id,
     day,
     metric_index,
+    measure_index,
     arm_index,
     segment_id,
     share,
     users,
-    turns::bigint as turns,
-    latency_us,
+    items::bigint as items,
+    value,
+    items * items / items_squared / users as evenness,
     first_rank,
     last_rank,
-    sqrt(design_effect * share * (1 - share) / turns * users / greatest(users - 1, 1)) as share_se
+    sqrt(design_effect * share * (1 - share) / items * users / greatest(users - 1, 1)) as share_se
 from design_effects

@@ -7,7 +7,7 @@ turns as (
 select
     turns.scope_id,
     turns.day,
-    turns.user_key,
+    turns.unit_key,
     turns.closes_us,
     calls.model_version,
     count(calls.ts_us)::int as calls,

@@ -1,3 +1,5 @@
+{% set filled = var('turn_columns') %}
+
 with
 exposures as (
     {{ scope_exposures(is_stale('slots.scope_id', 'slots.day', earliest='slots.first_open_day')) }}
@@ -16,6 +18,12 @@ turns as (
         sessions.session_key,
         sessions.closes_us,
         sessions.is_counted,
+        {% for name in filled if name != 'attributes' %}
+        sessions.{{ name }},
+        {% endfor %}
+        {% if 'attributes' in filled %}
+        {{ least_array('exposures.attributes') }} as attributes,
+        {% endif %}
         exposures.turn_key,
         min(exposures.ts_us) as ts_us
     from exposures
@@ -48,6 +56,9 @@ calls as (
 
 select
     turns.*,
+    {% for name, otherwise in [('unit_key', 'turns.user_key'), ('started_us', 'null::bigint'), ('attributes', no_attributes())] if name not in filled %}
+    {{ otherwise }} as {{ name }},
+    {% endfor %}
     count(case when calls.is_model then 1 end)::int as model_calls,
     count(case when not calls.is_model then 1 end)::int as tool_calls,
     count(case when not calls.is_model and not calls.is_ok then 1 end)::int as tool_errors,
@@ -65,4 +76,4 @@ from turns
 left join calls on turns.turn_key = calls.invocation_key and turns.closes_us > calls.ts_us
 group by
     turns.scope_id, turns.day, turns.user_key, turns.session_key, turns.closes_us, turns.is_counted,
-    turns.turn_key, turns.ts_us
+    {% for name in filled %}turns.{{ name }}, {% endfor %}turns.turn_key, turns.ts_us

@@ -1,4 +1,4 @@
-{% set used = measure_columns(measure_positions()) %}
+{% set used = measure_columns(positions_of('terms')) %}
 
 with
 measures as (
@@ -12,7 +12,7 @@ measures as (
 totals as (
     select
         analysis_id,
-        user_key,
+        unit_key,
         {% for name in used %}
         sum({{ name }}) as {{ name }},
         {% endfor %}
@@ -28,11 +28,11 @@ history as (
 
 select
     totals.analysis_id,
-    totals.user_key,
+    totals.unit_key,
     {% for name in measure_columns(range(var('measure_count'))) %}
     {{ 'totals.' ~ name if name in used else 'null' }}::double as {{ name }},
     {{ 'coalesce(history.' ~ name ~ ', 0)' if name in used else 'null' }}::double as past_{{ name }},
     {% endfor %}
     totals.arm_index
 from totals
-left join history on totals.analysis_id = history.analysis_id and totals.user_key = history.user_key
+left join history on totals.analysis_id = history.analysis_id and totals.unit_key = history.unit_key

@@ -4,18 +4,18 @@ version: 2
 models:
   - name: fct_enrolments
     description: >
-      One row per scope and user who was first exposed by `end`, as on that first exposure. `bucket` is the user's
-      under the scope's salt.
+      One row per scope and unit that was first exposed by `end`, as on that first exposure and with its user's facts.
+      `user_id` is the unit's id, and `bucket` its bucket under the scope's salt.
     data_tests:
       - one_row_per:
           name: each_user_has_one_arm
-          arguments: { columns: [scope_id, user_key] }
+          arguments: { columns: [scope_id, unit_key] }
           config: &thorough { tags: [thorough] }
   - name: fct_sessions
     description: >
       One row per scope and session, on the day of its first exposure. It owns what happens from `started_us` until
-      `closes_us`. `is_in_period` says that it started by `end`, and `is_counted` that its window also touches no
-      excluded day. A later session is here because it can take an outcome that names none.
+      `closes_us`. `is_in_period` says that it started by `end`, and `is_counted` that the population and the
+      trigger also include it, and that its window touches no excluded day. A later session is here because it can take an outcome that names none.
     data_tests:
       - one_row_per:
           name: each_session_starts_once
@@ -46,7 +46,7 @@ models:
     data_tests:
       - one_row_per:
           name: each_user_has_one_row_a_day
-          arguments: { columns: [analysis_id, day, user_key] }
+          arguments: { columns: [analysis_id, day, unit_key] }
           config: *thorough
   - name: fct_user_totals
     description: One row per analysis and user, with their total of each measure at the newest look, and in history.
@@ -56,12 +56,16 @@ models:
     description: >
       One row per analysis with dimensions, user and segment. Segment 0 is all users. A dimension's values beyond the
       commonest 20 are one segment.
-  - name: fct_latency_bins
-    description: The answered turns per analysis, day, arm, segment and bin of latency. A bin is 1% wide.
+  - name: fct_selections
+    description: One row per analysis and session that meets an `among`, with a bit for each that it meets.
+  - name: fct_values
+    description: One row per analysis and value that a quantile metric ranks. A bin is 1% wide.
+  - name: fct_value_bins
+    description: The number of those values per analysis, day, measure, arm, segment and bin.
   - name: fct_quantiles
     description: >
       One row per analysis, look, quantile metric, arm and segment, with the exact quantile. `share_se` is the standard
-      error of the share of turns below it, clustered by user.
+      error of the share of values below it, clustered by user.
   - name: fct_assignments
     description: One row per logged experiment and user, with their first arm, whether or not a design names it.
   - name: fct_log_volumes

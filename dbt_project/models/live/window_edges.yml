@@ -22,7 +22,7 @@ unit_tests:
           - { scope_id: 1, day: 2, slot: 2, is_excluded: false }
           - { scope_id: 1, day: 3, slot: 3, is_excluded: false }
       - input: source('plan', 'scopes')
-        rows: [{ scope_id: 1, ends_us: 300, horizon_us: 340, window_us: 50 }]
+        rows: [{ scope_id: 1, ends_us: 300, horizon_us: 340, window_us: 50, has_trigger: false, since_first: false }]
       - input: source('plan', 'scope_days')
         rows:
           - { scope_id: 1, day: 0, next_outage_us: 150 }

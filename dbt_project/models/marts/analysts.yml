@@ -8,6 +8,7 @@ models:
       - &analysis_id { name: analysis_id, data_type: int, description: The analysis. }
       - &arm_index { name: arm_index, data_type: int, description: The arm's position in the design. 0 is the control. }
       - &user_id { name: user_id, data_type: varchar, description: As logged. }
+      - &unit_id { name: unit_id, data_type: varchar, description: "The id of the design's unit, which by default is the user." }
       - &session_id { name: session_id, data_type: varchar, description: As logged. Null if the exposures name none. }
       - &day { name: day, data_type: int, description: "The day on which the session started, counted from 0 at `start`." }
       - { name: started_at, data_type: timestamp, description: "The time of its first exposure, in UTC." }
@@ -29,6 +30,7 @@ models:
       - *analysis_id
       - *arm_index
       - *user_id
+      - *unit_id
       - *session_id
       - &invocation_id { name: invocation_id, data_type: varchar, description: As logged. }
       - *day

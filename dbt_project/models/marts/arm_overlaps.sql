@@ -8,7 +8,7 @@ other_tests as (
         on
             tests.experiment != analyses.logged_as
             and tests.slot between analyses.recent_slot and analyses.horizon_slot - 1
-    where {{ is_stale('analyses.analysis_id') }}
+    where analyses.is_main and {{ is_stale('analyses.analysis_id') }}
 ),
 
 shared as (

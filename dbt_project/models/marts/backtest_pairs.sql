@@ -15,4 +15,4 @@ select
     pairs.numerator,
     {{ array_of(pair_variables()) }} as variables
 from pairs
-inner join {{ ref('dim_members') }} as members using (analysis_id, user_key)
+inner join {{ ref('dim_members') }} as members using (analysis_id, unit_key)

@@ -40,5 +40,6 @@ select
     dominant.numerator,
     {{ array_of(pair_variables()) }} as variables
 from dominant
-inner join {{ ref('stg_users') }} as users on dominant.user_key = users.user_key
+inner join {{ ref('dim_members') }} as users
+    on dominant.analysis_id = users.analysis_id and dominant.unit_key = users.unit_key
 where coalesce(dominant.numerator_share, dominant.denominator_share) is not null

@@ -7,8 +7,14 @@ looks as (
 ),
 
 doubtful_turns as (
-    select * from {{ ref('fct_turn_fates') }}
-    where doubt_weight != 0 and scope_id in (select looks.scope_id from looks)
+    select fates.*, sessions.day, sessions.unit_key, sessions.started_us, sessions.closes_us
+    from {{ ref('fct_turn_fates') }} as fates
+    inner join {{ ref('fct_sessions') }} as sessions
+        on
+            fates.scope_id = sessions.scope_id
+            and fates.user_key = sessions.user_key
+            and fates.session_key = sessions.session_key
+    where fates.doubt_weight != 0 and fates.scope_id in (select looks.scope_id from looks)
 ),
 
 -- A row counts with the weight `was` today, and with `would_be` once the doubtful rows are counted.
@@ -21,10 +27,9 @@ turns as (
 {{ log }} as (
     select
         calls.*,
-        fates.scope_id,
-        fates.look_day,
-        fates.user_key,
-        fates.session_key,
+        {% for name in ['scope_id', 'look_day', 'day', 'unit_key', 'user_key', 'session_key', 'started_us', 'closes_us'] %}
+        fates.{{ name }},
+        {% endfor %}
         0 as was,
         case when calls.copy = 'replaced' then -1 else 1 end as would_be
     from {{ ref('base_' ~ log) }} as calls
@@ -63,19 +68,23 @@ readings as (
 {% set would_be = '(case when copies_add then greatest(would_be, was) else would_be end)' %}
 session_changes as (
     {% for source in ['turns', 'model_calls', 'tool_calls', 'outcomes'] %}
-    select
-        looks.analysis_id,
-        looks.day,
-        readings.copies_add,
-        {% for position in positions %}
-        ({{ session_total('row_terms', source, position, would_be) }})
-        - ({{ session_total('row_terms', source, position, 'was') }}) as measure_{{ position }},
-        {% endfor %}
-        facts.user_key
+    {% set at_each_look %}
+    select looks.analysis_id, looks.day as cutoff, readings.copies_add, facts.*
     from {{ source }} as facts
     inner join looks on facts.scope_id = looks.scope_id and facts.look_day <= looks.day
     inner join readings on facts.scope_id = readings.scope_id
-    group by looks.analysis_id, looks.day, readings.copies_add, facts.user_key, facts.session_key
+    {% endset %}
+    select
+        analysis_id,
+        cutoff as day,
+        copies_add,
+        {% for position in positions %}
+        ({{ session_total('doubt_terms', source, position, would_be) }})
+        - ({{ session_total('doubt_terms', source, position, 'was') }}) as measure_{{ position }},
+        {% endfor %}
+        unit_key
+    from ({{ with_selections(at_each_look) }}) as doubtful
+    group by analysis_id, cutoff, copies_add, unit_key, user_key, session_key
     {{ 'union all' if not loop.last }}
     {% endfor %}
 ),
@@ -88,7 +97,7 @@ changes as (
         {% for position in positions %}
         coalesce(sum(measure_{{ position }}), 0) as measure_{{ position }},
         {% endfor %}
-        user_key
+        unit_key
     from session_changes
     group by all
 ),
@@ -98,7 +107,7 @@ totals as (
         changes.analysis_id,
         changes.day,
         changes.copies_add,
-        changes.user_key,
+        changes.unit_key,
         {% for position in positions %}
         sum(measures.measure_{{ position }}) as measure_{{ position }},
         sum(measures.measure_{{ position }}) + max(changes.measure_{{ position }}) as new_measure_{{ position }},
@@ -108,7 +117,7 @@ totals as (
     inner join {{ ref('fct_measures') }} as measures
         on
             changes.analysis_id = measures.analysis_id
-            and changes.user_key = measures.user_key
+            and changes.unit_key = measures.unit_key
             and measures.day between 0 and changes.day
     group by all
 ),

@@ -9,7 +9,7 @@ exposures as (
 ),
 
 served as (
-    select distinct histories.analysis_id, exposures.user_key, exposures.experiment, exposures.served_arm
+    select distinct histories.analysis_id, exposures.unit_key, exposures.experiment, exposures.served_arm
     from exposures
     inner join histories on exposures.scope_id = histories.scope_id
 )
@@ -22,5 +22,5 @@ select
     served.served_arm as earlier_arm,
     count(*) as users
 from ({{ stale_members() }}) as members
-inner join served on members.analysis_id = served.analysis_id and members.user_key = served.user_key
+inner join served on members.analysis_id = served.analysis_id and members.unit_key = served.unit_key
 group by all

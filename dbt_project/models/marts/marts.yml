@@ -35,14 +35,30 @@ models:
       - *arm_index
       - *segment_id
       - *users
-      - { name: value_ms, data_type: double, description: The exact quantile. }
-      - { name: low_ms, data_type: double, description: The quantile 1.96 standard errors of rank below. Null when turns are too few. }
-      - { name: high_ms, data_type: double, description: The same above. }
-      - { name: step_ms, data_type: double, description: The distance to the nearest other latency. }
+      - { name: evenness, data_type: double, description: "Kish's count of the users, as a share of them all." }
+      - { name: value, data_type: double, description: The exact quantile. }
+      - { name: low, data_type: double, description: The quantile 1.96 standard errors of rank below. Null when values are too few. }
+      - { name: high, data_type: double, description: The same above. }
+      - { name: step, data_type: double, description: The distance to the nearest other value. }
     data_tests:
       - always:
           name: bounds_enclose_the_quantile
-          arguments: { condition: "value_ms between coalesce(low_ms, 0) and coalesce(high_ms, value_ms)" }
+          arguments: { condition: "value between coalesce(low, value) and coalesce(high, value)" }
+
+  - name: judged_moments
+    description: One row per analysis, look, metric whose judge is corrected, arm and segment.
+    columns:
+      - *analysis_id
+      - *look
+      - *metric_index
+      - *arm_index
+      - *segment_id
+      - *users
+      - { name: means, data_type: "double[]", description: The mean of each of the five sums in stats/ppi.py. }
+      - *centred_products
+      - { name: agreed, data_type: bigint, description: The labelled turns whose two scores are under 0.5 apart. }
+      - { name: labels, data_type: bigint, description: "All trusted scores, also of turns that the judge has not scored." }
+      - { name: label_range, data_type: double, description: From the lowest mean trusted score of a user to the highest. }
 
   - name: day_moments
     description: >
@@ -91,6 +107,7 @@ models:
       - { name: defies_salt, data_type: boolean, description: Whether the salt gives another arm. }
       - { name: unplanned_arm, data_type: varchar, description: The first name of an arm that the design lacks. }
       - { name: last_unplanned_arm, data_type: varchar, description: The last such name. }
+      - { name: lacks_unit, data_type: boolean, description: Whether these are users whose exposures name no unit. They are in no arm. }
       - *users
     data_tests:
       - always:
@@ -161,6 +178,29 @@ models:
       - { name: event, data_type: varchar, description: For outcomes that seem to belong to a session. }
       - { name: first_us, data_type: bigint, description: The time of the first. }
       - &row_count { name: row_count, data_type: bigint, description: The number of rows. }
+
+  - name: score_counts
+    description: The usable scores of each test that reads any, by the day of their turn's session, arm and fate.
+    columns:
+      - *scope_id
+      - *row_day
+      - { name: arm, data_type: varchar, description: "As logged, in lower case. Null where it cannot be told." }
+      - { name: fate, data_type: varchar, description: As in row_fates. }
+      - { name: first_us, data_type: bigint, description: The time of the first. }
+      - *row_count
+
+  - name: unit_groups
+    description: >
+      One row per analysis, column of the exposures and arm, over its first 20,000 units. A group is two or more units
+      whose first exposures have one value in that column.
+    columns:
+      - *analysis_id
+      - { name: column_name, data_type: varchar, description: "As logged, in lower case." }
+      - *arm_index
+      - *users
+      - { name: groups, data_type: bigint, description: The groups with a unit in this arm. }
+      - { name: group_shares, data_type: double, description: "The same, with a group split evenly between its arms." }
+      - { name: concentration, data_type: double, description: "The sum over groups of their units in this arm, squared, over all their units." }
 
   - name: unread_counts
     description: The rows of each test's period that are unusable, or that a log's `where` leaves out.
@@ -276,9 +316,10 @@ models:
       - { name: numerator, data_type: double, description: The user's numerator. }
       - { name: variables, data_type: "double[]", description: The variables in macros/moments.sql. }
 
-  - name: backtest_latencies
-    description: One row per answered turn of the same analysis.
+  - name: backtest_values
+    description: One row per value of each quantile metric of the same analysis.
     columns:
       - *analysis_id
+      - { name: measure_index, data_type: int, description: The measure that counts these values. }
       - *user_id
-      - { name: latency_us, data_type: bigint, description: The turn's latency. }
+      - { name: value, data_type: double, description: The value. }

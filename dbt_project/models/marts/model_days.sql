@@ -20,5 +20,5 @@ select
     max(models.most_priced_input_tokens) as most_priced_input_tokens
 from {{ ref('fct_session_models') }} as models
 inner join days on models.scope_id = days.scope_id and models.day = days.scope_day
-inner join members on days.analysis_id = members.analysis_id and models.user_key = members.user_key
+inner join members on days.analysis_id = members.analysis_id and models.unit_key = members.unit_key
 group by all

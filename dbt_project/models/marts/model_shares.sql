@@ -13,7 +13,7 @@ user_models as (
     select
         looks.analysis_id,
         looks.day,
-        models.user_key,
+        models.unit_key,
         models.model_version,
         sum(models.calls)::double as calls
     from {{ ref('fct_session_models') }} as models
@@ -25,7 +25,7 @@ user_models as (
 with_totals as (
     select
         *,
-        sum(calls) over (partition by analysis_id, day, user_key) as all_calls
+        sum(calls) over (partition by analysis_id, day, unit_key) as all_calls
     from user_models
 ),
 
@@ -44,5 +44,5 @@ select
     sum(with_totals.calls * with_totals.calls) as calls_squared,
     sum(with_totals.calls * with_totals.all_calls) as calls_by_all
 from with_totals
-inner join members on with_totals.analysis_id = members.analysis_id and with_totals.user_key = members.user_key
+inner join members on with_totals.analysis_id = members.analysis_id and with_totals.unit_key = members.unit_key
 group by all

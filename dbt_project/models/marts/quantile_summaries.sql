@@ -1,6 +1,6 @@
 {% set points = {
-    'low': rank_of('share / (share + (1 - share) * odds_reach)', 'turns'),
-    'high': rank_of('share / (share + (1 - share) / odds_reach)', 'turns'),
+    'low': rank_of('share / (share + (1 - share) * odds_reach)', 'items'),
+    'high': rank_of('share / (share + (1 - share) / odds_reach)', 'items'),
     'previous': 'first_rank - 1',
     'next': 'last_rank + 1',
 } %}
@@ -21,14 +21,16 @@ quantiles as (
 
 wanted as (
     {% for point, rank in points.items() %}
-    select analysis_id, day, metric_index, arm_index, segment_id, '{{ point }}' as point, {{ rank }} as rank
+    select
+        analysis_id, day, metric_index, measure_index, arm_index, segment_id,
+        '{{ point }}' as point, {{ rank }} as rank
     from quantiles
     {{ 'union all' if not loop.last }}
     {% endfor %}
 ),
 
 found as (
-    {{ latency_at_rank('wanted') }}
+    {{ value_at_rank('wanted') }}
 )
 
 select
@@ -38,10 +40,11 @@ select
     arm_index,
     segment_id,
     quantiles.users,
-    quantiles.latency_us / 1e3 as value_ms,
-    min(case when found.point = 'low' then found.latency_us end) / 1e3 as low_ms,
-    min(case when found.point = 'high' then found.latency_us end) / 1e3 as high_ms,
-    min(nullif(abs(found.latency_us - quantiles.latency_us), 0)) / 1e3 as step_ms
+    quantiles.evenness,
+    quantiles.value,
+    min(case when found.point = 'low' then found.value end) as low,
+    min(case when found.point = 'high' then found.value end) as high,
+    min(nullif(abs(found.value - quantiles.value), 0)) as step
 from quantiles
 left join found using (analysis_id, day, metric_index, arm_index, segment_id)
 group by all

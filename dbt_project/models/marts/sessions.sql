@@ -37,7 +37,8 @@ outcomes as (
 select
     members.analysis_id,
     members.arm_index,
-    members.user_id,
+    case when members.unit_key = members.user_key then members.user_id else users.user_id end as user_id,
+    members.user_id as unit_id,
     logged_ids.session_id,
     sessions.day,
     {{ as_timestamp('sessions.started_us') }} as started_at,
@@ -54,5 +55,6 @@ inner join logged_ids using (logged_key)
 inner join {{ source('plan', 'analyses') }} as analyses
     on sessions.scope_id = analyses.scope_id and sessions.day <= analyses.last_cutoff
 inner join {{ ref('dim_members') }} as members
-    on analyses.analysis_id = members.analysis_id and sessions.user_key = members.user_key
+    on analyses.analysis_id = members.analysis_id and sessions.unit_key = members.unit_key
+inner join {{ ref('stg_users') }} as users on sessions.user_key = users.user_key
 where sessions.is_counted and members.arm_index is not null

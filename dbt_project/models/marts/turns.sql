@@ -12,7 +12,8 @@ logged_ids as (
 select
     members.analysis_id,
     members.arm_index,
-    members.user_id,
+    case when members.unit_key = members.user_key then members.user_id else users.user_id end as user_id,
+    members.user_id as unit_id,
     logged_ids.session_id,
     logged_ids.invocation_id,
     turns.day,
@@ -28,11 +29,12 @@ from {{ ref('fct_turns') }} as turns
 inner join {{ source('plan', 'analyses') }} as analyses
     on turns.scope_id = analyses.scope_id and turns.day <= analyses.last_cutoff
 inner join {{ ref('dim_members') }} as members
-    on analyses.analysis_id = members.analysis_id and turns.user_key = members.user_key
+    on analyses.analysis_id = members.analysis_id and turns.unit_key = members.unit_key
 inner join {{ ref('fct_sessions') }} as sessions
     on
         turns.scope_id = sessions.scope_id
         and turns.user_key = sessions.user_key
         and turns.session_key = sessions.session_key
 inner join logged_ids on sessions.logged_key = logged_ids.session_key and turns.turn_key = logged_ids.turn_key
+inner join {{ ref('stg_users') }} as users on turns.user_key = users.user_key
 where turns.is_counted and members.arm_index is not null

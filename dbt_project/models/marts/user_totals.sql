@@ -14,5 +14,5 @@ select
     {{ array_of(measure_columns(positions)) }} as measures,
     {{ array_of(measure_columns(positions, 'past_')) }} as past_measures
 from {{ ref('fct_user_totals') }}
-inner join {{ ref('dim_members') }} as members using (analysis_id, user_key)
+inner join {{ ref('dim_members') }} as members using (analysis_id, unit_key)
 inner join {{ source('plan', 'analyses') }} as analyses using (analysis_id) -- noqa: AL05

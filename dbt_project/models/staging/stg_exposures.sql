@@ -10,6 +10,8 @@ select
     experiment,
     arm as served_arm,
     attributes,
+    unit_ids,
+    traits,
     coalesce(assigned_arm, arm) as arm,
     -- Invocation keys are never negative, so a time that stands in for one matches no call.
     coalesce(invocation_key, -ts_us) as turn_key

@@ -1,3 +1,3 @@
-select invocation_key, ts_us, grader, score, rationale, attributes
+select invocation_key, slot, ts_us, grader, score, rationale, attributes
 from {{ source('raw', 'scores') }}
 where problem is null

@@ -33,7 +33,7 @@ def aa(
     with showing_progress() as progress:
         backtests = run_backtests(Folder.locate(project), name, source, progress)
         found = [
-            calibrations(one.design, one.look, one.sample, splits, seed, lambda done: progress("Splitting", str(done)))
+            calibrations(one.design, one.look, one.samples, splits, seed, lambda done: progress("Splitting", str(done)))
             for one in backtests
         ]
     pairs = list(zip(backtests, found, strict=True))
@@ -41,7 +41,7 @@ def aa(
         print(json.dumps([{"experiment": one.name} | vars(row) for one, rows in pairs for row in rows], indent=2))
         return
     for one, rows in pairs:
-        users = f"{one.sample.users:,} of {one.source}"
+        users = f"{one.samples[one.look.window].users:,} of {one.source}"
         console().print(plain(f"{one.name}: {counted(splits, 'split')} of {users}, at alpha {one.design.alpha:g}."))
         cells = ((row.metric, *_figures(row), f"{row.verdict}. {row.note or ''}") for row in rows)
         print_rows(("Metric", "False positives", "Uniform (p)", "Verdict"), cells)

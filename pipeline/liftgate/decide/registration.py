@@ -7,6 +7,7 @@ from typing import Any
 from liftgate.decide.wording import listed
 from liftgate.design.digests import digest
 from liftgate.design.fields import fold
+from liftgate.design.measures import TURN_LATENCY, one_line
 from liftgate.design.metrics import Metric
 from liftgate.design.offline import OfflineDesign
 from liftgate.design.online import OnlineDesign
@@ -17,11 +18,18 @@ from liftgate.tables.results import Finding
 
 # A shadow's pairs that ran under other values of these still count, so changing one back undoes nothing.
 LASTING = {"timeout_seconds", "max_calls", "max_request_usd", "redact", "eligible", "ineligible"}
+# A live design's record has these only when they are set, so that one of the first release stays as it was.
+OPTIONAL = ("unit", "population", "trigger", "trusted_grader")
 
 
 def registered(design: Design) -> str:
     """The parts that may not change silently, in a form that ignores how they were written. History stores it."""
     return json.dumps(_online(design) if isinstance(design, OnlineDesign) else _offline(design), sort_keys=True)
+
+
+def registered_parts(text: str) -> dict[str, Any]:
+    parts: dict[str, Any] = json.loads(text)
+    return dict.fromkeys(OPTIONAL) | parts if "outcome_window" in parts else parts
 
 
 def _offline(design: OfflineDesign) -> dict[str, Any]:
@@ -46,7 +54,8 @@ def _shadow(design: ShadowDesign) -> dict[str, Any]:
 
 
 def _online(design: OnlineDesign) -> dict[str, Any]:
-    return {
+    given = design.model_dump(include=set(OPTIONAL), exclude_defaults=True)
+    return {key: one_line(text) for key, text in given.items()} | {
         "arms": [[fold(arm), round(share, 12)] for arm, share in design.shares.items()],
         "start": design.start.isoformat(),
         "end": design.end.isoformat(),
@@ -64,6 +73,9 @@ def _online(design: OnlineDesign) -> dict[str, Any]:
 
 
 def _definition(metric: Metric) -> dict[str, Any]:
+    is_shorthand = metric.values == TURN_LATENCY if metric.quantile else all(part.is_shorthand for part in metric.sums)
+    if not is_shorthand:
+        return {"definition": metric.definition, "better": metric.better}
     sums = [[part.kind, *part.events] for part in metric.sums]
     cap = {"cap": metric.cap.model_dump(exclude_none=True)} if metric.cap else {}
     return {"sums": sums, "quantile": metric.quantile, "better": metric.better} | cap
@@ -83,12 +95,12 @@ def design_changed(design: Design, history: Sequence[DesignRecord], setting_chan
 def _registered_parts_changed(design: Design, history: Sequence[DesignRecord]) -> Finding:
     versions = [(record.registered, record.amended) for record in history if record.had_estimates]
     versions.append((registered(design), design.amended))
-    accepted = json.loads(versions[0][0])
+    accepted = registered_parts(versions[0][0])
     spent_reasons = {""}
     amendments = []
     unexplained: list[str] = []
     for text, reason in versions:
-        parts = json.loads(text)
+        parts = registered_parts(text)
         # A part that an earlier release did not record counts from its first record.
         accepted = parts | accepted
         lasting = LASTING.intersection(unexplained)

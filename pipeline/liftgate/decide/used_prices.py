@@ -19,7 +19,7 @@ def of_live_test(experiment: Experiment, evidence: Evidence) -> Iterator[UsedPri
     first_us = design.calendar.starts_us((analysis.history or analysis.scope).first_day)
     days = day_of(first_us), day_of(design.calendar.ends_us(design.calendar.final_day) - 1)
     longest: dict[str | None, int] = defaultdict(int)
-    for row in evidence.model_days:
+    for row in (row for own in evidence.by_window.values() or [evidence] for row in own.model_days):
         if row.most_priced_input_tokens is not None:
             longest[row.model_version] = max(longest[row.model_version], row.most_priced_input_tokens)
     for model in sorted(longest, key=str):

@@ -9,6 +9,7 @@ from liftgate.design.project import SETTINGS_FILE, Folder, Project
 from liftgate.design.variants import current_digest
 
 KEYS = {"logged_as", "salt", "cuped", "same_model", "srm_alpha", "variants", "session_gap", "accept"}
+KEYS |= {"unit", "population", "trigger", "trusted_grader"}
 KEYS |= {"cases", "agent", "judge", "scoring_criteria", "trials", "timeout_seconds"}
 SETTINGS_PARTS = [f"`{key}` in {SETTINGS_FILE}" for key in ("logs", "prices")]
 

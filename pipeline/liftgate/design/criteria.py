@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from liftgate.design.fields import KeyProblem, Number, Prose, Section, Text, choices, fold
+from liftgate.design.fields import KeyProblem, Names, Number, Prose, Section, Text, choices, fold
 from liftgate.design.metrics import Limit
 
 MAX_ARMS = 50
@@ -16,6 +16,8 @@ Role = Literal["primary", "guardrail", "secondary"]
 
 class Criteria(Section):
     hypothesis: Prose = ""
+    owner: Text | None = None
+    tags: Annotated[Names, Field(max_length=50)] = ()
     logged_as: Text
     alpha: Alpha = 0.05
     analysis: Literal["fixed", "sequential"] = "fixed"

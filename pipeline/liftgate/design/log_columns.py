@@ -68,6 +68,7 @@ LOG_COLUMNS: dict[str, dict[str, Kind]] = {
     },
     "scores": {"invocation_id": "text", "grader": "name", "ts": "time", "score": "number", "rationale": "text"},
     "attributes": {"user_id": "text", "ts": "time"},
+    "transcripts": {"invocation_id": "text", "ts": "time", "input": "text", "output": "text"},
 }
 
 # What an agent may say of its own calls. Their ids and times are Liftgate's.
@@ -84,6 +85,7 @@ REQUIRED_COLUMNS = {
     "trials": ("experiment", "arm", "case_id", "ts"),
     "scores": ("invocation_id", "grader", "ts"),
     "attributes": ("user_id",),
+    "transcripts": ("invocation_id", "ts"),
 }
 
 

@@ -1,83 +1,33 @@
-"""Metrics as data: per-user sums, their ratios, quantiles, and guardrail limits."""
+"""Metrics as data: ratios, means and quantiles of measures, and guardrail limits."""
 
-from dataclasses import dataclass
-from typing import Annotated, Any, Literal, Self
+from dataclasses import replace
+from datetime import timedelta
+from functools import cached_property
+from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import AfterValidator, Field, PlainValidator, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from liftgate.design.fields import KeyProblem, Number, Prose, Section, as_list, choices, fold
-
-UNANSWERED_TURN = "unanswered_turn"
-MAX_EVENTS = 50
+from liftgate.design.fields import KeyProblem, Number, Prose, Section, Text, fold
+from liftgate.design.measures import TURN_LATENCY, USERS, Measure, Selection, Since, Summed, Valued, one_line
 
 Unit = Literal["share", "ms", "number"]
 CURRENCY = "USD"
-
-# Each built-in sum, and the log that it reads.
-BUILT_IN_SUMS = {
-    "users": "exposures",
-    "sessions": "exposures",
-    "turns": "exposures",
-    "model_calls": "model_calls",
-    "tool_calls": "tool_calls",
-    "tool_errors": "tool_calls",
-    "input_tokens": "model_calls",
-    "output_tokens": "model_calls",
-    "cost_usd": "model_calls",
+FORMS = {
+    "quantile": ("quantile", "of"),
+    "mean": ("mean",),
+    "grader": ("grader",),
+    "ratio": ("numerator", "denominator"),
 }
-EVENT_SUMS = ("count", "sum", "sessions_with", "sessions_without", "users_with")
-AMOUNTS = ("sum", "cost_usd", "input_tokens", "output_tokens")
-SHARES = (
-    ("sessions_with", "sessions"),
-    ("sessions_without", "sessions"),
-    ("users_with", "users"),
-    ("tool_errors", "tool_calls"),
-)
+FORMS_FIX = "Give a numerator and a denominator, a `mean`, a `grader`, or a quantile and `of: turn_latency_ms`."
 
 
-@dataclass(frozen=True, order=True)
-class Sum:
-    """Something added up per user: a built-in, or one of EVENT_SUMS over some events."""
+class MetricWindow(NamedTuple):
+    """How long a metric watches, and from when. Metrics that agree in it are counted on the same sessions."""
 
-    kind: str
-    events: tuple[str, ...] = ()
-
-    @property
-    def name(self) -> str:
-        return f"{self.kind}_{'_or_'.join(self.events)}" if self.events else self.kind
-
-    @property
-    def is_count(self) -> bool:
-        return self.kind not in AMOUNTS
-
-    @property
-    def counts_users(self) -> bool:
-        """Such a sum is 0 or 1 for a user, however many days they have."""
-        return self.kind in ("users", "users_with")
-
-    @property
-    def logs(self) -> set[str]:
-        if not self.events:
-            return {BUILT_IN_SUMS[self.kind]}
-        return {"model_calls" if event == UNANSWERED_TURN else "outcomes" for event in self.events}
-
-
-def _sum(value: Any) -> Sum:
-    if isinstance(value, str) and value not in EVENT_SUMS:
-        if value not in BUILT_IN_SUMS:
-            raise ValueError(f"unknown sum. {choices(value, list(BUILT_IN_SUMS))} For an event write {{count: EVENT}}.")
-        return Sum(value)
-    if not isinstance(value, dict) or len(value) != 1:
-        raise ValueError("write one sum, such as sessions or {sessions_with: handoff}.")
-    ((kind, named),) = value.items()
-    if kind not in EVENT_SUMS:
-        raise KeyProblem((str(kind),), f"unknown sum. {choices(str(kind), list(EVENT_SUMS))}")
-    events = as_list(named)
-    if not isinstance(events, list) or not events or not all(isinstance(e, str) and e.strip() for e in events):
-        raise KeyProblem((kind,), "name an event or a list of them, such as [handoff, ticket_reopened].")
-    if len(events) > MAX_EVENTS:
-        raise KeyProblem((kind,), f"list at most {MAX_EVENTS} events.")
-    return Sum(kind, tuple(sorted({fold(event) for event in events})))
+    length: timedelta
+    since: Since = "session"
+    is_overall: bool = False
+    """Whether the design's `trigger` is set aside."""
 
 
 def display_unit(unit: str, symbol: str | None) -> str:
@@ -105,12 +55,15 @@ class Cap(Section):
 
 
 class Metric(Section):
-    """A ratio of two sums, or a quantile of turn latency."""
+    """A ratio of two measures, a mean, a quantile, or a grader's mean score."""
 
-    numerator: Annotated[Sum | None, PlainValidator(_sum)] = None
-    denominator: Annotated[Sum | None, PlainValidator(_sum)] = None
+    numerator: Summed | None = None
+    denominator: Summed | None = None
+    mean: Valued | None = None
     quantile: Annotated[Number, Field(gt=0, lt=1)] | None = None
-    of: Literal["turn_latency_ms"] | None = None
+    of: Valued | None = None
+    grader: Text | None = None
+    among: Selection | None = None
     better: Literal["higher", "lower"]
     cap: Cap | None = None
     description: Prose | None = None
@@ -120,43 +73,84 @@ class Metric(Section):
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
-        ratio, quantile = ("numerator", "denominator"), ("quantile", "of")
-        wanted, unwanted = (quantile, (*ratio, "cap")) if self.quantile or self.of else (ratio, quantile)
-        fix = "Give a numerator and a denominator, or a quantile and `of: turn_latency_ms`."
-        for key in unwanted:
+        form = next((form for form, keys in FORMS.items() if any(getattr(self, key) for key in keys)), "ratio")
+        others = [key for keys in FORMS.values() for key in keys if key not in FORMS[form]]
+        for key in [*others, *["cap"] * (form in ("quantile", "grader"))]:
             if getattr(self, key):
-                raise KeyProblem((key,), f"does not belong in a quantile metric. {fix}")
-        for key in wanted:
+                raise KeyProblem((key,), f"does not belong in a {form} metric. {FORMS_FIX}")
+        for key in FORMS[form]:
             if not getattr(self, key):
-                raise KeyProblem((key,), f"is missing. {fix}")
+                raise KeyProblem((key,), f"is missing. {FORMS_FIX}")
         return self
 
-    @property
-    def sums(self) -> tuple[Sum, ...]:
+    @model_validator(mode="after")
+    def _one_start(self) -> Self:
+        for key, measure in self.written.items() if self.since == "first_exposure" else ():
+            if key == "among":
+                raise KeyProblem((key,), "selects sessions, but this metric follows whole units. Use a `trigger`.")
+            if measure.since == "session" and measure != USERS:
+                fix = "Write it with `from`, and give it `since: first_exposure` too. `users` needs neither."
+                raise KeyProblem((key,), f"starts with each session, and the rest of the metric does not. {fix}")
+        return self
+
+    @cached_property
+    def written(self) -> dict[str, Measure]:
+        """The measures that the design gives, by their key."""
+        keys = {key: getattr(self, key) for key in ("numerator", "denominator", "mean", "of")}
+        return {key: one for key, one in (keys | {"among": self.among and self.among.rows}).items() if one}
+
+    @cached_property
+    def values(self) -> Measure | None:
+        """What a mean or a quantile is taken of."""
+        scores = Measure("scores", (fold(self.grader),), value="score") if self.grader else None
+        measure = self.mean or self.of or scores
+        return measure and replace(measure, among=self.among)
+
+    @cached_property
+    def sums(self) -> tuple[Measure, ...]:
         """The numerator and the denominator; nothing for a quantile."""
-        return tuple(part for part in (self.numerator, self.denominator) if part)
+        if self.values:
+            return () if self.quantile else (self.values, replace(self.values, adds="presence"))
+        return tuple(replace(part, among=self.among) for part in (self.numerator, self.denominator) if part)
 
     @property
+    def measures(self) -> tuple[Measure, ...]:
+        return (self.values,) if self.values else self.sums
+
+    @cached_property
+    def since(self) -> Since:
+        return "first_exposure" if any(one.since == "first_exposure" for one in self.measures) else "session"
+
+    def window(self, outcome_window: timedelta) -> MetricWindow:
+        return MetricWindow(max(one.window or outcome_window for one in self.measures), self.since)
+
+    @cached_property
     def events(self) -> set[str]:
-        return {event for part in self.sums for event in part.events}
+        return {event for part in self.measures for event in part.events}
 
-    @property
+    @cached_property
     def logs(self) -> set[str]:
-        return {log for part in self.sums for log in part.logs} if self.sums else {"model_calls"}
+        return {log for part in self.measures for log in part.logs}
 
-    @property
+    @cached_property
+    def call_columns(self) -> set[str]:
+        """Those that it reads of model calls, or of their sums."""
+        measures = [one for one in self.written.values() if one.source in ("sessions", "turns", "model_calls")]
+        return {name for one in measures for name in one.columns}
+
+    @cached_property
     def unit(self) -> Unit:
-        if self.quantile:
-            return "ms"
-        return "share" if tuple(part.kind for part in self.sums) in SHARES else "number"
+        if self.values:
+            return "ms" if (self.values.value or "").endswith("_ms") else "number"
+        return "share" if _is_part_of(*self.sums) else "number"
 
     @property
     def reads_cost(self) -> bool:
-        return any(part.kind == "cost_usd" for part in self.sums)
+        return "cost_usd" in self.call_columns
 
     @property
     def symbol(self) -> str | None:
-        is_cost = [part.kind == "cost_usd" for part in self.sums] == [True, False]
+        is_cost = [one.value == "cost_usd" for one in self.measures] in ([True], [True, False])
         return self.given_symbol or (CURRENCY if is_cost else None)
 
     @property
@@ -166,21 +160,40 @@ class Metric(Section):
     @property
     def is_per_user(self) -> bool:
         """Such a metric changes with the length of the test, as its users add up more."""
-        return any(part.counts_users for part in self.sums)
+        return self.since == "session" and any(part.counts_users for part in self.sums)
 
     @property
     def definition(self) -> str:
-        if self.quantile:
-            return f"the {self.quantile:g} quantile of {self.of}"
-        ratio = " / ".join(f"{part.kind}({', '.join(part.events)})" if part.events else part.kind for part in self.sums)
+        if self.grader:
+            text = f"the mean score of {self.grader}"
+        elif self.mean:
+            text = f"the mean {self.mean.definition}"
+        elif self.of:
+            values = "turn_latency_ms" if self.of == TURN_LATENCY else self.of.definition
+            text = f"the {self.quantile:g} quantile of {values}"
+        else:
+            text = " / ".join(part.definition for part in self.sums)
+        if self.among:
+            text += f", among sessions with {self.among.rows.definition}"
         if self.cap:
-            ratio += ", capped at " + (f"{self.cap.value:g}" if self.cap.value else f"quantile {self.cap.quantile:g}")
-        return ratio
+            text += ", capped at " + (f"{self.cap.value:g}" if self.cap.value else f"quantile {self.cap.quantile:g}")
+        return text
 
     @property
     def worse_sign(self) -> int:
         """The sign of a change for the worse."""
         return -1 if self.better == "higher" else 1
+
+
+def _is_part_of(part: Measure, whole: Measure) -> bool:
+    """Whether every row that the first counts is one that the second counts."""
+    if part.distinct:
+        return whole.kind == part.distinct
+    if part.kind == "tool_errors":
+        return whole.kind == "tool_calls"
+    if part.source != whole.source or part.value or whole.value or whole.distinct or whole.names or not part.where:
+        return False
+    return not whole.where or f" and {one_line(whole.where)} and " in f" and {one_line(part.where)} and "
 
 
 class Limit(Section):

@@ -2,23 +2,39 @@
 
 from datetime import date, timedelta
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, model_validator
 
 from liftgate.design.calendar import Calendar, days_between
 from liftgate.design.criteria import MAX_ARMS, Alpha, Criteria
-from liftgate.design.fields import Day, KeyProblem, Names, Number, Prose, Section, Text, Window, Zone, choices
-from liftgate.design.metrics import Limit, Metric
+from liftgate.design.expressions import Expression
+from liftgate.design.fields import (
+    Day,
+    KeyProblem,
+    Names,
+    Number,
+    Prose,
+    Section,
+    Text,
+    Window,
+    Zone,
+    as_list,
+    choices,
+    duration_text,
+    fold,
+)
+from liftgate.design.metrics import Limit, Metric, MetricWindow
 
 MAX_METRICS = 50
 MAX_COLUMNS = 10
 MAX_DAYS = 366
 ACCEPTABLE_CHECKS = [
     *("crossover", "unanswered_turns", "clock_offset", "log_gaps", "lost_rows", "denominator_shift"),
-    *("one_sided_event", "missing_values", "dominant_unit"),
+    *("one_sided_event", "missing_values", "dominant_unit", "unit", "selection", "grading"),
 ]
+EXAMPLE_METRICS = "{turns_per_session: {numerator: turns, denominator: sessions, better: lower}}"
 
 Reason = Annotated[Prose, Field(min_length=1)]
 
@@ -49,6 +65,10 @@ class OnlineDesign(Criteria):
     timezone: Zone = "UTC"
     outcome_window: Window
     session_gap: Window | None = None
+    unit: Text = "user_id"
+    population: Expression | None = None
+    trigger: Expression | None = None
+    trusted_grader: Text | None = None
     accept: dict[Text, Reason] = Field(default_factory=dict)
     srm_alpha: Alpha = 0.005
     same_model: bool = True
@@ -58,7 +78,20 @@ class OnlineDesign(Criteria):
     exclude: Annotated[tuple[Exclusion, ...], Field(max_length=MAX_DAYS)] = ()
     stopped: Day | None = None
     min_effect: Limit | None = None
-    metrics: Annotated[dict[Text, Metric], Field(min_length=1, max_length=MAX_METRICS)]
+    secondary: Names = ()
+    metrics: Annotated[dict[Text, Metric], Field(max_length=MAX_METRICS)] = Field(default_factory=dict)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_shared_metrics(cls, given: Any, info: ValidationInfo) -> Any:
+        """The context has the metrics of liftgate.yaml. A design's own metric of the same name wins."""
+        own, guardrails = given.get("metrics") or {}, given.get("guardrails")
+        if not info.context or not isinstance(own, dict):
+            return given
+        lists = as_list(given.get("primary")), [*guardrails] if isinstance(guardrails, dict) else None
+        named = [name for one in (*lists, as_list(given.get("secondary"))) if isinstance(one, list) for name in one]
+        shared = {name: info.context[name] for name in map(str.strip, map(str, named)) if name in info.context}
+        return given | {"metrics": own | {name: one for name, one in shared.items() if name not in own}}
 
     @model_validator(mode="after")
     def _dates_agree(self) -> Self:
@@ -77,12 +110,29 @@ class OnlineDesign(Criteria):
         return self
 
     @model_validator(mode="after")
-    def _criteria_agree(self) -> Self:
+    def _criteria_agree(self, info: ValidationInfo) -> Self:
         if not self.primary and not self.guardrails:
             raise KeyProblem(("primary",), "is missing, and so are guardrails. Name the metric that should improve.")
-        self.require_metrics_among(list(self.metrics), "is not under `metrics`")
+        known, absent = [*(self.metrics | (info.context or {}))], "is not under `metrics`, here or in liftgate.yaml"
+        if not known:
+            raise KeyProblem(("metrics",), f"is missing. Add it, such as `metrics: {EXAMPLE_METRICS}`.")
+        self.require_metrics_among(known, absent)
+        for at, name in enumerate(self.secondary):
+            if name not in known:
+                raise KeyProblem(("secondary", at), f"{absent}. {choices(name, known)}")
         if self.min_effect and not (self.primary and self.min_effect.amount(1)):
             raise KeyProblem(("min_effect",), "is the least gain in `primary` worth finding. Give both, and above 0.")
+        return self
+
+    @model_validator(mode="after")
+    def _measures_agree(self) -> Self:
+        for name, metric in self.metrics.items():
+            for key, measure in metric.written.items():
+                if measure.after >= (window := measure.window or self.outcome_window):
+                    fix = f"is not before the window's end, at {duration_text(window)}. Give a longer `window`."
+                    raise KeyProblem(("metrics", name, key, "after"), fix)
+        if self.trusted_grader and not any(metric.grader for metric in self.metrics.values()):
+            raise KeyProblem(("trusted_grader",), "has nothing to correct. Add a metric such as {grader: judge}.")
         return self
 
     @model_validator(mode="after")
@@ -103,13 +153,41 @@ class OnlineDesign(Criteria):
 
     @cached_property
     def calendar(self) -> Calendar:
-        return Calendar(self.start, self.end, ZoneInfo(self.timezone), self.outcome_window)
+        """With the window of the deciding metric that takes longest."""
+        return self.calendar_of(self.leading_window)
+
+    def calendar_of(self, window: MetricWindow) -> Calendar:
+        return Calendar(self.start, self.end, ZoneInfo(self.timezone), window.length)
+
+    @cached_property
+    def windows(self) -> dict[str, MetricWindow]:
+        """By metric."""
+        return {name: metric.window(self.outcome_window) for name, metric in self.metrics.items()}
+
+    @cached_property
+    def deciding_windows(self) -> list[MetricWindow]:
+        return sorted({self.windows[name] for name in self.deciding_metrics})
+
+    @property
+    def leading_window(self) -> MetricWindow:
+        return self.deciding_windows[-1]
+
+    @cached_property
+    def main_window(self) -> MetricWindow:
+        """That of the sessions which the health checks read, and which are published for analysts."""
+        otherwise = MetricWindow(min(self.outcome_window, self.leading_window.length))
+        return max((one for one in self.deciding_windows if one.since == "session"), default=otherwise)
+
+    def corrector_of(self, metric: Metric) -> str | None:
+        """The trusted grader, if it corrects this metric."""
+        trusted = self.trusted_grader and fold(self.trusted_grader)
+        return trusted if metric.grader and fold(metric.grader) != trusted else None
 
     @cached_property
     def excluded_days(self) -> frozenset[date]:
         return frozenset(day for outage in self.exclude for day in days_between(outage.first, outage.last))
 
-    @property
+    @cached_property
     def deciding_metrics(self) -> dict[str, Metric]:
         return {name: metric for name, metric in self.metrics.items() if self.role(name) != "secondary"}
 

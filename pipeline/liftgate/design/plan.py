@@ -7,16 +7,17 @@ from functools import cached_property
 from typing import Literal
 
 from liftgate.design.calendar import ONE_DAY, Calendar, days_between
+from liftgate.design.check_ratios import UNANSWERED_RATE, check_ratios, judged_measures
 from liftgate.design.fields import fold
 from liftgate.design.log_columns import column_key
-from liftgate.design.metrics import BUILT_IN_SUMS, Cap, Sum
+from liftgate.design.measures import BUILT_IN_SUMS, Measure, Selection
+from liftgate.design.metrics import Cap, MetricWindow
 from liftgate.design.offline import Case, OfflineDesign
 from liftgate.design.online import OnlineDesign
 from liftgate.design.project import Project
 
-UNANSWERED_RATE = (Sum("unanswered_turns"), Sum("turns"))
-ANSWERED_TURNS, UNPRICED_CALLS = Sum("answered_turns"), Sum("unpriced_calls")
-COMMON_MEASURES = (*map(Sum, BUILT_IN_SUMS), UNANSWERED_RATE[0], ANSWERED_TURNS, UNPRICED_CALLS)
+UNPRICED_CALLS = Measure("turns", value="unpriced_calls")
+COMMON_MEASURES = (*BUILT_IN_SUMS.values(), UNANSWERED_RATE[0], UNPRICED_CALLS)
 
 
 @dataclass(frozen=True)
@@ -36,38 +37,62 @@ class Scope:
     session_gap: timedelta | None
     clock_skew: timedelta
     joins_by_session: bool
+    unit: str | None
+    """The key of its column. None is the user."""
+    reads_scores: bool
+    population: str | None = None
+    trigger: str | None = None
+    since_first: bool = False
+    """Whether a unit's sessions share one window, which starts with the first."""
 
 
 @dataclass(frozen=True)
 class Analysis:
-    """Scopes with arms and metrics. Arms and metrics are known by their position."""
+    """Scopes with arms, and the metrics of one window. Arms and metrics are known by their position in the design."""
 
     scope: Scope
     history: Scope | None
     arms: tuple[tuple[str, float], ...]
-    ratios: tuple[tuple[int, Sum, Sum], ...]
-    quantiles: tuple[tuple[int, float], ...]
+    ratios: tuple[tuple[int, Measure, Measure], ...]
+    quantiles: tuple[tuple[int, float, Measure], ...]
+    """Each with the measure that counts its values."""
+    judged: tuple[tuple[int, tuple[Measure, ...]], ...]
+    trusted_grader: str | None
     caps: tuple[tuple[int, Cap], ...]
     covariate_positions: tuple[int, ...]
     dimension_positions: tuple[int, ...]
     same_model: bool
     deciding: tuple[int, ...]
+    is_main: bool
 
     @cached_property
-    def measures(self) -> list[Sum]:
+    def measures(self) -> list[Measure]:
         """Everything that is summed for each user. Those that every analysis has come first."""
-        return [*COMMON_MEASURES, *sorted({part for _, *parts in self.ratios for part in parts if part.events})]
+        own = [part for _, *parts in self.ratios for part in parts] + [count for *_, count in self.quantiles]
+        own += [part for _, parts in self.judged for part in parts]
+        return [*COMMON_MEASURES, *sorted(set(own).difference(COMMON_MEASURES), key=repr)]
+
+    @cached_property
+    def selections(self) -> list[Selection]:
+        return list(dict.fromkeys(one.among for one in self.measures if one.among))
 
 
 @dataclass(frozen=True)
 class Experiment:
-    """A design in one run."""
+    """A design in one run, with the analysis of one of its windows."""
 
     name: str
     design: OnlineDesign
     analysis: Analysis
     days: tuple[date, ...]
     """The as-of days that get rows."""
+    window: MetricWindow
+    others: tuple["Experiment", ...] = ()
+    """The same for each further window. Only the main one has these."""
+
+    @property
+    def by_window(self) -> dict[MetricWindow, "Experiment"]:
+        return {one.window: one for one in (self, *self.others)}
 
     @property
     def is_finished(self) -> bool:
@@ -76,71 +101,137 @@ class Experiment:
     @property
     def last_cutoff(self) -> int:
         """The day number of the newest cutoff, or -1 before the first."""
-        cutoff = self.design.calendar.cutoff(self.days[-1]) if self.days else None
-        return self.design.calendar.index(cutoff) if cutoff else -1
+        calendar = self.analysis.scope.calendar
+        cutoff = calendar.cutoff(self.days[-1]) if self.days else None
+        return calendar.index(cutoff) if cutoff else -1
+
+    def counted(self, measure: Measure) -> Measure:
+        """A measure of the design, as the analysis has it."""
+        return measure.within(self.window.length, self.design.outcome_window)
 
 
 def plan_experiment(project: Project, name: str, through: date, ramp_start: date) -> Experiment:
     """`ramp_start` is the start of the first phase that is logged under the same name."""
-    return _plan(project, name, project.online[name], through, ramp_start)
+    design = project.online[name]
+    overall = [one._replace(is_overall=True) for one in design.deciding_windows if design.trigger]
+    days = tuple(days_between(design.start, design.last_row(through)))
+    main, *others = (
+        Experiment(name, design, _analysis(project, design, window, ramp_start), days, window)
+        for window in (*_windows(design), *overall)
+    )
+    return replace(main, others=tuple(others))
 
 
 def plan_backtest(project: Project, name: str, first: date, last: date, logged_as: str | None) -> Experiment:
     """A design's metrics over other days, for the users of one logged experiment or for all."""
     given = project.online[name]
     keys = {key: getattr(given, key) for key in OnlineDesign.model_fields}
-    design = OnlineDesign.model_construct(**keys | {"start": first, "end": last, "stopped": None, "dimensions": ()})
-    # No file's name has a slash, so no experiment has this one.
-    experiment = _plan(project, f"backtest/{name}", design, date.max, first)
-    scope = replace(experiment.analysis.scope, logged_as=logged_as and fold(logged_as), role="backtest", salt=None)
-    return replace(experiment, analysis=replace(experiment.analysis, scope=scope, arms=(("", 1),), same_model=False))
+    changes = {"start": first, "end": last, "stopped": None, "dimensions": (), "trusted_grader": None}
+    design = OnlineDesign.model_construct(**keys | changes)
+    days = tuple(days_between(first, design.last_row(date.max)))
+
+    def backtest(window: MetricWindow) -> Experiment:
+        analysis = _analysis(project, design, window, first)
+        scope = replace(analysis.scope, logged_as=logged_as and fold(logged_as), role="backtest", salt=None)
+        analysis = replace(analysis, scope=scope, arms=(("", 1),), same_model=False, is_main=False)
+        # No file's name has a slash, so no experiment has this one.
+        return Experiment(f"backtest/{name}", design, analysis, days, window)
+
+    main, *others = map(backtest, _windows(design))
+    return replace(main, others=tuple(others))
 
 
-def _plan(project: Project, name: str, design: OnlineDesign, through: date, ramp_start: date) -> Experiment:
-    metrics = list(enumerate(design.metrics.values()))
-    ratios = [(index, metric.sums[0], metric.sums[1]) for index, metric in metrics if metric.sums]
+def _windows(design: OnlineDesign) -> list[MetricWindow]:
+    return list(dict.fromkeys([design.main_window, *design.windows.values()]))
+
+
+def _analysis(project: Project, design: OnlineDesign, window: MetricWindow, ramp_start: date) -> Analysis:
+    def counted(measure: Measure) -> Measure:
+        return measure.within(window.length, design.outcome_window)
+
+    names = {name for name, own in design.windows.items() if own[:2] == window[:2]}
+    names &= set(design.deciding_metrics if window.is_overall else names)
+    metrics = {index: metric for index, (name, metric) in enumerate(design.metrics.items()) if name in names}
+    ratios = {index: metric.sums for index, metric in metrics.items() if metric.sums}
+    ratios |= {index: one.sums for index, one in check_ratios(design).items() if one.metric in names}
+    scope = _scope(project, design, window, any("scores" in metric.logs for metric in metrics.values()))
     history_days = design.history_days(ramp_start)
-    analysis = Analysis(
-        scope=_scope(project, design, fold(design.logged_as), design.start, design.end, design.calendar.final_day),
-        history=_scope(project, design, None, history_days[0], history_days[-1], history_days[-1])
-        if history_days
-        else None,
+    return Analysis(
+        scope=scope,
+        history=_history(scope, design, history_days[0], history_days[-1]) if history_days else None,
         arms=tuple((fold(arm), weight) for arm, weight in design.arms.items()),
-        ratios=(*ratios, *((index, *pair) for index, pair in enumerate(check_ratios(design), len(metrics)))),
-        quantiles=tuple((index, metric.quantile) for index, metric in metrics if metric.quantile),
-        caps=tuple((index, metric.cap) for index, metric in metrics if metric.cap),
+        ratios=(
+            *((index, counted(top), counted(bottom)) for index, (top, bottom) in ratios.items()),
+            (len(design.metrics), *UNANSWERED_RATE),
+        ),
+        quantiles=tuple(
+            (index, metric.quantile, replace(counted(metric.values), adds="presence"))
+            for index, metric in metrics.items()
+            if metric.quantile and metric.values
+        ),
+        judged=tuple(
+            (index, tuple(map(counted, judged_measures(metric.sums[0], trusted))))
+            for index, metric in metrics.items()
+            if (trusted := design.corrector_of(metric))
+        ),
+        trusted_grader=design.trusted_grader and fold(design.trusted_grader),
+        caps=tuple((index, metric.cap) for index, metric in metrics.items() if metric.cap),
         covariate_positions=tuple(attribute_position(project, column) for column in design.cuped.columns),
         dimension_positions=tuple(attribute_position(project, column) for column in design.dimensions),
-        same_model=design.same_model,
+        same_model=design.same_model and window == design.main_window,
         deciding=tuple(index for index, name in enumerate(design.metrics) if name in design.deciding_metrics),
+        is_main=window == design.main_window,
     )
-    return Experiment(name, design, analysis, tuple(days_between(design.start, design.last_row(through))))
 
 
-def check_ratios(design: OnlineDesign) -> list[tuple[Sum, Sum]]:
-    """The ratios that health checks read. They follow the design's metrics."""
-    valued = sorted({part for metric in design.deciding_metrics.values() for part in metric.sums if part.kind == "sum"})
-    return [UNANSWERED_RATE, *((Sum("empty_values", one.events), Sum("count", one.events)) for one in valued)]
+def attribute_position(project: Project, column: str, log: str = "exposures") -> int:
+    """Where a row's `attributes` hold a column, counting from 1."""
+    return project.attribute_columns(log).index(column_key(column)) + 1
 
 
-def attribute_position(project: Project, column: str) -> int:
-    """Where an exposure's `attributes` hold a column, counting from 1."""
-    return project.attribute_columns("exposures").index(column_key(column)) + 1
+def _scope(project: Project, design: OnlineDesign, window: MetricWindow, reads_scores: bool) -> Scope:
+    calendar, outcomes = design.calendar_of(window), project.settings.of_log("outcomes")
+    last_day = max(calendar.final_day, design.calendar.final_day)
+    return Scope(
+        calendar=calendar,
+        logged_as=fold(design.logged_as),
+        role="test",
+        salt=design.salt,
+        first_day=design.start,
+        last_session_day=design.end,
+        last_day=last_day,
+        excluded_days=_excluded(design, design.start, last_day),
+        session_gap=design.session_gap,
+        clock_skew=outcomes.clock_skew,
+        joins_by_session=outcomes.join == "session",
+        unit=project.unit_of(design),
+        reads_scores=reads_scores,
+        population=design.population,
+        trigger=None if window.is_overall else design.trigger,
+        since_first=window.since == "first_exposure",
+    )
 
 
-def _scope(
-    project: Project, design: OnlineDesign, logged_as: str | None, first: date, last_session: date, last: date
-) -> Scope:
-    calendar = design.calendar
-    if logged_as is None:
+def _history(test: Scope, design: OnlineDesign, first: date, last: date) -> Scope:
+    return replace(
+        test,
         # History's days count back from its own end, so that designs with other dates can share it.
-        calendar = Calendar(last + ONE_DAY, last + ONE_DAY, calendar.zone, calendar.window)
-    excluded = tuple(sorted(day for day in design.excluded_days if first <= day <= last))
-    outcomes = project.settings.of_log("outcomes")
-    rules = excluded, design.session_gap, outcomes.clock_skew, outcomes.join == "session"
-    if logged_as is None:
-        return Scope(calendar, None, "history", None, first, last_session, last, *rules)
-    return Scope(calendar, logged_as, "test", design.salt, first, last_session, last, *rules)
+        calendar=replace(test.calendar, start=last + ONE_DAY, end=last + ONE_DAY),
+        logged_as=None,
+        role="history",
+        salt=None,
+        first_day=first,
+        last_session_day=last,
+        last_day=last,
+        excluded_days=_excluded(design, first, last),
+        population=None,
+        trigger=None,
+        since_first=False,
+    )
+
+
+def _excluded(design: OnlineDesign, first: date, last: date) -> tuple[date, ...]:
+    return tuple(sorted(day for day in design.excluded_days if first <= day <= last))
 
 
 @dataclass(frozen=True)

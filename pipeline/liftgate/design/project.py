@@ -1,18 +1,23 @@
 """A project folder: its paths, its settings and its designs."""
 
 import os
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TypeVar, cast
 
 from liftgate.design.criteria import Criteria
 from liftgate.design.fields import choices
+from liftgate.design.live_expressions import further_columns, kind_problem, written_expressions
 from liftgate.design.log_columns import column_key
 from liftgate.design.offline import OfflineDesign
 from liftgate.design.online import OnlineDesign
+from liftgate.design.row_columns import log_of
 from liftgate.design.settings import Settings
 from liftgate.design.shadow import ShadowDesign
-from liftgate.design.yaml_file import read_model
+from liftgate.design.yaml_file import place_of, read_model
 from liftgate.errors import LiftgateError, isolated
 
 SETTINGS_FILE = "liftgate.yaml"
@@ -107,9 +112,34 @@ class Project:
 
     def attribute_names(self, log: str) -> list[str]:
         """The further columns of a log that any design reads. Only these are stored."""
-        if log not in ("exposures", "attributes"):
-            return []
-        return sorted({name for design in self.online.values() for name in (*design.dimensions, *design.cuped.columns)})
+        # A unit's facts are merged with its first exposure's, so both logs keep them in the same places.
+        return sorted(self._further_columns["exposures" if log == "attributes" else log])
+
+    @cached_property
+    def _further_columns(self) -> dict[str, set[str]]:
+        names: dict[str, set[str]] = defaultdict(set)
+        for design in self.online.values():
+            names["exposures"] |= {*design.dimensions, *design.cuped.columns}
+            for written in written_expressions(design):
+                names[log_of(written.source)].update(further_columns(written, self.settings))
+        return names
+
+    def unit_of(self, design: OnlineDesign) -> str | None:
+        """The key of its column, or None for the user."""
+        own = self.settings.of_log("exposures").own_name("exposures", design.unit)
+        return None if own == "user_id" else column_key(own or design.unit)
+
+    @property
+    def unit_columns(self) -> list[str]:
+        """In the order in which a raw exposure's `unit_ids` hold their values."""
+        return sorted({unit for design in self.online.values() if (unit := self.unit_of(design))})
+
+    def place_in(self, name: str, key: tuple[str, ...]) -> str:
+        """The file, line and key of a part of a live design. A shared metric's is in the settings."""
+        if key[0] == "metrics" and self.online[name].metrics[key[1]] is self.settings.metrics.get(key[1]):
+            return place_of(self.folder.settings, SETTINGS_FILE, key)
+        (path,) = (path for path in self.folder.design_files() if path.stem == name)
+        return place_of(path, f"experiments/{path.name}", key)
 
     def attribute_columns(self, log: str) -> list[str]:
         """Their keys, in the order in which a raw row's `attributes` hold their values."""
@@ -159,5 +189,13 @@ def load_project(folder: Folder) -> Project:
         with isolated(name, problems):
             if sum(other.stem == name for other in files) > 1:
                 raise LiftgateError(f"{label}: another file also designs {name}. Keep one.")
-            designs[name] = cast(Design, read_model(path, label, KINDS, {"logged_as": name}))
-    return Project(folder, settings, designs, problems)
+            designs[name] = cast(Design, read_model(path, label, KINDS, {"logged_as": name}, settings.metrics))
+    project = Project(folder, settings, designs, problems)
+    return project.without(dict(_expression_problems(project)))
+
+
+def _expression_problems(project: Project) -> Iterator[tuple[str, str]]:
+    for name, design in project.online.items():
+        for written in written_expressions(design):
+            if problem := kind_problem(written, project.settings):
+                yield name, f"{project.place_in(name, written.key)}: {problem}"

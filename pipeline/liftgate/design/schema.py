@@ -7,7 +7,7 @@ from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
 from liftgate.design.key_meanings import MEANINGS
-from liftgate.design.metrics import BUILT_IN_SUMS, EVENT_SUMS
+from liftgate.design.measures import BUILT_IN_SUMS, EVENT_SUMS
 from liftgate.design.project import KINDS
 from liftgate.design.settings import Settings
 
@@ -30,8 +30,11 @@ ALSO_TAKEN: dict[str, JsonSchemaValue] = {
 # And those whose result says nothing of what is typed.
 TAKEN: dict[str, JsonSchemaValue] = {
     "_duration": {"anyOf": [{"type": "string", "pattern": "^[0-9.]+ ?[smhdSMHD]$"}, {"const": 0}]},
-    "_sum": SUM,
     "_trials": {"anyOf": [{"type": "integer", "minimum": 1}, {"const": "auto"}]},
+}
+SHORTHANDS: dict[str, JsonSchemaValue] = {
+    "_sum": SUM,
+    "_values": {"anyOf": [{"const": "turn_latency_ms"}, SUM["anyOf"][1]]},
 }
 BOUNDS = {"gt": "exclusiveMinimum", "ge": "minimum", "lt": "exclusiveMaximum", "le": "maximum"}
 
@@ -47,6 +50,9 @@ class _AsTyped(GenerateJsonSchema):
         if name == "_one_or_more":
             return {"anyOf": [made, made["items"]]}
         return {"anyOf": [made, ALSO_TAKEN[name]]} if name in ALSO_TAKEN else made
+
+    def function_wrap_schema(self, schema: Any) -> JsonSchemaValue:
+        return {"anyOf": [SHORTHANDS[schema["function"]["function"].__name__], super().function_wrap_schema(schema)]}
 
     def function_plain_schema(self, schema: Any) -> JsonSchemaValue:
         return dict(TAKEN[schema["function"]["function"].__name__])

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from liftgate.design.expressions import Expression
 from liftgate.design.fields import Duration, KeyProblem, Names, Prose, Section, Text, Zone, as_list, choices, fold
 from liftgate.design.log_columns import LOG_COLUMNS, column_key
+from liftgate.design.metrics import Metric
 from liftgate.design.prices import ModelPrices
 from liftgate.design.stages import STAGE_NAMES, Stage
 
@@ -129,6 +130,7 @@ class SparkSettings(Section):
 class Settings(Section):
     prices: dict[Text, ModelPrices] = Field(default_factory=dict)
     logs: dict[Text, LogSettings] = Field(default_factory=dict)
+    metrics: dict[Text, Metric] = Field(default_factory=dict)
     webhook: Annotated[Webhook | None, BeforeValidator(_as_webhook)] = None
     judge: Endpoint | None = None
     rewriter: Endpoint | None = None

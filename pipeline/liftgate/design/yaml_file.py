@@ -27,6 +27,8 @@ EXAMPLES = {
     "end": "2026-03-15",
     "outcome_window": "72h",
     "better": "higher",
+    "from": "tool_calls",
+    "among": "{from: tool_calls, where: \"tool = 'issue_refund'\"}",
     "cuped": "{days: 14}",
     "cap": "{quantile: 0.999}",
     "min_effect": "{absolute: 0.02}",
@@ -51,7 +53,11 @@ _TextLoader.add_constructor(
 
 
 def read_model(
-    path: Path, label: str, model: type[Model] | Mapping[str, type[Model]], defaults: Mapping[str, str] | None = None
+    path: Path,
+    label: str,
+    model: type[Model] | Mapping[str, type[Model]],
+    defaults: Mapping[str, str] | None = None,
+    context: object = None,
 ) -> Model:
     """Read `path`, which messages call `label`. Among several models, the file's `kind` chooses."""
     given, lines = parse(path, label)
@@ -64,7 +70,7 @@ def read_model(
         model = model[kind]
     given |= {key: value for key, value in (defaults or {}).items() if given.get(key) is None}
     try:
-        return model.model_validate(given)
+        return model.model_validate(given, context=context)
     except ValidationError as error:
         problems = [_describe(label, lines, problem) for problem in error.errors()[:MAX_PROBLEMS_SHOWN]]
         raise LiftgateError("\n".join(problems)) from None

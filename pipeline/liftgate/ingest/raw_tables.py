@@ -14,16 +14,21 @@ DERIVED = {
     "is_ok": "boolean",
     "attributes": "varchar[]",
     "arguments": "double[]",
+    # For each column that a design takes as its unit: the id in its usual spelling, then as it was logged.
+    "unit_ids": "varchar[]",
+    # The name and a hash of each further column, by which a unit that the design does not name is noticed.
+    "traits": "varchar",
 }
 # The rest of the logged columns follow these. The order breaks ties between copies of a row, so it must not change.
 LEADING = {
-    "exposures": ("user_key", "user_spelling", "session_key", "invocation_key"),
+    "exposures": ("user_key", "user_spelling", "session_key", "invocation_key", "unit_ids", "traits"),
     "model_calls": ("invocation_key", "row_key", "model_version", "is_ok"),
     "tool_calls": ("invocation_key", "row_key", "is_ok", "tool", "arguments"),
     "outcomes": ("user_key", "row_key", "session_key"),
     "trials": ("row_key", "invocation_key", "is_ok"),
     "scores": ("invocation_key",),
     "attributes": ("user_key",),
+    "transcripts": ("invocation_key",),
 }
 # To save space, these are stored only as the key or the flag that is derived from them.
 NOT_STORED = {
@@ -34,6 +39,7 @@ NOT_STORED = {
     "trials": (),
     "scores": ("invocation_id",),
     "attributes": ("user_id",),
+    "transcripts": (),
 }
 # Ids and their keys are close to random, so compressing them would take most of a first run's reading and save little.
 RANDOM = ("session_key", "session_id", "invocation_key", "invocation_id", "row_key")
@@ -47,7 +53,7 @@ def own_columns(log: str) -> dict[str, str]:
     left_out = ("ts", *NOT_STORED[log])
     logged = {name: SQL_TYPES[kind] for name, kind in LOG_COLUMNS[log].items() if name not in left_out}
     # `attributes` holds the further columns that designs read, as text.
-    further = () if log == "trials" else ("attributes",)
+    further = () if log in ("trials", "transcripts") else ("attributes",)
     return {name: (DERIVED | logged)[name] for name in (*LEADING[log], *logged, *further)}
 
 

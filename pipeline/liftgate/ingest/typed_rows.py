@@ -1,5 +1,6 @@
 """The query that turns a batch of files into the rows of a raw table, unusable ones marked with their problem."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 
@@ -27,6 +28,7 @@ USER_HASH = "user_hash"
 # What is hashed to tell a forgotten user's row. Calls keep no text here, and join nothing without their turn.
 FORGOTTEN_BY = dict.fromkeys(("exposures", "outcomes", "attributes"), "user_id") | {"trials": f"'{TURN}' || case_id"}
 
+MOST_TRAITS = 30
 EXAMPLE_LENGTH = 300
 FILE_SLOTS = f"""
     select '{{log}}' as log, file_id, slot, problem,
@@ -47,6 +49,12 @@ class Reading:
     """The salt and the hash of each user whose rows are left out."""
     arguments: list[str] = field(default_factory=list)
     """The arguments of tools to store."""
+    units: list[str] = field(default_factory=list)
+    """The keys of the columns that designs take as their unit."""
+
+    @property
+    def further(self) -> list[str]:
+        return [*self.attributes, *self.units]
 
 
 def _key(text: str) -> str:
@@ -60,7 +68,7 @@ class TypedRows:
     def __init__(self, reading: Reading, batch: Batch) -> None:
         self.log, self.batch, self.settings = reading.log, batch, reading.settings
         self.attributes, self.forgotten, self.arguments = reading.attributes, reading.forgotten, reading.arguments
-        self.kinds = LOG_COLUMNS[self.log]
+        self.kinds, self.units = LOG_COLUMNS[self.log], reading.units
         self.sources = Sources(batch, self.settings)
         self.columns = {name: self.sources.find(name) for name in self.kinds}
 
@@ -107,7 +115,7 @@ class TypedRows:
         }
         if self.log == "exposures":
             derived["experiment"] = "case when coalesce(arm, assigned_arm) is not null then experiment end"
-            derived["arm"] = "coalesce(arm, assigned_arm)"
+            derived |= {"arm": "coalesce(arm, assigned_arm)", "unit_ids": self._unit_ids(), "traits": self._traits()}
         elif self.log == "trials":
             is_named = "coalesce(trial, invocation_id) is not null"
             derived["row_key"] = f"case when {is_named} then {self._row_key('null')} end"
@@ -236,6 +244,23 @@ class TypedRows:
         sources = Sources(self.batch, self.settings)
         texts = [values.as_further(sources.find(name), self.settings) for name in self.attributes]
         return f"[{', '.join(texts)}]" if texts else "null::varchar[]"
+
+    def _unit_ids(self) -> str:
+        sources = Sources(self.batch, self.settings)
+        ids = [values.as_id(self._text(one.sql, one.type)) for one in map(sources.find, self.units)]
+        return f"[{', '.join(f'{values.usual_spelling(one)}, {one}' for one in ids)}]" if ids else "null::varchar[]"
+
+    def _traits(self) -> str:
+        """As dbt_project/models/marts/unit_groups.sql reads them."""
+        further = [
+            one for one in self.batch.columns if one.name not in self.sources.used and values.is_id_like(one.type)
+        ]
+        traits = [
+            f"case when {one.sql} is not null and {one.sql}::varchar != '' then "
+            f"{literal(re.sub(r'[;=]', ' ', one.name.strip().lower()) + '=')} || (hash({one.sql}::varchar) >> 32) end"
+            for one in further[:MOST_TRAITS]
+        ]
+        return f"concat_ws(';', {', '.join(traits)})" if traits else "null::varchar"
 
     def _arguments(self) -> str:
         """Only the numbers that a design's boundaries name are kept."""

@@ -64,6 +64,10 @@ def as_text(value: str, type_: str) -> str:
     return f"case when {' or '.join(padded)} then trim({value}, '{SPACES}') else {value} end"
 
 
+def is_id_like(type_: str) -> bool:
+    return not (is_nested(type_) or _is_time(type_) or type_ in ("BOOLEAN", "BLOB"))
+
+
 def as_whole_text(column: Column) -> str:
     """A list or a struct becomes JSON, as it is in the other formats."""
     return f"to_json({column.sql})::varchar" if is_nested(column.type) else as_text(column.sql, column.type)

@@ -1,6 +1,6 @@
 """Splitting real users at random many times, to see whether each metric's p-values can be believed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,7 @@ from scipy import stats
 
 from liftgate.decide.live.comparisons import compare, compare_moments
 from liftgate.decide.live.evidence import Look
+from liftgate.design.metrics import MetricWindow
 from liftgate.design.online import OnlineDesign
 from liftgate.stats.comparison import Comparison
 from liftgate.stats.power import wilson
@@ -36,7 +37,12 @@ class Calibration:
 
 
 def calibrations(
-    design: OnlineDesign, backtest: Look, sample: UserSample, splits: int, seed: int, on_split: Callable[[int], None]
+    design: OnlineDesign,
+    backtest: Look,
+    samples: Mapping[MetricWindow, UserSample],
+    splits: int,
+    seed: int,
+    on_split: Callable[[int], None],
 ) -> list[Calibration]:
     """Compares the control with the smallest treatment, as on the final day of a fixed test."""
     random = np.random.default_rng(seed)
@@ -46,10 +52,12 @@ def calibrations(
     notes = {name: comparison.note for name, comparison in whole.items()}
     for split in range(splits):
         on_split(split)
-        draws = random.random(sample.users)
-        arms = draws < control, draws > 1 - treatment
+        draws = {window: random.random(sample.users) for window, sample in samples.items()}
         for name in (name for name in design.metrics if whole[name].diff is not None):
-            comparison = _compare(design, name, sample, arms)
+            window = design.windows[name]
+            comparison = _compare(
+                design, name, samples[window], (draws[window] < control, draws[window] > 1 - treatment)
+            )
             if estimate := comparison.difference():
                 p_values[name].append(estimate.p_value)
             else:
@@ -58,13 +66,12 @@ def calibrations(
 
 
 def _compare(design: OnlineDesign, name: str, sample: UserSample, arms: tuple[NDArray[np.bool_], ...]) -> Comparison:
-    metric = design.metrics[name]
+    metric, index = design.metrics[name], list(design.metrics).index(name)
     if metric.quantile:
-        turns = (np.flatnonzero(arm[sample.owners]) for arm in arms)
-        return compare_quantiles(
-            *(quantile_of(sample.latencies_ms[at], sample.owners[at], metric.quantile) for at in turns)
-        )
-    pairs, numerators = sample.pairs[list(design.metrics).index(name)]
+        values, owners = sample.values[index]
+        rows = (np.flatnonzero(arm[owners]) for arm in arms)
+        return compare_quantiles(*(quantile_of(values[at], owners[at], metric.quantile) for at in rows))
+    pairs, numerators = sample.pairs[index]
     users = map(np.flatnonzero, arms)
     return compare_moments(metric, *(moments_of(pairs.take(at, axis=1), numerators[at]) for at in users))
 

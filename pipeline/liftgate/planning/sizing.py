@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from liftgate.decide.live.comparisons import compare, compare_moments, quantile_summary
+from liftgate.decide.live.comparisons import compare, compare_moments
 from liftgate.decide.live.evidence import Look
 from liftgate.decide.live.outlook import inflation, level_after, variance_after
 from liftgate.design.metrics import Limit
@@ -119,10 +119,11 @@ class Sizer:
         """The control and the smallest treatment, in a test of this many users who are like the backtest's."""
         metric, index = self.design.metrics[name], list(self.design.metrics).index(name)
         sizes = [users * share for share in self.shares]
-        if summary := quantile_summary(self.backtest, index, 0):
-            answered = summary.users / self.backtest.users(0)
+        look = self.backtest.of(name)
+        if summary := look.quantile(index, 0):
+            answered = summary.users / look.users(0)
             return compare_quantiles(*(summary.resized(max(round(size * answered), 1)) for size in sizes))
-        if not (moments := self.backtest.moments(index, 0)):
+        if not (moments := look.moments(index, 0)):
             return Comparison()
         control, treatment = (moments.resized(max(round(size), 1)) for size in sizes)
         if name == self.design.primary and metric.sums[0].is_count and (was := moments.value):
@@ -133,7 +134,7 @@ class Sizer:
         return compare_moments(metric, control, treatment)
 
     def _treated(self, name: str) -> float:
-        moments = self.backtest.moments(list(self.design.metrics).index(name), 0)
+        moments = self.backtest.of(name).moments(list(self.design.metrics).index(name), 0)
         was = (moments.value if moments else 0) or 0
         return was - self.design.metrics[name].worse_sign * self.changes[name].amount(was)
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from itertools import pairwise
 from typing import Any
 
+from liftgate.decide.registration import registered_parts
 from liftgate.decide.setting_changes import describe, is_changed
 from liftgate.decide.wording import percent
 from liftgate.logs.records import DecisionRecord, DesignRecord, SettingRecord
@@ -54,7 +55,7 @@ def _design_changes(tables: ExperimentTables) -> Rows:
     for before, after in pairwise(tables.all(DesignRecord)):
         has_estimates |= before.had_estimates
         when = f"{after.recorded_at:%Y-%m-%d}, {'after' if has_estimates else 'before'} results"
-        was, now = json.loads(before.registered), json.loads(after.registered)
+        was, now = registered_parts(before.registered), registered_parts(after.registered)
         changes = [
             f"{key}: from {_spell(key, was.get(key))} to {_spell(key, now[key])}"
             for key in now

@@ -98,6 +98,18 @@ class JudgedArm:
         bias = self._ratio(JUDGE_ON_LABELLED, LABELLED) - self._ratio(TRUSTED_SUM, LABELLED)
         return Estimate(bias, se, se, self.labelled_units - 1)
 
+    def sampling_gap(self) -> Estimate | None:
+        """The judge's mean on all turns, less that on the labelled ones. A random sample leaves it near 0."""
+        if _too_few(self):
+            return None
+        gap = self._error(JUDGE_SUM, JUDGED) - self._error(JUDGE_ON_LABELLED, LABELLED)
+        # Labels that all have one score show no variance of their own, so that of all turns stands in.
+        of_all = self._variance(self._error(JUDGE_SUM, JUDGED)) * (self.mean[JUDGED] / self.mean[LABELLED] - 1)
+        if (variance := max(self._variance(gap), of_all)) <= 1e-12 * self._size(gap):
+            return None
+        se = math.sqrt(variance)
+        return Estimate(self.judge_value - self._ratio(JUDGE_ON_LABELLED, LABELLED), se, se, self.labelled_units - 1)
+
     def unseen(self, seen: float, scale: float) -> float:
         """The variance to add to that `seen` in the labels, which may have missed a rare error or a large unit."""
         floor = unseen_variance(self.labels, scale)

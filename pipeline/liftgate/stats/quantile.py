@@ -1,4 +1,4 @@
-"""Quantiles of turns that cluster in users: the outer interval of Deng, Knoblich and Lu (2018)."""
+"""Quantiles of values that cluster in users: the outer interval of Deng, Knoblich and Lu (2018)."""
 
 import math
 from dataclasses import dataclass, replace
@@ -33,17 +33,18 @@ class QuantileSummary:
 def compare_quantiles(control: QuantileSummary | None, treatment: QuantileSummary | None) -> Comparison:
     values = (control.value if control else None, treatment.value if treatment else None)
     if control is None or treatment is None:
-        return Comparison(*values, note="An arm has no answered turns yet.")
+        return Comparison(*values, note="An arm has no values yet.")
     if min(control.users, treatment.users) < 2:
         return Comparison(*values, note=ONE_USER)
-    scale = max(control.value, treatment.value)
+    scale = max(abs(control.value), abs(treatment.value))
     control_sides, treatment_sides = _sides(control, scale), _sides(treatment, scale)
     if control_sides is None or treatment_sides is None:
-        return Comparison(*values, note="An arm has too few turns, or too few users, to bound this quantile.")
+        return Comparison(*values, note="An arm has too few values, or too few users, to bound this quantile.")
     variances = (_centred(control_sides), _centred(treatment_sides))
     if not sum(variances):
         return Comparison(
-            *values, note="Every latency is 0. Log each exposure before its model call, and in the same zone."
+            *values,
+            note="Every value is 0. For latency, log each exposure before its model call, and in the same zone.",
         )
     sides = _widened(control_sides, control, treatment), _widened(treatment_sides, treatment, control)
     spread = Spread(
@@ -51,7 +52,7 @@ def compare_quantiles(control: QuantileSummary | None, treatment: QuantileSummar
     )
     se = math.sqrt(sum(variances))
     tied = any(arm.low == arm.high for arm in (control, treatment))
-    note = "The quantile is tied, so the interval allows for the rounding of latencies." if tied else None
+    note = "The quantile is tied, so the interval allows for the rounding of its values." if tied else None
     return Comparison(*values, raw_se=se, se=se, spread=spread, note=note)
 
 
@@ -63,7 +64,8 @@ def _sides(arm: QuantileSummary, scale: float) -> Sides | None:
         floor = unseen_variance(arm.users, scale)
     else:
         # A rounded value stands for anything within half a unit, which adds a uniform's variance.
-        floor = (math.gcd(round(arm.value * 1000), round(arm.step * 1000)) / 1000) ** 2 / 12
+        digit = 10.0 ** (math.ceil(math.log10(max(abs(arm.value), arm.step))) - 11)
+        floor = (math.gcd(round(arm.value / digit), round(arm.step / digit)) * digit) ** 2 / 12
     return Sides(((arm.value - arm.low) / Z_95) ** 2 + floor, ((arm.high - arm.value) / Z_95) ** 2 + floor)
 
 

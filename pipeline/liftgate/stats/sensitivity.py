@@ -33,6 +33,20 @@ def change_without_extras(arm: Moments, extras: float, each: float) -> float:
     return (arm.numerator - extras * each) / left - arm.numerator / arm.denominator
 
 
+def variance_without_extras(arms: Iterable[Moments], each: float) -> float:
+    """The factor on the variance of the difference, since the number of extras is itself an estimate."""
+
+    def variance(arm: Moments, taken_off: float) -> float:
+        # The first variable is the numerator less some multiple of the denominator.
+        anchor = (arm.numerator / arm.users - arm.mean[0]) / arm.mean[1]
+        gradient = np.array([1, anchor - taken_off]) / arm.mean[1]
+        return float(gradient @ arm.covariance[:2, :2] @ gradient) / arm.users
+
+    pairs = [(variance(arm, each), variance(arm, arm.numerator / arm.denominator)) for arm in arms]
+    without_them, as_logged = map(sum, zip(*pairs, strict=True))
+    return max(without_them / as_logged, 1.0) if as_logged > 0 else 1.0
+
+
 def denominator_per_user(arm: Moments) -> Moments:
     """With the denominator's own history as its covariate."""
     picked = np.zeros((4, len(arm.mean)))

@@ -103,6 +103,51 @@ class AgeEffect(Effect):
 
 
 @dataclass(frozen=True)
+class OverallResult(Effect):
+    """One row per test with a trigger, treatment arm and deciding metric, over all users, at the newest day."""
+
+    diff: float | None
+    """Treatment less control, after CUPED."""
+    ci_low: float | None
+    """Lower bound of the interval of diff, at the level of the triggered result's."""
+
+
+@dataclass(frozen=True)
+class JudgeResult:
+    """One row per live test, metric whose judge is corrected, and arm, at the newest day."""
+
+    experiment: str
+    """The experiment: its design file's name."""
+    as_of: date
+    """The last day that this row sees, in the design's zone."""
+    arm: str
+    """The arm, which may be the control."""
+    metric: str
+    """The metric's name in the design."""
+    grader: str
+    """The judge."""
+    trusted_grader: str
+    """The grader that corrects it."""
+    judged_turns: int
+    """Turns that count and have a score from the judge."""
+    labelled_turns: int
+    """Those that also have a trusted score."""
+    judge_value: float
+    """The judge's own mean score, uncorrected."""
+    agreement: float | None
+    """The share of the labelled turns whose two scores are under 0.5 apart."""
+    bias: float | None
+    """How much higher the judge scores a labelled turn than the trusted grader does. Null with under 10 labels."""
+    bias_low: float | None
+    """Lower bound of its 95% interval."""
+    bias_high: float | None
+    """Upper bound of that interval."""
+    labels_needed: int | None
+    """More labels, in this arm and the control together, that would give a verdict if the estimate stayed. Null for
+    the control, and when labels alone would not."""
+
+
+@dataclass(frozen=True)
 class SegmentResult(Effect):
     """One row per experiment, treatment arm, metric and value of a dimension, at the newest day. Exploratory."""
 

@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 from liftgate.design.calendar import midnight_us
 from liftgate.design.digests import digest
+from liftgate.design.metrics import MetricWindow
 from liftgate.ingest.typed_rows import SLOT_US
 from liftgate.warehouse.engines.base import Engine
-from liftgate.warehouse.measures import measure_variables, ratio_positions
+from liftgate.warehouse.measures import measure_variables, ratio_positions, scope_variables, turn_columns
 from liftgate.warehouse.output_contracts import write_output_breaches
 from liftgate.warehouse.passes import Pass, plan_passes
-from liftgate.warehouse.plan import Plan
+from liftgate.warehouse.plan import NEVER_US, Plan
 from liftgate.warehouse.plan_tables import write_plan
-from liftgate.warehouse.staleness import Part, changed_from_us, first_stale_utc_day, stale_parts
+from liftgate.warehouse.staleness import Part, changed_from_us, first_stale_utc_day, scores_changed_from_us, stale_parts
 from liftgate.warehouse.working import Connection, models_digest, scalar, transaction
 
 if TYPE_CHECKING:
@@ -38,10 +39,12 @@ def reopen_from(connection: Connection, day: date) -> None:
 def store_plan(engine: Engine, connection: Connection, plan: Plan) -> int:
     """Writes the `plan` schema, and records what is stale before any is deleted. Returns the first changed time."""
     changed_us = changed_from_us(engine, connection)
+    reads_scores = any(scope.reads_scores for scope in plan.scopes.values())
+    scores_us = scores_changed_from_us(engine, connection) if reads_scores else NEVER_US
     with transaction(connection):
         if not scalar(connection, f"select last_file_id > 0 and models = '{_layout(plan)}' from state.progress"):
             connection.execute("delete from state.built; update state.progress set models = null")
-        parts = stale_parts(plan, built_parts(connection), changed_us)
+        parts = stale_parts(plan, built_parts(connection), changed_us, scores_us)
         write_plan(connection, plan, {part.digest: part.id for part in parts})
         connection.execute("delete from state.built; update state.progress set built_plan = null")
         connection.execute("insert into state.built select unnest(?), unnest(?), unnest(?), unnest(?), unnest(?)", [
@@ -61,11 +64,12 @@ def build(engine: Engine, plan: Plan, on_start: Callable[[str], None]) -> list["
         is_first = scalar(connection, "update state.progress set is_building = true returning models is null")
         utc_day = 0 if is_first else first_stale_utc_day(changed_us)
         passes = plan_passes(engine, connection, plan, built_parts(connection), is_first=is_first)
+        shared = _shared_variables(connection, plan) | {"first_stale_utc_day": utc_day}
         engine.start_build(connection)
     models = DbtProject(plan.project.folder, plan.project.settings.engine)
     results: dict[str, NodeResult] = {}
     for one in passes:
-        variables = _variables(engine, plan, one) | {"first_stale_utc_day": utc_day}
+        variables = _variables(plan, one) | shared
         for result in models.run(engine, variables, on_start, one.command):
             earlier = results.get(result.unique_id, replace(result, seconds=0))
             results[result.unique_id] = replace(result, seconds=earlier.seconds + result.seconds)
@@ -76,47 +80,61 @@ def build(engine: Engine, plan: Plan, on_start: Callable[[str], None]) -> list["
     return list(results.values())
 
 
-def every_day_variables(engine: Engine, connection: Connection, plan: Plan) -> dict[str, Any]:
+def every_day_variables(connection: Connection, plan: Plan) -> dict[str, Any]:
     """For running dbt by hand on a built warehouse, where no day is stale and a full refresh builds them all."""
-    ids = analysis_ids(connection, plan)
-    analyses = {ids[one.name]: one.analysis for one in plan.experiments}
-    return measure_variables(analyses, engine.literal) | _shared_variables(plan)
+    ids = part_ids(connection)
+    analyses = {ids[digest]: one.analysis for digest, one in plan.analyses.items()}
+    return measure_variables(plan.project, analyses) | _shared_variables(connection, plan)
 
 
 def built_parts(connection: Connection) -> list[Part]:
     return [Part(*row) for row in connection.execute("from state.built order by id").fetchall()]
 
 
-def analysis_parts(connection: Connection, plan: Plan) -> dict[str, Part]:
-    """By experiment."""
-    parts = {part.digest: part for part in built_parts(connection)}
-    return {experiment.name: parts[plan.analysis_digest(experiment)] for experiment in plan.experiments}
+def part_ids(connection: Connection) -> dict[str | None, int]:
+    """Of the scopes and analyses, by their digest."""
+    return {part.digest: part.id for part in built_parts(connection)}
 
 
-def analysis_ids(connection: Connection, plan: Plan) -> dict[str, int]:
-    return {name: part.id for name, part in analysis_parts(connection, plan).items()}
+def analysis_ids(connection: Connection, plan: Plan) -> dict[str, dict[MetricWindow, int]]:
+    """By experiment and window."""
+    ids = part_ids(connection)
+    return {
+        whole.name: {window: ids[plan.analysis_digest(one)] for window, one in whole.by_window.items()}
+        for whole in plan.experiments
+    }
 
 
 def _layout(plan: Plan) -> str:
     """Tables that were built under another are of no use."""
-    return f"{models_digest()}-{plan.measure_count}-{digest(plan.copies)}"
+    return f"{models_digest()}-{plan.measure_count}-{digest(plan.copies, _turn_columns(plan))}"
 
 
-def _variables(engine: Engine, plan: Plan, one: Pass) -> dict[str, Any]:
-    measures = measure_variables(one.analyses, engine.literal)
+def _turn_columns(plan: Plan) -> list[str]:
+    return turn_columns(one.analysis for one in plan.analyses.values())
+
+
+def _variables(plan: Plan, one: Pass) -> dict[str, Any]:
+    measures = measure_variables(plan.project, one.analyses)
     # A backtest's sample is read through a view, which needs its measures even when none of its days is stale.
-    if backtests := [own.analysis for own in plan.experiments if own.analysis.scope.role == "backtest"]:
+    if backtests := [own.analysis for own in plan.analyses.values() if own.analysis.scope.role == "backtest"]:
         measures["ratio_positions"] = ratio_positions([*one.analyses.values(), *backtests])
-    return measures | _shared_variables(plan) | {"stale_days": one.stale_days}
+    return measures | {"stale_days": one.stale_days}
 
 
-def _shared_variables(plan: Plan) -> dict[str, Any]:
+def _shared_variables(connection: Connection, plan: Plan) -> dict[str, Any]:
     covariates = max((len(one.analysis.covariate_positions) for one in plan.experiments), default=0)
+    ids, has_facts = (
+        part_ids(connection),
+        scalar(connection, "select count(*) from state.files where log = 'attributes'"),
+    )
     return {
         "measure_count": plan.measure_count,
         "covariate_count": covariates,
         "copies": plan.copies,
-        "has_session_gaps": any(scope.session_gap for scope in plan.scopes.values()),
+        "turn_columns": _turn_columns(plan),
+        "fact_count": len(plan.project.attribute_columns("attributes")) if has_facts else 0,
+        **scope_variables(plan.project, {ids[digest]: scope for digest, scope in plan.scopes.items()}),
     }
 
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import fields
 from functools import cache
 from itertools import pairwise, starmap
 from typing import Any, TypeVar
@@ -19,21 +20,25 @@ from liftgate.decide.live.evidence import (
     Evidence,
     FastestTurn,
     FateCount,
+    Judged,
     LogDay,
     ModelDay,
     ModelShare,
     Overlap,
     Place,
     SegmentCount,
+    UnitGroups,
 )
 from liftgate.design.digests import digest
-from liftgate.design.metrics import UNANSWERED_TURN
+from liftgate.design.measures import UNANSWERED_TURN
+from liftgate.design.metrics import MetricWindow
 from liftgate.design.plan import Experiment
 from liftgate.ingest.typed_rows import EXCLUDED
 from liftgate.stats.pooling import Groups
+from liftgate.stats.ppi import JudgedArm
 from liftgate.stats.quantile import QuantileSummary
 from liftgate.stats.ratio import Moments
-from liftgate.warehouse.building import analysis_parts, built_parts
+from liftgate.warehouse.building import analysis_ids, built_parts, part_ids
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.plan import Plan
 from liftgate.warehouse.working import Connection, scalar
@@ -75,9 +80,10 @@ def evidence_versions(engine: Engine, connection: Connection, plan: Plan) -> dic
     undated = engine.rows("select distinct log, unusable_rows from log_days where day is null order by all")
     enrolled = {row["analysis_id"] for row in engine.rows("select distinct analysis_id from enrolment_counts")}
     shared, logged = (sorted(logs_present(connection)), undated, _empty_paths(engine)), _logged_experiments(engine)
+    versions = {part.id: part.version for part in built_parts(connection)}
     return {
-        name: digest(part.version, shared, part.id in enrolled or logged)
-        for name, part in analysis_parts(connection, plan).items()
+        name: digest([versions[id_] for id_ in ids.values()], shared, enrolled.issuperset(ids.values()) or logged)
+        for name, ids in analysis_ids(connection, plan).items()
     }
 
 
@@ -85,27 +91,29 @@ def read_evidence(
     engine: Engine, connection: Connection, plan: Plan, names: Collection[str] | None = None
 ) -> dict[str, Evidence]:
     """Of the live tests with these names, or of all."""
-    ids = {part.digest: part.id for part in built_parts(connection)}
+    ids = part_ids(connection)
     wanted = [
         (one, ids[plan.analysis_digest(one)], ids[plan.digest(one.analysis.scope)])
-        for one in plan.experiments
-        if names is None or one.name in names
+        for whole in plan.experiments
+        if names is None or whole.name in names
+        for one in whole.by_window.values()
     ]
     if not wanted:
         return {}
     marts = Marts(engine, "analysis_id", {id_ for _, id_, _ in wanted})
     scope_marts = Marts(engine, "scope_id", {id_ for *_, id_ in wanted})
     present, logged, empty_paths = logs_present(connection), _logged_experiments(engine), _empty_paths(engine)
-    return {
-        one.name: Evidence(
+    found: dict[str, dict[MetricWindow, Evidence]] = defaultdict(dict)
+    for one, id_, scope_id in wanted:
+        found[one.name][one.window] = Evidence(
             logs_present=present,
             empty_paths=empty_paths,
             logged_experiments=logged,
             **_of_analysis(marts, id_),
             **_of_scope(scope_marts, scope_id, one),
+            by_window=found[one.name],
         )
-        for one, id_, scope_id in wanted
-    }
+    return {one.name: found[one.name][one.window] for one in plan.experiments if one.name in found}
 
 
 def _empty_paths(engine: Engine) -> dict[str, list[str]]:
@@ -118,9 +126,12 @@ def _logged_experiments(engine: Engine) -> tuple[str, ...]:
 
 
 def _of_analysis(marts: Marts, id_: int) -> dict[str, Any]:
-    doubts = marts.rows("doubt_moments", id_)
+    doubts, enrolments = marts.rows("doubt_moments", id_), marts.rows("enrolment_counts", id_)
     return {
-        "enrolments": marts.typed("enrolment_counts", id_, Enrolment),
+        "enrolments": [_made(Enrolment, row) for row in enrolments if not row["lacks_unit"]],
+        "users_without_unit": {row["day"]: row["users"] for row in enrolments if row["lacks_unit"]},
+        "unit_groups": marts.typed("unit_groups", id_, UnitGroups),
+        "judged": {_place(row): _judged(row) for row in marts.rows("judged_moments", id_)},
         "overlaps": marts.typed("arm_overlaps", id_, Overlap),
         "history_arms": marts.typed("history_arms", id_, HistoryArm),
         # Spark puts a table's partition columns last, and so sorts by them last.
@@ -136,12 +147,20 @@ def _of_analysis(marts: Marts, id_: int) -> dict[str, Any]:
         "doubtful": {_place(row): _added_moments(row) for row in doubts if not row["copies_add"]},
         "doubtful_apart": {_place(row): _added_moments(row) for row in doubts if row["copies_add"]} or None,
         "dominant_units": _dominant_units(marts.rows("dominant_units", id_)),
-        "quantiles": {
-            _place(row): QuantileSummary(row["users"], row["value_ms"], row["low_ms"], row["high_ms"], row["step_ms"])
-            for row in marts.rows("quantile_summaries", id_)
-        },
+        "quantiles": {_place(row): _made(QuantileSummary, row) for row in marts.rows("quantile_summaries", id_)},
         "day_moments": _day_moments(marts.engine, id_),
     }
+
+
+def _made(kind: Any, row: dict[str, Any]) -> Any:
+    """From those of the row's columns that it has a field for."""
+    return kind(*(row[field.name] for field in fields(kind)))
+
+
+def _judged(row: dict[str, Any]) -> Judged:
+    products = np.array(row["centred_products"])[_triangle_places(len(row["means"]))]
+    sums = JudgedArm(row["users"], np.array(row["means"]), products)
+    return Judged(sums, row["agreed"], row["labels"], row["label_range"])
 
 
 def _day_moments(engine: Engine, id_: int) -> dict[tuple[int, int], DayMoments]:
@@ -169,7 +188,8 @@ def _of_scope(marts: Marts, id_: int, experiment: Experiment) -> dict[str, Any]:
     event_days += [(UNANSWERED_TURN, row["day"]) for row in turns if row["unanswered_turns"]]
     joins = [("outcomes", row.first_us) for row in fates if row.event and row.fate in JOINED]
     joins += [(f"{call}s", row[f"first_{call}_us"]) for row in turns for call in ("model_call", "tool_call")]
-    timed = [row for row in turns if row["answered_turns"] and experiment.analysis.quantiles]
+    reads_latency = any("latency_ms" in metric.call_columns for metric in experiment.design.metrics.values())
+    timed = [row for row in turns if row["answered_turns"] and reads_latency]
     return {
         "crossovers": {row["day"]: row["users"] for row in marts.rows("crossover_counts", id_)},
         "first_joins_us": _earliest(joins),
@@ -182,7 +202,9 @@ def _of_scope(marts: Marts, id_: int, experiment: Experiment) -> dict[str, Any]:
 def _fates(marts: Marts, id_: int, experiment: Experiment) -> Iterator[FateCount]:
     """A scope does not know the design's arms, so the rows of other arms are left out here."""
     arms = {arm: index for index, (arm, _) in enumerate(experiment.analysis.arms)}
-    for row in sorted(marts.rows("fate_counts", id_), key=lambda row: row["row_day"]):
+    scores = marts.rows("score_counts", id_) if experiment.analysis.scope.reads_scores else []
+    scores = [row | {"log": "scores", "look_day": row["row_day"], "event": None} for row in scores]
+    for row in sorted([*marts.rows("fate_counts", id_), *scores], key=lambda row: row["row_day"]):
         arm_index = arms.get(row["arm"])
         fate = "excluded" if row["arm"] is not None and arm_index is None and row["fate"] not in COPIES else row["fate"]
         days = row["row_day"], row["look_day"]

@@ -2,7 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from functools import cached_property
 
 from liftgate.design.log_columns import LOG_COLUMNS
@@ -35,17 +35,19 @@ class Plan:
         return hashlib.sha256(repr((part, sorted(self.project.settings.prices.items()))).encode()).hexdigest()
 
     def analysis_digest(self, experiment: Experiment) -> str:
-        # Two designs that are alike but for `stopped` differ in their newest cutoff.
-        return self.digest((experiment.analysis, experiment.design.stopped))
+        # Two designs that are alike but for their last day differ in their newest cutoff.
+        return self.digest((experiment.analysis, experiment.design.last_row(date.max)))
 
     @cached_property
     def analyses(self) -> dict[str, Experiment]:
         """By digest. Designs that agree share one."""
-        return {self.analysis_digest(one): one for one in self.experiments}
+        return {self.analysis_digest(one): one for whole in self.experiments for one in whole.by_window.values()}
 
     @cached_property
     def scopes(self) -> dict[str, Scope]:
-        given = (scope for one in self.experiments for scope in (one.analysis.scope, one.analysis.history) if scope)
+        given = (
+            scope for one in self.analyses.values() for scope in (one.analysis.scope, one.analysis.history) if scope
+        )
         return {self.digest(scope): scope for scope in given}
 
     @cached_property
@@ -60,7 +62,7 @@ class Plan:
 
     @property
     def measure_count(self) -> int:
-        most = max((len(one.analysis.measures) for one in self.experiments), default=1)
+        most = max((len(one.analysis.measures) for one in self.analyses.values()), default=1)
         return -(-most // MEASURES_AT_A_TIME) * MEASURES_AT_A_TIME
 
 

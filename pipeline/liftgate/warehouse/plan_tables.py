@@ -9,11 +9,12 @@ from typing import Any
 from liftgate.design.allocation import bucket_ranges
 from liftgate.design.calendar import days_between, midnight_us
 from liftgate.design.metrics import Cap
-from liftgate.design.plan import Analysis, Experiment, Scope
+from liftgate.design.plan import COMMON_MEASURES, Analysis, Experiment, Scope
 from liftgate.design.prices import EVERY_CALL
 from liftgate.ingest.typed_rows import SLOT_US
 from liftgate.warehouse.golden_set_tables import TABLES as GOLDEN_SET_TABLES
 from liftgate.warehouse.golden_set_tables import golden_set_rows
+from liftgate.warehouse.measures import ONE_US
 from liftgate.warehouse.plan import NEVER_US, Plan
 from liftgate.warehouse.working import Connection, write_table
 
@@ -21,18 +22,18 @@ from liftgate.warehouse.working import Connection, write_table
 RECENT_TESTS = timedelta(days=60)
 USUAL_VOLUMES = timedelta(days=14)
 HISTORY_DAY = -1
-ONE_US = timedelta(microseconds=1)
 
 TABLES = {
     "prices": """model varchar, first_us bigint, end_us bigint, least_input_tokens bigint, end_input_tokens bigint,
         input double, cached_input double, cache_write double, output double""",
     "scopes": """scope_id int, logged_as varchar, role varchar, salt varchar, ends_us bigint, horizon_us bigint,
-        window_us bigint, gap_us bigint, clock_skew_us bigint, joins_by_session boolean""",
+        window_us bigint, gap_us bigint, clock_skew_us bigint, joins_by_session boolean, unit_position int,
+        since_first boolean, has_trigger boolean, reads_scores boolean""",
     "scope_days": """scope_id int, day int, first_slot int, end_slot int, is_excluded boolean, enrols boolean,
         first_open_day int, next_outage_us bigint""",
     "analyses": """analysis_id int, scope_id int, logged_as varchar, last_cutoff int, recent_slot int,
-        horizon_slot int, has_dimensions boolean, covariate_positions int[]""",
-    "analysis_days": "analysis_id int, day int, scope_id int, scope_day int",
+        horizon_slot int, has_dimensions boolean, covariate_positions int[], is_main boolean""",
+    "analysis_days": "analysis_id int, day int, scope_id int, scope_day int, trusted_grader varchar",
     "looks": """analysis_id int, scope_id int, day int, is_newest boolean, has_quantiles boolean, same_model boolean,
         is_backtest boolean""",
     "volume_days": "analysis_id int, day int, first_slot int, last_slot int",
@@ -41,7 +42,8 @@ TABLES = {
         numerator_position int, numerator_most double, numerator_is_users boolean,
         denominator_position int, denominator_most double, denominator_is_users boolean,
         cap_share double, cap_value double""",
-    "quantiles": "analysis_id int, metric_index int, share double",
+    "quantiles": "analysis_id int, metric_index int, share double, measure_index int",
+    "judged": "analysis_id int, metric_index int, measure_indices int[]",
     "dimensions": "analysis_id int, dimension_index int, position int",
 }
 Rows = Iterator[tuple[str, tuple[Any, ...]]]
@@ -53,7 +55,7 @@ def write_plan(connection: Connection, plan: Plan, ids: Mapping[str | None, int]
     tables = defaultdict(list)
     for table, row in chain(
         _prices(plan),
-        *(_scope(ids[digest], scope) for digest, scope in plan.scopes.items()),
+        *(_scope(ids[digest], scope, plan.project.unit_columns) for digest, scope in plan.scopes.items()),
         *(_analysis(ids[digest], experiment, plan, ids) for digest, experiment in plan.analyses.items()),
         golden_set_rows(plan.project, plan.golden_sets, plan.future_us),
     ):
@@ -63,7 +65,8 @@ def write_plan(connection: Connection, plan: Plan, ids: Mapping[str | None, int]
     connection.execute(f"""
         create or replace table plan.slots as
         select
-            scope_id, logged_as, role, day, is_excluded, enrols, first_open_day, gap_us,
+            scope_id, logged_as, role, day, is_excluded, enrols, first_open_day, gap_us, unit_position, has_trigger,
+            case when since_first then first_open_day else day end as first_session_day,
             unnest(range(first_slot, end_slot))::int as slot
         from plan.scope_days join plan.scopes using (scope_id);
 
@@ -92,13 +95,15 @@ def _prices(plan: Plan) -> Rows:
                 yield "prices", (model, *period, band.least_input_tokens, band.end_input_tokens, *rates)
 
 
-def _scope(id_: int, scope: Scope) -> Rows:
+def _scope(id_: int, scope: Scope, units: list[str]) -> Rows:
     calendar = scope.calendar
     ends = map(calendar.ends_us, (scope.last_session_day, scope.last_day))
     durations = (
         one if one is None else one // ONE_US for one in (calendar.window, scope.session_gap, scope.clock_skew)
     )
-    yield "scopes", (id_, scope.logged_as, scope.role, scope.salt, *ends, *durations, scope.joins_by_session)
+    unit_position = 2 * units.index(scope.unit) + 1 if scope.unit else None
+    rules = scope.joins_by_session, unit_position, scope.since_first, bool(scope.trigger), scope.reads_scores
+    yield "scopes", (id_, scope.logged_as, scope.role, scope.salt, *ends, *durations, *rules)
     next_outage_us = NEVER_US
     for day in reversed(days_between(scope.first_day, scope.last_day)):
         starts_us, is_excluded = calendar.starts_us(day), day in scope.excluded_days
@@ -116,14 +121,14 @@ def _analysis(id_: int, experiment: Experiment, plan: Plan, ids: Mapping[str | N
         calendar.starts_us(calendar.start - RECENT_TESTS) // SLOT_US,
         calendar.ends_us(calendar.final_day) // SLOT_US,
     )
-    columns = bool(analysis.dimension_positions), list(analysis.covariate_positions)
+    columns = bool(analysis.dimension_positions), list(analysis.covariate_positions), analysis.is_main
     yield "analyses", (id_, scope_id, analysis.scope.logged_as, newest, *slots, *columns)
     for day in range(calendar.days):
-        yield "analysis_days", (id_, day, scope_id, day)
+        yield "analysis_days", (id_, day, scope_id, day, analysis.trusted_grader)
     if history := analysis.history:
         history_id = ids[plan.digest(history)]
         for earlier in days_between(history.first_day, history.last_day):
-            yield "analysis_days", (id_, HISTORY_DAY, history_id, history.calendar.index(earlier))
+            yield "analysis_days", (id_, HISTORY_DAY, history_id, history.calendar.index(earlier), None)
     for day in range(newest + 1):
         flags = bool(analysis.quantiles), analysis.same_model, analysis.scope.role == "backtest"
         yield "looks", (id_, scope_id, day, day == newest, *flags)
@@ -138,11 +143,15 @@ def _arms_and_metrics(id_: int, analysis: Analysis, designed: int) -> Rows:
         yield "arms", (id_, index, arm, buckets.start, buckets.stop - 1)
     caps: dict[int, Cap] = dict(analysis.caps)
     for index, *sums in analysis.ratios:
-        parts = ((analysis.measures.index(one), 1 if one.counts_users else None, one.kind == "users") for one in sums)
+        parts = ((analysis.measures.index(one), 1 if one.counts_users else None, one.is_every_user) for one in sums)
+        is_amount = not sums[0].is_count and sums[0] not in COMMON_MEASURES
         limits = (cap.quantile, cap.value) if (cap := caps.get(index)) else (None, None)
         yield (
             "ratios",
-            (id_, index, index < designed, index in analysis.deciding, sums[0].kind == "sum", *chain(*parts), *limits),
+            (id_, index, index < designed, index in analysis.deciding, is_amount, *chain(*parts), *limits),
         )
-    yield from (("quantiles", (id_, *quantile)) for quantile in analysis.quantiles)
+    for index, share, counted in analysis.quantiles:
+        yield "quantiles", (id_, index, share, analysis.measures.index(counted))
+    for index, measures in analysis.judged:
+        yield "judged", (id_, index, list(map(analysis.measures.index, measures)))
     yield from (("dimensions", (id_, *dimension)) for dimension in enumerate(analysis.dimension_positions))

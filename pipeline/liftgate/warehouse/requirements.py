@@ -7,8 +7,10 @@ import duckdb
 
 from liftgate.decide.wording import listed
 from liftgate.design.expressions import no_such_column
+from liftgate.design.live_expressions import further_columns, written_expressions
 from liftgate.design.log_columns import LOG_COLUMNS, REQUIRED_COLUMNS, column_key
 from liftgate.design.project import SETTINGS_FILE, Project
+from liftgate.design.row_columns import FACT_COLUMNS, log_of
 from liftgate.design.settings import LogSettings
 from liftgate.design.yaml_file import place_of
 from liftgate.errors import LiftgateError
@@ -68,13 +70,43 @@ def absent_column(
 
     A log without rows lacks nothing. A nested field is known only if it was asked for when the files were read.
     """
-    listing = f"select distinct unnest(columns) from state.files where log = '{log}' and file_id in ({WITH_ROWS})"
-    found = [name.strip() for (name,) in connection.execute(listing).fetchall()]
+    found = _found_columns(connection, log)
     # An absent status is ok.
     known = [*found, *or_else, *settings.columns, *settings.constants, *settings.computed]
     known += ["status"] if "status" in LOG_COLUMNS[log] else []
     absent = [name for name in names if column_key(name) not in set(map(column_key, known))]
     return no_such_column(absent[0], log, known) if found and absent else None
+
+
+def absent_fact(connection: Connection, project: Project, name: str) -> str | None:
+    """What to say of a fact about units that neither the exposures nor the attributes log has."""
+    settings = project.settings.of_log("attributes")
+    facts = [*_found_columns(connection, "attributes"), *settings.columns, *settings.constants, *settings.computed]
+    return absent_column(connection, project.settings.of_log("exposures"), "exposures", [name], or_else=facts)
+
+
+def require_design_columns(connection: Connection, project: Project, name: str) -> None:
+    """A misspelt column would read as empty, and its metric would quietly count nothing."""
+    design, settings = project.online[name], project.settings
+    if project.unit_of(design) and (
+        problem := absent_column(connection, settings.of_log("exposures"), "exposures", [design.unit])
+    ):
+        raise LiftgateError(f"{project.place_in(name, ('unit',))}: {problem}")
+    for written in written_expressions(design):
+        log, facts = log_of(written.source), FACT_COLUMNS[written.source]
+        for column in further_columns(written, settings):
+            problem = (
+                absent_fact(connection, project, column)
+                if written.key == ("population",)
+                else absent_column(connection, settings.of_log(log), log, [column], or_else=facts)
+            )
+            if problem:
+                raise LiftgateError(f"{project.place_in(name, written.key)}: {problem}")
+
+
+def _found_columns(connection: Connection, log: str) -> list[str]:
+    listing = f"select distinct unnest(columns) from state.files where log = '{log}' and file_id in ({WITH_ROWS})"
+    return [name.strip() for (name,) in connection.execute(listing).fetchall()]
 
 
 def require_expression_columns(connection: Connection, project: Project, log: str) -> None:
@@ -154,10 +186,10 @@ def log_warnings(engine: Engine, connection: Connection, log: str) -> Iterator[s
         )
     if log == "exposures":
         yield from _stray_files(project)
-    if log == "exposures" and (
-        absent := [n for n in project.attribute_names(log) if keys and not _is_given(n, keys, settings)]
-    ):
-        yield f"A design reads {', '.join(absent)}, which no file of {log} has. Check the spelling."
+    if log == "attributes":
+        described = {name for one in project.online.values() for name in (*one.dimensions, *one.cuped.columns)}
+        if absent := sorted(name for name in described if absent_fact(connection, project, name)):
+            yield f"A design reads {', '.join(absent)}, which no file of exposures has. Check the spelling."
     known = {key for name in LOG_COLUMNS[log] for key in (column_key(name), *mapped_keys(name, settings))}
     for name in LOG_COLUMNS[log]:
         # Liftgate's own files have every column, so they say nothing of a renaming.

@@ -20,9 +20,8 @@ class UserSample:
     users: int
     pairs: dict[int, tuple[Array, Array]]
     """By ratio metric: a row for each variable with a column for each user, and the numerators."""
-    latencies_ms: Array
-    """In rising order."""
-    owners: NDArray[np.int64]
+    values: dict[int, tuple[Array, NDArray[np.int64]]]
+    """By quantile metric: the values in rising order, and the number of the user who had each."""
 
 
 def exposure_span_us(engine: Engine, logged_as: str | None, since_us: int, until_us: int) -> tuple[int, int] | None:
@@ -49,14 +48,19 @@ def read_sample(engine: Engine, analysis_id: int, backtest: Experiment) -> UserS
         select metric_index, numerator, variables from backtest_pairs join {sampled} using (user_id)
         where {own} order by place
     """)
-    variables = np.asarray(rows["variables"].combine_chunks().flatten(), float).reshape(len(rows), -1)
+    variables = np.asarray(rows["variables"].combine_chunks().flatten(), float).reshape(
+        len(rows), -1 if len(rows) else 0
+    )
     pairs = {}
     for index, *_ in backtest.analysis.ratios:
         of_metric = np.asarray(rows["metric_index"]) == index
         pairs[index] = variables[of_metric].T.copy(), np.asarray(rows["numerator"], float)[of_metric]
-    turns = engine.table(f"""
-        select latency_us / 1e3 as ms, place from backtest_latencies join {sampled} using (user_id)
-        where {own} order by all
-    """)
+    values = {}
+    for index, _, measure in backtest.analysis.quantiles:
+        ranked = engine.table(f"""
+            select value, place from backtest_values join {sampled} using (user_id)
+            where {own} and measure_index = {backtest.analysis.measures.index(measure)} order by all
+        """)
+        values[index] = np.asarray(ranked["value"], float), np.asarray(ranked["place"], np.int64)
     users = min(engine.rows(f"select count(*) as users from user_totals where {own}")[0]["users"], MOST_USERS)
-    return UserSample(users, pairs, np.asarray(turns["ms"], float), np.asarray(turns["place"], np.int64))
+    return UserSample(users, pairs, values)

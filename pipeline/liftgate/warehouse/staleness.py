@@ -43,10 +43,20 @@ def changed_from_us(engine: Engine, connection: Connection) -> int:
         """select min(slot) from (
             select log, slot from raw.file_slots where file_id > (select last_file_id from state.progress)
             union all select log, slot from state.removed_slots
-        ) where log != 'scores'""",
+        ) where log not in ('scores', 'transcripts')""",
     )
     slots = [slot, *(_first_updated_slot(engine, connection, log) for log in OWNERS)]
     return min((int(slot) * SLOT_US for slot in slots if slot is not None), default=NEVER_US)
+
+
+def scores_changed_from_us(engine: Engine, connection: Connection) -> int:
+    """A score is dated by its turn. Which turns a file that went had named is no longer known."""
+    if scalar(connection, "select count(*) from state.removed_slots where log = 'scores'"):
+        return 0
+    new = f"raw.scores where file_id > {scalar(connection, 'select last_file_id from state.progress')}"
+    turns = f"raw.exposures semi join (select invocation_key from {new}) as new using (invocation_key)"
+    (first,) = engine.rows(f"select least((select min(slot) from {new}), (select min(slot) from {turns})) as slot")
+    return NEVER_US if first["slot"] is None else int(first["slot"]) * SLOT_US
 
 
 def _first_updated_slot(engine: Engine, connection: Connection, log: str) -> int | None:
@@ -67,7 +77,7 @@ def first_stale_utc_day(changed_us: int) -> int:
     return changed_us // DAY_US - 1
 
 
-def stale_parts(plan: Plan, built: list[Part], changed_us: int) -> list[Part]:
+def stale_parts(plan: Plan, built: list[Part], changed_us: int, scores_us: int = NEVER_US) -> list[Part]:
     """Every part of the plan, and each built one that has left it. A part that an unfinished build left stays stale."""
     known, parts = {part.digest: part for part in built}, dict[str, Part]()
     last_id = max((part.id for part in built), default=0)
@@ -76,7 +86,8 @@ def stale_parts(plan: Plan, built: list[Part], changed_us: int) -> list[Part]:
         return parts.get(digest) or known.get(digest) or Part(last_id + 1 + len(parts), digest)
 
     for digest, scope in plan.scopes.items():
-        parts[digest] = part_of(digest).reopened(_first_reached_day(scope, changed_us))
+        reached_us = min(changed_us, scores_us) if scope.reads_scores else changed_us
+        parts[digest] = part_of(digest).reopened(_first_reached_day(scope, reached_us))
     for digest, experiment in plan.analyses.items():
         analysis = experiment.analysis
         history = parts[plan.digest(analysis.history)].stale_from if analysis.history else None

@@ -67,13 +67,14 @@ def reading_of(project: Project, log: str) -> Reading:
     records = read_records(project.folder, Forgotten) if log in FORGOTTEN_BY else []
     forgotten = [(one.salt, one.hash) for one in records]
     arguments = project.argument_names if log == "tool_calls" else []
-    return Reading(log, project.settings.of_log(log), project.attribute_columns(log), forgotten, arguments)
+    units = project.unit_columns if log == "exposures" else []
+    return Reading(log, project.settings.of_log(log), project.attribute_columns(log), forgotten, arguments, units)
 
 
 def read_as(reading: Reading) -> str:
     """A file that was read in another way is read again."""
     settings = reading.settings.model_dump(exclude={"path", *COUNTING_KEYS})
-    return json.dumps([settings, reading.attributes, reading.arguments, digest(reading.forgotten)])
+    return json.dumps([settings, reading.attributes, reading.arguments, reading.units, digest(reading.forgotten)])
 
 
 def _sync_files(engine: Engine, connection: Connection, reading: Reading) -> tuple[int, int, int]:

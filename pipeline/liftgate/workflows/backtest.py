@@ -7,6 +7,7 @@ from liftgate.decide.live.evidence import Look
 from liftgate.design.calendar import day_of
 from liftgate.design.fields import choices
 from liftgate.design.log_columns import LOG_COLUMNS
+from liftgate.design.metrics import MetricWindow
 from liftgate.design.online import OnlineDesign
 from liftgate.design.plan import plan_backtest
 from liftgate.design.project import Folder
@@ -16,6 +17,7 @@ from liftgate.warehouse.building import analysis_ids
 from liftgate.warehouse.marts import read_evidence
 from liftgate.warehouse.plan import Plan
 from liftgate.warehouse.publishing.reader import newest_day
+from liftgate.warehouse.requirements import require_design_columns
 from liftgate.warehouse.samples import UserSample, exposure_span_us, newest_row_us, read_sample
 from liftgate.warehouse.working import Connection
 from liftgate.workflows.run import Run, locked_run
@@ -30,7 +32,7 @@ class Backtest:
     look: Look
     """The final day of the backtest, whose users are all in arm 0."""
     source: str
-    sample: UserSample
+    samples: dict[MetricWindow, UserSample]
 
 
 def run_backtests(folder: Folder, name: str | None, source: str | None, progress: Progress) -> list[Backtest]:
@@ -44,6 +46,8 @@ def run_backtests(folder: Folder, name: str | None, source: str | None, progress
         for log in LOG_COLUMNS:
             run.ingest(log)
         with run.engine.connect() as connection:
+            for one in names:
+                require_design_columns(connection, project, one)
             periods = {one: _period(connection, run, one, source) for one in names}
         planned = {one: plan_backtest(project, one, *period) for one, period in periods.items()}
         run.plan = Plan(project, [*run.plan.experiments, *planned.values()], run.plan.golden_sets)
@@ -58,8 +62,11 @@ def run_backtests(folder: Folder, name: str | None, source: str | None, progress
                 look = Look(experiment.design, evidence[experiment.name], experiment.days[-1])
                 if look.users(0) < 2 * len(designs[one].arms):
                     raise LiftgateError(f"{one}: {whose} are too few ({look.users(0)}). Name others with --from.")
-                sample = read_sample(run.engine, analysis_ids(connection, run.plan)[experiment.name], experiment)
-                backtests.append(Backtest(one, designs[one], look, whose, sample))
+                ids = analysis_ids(connection, run.plan)[experiment.name]
+                samples = {
+                    window: read_sample(run.engine, ids[window], own) for window, own in experiment.by_window.items()
+                }
+                backtests.append(Backtest(one, designs[one], look, whose, samples))
         return backtests
 
 

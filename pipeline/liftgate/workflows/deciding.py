@@ -46,6 +46,7 @@ from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.golden_set_marts import read_golden_sets
 from liftgate.warehouse.marts import evidence_versions, files_version, read_evidence
 from liftgate.warehouse.plan import Plan
+from liftgate.warehouse.requirements import require_design_columns
 from liftgate.warehouse.stored_results import StoredResults
 from liftgate.warehouse.turn_traces import read_newest_turns, read_turns
 from liftgate.warehouse.working import Connection
@@ -123,6 +124,7 @@ class Deciding:
 
     def _live_rows(self, experiment: Experiment, evidence: dict[str, Evidence]) -> Iterator[object]:
         name, design = experiment.name, experiment.design
+        require_design_columns(self.connection, self.plan.project, name)
         requires_stages = bool(self.plan.project.settings.require_stages)
         changes = self._setting_changes(name, design)
         counting = counting_digest(design, self.plan.project.settings)

@@ -1,7 +1,7 @@
 """An online experiment's evidence in; its health checks, estimates and decisions out, for every day."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
@@ -16,7 +16,10 @@ from liftgate.decide.live.health import arms, calls, effects, events, logs
 from liftgate.decide.live.health.denominators import denominator_shift
 from liftgate.decide.live.health.dominant_units import dominant_unit
 from liftgate.decide.live.health.gaps import log_gaps
+from liftgate.decide.live.health.grading import grading, unchecked_judge
 from liftgate.decide.live.health.lost_rows import lost_rows
+from liftgate.decide.live.health.selection import selection
+from liftgate.decide.live.health.units import unit
 from liftgate.decide.live.reasons import reason
 from liftgate.decide.live.related_designs import RelatedDesigns
 from liftgate.decide.live.what_if import candidates
@@ -42,6 +45,10 @@ CHECKS = {
     "one_sided_event": "No event that decides has vanished from one arm.",
     "missing_values": "No arm has more empty values in a sum that decides.",
     "dominant_unit": "No single user has a large share of an arm.",
+    "unit": "Arms were assigned by the design's unit.",
+    "selection": "A trigger or an `among` selects alike in all arms.",
+    "grading": "The arms are graded at one rate, and labelled at random.",
+    "unchecked_judge": "People's labels correct each judge that decides.",
     "design_changed": "The design has not changed since its first estimates.",
     "carryover": "The arms are independent of other recent tests'.",
     "prior_imbalance": "The arms were alike before the test.",
@@ -102,7 +109,7 @@ class OnlineAnalysis:
         for arm_index, arm in enumerate(design.treatments, 1):
             for index, (name, metric) in enumerate(design.metrics.items()):
                 daily, limit = DailyLooks(design, name), design.guardrails.get(name)
-                for look in self.looks:
+                for look in (one.of(name) for one in self.looks):
                     comparison = compare(look, name, arm_index)
                     tails = daily.tails(look, comparison, _size(look, index, 0) + _size(look, index, arm_index))
                     test = Test(arm, name, design.role(name), metric.worse_sign, limit, comparison, daily.alpha, tails)
@@ -140,7 +147,7 @@ class OnlineAnalysis:
                 (look.users(0), look.users(index)),
                 design,
             )
-            for look in self.looks
+            for look in (one.leading for one in self.looks)
             for index, arm in enumerate(design.treatments, 1)
         ]
 
@@ -157,6 +164,7 @@ def _findings(
     same_salt: list[tuple[str, date]],
     gone: Finding | None,
 ) -> dict[str, Finding]:
+    in_each_window = [look.within(window) for window in look.design.deciding_windows]
     findings = {
         "srm": arms.srm(look),
         "crossover": arms.crossover(look),
@@ -166,7 +174,11 @@ def _findings(
         "rejected_rows": logs.rejected_rows(look),
         "unanswered_turns": calls.unanswered_turns(look),
         "clock_offset": calls.clock_offset(look),
-        "log_gaps": log_gaps(look),
+        "log_gaps": _gravest(log_gaps(one) for one in in_each_window),
+        "unit": unit(look),
+        "selection": selection(look),
+        "grading": grading(look),
+        "unchecked_judge": unchecked_judge(look),
         "design_changed": changed,
         "carryover": arms.carryover(look, same_salt),
         "prior_imbalance": effects.prior_imbalance(look),
@@ -178,15 +190,19 @@ def _findings(
     treatments = candidates(look, tests)
     of_effects = {
         "novelty": effects.novelty(look),
-        "lost_rows": lost_rows(look, treatments),
+        "lost_rows": _gravest(lost_rows(one, treatments) for one in in_each_window),
         "denominator_shift": denominator_shift(look, treatments),
-        "one_sided_event": events.one_sided_event(look),
+        "one_sided_event": _gravest(map(events.one_sided_event, in_each_window)),
         "missing_values": events.missing_values(look),
         "dominant_unit": dominant_unit(look, treatments),
     }
     if gone and look.may_ship and any(one.would_ship for one in treatments):
         of_effects["log_gaps"] = gone
     return findings | _with_acceptances(look, of_effects)
+
+
+def _gravest(findings: Iterable[Finding]) -> Finding:
+    return max(findings, key=lambda one: (one.status == "hold", one.status == "warn", one.value is not None))
 
 
 def _with_acceptances(look: Look, findings: dict[str, Finding]) -> dict[str, Finding]:

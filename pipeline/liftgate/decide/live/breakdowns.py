@@ -9,7 +9,8 @@ from liftgate.decide.estimates import NO_INTERVAL, Test, metric_results
 from liftgate.decide.live.analysis import OnlineAnalysis
 from liftgate.decide.live.comparisons import compare, compare_moments
 from liftgate.decide.live.evidence import Look
-from liftgate.decide.live.over_time import Arms, by_age, by_day
+from liftgate.decide.live.judges import judge_results
+from liftgate.decide.live.over_time import Arms, by_age, by_day, has_daily_effects
 from liftgate.decide.live.row_fates import row_fates
 from liftgate.stats.comparison import Comparison, Tails
 from liftgate.stats.discoveries import heterogeneity, q_values
@@ -19,6 +20,7 @@ from liftgate.tables.details import (
     DayEnrolment,
     Effect,
     ModelVersion,
+    OverallResult,
     SegmentResult,
     definitions,
 )
@@ -32,7 +34,9 @@ def breakdowns(analysis: OnlineAnalysis) -> Iterator[object]:
         yield from _model_versions(name, look)
         yield from row_fates(name, look)
         tests = [test for test in analysis.tests.get(look.as_of, []) if test.comparison.diff is not None]
-        yield from _over_time(name, look, tests)
+        yield from _over_time(name, look, [test for test in tests if has_daily_effects(design, test.metric)])
+        yield from _overall(name, look, tests)
+        yield from judge_results(name, look, tests) if look.as_of in analysis.tests else ()
         yield from _segments(name, look, tests)
 
 
@@ -73,8 +77,20 @@ def _over_time(name: str, look: Look, tests: list[Test]) -> Iterator[DayEffect |
         arm_index = design.treatments.index(test.arm) + 1
         for day, arms in by_day(look, test.metric, arm_index).items():
             yield DayEffect(**effect(test, arms, all_days), day=design.calendar.date_of(day))
-        for age, arms in by_age(look, test.metric, arm_index).items():
+        for age, arms in (
+            by_age(look, test.metric, arm_index).items() if look.of(test.metric).window.since == "session" else ()
+        ):
             yield AgeEffect(**effect(test, arms, Tails(*map(min, all_days, test.tails))), days_since_exposure=age)
+
+
+def _overall(name: str, look: Look, triggered: list[Test]) -> Iterator[OverallResult]:
+    for test in triggered:
+        if look.design.trigger and test.role != "secondary":
+            own, arm_index = look.of(test.metric).overall, look.design.arm_names.index(test.arm)
+            comparison = compare(own, test.metric, arm_index)
+            yield OverallResult(
+                **_effect(name, look, test, [own.users(0), own.users(arm_index)], comparison, test.tails)
+            )
 
 
 def _segments(name: str, look: Look, overall: list[Test]) -> Iterator[SegmentResult]:
@@ -87,7 +103,7 @@ def _segments(name: str, look: Look, overall: list[Test]) -> Iterator[SegmentRes
     for test in overall:
         arm_index = design.treatments.index(test.arm) + 1
         for segment_id, (dimension, label) in sorted(labels.items()):
-            part = replace(look, segment_id=segment_id)
+            part = replace(look.of(test.metric), segment_id=segment_id)
             if any(units := [part.users(0), part.users(arm_index)]):
                 comparison = compare(part, test.metric, arm_index)
                 places.append((dimension, label, units))

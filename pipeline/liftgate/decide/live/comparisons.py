@@ -1,17 +1,22 @@
 """One metric of one look: a treatment against the control, or why that cannot be estimated."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from liftgate.decide.cost_notes import FALSE_ZERO, default_priced, no_price
-from liftgate.decide.live.evidence import EVERYONE, Look, Usage
+from liftgate.decide.live.evidence import EVERYONE, Judged, Look, Usage
 from liftgate.decide.live.joins import unjoined
 from liftgate.decide.wording import counted, listed, number, percent
 from liftgate.design.metrics import Metric
 from liftgate.stats.comparison import Comparison
-from liftgate.stats.quantile import QuantileSummary, compare_quantiles
+from liftgate.stats.ppi import JUDGED, compare_judged
+from liftgate.stats.quantile import compare_quantiles
 from liftgate.stats.ratio import Moments, compare_ratios
 
 UNMETERED_SHARE_TO_WITHHOLD = 0.01
+NO_SCORES = (
+    "An arm has no turn with a score from this grader. Check its name in the scores log, or run `liftgate judge`."
+)
 
 
 def compare_moments(
@@ -23,30 +28,57 @@ def compare_moments(
     )
 
 
-def quantile_summary(look: Look, metric_index: int, arm_index: int) -> QuantileSummary | None:
-    """With how evenly the arm's turns are spread over its users."""
-    summary, turns = look.quantile(metric_index, arm_index), look.turn_moments(arm_index)
-    if summary and turns and turns.denominator:
-        return replace(summary, evenness=turns.effective_users / turns.users)
-    return summary
-
-
 def noted(comparison: Comparison, note: str) -> Comparison:
     return replace(comparison, note=f"{note} {comparison.note}" if comparison.note else note)
 
 
 def compare(look: Look, name: str, arm_index: int) -> Comparison:
-    metric, metric_index = look.design.metrics[name], list(look.design.metrics).index(name)
+    look = look.of(name)
+    design, metric = look.design, look.design.metrics[name]
     if faults := [fault for log in sorted(metric.logs) if (fault := unjoined(look, log))]:
         return Comparison(note=" ".join(faults))
     if look.cutoff < 0:
-        first_day = look.design.calendar.first_day_counting(look.design.start)
+        first_day = look.calendar.first_day_counting(design.start)
         return Comparison(note=f"No session has had its whole outcome window; the first count on {first_day}.")
-    if look.design.excluded_days and look.enrolments and not look.users(0) + look.users(arm_index):
+    if design.excluded_days and look.enrolments and not look.users(0) + look.users(arm_index):
         return Comparison(note="No session counts so far: each one's window touches a day under `exclude`.")
+    index = list(design.metrics).index(name)
     if metric.quantile:
-        return compare_quantiles(*(quantile_summary(look, metric_index, arm) for arm in (0, arm_index)))
+        comparison = compare_quantiles(look.quantile(index, 0), look.quantile(index, arm_index))
+    elif design.corrector_of(metric):
+        comparison = _corrected([look.judged(name, arm) for arm in (0, arm_index)], design.trusted_grader)
+    else:
+        comparison = _ratio(look, metric, index, arm_index)
+    if look.is_final and look.cutoff_date != design.end:
+        found = f"It is incomplete: only sessions through {look.cutoff_date} had its whole window by the final day."
+        comparison = noted(comparison, found)
+    return _with_known_usage(comparison, metric, [look.usage[0], look.usage[arm_index]])
+
+
+def label_scale(arms: Iterable[Judged]) -> float:
+    """From the lowest score to the highest. A pass or a fail spans 1, whichever were seen."""
+    return max(1, *(arm.label_range or 0 for arm in arms))
+
+
+def _corrected(arms: list[Judged | None], trusted_grader: str | None) -> Comparison:
+    seen = [arm for arm in arms if arm and arm.sums.mean[JUDGED]]
+    if len(seen) < 2:
+        return Comparison(note=NO_SCORES)
+    comparison = compare_judged(seen[0].sums, seen[1].sums, scale=label_scale(seen))
+    if unused := sum(arm.labels - arm.sums.labels for arm in seen):
+        comparison = noted(
+            comparison, f"{counted(unused, 'label')} of turns that the judge has not scored went unused."
+        )
+    if comparison.diff is None:
+        return comparison
+    labels = counted(sum(arm.sums.labels for arm in seen), "label")
+    return noted(comparison, f"The judge is corrected by {labels} from {trusted_grader}.")
+
+
+def _ratio(look: Look, metric: Metric, metric_index: int, arm_index: int) -> Comparison:
     control, treatment = look.moments(metric_index, 0), look.moments(metric_index, arm_index)
+    if metric.grader and not (control and control.denominator and treatment and treatment.denominator):
+        return Comparison(note=NO_SCORES)
     comparison = compare_moments(metric, control, treatment, use_history=not look.earlier_treatment)
     if look.earlier_treatment:
         found = (
@@ -56,19 +88,19 @@ def compare(look: Look, name: str, arm_index: int) -> Comparison:
     for cap in look.evidence.caps if look.segment_id == EVERYONE else ():
         if (cap.day, cap.metric_index) == (look.cutoff, metric_index) and cap.capped_users:
             caps = zip(metric.sums, (cap.numerator_cap, cap.denominator_cap), strict=True)
-            limits = listed(f"{number(most)} {part.name}" for part, most in caps if most and part.kind != "users")
+            limits = listed(f"{number(most)} {part.name}" for part, most in caps if most and not part.is_every_user)
             comparison = noted(comparison, f"Capping at {limits} scales down {counted(cap.capped_users, 'user')}.")
     if control and treatment:
         # Pairs 0 and 1 are the metric and its history. Each column follows, with whether users have it.
         flags = enumerate(look.design.cuped.columns, 2)
         if empty := [name for pair, name in flags if not control.mean[2 * pair + 1] + treatment.mean[2 * pair + 1]]:
             comparison = noted(comparison, f"CUPED found no numbers in {listed(empty)} on first exposures.")
-    return _with_known_usage(comparison, metric, [look.usage[0], look.usage[arm_index]])
+    return comparison
 
 
 def _with_known_usage(comparison: Comparison, metric: Metric, arms: list[Usage]) -> Comparison:
     """An unknown cost or token count must not pass for zero."""
-    kinds = sorted({part.kind for part in metric.sums})
+    kinds = sorted(metric.call_columns)
     unpriced = {model for arm in arms for model in arm.unpriced_models}
     if "cost_usd" in kinds and unpriced:
         return Comparison(note=no_price(unpriced))

@@ -1,7 +1,7 @@
 """What the logs say about one experiment, in summary. Days are numbered from 0 at `start`; arm 0 is the control."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
 
@@ -9,8 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from liftgate.decide.live.earlier_treatments import HistoryArm, lined_up_test
+from liftgate.design.calendar import Calendar
+from liftgate.design.metrics import MetricWindow
 from liftgate.design.online import OnlineDesign
 from liftgate.stats.pooling import Groups
+from liftgate.stats.ppi import JudgedArm
 from liftgate.stats.quantile import QuantileSummary
 from liftgate.stats.ratio import Moments
 
@@ -161,7 +164,30 @@ class DominantUnit:
 
 
 @dataclass(frozen=True)
+class UnitGroups:
+    """Of one arm. A group is the units that share a value of the column."""
+
+    column_name: str
+    arm_index: int
+    users: int
+    groups: int
+    group_shares: float
+    concentration: float
+
+
+@dataclass(frozen=True)
+class Judged:
+    sums: JudgedArm
+    agreed: int
+    labels: int
+    """Also those of turns that the judge has not scored."""
+    label_range: float | None
+
+
+@dataclass(frozen=True)
 class Evidence:
+    """Of the sessions and the metrics of one window."""
+
     logs_present: frozenset[str] = frozenset()
     empty_paths: dict[str, list[str]] = field(default_factory=dict)
     """By log, the paths in the settings that match no file."""
@@ -191,16 +217,56 @@ class Evidence:
     ratio_ranges: dict[Place, tuple[float, float]] = field(default_factory=dict)
     """The lowest and the highest ratio that one user has."""
     dominant_units: dict[Place, list[DominantUnit]] = field(default_factory=dict)
+    judged: dict[Place, Judged] = field(default_factory=dict)
+    unit_groups: list[UnitGroups] = field(default_factory=list)
+    users_without_unit: dict[int, int] = field(default_factory=dict)
+    """By day."""
+    by_window: dict[MetricWindow, "Evidence"] = field(default_factory=dict, repr=False, compare=False)
+    """That of each of the design's windows, this one included."""
 
 
 @dataclass(frozen=True)
 class Look:
-    """An experiment as of one day."""
+    """An experiment as of one day, in one of its windows. Ask `of` for a metric's own before reading its numbers."""
 
     design: OnlineDesign
     evidence: Evidence
     as_of: date
     segment_id: int = EVERYONE
+    given_window: MetricWindow | None = None
+
+    @property
+    def window(self) -> MetricWindow:
+        return self.given_window or self.design.main_window
+
+    def within(self, window: MetricWindow) -> "Look":
+        if window == self.window:
+            return self
+        if window not in self._others:
+            self._others[window] = replace(self, evidence=self.evidence.by_window[window], given_window=window)
+        return self._others[window]
+
+    @cached_property
+    def _others(self) -> dict[MetricWindow, "Look"]:
+        return {}
+
+    def of(self, metric: str) -> "Look":
+        window = self.design.windows[metric]
+        return self.within(window._replace(is_overall=True) if self.window.is_overall else window)
+
+    @property
+    def leading(self) -> "Look":
+        """That of the deciding metric with the earliest cutoff."""
+        return self.within(self.design.leading_window)
+
+    @property
+    def overall(self) -> "Look":
+        """With the trigger set aside."""
+        return self.within(self.window._replace(is_overall=True))
+
+    @cached_property
+    def calendar(self) -> Calendar:
+        return self.design.calendar_of(self.window)
 
     @cached_property
     def day(self) -> int:
@@ -208,7 +274,7 @@ class Look:
 
     @cached_property
     def cutoff_date(self) -> date | None:
-        return self.design.calendar.cutoff(self.as_of)
+        return self.calendar.cutoff(self.as_of)
 
     @cached_property
     def cutoff(self) -> int:
@@ -274,9 +340,13 @@ class Look:
     def quantile(self, metric_index: int, arm_index: int) -> QuantileSummary | None:
         return self.evidence.quantiles.get(self.place(metric_index, arm_index))
 
+    def judged(self, metric: str, arm_index: int) -> Judged | None:
+        own = self.of(metric)
+        return own.evidence.judged.get(own.place(list(self.design.metrics).index(metric), arm_index))
+
     def at_cutoff(self, cutoff: int) -> "Look":
-        calendar = self.design.calendar
-        return Look(self.design, self.evidence, calendar.first_day_counting(calendar.date_of(cutoff)))
+        as_of = self.calendar.first_day_counting(self.calendar.date_of(cutoff))
+        return Look(self.design, self.evidence, as_of, given_window=self.given_window)
 
     @cached_property
     def days_to_early_ship(self) -> int:
@@ -287,7 +357,7 @@ class Look:
 
     @property
     def may_ship(self) -> bool:
-        return self.is_final or (self.design.analysis == "sequential" and not self.days_to_early_ship)
+        return self.is_final or (self.design.analysis == "sequential" and not self.leading.days_to_early_ship)
 
     def turn_moments(self, arm_index: int) -> Moments | None:
         """Unanswered turns per turn, which every analysis has after its design's metrics."""

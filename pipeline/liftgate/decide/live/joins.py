@@ -11,6 +11,8 @@ def no_users(look: Look) -> str:
     design = look.design
     if look.enrolments:
         return f"No user is in {listed(design.arms)}. Check the names under `arms`."
+    if design.population and any(row.arm_index is not None for row in look.fates):
+        return "No user meets the `population`. A condition on an empty column is not met, so check for those."
     if fold(design.logged_as) in look.evidence.logged_experiments:
         period = f"{design.start} to {min(look.as_of, design.end)}"
         return f"The exposures of {design.logged_as} lie outside {period}. Check `start` and `end`."
@@ -23,6 +25,8 @@ def no_users(look: Look) -> str:
 
 def unjoined(look: Look, log: str) -> str | None:
     """Why a log cannot be used, if it cannot."""
+    if log == "scores" and log not in look.evidence.logs_present:
+        return "There are no scores yet. Put them in logs/scores, or run `liftgate judge`."
     if log not in look.evidence.logs_present:
         fix = f"check logs.{log}.path in liftgate.yaml, or drop the metrics that read it."
         return f"The {log} log is absent. Put its files in logs/{log}, {fix}"

@@ -18,7 +18,7 @@ def inflation(design: OnlineDesign) -> float:
 
 def variance_after(look: Look, name: str, arm_index: int, days: int) -> float:
     """The share of a metric's variance at this look that is left after `days` in all."""
-    metric = look.design.metrics[name]
+    look, metric = look.of(name), look.design.metrics[name]
     points = []
     for one in (look.at_cutoff(look.cutoff // 2), look):
         if metric.quantile:
@@ -34,6 +34,7 @@ def variance_after(look: Look, name: str, arm_index: int, days: int) -> float:
 
 def level_after(look: Look, name: str, days: int) -> float:
     """The factor by which a metric grows until `days` in all. Sums per user grow as a power of the days."""
+    look = look.of(name)
     earlier = look.at_cutoff(look.cutoff // 2)
     was, now = (compare(one, name, 0).control for one in (earlier, look))
     if not look.design.metrics[name].is_per_user or not was or not now or earlier.cutoff == look.cutoff:

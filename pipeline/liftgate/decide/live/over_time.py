@@ -6,9 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from liftgate.decide.live.evidence import OLDEST_AGE, DayMoments, Look
+from liftgate.design.online import OnlineDesign
 from liftgate.stats.ratio import Moments
 
 Arms = tuple[Moments | None, Moments | None]
+
+
+def has_daily_effects(design: OnlineDesign, name: str) -> bool:
+    """A day has too few labels to correct a judge."""
+    return not design.metrics[name].quantile and not design.corrector_of(design.metrics[name])
 
 
 def by_day(look: Look, name: str, arm_index: int) -> dict[int, Arms]:
@@ -21,7 +27,7 @@ def by_age(look: Look, name: str, arm_index: int) -> dict[int, Arms]:
 
 
 def _pooled(look: Look, name: str, arm_index: int, keys: Callable[[DayMoments], NDArray[np.int64]]) -> dict[int, Arms]:
-    metric_index = list(look.design.metrics).index(name)
+    look, metric_index = look.of(name), list(look.design.metrics).index(name)
     arms = (look.evidence.day_moments.get((metric_index, arm)) for arm in (0, arm_index))
     control, treatment = (own.groups.pooled(keys(own), own.days <= look.cutoff) if own else {} for own in arms)
     return {at: (control.get(at), treatment.get(at)) for at in sorted(control | treatment)}

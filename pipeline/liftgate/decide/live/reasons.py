@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from liftgate.decide import wording
+from liftgate.decide.live.comparisons import compare
 from liftgate.decide.live.evidence import Look
 from liftgate.decide.live.joins import no_users
 from liftgate.decide.live.outlook import outlook
@@ -30,6 +31,7 @@ def reason(ruling: Ruling, look: Look, arm: str, *, needs_approval: bool) -> str
             if design.primary and design.guardrails:
                 sentences.append(f"Every guardrail passes ({listed(design.guardrails)}).")
             condition = " once it is approved; `liftgate status` shows what that needs" if needs_approval else ""
+            sentences += _overall(look, arm)
             sentences += [f"Roll out {arm}{condition}.", *_early_stop(look)]
         case "collecting":
             sentences = [_progress(look, arm, deciding), *holds]
@@ -41,6 +43,16 @@ def reason(ruling: Ruling, look: Look, arm: str, *, needs_approval: bool) -> str
 def _finding(design: OnlineDesign, result: MetricResult) -> str:
     metric = design.metrics[result.metric]
     return wording.finding(metric.display_unit, metric.worse_sign, design.guardrails.get(result.metric), result)
+
+
+def _overall(look: Look, arm: str) -> list[str]:
+    design = look.design
+    if not (design.trigger and design.primary):
+        return []
+    if (change := compare(look.overall, design.primary, design.arm_names.index(arm)).diff) is None:
+        return []
+    size = wording.change(design.metrics[design.primary].display_unit, change)
+    return [f"That is among the triggered users. Over all users, {design.primary} changes by {size}."]
 
 
 def _progress(look: Look, arm: str, deciding: Sequence[MetricResult]) -> str:
@@ -73,4 +85,6 @@ def _unsettled(look: Look, deciding: Sequence[MetricResult], holds: list[str]) -
     sentences = [*holds, *(_finding(design, one) for one in deciding if one in open_ or one.role == "primary")]
     if holds or any(one.ci_low is None for one in open_):
         return [*sentences, f"Keep {design.control} until that is mended."]
+    if any(design.corrector_of(design.metrics[one.metric]) for one in open_):
+        return [*sentences, f"Keep {design.control}. The table judge_results says whether more labels could settle it."]
     return [*sentences, f"Keep {design.control}, or run a new test with more users."]

@@ -17,6 +17,8 @@ from liftgate.tables.results import CLEARS, Status
 class Ratio:
     """A deciding ratio metric that has an estimate."""
 
+    look: Look
+    """In the metric's own window."""
     index: int
     metric: Metric
     test: Test
@@ -27,9 +29,10 @@ class Ratio:
     def name(self) -> str:
         return self.test.metric
 
-    def moved(self, control: float, treatment: float) -> Test:
+    def moved(self, control: float, treatment: float, variance_factor: float = 1.0) -> Test:
         """With each arm's value changed by this much."""
         was = self.test.comparison
+        was = replace(was, spread=was.spread and replace(was.spread, diff=was.spread.diff * variance_factor))
         values = {"control": (was.control or 0) + control, "treatment": (was.treatment or 0) + treatment}
         return self.compared(replace(was, **values))  # type: ignore[arg-type]
 
@@ -56,13 +59,13 @@ class Candidate:
 
     @cached_property
     def ratios(self) -> list[Ratio]:
-        look, names = self.look, list(self.look.design.metrics)
+        names = list(self.look.design.metrics)
         found = []
         for test in self.tests:
-            index = names.index(test.metric)
+            look, index = self.look.of(test.metric), names.index(test.metric)
             control, treatment = look.moments(index, 0), look.moments(index, self.arm_index)
             if control and treatment and test.comparison.diff is not None:
-                found.append(Ratio(index, look.design.metrics[test.metric], test, control, treatment))
+                found.append(Ratio(look, index, look.design.metrics[test.metric], test, control, treatment))
         return found
 
     def loses_ship(self, changed: Test) -> bool:

@@ -35,7 +35,7 @@ class DuckEngine(Engine):
     def add_files(self, connection: Connection, reading: Reading, files: Files) -> dict[int, list[str]]:
         log = reading.log
         names: dict[int, list[str]] = {}
-        for batch in log_batches(connection, log, files, reading.settings, reading.attributes):
+        for batch in log_batches(connection, log, files, reading.settings, reading.further):
             rows = TypedRows(reading, batch)
             with blaming(batch.files):
                 if "user_id" in LOG_COLUMNS[log]:

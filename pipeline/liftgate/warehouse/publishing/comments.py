@@ -66,6 +66,11 @@ COMMENTS: dict[str, tuple[str, dict[str, str]]] = {
     ),
     "user_sums": (
         "One row per experiment and user with a session that counts, at the experiment's newest day.",
-        {"experiment": _DECISION["experiment"], "user_id": "The user.", "arm": "The user's arm.", **SUM_COMMENTS},
+        {
+            "experiment": _DECISION["experiment"],
+            "user_id": "The user, or the id of the design's `unit`.",
+            "arm": "The user's arm.",
+            **SUM_COMMENTS,
+        },
     ),
 }

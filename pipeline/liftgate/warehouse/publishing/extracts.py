@@ -10,8 +10,8 @@ from pathlib import Path
 import duckdb
 
 from liftgate.design.calendar import ONE_DAY
-from liftgate.design.metrics import BUILT_IN_SUMS
 from liftgate.design.project import Folder
+from liftgate.design.row_columns import LOG_OF_SUM
 from liftgate.errors import LiftgateError
 from liftgate.logs.files import replace_durably
 from liftgate.sql import literal
@@ -25,7 +25,7 @@ from liftgate.warehouse.working import Connection, scalar, transaction, write_ta
 EXTRACTS = {"sessions": "analysis_id", "turns": "analysis_id", "trials": "golden_set_id"}
 ARMS = "experiment varchar, id_column varchar, id int, arm_index int, arm varchar, start_day date"
 # A column is null, and not 0, in a project that lacks its log.
-LOG_OF = BUILT_IN_SUMS | {"unanswered_turns": "model_calls", "events": "outcomes", "event_values": "outcomes"}
+LOG_OF = LOG_OF_SUM | {"events": "outcomes", "event_values": "outcomes"}
 TEXTS = ("input", "expected_output", "output", "rationale")
 
 
@@ -49,7 +49,7 @@ def _arms(connection: Connection, plan: Plan) -> Iterator[tuple[str, str, int, i
     ids = analysis_ids(connection, plan)
     for live in plan.experiments:
         for index, arm in enumerate(live.design.arms):
-            yield live.name, "analysis_id", ids[live.name], index, arm, live.design.start
+            yield live.name, "analysis_id", ids[live.name][live.window], index, arm, live.design.start
     for id_, golden_set in enumerate(plan.golden_sets):
         for index, arm in enumerate(golden_set.design.logged_arms):
             yield golden_set.name, "golden_set_id", id_, index, arm, None

@@ -1,13 +1,16 @@
 """The query for `user_sums`, whose columns depend on the designs."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from liftgate.design.metrics import BUILT_IN_SUMS, Sum
+from liftgate.design.measures import BUILT_IN_SUMS, Measure
+from liftgate.design.metrics import MetricWindow
 from liftgate.design.plan import UNPRICED_CALLS, Experiment, attribute_position
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.publishing.comments import COMMENTS
+
+MAIN = "window_0"
 
 
 @dataclass
@@ -19,9 +22,11 @@ class UserSums:
 
     def __post_init__(self) -> None:
         self.types = dict.fromkeys(("experiment", "user_id", "arm"), "varchar")
-        self.types |= {name: _type(Sum(name)) for name in BUILT_IN_SUMS}
+        self.types |= {name: _type(measure) for name, measure in BUILT_IN_SUMS.items()}
 
-    def queries(self, experiments: Sequence[Experiment], analysis_ids: Mapping[str, int]) -> list[str]:
+    def queries(
+        self, experiments: Sequence[Experiment], analysis_ids: Mapping[str, Mapping[MetricWindow, int]]
+    ) -> list[str]:
         """One for each experiment. Also adds their own columns to `types` and `comments`."""
         # Sums and dimensions choose their names first, so that no other column can take one from them.
         selected = [self._sums_and_dimensions(experiment) for experiment in experiments]
@@ -30,9 +35,9 @@ class UserSums:
         )
         queries = []
         for experiment, own in zip(experiments, selected, strict=True):
-            columns = own | {first_exposure: "first_exposure_at"} | self._cuped_inputs(experiment)
+            columns = own | {first_exposure: f"{MAIN}.first_exposure_at"} | self._cuped_inputs(experiment)
             named = ", ".join(f"{sql} as {self.engine.identifier(name)}" for name, sql in columns.items())
-            queries.append(f"select {named} from user_totals where analysis_id = {analysis_ids[experiment.name]}")
+            queries.append(f"select {named} from {_totals(experiment, analysis_ids[experiment.name])}")
         return queries
 
     def _sums_and_dimensions(self, experiment: Experiment) -> dict[str, str]:
@@ -40,43 +45,49 @@ class UserSums:
         arms = " ".join(f"when {index} then {engine.literal(arm)}" for index, arm in enumerate(design.arms))
         columns = {
             "experiment": engine.literal(experiment.name),
-            "user_id": "user_id",
-            "arm": f"case arm_index {arms} end",
+            "user_id": f"{MAIN}.user_id",
+            "arm": f"case {MAIN}.arm_index {arms} end",
         }
-        designed = {part for metric in design.metrics.values() for part in metric.sums}
-        for measure in (one for one in experiment.analysis.measures if one in designed or one.kind in BUILT_IN_SUMS):
-            total = self._total(experiment, measure, "measures")
-            if measure.kind == "cost_usd":
-                total = f"case when {self._item(experiment, UNPRICED_CALLS, 'measures')} = 0 then {total} end"
-            name = self._column(measure.name, _type(measure), _describe(measure)) if measure.events else measure.kind
-            columns[name] = total
+        columns |= {name: self._total(experiment, one, "measures") for name, one in BUILT_IN_SUMS.items()}
+        for name, meaning, part, measure in _designed(experiment):
+            if name not in BUILT_IN_SUMS:
+                comment = f"{meaning}. Null where no metric of the design uses it."
+                columns[self._column(name, _type(measure), comment)] = self._total(
+                    part, measure, "measures", experiment
+                )
         for dimension in design.dimensions:
             name = self._column(dimension, "varchar", f"{dimension} on the user's first exposure, if a dimension.")
-            columns[name] = engine.item_at("attributes", attribute_position(engine.project, dimension))
+            columns[name] = engine.item_at(f"{MAIN}.attributes", attribute_position(engine.project, dimension))
         return columns
 
     def _cuped_inputs(self, experiment: Experiment) -> dict[str, str]:
         """History is published only for the sums that a metric reads, because each column slows every run."""
         columns = {}
-        metrics = experiment.design.metrics.values() if experiment.analysis.history else ()
-        for measure in sorted({part for metric in metrics for part in metric.sums or ()}):
-            meaning = _meaning(measure) if measure.events else f"The sum {measure.kind}"
+        for name, meaning, part, measure in _designed(experiment) if experiment.analysis.history else ():
             comment = f"{meaning}, in the days that CUPED reads. Null where CUPED does not read it."
-            name = self._column(f"past_{measure.name}", _type(measure), comment)
-            columns[name] = self._total(experiment, measure, "past_measures")
+            total = self._total(part, measure, "past_measures", experiment)
+            columns[self._column(f"past_{name}", _type(measure), comment)] = total
         for position, column in enumerate(experiment.design.cuped.columns, 1):
             comment = f"{column} on the user's first exposure as a number, if a CUPED column."
-            columns[self._column(f"cuped_{column}", "double", comment)] = self.engine.item_at("covariates", position)
+            columns[self._column(f"cuped_{column}", "double", comment)] = self.engine.item_at(
+                f"{MAIN}.covariates", position
+            )
         return columns
 
-    def _item(self, experiment: Experiment, measure: Sum, totals: str) -> str:
-        return self.engine.item_at(totals, experiment.analysis.measures.index(measure) + 1)
+    def _total(self, part: Experiment, measure: Measure, totals: str, whole: Experiment | None = None) -> str:
+        """`part` is one window of the `whole` experiment."""
 
-    def _total(self, experiment: Experiment, measure: Sum, totals: str) -> str:
+        def item(wanted: Measure) -> str:
+            table = f"window_{list((whole or part).by_window).index(part.window)}"
+            return self.engine.item_at(f"{table}.{totals}", part.analysis.measures.index(wanted) + 1)
+
         if not measure.logs <= self.logs_present:
             return "null"
-        value = self._item(experiment, measure, totals)
-        return f"least({value}, 1)" if measure.counts_users else value
+        if "cost_usd" in measure.columns and totals == "measures":
+            return f"case when {item(UNPRICED_CALLS)} = 0 then {item(measure)} end"
+        return (
+            f"case when {item(measure)} > 1 then 1 else {item(measure)} end" if measure.counts_users else item(measure)
+        )
 
     def _column(self, wanted: str, type_: str, comment: str) -> str:
         """A name that needs no quotes, numbered when another column with another meaning has it."""
@@ -89,15 +100,35 @@ class UserSums:
         return name
 
 
-def _type(measure: Sum) -> str:
-    return "double" if measure.kind in ("sum", "cost_usd") else "bigint"
+def _totals(experiment: Experiment, ids: Mapping[MetricWindow, int]) -> str:
+    tables = [
+        f"(select * from user_totals where analysis_id = {ids[window]}) as window_{number}"
+        + f" on {MAIN}.user_id = window_{number}.user_id" * bool(number)
+        for number, window in enumerate(experiment.by_window)
+        if not window.is_overall
+    ]
+    return " left join ".join(tables)
 
 
-def _describe(part: Sum) -> str:
-    return f"{_meaning(part)}. Null where no metric of the design uses it."
+def _designed(experiment: Experiment) -> Iterator[tuple[str, str, Experiment, Measure]]:
+    """The sums of the design's ratios, each with a name, a meaning, and the window that has it."""
+    design = experiment.design
+    for name, metric in design.metrics.items():
+        part = experiment.by_window[design.windows[name]]
+        for side, measure in zip(("numerator", "denominator"), metric.sums, strict=False):
+            if measure.is_shorthand and part is experiment and part.counted(measure) == measure:
+                yield measure.name, _meaning(measure), part, measure
+            else:
+                yield f"{name}_{side}", f"The {side} of the metric {name}", part, part.counted(measure)
 
 
-def _meaning(part: Sum) -> str:
+def _type(measure: Measure) -> str:
+    return "bigint" if measure.is_count or measure.kind in ("input_tokens", "output_tokens") else "double"
+
+
+def _meaning(part: Measure) -> str:
+    if not part.names:
+        return f"The sum {part.kind}"
     meanings = {
         "count": "Outcomes with",
         "sum": "The summed value of outcomes with",
@@ -105,4 +136,4 @@ def _meaning(part: Sum) -> str:
         "sessions_without": "Sessions without",
         "users_with": "1 if the user has",
     }
-    return f"{meanings[part.kind]} any event of {list(part.events)}"
+    return f"{meanings[str(part.kind)]} any event of {list(part.events)}"

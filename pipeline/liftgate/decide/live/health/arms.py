@@ -14,11 +14,22 @@ from liftgate.tables.results import Finding, Status
 FEWEST_TO_FAIL = 5
 SHARE_TO_FAIL = 0.01
 CROSSOVER_SHARE_TO_WARN = 0.001
+TRIGGER_FIX = "The arms do not trigger alike. Trigger on something that both log before the treatment acts."
 
 
 def srm(look: Look) -> Finding:
+    arms = range(len(look.design.arms))
+    counts = [sum(row.users for row in look.enrolments if row.arm_index == arm) for arm in arms]
+    everyone = _split(look, "Users", counts)
+    triggered = list(map(look.users, arms)) if look.design.trigger else []
+    if everyone.status == "fail" or not any(triggered):
+        return everyone
+    own = _split(look, "Triggered users", triggered)
+    return own if own.status == "fail" or (own.status, everyone.status) == ("hold", "pass") else everyone
+
+
+def _split(look: Look, who: str, counts: list[int]) -> Finding:
     design = look.design
-    counts = [sum(row.users for row in look.enrolments if row.arm_index == arm) for arm in range(len(design.arms))]
     test = sample_ratio(counts, list(design.arms.values()))
     if test is None:
         return Finding("warn", None, no_users(look))
@@ -26,12 +37,12 @@ def srm(look: Look) -> Finding:
     split = listed(f"{arm} {count:,}" for arm, count in zip(design.arms, counts, strict=True))
     planned = ":".join(f"{share * 100:.4g}" for share in design.shares.values())
     if p >= design.srm_alpha:
-        return Finding("pass", p, f"Users split {split}, as a plan of {planned} allows ({p_value(p)}).")
-    found = f"Users split {split}, against a plan of {planned} ({p_value(p)}, chi-square {test.statistic:,.1f})."
+        return Finding("pass", p, f"{who} split {split}, as a plan of {planned} allows ({p_value(p)}).")
+    found = f"{who} split {split}, against a plan of {planned} ({p_value(p)}, chi-square {test.statistic:,.1f})."
     # Looking daily gives chance many tries, so it takes stronger evidence to fail before the end.
     if look.as_of < design.end and p >= design.srm_alpha / 10:
         return Finding("hold", p, f"{found} This may still be chance: check the logging, and look again tomorrow.")
-    return Finding("fail", p, f"{found} {diagnosis(look)}")
+    return Finding("fail", p, f"{found} {diagnosis(look) if who == 'Users' else TRIGGER_FIX}")
 
 
 def crossover(look: Look) -> Finding:
@@ -56,7 +67,9 @@ def assignment(look: Look) -> Finding:
         detail += f" The logs name {names}, in any case, and the design {listed(look.design.arms)}."
         detail += " Use the logs' names under `arms`, with the control first, or mend the logging."
     if any(row.defies_salt for row in wrong):
-        detail += " Check that the service uses the same salt, weights and order of arms."
+        detail += (
+            " Check that the service uses the same salt, weights and order of arms, and hashes the design's `unit`."
+        )
     return Finding(status, share, detail)
 
 

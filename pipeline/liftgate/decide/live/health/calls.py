@@ -8,7 +8,7 @@ import numpy as np
 
 from liftgate.decide.live.evidence import Look, ModelDay, ModelShare
 from liftgate.decide.wording import listed, p_value, percent
-from liftgate.design.metrics import UNANSWERED_TURN
+from liftgate.design.measures import UNANSWERED_TURN, Measure
 from liftgate.stats.comparison import Estimate
 from liftgate.stats.ratio import Moments, compare_ratios
 from liftgate.tables.results import Finding, not_checked
@@ -43,10 +43,15 @@ def unanswered_turns(look: Look) -> Finding:
         return Finding("pass", largest, "No treatment leaves significantly more turns unanswered.")
     guarded = (design.metrics[name].numerator for name in design.guardrails)
     # A `sum` adds up values, and an unanswered turn has none.
-    if any(part and part.is_count and UNANSWERED_TURN in part.events for part in guarded):
+    if any(part and _counts_unanswered(part) for part in guarded):
         return Finding("pass", largest, f"A guardrail judges this: {found}.")
     fix = "Users who gave up can look resolved. Mend the timeouts, or add a guardrail on unanswered_turn."
     return Finding("hold", largest, f"The arm {found}. {fix}")
+
+
+def _counts_unanswered(part: Measure) -> bool:
+    is_of_them = UNANSWERED_TURN in part.names or (part.value == "unanswered_turns" and not part.where)
+    return part.is_count and is_of_them
 
 
 def clock_offset(look: Look) -> Finding:
@@ -59,7 +64,7 @@ def clock_offset(look: Look) -> Finding:
         return Finding("pass", 0.0, "Model calls follow their exposures by no whole hours.")
     found = f"Even the fastest turn took {steps / 2:g} h, so the exposures and the model calls seem to differ in zone."
     fix = "A time without a zone is read as UTC, unless logs.LOG.timezone in liftgate.yaml names another."
-    decides = any(metric.quantile for metric in look.design.deciding_metrics.values())
+    decides = any("latency_ms" in metric.call_columns for metric in look.design.deciding_metrics.values())
     return Finding("hold" if decides else "warn", steps / 2, f"{found} {fix}")
 
 

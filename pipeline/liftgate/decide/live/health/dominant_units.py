@@ -7,7 +7,7 @@ from liftgate.decide.live.evidence import Look
 from liftgate.decide.live.what_if import Candidate, hold_or_warn
 from liftgate.decide.rule import verdict_of
 from liftgate.decide.wording import percent
-from liftgate.design.metrics import Sum
+from liftgate.design.measures import TURNS
 from liftgate.stats.sensitivity import without
 from liftgate.tables.results import Finding
 from liftgate.tables.unit_ids import naming
@@ -35,25 +35,27 @@ def dominant_unit(look: Look, candidates: Sequence[Candidate]) -> Finding:
 def _shares(look: Look) -> Iterator[tuple[float, str, str, str]]:
     design = look.design
     parts = {
-        index: dict(enumerate(metric.sums))
+        index: (look.of(name), dict(enumerate(metric.sums)))
         for index, (name, metric) in enumerate(design.metrics.items())
         if name in design.deciding_metrics
     }
-    parts[len(design.metrics)] = {1: Sum("turns")}
-    for index, sums in parts.items():
+    parts[len(design.metrics)] = look, {1: TURNS}
+    for index, (own, sums) in parts.items():
         for arm_index, arm in enumerate(design.arms):
-            for unit in look.evidence.dominant_units.get(look.place(index, arm_index), ()):
+            for unit in own.evidence.dominant_units.get(own.place(index, arm_index), ()):
                 for side, part in sums.items():
                     if (share := unit.shares[side]) is not None:
                         yield share, unit.unit_id, arm, part.name
 
 
 def _turns_on_them(candidate: Candidate) -> bool:
-    look, verdicts = candidate.look, {test.metric: test.verdict for test in candidate.tests}
+    verdicts = {test.metric: test.verdict for test in candidate.tests}
     before = verdict_of(verdicts.values())
     for ratio in candidate.ratios:
+        look = ratio.look
         units = [look.evidence.dominant_units.get(look.place(ratio.index, arm), []) for arm in (0, candidate.arm_index)]
-        if any(units):
+        # These moments are the judge's own, and say nothing of its corrected estimate.
+        if any(units) and not look.design.corrector_of(ratio.metric):
             rest = (
                 without(arm, (unit.moments for unit in own))
                 for arm, own in zip((ratio.control, ratio.treatment), units, strict=True)

@@ -9,7 +9,7 @@ import numpy as np
 from liftgate.decide import wording
 from liftgate.decide.live.comparisons import compare, compare_moments
 from liftgate.decide.live.evidence import Look
-from liftgate.decide.live.over_time import by_age
+from liftgate.decide.live.over_time import by_age, has_daily_effects
 from liftgate.stats.comparison import Estimate
 from liftgate.stats.counts import independence
 from liftgate.stats.ratio import Moments, covariate_p_values
@@ -34,7 +34,7 @@ def _prior_tests(look: Look) -> Iterator[tuple[float, str]]:
     for arm_index in range(1, len(design.arms)):
         found: dict[str, float] = {}
         for metric_index, name in enumerate(design.metrics):
-            control, treatment = look.moments(metric_index, 0), look.moments(metric_index, arm_index)
+            control, treatment = (look.of(name).moments(metric_index, arm) for arm in (0, arm_index))
             if name in design.deciding_metrics and control and treatment:
                 subjects = dict(enumerate([f"their earlier {name}", *design.cuped.columns], 1))
                 p_values = covariate_p_values(control, treatment)
@@ -51,7 +51,7 @@ def _prior_tests(look: Look) -> Iterator[tuple[float, str]]:
 
 def novelty(look: Look) -> Finding:
     design, name = look.design, look.design.primary
-    if not name or design.metrics[name].quantile or design.metrics[name].is_per_user:
+    if not name or not has_daily_effects(design, name) or any(one.counts_users for one in design.metrics[name].sums):
         return not_checked("the primary metric is no rate per session, turn or call.")
     tests = [
         (arm, test) for index, arm in enumerate(design.treatments, 1) if (test := _first_and_later(look, name, index))
@@ -69,6 +69,7 @@ def novelty(look: Look) -> Finding:
 
 def _first_and_later(look: Look, name: str, arm_index: int) -> tuple[float, float, float] | None:
     """The p of their difference, and the two effects."""
+    look = look.of(name)
     metric, metric_index = look.design.metrics[name], list(look.design.metrics).index(name)
     ages = by_age(look, name, arm_index)
     first = compare_moments(metric, *ages.get(0, (None, None)))

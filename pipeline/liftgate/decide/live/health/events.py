@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from scipy import special
 
 from liftgate.decide.live.evidence import Look
+from liftgate.decide.live.health.shares import share_gaps
 from liftgate.decide.wording import counted, listed, p_value, percent
-from liftgate.design.metrics import UNANSWERED_TURN, Metric
-from liftgate.design.plan import check_ratios
-from liftgate.stats.ratio import compare_ratios
+from liftgate.design.measures import UNANSWERED_TURN
+from liftgate.design.metrics import Metric
 from liftgate.tables.results import Finding, not_checked
 
 VANISHED_SHARE = 0.05
@@ -17,7 +17,8 @@ VANISHED_SHARE = 0.05
 
 def one_sided_event(look: Look) -> Finding:
     design = look.design
-    if not (worse_signs := sorted({one for metric in design.deciding_metrics.values() for one in _effects(metric)})):
+    metrics = [metric for name, metric in design.deciding_metrics.items() if design.windows[name] == look.window]
+    if not (worse_signs := sorted({one for metric in metrics for one in _effects(metric)})):
         return not_checked("no deciding metric reads an event.")
     counts: Counter[tuple[str | None, int | None]] = Counter()
     for row in look.counted_rows:
@@ -48,7 +49,7 @@ def _effects(metric: Metric) -> Iterator[tuple[str, int]]:
     """Each logged event, with 1 if more of it makes the metric worse, and -1 if better."""
     for part, side in zip(metric.sums, (1, -1), strict=False):
         for event in set(part.events) - {UNANSWERED_TURN}:
-            yield event, metric.worse_sign * side * (-1 if part.kind == "sessions_without" else 1)
+            yield event, metric.worse_sign * side * (-1 if part.is_inverted else 1)
 
 
 def _has_vanished(few: int, own_users: int, many: int, other_users: int, alpha: float) -> bool:
@@ -59,24 +60,20 @@ def _has_vanished(few: int, own_users: int, many: int, other_users: int, alpha: 
 
 def missing_values(look: Look) -> Finding:
     design = look.design
-    ratios = [(index, one) for index, (one, _) in enumerate(check_ratios(design), len(design.metrics)) if one.events]
-    if not ratios:
-        return not_checked("no deciding metric adds up the values of an event.")
-    p_values = []
-    for index, empty in ratios:
-        for arm_index, arm in enumerate(design.treatments, 1):
-            shares = compare_ratios(look.moments(index, 0), look.moments(index, arm_index), counts_events=True)
-            if (gap := shares.difference()) is None:
-                continue
-            p_values.append(gap.p_value)
-            if gap.p_value < design.srm_alpha:
-                found = (
-                    f"{percent(shares.control or 0)} of the {listed(empty.events)} events in {design.control} have no "
-                    f"value, against {percent(shares.treatment or 0)} in {arm} ({p_value(gap.p_value)})."
-                )
-                fix = (
-                    "A `sum` takes an empty value for 0. Log the values, or use `mean`, which leaves those rows out. "
-                    "If empty does mean 0, say so under `accept: {missing_values: REASON}`."
-                )
-                return Finding("hold", gap.p_value, f"{found} {fix}")
-    return Finding("pass", min(p_values, default=None), "No arm has significantly more empty values than another.")
+    if not (gaps := list(share_gaps(look, "missing_values"))):
+        return not_checked("no deciding metric with an estimate adds up values that may be empty.")
+    ratio, gap = min(gaps, key=lambda one: one[1].p_value)
+    if gap.p_value >= design.srm_alpha:
+        return Finding("pass", gap.p_value, "No arm has significantly more empty values than another.")
+    rows = ratio.sums[1]
+    found = (
+        f"{percent(gap.control)} of the {f'{listed(rows.names)} events' if rows.kind == 'count' else rows.name} in "
+        f"{design.control} have no value, against {percent(gap.treatment)} in {gap.arm} ({p_value(gap.p_value)})."
+    )
+    effect = (
+        "A quantile leaves those rows out. Log the values."
+        if design.metrics[ratio.metric].quantile
+        else "A sum takes an empty value for 0. Log the values, or use `mean`, which leaves those rows out."
+    )
+    fix = "If they are rightly empty, say so under `accept: {missing_values: REASON}`."
+    return Finding("hold", gap.p_value, f"{found} {effect} {fix}")

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 
 from liftgate.decide.live.evidence import Look
 from liftgate.decide.wording import listed
-from liftgate.tables.results import Finding
+from liftgate.tables.results import Finding, Status
 
 GAP_SHARE = 0.2
 FEWEST_ROWS_DUE = 20
@@ -33,6 +33,7 @@ def log_gaps(look: Look) -> Finding:
         or _thin_days(look, volumes)
         or _early_end(look, volumes["exposures"])
         or _gaps_in_one_arm(look)
+        or _nothing_after_the_end(look)
         or _silent_day(look, volumes)
         or Finding("pass", 0, "No needed log has a gap.")
     )
@@ -80,6 +81,24 @@ def _early_end(look: Look, all_exposures: Volumes) -> Finding | None:
     return Finding("hold", len(due), f"{found} {fix}")
 
 
+def _nothing_after_the_end(look: Look) -> Finding | None:
+    """A window since the first exposure also needs the sessions after `end`."""
+    design, last = look.design, look.design.calendar.days - 1
+    needing = [
+        name
+        for name, metric in design.deciding_metrics.items()
+        if design.windows[name] == look.window
+        and any(one.since == "first_exposure" and one.source != "outcomes" for one in metric.measures)
+    ]
+    days = {row.row_day for row in look.fates if row.log == "exposures" and row.arm_index is not None}
+    if not needing or look.day < last + 2 or max(days, default=0) != last:
+        return None
+    found = f"The test's exposures stop on its last day, but {listed(needing)} also needs the sessions after it."
+    # Missing sessions hide a difference, which lets a guardrail pass but makes no win.
+    status: Status = "hold" if design.guardrails.keys() & needing else "warn"
+    return Finding(status, 0, f"{found} Keep logging the experiment until {look.calendar.final_day}.")
+
+
 def _is_busy_weekday(look: Look, day: int, last: int, exposures: Volumes) -> bool:
     """As the weeks until `last` show. Without one, only weekends may be quiet."""
     so_far = {earlier: rows for earlier, rows in exposures.items() if earlier <= last}
@@ -110,7 +129,7 @@ def _arm_volumes(look: Look) -> Iterator[tuple[str, Mapping[int | None, Counter[
     """
     design, calendar = look.design, look.design.calendar
     logs, events = design.needed_logs, {event for one in design.deciding_metrics.values() for event in one.events}
-    steady = range(calendar.index(calendar.final_day) - calendar.days + 1, look.cutoff + 1)
+    steady = range(calendar.index(look.calendar.final_day) - calendar.days + 1, look.cutoff + 1)
     series: dict[tuple[str, bool], dict[int | None, Counter[int]]] = defaultdict(lambda: defaultdict(Counter))
     for row in look.counted_rows:
         for what in [row.log] * (row.log in logs) + [f"{row.event} events"] * (row.event in events):

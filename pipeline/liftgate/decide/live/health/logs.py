@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping
 from liftgate.decide.live.evidence import Look
 from liftgate.decide.live.joins import unjoined
 from liftgate.decide.wording import listed, percent
-from liftgate.design.metrics import UNANSWERED_TURN, Metric
+from liftgate.design.measures import UNANSWERED_TURN
+from liftgate.design.metrics import Metric
 from liftgate.tables.results import Finding
 
 UNUSABLE_SHARE_TO_FAIL = 0.01
@@ -14,22 +15,42 @@ UNUSABLE_SHARE_TO_FAIL = 0.01
 
 def join_rate(look: Look) -> Finding:
     design = look.design
-    if faults := [fault for log in design.needed_logs if (fault := unjoined(look, log))]:
+    # Scores are written later, so a test is not invalid for having none yet.
+    if faults := [fault for log in design.needed_logs if log != "scores" and (fault := unjoined(look, log))]:
         return Finding("fail", None, " ".join(faults))
-    events = {event for metric in design.metrics.values() for event in metric.events} - {UNANSWERED_TURN}
-    unseen = sorted(event for event in events if look.evidence.first_event_days.get(event, math.inf) > look.cutoff)
-    if unseen and look.users(0):
+    if unseen := sorted({event for name in design.metrics for event in _unseen_events(look.of(name), name)}):
         seen = sorted(event for event, day in look.evidence.first_event_days.items() if day <= look.cutoff)
         others = f" They have {listed(seen)}." if seen else ""
         return Finding("warn", None, f"No session that counts has {listed(unseen)}.{others} Check the spelling.")
     if valueless := list(_valueless_sums(look)):
         return Finding("warn", None, f"Values add up to 0 for {listed(valueless)}. Check that `value` is logged there.")
+    if unmatched := [name for name in design.metrics if _matches_nothing(look.of(name), name)]:
+        found = f"No row that counts meets a `where` of {listed(unmatched)}."
+        return Finding("warn", None, f"{found} Check its spelling and its capitals.")
+    if design.trigger and look.leading.overall.users(0) and not any(map(look.leading.users, range(len(design.arms)))):
+        return Finding("warn", None, "No exposure meets the `trigger`. Check its spelling and its capitals.")
     if mixed := [name for name, metric in design.metrics.items() if _divides_unrelated_sessions(metric)]:
         found = (
             f"{listed(mixed)} counts sessions in its numerator that need not be in its denominator, so it can exceed 1."
         )
         return Finding("warn", None, f"{found} For a share of some sessions, divide by `sessions` and add `among`.")
     return Finding("pass", None, f"The needed logs ({listed(design.needed_logs)}) are there, and none fails to join.")
+
+
+def _unseen_events(look: Look, name: str) -> list[str]:
+    events = look.design.metrics[name].events - {UNANSWERED_TURN} if look.users(0) else ()
+    return [event for event in events if look.evidence.first_event_days.get(event, math.inf) > look.cutoff]
+
+
+def _matches_nothing(look: Look, name: str) -> bool:
+    design = look.design
+    metric, index = design.metrics[name], list(design.metrics).index(name)
+    if not look.users(0) or not any(measure.where for measure in metric.written.values()):
+        return False
+    arms = range(len(design.arms))
+    if metric.quantile:
+        return not any(look.quantile(index, arm) for arm in arms)
+    return not any((moments := look.moments(index, arm)) and moments.numerator for arm in arms)
 
 
 def _divides_unrelated_sessions(metric: Metric) -> bool:
@@ -41,9 +62,9 @@ def _divides_unrelated_sessions(metric: Metric) -> bool:
 
 def _valueless_sums(look: Look) -> Iterator[str]:
     for index, (name, metric) in enumerate(look.design.metrics.items()):
-        if metric.numerator and metric.numerator.kind == "sum":
+        if metric.numerator and metric.numerator.value == "value":
             for arm_index, arm in enumerate(look.design.arms):
-                if (moments := look.moments(index, arm_index)) and not moments.numerator:
+                if (moments := look.of(name).moments(index, arm_index)) and not moments.numerator:
                     yield f"{name} in {arm}"
 
 

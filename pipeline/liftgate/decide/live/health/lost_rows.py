@@ -15,8 +15,9 @@ from liftgate.stats.sensitivity import change_by_adding
 from liftgate.tables.fates import DOUBTFUL, FATES
 from liftgate.tables.results import Finding
 
-# One-sided. A loss that favours no arm then costs a twentieth of the wins that were close anyway.
-CHANCE = 0.05
+# One-sided. A loss that favours no arm then costs a tenth of the wins that were close anyway.
+# Before the final day it costs them only time.
+CHANCE, EARLY_CHANCE = 0.1, 0.25
 SHARE_TO_WARN, FEWEST_TO_WARN = 0.05, 20
 
 
@@ -49,14 +50,16 @@ def lost_rows(look: Look, candidates: Sequence[Candidate]) -> Finding:
 
 def _overturned(look: Look, candidate: Candidate) -> Iterator[tuple[Ratio, str]]:
     readings = filter(None, (look.evidence.doubtful, look.evidence.doubtful_apart))
-    for doubtful, ratio in product(readings, candidate.ratios if candidate.would_ship else ()):
+    ratios = [one for one in candidate.ratios if candidate.would_ship and one.look.window == look.window]
+    for doubtful, ratio in product(readings, ratios):
         control, treatment = (
             change_by_adding(arm, doubtful.get(look.place(ratio.index, index)))
             for arm, index in ((ratio.control, 0), (ratio.treatment, candidate.arm_index))
         )
         changed = ratio.moved(control.value, treatment.value)
         worsening = ratio.metric.worse_sign * (treatment.value - control.value)
-        by_chance = -special.ndtri(CHANCE) * math.sqrt(control.variance + treatment.variance)
+        chance = EARLY_CHANCE if look.may_ship and not look.is_final else CHANCE
+        by_chance = -special.ndtri(chance) * math.sqrt(control.variance + treatment.variance)
         if worsening > by_chance and candidate.loses_ship(changed):
             was, would_be = (
                 " to ".join(level(ratio.metric.display_unit, value or 0) for value in (one.control, one.treatment))

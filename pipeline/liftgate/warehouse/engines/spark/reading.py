@@ -75,7 +75,7 @@ class FileReader:
                 with duckdb.connect(config=dict(config)) as connection:
                     connection.execute("set timezone = 'UTC'; set enable_progress_bar = false")
                     reading = self.reading
-                    for batch in log_batches(connection, reading.log, files, reading.settings, reading.attributes):
+                    for batch in log_batches(connection, reading.log, files, reading.settings, reading.further):
                         with blaming(batch.files):
                             for rows in arrow_batches(connection, TypedRows(reading, batch).raw_rows(), BATCH_ROWS):
                                 yield rows.select(self.schema.names).cast(self.schema)

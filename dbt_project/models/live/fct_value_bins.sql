@@ -9,20 +9,21 @@ days as (
         and {{ is_stale('looks.analysis_id', 'case when has_dimensions then last_cutoff else looks.day end') }}
 ),
 
-answered as (
-    {{ latencies('days') }}
+counted as (
+    {{ values_on('days') }}
 ),
 
 binned as (
     select
-        turns.analysis_id,
-        case when turns.segment_id = 0 then turns.day else analyses.last_cutoff end as day,
-        turns.arm_index,
-        turns.segment_id,
-        turns.bin,
-        count(*) as turns
-    from ({{ with_segments('answered') }}) as turns
-    inner join {{ source('plan', 'analyses') }} as analyses on turns.analysis_id = analyses.analysis_id
+        counted.analysis_id,
+        case when counted.segment_id = 0 then counted.day else analyses.last_cutoff end as day,
+        counted.measure_index,
+        counted.arm_index,
+        counted.segment_id,
+        counted.bin,
+        count(*) as items
+    from ({{ with_segments('counted') }}) as counted
+    inner join {{ source('plan', 'analyses') }} as analyses on counted.analysis_id = analyses.analysis_id
     group by all
 )
 

@@ -1,0 +1,57 @@
+"""The ratios that health checks read. They are counted like a design's metrics, and numbered after them."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from liftgate.design.measures import SESSIONS, TURNS, Measure
+from liftgate.design.metrics import Metric
+from liftgate.design.online import OnlineDesign
+from liftgate.design.row_columns import LOG_OF_SUM, USAGE
+
+UNANSWERED_RATE = (Measure("turns", value="unanswered_turns"), TURNS)
+
+
+class CheckRatio(NamedTuple):
+    check: str
+    metric: str
+    """The deciding metric that it is about, and whose window it has."""
+    sums: tuple[Measure, Measure]
+
+
+def check_ratios(design: OnlineDesign) -> dict[int, CheckRatio]:
+    """By their number. UNANSWERED_RATE has the first after the metrics', in every window."""
+    found = (
+        CheckRatio(check, name, (part, whole))
+        for name, metric in design.deciding_metrics.items()
+        for check, part, whole in _ratios(metric)
+    )
+    return dict(enumerate(found, len(design.metrics) + 1))
+
+
+def _ratios(metric: Metric) -> Iterator[tuple[str, Measure, Measure]]:
+    if metric.among:
+        yield "selection", replace(SESSIONS, among=metric.among), SESSIONS
+    if metric.grader:
+        yield "grading", metric.sums[1], replace(TURNS, among=metric.among)
+        return
+    for part in metric.measures:
+        # Unknown usage and unanswered turns have checks of their own.
+        is_checked = part.source != "outcomes" and part.value in (*LOG_OF_SUM, *USAGE, "turns")
+        # A mean's denominator shows its empty values.
+        if part.value and not is_checked and not metric.mean:
+            yield "missing_values", replace(part, adds="absence"), replace(part, value=None)
+
+
+def judged_measures(scores: Measure, trusted_grader: str) -> tuple[Measure, ...]:
+    """The five sums of stats/ppi.py, then the labels that agree with the judge, then all labels."""
+    labelled = replace(scores, where="trusted_score is not null")
+    return (
+        replace(scores, adds="presence"),
+        scores,
+        replace(labelled, adds="presence"),
+        labelled,
+        replace(labelled, value="trusted_score"),
+        replace(scores, where="abs(score - trusted_score) < 0.5", value=None),
+        replace(scores, names=(trusted_grader,), adds="presence"),
+    )

@@ -1,0 +1,57 @@
+"""The tables about a live test's judge, and about its effect on all users."""
+
+from liftgate.decide.wording import change, level, percent
+from liftgate.report.figures import Rows
+from liftgate.tables.details import JudgeResult, MetricDefinition, OverallResult
+from liftgate.warehouse.publishing.reader import ExperimentTables
+
+JUDGE_HEADER = ["Metric", "Arm", "Judged", "Labelled", "Judge alone", "Agreement", "Judge's bias", "More labels needed"]
+OVERALL_HEADER = ["Metric", "Arm", "Users", "Control", "This arm", "Change and interval"]
+
+
+def judge_rows(tables: ExperimentTables) -> Rows:
+    units = _units(tables)
+    return [
+        (
+            row.metric,
+            row.arm,
+            f"{row.judged_turns:,}",
+            f"{row.labelled_turns:,}",
+            level(units[row.metric], row.judge_value),
+            "" if row.agreement is None else percent(row.agreement),
+            _with_interval(units[row.metric], row.bias, row.bias_low, row.bias_high),
+            "" if row.arm == tables.experiment.control else _labels_needed(row),
+        )
+        for row in tables.all(JudgeResult)
+    ]
+
+
+def _labels_needed(row: JudgeResult) -> str:
+    if row.labels_needed is None:
+        return "Labels alone would not settle it." if row.bias is not None else "At least 10 in each arm."
+    return f"About {row.labels_needed:,}, if the estimate stays." if row.labels_needed else "None."
+
+
+def overall_rows(tables: ExperimentTables) -> Rows:
+    units = _units(tables)
+    return [
+        (
+            row.metric,
+            row.arm,
+            f"{row.control_units + row.treatment_units:,}",
+            *("" if one is None else level(units[row.metric], one) for one in (row.control_value, row.treatment_value)),
+            _with_interval(units[row.metric], row.diff, row.ci_low, row.ci_high),
+        )
+        for row in tables.all(OverallResult)
+    ]
+
+
+def _units(tables: ExperimentTables) -> dict[str, str]:
+    return {row.metric: row.display_unit for row in tables.all(MetricDefinition)}
+
+
+def _with_interval(unit: str, value: float | None, low: float | None, high: float | None) -> str:
+    if value is None:
+        return ""
+    interval = "" if low is None or high is None else f" ({change(unit, low)} to {change(unit, high)})"
+    return change(unit, value) + interval

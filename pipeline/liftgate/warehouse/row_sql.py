@@ -1,0 +1,66 @@
+"""A design's expressions as SQL over the rows of macros/measured_rows.sql."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from liftgate.design.expressions import Expression, Kind
+from liftgate.design.expressions.terms import Terms
+from liftgate.design.fields import fold
+from liftgate.design.live_expressions import column
+from liftgate.design.plan import attribute_position
+from liftgate.design.project import Project
+from liftgate.design.row_columns import FACT_COLUMNS, log_of
+
+OF_TURNS = {
+    "latency_ms": "latency_us / 1e3",
+    "unanswered_turns": "(latency_us is null)::int",
+    # Sums of doubles differ in their last bit from one query to the next, and a quantile must find its ties again.
+    "cost_usd": "round(cost_usd, 12)",
+}
+SPELLED_OTHERWISE = {
+    "turns": OF_TURNS,
+    "sessions": {"cost_usd": OF_TURNS["cost_usd"]},
+    "model_calls": {f"{kind}_tokens": f"known_{kind}_tokens" for kind in ("input", "cached", "cache_write", "output")},
+    "tool_calls": {"tool_errors": "(not is_ok)::int"},
+}
+
+
+@dataclass(frozen=True)
+class RowSql:
+    project: Project
+    source: str
+
+    @property
+    def terms(self) -> Terms:
+        return Terms(self.project.settings.engine)
+
+    def condition(self, text: str) -> str:
+        return self._translated(Expression(text), "boolean")
+
+    def number(self, text: str) -> str:
+        if FACT_COLUMNS[self.source].get(text) == "number":
+            return self._fact(text)
+        return self._translated(Expression(text), "number")
+
+    def _translated(self, expression: Expression, wanted: Literal["boolean", "number"]) -> str:
+        return expression.sql(lambda name: self._resolve(name, expression), self.terms.dialect, wanted)
+
+    def _resolve(self, name: str, expression: Expression) -> tuple[str, Kind]:
+        found, log = column(name, self.source, self.project.settings), log_of(self.source)
+        if found.is_fact:
+            sql = self._fact(found.name)
+        else:
+            at = attribute_position(self.project, found.name, log)
+            sql = self.terms.either(f"attributes[{at}]", f"try_element_at(attributes, {at})")
+            sql = self.terms.lower(sql) if found.kind == "name" else sql
+        if found.name == "status" and log in ("model_calls", "tool_calls"):
+            # Each of `ok_values` reads as ok, unless the expression asks for one by name.
+            named = set(map(fold, expression.literals_of(name))) - {"ok"}
+            is_by_name = named.intersection(self.project.settings.of_log(log).successes)
+            sql = f"coalesce({sql}, 'ok')" if is_by_name else f"case when is_ok then 'ok' else {sql} end"
+        return sql, found.kind
+
+    def _fact(self, name: str) -> str:
+        if name == "ts":
+            return f"{self.terms.either('make_timestamp', 'timestamp_micros')}(ts_us)"
+        return SPELLED_OTHERWISE.get(self.source, {}).get(name, name)
