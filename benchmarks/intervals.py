@@ -66,6 +66,44 @@ def p95(random: Generator, units: int, factor: float, sizes=sessions_of_users):
     return quantile_of(latencies[order], owners[order], 0.95)
 
 
+def rating(random: Generator, units: int, factor: float) -> Moments | None:
+    """A mean from 1 to 5, of the one session in ten that is rated."""
+    rated = random.binomial(sessions_of_users(random, units).astype(int), 0.1)
+    return moments(rated + random.binomial(4 * rated, (random.beta(4, 1.5, units) * factor).clip(0, 1)), rated)
+
+
+def tool_errors(random: Generator, units: int, factor: float) -> Moments | None:
+    """Of a tool that one session in five calls. Its failures, 3% of its calls, fall on few users."""
+    calls = random.binomial(sessions_of_users(random, units).astype(int), 0.2)
+    return moments(random.binomial(calls, random.beta(0.09 * factor, 3 - 0.09 * factor, units)), calls)
+
+
+def retention(random: Generator, units: int, factor: float) -> Moments | None:
+    """Whether a user comes back, with whether they had come before for CUPED."""
+    habit = random.beta(1, 4, units)
+    return moments(random.random(units) < habit * factor, np.ones(units), random.random(units) < habit, np.ones(units))
+
+
+def among(random: Generator, units: int, factor: float) -> Moments | None:
+    """Resolution in the one session in twenty that is selected. The other users stay, with sums of 0."""
+    selected = random.binomial(sessions_of_users(random, units).astype(int), 0.05)
+    return moments(random.binomial(selected, (random.beta(6, 4, units) * factor).clip(0, 1)), selected)
+
+
+def triggered(random: Generator, units: int, factor: float) -> Moments | None:
+    """Resolution of the one user in twenty who is triggered."""
+    return resolution(random, random.binomial(units, 0.05), factor)
+
+
+def session_quantile(random: Generator, units: int, factor: float, *, is_whole: bool):
+    """The p95 of a session's cost, or of its number of turns."""
+    owners = np.repeat(np.arange(units), sessions_of_users(random, units).astype(int))
+    values = factor * random.lognormal(0, 0.7, units)[owners] * random.lognormal(0, 0.7, len(owners))
+    values = np.ceil(2 * values) if is_whole else values / 1000
+    order = np.argsort(values)
+    return quantile_of(values[order], owners[order], 0.95)
+
+
 class World(NamedTuple):
     arm: Callable
     compare: Callable[..., Comparison]
@@ -86,6 +124,17 @@ USERS = {
     "Rare spend, 60,000 users": World(spend, amounts, 60_000, False, 1.35),
     "p95 at its limit, 3,000 users": World(p95, compare_quantiles, 3000, True, 0.95),
     "Resolution with CUPED, 3,000 users": World(resolution, counts, 3000, False, 1.05),
+    "Mean rating, 3,000 users": World(rating, amounts, 3000, False, 1.08),
+    "One tool's errors at their limit, 10,000 users": World(tool_errors, counts, 10_000, True, 0.6),
+    "Retention with CUPED, 3,000 users": World(retention, counts, 3000, False, 1.2),
+    "Resolution among 5% of sessions, 10,000 users": World(among, counts, 10_000, False, 1.12),
+    "Resolution under a trigger, 20,000 users": World(triggered, counts, 20_000, False, 1.1),
+    "p95 session cost at its limit, 3,000 users": World(
+        partial(session_quantile, is_whole=False), compare_quantiles, 3000, True, 0.9
+    ),
+    "p95 turns at their limit, 3,000 users": World(
+        partial(session_quantile, is_whole=True), compare_quantiles, 3000, True, 0.85
+    ),
 }
 ACCOUNTS = {
     f"{name}, {units} accounts": World(arm, compare, units, is_guardrail, gain)

@@ -20,7 +20,7 @@ from workloads import WIDE_DAYS, generated
 HERE = Path(__file__).parent
 DAY_BEFORE = LAST_DAY - timedelta(1)
 BASELINE, FIRST, DAY, NOTHING = "The baseline", "First run", "One more day", "Nothing new"
-CASES = ("baseline", "first", "day", "finished", "wide", "small_files", "ten_experiments", "tenfold")
+CASES = ("baseline", "first", "day", "finished", "wide", "small_files", "measures", "ten_experiments", "tenfold")
 MEASURED_ONCE = ("tenfold",)
 
 Rows = Iterator[tuple[str, str | None, Timing]]
@@ -65,6 +65,10 @@ class Sitting:
                     yield f"{run}, {daily}", None, timing
                 else:
                     yield f"{run}, the same in {files:,} files", f"{run}, {daily}", timing
+
+    def measures(self) -> Rows:
+        design = generated(self.folder, self.users, "twenty_measures")
+        yield "Twenty measures", FIRST, self._project(self.users).add(design).run()
 
     def ten_experiments(self) -> Rows:
         designs = generated(self.folder, self.users, "more_designs")

@@ -49,6 +49,26 @@ def more_designs(draft: Path, users: int) -> None:
         _write_design(draft, f"copy_{number}", design | {"logged_as": "triage", "metrics": metrics})
 
 
+def twenty_measures(draft: Path, users: int) -> None:
+    """The design with twenty different measures, of every source but scores, in place of its four metrics."""
+    design = _design(generated(draft.parent, users))
+    lookups, handoffs = "tool = 'lookup_order'", {"from": "outcomes", "where": "event = 'handoff'"}
+    ratios = [
+        ({"from": "tool_calls", "where": f"{lookups} and status <> 'ok'"}, {"from": "tool_calls", "where": lookups}),
+        ({"from": "model_calls", "where": "input_tokens > 2000"}, "model_calls"),
+        ({"from": "turns", "where": "latency_ms > 3000"}, "turns"),
+        ({"from": "sessions", "where": "turns >= 3"}, "sessions"),
+        (handoffs | {"distinct": "users"}, "users"),
+        (handoffs | {"distinct": "sessions", "window": "1h"}, "sessions"),
+        ({"from": "outcomes", "after": "24h"}, "sessions"),
+    ]
+    own = [{"numerator": top, "denominator": bottom} for top, bottom in ratios]
+    own.append({"mean": {"from": "model_calls", "value": "output_tokens / input_tokens"}})
+    own.append({"quantile": 0.95, "of": {"from": "sessions", "value": "cost_usd"}})
+    design["metrics"] |= {f"own_{number}": one | {"better": "lower"} for number, one in enumerate(own)}
+    _write_design(draft, "triage", design)
+
+
 def finished(draft: Path, users: int) -> None:
     """Tests that ended in the year before the live one, each with users and log files of its own."""
     source = generated(draft.parent, users)
@@ -123,7 +143,7 @@ def _copy(db: duckdb.DuckDBPyConnection, table: str, changes: dict[str, str], fi
 
 
 MAKERS = {"users": make_project.main} | {
-    make.__name__: make for make in (wide, more_designs, finished, tenfold, small_files)
+    make.__name__: make for make in (wide, more_designs, twenty_measures, finished, tenfold, small_files)
 }
 
 

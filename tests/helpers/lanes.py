@@ -4,18 +4,23 @@ import random
 from collections import defaultdict
 
 from helpers.random_logs import fill_at_random
+from helpers.random_measures import fill_with_measures
 from helpers.scenarios import Scenario
 
 
 class Lane:
     """One experiment's files, which arrive, change and go in a random order of their own. Lanes share the runs."""
 
-    def __init__(self, project, seed, start):
+    def __init__(self, project, seed, start, setup=None):
+        """With one of SETUPS, the design has every kind of measure."""
         self.project, self.random = project, random.Random(seed)
         self.scenario = Scenario(f"lane_{seed}", start)
-        fill_at_random(self.scenario, self.random, users=50)
+        if setup:
+            fill_with_measures(self.scenario, self.random, setup, users=50)
+        else:
+            fill_at_random(self.scenario, self.random, users=50)
         design = self.scenario.designs[self.scenario.name]
-        if seed % 2:
+        if seed % 2 and not setup:
             design["dimensions"] = ["tenure"]
             design["metrics"]["capped"] = design["metrics"]["cost"] | {"cap": {"quantile": 0.9}}
         self.files = defaultdict(list)
@@ -23,7 +28,8 @@ class Lane:
             for row in rows:
                 if log == "model_calls":
                     row["model_version"] = self.random.choice(["flash"] * 9 + ["flash-2"])
-                self.files[f"logs/{log}/{self.scenario.name}/{row['ts'].date()}-{self.random.randrange(2)}"].append(row)
+                day = row["ts"].date() if row["ts"] else 0
+                self.files[f"logs/{log}/{self.scenario.name}/{day}-{self.random.randrange(2)}"].append(row)
         self.waiting = sorted(self.files, key=lambda name: name.rpartition("/")[2])
         if seed % 3:
             self.random.shuffle(self.waiting)

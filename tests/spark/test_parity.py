@@ -68,6 +68,8 @@ def world(tmp_path_factory):
     odd_text(project)
     golden_sets(project)
     lanes = [Lane(project, seed, date(2026, 3, 6)) for seed in range(4)]
+    lanes += [Lane(project, seed, date(2026, 3, 6), setup) for seed, setup in ((6, "accounts"), (9, "sessions"))]
+    project.write("experiments/lane_6.yaml", lanes[-2].scenario.designs["lane_6"] | {"trusted_grader": "other"})
     for lane in lanes:
         lane.step(0)
     # Hadoop's viewfs stands for any file system that only Spark can read.

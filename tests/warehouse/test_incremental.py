@@ -11,6 +11,7 @@ import pytest
 
 from helpers.lanes import Lane
 from helpers.projects import Project, assert_same_tables
+from helpers.random_measures import SETUPS
 from helpers.scenarios import PRICES, Scenario
 from liftgate.warehouse.dbt_runner import DbtProject
 from liftgate.warehouse.engines.duck import DuckEngine
@@ -72,6 +73,26 @@ def test_random_arrivals_equal_a_rebuild(project, tmp_path, monkeypatch, passes)
         if number:
             assert_same_tables(tables, rebuilt(project, tmp_path / str(number), *as_of))
     assert sum(row["se"] is not None for row in tables["metric_results"]) > 300
+
+
+@pytest.mark.end_to_end
+def test_measures_that_are_built_day_by_day_equal_a_rebuild(project, tmp_path, monkeypatch, passes):
+    lanes = [Lane(project, 3 * number, date(2026, 3, 6), setup) for number, setup in enumerate(SETUPS)]
+    project.write("liftgate.yaml", {"prices": PRICES | {"*": {"input": 1, "output": 2}}})
+    for day in (9, 11, 12, 13):
+        for lane in lanes:
+            lane.deliver(sum(name.rpartition("/")[2] < f"2026-03-{day + 1:02}" for name in lane.waiting))
+        with monkeypatch.context() as patch:
+            if day == 9:
+                patch.setattr(DuckEngine, "exposures_in_a_batch", 300)
+            project.run("--as-of", date(2026, 3, day))
+    assert min(one["first"] for one in passes[-1].stale_days if one["first"] is not None) >= 0
+    # Weeks later, scores arrive for the test's turns.
+    for lane in lanes:
+        lane.deliver(len(lane.waiting))
+    tables = project.run().tables()
+    assert_same_tables(tables, rebuilt(project, tmp_path / "twin"))
+    assert sum(row["se"] is not None for row in tables["metric_results"]) > 150
 
 
 def working(project, query):
