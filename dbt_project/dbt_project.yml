@@ -24,6 +24,7 @@ vars:
   has_session_gaps: false
   measure_count: 1 # the columns of fct_measures
   ratio_positions: [0] # the measures that a ratio metric reads
+  deciding_positions: [0] # those that a deciding ratio reads
   judged_positions: [] # those that a corrected judge reads
   covariate_count: 0 # the most CUPED columns in one design
 

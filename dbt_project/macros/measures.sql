@@ -95,8 +95,8 @@
 {%- endmacro %}
 
 {# The numerator or the denominator that a row of `ratios` names. A measure of distinct users is at most 1. #}
-{% macro ratio_part(part, prefix='') -%}
-    least({{ measure_at('ratios.' ~ part ~ '_position', var('ratio_positions'), prefix) }}, ratios.{{ part }}_most)
+{% macro ratio_part(part, prefix='', among='ratio_positions') -%}
+    least({{ measure_at('ratios.' ~ part ~ '_position', var(among), prefix) }}, ratios.{{ part }}_most)
 {%- endmacro %}
 
 {# The measure whose position is `index`, which is one of `positions`. #}

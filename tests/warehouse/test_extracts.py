@@ -66,6 +66,7 @@ def test_a_session_has_its_ids_times_sums_and_events(shop):
             "experiment": "shop",
             "arm": "Control",
             "user_id": "shop-ann",
+            "unit_id": "shop-ann",
             "session_id": "Chat 1",
             "day": "2026-03-02",
             "started_at": "2026-03-02 03:00:00",

@@ -1,5 +1,6 @@
 """Measures and units, against a plain Python count, on every day of seeded random logs."""
 
+import json
 import random
 from collections import Counter
 
@@ -93,3 +94,11 @@ def test_a_secondary_metric_that_is_incomplete_on_the_final_day_says_so(publishe
 
 def test_dimensions_come_from_the_attributes_log(published):
     assert {row.segment for row in published.rows("segment_results", experiment="users")} >= {"free", "paid"}
+
+
+def test_size_and_aa_count_units_and_take_every_metric(published):
+    checked = published.command("aa", "accounts", "--splits", "30", "--from", "accounts", "--json")
+    assert {row["metric"] for row in json.loads(checked.out) if row["splits"]} >= METRICS.keys() - {"p80_session_cost"}
+    sized = published.command("size", "accounts", "--effect", "0.1", "--from", "accounts", "--json")
+    count = count_on("accounts", published.decision("accounts").as_of)
+    assert json.loads(sized.out)["users_as_designed"] == sum(len(count.counted(METRICS["m"], arm)) for arm in ARMS)

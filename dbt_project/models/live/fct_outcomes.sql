@@ -171,6 +171,12 @@ owned as (
     from linked
 ),
 
+-- Few of all sessions have an outcome on these days.
+owners as (
+    select * from sessions
+    semi join owned using (scope_id, user_key, session_key)
+),
+
 placed as (
     select
         owned.*,
@@ -190,7 +196,7 @@ placed as (
         scopes.role
     from owned
     inner join {{ source('plan', 'scopes') }} as scopes on owned.scope_id = scopes.scope_id
-    left join sessions
+    left join owners as sessions
         on
             owned.scope_id = sessions.scope_id
             and owned.user_key = sessions.user_key

@@ -58,12 +58,11 @@ with_units as (
         new_starts.*,
         enrolments.arm,
         {% for name, own in [('first_us', 'ts_us'), ('first_day', 'day')] %}
-        case
-            when not scopes.has_trigger then enrolments.{{ own }}
-            {% if var('triggers') %}
-            else triggers.{{ own }}
-            {% endif %}
-        end as {{ name }},
+        {% if var('triggers') %}
+        case when scopes.has_trigger then triggers.{{ own }} else enrolments.{{ own }} end as {{ name }},
+        {% else %}
+        enrolments.{{ own }} as {{ name }},
+        {% endif %}
         {% endfor %}
         coalesce(enrolments.is_in_population and not enrolments.lacks_unit, true) as is_included,
         scopes.has_trigger,
@@ -105,9 +104,10 @@ sessions as (
 )
 
 select
-    {% for name in ['scope_id', 'user_key', 'session_key', 'logged_key', 'unit_key', 'started_us', 'day', 'closes_us'] %}
+    {% for name in ['scope_id', 'user_key', 'session_key', 'logged_key', 'unit_key', 'started_us', 'day'] %}
     sessions.{{ name }},
     {% endfor %}
+    sessions.closes_us,
     sessions.is_in_period,
     sessions.arm,
     sessions.is_in_period and sessions.is_wanted and sessions.closes_us <= days.next_outage_us as is_counted

@@ -1,4 +1,5 @@
 {% set filled = var('turn_columns') %}
+{% set unfilled = {'unit_key': 'turns.user_key', 'started_us': 'null::bigint', 'attributes': no_attributes()} %}
 
 with
 exposures as (
@@ -56,7 +57,7 @@ calls as (
 
 select
     turns.*,
-    {% for name, otherwise in [('unit_key', 'turns.user_key'), ('started_us', 'null::bigint'), ('attributes', no_attributes())] if name not in filled %}
+    {% for name, otherwise in unfilled.items() if name not in filled %}
     {{ otherwise }} as {{ name }},
     {% endfor %}
     count(case when calls.is_model then 1 end)::int as model_calls,

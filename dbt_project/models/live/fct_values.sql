@@ -21,6 +21,7 @@ given as (
     {% endfor %}
     select analysis_id, day, 0 as measure_index, unit_key, 0::double as value
     from {{ ref('dim_members') }}
+    semi join days using (analysis_id)
     where false
 ),
 

@@ -1,4 +1,4 @@
-{% set positions = var('ratio_positions') %}
+{% set positions = var('deciding_positions') %}
 {% set variables = ['added_numerator', 'added_denominator'] %}
 
 with
@@ -27,7 +27,8 @@ turns as (
 {{ log }} as (
     select
         calls.*,
-        {% for name in ['scope_id', 'look_day', 'day', 'unit_key', 'user_key', 'session_key', 'started_us', 'closes_us'] %}
+        fates.scope_id,
+        {% for name in ['look_day', 'day', 'unit_key', 'user_key', 'session_key', 'started_us', 'closes_us'] %}
         fates.{{ name }},
         {% endfor %}
         0 as was,
@@ -129,8 +130,8 @@ uncapped as (
         totals.copies_add,
         totals.arm_index,
         {% for part in ['numerator', 'denominator'] %}
-        {{ ratio_part(part) }} as {{ part }},
-        {{ ratio_part(part, 'new_') }} as new_{{ part }},
+        {{ ratio_part(part, among='deciding_positions') }} as {{ part }},
+        {{ ratio_part(part, 'new_', 'deciding_positions') }} as new_{{ part }},
         {% endfor %}
         caps.numerator_cap,
         caps.denominator_cap

@@ -13,7 +13,7 @@ copies as (
         ts_us = first_value(ts_us) over newest_first and score != first_value(score) over newest_first as is_tied
     from {{ ref('stg_scores') }}
     where {{ var('has_scores') }}
-    window newest_first as (partition by invocation_key, grader order by score is null, ts_us desc, score)
+    window newest_first as (partition by invocation_key, grader order by (score is null) asc, ts_us desc, score asc)
 ),
 
 turns as (
@@ -46,7 +46,8 @@ placed as (
     from copies
     cross join scopes
     left join turns on scopes.scope_id = turns.scope_id and copies.invocation_key = turns.turn_key
-    left join {{ source('plan', 'row_slots') }} as slots on scopes.scope_id = slots.scope_id and copies.slot = slots.slot
+    left join {{ source('plan', 'row_slots') }} as slots
+        on scopes.scope_id = slots.scope_id and copies.slot = slots.slot
 )
 
 select scope_id, row_day, arm, fate, min(ts_us) as first_us, count(*) as row_count

@@ -115,6 +115,13 @@ def measure_variables(project: Project, analyses: Mapping[int, Analysis]) -> dic
             for (position, term), ids in having.items()
         ]
 
+    deciding = {
+        one.measures.index(part)
+        for one in analyses.values()
+        for index, *parts in one.ratios
+        for part in parts
+        if index in one.deciding
+    }
     judged = {one.measures.index(part) for one in analyses.values() for _, parts in one.judged for part in parts}
     return {
         "terms": listed(AnalysisTerms.sums),
@@ -122,6 +129,7 @@ def measure_variables(project: Project, analyses: Mapping[int, Analysis]) -> dic
         "value_terms": listed(AnalysisTerms.values),
         "selection_terms": listed(AnalysisTerms.selections),
         "ratio_positions": ratio_positions(analyses.values()),
+        "deciding_positions": sorted(deciding) or [0],
         "judged_positions": sorted(judged),
     }
 

@@ -33,7 +33,13 @@ def noted(comparison: Comparison, note: str) -> Comparison:
 
 
 def compare(look: Look, name: str, arm_index: int) -> Comparison:
-    look = look.of(name)
+    own = look.of(name)
+    if (name, arm_index) not in own.comparisons:
+        own.comparisons[name, arm_index] = _compare(own, name, arm_index)
+    return own.comparisons[name, arm_index]
+
+
+def _compare(look: Look, name: str, arm_index: int) -> Comparison:
     design, metric = look.design, look.design.metrics[name]
     if faults := [fault for log in sorted(metric.logs) if (fault := unjoined(look, log))]:
         return Comparison(note=" ".join(faults))

@@ -12,6 +12,7 @@ from liftgate.decide.live.earlier_treatments import HistoryArm, lined_up_test
 from liftgate.design.calendar import Calendar
 from liftgate.design.metrics import MetricWindow
 from liftgate.design.online import OnlineDesign
+from liftgate.stats.comparison import Comparison
 from liftgate.stats.pooling import Groups
 from liftgate.stats.ppi import JudgedArm
 from liftgate.stats.quantile import QuantileSummary
@@ -247,7 +248,13 @@ class Look:
         return self._others[window]
 
     @cached_property
-    def _others(self) -> dict[MetricWindow, "Look"]:
+    def _others(self) -> dict[MetricWindow | int, "Look"]:
+        """By window, and by cutoff."""
+        return {}
+
+    @cached_property
+    def comparisons(self) -> dict[tuple[str, int], Comparison]:
+        """Those made so far, by metric and arm."""
         return {}
 
     def of(self, metric: str) -> "Look":
@@ -345,8 +352,10 @@ class Look:
         return own.evidence.judged.get(own.place(list(self.design.metrics).index(metric), arm_index))
 
     def at_cutoff(self, cutoff: int) -> "Look":
-        as_of = self.calendar.first_day_counting(self.calendar.date_of(cutoff))
-        return Look(self.design, self.evidence, as_of, given_window=self.given_window)
+        if cutoff not in self._others:
+            as_of = self.calendar.first_day_counting(self.calendar.date_of(cutoff))
+            self._others[cutoff] = Look(self.design, self.evidence, as_of, given_window=self.given_window)
+        return self._others[cutoff]
 
     @cached_property
     def days_to_early_ship(self) -> int:
