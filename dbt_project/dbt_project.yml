@@ -20,6 +20,7 @@ vars:
   fact_count: 0 # the columns to take from the attributes log
   has_units: false
   has_scores: false
+  has_production_contracts: false
   copies: {} # by log, which copy of a row wins
   has_session_gaps: false
   measure_count: 1 # the columns of fct_measures
@@ -54,6 +55,7 @@ models:
       fct_outcomes: &by_filed_day { +partition_by: [scope_id, filed_day], +tags: scopes }
       fct_turn_fates: *by_filed_day
       fct_session_models: *by_scope_day
+      fct_turn_checks: &of_contracts { +partition_by: [scope_id, day], +tags: [scopes, contracts] }
       dim_members: { +materialized: view, +tags: analyses }
       dim_segments: &by_analysis { +partition_by: [analysis_id], +tags: analyses }
       fct_user_totals: *by_analysis
@@ -72,6 +74,8 @@ models:
       turn_traces: *by_utc_day
       crossover_counts: *by_scope_day
       turn_days: *by_scope_day
+      turn_check_counts: *of_contracts
+      production_check_counts: { +partition_by: [utc_day], +tags: [logs, contracts] }
       fate_counts: *by_filed_day
       doubt_moments: *by_analysis_day
       dominant_units: *by_analysis_day

@@ -12,6 +12,7 @@
     {% for name in ['fct_sessions', 'fct_turns', 'fct_outcomes', 'stg_model_calls', 'stg_tool_calls', 'stg_scores'] %}
         {% do ref(name) %}
     {% endfor %}
+    {% do ref('fct_turn_checks') %}
     {{ return(var(terms) | map(attribute='source') | unique | sort) }}
 {% endmacro %}
 
@@ -52,6 +53,15 @@
         count(*) - count(latency_us) as unanswered_turns
     from ({{ unselected_rows('turns', days) }}) as turns
     group by {{ keys | join(', ') }}
+    {% elif source == 'turn_checks' %}
+    select
+        turns.{{ keys | join(', turns.') }},
+        turns.ts_us,
+        case when bool_and(checks.is_sampled and not checks.lacks_calls) then max(checks.is_broken::int) end as soft_violation
+    from ({{ unselected_rows('turns', days) }}) as turns
+    inner join {{ ref('fct_turn_checks') }} as checks
+        on {{ same_keys(['scope_id', 'user_key', 'turn_key'], 'turns', 'checks') }} and not checks.is_hard
+    group by turns.{{ keys | join(', turns.') }}, turns.ts_us, turns.turn_key
     {% elif source == 'scores' %}
     select turns.{{ keys | join(', turns.') }}, turns.ts_us, scores.*, trusted.score as trusted_score
     from ({{ unselected_rows('turns', days) }}) as turns

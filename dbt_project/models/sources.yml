@@ -57,4 +57,7 @@ sources:
       - { name: contracts, description: "One row per golden set and contract.", config: *of_plan }
       - { name: contract_tools, description: "One row per contract and rule about a tool.", config: *of_plan }
       - { name: output_breaches, description: "One row per contract and output that breaks it.", config: *of_plan }
+      - { name: turn_contracts, description: "One row per scope and contract. Scope 0 is all live traffic.", config: *of_plan }
+      - { name: turn_contract_tools, description: "One row per such contract and rule about a tool.", config: *of_plan }
+      - { name: turn_breaches, description: "One row per such contract and output of a stale day that breaks it.", config: *of_plan }
       - { name: boundaries, description: "One row per golden set and declared boundary.", config: *of_plan }

@@ -12,6 +12,7 @@ from helpers.engines import QUICK, assert_same_on_duckdb
 from helpers.golden_sets import GoldenSet
 from helpers.lanes import Lane
 from helpers.projects import Project
+from helpers.random_contracts import live_contracts
 from helpers.scenarios import PRICES, Scenario
 from liftgate.design.project import load_project
 from liftgate.simulate import golden_set, shadow_traffic
@@ -67,6 +68,7 @@ def world(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("parity") / "project")
     odd_text(project)
     golden_sets(project)
+    live_contracts(project)
     lanes = [Lane(project, seed, date(2026, 3, 6)) for seed in range(4)]
     for lane in lanes:
         lane.step(0)

@@ -56,6 +56,10 @@ models:
     description: >
       One row per analysis with dimensions, user and segment. Segment 0 is all users. A dimension's values beyond the
       commonest 20 are one segment.
+  - name: fct_turn_checks
+    description: >
+      One row per scope, turn and contract, on the turn's own day and under the arm that served it. It is built only
+      when a live design or liftgate.yaml has contracts.
   - name: fct_selections
     description: One row per analysis and session that meets an `among`, with a bit for each that it meets.
   - name: fct_values

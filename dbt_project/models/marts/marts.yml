@@ -307,6 +307,40 @@ models:
       - { name: is_ok, data_type: boolean, description: Whether one succeeded. }
       - { name: latency_ms, data_type: double, description: The time to the last. }
 
+  - name: turn_check_counts
+    description: One row per scope, day, due day, arm and contract.
+    columns:
+      - *scope_id
+      - { name: day, data_type: int, description: The turns' own day. }
+      - &due_day { name: due_day, data_type: int, description: The first day whose logs should have all their rows. }
+      - { name: arm, data_type: varchar, description: The arm that served them. }
+      - &contract_index { name: contract_index, data_type: int, description: The contract's position. }
+      - &checked_turns { name: turns, data_type: bigint, description: The number of turns. }
+      - &checked_turns_with_tools { name: turns_with_tools, data_type: bigint, description: Those with a tool call. }
+      - &checked_certain { name: certain, data_type: bigint, description: Those that break it whatever rows follow. }
+      - &checked_provisional { name: provisional, data_type: bigint, description: Those that break it unless a late call arrives. }
+      - &checked_without_calls { name: without_calls, data_type: bigint, description: Others that lack calls or a cost. }
+      - &checked_without_output { name: without_output, data_type: bigint, description: Others that lack only a transcript. }
+      - &checked_first_certain_us { name: first_certain_us, data_type: bigint, description: The time of the first certain violation. }
+      - &checked_first_provisional_us { name: first_provisional_us, data_type: bigint, description: The time of the first provisional one. }
+      - &checked_problem { name: problem, data_type: varchar, description: Why the outputs could not be checked. }
+
+  - name: production_check_counts
+    description: One row per UTC day, due day and contract of liftgate.yaml.
+    columns:
+      - *utc_day
+      - *due_day
+      - *contract_index
+      - *checked_turns
+      - *checked_turns_with_tools
+      - *checked_certain
+      - *checked_provisional
+      - *checked_without_calls
+      - *checked_without_output
+      - *checked_first_certain_us
+      - *checked_first_provisional_us
+      - *checked_problem
+
   - name: backtest_pairs
     description: One row per ratio metric and user of the analysis that `liftgate size` or `liftgate aa` asks for.
     columns:

@@ -16,6 +16,8 @@ models:
     description: One row per trial as delivered. An unusable one has a `problem`.
   - name: stg_scores
     description: One row per usable score as delivered.
+  - name: stg_transcripts
+    description: One row per usable transcript as delivered.
   - name: stg_attributes
     description: One row per usable row of facts about a user, as delivered. One without a time is in slot 0.
   - name: stg_delivered_rows

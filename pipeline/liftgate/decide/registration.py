@@ -19,7 +19,7 @@ from liftgate.tables.results import Finding
 # A shadow's pairs that ran under other values of these still count, so changing one back undoes nothing.
 LASTING = {"timeout_seconds", "max_calls", "max_request_usd", "redact", "eligible", "ineligible"}
 # A live design's record has these only when they are set, so that one of the first release stays as it was.
-OPTIONAL = ("unit", "population", "trigger", "trusted_grader")
+OPTIONAL = ("unit", "population", "trigger", "trusted_grader", "contracts")
 
 
 def registered(design: Design) -> str:
@@ -35,9 +35,12 @@ def registered_parts(text: str) -> dict[str, Any]:
 def _offline(design: OfflineDesign) -> dict[str, Any]:
     keys = {"arms", "alpha", "analysis", "primary", "guardrails", "pass_score", "max_score", "min_pass_rate"}
     keys |= {"grader", "trusted_grader", "stand_ins"}
-    contracts = {name: one.model_dump(exclude_defaults=True) for name, one in design.contracts.items()}
-    parts = design.model_dump(include=keys, mode="json") | {"contracts": contracts}
+    parts = design.model_dump(include=keys, mode="json") | {"contracts": _contracts(design)}
     return parts | _shadow(design) if isinstance(design, ShadowDesign) else parts
+
+
+def _contracts(design: Design) -> dict[str, Any]:
+    return {name: one.model_dump(exclude_defaults=True) for name, one in design.contracts.items()}
 
 
 def _shadow(design: ShadowDesign) -> dict[str, Any]:
@@ -55,7 +58,7 @@ def _shadow(design: ShadowDesign) -> dict[str, Any]:
 
 def _online(design: OnlineDesign) -> dict[str, Any]:
     given = design.model_dump(include=set(OPTIONAL), exclude_defaults=True)
-    return {key: one_line(text) for key, text in given.items()} | {
+    return {key: _contracts(design) if key == "contracts" else one_line(text) for key, text in given.items()} | {
         "arms": [[fold(arm), round(share, 12)] for arm, share in design.shares.items()],
         "start": design.start.isoformat(),
         "end": design.end.isoformat(),

@@ -106,7 +106,7 @@ def _values(design: Design, settings: Settings) -> dict[str, str]:
     if isinstance(design, OnlineDesign):
         values = {"session_gap": design.session_gap, ACCEPT: design.accept}
         # The health checks read the model calls, whatever the metrics do.
-        logs = sorted({"exposures", "model_calls"}.union(*(metric.logs for metric in design.metrics.values())))
+        logs = sorted({"model_calls", *design.read_logs, *design.contract_logs("hard"), *design.contract_logs("soft")})
     for log in logs:
         keys = RECORDED_KEYS if log == "outcomes" else RECORDED_KEYS - OUTCOME_KEYS
         values |= {f"logs.{log}.{key}": value for key, value in settings.of_log(log) if key in keys}

@@ -14,7 +14,8 @@ from liftgate.tables.details import UsedPrice
 def of_live_test(experiment: Experiment, evidence: Evidence) -> Iterator[UsedPrice]:
     """Over the whole test and its history, so that a price for its days to come counts too."""
     design, analysis = experiment.design, experiment.analysis
-    if not any(metric.reads_cost for metric in design.metrics.values()):
+    limits_cost = any(one.max_cost_usd is not None for one in design.contracts.values())
+    if not limits_cost and not any(metric.reads_cost for metric in design.metrics.values()):
         return
     first_us = design.calendar.starts_us((analysis.history or analysis.scope).first_day)
     days = day_of(first_us), day_of(design.calendar.ends_us(design.calendar.final_day) - 1)

@@ -1,4 +1,4 @@
-"""Rules that every trace of a golden set must keep, and what the golden set should cover."""
+"""Rules that every trial or live turn must keep, and what a golden set should cover."""
 
 import json
 import re
@@ -9,6 +9,10 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from liftgate.design.fields import KeyProblem, Names, Prose, Section, Text, Unquoted
 
 MAX_RULES = 50
+HARD_CONTRACTS, SOFT_VIOLATIONS = "hard_contracts", "soft_violation_rate"
+UNCHECKED_TURNS = "unchecked_turns"
+"""The key of `accept` that lets hard contracts pass on the turns that could be checked."""
+UNCHECKED_SHARE_TO_WITHHOLD = 0.02
 TRACE_MEASURES = ("steps", "model_calls", "tokens", "latency_ms", "input_length", "output_length")
 
 Most = Annotated[float, Field(ge=0)]
@@ -81,8 +85,17 @@ class Contract(Section):
         return {log for log, is_read in reads.items() if is_read}
 
     @property
+    def turn_logs(self) -> set[str]:
+        """Those that it is checked on in live traffic."""
+        reads = {"exposures": True, "model_calls": self.max_latency_ms is not None, "transcripts": self.reads_output}
+        return self.logs - {"trials"} | {log for log, is_read in reads.items() if is_read}
+
+    @property
     def reads_output(self) -> bool:
         return (self.output_matches, self.output_avoids, self.output_schema) != (None, None, None)
+
+
+Contracts = Annotated[dict[Text, Contract], Field(max_length=MAX_RULES)]
 
 
 class Coverage(Section):

@@ -51,7 +51,7 @@ MEANINGS = {
     "grader": "exact, contains, judge, module:function, or a grader in the scores log.",
     "trusted_grader": "The grader, such as people, by which the other is checked and corrected.",
     "stand_ins": "For an arm, a cheaper one that runs most cases in its place.",
-    "contracts": "Rules that every trace must keep.",
+    "contracts": "Rules that every trial or live turn must keep.",
     "coverage": "What the cases should reach.",
     "cases": "The golden set's file, from the project's folder.",
     "scoring_criteria": "What matters to the judge, where a case does not say.",

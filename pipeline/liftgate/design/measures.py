@@ -32,7 +32,8 @@ class Selection(Section):
 
 @dataclass(frozen=True)
 class Measure:
-    source: Source
+    source: Source | Literal["turn_checks"]
+    """Only the metric of soft contracts reads the last."""
     names: tuple[str, ...] = ()
     """Only the outcomes with one of these events, or the scores of one of these graders."""
     where: str | None = None
@@ -86,7 +87,7 @@ class Measure:
     @cached_property
     def logs(self) -> set[str]:
         own: set[str] = {self.source}
-        if self.source in ("sessions", "turns"):
+        if self.source in ("sessions", "turns", "turn_checks"):
             own = {LOG_OF_SUM[name] for name in self.columns if name in LOG_OF_SUM} or {"exposures"}
         elif UNANSWERED_TURN in self.events:
             own = {"model_calls"} if self.names == (UNANSWERED_TURN,) else {"model_calls", "outcomes"}

@@ -6,15 +6,14 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, PlainValidator, model_validator
 
-from liftgate.design.contracts import MAX_RULES, Contract, Coverage
+from liftgate.design.contracts import MAX_RULES, SOFT_VIOLATIONS, Contracts, Coverage
 from liftgate.design.criteria import MAX_ARMS, Criteria
 from liftgate.design.fields import KeyProblem, Names, Number, Prose, Section, Text, choices, fold
 from liftgate.design.metrics import CURRENCY, Unit, display_unit
 from liftgate.design.settings import Endpoint
 
-SOFT_VIOLATIONS = "soft_violation_rate"
-# Criteria that are published among the metrics.
-MIN_PASS_RATE, HARD_CONTRACTS = "min_pass_rate", "hard_contracts"
+# A criterion that is published among the metrics.
+MIN_PASS_RATE = "min_pass_rate"
 
 
 @dataclass(frozen=True)
@@ -84,7 +83,7 @@ class OfflineDesign(Criteria):
     grader: Text | None = None
     trusted_grader: Text | None = None
     stand_ins: dict[Text, Text] = Field(default_factory=dict)
-    contracts: Annotated[dict[Text, Contract], Field(max_length=MAX_RULES)] = Field(default_factory=dict)
+    contracts: Contracts = Field(default_factory=dict)
     coverage: Coverage = Coverage()
     cases: Prose | None = None
     scoring_criteria: Prose | None = None

@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 from pydantic import Field, ValidationInfo, model_validator
 
 from liftgate.design.calendar import Calendar, days_between
+from liftgate.design.contracts import SOFT_VIOLATIONS, UNCHECKED_TURNS, Contract, Contracts
 from liftgate.design.criteria import MAX_ARMS, Alpha, Criteria
 from liftgate.design.expressions import Expression
 from liftgate.design.fields import (
@@ -26,6 +27,7 @@ from liftgate.design.fields import (
     fold,
 )
 from liftgate.design.metrics import Limit, Metric, MetricWindow
+from liftgate.design.soft_violations import with_soft_violations
 
 MAX_METRICS = 50
 MAX_COLUMNS = 10
@@ -33,6 +35,7 @@ MAX_DAYS = 366
 ACCEPTABLE_CHECKS = [
     *("crossover", "unanswered_turns", "clock_offset", "log_gaps", "lost_rows", "denominator_shift"),
     *("one_sided_event", "missing_values", "dominant_unit", "unit", "selection", "grading"),
+    UNCHECKED_TURNS,
 ]
 EXAMPLE_METRICS = "{turns_per_session: {numerator: turns, denominator: sessions, better: lower}}"
 
@@ -69,6 +72,7 @@ class OnlineDesign(Criteria):
     population: Expression | None = None
     trigger: Expression | None = None
     trusted_grader: Text | None = None
+    contracts: Contracts = Field(default_factory=dict)
     accept: dict[Text, Reason] = Field(default_factory=dict)
     srm_alpha: Alpha = 0.005
     same_model: bool = True
@@ -85,6 +89,7 @@ class OnlineDesign(Criteria):
     @classmethod
     def _with_shared_metrics(cls, given: Any, info: ValidationInfo) -> Any:
         """The context has the metrics of liftgate.yaml. A design's own metric of the same name wins."""
+        given = with_soft_violations(given)
         own, guardrails = given.get("metrics") or {}, given.get("guardrails")
         if not info.context or not isinstance(own, dict):
             return given
@@ -195,6 +200,18 @@ class OnlineDesign(Criteria):
     def needed_logs(self) -> list[str]:
         """The logs that the primary metric or a guardrail reads."""
         return sorted({"exposures"}.union(*(metric.logs for metric in self.deciding_metrics.values())))
+
+    def contracts_of(self, severity: str) -> dict[str, Contract]:
+        return {name: one for name, one in self.contracts.items() if one.severity == severity}
+
+    def contract_logs(self, severity: str) -> set[str]:
+        return {log for one in self.contracts_of(severity).values() for log in one.turn_logs}
+
+    @property
+    def deciding_logs(self) -> list[str]:
+        """The needed logs, and those of contracts that decide. Transcripts may be a sample, so they have no gaps."""
+        soft = self.contract_logs("soft") if self.role(SOFT_VIOLATIONS) != "secondary" else set()
+        return sorted({*self.needed_logs, *self.contract_logs("hard"), *soft} - {"transcripts"})
 
     @property
     def read_logs(self) -> list[str]:

@@ -1,13 +1,14 @@
 """What the warehouse must compute for a design. Equal scopes and analyses are computed once."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from functools import cached_property
 from typing import Literal
 
 from liftgate.design.calendar import ONE_DAY, Calendar, days_between
 from liftgate.design.check_ratios import UNANSWERED_RATE, check_ratios, judged_measures
+from liftgate.design.contracts import SOFT_VIOLATIONS, Contract
 from liftgate.design.fields import fold
 from liftgate.design.log_columns import column_key
 from liftgate.design.measures import BUILT_IN_SUMS, Measure, Selection
@@ -44,6 +45,7 @@ class Scope:
     trigger: str | None = None
     since_first: bool = False
     """Whether a unit's sessions share one window, which starts with the first."""
+    contracts: Mapping[str, Contract] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True)
@@ -155,10 +157,14 @@ def _analysis(project: Project, design: OnlineDesign, window: MetricWindow, ramp
     ratios = {index: metric.sums for index, metric in metrics.items() if metric.sums}
     ratios |= {index: one.sums for index, one in check_ratios(design).items() if one.metric in names}
     scope = _scope(project, design, window, any("scores" in metric.logs for metric in metrics.values()))
+    soft = design.contracts_of("soft") if SOFT_VIOLATIONS in names else {}
+    scope = replace(scope, contracts=design.contracts if window == design.main_window else soft)
     history_days = design.history_days(ramp_start)
     return Analysis(
         scope=scope,
-        history=_history(scope, design, history_days[0], history_days[-1]) if history_days else None,
+        history=_history(replace(scope, contracts=soft), design, history_days[0], history_days[-1])
+        if history_days
+        else None,
         arms=tuple((fold(arm), weight) for arm, weight in design.arms.items()),
         ratios=(
             *((index, counted(top), counted(bottom)) for index, (top, bottom) in ratios.items()),

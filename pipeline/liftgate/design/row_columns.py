@@ -13,7 +13,7 @@ LOG_OF_SUM = {
     **dict.fromkeys(("tool_calls", "tool_errors"), "tool_calls"),
 }
 """What a turn has from its calls, and the log that gives it."""
-COUNTS = {"turns", "model_calls", "tool_calls", "tool_errors", "unanswered_turns", "unpriced_calls"}
+COUNTS = {"turns", "model_calls", "tool_calls", "tool_errors", "unanswered_turns", "unpriced_calls", "soft_violation"}
 USAGE = ("input_tokens", "cached_tokens", "cache_write_tokens", "output_tokens", "cost_usd")
 
 
@@ -30,6 +30,7 @@ FACT_COLUMNS: dict[str, dict[str, Kind]] = {
     "tool_calls": {**_numbers("tool_errors"), "tool": "text", "status": "name", "effect": "name"},
     "outcomes": {**_numbers("value"), "event": "name"},
     "scores": {**_numbers("score", "trusted_score"), "grader": "name"},
+    "turn_checks": _numbers("soft_violation"),
 }
 
 

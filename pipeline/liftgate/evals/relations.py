@@ -1,7 +1,6 @@
 """Metamorphic relations: changes to an input that should not change the answer. They need no expected output."""
 
 import random
-import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -10,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from liftgate.decide.texts import sentences, words
 from liftgate.design.offline import Case
 from liftgate.design.variants import Variant
 from liftgate.errors import LiftgateError
 from liftgate.evals.calling import Function, describe
 from liftgate.evals.fixed import run_fixed
 from liftgate.evals.graders import case_dict
-from liftgate.evals.mutants import reordered, sentences, with_typos
+from liftgate.evals.mutants import reordered, with_typos
 from liftgate.evals.runner import Runner
 from liftgate.evals.session import cases_of, complete
 from liftgate.logs.evaluations import RelationResult
@@ -42,18 +42,12 @@ class Relation:
     """What counts as agreement between two runs of an unchanged case."""
 
 
-def _words(text: str) -> str:
-    """Without case, spacing and punctuation, but with each number whole."""
-    words = re.findall(r"-?\d+(?:[.,]\d+)*|[^\W\d]+", text.casefold())
-    return f" {' '.join(words)} "
-
-
 async def _same(one: str, other: str) -> bool:
-    return _words(one) == _words(other)
+    return words(one) == words(other)
 
 
 async def _contains(part: str, whole: str) -> bool:
-    return _words(part) in _words(whole)
+    return words(part) in words(whole)
 
 
 def check_relations(runner: Runner, name: str, variant: Variant) -> list[RelationResult]:

@@ -9,9 +9,10 @@ import numpy as np
 
 from liftgate.decide.golden_sets.draws import draw_key, replay
 from liftgate.decide.golden_sets.evidence import Cases, GoldenSetEvidence
+from liftgate.design.contracts import SOFT_VIOLATIONS
 from liftgate.design.digests import digest
 from liftgate.design.log_columns import LOG_COLUMNS
-from liftgate.design.offline import SOFT_VIOLATIONS, Case
+from liftgate.design.offline import Case
 from liftgate.design.variants import Variant
 from liftgate.evals.ledger import Row
 from liftgate.evals.runner import Job, Runner

@@ -1,12 +1,13 @@
-"""The tables about a live test's judge, and about its effect on all users."""
+"""The tables about a live test's judge, its effect on all users, and its recorded inputs."""
 
 from liftgate.decide.wording import change, level, percent
 from liftgate.report.figures import Rows
-from liftgate.tables.details import JudgeResult, MetricDefinition, OverallResult
+from liftgate.tables.details import JudgeResult, MetricDefinition, OverallResult, RecordedRelation
 from liftgate.warehouse.publishing.reader import ExperimentTables
 
 JUDGE_HEADER = ["Metric", "Arm", "Judged", "Labelled", "Judge alone", "Agreement", "Judge's bias", "More labels needed"]
 OVERALL_HEADER = ["Metric", "Arm", "Users", "Control", "This arm", "Change and interval"]
+RELATION_HEADER = ["Relation", "Arm", "Transcripts compared", "Related pairs", "With different answers"]
 
 
 def judge_rows(tables: ExperimentTables) -> Rows:
@@ -43,6 +44,19 @@ def overall_rows(tables: ExperimentTables) -> Rows:
             _with_interval(units[row.metric], row.diff, row.ci_low, row.ci_high),
         )
         for row in tables.all(OverallResult)
+    ]
+
+
+def relation_rows(tables: ExperimentTables) -> Rows:
+    return [
+        (
+            row.relation,
+            row.arm,
+            f"{row.compared:,} of {row.transcripts:,}",
+            f"{row.pairs:,}",
+            f"{row.broken_pairs:,} ({percent(row.broken_pairs / row.pairs)})" if row.pairs else "",
+        )
+        for row in tables.all(RecordedRelation)
     ]
 
 

@@ -251,3 +251,25 @@ class TestedArm:
     """Whether the arm has trials, or its live test has users."""
     variant_digest: str | None
     """The digest on the trials that count. Null for a live test."""
+
+
+@dataclass(frozen=True)
+class RecordedRelation:
+    """One row per live test, arm and relation, about turns whose recorded inputs are alike. It decides nothing."""
+
+    experiment: str
+    """The experiment: its design file's name."""
+    as_of: date
+    """The last day that this row sees, in the design's zone."""
+    arm: str
+    """The arm that served the turns, which may be the control."""
+    relation: str
+    """permutation, perturbation, or repeat for equal inputs, which shows how often answers differ anyway."""
+    transcripts: int
+    """The arm's turns whose transcript has an input and an output."""
+    compared: int
+    """Those that were compared: all, or a random sample when they are many."""
+    pairs: int
+    """Pairs of these whose inputs are related in this way."""
+    broken_pairs: int
+    """Those whose answers have different words."""

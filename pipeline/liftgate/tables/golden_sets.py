@@ -116,8 +116,10 @@ class CaseResult(Dated):
 
 @dataclass(frozen=True)
 class ContractResult(Dated):
-    """One row per experiment, arm and contract."""
+    """One row per experiment, arm and contract. In a live test, read turns for trials."""
 
+    as_of: date
+    """The day of the newest trial, in UTC, or a live test's newest day."""
     arm: str
     """The arm, which may be the baseline."""
     contract: str
@@ -125,13 +127,13 @@ class ContractResult(Dated):
     severity: str
     """hard or soft."""
     trials: int
-    """Trials that count."""
+    """Trials that count, or every turn that the arm served."""
     violations: int
     """Trials that break it."""
     unchecked: int
     """Other trials whose logs lack something that it reads."""
     example_case: str | None
-    """A case that breaks it."""
+    """A case that breaks it, or the time of the first turn that does."""
 
 
 @dataclass(frozen=True)

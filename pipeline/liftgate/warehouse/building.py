@@ -11,11 +11,19 @@ from liftgate.design.metrics import MetricWindow
 from liftgate.ingest.typed_rows import SLOT_US
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.measures import measure_variables, ratio_positions, scope_variables, turn_columns
-from liftgate.warehouse.output_contracts import write_output_breaches
+from liftgate.warehouse.output_contracts import write_output_breaches, write_turn_breaches
 from liftgate.warehouse.passes import Pass, plan_passes
 from liftgate.warehouse.plan import NEVER_US, Plan
 from liftgate.warehouse.plan_tables import write_plan
-from liftgate.warehouse.staleness import Part, changed_from_us, first_stale_utc_day, scores_changed_from_us, stale_parts
+from liftgate.warehouse.staleness import (
+    Part,
+    changed_from_us,
+    checks_changed_from_us,
+    first_stale_utc_day,
+    log_changed_from_us,
+    stale_parts,
+    turns_changed_from_us,
+)
 from liftgate.warehouse.working import Connection, models_digest, scalar, transaction
 
 if TYPE_CHECKING:
@@ -40,11 +48,12 @@ def store_plan(engine: Engine, connection: Connection, plan: Plan) -> int:
     """Writes the `plan` schema, and records what is stale before any is deleted. Returns the first changed time."""
     changed_us = changed_from_us(engine, connection)
     reads_scores = any(scope.reads_scores for scope in plan.scopes.values())
-    scores_us = scores_changed_from_us(engine, connection) if reads_scores else NEVER_US
+    scores_us = turns_changed_from_us(engine, connection, "scores") if reads_scores else NEVER_US
+    checks_us = checks_changed_from_us(engine, connection, plan)
     with transaction(connection):
         if not scalar(connection, f"select last_file_id > 0 and models = '{_layout(plan)}' from state.progress"):
             connection.execute("delete from state.built; update state.progress set models = null")
-        parts = stale_parts(plan, built_parts(connection), changed_us, scores_us)
+        parts = stale_parts(plan, built_parts(connection), changed_us, scores_us, checks_us)
         write_plan(connection, plan, {part.digest: part.id for part in parts})
         connection.execute("delete from state.built; update state.progress set built_plan = null")
         connection.execute("insert into state.built select unnest(?), unnest(?), unnest(?), unnest(?), unnest(?)", [
@@ -62,7 +71,10 @@ def build(engine: Engine, plan: Plan, on_start: Callable[[str], None]) -> list["
         changed_us = store_plan(engine, connection, plan)
         write_output_breaches(engine, connection, plan.golden_sets)
         is_first = scalar(connection, "update state.progress set is_building = true returning models is null")
+        if any(one.reads_output for one in plan.project.settings.contracts.values()):
+            changed_us = min(changed_us, log_changed_from_us(connection, "transcripts"))
         utc_day = 0 if is_first else first_stale_utc_day(changed_us)
+        write_turn_breaches(engine, connection, plan, built_parts(connection), utc_day)
         passes = plan_passes(engine, connection, plan, built_parts(connection), is_first=is_first)
         shared = _shared_variables(connection, plan) | {"first_stale_utc_day": utc_day}
         engine.start_build(connection)
@@ -107,7 +119,9 @@ def analysis_ids(connection: Connection, plan: Plan) -> dict[str, dict[MetricWin
 
 def _layout(plan: Plan) -> str:
     """Tables that were built under another are of no use."""
-    return f"{models_digest()}-{plan.measure_count}-{digest(plan.copies, _turn_columns(plan))}"
+    # Production's checks are kept by day, so they must not outlive its contracts or the prices that they used.
+    contracts = plan.checks_turns, plan.project.settings.contracts and plan.digest(plan.project.settings.contracts)
+    return f"{models_digest()}-{plan.measure_count}-{digest(plan.copies, _turn_columns(plan), contracts)}"
 
 
 def _turn_columns(plan: Plan) -> list[str]:
@@ -132,6 +146,7 @@ def _shared_variables(connection: Connection, plan: Plan) -> dict[str, Any]:
         "measure_count": plan.measure_count,
         "covariate_count": covariates,
         "copies": plan.copies,
+        "has_production_contracts": bool(plan.project.settings.contracts),
         "turn_columns": _turn_columns(plan),
         "fact_count": len(plan.project.attribute_columns("attributes")) if has_facts else 0,
         **scope_variables(plan.project, {ids[digest]: scope for digest, scope in plan.scopes.items()}),

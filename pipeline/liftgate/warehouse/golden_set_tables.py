@@ -1,7 +1,6 @@
 """The offline designs as rows of the `plan` schema. Their models are built whole on each run."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 from typing import Any
 
 from liftgate.design.calendar import ONE_DAY, midnight_us
@@ -9,6 +8,7 @@ from liftgate.design.fields import fold
 from liftgate.design.plan import GoldenSet
 from liftgate.design.project import Project
 from liftgate.design.shadow import HARNESS, ShadowDesign
+from liftgate.warehouse.contract_tables import contract_rows, contract_tables
 
 OWN_SCORE = "trials.score"
 TABLES = {
@@ -17,9 +17,7 @@ TABLES = {
         is_sequential boolean, harness varchar, any_harness varchar, future_us bigint""",
     "golden_set_arms": "golden_set_id int, arm_index int, arm varchar",
     "golden_set_cases": "golden_set_id int, case_id varchar",
-    "contracts": """golden_set_id int, contract_index int, is_hard boolean, reads_tools boolean, reads_output boolean,
-        max_steps double, max_cost_usd double, max_latency_ms double""",
-    "contract_tools": "golden_set_id int, contract_index int, rule varchar, tool varchar, earlier_tool varchar",
+    **contract_tables("", "golden_set_id"),
     "boundaries": "golden_set_id int, name varchar, tool varchar, position int",
 }
 
@@ -51,12 +49,7 @@ def golden_set_rows(
         )
         yield from (("golden_set_arms", (id_, index, fold(arm))) for index, arm in enumerate(design.logged_arms))
         yield from (("golden_set_cases", (id_, case_id)) for case_id in golden_set.cases or ())
-        for index, one in enumerate(design.contracts.values()):
-            limits = one.max_steps, one.max_cost_usd, one.max_latency_ms
-            yield "contracts", (id_, index, one.severity == "hard", one.reads_tools, one.reads_output, *limits)
-            rules = [("requires", tool, "") for tool in one.requires] + [("forbids", tool, "") for tool in one.forbids]
-            rules += [("order", later, earlier) for earlier, later in pairwise(one.order)]
-            yield from (("contract_tools", (id_, index, rule, fold(a), fold(b))) for rule, a, b in rules)
+        yield from contract_rows("", id_, design.contracts.values())
         for name in design.coverage.boundaries:
             tool, _, argument = name.partition(".")
             yield (

@@ -41,6 +41,7 @@ from liftgate.stats.ratio import Moments
 from liftgate.warehouse.building import analysis_ids, built_parts, part_ids
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.plan import Plan
+from liftgate.warehouse.turn_checks import by_contract_and_arm
 from liftgate.warehouse.working import Connection, scalar
 
 Row = TypeVar("Row")
@@ -190,7 +191,9 @@ def _of_scope(marts: Marts, id_: int, experiment: Experiment) -> dict[str, Any]:
     joins += [(f"{call}s", row[f"first_{call}_us"]) for row in turns for call in ("model_call", "tool_call")]
     reads_latency = any("latency_ms" in metric.call_columns for metric in experiment.design.metrics.values())
     timed = [row for row in turns if row["answered_turns"] and reads_latency]
+    contracts = list(experiment.analysis.scope.contracts)
     return {
+        "check_counts": by_contract_and_arm(marts.rows("turn_check_counts", id_) if contracts else [], contracts),
         "crossovers": {row["day"]: row["users"] for row in marts.rows("crossover_counts", id_)},
         "first_joins_us": _earliest(joins),
         "first_event_days": _earliest(event_days),

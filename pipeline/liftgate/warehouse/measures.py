@@ -45,7 +45,7 @@ class AnalysisTerms:
     def doubts(self) -> Placed:
         """For doubtful rows, which are in no turn's sums. Of a doubtful turn only its time is known."""
         for position, measure in enumerate(self.analysis.measures):
-            is_known = measure.source not in ("sessions", "scores") and not (
+            is_known = measure.source not in ("sessions", "scores", "turn_checks") and not (
                 measure.source == "turns" and measure.columns
             )
             yield from ((position, term) for term in self._terms(measure) if is_known and term.source != "sessions")

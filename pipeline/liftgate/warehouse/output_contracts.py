@@ -1,10 +1,10 @@
-"""Checking the outputs of trials against their contracts' patterns and schemas."""
+"""Checking the outputs of trials and of live turns against their contracts' patterns and schemas."""
 
 import json
 import re
 import signal
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -13,8 +13,12 @@ import pyarrow as pa
 from liftgate.design.contracts import Contract
 from liftgate.design.fields import fold
 from liftgate.design.plan import GoldenSet
+from liftgate.design.project import SETTINGS_FILE
 from liftgate.errors import LiftgateError
+from liftgate.warehouse.contract_tables import PRODUCTION_SCOPE
 from liftgate.warehouse.engines.base import Engine
+from liftgate.warehouse.plan import Plan
+from liftgate.warehouse.staleness import DAY_US, Part
 from liftgate.warehouse.working import Connection, write_table
 
 BREACH = pa.schema({"contract_index": pa.int32(), "output_md5": pa.string(), "problem": pa.string()})
@@ -30,18 +34,62 @@ def write_output_breaches(engine: Engine, connection: Connection, golden_sets: S
                 select distinct md5(coalesce(output, '')) as output_md5, coalesce(output, '') as output from raw.trials
                 where experiment = {engine.literal(fold(golden_set.design.logged_as))}
             """
-            found = engine.map_rows(outputs, _Checker(golden_set.name, golden_set.design.contracts), BREACH)
+            found = engine.map_rows(
+                outputs, _Checker(f"experiments/{golden_set.name}.yaml", golden_set.design.contracts), BREACH
+            )
             breaches += [(id_, *row.values()) for row in found.to_pylist()]
     columns = "golden_set_id int, contract_index int, output_md5 varchar, problem varchar"
     write_table(connection, "plan.output_breaches", columns, breaches)
+
+
+def write_turn_breaches(
+    engine: Engine, connection: Connection, plan: Plan, parts: Sequence[Part], first_utc_day: int
+) -> None:
+    """Only for the turns of stale days. The models keep what was found on the others."""
+    breaches = []
+    for id_, checker, turns in _stale_turns(engine, plan, parts, first_utc_day):
+        if any(one.reads_output for one in checker.contracts.values()):
+            outputs = f"""
+                select distinct md5(output) as output_md5, output from raw.transcripts
+                semi join (select invocation_key from raw.exposures where {turns}) as turns using (invocation_key)
+                where problem is null and output is not null
+            """
+            breaches += [(id_, *row.values()) for row in engine.map_rows(outputs, checker, BREACH).to_pylist()]
+    columns = "scope_id int, contract_index int, output_md5 varchar, problem varchar"
+    write_table(connection, "plan.turn_breaches", columns, breaches)
+
+
+def _stale_turns(
+    engine: Engine, plan: Plan, parts: Sequence[Part], first_utc_day: int
+) -> Iterator[tuple[int, "_Checker", str]]:
+    """Each scope with its contracts, and a condition on the exposures."""
+    yield (
+        PRODUCTION_SCOPE,
+        _Checker(SETTINGS_FILE, plan.project.settings.contracts),
+        f"ts_us >= {first_utc_day * DAY_US}",
+    )
+    names = {
+        plan.digest(scope): one.name.removeprefix("backtest/")
+        for one in plan.analyses.values()
+        for scope in (one.analysis.scope, one.analysis.history)
+        if scope and scope.contracts
+    }
+    for part in parts:
+        if part.digest in names and part.stale_from is not None:
+            scope = plan.scopes[part.digest]
+            calendar = scope.calendar
+            first = calendar.date_of(max(part.stale_from, calendar.index(scope.first_day)))
+            turns = f"ts_us >= {calendar.starts_us(first)} and ts_us < {calendar.ends_us(scope.last_day)}"
+            turns += f" and experiment = {engine.literal(scope.logged_as)}" if scope.logged_as else ""
+            yield part.id, _Checker(f"experiments/{names[part.digest]}.yaml", scope.contracts), turns
 
 
 @dataclass
 class _Checker:
     """Gives a row for each breach. The first contract that cannot be checked gives a row with its problem."""
 
-    experiment: str
-    contracts: dict[str, Contract]
+    file: str
+    contracts: Mapping[str, Contract]
     has_failed: bool = False
 
     def __call__(self, outputs: pa.RecordBatch) -> pa.RecordBatch:
@@ -54,7 +102,7 @@ class _Checker:
                     rows += [{"contract_index": index, "output_md5": md5} for md5 in broken]
                 except LiftgateError as problem:
                     self.has_failed = True
-                    rows.append({"problem": f"experiments/{self.experiment}.yaml, key contracts.{name}: {problem}"})
+                    rows.append({"problem": f"{self.file}, key contracts.{name}: {problem}"})
         return pa.RecordBatch.from_pylist(rows, BREACH)
 
 

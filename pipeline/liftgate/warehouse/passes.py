@@ -57,6 +57,7 @@ def plan_passes(
 
     is_backtest = any(one.analysis.scope.role == "backtest" for one in plan.experiments)
     unneeded = ["thorough", *["backtests"] * (not is_backtest), *["golden_sets"] * (not plan.golden_sets)]
+    unneeded += ["contracts"] * (not plan.checks_turns)
     unneeded += [tag for tag, own in (("scopes", scopes), ("analyses", analyses)) if not own and not is_first]
     refresh = ("--full-refresh",) * is_first
 
@@ -66,8 +67,9 @@ def plan_passes(
 
     if len(day_batches) == len(analysis_batches) == 1:
         return [of_analyses((*_all_but(unneeded), *refresh), analysis_batches[0], day_batches[0])]
-    passes = [Pass(("run", "--select", "tag:logs", "tag:scopes", *refresh), day_batches[0])]
-    passes += [Pass(("run", "--select", "tag:scopes"), ranges) for ranges in day_batches[1:]]
+    run = "run", *("--exclude", "tag:contracts") * (not plan.checks_turns)
+    passes = [Pass((*run, "--select", "tag:logs", "tag:scopes", *refresh), day_batches[0])]
+    passes += [Pass((*run, "--select", "tag:scopes"), ranges) for ranges in day_batches[1:]]
     for number, batch in enumerate(analysis_batches, 1):
         is_last = number == len(analysis_batches)
         command = _all_but([*unneeded, "logs", "scopes"]) if is_last else ("run", "--select", "tag:analyses")

@@ -57,6 +57,10 @@ class Plan:
         return self.digest((analyses, attributes, self.golden_sets, self.future_us))
 
     @property
+    def checks_turns(self) -> bool:
+        return bool(self.project.settings.contracts) or any(scope.contracts for scope in self.scopes.values())
+
+    @property
     def copies(self) -> dict[str, str]:
         return {log: own.copies for log, own in sorted(self.project.settings.logs.items()) if own.copies}
 

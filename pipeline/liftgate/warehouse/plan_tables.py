@@ -12,6 +12,7 @@ from liftgate.design.metrics import Cap
 from liftgate.design.plan import COMMON_MEASURES, Analysis, Experiment, Scope
 from liftgate.design.prices import EVERY_CALL
 from liftgate.ingest.typed_rows import SLOT_US
+from liftgate.warehouse.contract_tables import PRODUCTION_SCOPE, contract_rows, contract_tables
 from liftgate.warehouse.golden_set_tables import TABLES as GOLDEN_SET_TABLES
 from liftgate.warehouse.golden_set_tables import golden_set_rows
 from liftgate.warehouse.measures import ONE_US
@@ -45,6 +46,7 @@ TABLES = {
     "quantiles": "analysis_id int, metric_index int, share double, measure_index int",
     "judged": "analysis_id int, metric_index int, measure_indices int[]",
     "dimensions": "analysis_id int, dimension_index int, position int",
+    **contract_tables("turn_", "scope_id"),
 }
 Rows = Iterator[tuple[str, tuple[Any, ...]]]
 """Each row with the name of its table."""
@@ -55,6 +57,7 @@ def write_plan(connection: Connection, plan: Plan, ids: Mapping[str | None, int]
     tables = defaultdict(list)
     for table, row in chain(
         _prices(plan),
+        contract_rows("turn_", PRODUCTION_SCOPE, plan.project.settings.contracts.values()),
         *(_scope(ids[digest], scope, plan.project.unit_columns) for digest, scope in plan.scopes.items()),
         *(_analysis(ids[digest], experiment, plan, ids) for digest, experiment in plan.analyses.items()),
         golden_set_rows(plan.project, plan.golden_sets, plan.future_us),
@@ -104,6 +107,7 @@ def _scope(id_: int, scope: Scope, units: list[str]) -> Rows:
     unit_position = 2 * units.index(scope.unit) + 1 if scope.unit else None
     rules = scope.joins_by_session, unit_position, scope.since_first, bool(scope.trigger), scope.reads_scores
     yield "scopes", (id_, scope.logged_as, scope.role, scope.salt, *ends, *durations, *rules)
+    yield from contract_rows("turn_", id_, scope.contracts.values())
     next_outage_us = NEVER_US
     for day in reversed(days_between(scope.first_day, scope.last_day)):
         starts_us, is_excluded = calendar.starts_us(day), day in scope.excluded_days

@@ -4,7 +4,9 @@ A row can change any session that was still open at its time. It can also change
 starts at its first exposure, a repeat follows its first copy, and a look adds up all the days before it.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from uuid import uuid4
 
 from liftgate.design.calendar import day_of
@@ -18,6 +20,10 @@ from liftgate.warehouse.working import Connection, scalar
 EVERY_DAY = -1_000_000
 """Stands as the first stale day of what is new, or has left the plan."""
 DAY_US = 86_400 * 10**6
+CHANGED_SLOT = """select min(slot) from (
+    select log, slot from raw.file_slots where file_id > (select last_file_id from state.progress)
+    union all select log, slot from state.removed_slots
+)"""
 
 
 @dataclass(frozen=True)
@@ -38,25 +44,37 @@ class Part:
 
 def changed_from_us(engine: Engine, connection: Connection) -> int:
     """The earliest time in any file that came, changed or went since the last finished build."""
-    slot = scalar(
-        connection,
-        """select min(slot) from (
-            select log, slot from raw.file_slots where file_id > (select last_file_id from state.progress)
-            union all select log, slot from state.removed_slots
-        ) where log not in ('scores', 'transcripts')""",
-    )
+    slot = scalar(connection, f"{CHANGED_SLOT} where log not in ('scores', 'transcripts')")
     slots = [slot, *(_first_updated_slot(engine, connection, log) for log in OWNERS)]
     return min((int(slot) * SLOT_US for slot in slots if slot is not None), default=NEVER_US)
 
 
-def scores_changed_from_us(engine: Engine, connection: Connection) -> int:
-    """A score is dated by its turn. Which turns a file that went had named is no longer known."""
-    if scalar(connection, "select count(*) from state.removed_slots where log = 'scores'"):
+def turns_changed_from_us(engine: Engine, connection: Connection, log: str) -> int:
+    """For a log whose rows are dated by their turns. Which turns a file that went had named is no longer known."""
+    if scalar(connection, f"select count(*) from state.removed_slots where log = '{log}'"):
         return 0
-    new = f"raw.scores where file_id > {scalar(connection, 'select last_file_id from state.progress')}"
+    new = f"raw.{log} where file_id > {scalar(connection, 'select last_file_id from state.progress')}"
     turns = f"raw.exposures semi join (select invocation_key from {new}) as new using (invocation_key)"
     (first,) = engine.rows(f"select least((select min(slot) from {new}), (select min(slot) from {turns})) as slot")
     return NEVER_US if first["slot"] is None else int(first["slot"]) * SLOT_US
+
+
+def log_changed_from_us(connection: Connection, log: str) -> int:
+    slot = scalar(connection, f"{CHANGED_SLOT} where log = '{log}'")
+    return NEVER_US if slot is None else int(slot) * SLOT_US
+
+
+def checks_changed_from_us(engine: Engine, connection: Connection, plan: Plan) -> dict[str, int]:
+    """By the digest of each scope with contracts. A turn is checked on all its rows until the scope's last day ends."""
+    of_turns = cache(partial(turns_changed_from_us, engine, connection))
+    changed = {}
+    for digest, scope in plan.scopes.items():
+        if scope.contracts:
+            logs = {"model_calls", "tool_calls"}.union(*(one.turn_logs for one in scope.contracts.values()))
+            horizon_us = scope.calendar.ends_us(scope.last_day)
+            reaching = [log for log in logs - {"exposures"} if log_changed_from_us(connection, log) < horizon_us]
+            changed[digest] = min(map(of_turns, reaching), default=NEVER_US)
+    return changed
 
 
 def _first_updated_slot(engine: Engine, connection: Connection, log: str) -> int | None:
@@ -77,7 +95,9 @@ def first_stale_utc_day(changed_us: int) -> int:
     return changed_us // DAY_US - 1
 
 
-def stale_parts(plan: Plan, built: list[Part], changed_us: int, scores_us: int = NEVER_US) -> list[Part]:
+def stale_parts(
+    plan: Plan, built: list[Part], changed_us: int, scores_us: int = NEVER_US, checks_us: Mapping[str, int] = {}
+) -> list[Part]:
     """Every part of the plan, and each built one that has left it. A part that an unfinished build left stays stale."""
     known, parts = {part.digest: part for part in built}, dict[str, Part]()
     last_id = max((part.id for part in built), default=0)
@@ -87,6 +107,7 @@ def stale_parts(plan: Plan, built: list[Part], changed_us: int, scores_us: int =
 
     for digest, scope in plan.scopes.items():
         reached_us = min(changed_us, scores_us) if scope.reads_scores else changed_us
+        reached_us = min(reached_us, checks_us.get(digest, NEVER_US))
         parts[digest] = part_of(digest).reopened(_first_reached_day(scope, reached_us))
     for digest, experiment in plan.analyses.items():
         analysis = experiment.analysis

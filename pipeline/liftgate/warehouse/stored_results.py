@@ -73,7 +73,11 @@ class StoredResults:
         return int(scalar(self.connection, f"select count(*) from results.{RESULT_TABLES[kind]}"))
 
     def with_estimates(self) -> set[str]:
-        found = self.connection.execute("select distinct experiment from results.metric_results where diff is not null")
+        # A hard contract can reject a live test before it has any estimate.
+        found = self.connection.execute("""
+            select experiment from results.metric_results where diff is not null
+            union select experiment from results.decisions where kind = 'online' and decision = 'reject'
+        """)
         return {name for (name,) in found.fetchall()}
 
 

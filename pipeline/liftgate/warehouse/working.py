@@ -73,7 +73,10 @@ def models_digest() -> str:
     """Changes with the dbt project, whose older tables must then be built again. The raw rows stay."""
     digest = hashlib.sha256()
     # These modules write what the models read.
-    feeders = [PACKAGE / "warehouse" / f"{name}.py" for name in ("measures", "plan_tables", "golden_set_tables")]
+    feeders = [
+        PACKAGE / "warehouse" / f"{name}.py"
+        for name in ("measures", "plan_tables", "golden_set_tables", "contract_tables")
+    ]
     for path in [*sorted([*DBT_PROJECT.glob("[dp]*.yml"), *DBT_PROJECT.glob("m*/**/*.*")]), *feeders]:
         digest.update(path.name.encode() + path.read_bytes())
     return digest.hexdigest()[:16]

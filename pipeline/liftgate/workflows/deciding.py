@@ -21,6 +21,7 @@ from liftgate.decide.live.breakdowns import breakdowns
 from liftgate.decide.live.evidence import Evidence
 from liftgate.decide.live.expiry import counting_digest, most_seen, volumes
 from liftgate.decide.live.related_designs import RelatedDesigns
+from liftgate.decide.production_contracts import production_contracts
 from liftgate.decide.registration import design_changed
 from liftgate.decide.setting_changes import first_records, setting_changes
 from liftgate.design.calendar import ONE_DAY, midnight_us
@@ -46,8 +47,10 @@ from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.golden_set_marts import read_golden_sets
 from liftgate.warehouse.marts import evidence_versions, files_version, read_evidence
 from liftgate.warehouse.plan import Plan
+from liftgate.warehouse.recorded_relations import recorded_relations, transcripts_version
 from liftgate.warehouse.requirements import require_design_columns
 from liftgate.warehouse.stored_results import StoredResults
+from liftgate.warehouse.turn_checks import read_production_counts
 from liftgate.warehouse.turn_traces import read_newest_turns, read_turns
 from liftgate.warehouse.working import Connection
 
@@ -103,7 +106,8 @@ class Deciding:
         inputs: dict[str, object] = {PRODUCTION: (logs, [(one.logged_as, one.arms) for one in project.online.values()])}
         for test in plan.experiments:
             context = self._related.same_salt(test.design), self._changed(test.name, test.design)
-            inputs[test.name] = test, evidence[test.name], context, project.settings.require_stages
+            said = transcripts_version(self.connection, test)
+            inputs[test.name] = test, evidence[test.name], said, context, project.settings.require_stages
         for one in plan.golden_sets:
             records = [record for record in (*self.runs, *self._shadow_counts) if record.experiment == one.name]
             inputs[one.name] = one, logs, records, self._changed(one.name, one.design), self._text_from
@@ -138,6 +142,8 @@ class Deciding:
         yield from used_prices.of_live_test(experiment, test.evidence)
         yield from (*test.health_checks, *test.metric_results, *test.decisions, *breakdowns(test))
         yield from (TestedArm(name, arm, bool(test.evidence.enrolments and test.looks), None) for arm in design.arms)
+        if transcripts_version(self.connection, experiment):
+            yield from recorded_relations(self.engine, experiment)
         if test.looks and (as_of := test.looks[-1].as_of) in test.tests:
             period = design.calendar.starts_us(design.start), design.calendar.ends_us(min(as_of, design.end))
             yield from between_arms(experiment, read_turns(self.engine, *period, fold(design.logged_as)))
@@ -158,6 +164,9 @@ class Deciding:
     def _production_rows(self) -> Iterator[object]:
         if weeks := between_weeks(self.plan.project, self._newest_turns, self.through):
             yield from (weeks[0], *weeks[1])
+        yield from production_contracts(
+            self.plan.project.settings.contracts, read_production_counts(self.engine), self.through
+        )
 
     @cached_property
     def _related(self) -> RelatedDesigns:

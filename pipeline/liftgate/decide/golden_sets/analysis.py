@@ -20,7 +20,8 @@ from liftgate.decide.golden_sets.values import GoldenSetValues
 from liftgate.decide.registration import design_changed
 from liftgate.decide.rule import Ruling
 from liftgate.design.calendar import day_of
-from liftgate.design.offline import HARD_CONTRACTS, MIN_PASS_RATE
+from liftgate.design.contracts import HARD_CONTRACTS
+from liftgate.design.offline import MIN_PASS_RATE
 from liftgate.design.plan import GoldenSet
 from liftgate.errors import LiftgateError
 from liftgate.logs.evaluations import EvalRun

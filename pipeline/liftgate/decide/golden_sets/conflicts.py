@@ -10,7 +10,8 @@ from liftgate.decide.golden_sets.draws import draw_key
 from liftgate.decide.golden_sets.evidence import Cases, CaseSums, Conflict, GoldenSetEvidence
 from liftgate.decide.golden_sets.values import CORRECTIONS, PARTS
 from liftgate.decide.wording import counted, listed
-from liftgate.design.offline import HARD_CONTRACTS, MIN_PASS_RATE, SOFT_VIOLATIONS, OfflineDesign
+from liftgate.design.contracts import HARD_CONTRACTS, SOFT_VIOLATIONS
+from liftgate.design.offline import MIN_PASS_RATE, OfflineDesign
 from liftgate.tables.results import CLEARS, Finding
 
 DecidingTests = Callable[[GoldenSetEvidence, str], Iterable[Test]]

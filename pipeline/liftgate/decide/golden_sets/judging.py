@@ -7,8 +7,9 @@ from liftgate.decide.golden_sets.scorecards import contract_results
 from liftgate.decide.golden_sets.values import GoldenSetValues
 from liftgate.decide.live.comparisons import noted
 from liftgate.decide.wording import counted, listed
+from liftgate.design.contracts import HARD_CONTRACTS
 from liftgate.design.metrics import Limit
-from liftgate.design.offline import HARD_CONTRACTS, MIN_PASS_RATE
+from liftgate.design.offline import MIN_PASS_RATE
 from liftgate.stats.comparison import Comparison, Tails
 from liftgate.stats.paired import constant
 from liftgate.tables.golden_sets import Dated

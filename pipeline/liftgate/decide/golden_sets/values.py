@@ -9,7 +9,8 @@ from liftgate.decide.cost_notes import FALSE_ZERO, default_priced, no_price
 from liftgate.decide.golden_sets.evidence import Cases, GoldenSetEvidence
 from liftgate.decide.live.comparisons import UNMETERED_SHARE_TO_WITHHOLD, noted
 from liftgate.decide.wording import counted, level, percent
-from liftgate.design.offline import SOFT_VIOLATIONS, OfflineDesign
+from liftgate.design.contracts import SOFT_VIOLATIONS, UNCHECKED_SHARE_TO_WITHHOLD
+from liftgate.design.offline import OfflineDesign
 from liftgate.stats.comparison import Comparison
 from liftgate.stats.paired import CaseValues, compare_cases, corrected, ratio_terms
 from liftgate.stats.ppi import FEWEST_LABELLED
@@ -39,7 +40,6 @@ CORRECTIONS = {
 AMOUNTS = ("latency_ms", "cost_per_trial", "tokens_per_trial")
 UNCALLED_SHARE_TO_WITHHOLD = 0.05
 UNMEASURED_SHARE_TO_WITHHOLD = 0.2
-UNCHECKED_SHARE_TO_WITHHOLD = 0.02
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from itertools import chain
 
 from liftgate.decide.estimates import Test, metric_results
 from liftgate.decide.live.comparisons import compare
+from liftgate.decide.live.contracts import hard_contracts
 from liftgate.decide.live.daily_looks import DailyLooks
 from liftgate.decide.live.evidence import Evidence, Look
 from liftgate.decide.live.expiry import logs_gone, volumes
@@ -125,7 +126,14 @@ class OnlineAnalysis:
 
     @cached_property
     def _results_by_day(self) -> dict[date, list[MetricResult]]:
-        return {day: metric_results(self.experiment.name, day, tests) for day, tests in self.tests.items()}
+        return {
+            look.as_of: [
+                *metric_results(self.name, look.as_of, self.tests[look.as_of]),
+                *hard_contracts(self.name, look),
+            ]
+            for look in self.looks
+            if look.as_of in self.tests
+        }
 
     @property
     def metric_results(self) -> list[MetricResult]:

@@ -8,6 +8,7 @@ from typing import Any
 from liftgate.decide.estimates import NO_INTERVAL, Test, metric_results
 from liftgate.decide.live.analysis import OnlineAnalysis
 from liftgate.decide.live.comparisons import compare, compare_moments
+from liftgate.decide.live.contracts import contract_results, hard_definitions, require_checked_outputs
 from liftgate.decide.live.evidence import Look
 from liftgate.decide.live.judges import judge_results
 from liftgate.decide.live.over_time import Arms, by_age, by_day, has_daily_effects
@@ -29,7 +30,10 @@ from liftgate.tables.details import (
 def breakdowns(analysis: OnlineAnalysis) -> Iterator[object]:
     name, design = analysis.experiment.name, analysis.experiment.design
     yield from definitions(name, design)
+    yield from hard_definitions(name, design)
     for look in analysis.looks[-1:]:
+        require_checked_outputs(look)
+        yield from contract_results(name, look)
         yield from _enrolments(name, look)
         yield from _model_versions(name, look)
         yield from row_fates(name, look)

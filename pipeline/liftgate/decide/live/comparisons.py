@@ -4,10 +4,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from liftgate.decide.cost_notes import FALSE_ZERO, default_priced, no_price
+from liftgate.decide.live.contracts import soft_gaps
 from liftgate.decide.live.evidence import EVERYONE, Judged, Look, Usage
 from liftgate.decide.live.joins import unjoined
 from liftgate.decide.wording import counted, listed, number, percent
 from liftgate.design.metrics import Metric
+from liftgate.design.soft_violations import SoftViolationRate
 from liftgate.stats.comparison import Comparison
 from liftgate.stats.ppi import JUDGED, compare_judged
 from liftgate.stats.quantile import compare_quantiles
@@ -49,6 +51,8 @@ def compare(look: Look, name: str, arm_index: int) -> Comparison:
         comparison = _corrected([look.judged(name, arm) for arm in (0, arm_index)], design.trusted_grader)
     else:
         comparison = _ratio(look, metric, index, arm_index)
+    if isinstance(metric, SoftViolationRate):
+        comparison = _with_known_checks(comparison, look, arm_index)
     if look.is_final and look.cutoff_date != design.end:
         found = f"It is incomplete: only sessions through {look.cutoff_date} had its whole window by the final day."
         comparison = noted(comparison, found)
@@ -96,6 +100,13 @@ def _ratio(look: Look, metric: Metric, metric_index: int, arm_index: int) -> Com
         if empty := [name for pair, name in flags if not control.mean[2 * pair + 1] + treatment.mean[2 * pair + 1]]:
             comparison = noted(comparison, f"CUPED found no numbers in {listed(empty)} on first exposures.")
     return comparison
+
+
+def _with_known_checks(comparison: Comparison, look: Look, arm_index: int) -> Comparison:
+    note, is_withheld = soft_gaps(look, arm_index)
+    if is_withheld:
+        return Comparison(note=note)
+    return noted(comparison, note) if note else comparison
 
 
 def _with_known_usage(comparison: Comparison, metric: Metric, arms: list[Usage]) -> Comparison:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from liftgate.decide.live.earlier_treatments import HistoryArm, lined_up_test
+from liftgate.decide.turn_checks import CheckCount
 from liftgate.design.calendar import Calendar
 from liftgate.design.metrics import MetricWindow
 from liftgate.design.online import OnlineDesign
@@ -221,6 +222,8 @@ class Evidence:
     unit_groups: list[UnitGroups] = field(default_factory=list)
     users_without_unit: dict[int, int] = field(default_factory=dict)
     """By day."""
+    check_counts: dict[tuple[str, str], list[CheckCount]] = field(default_factory=dict)
+    """By contract, and the arm that served the turns."""
     by_window: dict[MetricWindow, "Evidence"] = field(default_factory=dict, repr=False, compare=False)
     """That of each of the design's windows, this one included."""
 

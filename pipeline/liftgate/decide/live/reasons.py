@@ -9,6 +9,7 @@ from liftgate.decide.live.joins import no_users
 from liftgate.decide.live.outlook import outlook
 from liftgate.decide.rule import Ruling
 from liftgate.decide.wording import counted, listed
+from liftgate.design.contracts import HARD_CONTRACTS
 from liftgate.design.online import OnlineDesign
 from liftgate.tables.results import HARMS, MetricResult
 
@@ -30,6 +31,7 @@ def reason(ruling: Ruling, look: Look, arm: str, *, needs_approval: bool) -> str
             sentences = [_finding(design, one) for one in deciding if one.role == "primary" or not design.primary]
             if design.primary and design.guardrails:
                 sentences.append(f"Every guardrail passes ({listed(design.guardrails)}).")
+            sentences += [_finding(design, one) for one in deciding if design.primary and _is_of_contracts(design, one)]
             condition = " once it is approved; `liftgate status` shows what that needs" if needs_approval else ""
             sentences += _overall(look, arm)
             sentences += [f"Roll out {arm}{condition}.", *_early_stop(look)]
@@ -40,7 +42,13 @@ def reason(ruling: Ruling, look: Look, arm: str, *, needs_approval: bool) -> str
     return " ".join([*sentences, *ruling.acceptances, *ruling.amendments])
 
 
+def _is_of_contracts(design: OnlineDesign, result: MetricResult) -> bool:
+    return result.metric == HARD_CONTRACTS and bool(design.contracts)
+
+
 def _finding(design: OnlineDesign, result: MetricResult) -> str:
+    if _is_of_contracts(design, result):
+        return str(result.note)
     metric = design.metrics[result.metric]
     return wording.finding(metric.display_unit, metric.worse_sign, design.guardrails.get(result.metric), result)
 
@@ -62,7 +70,11 @@ def _progress(look: Look, arm: str, deciding: Sequence[MetricResult]) -> str:
     if look.as_of == design.stopped:
         return f"{so_far} The test was stopped before its answer was due. Remove `stopped` to let it finish."
     # A missing price, say, is better mended now than found on the final day.
-    blocked = [f"{one.metric} has no estimate: {one.note}" for one in deciding if one.diff is None and look.cutoff >= 0]
+    blocked = [
+        str(one.note) if _is_of_contracts(design, one) else f"{one.metric} has no estimate: {one.note}"
+        for one in deciding
+        if one.diff is None and one.verdict == "inconclusive" and look.cutoff >= 0
+    ]
     due = f"The answer is due with the logs of {calendar.final_day}"
     earliest = calendar.date_of(look.cutoff + look.days_to_early_ship)
     if design.analysis == "sequential" and not look.may_ship and earliest < design.end:

@@ -26,7 +26,7 @@ Volumes = Mapping[int, int]
 def log_gaps(look: Look) -> Finding:
     volumes = {
         log: {day: row.distinct_rows for day, row in look.log_days[log].items() if row.distinct_rows}
-        for log in look.design.needed_logs
+        for log in look.design.deciding_logs
     }
     return (
         _empty_paths(look)
@@ -44,7 +44,7 @@ def _dates(look: Look, days: list[int]) -> str:
 
 
 def _empty_paths(look: Look) -> Finding | None:
-    for log in look.design.needed_logs:
+    for log in look.design.deciding_logs:
         if paths := look.evidence.empty_paths.get(log):
             found = f"No file matches {listed(paths)}, so some {log} may be missing."
             return Finding("hold", 0, f"{found} Mount or mend it, or remove it from logs.{log}.path in liftgate.yaml.")
@@ -128,7 +128,7 @@ def _arm_volumes(look: Look) -> Iterator[tuple[str, Mapping[int | None, Counter[
     One arm's rows may lag more than the other's, so own days tell nothing while the first or last windows are open.
     """
     design, calendar = look.design, look.design.calendar
-    logs, events = design.needed_logs, {event for one in design.deciding_metrics.values() for event in one.events}
+    logs, events = design.deciding_logs, {event for one in design.deciding_metrics.values() for event in one.events}
     steady = range(calendar.index(look.calendar.final_day) - calendar.days + 1, look.cutoff + 1)
     series: dict[tuple[str, bool], dict[int | None, Counter[int]]] = defaultdict(lambda: defaultdict(Counter))
     for row in look.counted_rows:

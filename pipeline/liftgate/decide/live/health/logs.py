@@ -70,7 +70,7 @@ def _valueless_sums(look: Look) -> Iterator[str]:
 
 def rejected_rows(look: Look) -> Finding:
     shares = {}
-    for log in look.design.needed_logs:
+    for log in look.design.deciding_logs:
         rows = [row for day, row in look.log_days[log].items() if day >= 0]
         rows += [row for row in look.evidence.log_days if row.log == log and row.day is None]
         if unusable := sum(row.unusable_rows for row in rows):
