@@ -178,6 +178,7 @@
 {% macro turn_check_counts() -%}
     count(*) as turns,
     count_if(uses_tools)::bigint as turns_with_tools,
+    count_if(is_sampled)::bigint as turns_in_sample,
     count_if(is_certain)::bigint as certain,
     count_if(is_broken and not is_certain)::bigint as provisional,
     count_if(lacks_calls and not is_broken)::bigint as without_calls,

@@ -117,6 +117,26 @@ def tools_do_not_join(s):
         row["invocation_id"] += "x"
 
 
+@expect("inconclusive", "log_gaps")
+def one_days_calls_are_lost(s):
+    s.design(contracts={"c": SAFE}, days=3)
+    for day in range(3):
+        s.clear_win(day=day)
+    for row in s.logs["exposures"][:-200]:
+        s.tool(row["invocation_id"], 24 * (row["ts"].date() - s.start).days + 1)
+
+
+@expect("inconclusive", "No turn of treatment could be checked")
+def only_a_crash_needs_no_transcript(s):
+    win(s, CLEAN, said_every=0, accept={"unchecked_turns": "No matter."})
+    s.turn("crash", "treatment", call={"status": "error"})
+
+
+@expect("inconclusive", "soft_violation_rate has no")
+def soft_guardrail_without_transcripts(s):
+    win(s, CLEAN | {"severity": "soft"}, said_every=0, guardrails={"soft_violation_rate": {"absolute": 0.1}})
+
+
 @expect("inconclusive", "1 unusable row")
 def unusable_call(s):
     s.tool(win(s, SAFE), 1, tool=None)
@@ -167,7 +187,7 @@ def soft_primary(s):
         s.tool(row["invocation_id"], 1.1, tool="delete")
 
 
-@expect("inconclusive", "on 100% of treatment's turns")
+@expect("inconclusive", "on 100.0% of treatment's turns")
 def soft_win_by_lost_calls(s):
     win(s, SAFE | {"severity": "soft"}, primary="soft_violation_rate", tools=["control"])
     for row in s.logs["exposures"][:60]:

@@ -120,6 +120,14 @@ def test_late_files_give_what_a_fresh_run_gives(published, tmp_path):
     assert_same_tables(published.tables(TABLES), Project(tmp_path / "fresh").run().tables(TABLES))
 
 
+def test_a_full_refresh_by_hand_keeps_the_outputs_of_earlier_days(published):
+    models = ("fct_turn_checks", "turn_check_counts", "production_check_counts")
+    before = published.tables(TABLES)
+    assert published.command("dbt", "run", "--full-refresh", "-s", *models).code == 0
+    published.write("liftgate.yaml", {"prices": PRICES, "contracts": CONTRACTS, "require_stages": ["online"]})
+    assert_same_tables(published.run().tables(TABLES), before)
+
+
 def test_size_and_aa_read_the_soft_rate(published):
     for command, *options in (("size", "--effect", "0.1"), ("aa",)):
         outcome = published.command(command, "third", *options)

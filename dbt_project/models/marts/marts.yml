@@ -317,6 +317,7 @@ models:
       - &contract_index { name: contract_index, data_type: int, description: The contract's position. }
       - &checked_turns { name: turns, data_type: bigint, description: The number of turns. }
       - &checked_turns_with_tools { name: turns_with_tools, data_type: bigint, description: Those with a tool call. }
+      - &checked_turns_in_sample { name: turns_in_sample, data_type: bigint, description: Those with an output or no need of one. }
       - &checked_certain { name: certain, data_type: bigint, description: Those that break it whatever rows follow. }
       - &checked_provisional { name: provisional, data_type: bigint, description: Those that break it unless a late call arrives. }
       - &checked_without_calls { name: without_calls, data_type: bigint, description: Others that lack calls or a cost. }
@@ -333,6 +334,7 @@ models:
       - *contract_index
       - *checked_turns
       - *checked_turns_with_tools
+      - *checked_turns_in_sample
       - *checked_certain
       - *checked_provisional
       - *checked_without_calls

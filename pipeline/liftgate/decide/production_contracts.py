@@ -35,7 +35,7 @@ def _finding(name: str, contract: Contract, tally: Tally, as_of: date) -> Findin
         detail = f"Production broke the {contract.severity} contract {name} in {found}."
         return Finding("warn" if contract.severity == "hard" else "pass", tally.violations / checked, detail)
     blind = tally.turns if contract.reads_tools and not tally.turns_with_tools else tally.without_calls
-    if not checked or blind > UNCHECKED_SHARE_TO_WITHHOLD * tally.turns:
+    if tally.is_blind or blind > UNCHECKED_SHARE_TO_WITHHOLD * tally.turns:
         found = f"The contract {name} could not be checked on {counted(blind or tally.turns, 'turn')} {week}."
         logs = " and ".join(sorted(contract.turn_logs - {"exposures"}))
         return Finding(

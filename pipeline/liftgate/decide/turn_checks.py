@@ -16,6 +16,8 @@ class CheckCount:
     """The first day whose logs should have all of these turns' rows."""
     turns: int
     turns_with_tools: int
+    turns_in_sample: int
+    """Those with a transcript, or all if the contract reads none."""
     certain: int
     provisional: int
     """Violations that a late call could undo."""
@@ -31,6 +33,7 @@ class CheckCount:
 class Tally:
     turns: int = 0
     turns_with_tools: int = 0
+    turns_in_sample: int = 0
     violations: int = 0
     waiting: int = 0
     """Turns that will be violations unless a call still arrives."""
@@ -48,6 +51,7 @@ class Tally:
         for row in rows:
             tally.turns += row.turns
             tally.turns_with_tools += row.turns_with_tools
+            tally.turns_in_sample += row.turns_in_sample
             tally.violations += row.certain
             times.append(row.first_certain_us)
             if not is_due(row):
@@ -66,6 +70,11 @@ class Tally:
     @property
     def unchecked(self) -> int:
         return self.without_calls + self.without_output + self.waiting + self.not_due
+
+    @property
+    def is_blind(self) -> bool:
+        """A crashed turn needs no transcript, so it does not show that any output was read."""
+        return self.unchecked == self.turns or not self.turns_in_sample
 
     @property
     def example(self) -> str | None:

@@ -16,6 +16,7 @@ from liftgate.warehouse.passes import Pass, plan_passes
 from liftgate.warehouse.plan import NEVER_US, Plan
 from liftgate.warehouse.plan_tables import write_plan
 from liftgate.warehouse.staleness import (
+    EVERY_DAY,
     Part,
     changed_from_us,
     checks_changed_from_us,
@@ -97,6 +98,11 @@ def every_day_variables(connection: Connection, plan: Plan) -> dict[str, Any]:
     ids = part_ids(connection)
     analyses = {ids[digest]: one.analysis for digest, one in plan.analyses.items()}
     return measure_variables(plan.project, analyses) | _shared_variables(connection, plan)
+
+
+def write_every_days_breaches(engine: Engine, connection: Connection, plan: Plan) -> None:
+    """A full refresh by hand would otherwise forget the outputs of the days that were not stale."""
+    write_turn_breaches(engine, connection, plan, [part.reopened(EVERY_DAY) for part in built_parts(connection)], 0)
 
 
 def built_parts(connection: Connection) -> list[Part]:

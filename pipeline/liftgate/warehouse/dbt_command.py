@@ -11,7 +11,7 @@ from dbt.cli.exceptions import DbtUsageException
 from dbt.cli.main import cli, dbtRunner, dbtRunnerResult
 
 from liftgate.errors import LiftgateError
-from liftgate.warehouse.building import every_day_variables
+from liftgate.warehouse.building import every_day_variables, write_every_days_breaches
 from liftgate.warehouse.dbt_runner import DbtProject
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.plan import Plan
@@ -95,6 +95,8 @@ def run_command(engine: Engine, plan: Plan, command: DbtCommand) -> DbtOutcome:
     """The warehouse must be built for this plan."""
     with engine.connect() as connection:
         variables = every_day_variables(connection, plan) | command.variables | engine.dbt_variables()
+        if command.name in WRITING:
+            write_every_days_breaches(engine, connection, plan)
         engine.start_build(connection)
     if command.name not in WRITING and "duckdb_config" in variables:
         engine.close()

@@ -87,7 +87,7 @@ def _verdict(look: Look, arm: str, tallies: dict[str, Tally]) -> tuple[str, str]
     if waiting := [f"{title} in {counted(one.waiting, 'turn')}" for title, one in tallies.items() if one.waiting]:
         return "inconclusive", f"{arm} breaks {listed(waiting)}, unless the missing tool calls are only late."
     gaps = " ".join([*_unchecked_turns(look, arm, tallies), *_doubtful_rows(look, arm)])
-    if blind := [title for title, one in tallies.items() if one.unchecked == one.turns]:
+    if blind := [title for title, one in tallies.items() if one.is_blind]:
         return "inconclusive", f"No turn of {arm} could be checked against {listed(blind)}. {gaps}".strip()
     if not gaps:
         return "pass", f"No turn of {arm} breaks a hard contract."
