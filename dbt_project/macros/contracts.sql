@@ -53,7 +53,8 @@
         from traces
         inner join {{ contracts }} as contracts on traces.{{ owner }} = contracts.{{ owner }}
         {% for step in ['tool_rules', 'broken_outputs'] %}
-        left join {{ step }} on {{ same_keys(keys, 'traces', step) }} and contracts.contract_index = {{ step }}.contract_index
+        left join {{ step }}
+            on {{ same_keys(keys, 'traces', step) }} and contracts.contract_index = {{ step }}.contract_index
         {% endfor %}
     ),
 
@@ -135,7 +136,8 @@
             -- An unanswered turn has crashed, unless the arm's model calls are not logged.
             coalesce(
                 model_sums.is_answered,
-                avg((model_sums.model_calls is not null)::int) over (partition by turns.scope_id, turns.arm, turns.day) < 0.5
+                avg((model_sums.model_calls is not null)::int)
+                    over (partition by turns.scope_id, turns.arm, turns.day) < 0.5
             ) as is_ok
         from turns
         left join tool_sums on {{ same_keys(keys, 'turns', 'tool_sums') }}

@@ -57,7 +57,8 @@
     select
         turns.{{ keys | join(', turns.') }},
         turns.ts_us,
-        case when bool_and(checks.is_sampled and not checks.lacks_calls) then max(checks.is_broken::int) end as soft_violation
+        case when bool_and(checks.is_sampled and not checks.lacks_calls) then max(checks.is_broken::int) end
+            as soft_violation
     from ({{ unselected_rows('turns', days) }}) as turns
     inner join {{ ref('fct_turn_checks') }} as checks
         on {{ same_keys(['scope_id', 'user_key', 'turn_key'], 'turns', 'checks') }} and not checks.is_hard

@@ -9,6 +9,7 @@ import pytest
 from helpers.projects import Project, assert_same_tables
 from helpers.random_contracts import CONTRACTS, DAYS, SOFT, random_turns
 from helpers.scenarios import ARMS, PRICES, World
+from liftgate.warehouse.engines.duck import DuckEngine
 
 pytestmark = pytest.mark.slow
 
@@ -115,7 +116,8 @@ def test_the_report_has_the_counts_and_no_text(published):
     assert b"order 12" not in published.folder.published.read_bytes()
 
 
-def test_late_files_give_what_a_fresh_run_gives(published, tmp_path):
+def test_late_files_give_what_a_fresh_run_in_several_passes_gives(published, tmp_path, monkeypatch):
+    monkeypatch.setattr(DuckEngine, "exposures_in_a_batch", 700)
     shutil.copytree(published.root, tmp_path / "fresh", ignore=shutil.ignore_patterns(".liftgate"))
     assert_same_tables(published.tables(TABLES), Project(tmp_path / "fresh").run().tables(TABLES))
 
@@ -124,7 +126,7 @@ def test_a_full_refresh_by_hand_keeps_the_outputs_of_earlier_days(published):
     models = ("fct_turn_checks", "turn_check_counts", "production_check_counts")
     before = published.tables(TABLES)
     assert published.command("dbt", "run", "--full-refresh", "-s", *models).code == 0
-    published.write("liftgate.yaml", {"prices": PRICES, "contracts": CONTRACTS, "require_stages": ["online"]})
+    published.write("liftgate.yaml", {"prices": PRICES, "contracts": CONTRACTS, "require_stages": ["live"]})
     assert_same_tables(published.run().tables(TABLES), before)
 
 
