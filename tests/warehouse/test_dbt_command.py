@@ -25,7 +25,7 @@ def built(tmp_path_factory):
     """A project whose logs came in two runs, so that its tables were built in parts."""
     project, s, g = Project(tmp_path_factory.mktemp("built")), Scenario("live"), GoldenSet("golden")
     fill_at_random(s, Random(1))
-    s.designs["live"] |= {"dimensions": ["tenure"]}
+    s.designs["live"] |= {"dimensions": ["tenure"], "contracts": {"brief": {"max_steps": 1, "severity": "soft"}}}
     g.design()
     g.trials("v1", [1, 0, 1], tools=["search"])
     g.trials("v2", [1, 1, 1], tokens=100)
