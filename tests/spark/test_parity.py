@@ -12,6 +12,7 @@ from helpers.engines import QUICK, assert_same_on_duckdb
 from helpers.golden_sets import GoldenSet
 from helpers.lanes import Lane
 from helpers.projects import Project
+from helpers.random_contracts import live_contracts
 from helpers.scenarios import PRICES, Scenario
 from liftgate.design.project import load_project
 from liftgate.simulate import golden_set, shadow_traffic
@@ -67,6 +68,7 @@ def world(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("parity") / "project")
     odd_text(project)
     golden_sets(project)
+    live_contracts(project)
     lanes = [Lane(project, seed, date(2026, 3, 6)) for seed in range(4)]
     lanes += [Lane(project, seed, date(2026, 3, 6), setup) for seed, setup in ((6, "accounts"), (9, "sessions"))]
     project.write("experiments/lane_6.yaml", lanes[-2].scenario.designs["lane_6"] | {"trusted_grader": "other"})
