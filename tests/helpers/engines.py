@@ -27,7 +27,12 @@ def assert_same_on_duckdb(project, twin_root, *arguments, warehouse=".liftgate/s
     names = {row.name for row in twin.run(*arguments).query("show tables")} - {"user_sums"}
     assert {row.name for row in project.query("show tables")} == names
     tables = project.tables(names - HISTORIES)
-    assert_same_tables(tables, twin.tables(names - HISTORIES))
+    # The twin reads the same files without the mount.
+    quality = (row | {"file": row["file"].removeprefix("viewfs://far/")} for row in tables["data_quality"])
+    tables["data_quality"] = sorted(quality, key=lambda row: (row["log"], row["file"], row["reason"]))
+    on_duckdb = twin.tables(names - HISTORIES)
+    on_duckdb["data_quality"].sort(key=lambda row: (row["log"], row["file"], row["reason"]))
+    assert_same_tables(tables, on_duckdb)
     sums = duckdb.read_parquet(f"{project.root / warehouse}/user_sums/*.parquet").order("experiment, user_id")
     expected = twin.query("from user_sums order by experiment, user_id")
     assert_same_tables({"user_sums": sums.to_arrow_table().to_pylist()}, {"user_sums": list(map(vars, expected))})
