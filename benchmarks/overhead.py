@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from liftgate import Answer, Logger, Shadow
-from liftgate.agent.shadow.privacy import Redactor
+from liftgate.agent.redaction.redactor import Redactor
 from liftgate.design.variants import Variant
 
 TURNS, TURNS_A_SECOND = 10_000, 500

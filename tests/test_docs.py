@@ -10,7 +10,7 @@ import yaml
 from jsonschema import Draft202012Validator
 
 from helpers.projects import liftgate
-from liftgate.simulate import golden_set, shadow_traffic
+from liftgate.simulate import golden_set, judged_turns, shadow_traffic
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -34,6 +34,7 @@ def test_the_schemas_take_every_example(tmp_path):
     designs = [block for block in blocks if re.search("^kind:", block, re.M)]
     settings = [block for block in blocks if block.startswith("# liftgate.yaml")]
     assert len(designs) > 5
+    designs.append(judged_turns.DESIGN)
     assert len(settings) > 3
     for subject, path, texts in [
         ("design", tmp_path / "experiments/triage.yaml", [*designs, golden_set.DESIGN, shadow_traffic.DESIGN]),

@@ -12,6 +12,7 @@
     {% for name in ['fct_sessions', 'fct_turns', 'fct_outcomes', 'stg_model_calls', 'stg_tool_calls', 'stg_scores'] %}
         {% do ref(name) %}
     {% endfor %}
+    {% do source('plan', 'scopes') %}
     {{ return(var(terms) | map(attribute='source') | unique | sort) }}
 {% endmacro %}
 
@@ -53,11 +54,18 @@
     from ({{ unselected_rows('turns', days) }}) as turns
     group by {{ keys | join(', ') }}
     {% elif source == 'scores' %}
-    select turns.{{ keys | join(', turns.') }}, turns.ts_us, scores.*, trusted.score as trusted_score
+    select turns.{{ keys | join(', turns.') }}, turns.ts_us, scores.invocation_key, scores.grader, scores.label_for,
+        scores.score, scores.attributes, coalesce(own_label.score, any_label.score) as trusted_score
     from ({{ unselected_rows('turns', days) }}) as turns
-    inner join ({{ newest_scores() }}) as scores on turns.turn_key = scores.invocation_key
-    left join ({{ newest_scores() }}) as trusted
-        on turns.turn_key = trusted.invocation_key and turns.trusted_grader = trusted.grader
+    inner join ({{ newest_scores() }}) as scores
+        on turns.scope_id = scores.scope_id and turns.turn_key = scores.invocation_key
+    {#- A label that names no judge is one for every judge. #}
+    {% for name, condition in [('own_label', '= scores.grader'), ('any_label', 'is null')] %}
+    left join ({{ newest_scores() }}) as {{ name }}
+        on
+            turns.scope_id = {{ name }}.scope_id and turns.turn_key = {{ name }}.invocation_key
+            and turns.trusted_grader = {{ name }}.grader and {{ name }}.label_for {{ condition }}
+    {% endfor %}
     {% else %}
     select turns.{{ keys | join(', turns.') }}, calls.*
     from ({{ unselected_rows('turns', days) }}) as turns
@@ -74,11 +82,24 @@
 
 {# Each grader's newest score of each turn. Scores of one time are averaged, so that no choice is made among them. #}
 {% macro newest_scores() -%}
-    select invocation_key, grader, avg(distinct score) as score, {{ least_array('attributes') }} as attributes
+    select
+        scope_id, invocation_key, grader, label_for, avg(distinct score) as score,
+        {{ least_array('attributes') }} as attributes
     from (
-        select * from {{ ref('stg_scores') }}
-        where score is not null
-        qualify ts_us = max(ts_us) over (partition by invocation_key, grader)
+        select * from ({{ scope_scores() }}) as scores
+        where score is not null and is_of_rubric
+        qualify ts_us = max(ts_us) over (partition by scope_id, invocation_key, grader, label_for)
     ) as newest
     group by all
+{%- endmacro %}
+
+{# Every score, for each scope that reads scores. One that was given under another rubric or model does not count. #}
+{% macro scope_scores() -%}
+    select
+        scopes.scope_id,
+        scores.*,
+        coalesce(contains(scopes.rubric_digests, scores.rubric_digest), true) as is_of_rubric
+    from {{ ref('stg_scores') }} as scores
+    cross join {{ source('plan', 'scopes') }} as scopes
+    where scopes.reads_scores
 {%- endmacro %}

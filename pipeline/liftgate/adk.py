@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
@@ -17,6 +18,7 @@ from google.adk.models.llm_response import LlmResponse
 from google.adk.plugins import BasePlugin
 from google.adk.tools.base_tool import BaseTool
 from google.adk.tools.tool_context import ToolContext
+from google.genai.types import Content
 
 from liftgate.agent.assignment import assign
 from liftgate.agent.logger import Logger
@@ -28,11 +30,32 @@ __all__ = ["LiftgatePlugin"]
 MOST_OPEN_TURNS = 10_000
 
 
+@dataclass
+class _Transcript:
+    user_id: str
+    input: str
+    replies: list[str] = field(default_factory=list)
+
+
+def _text_of(content: Content | None) -> str:
+    return "".join(part.text for part in (content and content.parts) or () if part.text and not part.thought)
+
+
 class LiftgatePlugin(BasePlugin):
-    """Assigns each user once a phase, and logs every turn, model call and tool call."""
+    """Assigns each user once a phase, and logs every turn, model call and tool call.
+
+    With `transcripts`, it also logs the text that the user sent and got.
+    """
 
     def __init__(
-        self, logger: Logger, *, experiment: str, salt: str, arms: Mapping[str, float], phase: str = "1"
+        self,
+        logger: Logger,
+        *,
+        experiment: str,
+        salt: str,
+        arms: Mapping[str, float],
+        phase: str = "1",
+        transcripts: bool = False,
     ) -> None:
         super().__init__(f"liftgate_{experiment}")
         assign("", salt=salt, arms=arms)
@@ -43,6 +66,7 @@ class LiftgatePlugin(BasePlugin):
         # An AgentTool runs its agent in a session and an invocation of its own, which are no turn of the user's.
         self._calling_turn: ContextVar[str | None] = ContextVar("calling_turn", default=None)
         self._outer_turns: dict[str, str] = {}
+        self._logs_text, self._transcripts = transcripts, dict[str, _Transcript]()
 
     def router(self, agents: Mapping[str, BaseAgent], name: str = "liftgate_router") -> BaseAgent:
         """The root agent, which hands each turn to the agent of the user's arm."""
@@ -76,6 +100,8 @@ class LiftgatePlugin(BasePlugin):
             context.state[self._key] = assign(context.user_id, salt=self._salt, arms=self._arms)
         place = {"session_id": context.session.id, "invocation_id": context.invocation_id}
         self._logger.exposure(context.user_id, experiment=self._experiment, arm=context.state[self._key], **place)
+        if self._logs_text:
+            self._transcripts[context.invocation_id] = _Transcript(context.user_id, _text_of(context.user_content))
 
     async def before_model_callback(self, *, callback_context: CallbackContext, llm_request: LlmRequest) -> None:
         self._end_call(callback_context.invocation_id, callback_context.agent_name)
@@ -99,8 +125,10 @@ class LiftgatePlugin(BasePlugin):
                 self._end_call(callback_context.invocation_id, callback_context.agent_name)
 
     async def on_event_callback(self, *, invocation_context: InvocationContext, event: Event) -> None:
-        """When the agent's own callback answers, as a cache does, ADK calls neither the model nor what follows it."""
         turn = invocation_context.invocation_id
+        if turn in self._transcripts and not event.partial and (reply := _text_of(event.content)):
+            self._transcripts[turn].replies.append(reply)
+        # When the agent's own callback answers, as a cache does, ADK calls neither the model nor what follows it.
         call = self._turns.get(turn, {}).get(event.author)
         if call and "model_version" not in call and event.content and not event.error_code:
             call |= {"status": "ok", "input_tokens": 0, "output_tokens": 0, "ts": datetime.now(UTC)}
@@ -161,6 +189,9 @@ class LiftgatePlugin(BasePlugin):
         for call in self._turns.pop(invocation_id, {}).values():
             self._logger.model_call(self._turn_of(invocation_id), **call)
         self._outer_turns.pop(invocation_id, None)
+        # A turn that failed has one too, or the arm that fails more would be judged on its better turns.
+        if said := self._transcripts.pop(invocation_id, None):
+            self._logger.transcript(invocation_id, said.input, "\n\n".join(said.replies), user_id=said.user_id)
 
 
 def _names_in(agent: BaseAgent) -> set[str]:

@@ -7,8 +7,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from liftgate.agent.redaction.redactor import Redactor
 from liftgate.agent.shadow.eligibility import Incomparable, is_eligible
-from liftgate.agent.shadow.privacy import Redactor
 
 BODY = "a1B2c3D4" * 4
 PREFIXES = "sk- sk-ant-api03- sk_live_ whsec_ hf_ gsk_ xai- pplx- r8_ fw_ csk- nvapi- lsv2_pt_ pcsk_ tvly- ghp_ gho_"

@@ -13,7 +13,7 @@ from helpers.golden_sets import GoldenSet
 from helpers.model_server import model_server
 from helpers.scenarios import PRICES, World
 from liftgate import Answer, Shadow
-from liftgate.agent.shadow import filtering
+from liftgate.agent.redaction import filtering
 from liftgate.agent.shadow.sampling import pair_key
 from liftgate.design.variants import Variant
 from liftgate.logs.records import Forgotten, ShadowCount, append_records, read_records

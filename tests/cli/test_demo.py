@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from helpers.projects import Project, liftgate
+from liftgate.simulate import judged_turns
 
 pytestmark = pytest.mark.end_to_end
 
@@ -41,6 +42,18 @@ def test_a_dear_win_is_rejected(demo):
         "better",
         "fail",
     ]
+
+
+def test_labels_take_a_judges_bias_out_of_a_win(demo):
+    assert demo.decision("grounded_replies").decision == "ship"
+    quality = demo.metric("grounded_replies", "quality")
+    control, treatment = demo.rows("judge_results", experiment="grounded_replies")
+    assert control.labelled_turns + treatment.labelled_turns == judged_turns.LABELS
+    assert control.bias_low < 0 < control.bias_high
+    assert treatment.bias_low > 0
+    assert quality.diff == pytest.approx(judged_turns.GAIN, abs=0.02)
+    assert treatment.judge_value - control.judge_value > quality.diff + 0.04
+    assert {demo.check("grounded_replies", name).status for name in ("grading", "unchecked_judge")} == {"pass"}
 
 
 def test_an_aa_test_finds_nothing(demo):
@@ -103,7 +116,7 @@ def test_the_worked_queries(demo):
     today, guardrails, failing, settling, cuped, segments, top, changed, left_out = (
         json.loads(o.out) for o in outcomes
     )
-    assert [row["decision"] for row in today] == ["inconclusive", "ship", "reject", "ship", "invalid", "ship"]
+    assert [row["decision"] for row in today] == ["inconclusive", "ship", "ship", "reject", "ship", "invalid", "ship"]
     assert [(row["experiment"], row["metric"]) for row in guardrails] == [("long_reasoning", "cost_per_session")]
     assert [(row["experiment"], row["check_name"]) for row in failing] == [("streaming", "srm")]
     assert len(settling) == 14

@@ -6,14 +6,19 @@ scopes as (
 
 copies as (
     select
+        scope_id,
+        is_of_rubric,
         invocation_key,
         slot,
         ts_us,
         row_number() over newest_first = 1 as is_newest,
         ts_us = first_value(ts_us) over newest_first and score != first_value(score) over newest_first as is_tied
-    from {{ ref('stg_scores') }}
+    from ({{ scope_scores() }}) as scores
     where {{ var('has_scores') }}
-    window newest_first as (partition by invocation_key, grader order by score is null, ts_us desc, score)
+    window newest_first as (
+        partition by scope_id, is_of_rubric, invocation_key, grader, label_for
+        order by score is null, ts_us desc, score
+    )
 ),
 
 turns as (
@@ -36,6 +41,7 @@ placed as (
         coalesce(turns.day, slots.row_day) as row_day,
         turns.arm,
         case
+            when not copies.is_of_rubric and turns.turn_key is not null then 'excluded'
             when copies.is_tied then 'conflicting_copy'
             when not copies.is_newest then 'repeat'
             when turns.is_counted then 'counted'
@@ -44,7 +50,7 @@ placed as (
         end as fate,
         copies.ts_us
     from copies
-    cross join scopes
+    inner join scopes on copies.scope_id = scopes.scope_id
     left join turns on scopes.scope_id = turns.scope_id and copies.invocation_key = turns.turn_key
     left join {{ source('plan', 'row_slots') }} as slots on scopes.scope_id = slots.scope_id and copies.slot = slots.slot
 )

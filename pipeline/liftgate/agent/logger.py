@@ -10,7 +10,8 @@ import time
 import uuid
 import weakref
 from collections import defaultdict, deque
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self
@@ -26,7 +27,7 @@ class Logger:
 
     No method that logs blocks or raises. Values are read as they are in a log's file. A row that does not fit the
     buffer, or has a value that cannot be read, is dropped and counted in `dropped`. Further keyword arguments are
-    further columns.
+    further columns. `redact` has further regular expressions to take out of transcripts.
     """
 
     dropped: int
@@ -35,14 +36,21 @@ class Logger:
     _wake: threading.Event
 
     def __init__(
-        self, project: str | os.PathLike[str] | None = None, *, buffer_rows: int = 100_000, flush_seconds: float = 60
+        self,
+        project: str | os.PathLike[str] | None = None,
+        *,
+        buffer_rows: int = 100_000,
+        flush_seconds: float = 60,
+        redact: Sequence[str] = (),
     ) -> None:
         # Imported here, so that `import liftgate` stays light, and not at the first flush, which may come at exit.
+        from liftgate.agent.redaction import transcripts
         from liftgate.design.project import Folder
         from liftgate.logs import values, writer
 
         self._folder, self._writer = Folder.locate(Path(project) if project else None), writer
         self._values, self._warned = values, set[str]()
+        self._transcripts, self._patterns = transcripts, transcripts.checked_patterns(redact)
         self._buffer_rows, self._flush_seconds = buffer_rows, flush_seconds
         self._start()
         _open.add(self)
@@ -70,15 +78,41 @@ class Logger:
     def outcome(self, user_id: str | int, event: str, **columns: Any) -> None:
         self._add("outcomes", columns, user_id=user_id, event=event)
 
+    def transcript(
+        self,
+        invocation_id: str,
+        input: object = None,
+        output: object = None,
+        *,
+        user_id: str | int | None = None,
+        **columns: Any,
+    ) -> None:
+        """Log what was said in a turn, as text or plain JSON data. It is redacted first, and so is `user_id` in it."""
+        try:
+            texts = {"input": input, "output": output}
+            row = self._transcripts.unredacted(columns | texts | {"invocation_id": invocation_id, "user_id": user_id})
+        except Exception:
+            self._warn_once("Liftgate dropped a transcript, because it is neither text nor plain JSON data.")
+            return self._drop()
+        return self._add("transcripts", row)
+
     def flush(self) -> None:
         """Write what is buffered, and wait for that. Rows that cannot be written stay for the next try."""
-        with self._writing:
+        with self._writing, closing(self._transcripts.TranscriptFilter(self._patterns)) as privacy:
             batch = list(self._rows.copy())
             rows = defaultdict(list)
             for number, (log, row) in enumerate(batch):
                 # Otherwise a turn would wait 5 ms for the interpreter's lock.
                 if number % ROWS_BETWEEN_PAUSES == 0:
                     time.sleep(0)
+                try:
+                    # A row that could not be written last time is redacted already.
+                    if log == "transcripts" and isinstance(row.get("texts"), bytes):
+                        row = privacy.redacted(row)
+                except Exception as error:
+                    self._drop()
+                    self._warn_once(f"Liftgate dropped a transcript that it could not redact. {error}")
+                    continue
                 try:
                     rows[log].append(self._values.read_row(log, row))
                 except ValueError as error:

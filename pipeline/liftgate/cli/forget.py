@@ -19,9 +19,16 @@ YesOption = Annotated[bool, typer.Option("--yes", help="Rewrite the files withou
 
 
 def forget(
-    user: Annotated[str, typer.Argument(help="The user_id, as it is logged.")],
+    user: Annotated[str, typer.Argument(help="The user_id as it is logged, or the id of a design's unit.")],
     project: ProjectOption = None,
     yes: YesOption = False,
+    unit: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COLUMN",
+            help="user_id, or a design's unit. Default: user_id, unless only a unit has the id.",
+        ),
+    ] = None,
     requests: Annotated[
         list[Path] | None,
         typer.Option(
@@ -29,15 +36,15 @@ def forget(
         ),
     ] = None,
 ) -> None:
-    """Remove a user from the logs and from everything built from them, and keep them out. It cannot be undone."""
+    """Remove a user or an account from the logs and the results, and keep them out. It cannot be undone."""
     from liftgate.warehouse.privacy.erasing import forgetting
     from liftgate.workflows.erasure import erase
 
     if not (user := user.strip()):
         raise LiftgateError("The user's id is empty.")
     loaded = load_project(Folder.locate(project))
-    erased, warnings = erase(loaded, lambda: forgetting(loaded, user, requests or ()), _asking(yes), _say)
-    print(f"Erased from {_rows(erased)}. Rows of this user that arrive later are left out of every result.")
+    erased, warnings = erase(loaded, lambda: forgetting(loaded, user, requests or (), unit), _asking(yes), _say)
+    print(f"Erased from {_rows(erased)}. Their rows that arrive later are left out of every result.")
     _republish(loaded, warnings)
 
 

@@ -1,6 +1,7 @@
 """liftgate import"""
 
 import json
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
@@ -24,18 +25,30 @@ def import_(
         str | None, typer.Option(metavar="NAME", help="Default: the task's or the file's name.")
     ] = None,
     arm: Annotated[str | None, typer.Option(help="Default: the model, or the prompt with its provider.")] = None,
+    transcripts: Annotated[
+        bool, typer.Option("--transcripts", help="Also add each turn's text, redacted, from otel or adk-events.")
+    ] = False,
+    redact: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATTERN", help="A further regular expression to take out of it. Repeat for more."),
+    ] = None,
 ) -> None:
     """Add another tool's files to the logs. What was imported before is not added again.
 
     Example: liftgate import inspect before.eval --experiment support --arm v1
     """
+    from liftgate.agent.redaction.transcripts import TranscriptFilter, checked_patterns, unredacted
     from liftgate.logs.importers.importing import READERS, import_files
     from liftgate.logs.importers.runs import Names
 
     if format_ not in READERS:
         raise LiftgateError(f"{format_}: is not a format. {choices(format_, list(READERS))}")
     folder = Folder.locate(project)
-    imported = import_files(folder, format_, files, Names(experiment, arm))
+    if redact and not transcripts:
+        raise LiftgateError("--redact applies only to transcripts. Add --transcripts, or leave it out.")
+    with closing(TranscriptFilter(checked_patterns(redact or ()))) as privacy:
+        redacted = (lambda row: privacy.redacted(unredacted(row))) if transcripts else None
+        imported = import_files(folder, format_, files, Names(experiment, arm), redacted)
     added = listed(f"{count:,} to {log}" for log, count in reversed(imported.added.items()))
     lines = [f"Added rows: {added}." if added else "Added nothing."]
     if imported.already_there:
@@ -43,6 +56,9 @@ def import_(
     if imported.without_owner:
         turns = counted(imported.without_owner, "turn")
         lines.append(f"No user is named in {turns}. Their calls count once an exposure has their invocation_id.")
+    if imported.without_text:
+        turns = counted(imported.without_text, "turn")
+        lines.append(f"No text was found for {turns}. Have your tracing record the content of messages.")
     for name, arms in imported.arms.items():
         if not any((folder.experiments / f"{name}{ending}").exists() for ending in (".yaml", ".yml")):
             criterion = "guardrails: {pass_rate: {absolute: 0.05}}" if len(arms) > 1 else "min_pass_rate: 0.8"

@@ -11,21 +11,31 @@ from liftgate.cli.run import publish
 from liftgate.decide.wording import counted
 from liftgate.design.fields import fold
 from liftgate.design.offline import OfflineDesign
-from liftgate.design.project import Folder, load_project
+from liftgate.design.project import Folder, Project, load_project
 from liftgate.errors import LiftgateError
-from liftgate.report.terminal import console, plain
+from liftgate.report.terminal import console, plain, warn
+
+EXPORTED = 100
 
 
 def judge(
     name: NameArgument,
     project: ProjectOption = None,
     grader: Annotated[
-        str | None, typer.Option(help="Default: the design's, else judge; with --labels, its trusted one, else human.")
+        str | None,
+        typer.Option(help="Default: the design's graders, else judge; with --labels, its trusted one, else human."),
     ] = None,
     export: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write a blinded sample as CSV, and grade nothing.")
     ] = None,
-    sample: Annotated[int, typer.Option(min=1, help="How many trials to export.")] = 100,
+    sample: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            help=f"How many to export (default: {EXPORTED}), or the size of a live test's graded sample "
+            "(default: the share of graded_turns for the days so far).",
+        ),
+    ] = None,
     disagreements: Annotated[
         bool, typer.Option("--disagreements", help="Export only cases whose answers differ.")
     ] = False,
@@ -34,7 +44,7 @@ def judge(
     ] = None,
     max_cost: MaxCostOption = None,
 ) -> None:
-    """Grade recorded trials, or hand a sample of them to people.
+    """Grade recorded trials or a live test's turns, or hand a sample of them to people.
 
     Example: liftgate judge support --export sample.csv, then liftgate judge support --labels sample.csv
     """
@@ -45,11 +55,15 @@ def judge(
     if export and labels:
         raise LiftgateError("Give one of --export and --labels.")
     loaded = load_project(Folder.locate(project))
+    if name in loaded.online:
+        if disagreements:
+            raise LiftgateError("--disagreements is for golden sets, where both arms answer one case. Leave it out.")
+        return _judge_live(loaded, name, grader, export, labels, sample, max_cost)
     design = loaded.design(name, OfflineDesign)
     with showing_progress() as progress:
         trials = recorded_answers(loaded.folder, name, progress)
         if export:
-            count = export_sample(export, trials, sample, only_disagreements=disagreements)
+            count = export_sample(export, trials, sample or EXPORTED, only_disagreements=disagreements)
             said = f"Wrote {counted(count, 'answer')} to {export}. Fill in `score`, then use --labels."
         elif labels:
             grader = grader or design.trusted_grader or "human"
@@ -73,3 +87,30 @@ def judge(
     console().print(plain(said))
     if not export:
         publish(loaded)
+    return None
+
+
+def _judge_live(
+    project: Project,
+    name: str,
+    grader: str | None,
+    export: Path | None,
+    labels: Path | None,
+    sample: int | None,
+    max_cost: float | None,
+) -> None:
+    from liftgate.workflows.judging import export_turns, grade_turns, import_turn_labels
+
+    with showing_progress() as progress:
+        if export:
+            judged = export_turns(project.folder, name, export, sample or EXPORTED, grader, progress)
+        elif labels:
+            judged = import_turn_labels(project.folder, name, labels, grader, progress)
+        else:
+            judged = grade_turns(project.folder, name, progress, grader=grader, sample=sample, max_cost=max_cost)
+    console().print(plain(judged.summary))
+    warn(*judged.warnings)
+    if judged.failure:
+        raise LiftgateError(judged.failure)
+    if not export:
+        publish(project)

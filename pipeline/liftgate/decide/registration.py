@@ -12,6 +12,7 @@ from liftgate.design.metrics import Metric
 from liftgate.design.offline import OfflineDesign
 from liftgate.design.online import OnlineDesign
 from liftgate.design.project import Design
+from liftgate.design.rubrics import DEFAULT_RUBRIC
 from liftgate.design.shadow import ShadowDesign
 from liftgate.logs.records import DesignRecord
 from liftgate.tables.results import Finding
@@ -19,7 +20,7 @@ from liftgate.tables.results import Finding
 # A shadow's pairs that ran under other values of these still count, so changing one back undoes nothing.
 LASTING = {"timeout_seconds", "max_calls", "max_request_usd", "redact", "eligible", "ineligible"}
 # A live design's record has these only when they are set, so that one of the first release stays as it was.
-OPTIONAL = ("unit", "population", "trigger", "trusted_grader")
+OPTIONAL = ("unit", "population", "trigger", "trusted_grader", "graders")
 
 
 def registered(design: Design) -> str:
@@ -54,7 +55,14 @@ def _shadow(design: ShadowDesign) -> dict[str, Any]:
 
 
 def _online(design: OnlineDesign) -> dict[str, Any]:
-    given = design.model_dump(include=set(OPTIONAL), exclude_defaults=True)
+    given = design.model_dump(include=set(OPTIONAL) - {"graders"}, exclude_defaults=True)
+    deciding = [metric for metric in design.deciding_metrics.values() if "scores" in metric.logs]
+    if rubrics := sorted(
+        (name, text)
+        for name, text in design.rubric_texts.items()
+        if text != DEFAULT_RUBRIC and any(fold(metric.grader or name) == name for metric in deciding)
+    ):
+        given["graders"] = json.dumps(dict(rubrics), ensure_ascii=False)
     return {key: one_line(text) for key, text in given.items()} | {
         "arms": [[fold(arm), round(share, 12)] for arm, share in design.shares.items()],
         "start": design.start.isoformat(),

@@ -105,6 +105,8 @@ def _values(design: Design, settings: Settings) -> dict[str, str]:
     logs: Sequence[str] = TRIAL_LOGS
     if isinstance(design, OnlineDesign):
         values = {"session_gap": design.session_gap, ACCEPT: design.accept}
+        if design.rubric_texts and (judge := design.judge or settings.judge):
+            values["judge.model"] = judge.model
         # The health checks read the model calls, whatever the metrics do.
         logs = sorted({"exposures", "model_calls"}.union(*(metric.logs for metric in design.metrics.values())))
     for log in logs:

@@ -8,6 +8,7 @@ from liftgate.design.measures import SESSIONS, TURNS, Measure
 from liftgate.design.metrics import Metric
 from liftgate.design.online import OnlineDesign
 from liftgate.design.row_columns import LOG_OF_SUM, USAGE
+from liftgate.sql import literal
 
 UNANSWERED_RATE = (Measure("turns", value="unanswered_turns"), TURNS)
 
@@ -45,6 +46,7 @@ def _ratios(metric: Metric) -> Iterator[tuple[str, Measure, Measure]]:
 
 def judged_measures(scores: Measure, trusted_grader: str) -> tuple[Measure, ...]:
     """The five sums of stats/ppi.py, then the labels that agree with the judge, then all labels."""
+    (judge,) = map(literal, scores.names)
     labelled = replace(scores, where="trusted_score is not null")
     return (
         replace(scores, adds="presence"),
@@ -53,5 +55,5 @@ def judged_measures(scores: Measure, trusted_grader: str) -> tuple[Measure, ...]
         labelled,
         replace(labelled, value="trusted_score"),
         replace(scores, where="abs(score - trusted_score) < 0.5", value=None),
-        replace(scores, names=(trusted_grader,), adds="presence"),
+        replace(scores, names=(trusted_grader,), where=f"label_for is null or label_for = {judge}", adds="presence"),
     )

@@ -1,4 +1,4 @@
-"""What every kind of design has: arms to compare, and what they are held to."""
+"""What every kind of design has: arms to compare, what they are held to, and limits on calls to models."""
 
 from collections.abc import Sequence
 from typing import Annotated, Literal
@@ -7,6 +7,7 @@ from pydantic import Field
 
 from liftgate.design.fields import KeyProblem, Names, Number, Prose, Section, Text, choices, fold
 from liftgate.design.metrics import Limit
+from liftgate.design.settings import Endpoint
 
 MAX_ARMS = 50
 
@@ -24,6 +25,10 @@ class Criteria(Section):
     amended: Prose = ""
     primary: Text | None = None
     guardrails: dict[Text, Limit] = Field(default_factory=dict)
+    judge: Endpoint | None = None
+    concurrency: Annotated[int, Field(ge=1, le=512)] = 4
+    timeout_seconds: Annotated[float, Field(gt=0, le=86_400)] = 120
+    max_cost_usd: Annotated[float, Field(gt=0)] | None = None
 
     @property
     def arm_names(self) -> list[str]:

@@ -56,7 +56,9 @@ MEANINGS = {
     "cases": "The golden set's file, from the project's folder.",
     "scoring_criteria": "What matters to the judge, where a case does not say.",
     "agent": "The module:function that answers.",
-    "judge": "The model that grades.",
+    "judge": "The model that grades. Under `graders`, the question that it answers.",
+    "graders": "The rubric of each grader that a model stands for, such as {tone: {judge: Is the reply polite?}}.",
+    "graded_turns": "How many turns of the whole test `liftgate judge` grades.",
     "trials": "For each case and arm. auto asks a pilot.",
     "indifference": "How far from min_pass_rate a sequential test expects the truth.",
     "concurrency": "Calls at once.",
@@ -80,6 +82,6 @@ MEANINGS = {
     "above_input_tokens": "This price is for calls with more input tokens than this.",
     "logs": "Where a log's files are, and how they differ from the standard.",
     "require_stages": "The stages at which a variant must ship before it can be approved.",
-    "raw_text_days": "How long the text of trials is kept.",
+    "raw_text_days": "How long the text of trials and transcripts is kept.",
     "memory_limit": "For DuckDB, such as 3GB.",
 }

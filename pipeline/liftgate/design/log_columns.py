@@ -66,7 +66,15 @@ LOG_COLUMNS: dict[str, dict[str, Kind]] = {
         "queue_ms": "number",
         "saw_later_state": "number",
     },
-    "scores": {"invocation_id": "text", "grader": "name", "ts": "time", "score": "number", "rationale": "text"},
+    "scores": {
+        "invocation_id": "text",
+        "grader": "name",
+        "ts": "time",
+        "score": "number",
+        "rationale": "text",
+        "label_for": "name",
+        "rubric_digest": "text",
+    },
     "attributes": {"user_id": "text", "ts": "time"},
     "transcripts": {"invocation_id": "text", "ts": "time", "input": "text", "output": "text"},
 }

@@ -10,7 +10,6 @@ from liftgate.design.contracts import MAX_RULES, Contract, Coverage
 from liftgate.design.criteria import MAX_ARMS, Criteria
 from liftgate.design.fields import KeyProblem, Names, Number, Prose, Section, Text, choices, fold
 from liftgate.design.metrics import CURRENCY, Unit, display_unit
-from liftgate.design.settings import Endpoint
 
 SOFT_VIOLATIONS = "soft_violation_rate"
 # Criteria that are published among the metrics.
@@ -89,12 +88,8 @@ class OfflineDesign(Criteria):
     cases: Prose | None = None
     scoring_criteria: Prose | None = None
     agent: Function | None = None
-    judge: Endpoint | None = None
     trials: Annotated[int | Literal["auto"], PlainValidator(_trials)] = 1
     indifference: Annotated[Number, Field(gt=0, lt=1)] = 0.1
-    concurrency: Annotated[int, Field(ge=1, le=512)] = 4
-    timeout_seconds: Annotated[float, Field(gt=0, le=86_400)] = 120
-    max_cost_usd: Annotated[float, Field(gt=0)] | None = None
     reuse_days: Annotated[float, Field(ge=0, le=3650)] = 7
     relations: Annotated[dict[Text, Relation], Field(max_length=MAX_RULES)] = Field(default_factory=dict)
     same_answer: Function | None = None

@@ -25,7 +25,10 @@ from liftgate.design.fields import (
     duration_text,
     fold,
 )
+from liftgate.design.measures import one_line
 from liftgate.design.metrics import Limit, Metric, MetricWindow
+from liftgate.design.rubrics import DEFAULT_GRADER, DEFAULT_RUBRIC, JudgedGrader, Rubric
+from liftgate.design.settings import Settings
 
 MAX_METRICS = 50
 MAX_COLUMNS = 10
@@ -69,6 +72,8 @@ class OnlineDesign(Criteria):
     population: Expression | None = None
     trigger: Expression | None = None
     trusted_grader: Text | None = None
+    graders: Annotated[dict[Text, JudgedGrader], Field(max_length=MAX_METRICS)] = Field(default_factory=dict)
+    graded_turns: Annotated[int, Field(ge=1, le=10_000_000)] = 2_000
     accept: dict[Text, Reason] = Field(default_factory=dict)
     srm_alpha: Alpha = 0.005
     same_model: bool = True
@@ -136,6 +141,19 @@ class OnlineDesign(Criteria):
         return self
 
     @model_validator(mode="after")
+    def _graders_agree(self) -> Self:
+        read = {fold(metric.grader) for metric in self.metrics.values() if metric.grader}
+        may_be_any = any("scores" in metric.logs and not metric.grader for metric in self.metrics.values())
+        for name in self.graders:
+            if fold(name) == fold(self.trusted_grader or ""):
+                raise KeyProblem(("graders", name), "is the trusted grader, whose scores come from people. Remove it.")
+            if sum(fold(name) == fold(other) for other in self.graders) > 1:
+                raise KeyProblem(("graders", name), "differs from another grader only in case. Rename one.")
+            if fold(name) not in read and not may_be_any:
+                raise KeyProblem(("graders", name), f"is read by no metric. Add {{grader: {name}, better: higher}}.")
+        return self
+
+    @model_validator(mode="after")
     def _acceptable(self) -> Self:
         for check in self.accept:
             if check not in ACCEPTABLE_CHECKS:
@@ -177,6 +195,17 @@ class OnlineDesign(Criteria):
         """That of the sessions which the health checks read, and which are published for analysts."""
         otherwise = MetricWindow(min(self.outcome_window, self.leading_window.length))
         return max((one for one in self.deciding_windows if one.since == "session"), default=otherwise)
+
+    @cached_property
+    def rubric_texts(self) -> dict[str, str]:
+        """By the graders that a model can stand for."""
+        has_default = any(fold(metric.grader or "") == DEFAULT_GRADER for metric in self.metrics.values())
+        default = {DEFAULT_GRADER: DEFAULT_RUBRIC} if has_default and self.trusted_grader != DEFAULT_GRADER else {}
+        return default | {fold(name): one_line(grader.judge) for name, grader in self.graders.items()}
+
+    def rubrics(self, settings: Settings) -> list[Rubric]:
+        endpoint = self.judge or settings.judge
+        return [Rubric(name, text, endpoint.model if endpoint else None) for name, text in self.rubric_texts.items()]
 
     def corrector_of(self, metric: Metric) -> str | None:
         """The trusted grader, if it corrects this metric."""

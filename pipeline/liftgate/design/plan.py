@@ -40,6 +40,8 @@ class Scope:
     unit: str | None
     """The key of its column. None is the user."""
     reads_scores: bool
+    rubric_digests: tuple[str, ...] = ()
+    """Scores that name another rubric do not count."""
     population: str | None = None
     trigger: str | None = None
     since_first: bool = False
@@ -191,6 +193,7 @@ def attribute_position(project: Project, column: str, log: str = "exposures") ->
 
 def _scope(project: Project, design: OnlineDesign, window: MetricWindow, reads_scores: bool) -> Scope:
     calendar, outcomes = design.calendar_of(window), project.settings.of_log("outcomes")
+    rubrics = design.rubrics(project.settings) if reads_scores else []
     last_day = max(calendar.final_day, design.calendar.final_day)
     return Scope(
         calendar=calendar,
@@ -206,6 +209,7 @@ def _scope(project: Project, design: OnlineDesign, window: MetricWindow, reads_s
         joins_by_session=outcomes.join == "session",
         unit=project.unit_of(design),
         reads_scores=reads_scores,
+        rubric_digests=tuple(sorted(one for rubric in rubrics for one in (rubric.score_digest, rubric.label_digest))),
         population=design.population,
         trigger=None if window.is_overall else design.trigger,
         since_first=window.since == "first_exposure",

@@ -29,7 +29,7 @@ FACT_COLUMNS: dict[str, dict[str, Kind]] = {
     "model_calls": {**_numbers(*USAGE), "model_version": "text"},
     "tool_calls": {**_numbers("tool_errors"), "tool": "text", "status": "name", "effect": "name"},
     "outcomes": {**_numbers("value"), "event": "name"},
-    "scores": {**_numbers("score", "trusted_score"), "grader": "name"},
+    "scores": {**_numbers("score", "trusted_score"), "grader": "name", "label_for": "name"},
 }
 
 

@@ -13,10 +13,11 @@ from liftgate.design.basis import file_digests
 from liftgate.design.offline import Case
 from liftgate.design.variants import Variant, load_variant
 from liftgate.errors import LiftgateError
+from liftgate.evals.budget import BudgetSpent
 from liftgate.evals.calling import describe
 from liftgate.evals.fixed import run_fixed
 from liftgate.evals.promotion import register
-from liftgate.evals.runner import BudgetSpent, Runner
+from liftgate.evals.runner import Runner
 from liftgate.evals.sequential import pair_variance, run_sequential
 from liftgate.evals.session import cases_of, complete
 from liftgate.logs.evaluations import EvalRun

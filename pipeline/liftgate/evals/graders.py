@@ -5,16 +5,17 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
-from liftgate.agent.answer import Answer
 from liftgate.design.digests import digest
 from liftgate.design.fields import choices
 from liftgate.design.offline import Case, OfflineDesign
 from liftgate.design.project import Project
+from liftgate.design.settings import Endpoint
 from liftgate.errors import LiftgateError
 from liftgate.evals.calling import Function
 from liftgate.evals.chat import Chat, fields_of
 
 BUILT_IN = ("exact", "contains", "judge")
+NO_JUDGE = "The grader judge needs a model. Add `judge: {model: NAME}` to the design or to liftgate.yaml."
 INSTRUCTION = """\
 You grade one answer that an assistant gave. The next message is a JSON object:
 - `input` is what the assistant was asked.
@@ -51,9 +52,7 @@ class Grader:
         self.function = Function(project.folder, name).require_arguments("case", "output") if ":" in name else None
         self.endpoint = design.judge or project.settings.judge if name == "judge" else None
         if name == "judge" and not self.endpoint:
-            raise LiftgateError(
-                "The grader judge needs a model. Add `judge: {model: NAME}` to the design or to liftgate.yaml."
-            )
+            raise LiftgateError(NO_JUDGE)
         if self.endpoint:
             chat.client(self.endpoint)
         how = (self.endpoint.model, INSTRUCTION) if self.endpoint else self.function and self.function.source
@@ -78,9 +77,7 @@ class Grader:
                 "expected_output": case.expected_output,
                 "scoring_criteria": case.scoring_criteria,
             }
-            fields = {"rationale": "string", "score": "number"}
-            reply = await self.chat.ask_for(self.endpoint, INSTRUCTION, data | {"answer": output}, fields)
-            return self._read_reply(reply)
+            return await ask_judge(self.chat, self.endpoint, data | {"answer": output}, self.most)
         expected = case.expected_output or ""
         is_right = output.strip() == expected if self.name == "exact" else expected.casefold() in output.casefold()
         return Grade(self.most * is_right, None if is_right else f"Expected: {expected}")
@@ -97,12 +94,15 @@ class Grader:
             return Grade(None, f"Grader error: it returned {str(given)[:200]}, not a score from 0 to {self.most:g}.")
         return Grade(value, rationale)
 
-    def _read_reply(self, answer: Answer) -> Grade:
-        text, calls = answer.output, answer.model_calls
-        try:
-            reply = fields_of(answer)
-            if type(reply["score"]) in (int, float) and 0 <= reply["score"] <= 1:
-                return Grade(reply["score"] * self.most, str(reply.get("rationale") or ""), calls)
-        except (ValueError, LookupError, TypeError):
-            pass
-        return Grade(None, f"Judge error: the reply has no score from 0 to 1: {text[:300]}", calls)
+
+async def ask_judge(chat: Chat, endpoint: Endpoint, data: Mapping[str, str | None], most: float = 1) -> Grade:
+    """`data` has the keys that INSTRUCTION names."""
+    answer = await chat.ask_for(endpoint, INSTRUCTION, data, {"rationale": "string", "score": "number"})
+    text, calls = answer.output, answer.model_calls
+    try:
+        reply = fields_of(answer)
+        if type(reply["score"]) in (int, float) and 0 <= reply["score"] <= 1:
+            return Grade(reply["score"] * most, str(reply.get("rationale") or ""), calls)
+    except (ValueError, LookupError, TypeError):
+        pass
+    return Grade(None, f"Judge error: the reply has no score from 0 to 1: {text[:300]}", calls)

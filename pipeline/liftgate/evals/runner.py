@@ -1,12 +1,11 @@
-"""Running trials and grading them, a few at a time, within a budget."""
+"""Running trials and grading them."""
 
 import asyncio
 import copy
 import json
 import time
 import uuid
-from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -15,23 +14,19 @@ from typing import Any
 import pyarrow as pa
 
 from liftgate.agent.answer import Answer
-from liftgate.design.costs import cost_of
 from liftgate.design.digests import digest
 from liftgate.design.log_columns import CALL_COLUMNS
 from liftgate.design.offline import Case, OfflineDesign
 from liftgate.design.project import Project
 from liftgate.design.variants import Variant
 from liftgate.errors import LiftgateError
-from liftgate.evals.calling import Function, Retrier, describe
-from liftgate.evals.chat import Chat, endpoint_of
+from liftgate.evals.budget import Spender
+from liftgate.evals.calling import Function, describe
+from liftgate.evals.chat import endpoint_of
 from liftgate.evals.graders import Grade, Grader, case_dict
-from liftgate.evals.ledger import Ledger, Row
+from liftgate.evals.ledger import Row
 from liftgate.logs.writer import to_table
 from liftgate.progress import Progress
-
-
-class BudgetSpent(LiftgateError):
-    """Not a fault: what was run so far is published."""
 
 
 @dataclass(frozen=True)
@@ -42,19 +37,10 @@ class Job:
     columns: Mapping[str, Any] = field(default_factory=dict)
 
 
-@dataclass
-class Tally:
-    runs: int = 0
-    reused: int = 0
-    cost_usd: float | None = 0.0
-    errors: Counter[str] = field(default_factory=Counter)
-
-
-class Runner:
+class Runner(Spender):
     def __init__(self, project: Project, design: OfflineDesign, epoch: int, progress: Progress) -> None:
-        self.project, self.design, self.epoch, self.progress = project, design, epoch, progress
-        self.ledger, self.chat, self.tally = Ledger(project.folder), Chat(), Tally()
-        self.retrier = Retrier(design.timeout_seconds)
+        super().__init__(project, design, progress)
+        self.design, self.epoch = design, epoch
         self.reusable_from = datetime.now(UTC) - timedelta(design.reuse_days)
         self.agent: Function | None = None
         self.grader: Grader | None = None
@@ -95,38 +81,6 @@ class Runner:
     async def grade(self, trials: Iterable[tuple[Row, Case]]) -> None:
         """Those that have no usable score from the grader as it is now."""
         await self._each([partial(self._grade, *one) for one in trials if self._is_ungraded(*one)], "Grading")
-
-    def spend(self, calls: Iterable[Mapping[str, Any]]) -> None:
-        for call in calls:
-            cost = cost_of(self.project.settings, call)
-            self.tally.cost_usd = None if cost is None or self.tally.cost_usd is None else self.tally.cost_usd + cost
-
-    async def _each(self, tasks: Sequence[Callable[[], Awaitable[None]]], stage: str) -> None:
-        """After a fault nothing new starts, but what is under way has been paid for, and is kept."""
-        waiting, faults = list(reversed(tasks)), list[LiftgateError]()
-
-        async def work() -> None:
-            while waiting and not faults:
-                try:
-                    self.require_budget()
-                    await waiting.pop()()
-                except LiftgateError as fault:
-                    faults.append(fault)
-                spent = f", {self.tally.cost_usd:.4f} USD" if self.tally.cost_usd else ""
-                self.progress(stage, f"{self.tally.runs:,} run, {len(waiting):,} waiting{spent}")
-
-        await asyncio.gather(*(work() for _ in range(self.design.concurrency)))
-        if faults:
-            raise type(faults[0])(self.ledger.redact(str(faults[0])))
-
-    def require_budget(self) -> None:
-        if (cap := self.design.max_cost_usd) is None:
-            return
-        if self.tally.cost_usd is None:
-            fix = "Add the model under `prices` in liftgate.yaml, and have the agent return its model calls."
-            raise LiftgateError(f"A call's cost is not known, so max_cost_usd cannot be kept. {fix}")
-        if self.tally.cost_usd >= cap:
-            raise BudgetSpent(f"It spent {self.tally.cost_usd:.4g} USD, which reaches its cap of {cap:g}.")
 
     async def _trial(self, job: Job) -> None:
         began, status, problem = [0.0], "ok", None
@@ -174,22 +128,10 @@ class Runner:
             grade = Grade(known["score"], known["rationale"])
         else:
             if key not in self._grading:
-                self._grading[key] = asyncio.ensure_future(self._ask_grader(self.grader, case, output))
+                self._grading[key] = asyncio.ensure_future(self._ask_grader(partial(self.grader.grade, case, output)))
             grade = await self._grading[key]
         row = {"invocation_id": trial["invocation_id"], "grader": self.grader.name, "ts": datetime.now(UTC)}
         self.ledger.add(scores=[row | {"score": grade.score, "rationale": grade.rationale, "content_key": key}])
-
-    async def _ask_grader(self, grader: Grader, case: Case, output: str) -> Grade:
-        try:
-            grade = await self.retrier.call(partial(grader.grade, case, output))
-        except LiftgateError:
-            raise
-        except Exception as error:
-            grade = Grade(None, f"Grader error: {describe(error)}")
-        self.spend(grade.model_calls)
-        if grade.score is None:
-            self.tally.errors[self.ledger.redact(grade.rationale or "")[:200]] += 1
-        return Grade(grade.score, grade.rationale and str(grade.rationale))
 
 
 def _read_answer(given: Any, trial: Row) -> tuple[str, dict[str, list[Row]]]:

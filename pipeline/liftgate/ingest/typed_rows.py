@@ -11,7 +11,7 @@ from liftgate.ingest.raw_tables import OWNERS, own_columns
 from liftgate.ingest.readers import Batch
 from liftgate.ingest.sources import Sources
 from liftgate.logs.hashing import salted_hash_sql
-from liftgate.logs.records import TURN
+from liftgate.logs.records import TURN, unit_mark
 from liftgate.sql import literal
 
 SLOT_US = 15 * 60 * 1_000_000
@@ -26,7 +26,10 @@ JOINING_IDS = ("user_id", "session_id", "invocation_id", "call_id", "event_id")
 USER_HASH = "user_hash"
 """A further column of a shadow's trials, by which a user's pairs are found."""
 # What is hashed to tell a forgotten user's row. Calls keep no text here, and join nothing without their turn.
-FORGOTTEN_BY = dict.fromkeys(("exposures", "outcomes", "attributes"), "user_id") | {"trials": f"'{TURN}' || case_id"}
+FORGOTTEN_BY = dict.fromkeys(("exposures", "outcomes", "attributes"), "user_id") | {
+    "trials": f"'{TURN}' || case_id",
+    "transcripts": f"'{TURN}' || invocation_id",
+}
 
 MOST_TRAITS = 30
 EXAMPLE_LENGTH = 300
@@ -94,6 +97,10 @@ class TypedRows:
 
     def _example(self) -> str:
         """An unusable row as text. A broken call or score is kept whole, for golden sets to search for their ids."""
+        if self.log == "transcripts":
+            # An example is published, and text must not be.
+            shown = "concat_ws(', ', 'invocation_id=' || invocation_id_present, 'ts=' || ts_present::varchar)"
+            return f"case when problem is not null then left({shown}, {EXAMPLE_LENGTH}) end"
         shown = ", ".join(f"'{name}=' || {name}_present::varchar" for name in self.kinds)
         whole = "when malformed is not null then line" if "invocation_id" in REQUIRED_COLUMNS[self.log] else ""
         line = f"case when problem != '{EXCLUDED}' then line end"
@@ -163,6 +170,8 @@ class TypedRows:
         if hashes and "user_id" in self.kinds:
             # An id that was forgotten before spellings were joined is known only as it was spelled.
             marks.append("nullif(user_id_read, user_id)")
+        if hashes:
+            marks += [f"{literal(unit_mark(unit))} || {values.usual_spelling(id_)}" for unit, id_ in self._units()]
         if hashes and self.log == "trials":
             # Found apart, so that it stays a part of the row's key.
             marks.append(f"'{TURN}' || ({Sources(self.batch, self.settings).find(USER_HASH).sql})::varchar")
@@ -245,9 +254,13 @@ class TypedRows:
         texts = [values.as_further(sources.find(name), self.settings) for name in self.attributes]
         return f"[{', '.join(texts)}]" if texts else "null::varchar[]"
 
+    def _units(self) -> list[tuple[str, str]]:
+        """Each unit's key, and SQL for its id."""
+        found = {unit: Sources(self.batch, self.settings).find(unit) for unit in self.units}
+        return [(unit, values.as_id(self._text(one.sql, one.type))) for unit, one in found.items()]
+
     def _unit_ids(self) -> str:
-        sources = Sources(self.batch, self.settings)
-        ids = [values.as_id(self._text(one.sql, one.type)) for one in map(sources.find, self.units)]
+        ids = [id_ for _, id_ in self._units()]
         return f"[{', '.join(f'{values.usual_spelling(one)}, {one}' for one in ids)}]" if ids else "null::varchar[]"
 
     def _traits(self) -> str:

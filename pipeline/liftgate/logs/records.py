@@ -120,9 +120,14 @@ class VolumeRecord(Record):
 TURN = "turn:"
 
 
+def unit_mark(key: str) -> str:
+    """What precedes the id of a forgotten unit, so that it is never taken for a user's."""
+    return f"unit:{key}:"
+
+
 @dataclass(frozen=True)
 class Forgotten(Record):
-    """The SHA-256 of a salt and a user's id, or TURN and the id of their turn, by which late rows are kept out."""
+    """The SHA-256 of a salt and a user's id, or a marked id of a turn or a unit. It keeps late rows out."""
 
     log = "forgotten"
     salt: str

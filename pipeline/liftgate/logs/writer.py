@@ -17,7 +17,7 @@ Row = Mapping[str, Any]
 
 TYPES = {"time": pa.timestamp("us", "UTC"), "number": pa.float64(), "count": pa.int64()}
 # A trial or a turn comes last, so that none is ever seen without its calls.
-ORDER = ("model_calls", "tool_calls", "scores", "outcomes", "trials", "exposures")
+ORDER = ("model_calls", "tool_calls", "scores", "transcripts", "outcomes", "trials", "exposures")
 
 
 def to_table(log: str, rows: Sequence[Row], *, any_count: bool = False) -> pa.Table:
@@ -52,7 +52,7 @@ def read_rows(folder: Path, columns: Iterable[str] | None = None) -> list[dict[s
     for path in sorted(folder.glob("[!._]*.parquet")):
         try:
             with pq.ParquetFile(path) as file:
-                rows += file.read(columns and list(columns)).to_pylist()
+                rows += file.read(columns and list(dict.fromkeys(columns))).to_pylist()
         except (pa.ArrowException, OSError) as error:
             raise LiftgateError(f"{path}: cannot be read ({error}). Restore it from a backup, or remove it.") from None
     return rows

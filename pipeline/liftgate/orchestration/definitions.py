@@ -12,6 +12,7 @@ from liftgate.errors import LiftgateError
 from liftgate.orchestration.assets import input_assets, result_assets
 from liftgate.orchestration.attempts import project_tag, tagged_run
 from liftgate.orchestration.automation import daily_schedule, evaluation_job, late_files_sensor
+from liftgate.orchestration.judging import judge_job, judge_schedule
 from liftgate.orchestration.models import model_assets
 from liftgate.progress import Progress, silently
 from liftgate.warehouse.dbt_runner import DbtProject
@@ -44,8 +45,8 @@ def build_definitions(folder: Folder, progress: Progress = silently, earliest: d
     job = dg.define_asset_job(JOB, description=description, tags=project_tag(folder))
     return dg.Definitions(
         assets=[*input_assets(partitions), models, *result_assets(partitions, marts)],
-        jobs=[job, evaluation_job(folder)],
-        schedules=[daily_schedule(JOB)],
+        jobs=[job, evaluation_job(folder), judge_job(folder)],
+        schedules=[daily_schedule(JOB), judge_schedule()],
         sensors=[late_files_sensor(JOB, folder)],
         resources={"run": run},
         # One process, so that one lock and one reading of the designs span the run.

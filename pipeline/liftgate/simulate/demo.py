@@ -8,7 +8,7 @@ from liftgate.design.project import Folder
 from liftgate.errors import LiftgateError
 from liftgate.logs.records import append_records
 from liftgate.logs.writer import to_table
-from liftgate.simulate import golden_set, shadow_traffic
+from liftgate.simulate import golden_set, judged_turns, shadow_traffic
 from liftgate.simulate.support_agent import END, MODEL, START, SupportAgent, salt
 
 # A draw whose sample figures lie close to the true ones.
@@ -61,7 +61,10 @@ def write_demo(folder: Folder) -> None:
         return
     folder.experiments.mkdir(parents=True, exist_ok=True)
     marker.touch()
-    for log, rows in SupportAgent(SEED).logs().items():
+    live = SupportAgent(SEED).logs()
+    judged = judged_turns.judged_logs(SEED, live["exposures"])
+    live |= judged | {"exposures": pa.concat_tables([live["exposures"], judged["exposures"]])}
+    for log, rows in live.items():
         (folder.logs / log).mkdir(parents=True, exist_ok=True)
         days = rows["ts"].cast(pa.date32())
         for day in pc.unique(days):
@@ -73,6 +76,7 @@ def write_demo(folder: Folder) -> None:
             (folder.logs / log).mkdir(exist_ok=True)
             pq.write_table(to_table(log, trial_rows), folder.logs / log / f"{example.NAME}.parquet")
         (folder.experiments / f"{example.NAME}.yaml").write_text(example.DESIGN)
+    (folder.experiments / f"{judged_turns.NAME}.yaml").write_text(judged_turns.DESIGN)
     folder.settings.write_text(SETTINGS)
     for name, hypothesis in HYPOTHESES.items():
         design = DESIGN.format(hypothesis=hypothesis, salt=salt(name), start=START, end=END)

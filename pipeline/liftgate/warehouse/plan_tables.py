@@ -28,7 +28,7 @@ TABLES = {
         input double, cached_input double, cache_write double, output double""",
     "scopes": """scope_id int, logged_as varchar, role varchar, salt varchar, ends_us bigint, horizon_us bigint,
         window_us bigint, gap_us bigint, clock_skew_us bigint, joins_by_session boolean, unit_position int,
-        since_first boolean, has_trigger boolean, reads_scores boolean""",
+        since_first boolean, has_trigger boolean, reads_scores boolean, rubric_digests varchar""",
     "scope_days": """scope_id int, day int, first_slot int, end_slot int, is_excluded boolean, enrols boolean,
         first_open_day int, next_outage_us bigint""",
     "analyses": """analysis_id int, scope_id int, logged_as varchar, last_cutoff int, recent_slot int,
@@ -103,7 +103,10 @@ def _scope(id_: int, scope: Scope, units: list[str]) -> Rows:
     )
     unit_position = 2 * units.index(scope.unit) + 1 if scope.unit else None
     rules = scope.joins_by_session, unit_position, scope.since_first, bool(scope.trigger), scope.reads_scores
-    yield "scopes", (id_, scope.logged_as, scope.role, scope.salt, *ends, *durations, *rules)
+    yield (
+        "scopes",
+        (id_, scope.logged_as, scope.role, scope.salt, *ends, *durations, *rules, " ".join(scope.rubric_digests)),
+    )
     next_outage_us = NEVER_US
     for day in reversed(days_between(scope.first_day, scope.last_day)):
         starts_us, is_excluded = calendar.starts_us(day), day in scope.excluded_days

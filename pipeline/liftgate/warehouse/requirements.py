@@ -173,10 +173,11 @@ def log_warnings(engine: Engine, connection: Connection, log: str) -> Iterator[s
     all_excluded = f"select bool_and(problem is not distinct from '{EXCLUDED}') from raw.file_slots where log = '{log}'"
     if scalar(connection, all_excluded):
         yield f"liftgate.yaml, key logs.{log}.where: leaves out every row. Check its values, and its empty ones."
-    if log == "trials" and (days := project.settings.raw_text_days):
+    if log in ("trials", "transcripts") and (days := project.settings.raw_text_days):
         kept_from_us = scalar(connection, f"select epoch_us(current_date - {days})")
-        overdue = f"ts_us < {kept_from_us} and coalesce(input, output, rationale) is not null"
-        if engine.rows(f"select 1 from raw.trials where {overdue} limit 1"):
+        texts = "input, output, rationale" if log == "trials" else "input, output"
+        overdue = f"ts_us < {kept_from_us} and coalesce({texts}) is not null"
+        if engine.rows(f"select 1 from raw.{log} where {overdue} limit 1"):
             yield f"The logs hold text that is over {days} days old. It is not published; `liftgate expire` removes it."
     keys = set().union(*layouts.values())
     if "status" in LOG_COLUMNS[log] and _is_given("status", keys, settings) and _all_failed(engine, log):

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.design.project import Project
 from liftgate.evals.ledger import Ledger
+from liftgate.evals.sheets import sheet_edits
 from liftgate.logs.evaluations import runner_lock
 from liftgate.logs.files import find_files
 from liftgate.logs.hashing import salted_hash
@@ -42,9 +43,15 @@ def erase(
         for edit in erasure.edits(project):
             edit.file.save(edit.dropped, edit.changed, dry_run=True)
             found[edit.file.file.label] = max(edit.rows, found.get(edit.file.file.label, 0))
+        sheets, warnings = sheet_edits(folder, erasure)
+        found |= {label: sheet.changed_rows for label, sheet in sheets.items()}
+        warnings = [*erasure.warnings, *warnings]
         if not found and not erasure.to_remember:
-            return found, erasure.warnings
+            return found, warnings
         confirm(found)
+        # Before the logs, by which a sheet's rows are found.
+        for sheet in sheets.values():
+            sheet.save()
         records = _new_records(project, erasure.to_remember)
         # First, so that a kill cannot leave a copy that no log explains.
         purge(engine_of(project), {*found, *erasure.to_reread}, [(one.salt, one.hash) for one in records])
@@ -55,7 +62,7 @@ def erase(
         progress("Rewriting the logs", "")
         for edit in erasure.edits(project):
             edit.file.save(edit.dropped, edit.changed)
-    return found, erasure.warnings
+    return found, warnings
 
 
 def _new_records(project: Project, values: list[str]) -> list[Forgotten]:

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
+from liftgate.agent.redaction.filtering import FilterFailure, PrivacyFilter, snapshot
 from liftgate.agent.shadow.eligibility import Incomparable, is_eligible
-from liftgate.agent.shadow.filtering import FilterFailure, PrivacyFilter, snapshot
 from liftgate.agent.shadow.funnel import Funnel
 from liftgate.agent.shadow.pairs import Invocation, PairLog
 from liftgate.agent.shadow.process import Attempt, CandidateProcess, Row

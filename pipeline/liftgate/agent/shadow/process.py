@@ -10,9 +10,9 @@ import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import IO, Any
 
+from liftgate.agent.children import python_command, python_variables
 from liftgate.design.costs import cost_of
 from liftgate.design.project import Project
 from liftgate.design.secrets import SECRET_NAME
@@ -22,17 +22,7 @@ from liftgate.errors import LiftgateError
 from liftgate.logs.values import read_row
 
 START_SECONDS, ENDING_SECONDS = 120, 5
-PACKAGES = str(Path(__file__).resolve().parents[3])
 Row = dict[str, Any]
-
-
-def python_command(module: str, *options: str) -> list[str]:
-    return [sys.executable, "-B", *options, "-X", "utf8", "-m", f"liftgate.agent.shadow.{module}"]
-
-
-def python_variables() -> dict[str, str]:
-    """All that a shadow's own processes inherit."""
-    return {"PYTHONPATH": PACKAGES} | {name: os.environ[name] for name in ("SYSTEMROOT",) if name in os.environ}
 
 
 @dataclass
@@ -61,7 +51,7 @@ class CandidateProcess:
         )
         own = dict.fromkeys(("HOME", "TMPDIR"), self.scratch.name) | {"LIFTGATE_SHADOW": design.logged_as}
         own |= python_variables() | {name: os.environ[source] for name, source in design.env.items()}
-        command = python_command("candidate")
+        command = python_command("shadow.candidate")
         pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
         self.process = subprocess.Popen(
             command, env=own, cwd=self.scratch.name, stdin=pipe, stdout=pipe, stderr=nowhere, text=True

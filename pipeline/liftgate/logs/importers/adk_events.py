@@ -1,6 +1,7 @@
 """Exports of ADK's BigQuery analytics table, as JSON, CSV or Parquet."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
@@ -11,13 +12,17 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from liftgate.design.digests import digest
-from liftgate.logs.importers.runs import Invocation, Names, instant, json_documents
+from liftgate.logs.importers.runs import Invocation, Names, as_text, instant, json_documents
 from liftgate.logs.usage import adk_tool_status, gemini_usage
 
 Event = dict[str, Any]
 TOOL_ENDINGS = ("TOOL_COMPLETED", "TOOL_ERROR")
 # A tool whose end was never logged must not take in its user's later turns.
 LONGEST_TOOL_START = timedelta(minutes=1)
+# ADK writes a response as `text: 'Hello' | call: lookup`, and may cut it short.
+REPLY_TEXT = re.compile(
+    r"(?s)(?:^|\| )text: '(.*?)(?:' (?=\| (?:text: '|call: |resp: |Executable code|Code execution|other))|'?\Z)"
+)
 
 
 def read(path: Path, _: Names) -> Iterator[Event]:
@@ -72,7 +77,24 @@ def gather(events: Iterable[Event], names: Names) -> Iterator[Invocation]:
             run.add(
                 "exposures", user_id=user, ts=own[0]["ts"], session_id=own[0].get("session_id"), **_test(own, names)
             )
+        _add_transcript(run, [event for event in own if event["invocation_id"] == id_], user)
         yield run
+
+
+def _add_transcript(run: Invocation, events: list[Event], user: object) -> None:
+    """`events` are the turn's own, without those of its AgentTools."""
+
+    def texts(kind: str, key: str) -> list[str]:
+        return list(filter(None, (as_text(one["content"].get(key)) for one in events if one["event_type"] == kind)))
+
+    asked = texts("USER_MESSAGE_RECEIVED", "text_summary")
+    # Older versions log only the model's responses, of which the last is whole even in a stream.
+    responses = texts("AGENT_RESPONSE", "response") or texts("LLM_RESPONSE", "response")[-1:]
+    # A structured answer is logged as an object.
+    replies = (one if one.startswith("{") else "".join(REPLY_TEXT.findall(one)) for one in responses)
+    answered = "\n\n".join(filter(None, replies))
+    if asked or answered:
+        run.add("transcripts", ts=events[0]["ts"], input="\n\n".join(asked), output=answered, user_id=user)
 
 
 def _by_turn(events: Iterable[Event]) -> dict[str, list[Event]]:

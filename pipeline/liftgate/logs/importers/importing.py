@@ -32,6 +32,7 @@ KEYS = {
     "model_calls": "call_id",
     "tool_calls": "call_id",
     "scores": "grader",
+    "transcripts": "invocation_id",
     "trials": "experiment",
     "exposures": "experiment",
 }
@@ -46,10 +47,20 @@ class Imported:
     """Invocations that are neither a trial nor a known user's turn."""
     arms: dict[str, list[str]]
     """By experiment, of the trials in the files."""
+    without_text: int
+    """Turns whose transcript was asked for, but whose records have no text."""
 
 
-def import_files(folder: Folder, format_: str, paths: Sequence[Path], names: Names) -> Imported:
-    """Nothing is written unless every file can be read."""
+def import_files(
+    folder: Folder,
+    format_: str,
+    paths: Sequence[Path],
+    names: Names,
+    redacted: Callable[[dict[str, Any]], dict[str, Any]] | None = None,
+) -> Imported:
+    """Nothing is written unless every file can be read. Transcripts are added only if there is a way to redact them."""
+    if redacted and format_ not in GATHERERS:
+        raise LiftgateError(f"--transcripts is for {' and '.join(GATHERERS)}. A trial always has its text.")
     records = []
     for path in paths:
         with _blaming(str(path), format_):
@@ -63,6 +74,7 @@ def import_files(folder: Folder, format_: str, paths: Sequence[Path], names: Nam
             raise LiftgateError("A turn has an experiment or an arm, but not both. Give --experiment and --arm.")
         known = {log: _by_key(log, read_rows(folder.own_rows(log), ["invocation_id", KEYS[log]])) for log in KEYS}
         new = {log: [row for key, row in rows[log].items() if key not in known[log]] for log in KEYS}
+        new["transcripts"] = list(map(redacted, new["transcripts"])) if redacted else []
         tables = {log: to_table(log, new[log]) for log in ORDER if new.get(log)}
     for log, table in tables.items():
         write_rows(folder.own_rows(log), table)
@@ -74,6 +86,7 @@ def import_files(folder: Folder, format_: str, paths: Sequence[Path], names: Nam
         len({run.id for run in runs} - {row["invocation_id"] for own in new.values() for row in own}),
         sum(not run.rows.keys() & {"trials", "exposures"} for run in runs),
         {name: list(own) for name, own in arms.items()},
+        sum("transcripts" not in run.rows for run in runs) if redacted else 0,
     )
 
 

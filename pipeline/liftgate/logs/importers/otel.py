@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
+from liftgate.logs.importers.otel_texts import input_of, output_of
 from liftgate.logs.importers.runs import Invocation, Names, json_documents
 
 MODEL_OPERATIONS = ("chat", "generate_content", "text_completion")
@@ -98,7 +99,28 @@ def gather(spans: Iterable[Span], names: Names) -> Iterator[Invocation]:
                 **test,
             )
         if run.rows:
+            _add_transcript(run, own)
             yield run
+
+
+def _add_transcript(run: Invocation, spans: dict[str, Span]) -> None:
+    """What the root span was asked and answered. Where it does not say, the first and the last model call do."""
+    roots = [span for span in spans.values() if span.parent not in spans and span.kind != "tool"]
+    calls = [span for span in spans.values() if span.kind == "model" and not _is_in_tool(span, spans)]
+    newest_first = sorted(calls, key=lambda span: span.ended, reverse=True)
+    asked = next(filter(None, (input_of(span.attributes) for span in (*roots, *calls))), None)
+    answered = next(filter(None, (output_of(span.attributes) for span in (*roots, *newest_first))), None)
+    if asked or answered:
+        began, user = next(iter(spans.values())).began, _first(spans.values(), *USER)
+        run.add("transcripts", ts=began, input=asked, output=answered, user_id=user)
+
+
+def _is_in_tool(span: Span, spans: dict[str, Span]) -> bool:
+    for _ in spans:
+        if not (outer := spans.get(span.parent or "")) or outer.kind == "tool":
+            return bool(outer)
+        span = outer
+    return False
 
 
 def _first(spans: Iterable[Span], *names: str) -> Any:

@@ -3,7 +3,7 @@
 import json
 import shutil
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -41,12 +41,14 @@ def remove_drafts(files: Iterable[LogFile]) -> None:
 
 
 class EditableFile:
-    def __init__(self, connection: Connection, log: str, file: LogFile, settings: LogSettings) -> None:
+    def __init__(
+        self, connection: Connection, log: str, file: LogFile, settings: LogSettings, further: Sequence[str] = ()
+    ) -> None:
         self.connection, self.log, self.file, self.settings = connection, log, file, settings
         with blaming({0: file}):
             self.stamp = _stamp(file.path)
             empty = Batch("json", {0: file}, "(select 0 as file_id, '' as malformed, '' as line limit 0)", [], {})
-            self.batch = next(log_batches(connection, log, {0: file}, settings), empty)
+            self.batch = next(log_batches(connection, log, {0: file}, settings, further), empty)
             self.fields = Fields(self.batch, settings)
             shown = [*IDS, "malformed", "line"]
             shown += [f"{cell(column)} as cell_{at}" for at, column in enumerate(self.batch.columns)]

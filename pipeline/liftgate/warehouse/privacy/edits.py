@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from datetime import date
 
 from liftgate.design.project import Project
 from liftgate.logs.files import LogFile
@@ -32,10 +33,19 @@ class Erasure:
     to_reread: set[str] = field(default_factory=set)
     """The files that those values make a run read differently, even if no edit changes them."""
     warnings: list[str] = field(default_factory=list)
+    unit: str | None = None
+    """The key of the column by which rows are found, unless that is the user's."""
+    turns: set[str] = field(default_factory=set)
+    """The invocation ids that go. With the next two, this says what to erase from exported label sheets."""
+    blot: Callable[[str], str] | None = None
+    text_before: date | None = None
 
     def edits(self, project: Project) -> Iterator[Edit]:
         """One file at a time. An edit can be saved until the next is asked for."""
         with connected(project) as connection:
             for log, file in self.files:
-                if (edit := self.edit(EditableFile(connection, log, file, project.settings.of_log(log)))).rows:
+                editable = EditableFile(
+                    connection, log, file, project.settings.of_log(log), [self.unit] if self.unit else []
+                )
+                if (edit := self.edit(editable)).rows:
                     yield edit

@@ -1,9 +1,10 @@
-"""What forgetting a user, and letting text expire, change in each log file."""
+"""What forgetting a user or a unit, and letting text expire, change in each log file."""
 
 import json
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import date
 from functools import reduce
 from pathlib import Path
@@ -16,13 +17,15 @@ from liftgate.decide.wording import counted, listed
 from liftgate.design.log_columns import LOG_COLUMNS, column_key
 from liftgate.design.project import Project
 from liftgate.design.secrets import is_distinct_id
+from liftgate.errors import LiftgateError
 from liftgate.ingest.batches import log_batches
 from liftgate.ingest.readers import blaming
 from liftgate.ingest.sources import mapped_keys
 from liftgate.ingest.typed_rows import USER_HASH
 from liftgate.logs.files import find_files
 from liftgate.logs.hashing import salted_hash
-from liftgate.logs.records import TURN
+from liftgate.logs.ids import as_uuid, spellings
+from liftgate.logs.records import TURN, unit_mark
 from liftgate.logs.values import as_id
 from liftgate.warehouse.privacy.editing import Dropped, EditableFile
 from liftgate.warehouse.privacy.edits import Edit, Erasure
@@ -30,13 +33,15 @@ from liftgate.warehouse.privacy.lines import Change, Stray
 from liftgate.warehouse.privacy.mentions import Mentions
 from liftgate.warehouse.privacy.reading import Fields, cell, connected, holds_text
 from liftgate.warehouse.privacy.requests import request_ids
-from liftgate.warehouse.privacy.search import Search
+from liftgate.warehouse.privacy.search import Found, Search
+from liftgate.warehouse.privacy.units import UnitRows, named_unit, search_for
 from liftgate.warehouse.working import fetch_arrow
 
 RAW_TEXT = {
     "trials": ("input", "expected_output", "output", "rationale"),
     "scores": ("rationale",),
     "tool_calls": ("arguments",),
+    "transcripts": ("input", "output"),
 }
 EXPIRED = "expired:"
 
@@ -45,13 +50,24 @@ def _places(mask: pa.ChunkedArray) -> list[int]:
     return list(pc.indices_nonzero(pc.fill_null(mask, False)).to_pylist()) if len(mask) else []
 
 
-def forgetting(project: Project, user_id: str, request_logs: Sequence[Path] = ()) -> Erasure:
-    """Drops the user's rows, their turns' calls and their shadow pairs, and blots their id out of other rows' text."""
+def forgetting(project: Project, user_id: str, request_logs: Sequence[Path] = (), unit: str | None = None) -> Erasure:
+    """Drops the user's rows, their turns' calls and their shadow pairs, and blots their id out of other rows' text.
+
+    `unit` names the column that has the id. Without it, an id that is no user's may be that of a design's unit.
+    """
     user_id = as_id(user_id) or user_id
     mentions = Mentions(user_id) if is_distinct_id(user_id) else None
     requests = {id_ for path in request_logs for id_ in request_ids(path, user_id)}
     with connected(project) as connection:
-        found = Search(connection, project, user_id, mentions).found(requests)
+        if unit:
+            search, warnings = Search(connection, project, user_id, mentions, named_unit(project, unit)), []
+        else:
+            search, warnings = search_for(connection, project, user_id, mentions)
+        if search.unit:
+            if request_logs:
+                raise LiftgateError("--requests finds the requests of a user, not of another unit. Leave it out.")
+            return _forgetting_unit(search, search.unit, warnings)
+        found = search.of_user(requests)
 
     def erase(file: EditableFile) -> Edit:
         # The first of these that a row has tells whose it is.
@@ -66,7 +82,6 @@ def forgetting(project: Project, user_id: str, request_logs: Sequence[Path] = ()
         strays = [stray for stray in file.lines.strays if _is_theirs(file, stray, own, mentions)]
         return Edit(file, Dropped(rows, strays), _blots(file, mentions, set(rows)) if mentions else {})
 
-    warnings = []
     if request_logs and not requests:
         warnings.append(f"No request in {listed(list(map(str, request_logs)))} has this user_id.")
     if found.unlinked_pairs and not request_logs:
@@ -74,9 +89,37 @@ def forgetting(project: Project, user_id: str, request_logs: Sequence[Path] = ()
             f"The logs keep {counted(found.unlinked_pairs, 'shadow pair')} with no link to any user, and this user's "
             "may be among them. To find those, run this again with `--requests FILE`, naming the shadow's request log."
         )
-    turns = sorted(id_ for name, ids in found.ids.items() if name != "user_id" for id_ in ids)
-    to_remember = [*sorted(found.ids["user_id"]), *(f"{TURN}{id_}" for id_ in turns)]
-    return Erasure(erase, found.files, to_remember, found.holding_ids, warnings)
+    return _erasure(erase, found, sorted(found.ids["user_id"]), warnings, mentions)
+
+
+def _forgetting_unit(search: Search, unit: str, warnings: list[str]) -> Erasure:
+    theirs = UnitRows(search, unit)
+    found, ids = theirs.found, {*spellings(search.user_id), *search.logged_as("unit_id")}
+    # In text, the id may as well mean the user who has the same one.
+    mentions = None if search.logged_as("user_id") else search.mentions
+
+    def erase(file: EditableFile) -> Edit:
+        if "user_id" in LOG_COLUMNS[file.log]:
+            rows, own = theirs.rows_of(file), {} if file.log == "attributes" else {unit: ids}
+        else:
+            own = {name: found.ids[name] for name in ("invocation_id", *["case_id"] * (file.log == "trials"))}
+            rows = _places(_among(file, list(own), found.ids))
+        strays = [stray for stray in file.lines.strays if _is_theirs(file, stray, own, mentions)]
+        return Edit(file, Dropped(rows, strays), _blots(file, mentions, set(rows)) if mentions else {})
+
+    marked = [unit_mark(unit) + id_ for id_ in sorted(ids)]
+    return replace(_erasure(erase, found, marked, [*warnings, *theirs.warnings], mentions), unit=unit)
+
+
+def _erasure(
+    erase: Callable[[EditableFile], Edit], found: Found, ids: list[str], warnings: list[str], mentions: Mentions | None
+) -> Erasure:
+    turns = {id_ for name, own in found.ids.items() if name != "user_id" for id_ in own}
+    # A late transcript is compared in its usual spelling.
+    turns |= {str(uuid) for uuid in map(as_uuid, found.ids["invocation_id"]) if uuid}
+    to_remember = [*ids, *(f"{TURN}{id_}" for id_ in sorted(turns))]
+    blot = mentions.blot if mentions else None
+    return Erasure(erase, found.files, to_remember, found.holding_ids, warnings, turns=turns, blot=blot)
 
 
 def _among(file: EditableFile, columns: list[str], ids: dict[str, set[str]]) -> pa.ChunkedArray:
@@ -187,4 +230,4 @@ def expiring(project: Project, before: date) -> Erasure:
             f"Text was left in {listed(sorted(inside))}, because only a whole column can be emptied. "
             "Log that text in a column of its own, or delete the old files."
         )
-    return Erasure(erase, files, warnings=warnings)
+    return Erasure(erase, files, warnings=warnings, text_before=before)

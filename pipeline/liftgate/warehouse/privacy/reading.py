@@ -77,9 +77,10 @@ class Fields:
     def files_holding(self, name: str) -> list[int]:
         return Sources(self.batch, self.settings).files_holding(name)
 
-    def with_ids(self, *further: str) -> str:
-        """The batch's relation, with a column for each of IDS and of the further ones."""
-        found = {name: Sources(self.batch, self.settings).find(name) for name in (*IDS, *further)}
+    def with_ids(self, *further: str, unit: str | None = None) -> str:
+        """The batch's relation, with a column for each of IDS and of the further ones. The unit's is `unit_id`."""
+        wanted = {name: name for name in (*IDS, *further)} | ({"unit_id": unit} if unit else {})
+        found = {name: Sources(self.batch, self.settings).find(given) for name, given in wanted.items()}
         given = {name: one for name, one in found.items() if one.sql != literal(None)}
         return values.layered(
             self.batch.relation,

@@ -22,7 +22,7 @@ from liftgate.warehouse.privacy.mentions import Mentions
 from liftgate.warehouse.privacy.reading import IDS, Fields, cell, holds_text
 from liftgate.warehouse.working import Connection, scalar
 
-LOGS = ("model_calls", "tool_calls", "scores", "trials", "attributes", "outcomes", "exposures")
+LOGS = ("model_calls", "tool_calls", "scores", "transcripts", "trials", "attributes", "outcomes", "exposures")
 IS_PAIR = "log = 'trials' and regexp_full_match(case_id, '[0-9a-f]{24}')"
 REMOTE = -1
 
@@ -38,13 +38,19 @@ class Found:
 
 
 class Search:
-    def __init__(self, connection: Connection, project: Project, user_id: str, mentions: Mentions | None) -> None:
+    """With a `unit`, its table `ids` also has each row's session_id and unit_id."""
+
+    def __init__(
+        self, connection: Connection, project: Project, user_id: str, mentions: Mentions | None, unit: str | None = None
+    ) -> None:
+        self.unit = unit
         self.connection, self.project, self.user_id, self.mentions = connection, project, user_id, mentions
         self.files: list[tuple[str, LogFile]] = []
         self.doubtful = set[int]()
         connection.execute(f"""
-            create table ids (
-                log text, file_id int, {" text, ".join(IDS)} text, experiment text, has_user_hash bool, is_doubtful bool
+            create or replace table ids (
+                log text, file_id int, {" text, ".join(IDS)} text, experiment text, has_user_hash bool,
+                is_doubtful bool, session_id text, unit_id text
             )
         """)
         for log in LOGS:
@@ -56,7 +62,7 @@ class Search:
 
     def _add(self, log: str, files: Files) -> None:
         settings = self.project.settings.of_log(log)
-        for batch in log_batches(self.connection, log, files, settings):
+        for batch in log_batches(self.connection, log, files, settings, [self.unit] if self.unit else []):
             fields = Fields(batch, settings)
             texts = [cell(column) for column in batch.columns if holds_text(column.type)]
             patterns = [self.mentions.pattern] if self.mentions else []
@@ -69,8 +75,9 @@ class Search:
                     insert into ids select distinct
                         '{log}', file_id, {", ".join(IDS)}, {"experiment" if log == "trials" else "null"},
                         file_id in (select unnest({fields.files_holding(USER_HASH)}::int[])),
-                        {" or ".join(["malformed is not null", *suspects])}
-                    from {fields.with_ids("experiment")}
+                        {" or ".join(["malformed is not null", *suspects])},
+                        {"session_id, unit_id" if self.unit else "null, null"}
+                    from {fields.with_ids("experiment", "session_id", unit=self.unit)}
                 """)
             # The reader passes over some text, such as a title above the header.
             for file_id, file in batch.files.items() if self.mentions and batch.format != "parquet" else ():
@@ -90,12 +97,19 @@ class Search:
         is_one = f"{usual_spelling(column)} in (select {usual_spelling('id')} from given)"
         return self._values(column, f"{where} and {is_one}", given=ids)
 
-    def found(self, request_ids: set[str]) -> Found:
-        users = {*spellings(self.user_id), *self._respelled("user_id", {self.user_id})}
-        is_user = f"user_id in ({', '.join(map(literal, sorted(users)))})"
-        turns = self._values("invocation_id", f"log = 'exposures' and {is_user}")
+    def logged_as(self, column: str, where: str = "true") -> set[str]:
+        """The spellings in which a column has the id."""
+        return self._respelled(column, {self.user_id}, where)
+
+    def of_user(self, request_ids: set[str]) -> Found:
+        users = {*spellings(self.user_id), *self.logged_as("user_id")}
+        return self.found(f"user_id in ({', '.join(map(literal, sorted(users)))})", users, request_ids)
+
+    def found(self, is_theirs: str, users: set[str], request_ids: set[str]) -> Found:
+        """`is_theirs` is SQL for the rows of `ids` that go, apart from those that hang on a turn."""
+        turns = self._values("invocation_id", f"log = 'exposures' and {is_theirs}")
         # The calls of a turn that two users share are not only this one's.
-        shared = self._respelled("invocation_id", turns, f"log = 'exposures' and ({is_user}) is not true")
+        shared = self._respelled("invocation_id", turns, f"log = 'exposures' and ({is_theirs}) is not true")
         turns = self._respelled("invocation_id", turns) - self._respelled("invocation_id", shared)
         pairs = set[str]()
         # Rows of users who were forgotten before may have arrived since.
@@ -109,11 +123,13 @@ class Search:
         pairs |= {pair_key(name, id_) for name in shadows for id_ in turns | request_ids}
         pairs |= self._values("case_id", f"{IS_PAIR} and {USER_HASH} in (from own)", own=hashes)
         of_pair = f"case_id in (from pairs) and user_id is null and {USER_HASH} is null"
-        of_trials = f"log = 'trials' and ({is_user} or {USER_HASH} in (from own) or {of_pair})"
+        of_trials = f"log = 'trials' and ({is_theirs} or {USER_HASH} in (from own) or {of_pair})"
         turns |= self._respelled("invocation_id", self._values("invocation_id", of_trials, pairs=pairs))
 
         tests = (f"{name} in (from theirs)" for name in IDS[1:])
-        holding = set(map(int, self._values("file_id", " or ".join([is_user, *tests]), theirs=turns | pairs | hashes)))
+        holding = set(
+            map(int, self._values("file_id", " or ".join([is_theirs, *tests]), theirs=turns | pairs | hashes))
+        )
         places = holding | self.doubtful | set(map(int, self._values("file_id", "is_doubtful")))
         unlinked = f"{IS_PAIR} and not has_user_hash and user_id is null and case_id not in (from pairs)"
         return Found(

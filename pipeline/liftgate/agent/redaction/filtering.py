@@ -16,7 +16,7 @@ from datetime import date
 from decimal import Decimal
 from typing import Any, Literal
 
-from liftgate.agent.shadow.process import python_command, python_variables
+from liftgate.agent.children import python_command, python_variables
 from liftgate.errors import LiftgateError
 from liftgate.logs.values import plain
 
@@ -24,9 +24,14 @@ BASE_SECONDS, SECONDS_A_MEGABYTE = 10.0, 20.0
 
 
 class FilterFailure(LiftgateError):
+    is_of_the_data = False
+    """Whether the filter itself still works."""
+
     @classmethod
     def unreadable(cls, cause: str) -> "FilterFailure":
-        return cls(f"The privacy filter could not read a request ({cause}). Tee plain JSON data only.")
+        failure = cls(f"The privacy filter could not read a request ({cause}). Pass plain JSON data only.")
+        failure.is_of_the_data = True
+        return failure
 
 
 class _PlainPickler(pickle.Pickler):
@@ -101,7 +106,11 @@ class PrivacyFilter:
         if not self._process:
             pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
             self._process = subprocess.Popen(
-                python_command("privacy", "-P"), env=python_variables(), stdin=pipe, stdout=pipe, stderr=nowhere
+                python_command("redaction.redactor", "-P"),
+                env=python_variables(),
+                stdin=pipe,
+                stdout=pipe,
+                stderr=nowhere,
             )
             message = self._setup + message
         assert self._process.stdin

@@ -1,4 +1,4 @@
-"""What a candidate, and the shadow's logs, may see of a request. This runs in the privacy filter's own process."""
+"""What a candidate and the logs may see of a request or a turn. This runs in the privacy filter's own process."""
 
 import faulthandler
 import io
@@ -10,7 +10,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from liftgate.agent.shadow.patterns import CONTACTS, CREDENTIALS, CVV, Rule, without_cards
+from liftgate.agent.redaction.patterns import CONTACTS, CREDENTIALS, CVV, Rule, without_cards
 from liftgate.design.secrets import CREDENTIAL, is_distinct_id
 
 Row = dict[str, Any]

@@ -1,0 +1,16 @@
+"""Starting a module of this package in a process of its own."""
+
+import os
+import sys
+from pathlib import Path
+
+PACKAGES = str(Path(__file__).resolve().parents[2])
+
+
+def python_command(module: str, *options: str) -> list[str]:
+    return [sys.executable, "-B", *options, "-X", "utf8", "-m", f"liftgate.agent.{module}"]
+
+
+def python_variables() -> dict[str, str]:
+    """All that such a process inherits."""
+    return {"PYTHONPATH": PACKAGES} | {name: os.environ[name] for name in ("SYSTEMROOT",) if name in os.environ}

@@ -1,0 +1,1 @@
+"""Taking credentials, cards and contacts out of text, for shadows and transcripts."""

@@ -1,0 +1,82 @@
+"""Paid calls, a few at a time, within a budget."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from liftgate.design.costs import cost_of
+from liftgate.design.project import Design, Project
+from liftgate.errors import LiftgateError
+from liftgate.evals.calling import Retrier, describe
+from liftgate.evals.chat import Chat
+from liftgate.evals.graders import Grade
+from liftgate.evals.ledger import Ledger
+from liftgate.progress import Progress
+
+
+class BudgetSpent(LiftgateError):
+    """Not a fault: what was run so far is published."""
+
+
+@dataclass
+class Tally:
+    runs: int = 0
+    reused: int = 0
+    cost_usd: float | None = 0.0
+    errors: Counter[str] = field(default_factory=Counter)
+
+
+class Spender:
+    """Use it only while holding the runner's lock."""
+
+    def __init__(self, project: Project, design: Design, progress: Progress) -> None:
+        self.project, self.progress = project, progress
+        self.concurrency, self.max_cost_usd = design.concurrency, design.max_cost_usd
+        self.ledger, self.chat, self.tally = Ledger(project.folder), Chat(), Tally()
+        self.retrier = Retrier(design.timeout_seconds)
+
+    def spend(self, calls: Iterable[Mapping[str, Any]]) -> None:
+        for call in calls:
+            cost = cost_of(self.project.settings, call)
+            self.tally.cost_usd = None if cost is None or self.tally.cost_usd is None else self.tally.cost_usd + cost
+
+    async def _each(self, tasks: Sequence[Callable[[], Awaitable[None]]], stage: str) -> None:
+        """After a fault nothing new starts, but what is under way has been paid for, and is kept."""
+        waiting, faults = list(reversed(tasks)), list[LiftgateError]()
+
+        async def work() -> None:
+            while waiting and not faults:
+                try:
+                    self.require_budget()
+                    await waiting.pop()()
+                except LiftgateError as fault:
+                    faults.append(fault)
+                spent = f", {self.tally.cost_usd:.4f} USD" if self.tally.cost_usd else ""
+                self.progress(stage, f"{self.tally.runs:,} run, {len(waiting):,} waiting{spent}")
+
+        await asyncio.gather(*(work() for _ in range(self.concurrency)))
+        if faults:
+            raise type(faults[0])(self.ledger.redact(str(faults[0])))
+
+    def require_budget(self) -> None:
+        if (cap := self.max_cost_usd) is None:
+            return
+        if self.tally.cost_usd is None:
+            fix = "Add the model under `prices` in liftgate.yaml, and have the agent return its model calls."
+            raise LiftgateError(f"A call's cost is not known, so max_cost_usd cannot be kept. {fix}")
+        if self.tally.cost_usd >= cap:
+            raise BudgetSpent(f"It spent {self.tally.cost_usd:.4g} USD, which reaches its cap of {cap:g}.")
+
+    async def _ask_grader(self, attempt: Callable[[], Awaitable[Grade]]) -> Grade:
+        try:
+            grade = await self.retrier.call(attempt)
+        except LiftgateError:
+            raise
+        except Exception as error:
+            grade = Grade(None, f"Grader error: {describe(error)}")
+        self.spend(grade.model_calls)
+        if grade.score is None:
+            self.tally.errors[self.ledger.redact(grade.rationale or "")[:200]] += 1
+        return Grade(grade.score, grade.rationale and str(grade.rationale))

@@ -1,0 +1,47 @@
+"""Grading the turns of a live test."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from functools import partial
+
+from liftgate.design.digests import digest
+from liftgate.design.online import OnlineDesign
+from liftgate.design.project import Project
+from liftgate.design.rubrics import Rubric
+from liftgate.errors import LiftgateError
+from liftgate.evals.budget import Spender
+from liftgate.evals.graders import NO_JUDGE, Grade, ask_judge
+from liftgate.progress import Progress
+from liftgate.warehouse.transcripts import Turn
+
+
+class LiveJudge(Spender):
+    """It sees a turn's text and the rubric, and nothing else of the turn."""
+
+    def __init__(self, project: Project, design: OnlineDesign, progress: Progress) -> None:
+        super().__init__(project, design, progress)
+        if not (endpoint := design.judge or project.settings.judge):
+            raise LiftgateError(NO_JUDGE)
+        self.endpoint = endpoint
+        self.chat.client(endpoint)
+        self.ledger.secret_names.add(endpoint.api_key_env)
+
+    async def grade(self, due: Sequence[tuple[Turn, Rubric]]) -> None:
+        """In the order given, so that a stop leaves the start of it."""
+        await self._each([partial(self._grade, *one) for one in due], "Grading")
+
+    async def _grade(self, turn: Turn, rubric: Rubric) -> None:
+        # Without the grader's name, so that another design's answer to the same question is reused.
+        key = digest(turn.key, rubric.text, rubric.model)
+        if known := self.ledger.grades_by_key.get(key):
+            grade = Grade(known["score"], known["rationale"])
+            self.tally.reused += 1
+        else:
+            asked = {"input": self.ledger.redact(turn.input or ""), "scoring_criteria": rubric.text}
+            asked["answer"] = self.ledger.redact(turn.output or "")
+            grade = await self._ask_grader(partial(ask_judge, self.chat, self.endpoint, asked))
+            self.tally.runs += grade.score is not None
+        if grade.score is not None:
+            row = {"invocation_id": turn.invocation_id, "grader": rubric.grader, "ts": datetime.now(UTC)}
+            made = {"rubric_digest": rubric.score_digest, "judge_model": rubric.model, "content_key": key}
+            self.ledger.add(scores=[row | made | {"score": grade.score, "rationale": grade.rationale}])
