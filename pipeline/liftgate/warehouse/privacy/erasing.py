@@ -80,7 +80,7 @@ def forgetting(project: Project, user_id: str, request_logs: Sequence[Path] = ()
         rows = _places(pc.coalesce(*(_among(file, tier, found.ids) for tier in tiers)))
         own = {name: found.ids[name] for tier in tiers for name in tier}
         strays = [stray for stray in file.lines.strays if _is_theirs(file, stray, own, mentions)]
-        return Edit(file, Dropped(rows, strays), _blots(file, mentions, set(rows)) if mentions else {})
+        return Edit(file, Dropped(rows, strays), _blots(project, file, mentions, set(rows)) if mentions else {})
 
     if request_logs and not requests:
         warnings.append(f"No request in {listed(list(map(str, request_logs)))} has this user_id.")
@@ -105,7 +105,7 @@ def _forgetting_unit(search: Search, unit: str, warnings: list[str]) -> Erasure:
             own = {name: found.ids[name] for name in ("invocation_id", *["case_id"] * (file.log == "trials"))}
             rows = _places(_among(file, list(own), found.ids))
         strays = [stray for stray in file.lines.strays if _is_theirs(file, stray, own, mentions)]
-        return Edit(file, Dropped(rows, strays), _blots(file, mentions, set(rows)) if mentions else {})
+        return Edit(file, Dropped(rows, strays), _blots(search.project, file, mentions, set(rows)) if mentions else {})
 
     marked = [unit_mark(unit) + id_ for id_ in sorted(ids)]
     return replace(_erasure(erase, found, marked, [*warnings, *theirs.warnings], mentions), unit=unit)
@@ -150,7 +150,9 @@ def _is_theirs(file: EditableFile, stray: Stray, ids: dict[str, set[str]], menti
     return False
 
 
-def _blots(file: EditableFile, mentions: Mentions, dropped: set[int]) -> dict[str, tuple[list[int], Change]]:
+def _blots(
+    project: Project, file: EditableFile, mentions: Mentions, dropped: set[int]
+) -> dict[str, tuple[list[int], Change]]:
     if file.batch.format == "parquet":
         metadata = pq.read_metadata(file.file.path).metadata or {}
         if any(mentions.are_in(value.decode(errors="replace")) for value in metadata.values()):
@@ -163,7 +165,8 @@ def _blots(file: EditableFile, mentions: Mentions, dropped: set[int]) -> dict[st
                 raise file.refusal("names the user in a key, or under a key that it repeats", span)
     # Results are counted by these, and another user's row must count as before.
     counted_by = (name for name in LOG_COLUMNS[file.log] if name not in RAW_TEXT.get(file.log, ()))
-    fixed, blots = file.fields.columns("user_id", *counted_by), {}
+    units = project.unit_columns if file.log in ("exposures", "outcomes") else []
+    fixed, blots = file.fields.columns("user_id", *counted_by, *units), {}
     for column in file.batch.columns:
         if column not in fixed and holds_text(column.type):
             texts = file.cells[column.name]
