@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 from collections import Counter
+from contextlib import closing
 from datetime import date
 
 import dagster as dg
@@ -19,6 +20,7 @@ from liftgate.design.project import load_project
 from liftgate.logs.writer import read_rows
 from liftgate.orchestration.definitions import build_definitions
 from liftgate.progress import silently
+from liftgate.warehouse.engines.choice import engine_of
 from liftgate.workflows.judging import export_turns, grade_turns, is_due, sample_size
 
 pytestmark = pytest.mark.slow
@@ -205,6 +207,11 @@ def test_open_sessions_are_graded_and_forget_and_expire_reach_the_sheet(project,
     assert len(server.requests) == TURNS
     assert "question" not in str(project.rows("data_quality"))
 
+    with closing(engine_of(load_project(project.folder))) as engine:
+        assert engine.rows("select 1 from raw.transcripts where problem is null and input = '=question(7)'") == []
+
+    # A line whose time cannot be read keeps its text.
+    (project.root / "logs/transcripts/broken.csv").unlink()
     assert project.command("expire", "--yes").code == 0
     assert {(row["input"], row["output"]) for row in read_sheet(sheet)} == {("", "")}
     assert {row["score"] for row in read_sheet(sheet)} == {"0", "1"}

@@ -24,6 +24,7 @@ READING_SQL = {
     5: "0df7c4b99fb72ea2",
     6: "c7f353710338e04c",
     7: "56e4b588a1988afe",
+    8: "81e7499576efed08",
 }
 """The digest of the SQL that reads files, by FORMAT_VERSION."""
 
