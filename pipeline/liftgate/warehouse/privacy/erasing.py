@@ -60,7 +60,7 @@ def forgetting(project: Project, user_id: str, request_logs: Sequence[Path] = ()
     requests = {id_ for path in request_logs for id_ in request_ids(path, user_id)}
     with connected(project) as connection:
         if unit:
-            search, warnings = Search(connection, project, user_id, mentions, named_unit(project, unit)), []
+            search, warnings = Search(connection, project, user_id, mentions, named_unit(project, unit)), list[str]()
         else:
             search, warnings = search_for(connection, project, user_id, mentions)
         if search.unit:
