@@ -17,7 +17,7 @@ copies as (
     where {{ var('has_scores') }}
     window newest_first as (
         partition by scope_id, is_of_rubric, invocation_key, grader, label_for
-        order by score is null, ts_us desc, score
+        order by score is null asc, ts_us desc, score asc
     )
 ),
 
@@ -52,7 +52,8 @@ placed as (
     from copies
     inner join scopes on copies.scope_id = scopes.scope_id
     left join turns on scopes.scope_id = turns.scope_id and copies.invocation_key = turns.turn_key
-    left join {{ source('plan', 'row_slots') }} as slots on scopes.scope_id = slots.scope_id and copies.slot = slots.slot
+    left join {{ source('plan', 'row_slots') }} as slots
+        on scopes.scope_id = slots.scope_id and copies.slot = slots.slot
 )
 
 select scope_id, row_day, arm, fate, min(ts_us) as first_us, count(*) as row_count
