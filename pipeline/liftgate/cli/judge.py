@@ -11,21 +11,26 @@ from liftgate.cli.run import publish
 from liftgate.decide.wording import counted
 from liftgate.design.fields import fold
 from liftgate.design.offline import OfflineDesign
-from liftgate.design.project import Folder, load_project
+from liftgate.design.project import Folder, Project, load_project
 from liftgate.errors import LiftgateError
-from liftgate.report.terminal import console, plain
+from liftgate.report.terminal import console, plain, warn
 
 
 def judge(
+    context: typer.Context,
     name: NameArgument,
     project: ProjectOption = None,
     grader: Annotated[
-        str | None, typer.Option(help="Default: the design's, else judge; with --labels, its trusted one, else human.")
+        str | None,
+        typer.Option(help="Default: the design's graders, else judge; with --labels, its trusted one, else human."),
     ] = None,
     export: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write a blinded sample as CSV, and grade nothing.")
     ] = None,
-    sample: Annotated[int, typer.Option(min=1, help="How many trials to export.")] = 100,
+    sample: Annotated[
+        int,
+        typer.Option(min=1, help="How many to export. When a live test is graded, a size in place of graded_turns."),
+    ] = 100,
     disagreements: Annotated[
         bool, typer.Option("--disagreements", help="Export only cases whose answers differ.")
     ] = False,
@@ -34,7 +39,7 @@ def judge(
     ] = None,
     max_cost: MaxCostOption = None,
 ) -> None:
-    """Grade recorded trials, or hand a sample of them to people.
+    """Grade recorded trials or a live test's turns, or hand a sample of them to people.
 
     Example: liftgate judge support --export sample.csv, then liftgate judge support --labels sample.csv
     """
@@ -45,6 +50,11 @@ def judge(
     if export and labels:
         raise LiftgateError("Give one of --export and --labels.")
     loaded = load_project(Folder.locate(project))
+    if name in loaded.online:
+        if disagreements:
+            raise LiftgateError("--disagreements is for golden sets, where both arms answer one case. Leave it out.")
+        is_sized = getattr(context.get_parameter_source("sample"), "name", None) != "DEFAULT"
+        return _judge_live(loaded, name, grader, export, labels, sample, max_cost, is_sized=is_sized)
     design = loaded.design(name, OfflineDesign)
     with showing_progress() as progress:
         trials = recorded_answers(loaded.folder, name, progress)
@@ -73,3 +83,33 @@ def judge(
     console().print(plain(said))
     if not export:
         publish(loaded)
+    return None
+
+
+def _judge_live(
+    project: Project,
+    name: str,
+    grader: str | None,
+    export: Path | None,
+    labels: Path | None,
+    sample: int,
+    max_cost: float | None,
+    *,
+    is_sized: bool,
+) -> None:
+    from liftgate.workflows.judging import export_turns, grade_turns, import_turn_labels
+
+    with showing_progress() as progress:
+        if export:
+            judged = export_turns(project.folder, name, export, sample, grader, progress)
+        elif labels:
+            judged = import_turn_labels(project.folder, name, labels, grader, progress)
+        else:
+            size = sample if is_sized else None
+            judged = grade_turns(project.folder, name, progress, grader=grader, sample=size, max_cost=max_cost)
+    console().print(plain(judged.summary))
+    warn(*judged.warnings)
+    if judged.failure:
+        raise LiftgateError(judged.failure)
+    if not export:
+        publish(project)

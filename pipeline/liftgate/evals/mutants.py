@@ -25,10 +25,6 @@ Mutant = tuple[str, str, dict[str, Any]]
 """Its name, what was changed in words, and the keys that differ."""
 
 
-def sentences(text: str) -> list[str]:
-    return [part for part in re.split(r"(?<=[.!?])\s+|\n+", text.strip()) if part.strip()]
-
-
 def reordered(items: list[Any], chance: random.Random) -> list[Any]:
     """In another order, if there is one."""
     shuffled = chance.sample(items, len(items))

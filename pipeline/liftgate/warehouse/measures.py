@@ -53,11 +53,11 @@ class AnalysisTerms:
     def values(self) -> Placed:
         """Of the quantile metrics."""
         for counted in dict.fromkeys(measure for *_, measure in self.analysis.quantiles):
-            yield self.analysis.measures.index(counted), *self._terms(replace(counted, adds="value"))
+            yield self.analysis.measures.index(counted), self._terms(replace(counted, adds="value"))[0]
 
     def selections(self) -> Placed:
         for position, selection in enumerate(self.analysis.selections):
-            yield position, *self._terms(selection.rows)
+            yield position, self._terms(selection.rows)[0]
 
     def _terms(self, measure: Measure) -> list[Term]:
         row = RowSql(self.project, measure.source)

@@ -96,7 +96,7 @@ def first_stale_utc_day(changed_us: int) -> int:
 
 
 def stale_parts(
-    plan: Plan, built: list[Part], changed_us: int, scores_us: int = NEVER_US, checks_us: Mapping[str, int] = {}
+    plan: Plan, built: list[Part], changed_us: int, scores_us: int, checks_us: Mapping[str, int]
 ) -> list[Part]:
     """Every part of the plan, and each built one that has left it. A part that an unfinished build left stays stale."""
     known, parts = {part.digest: part for part in built}, dict[str, Part]()
