@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from liftgate.decide.texts import sentences
+
 MOST_DROPPED = 3
 SYNONYMS = {
     "always": "usually",

@@ -1,6 +1,7 @@
 """How a live test's judge compares with the trusted grader, and how many more labels would settle its metric."""
 
 from collections.abc import Iterator, Sequence
+from datetime import date
 
 from scipy import special
 
@@ -20,23 +21,24 @@ def judge_results(name: str, look: Look, tests: Sequence[Test]) -> Iterator[Judg
         needed = {test.arm: labels_to_settle(look, test) for test in tests if test.metric == metric_name}
         for arm_index, arm in enumerate(design.arms):
             if (judged := look.judged(metric_name, arm_index)) and judged.sums.mean[JUDGED]:
-                graders = metric.grader, design.trusted_grader
-                yield JudgeResult(name, look.as_of, arm, metric_name, *graders, *_figures(judged), needed.get(arm))
+                key = name, look.as_of, arm, metric_name, metric.grader, design.trusted_grader
+                yield _result(key, judged, needed.get(arm))
 
 
-def _figures(judged: Judged) -> tuple[int, int, float, float | None, float | None, float | None, float | None]:
+def _result(key: tuple[str, date, str, str, str, str], judged: Judged, labels_needed: int | None) -> JudgeResult:
     sums = judged.sums
     bias = sums.judge_bias(label_scale([judged]))
     low, high = bias.bounds(Tails.even(0.05)) if bias else (None, None)
-    agreement = judged.agreed / sums.labels if sums.labels else None
-    return (
-        round(sums.units * sums.mean[JUDGED]),
-        sums.labels,
-        sums.judge_value,
-        agreement,
-        bias and bias.value,
-        low,
-        high,
+    return JudgeResult(
+        *key,
+        judged_turns=round(sums.units * sums.mean[JUDGED]),
+        labelled_turns=sums.labels,
+        judge_value=sums.judge_value,
+        agreement=judged.agreed / sums.labels if sums.labels else None,
+        bias=bias.value if bias else None,
+        bias_low=low,
+        bias_high=high,
+        labels_needed=labels_needed,
     )
 
 
