@@ -31,27 +31,27 @@ def model_assets(partitions: dg.DailyPartitionsDefinition, project: DbtProject) 
         results = run.build()
         counts = row_counts(run.engine)
         selected = context.assets_def
-        models = {selected.get_asset_spec(key).metadata[DBT_ID]: key for key in context.selected_asset_keys}
-        tests = {
-            selected.get_spec_for_check_key(key).metadata[DBT_ID]: key for key in context.selected_asset_check_keys
-        }
-        for result in results:
-            if key := models.get(result.unique_id):
+        ran = {result.unique_id: result for result in results}
+        failed = [result.unique_id for result in results if not result.passed]
+        # Dagster refuses an asset that is reported before one that it depends on.
+        for key in TopologicalSorter(selected.asset_deps).static_order():
+            if key not in context.selected_asset_keys:
+                continue
+            if result := ran.get(selected.get_asset_spec(key).metadata[DBT_ID]):
                 rows = {ROW_COUNT: counts[key.path[-1]]} if key.path[-1] in counts else {}
                 yield dg.MaterializeResult(asset_key=key, metadata={"seconds": round(result.seconds, 2), **rows})
-            elif check := tests.get(result.unique_id):
+            elif not failed:
+                # Dagster would skip whatever depends on an asset that was not materialized. Its tests stay skipped.
+                yield dg.MaterializeResult(asset_key=key, metadata=SKIPPED)
+        for check in context.selected_asset_check_keys:
+            if result := ran.get(selected.get_spec_for_check_key(check).metadata[DBT_ID]):
                 yield dg.AssetCheckResult(
                     asset_key=check.asset_key,
                     check_name=check.name,
                     passed=result.passed,
                     metadata={"failing_rows": result.failing_rows},
                 )
-        if failed := [result.unique_id for result in results if not result.passed]:
+        if failed:
             raise dg.Failure(f"dbt tests failed: {', '.join(failed)}")
-        # Dagster would skip whatever depends on an asset that was not materialized. Its tests stay skipped.
-        unneeded = {models[id_] for id_ in models.keys() - {result.unique_id for result in results}}
-        for key in TopologicalSorter(selected.asset_deps).static_order():
-            if key in unneeded:
-                yield dg.MaterializeResult(asset_key=key, metadata=SKIPPED)
 
     return dbt_models
