@@ -115,6 +115,7 @@ class World(NamedTuple):
 
 
 amounts, counts = partial(compare_ratios, counts_events=False), partial(compare_ratios, counts_events=True)
+exact_quantiles = partial(compare_quantiles, is_rounded=False)
 account_cost = partial(cost, sizes=sessions_of_accounts, spread=0.5)
 account_resolution = partial(resolution, sizes=sessions_of_accounts)
 USERS = {
@@ -130,10 +131,10 @@ USERS = {
     "Resolution among 5% of sessions, 10,000 users": World(among, counts, 10_000, False, 1.12),
     "Resolution under a trigger, 20,000 users": World(triggered, counts, 20_000, False, 1.1),
     "p95 session cost at its limit, 3,000 users": World(
-        partial(session_quantile, is_whole=False), compare_quantiles, 3000, True, 0.9
+        partial(session_quantile, is_whole=False), exact_quantiles, 3000, True, 0.9
     ),
     "p95 turns at their limit, 3,000 users": World(
-        partial(session_quantile, is_whole=True), compare_quantiles, 3000, True, 0.85
+        partial(session_quantile, is_whole=True), exact_quantiles, 3000, True, 0.85
     ),
 }
 ACCOUNTS = {

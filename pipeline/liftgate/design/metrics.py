@@ -145,6 +145,10 @@ class Metric(Section):
         return "share" if _is_part_of(*self.sums) else "number"
 
     @property
+    def is_rounded(self) -> bool:
+        return self.unit == "ms"
+
+    @property
     def reads_cost(self) -> bool:
         return "cost_usd" in self.call_columns
 

@@ -70,7 +70,8 @@ def _compare(design: OnlineDesign, name: str, sample: UserSample, arms: tuple[ND
     if metric.quantile:
         values, owners = sample.values[index]
         rows = (np.flatnonzero(arm[owners]) for arm in arms)
-        return compare_quantiles(*(quantile_of(values[at], owners[at], metric.quantile) for at in rows))
+        summaries = (quantile_of(values[at], owners[at], metric.quantile) for at in rows)
+        return compare_quantiles(*summaries, is_rounded=metric.is_rounded)
     pairs, numerators = sample.pairs[index]
     users = map(np.flatnonzero, arms)
     return compare_moments(metric, *(moments_of(pairs.take(at, axis=1), numerators[at]) for at in users))

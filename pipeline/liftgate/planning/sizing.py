@@ -122,7 +122,8 @@ class Sizer:
         look = self.backtest.of(name)
         if summary := look.quantile(index, 0):
             answered = summary.users / look.users(0)
-            return compare_quantiles(*(summary.resized(max(round(size * answered), 1)) for size in sizes))
+            arms = (summary.resized(max(round(size * answered), 1)) for size in sizes)
+            return compare_quantiles(*arms, is_rounded=metric.is_rounded)
         if not (moments := look.moments(index, 0)):
             return Comparison()
         control, treatment = (moments.resized(max(round(size), 1)) for size in sizes)

@@ -30,14 +30,17 @@ class QuantileSummary:
         return replace(self, users=users, low=low, high=high)
 
 
-def compare_quantiles(control: QuantileSummary | None, treatment: QuantileSummary | None) -> Comparison:
+def compare_quantiles(
+    control: QuantileSummary | None, treatment: QuantileSummary | None, *, is_rounded: bool = True
+) -> Comparison:
+    """Times are rounded, so a tie may hide a change. A tie of ratings or counts hides nothing."""
     values = (control.value if control else None, treatment.value if treatment else None)
     if control is None or treatment is None:
         return Comparison(*values, note="An arm has no values yet.")
     if min(control.users, treatment.users) < 2:
         return Comparison(*values, note=ONE_USER)
     scale = max(abs(control.value), abs(treatment.value))
-    control_sides, treatment_sides = _sides(control, scale), _sides(treatment, scale)
+    control_sides, treatment_sides = (_sides(arm, scale, is_rounded) for arm in (control, treatment))
     if control_sides is None or treatment_sides is None:
         return Comparison(*values, note="An arm has too few values, or too few users, to bound this quantile.")
     variances = (_centred(control_sides), _centred(treatment_sides))
@@ -51,17 +54,19 @@ def compare_quantiles(control: QuantileSummary | None, treatment: QuantileSummar
         welch_df(variances, (control.users * control.evenness, treatment.users * treatment.evenness)), *sides
     )
     se = math.sqrt(sum(variances))
-    tied = any(arm.low == arm.high for arm in (control, treatment))
+    tied = is_rounded and any(arm.low == arm.high for arm in (control, treatment))
     note = "The quantile is tied, so the interval allows for the rounding of its values." if tied else None
     return Comparison(*values, raw_se=se, se=se, spread=spread, note=note)
 
 
-def _sides(arm: QuantileSummary, scale: float) -> Sides | None:
+def _sides(arm: QuantileSummary, scale: float, is_rounded: bool) -> Sides | None:
     """Kept apart, because a quantile beside a gap between fast and slow turns is unsure in one direction only."""
     if arm.low is None or arm.high is None:
         return None
     if arm.step is None:
         floor = unseen_variance(arm.users, scale)
+    elif not is_rounded:
+        floor = unseen_variance(arm.users, arm.step)
     else:
         # A rounded value stands for anything within half a unit, which adds a uniform's variance.
         digit = 10.0 ** (math.ceil(math.log10(max(abs(arm.value), arm.step))) - 11)

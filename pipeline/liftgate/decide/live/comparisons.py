@@ -52,7 +52,9 @@ def _compare(look: Look, name: str, arm_index: int) -> Comparison:
         return Comparison(note="No session counts so far: each one's window touches a day under `exclude`.")
     index = list(design.metrics).index(name)
     if metric.quantile:
-        comparison = compare_quantiles(look.quantile(index, 0), look.quantile(index, arm_index))
+        comparison = compare_quantiles(
+            *(look.quantile(index, arm) for arm in (0, arm_index)), is_rounded=metric.is_rounded
+        )
     elif design.corrector_of(metric):
         comparison = _corrected([look.judged(name, arm) for arm in (0, arm_index)], design.trusted_grader)
     else:
