@@ -73,15 +73,14 @@ def read_sheet(path):
         return list(csv.DictReader(file))
 
 
-def fill_in(path):
-    rows = read_sheet(path)
+def fill_in(blank, path, is_skipped=lambda _: False):
+    rows = read_sheet(blank)
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.DictWriter(file, list(rows[0]), delimiter=";")
         writer.writeheader()
         for row in rows:
-            writer.writerow(
-                row | {"score": int(("polite" if row["scoring_criteria"] == POLITE else "cited") in row["output"])}
-            )
+            score = int(("polite" if row["scoring_criteria"] == POLITE else "cited") in row["output"])
+            writer.writerow(row | {"score": "" if is_skipped(row) else score})
 
 
 def test_from_transcripts_to_a_corrected_decision(project, server):
@@ -96,7 +95,10 @@ def test_from_transcripts_to_a_corrected_decision(project, server):
     assert all(row["input"].startswith("'=") and row["score"] == "" for row in rows)
     assert not any(word in sheet.read_text() for word in (*ARMS, "t-turn", "As it reads"))
     assert project.command("judge", "t", "--export", sheet).code == 2
-    fill_in(sheet)
+    # People skip the replies that the judge gets wrong, which are all the treatment's.
+    fill_in(sheet, skipping := project.root / "skipping.csv", lambda row: row["output"].startswith("A long"))
+    assert "from one arm" in " ".join(project.command("judge", "t", "--labels", skipping).err.split())
+    fill_in(sheet, sheet)
     assert project.command("judge", "t", "--labels", sheet).code == 0
 
     results = {(row.metric, row.arm): row for row in project.rows("judge_results")}
@@ -193,7 +195,7 @@ def test_open_sessions_are_graded_and_forget_and_expire_reach_the_sheet(project,
     grade_turns(project.folder, "t", silently)
     assert numbers(server) == set(range(TURNS))
     export_turns(project.folder, "t", sheet, TURNS, None, silently)
-    fill_in(sheet)
+    fill_in(sheet, sheet)
     assert project.command("forget", "t-u7", "--yes").code == 0
     assert len(read_sheet(sheet)) == TURNS - 1
     assert "question(7)" not in sheet.read_text()

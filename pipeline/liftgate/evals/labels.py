@@ -49,6 +49,8 @@ def import_labels(folder: Folder, path: Path, trials: Sequence[tuple[Row, Case]]
     ids = [trial["invocation_id"] for trial, _ in trials]
     invocations, rows = {item_of(id_, letter): id_ for id_ in ids for letter in "td"}, []
     for number, item, score, rationale in read_scores(path, most):
+        if score is None:
+            continue
         if item not in invocations:
             raise LiftgateError(f"{path}, row {number}: needs `score`, and the `item` of a trial that still counts.")
         row = {"invocation_id": invocations[item], "grader": "review" if item[0] == "d" else grader}

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import NamedTuple
 
 from liftgate.design.digests import digest
 from liftgate.design.project import Folder
@@ -28,6 +29,13 @@ class ExportedRow(Record):
     """From the project's folder, if it lies inside."""
     item: str
     said_at: datetime
+
+
+class SheetRow(NamedTuple):
+    number: int
+    item: str
+    score: float | None
+    rationale: str | None
 
 
 def item_of(invocation_id: str, letter: str = "t") -> str:
@@ -55,18 +63,17 @@ def _as_text(cell: str | None) -> str | None:
     return "'" + cell if cell and cell.startswith(FORMULA_STARTS) else cell
 
 
-def read_scores(path: Path, most: float) -> Iterator[tuple[int, str, float, str | None]]:
-    """The number, item, score and rationale of each row that has a score."""
+def read_scores(path: Path, most: float) -> Iterator[SheetRow]:
+    """Each row that has an item or a score."""
     for number, given in enumerate(read_table(path, str(path), ("item", "score")), 1):
         row = {name.strip().lower(): value for name, value in given.items()}
         if "score" not in row:
             raise LiftgateError(f"{path}, row {number}: needs `score` and `item`.")
-        if text := row["score"]:
-            if not (text := text.replace(",", ".")).replace(".", "", 1).isdecimal() or float(text) > most:
-                raise LiftgateError(
-                    f"{path}, row {number}: has the score {row['score']}. Write one from 0 to {most:g}."
-                )
-            yield number, row.get("item") or "", float(text), row.get("rationale")
+        text = (row["score"] or "").replace(",", ".")
+        if text and (not text.replace(".", "", 1).isdecimal() or float(text) > most):
+            raise LiftgateError(f"{path}, row {number}: has the score {row['score']}. Write one from 0 to {most:g}.")
+        if text or row.get("item"):
+            yield SheetRow(number, row.get("item") or "", float(text) if text else None, row.get("rationale"))
 
 
 def record_export(folder: Folder, experiment: str, path: Path, said_at: Mapping[str, datetime]) -> None:

@@ -1,7 +1,7 @@
-"""The turns of a live test that have a transcript, for judges and people. Nothing that is fetched tells the arm."""
+"""The turns of a live test that have a transcript, for judges and people. No turn that is fetched tells its arm."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
@@ -46,7 +46,7 @@ class Transcripts:
         with engine.connect() as connection:
             ids = part_ids(connection)
         self._of_test = f"""(
-            select turns.turn_key as invocation_key
+            select turns.turn_key as invocation_key, members.arm
             from fct_turns as turns join dim_members as members on turns.unit_key = members.unit_key
             where turns.scope_id = {ids[plan.digest(graded.analysis.scope)]} and turns.is_counted
                 and members.analysis_id = {ids[plan.analysis_digest(graded)]} and members.arm_index is not null
@@ -72,6 +72,11 @@ class Transcripts:
         """):
             found[row["turn_key"]].append(Scored(**row))
         return found
+
+    def count_by_arm(self, keys: Collection[int]) -> dict[str, int]:
+        wanted = ", ".join(["null", *map(str, keys)])
+        counts = f"select arm, count(*) as turns from {self._of_test} where invocation_key in ({wanted}) group by arm"
+        return {row["arm"]: row["turns"] for row in self.engine.rows(counts)}
 
     def turns(self, keys: Sequence[int]) -> list[Turn]:
         """Each one's newest transcript, in the order given. Text that is past raw_text_days is left out."""

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
+from itertools import dropwhile
 from pathlib import Path
 
 from liftgate.decide.wording import counted, listed
@@ -18,13 +19,14 @@ from liftgate.errors import LiftgateError
 from liftgate.evals.budget import BudgetSpent
 from liftgate.evals.ledger import Ledger
 from liftgate.evals.live_judge import LiveJudge
-from liftgate.evals.sheets import item_of, read_scores, record_export, require_new, write_sheet
+from liftgate.evals.sheets import SheetRow, item_of, read_scores, record_export, require_new, write_sheet
 from liftgate.logs.archives import is_archived
 from liftgate.logs.evaluations import runner_lock
 from liftgate.logs.locks import waiting_lock
 from liftgate.logs.values import EPOCH
 from liftgate.logs.writer import to_table, write_rows
 from liftgate.progress import Progress
+from liftgate.stats.counts import independence
 from liftgate.warehouse.transcripts import Scored, Transcripts, Turn
 from liftgate.workflows.run import locked_run
 
@@ -247,6 +249,8 @@ def import_turn_labels(folder: Folder, name: str, path: Path, grader: str | None
         turns = test.transcripts.turns([key for key in test.keys if key in test.scores])
         items, rows = {_item(turn, one): (turn, one) for turn in turns for one in test.rubrics}, []
         for number, item, score, rationale in scores:
+            if score is None:
+                continue
             if item not in items:
                 raise LiftgateError(
                     f"{path}, row {number}: its `item` is of no judged turn of {name} under today's rubrics. "
@@ -257,9 +261,36 @@ def import_turn_labels(folder: Folder, name: str, path: Path, grader: str | None
             rows.append(
                 row | {"rationale": rationale, "label_for": rubric.grader, "rubric_digest": rubric.label_digest}
             )
+        blank = sum(_blank_rows(test, path, rubric, items, scores) for rubric in test.rubrics)
         if rows:
             write_rows(folder.own_rows("scores"), to_table("scores", rows))
     judged = Judged(f"Added {counted(len(rows), 'score')} by {grader}.")
+    if blank:
+        judged.warnings.append(
+            f"The sheet has {counted(blank, 'row')} without a score. Label any that were skipped for being hard, "
+            "because the judge errs most there."
+        )
     if fold(grader) != fold(test.design.trusted_grader or ""):
         judged.warnings.append(f"They correct nothing until the design has `trusted_grader: {grader}`.")
     return judged
+
+
+def _blank_rows(
+    test: LiveTest, path: Path, rubric: Rubric, items: dict[str, tuple[Turn, Rubric]], sheet: list[SheetRow]
+) -> int:
+    """Counts one rubric's rows that still lack a label. Rows that were skipped in one arm leave no random sample."""
+    rows = [(items[row.item][0].key, row.score) for row in sheet if row.item in items and items[row.item][1] == rubric]
+    scored = {key for key, score in rows if score is not None}
+    blank = {key for key, _ in rows if key not in scored and not test.is_labelled(key, rubric)}
+    reached = dropwhile(lambda key: key not in scored, (key for key, _ in reversed(rows)))
+    if skipped := blank.intersection(reached):
+        kinds = {"scored": scored, "skipped": skipped}
+        cells = {
+            (kind, arm): n for kind, keys in kinds.items() for arm, n in test.transcripts.count_by_arm(keys).items()
+        }
+        if (found := independence(cells)) and found.p_value < test.design.srm_alpha:
+            raise LiftgateError(
+                f"{path}: {counted(len(skipped), 'row')} among the scored ones have no score, and far more of them are "
+                "from one arm. The others are no random sample, so nothing was added. Score the skipped rows too."
+            )
+    return len(blank)
