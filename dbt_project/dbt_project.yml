@@ -15,6 +15,7 @@ vars:
   value_terms: [] # the values of each quantile metric
   selection_terms: [] # the rows that each `among` asks for
   populations: [] # each scope that has one, with its condition
+  readable_columns: [] # the same scopes, with a bit for each column of that condition that has a value
   triggers: []
   turn_columns: [] # the optional columns of fct_turns that a design reads
   fact_count: 0 # the columns to take from the attributes log

@@ -65,11 +65,11 @@
     ) as marked
 {%- endmacro %}
 
-{# A row's own scope's condition from this variable. One that is null is not met. #}
-{% macro by_scope(conditions, otherwise) -%}
+{# A row's own scope's SQL from this variable. A condition that is null is not met. #}
+{% macro by_scope(conditions, otherwise, if_null='false') -%}
     {%- if var(conditions) -%}
     case scope_id
-        {% for id, condition in var(conditions) %}when {{ id }} then coalesce({{ condition }}, false) {% endfor %}
+        {% for id, condition in var(conditions) %}when {{ id }} then coalesce({{ condition }}, {{ if_null }}) {% endfor %}
         else {{ otherwise }}
     end
     {%- else -%}

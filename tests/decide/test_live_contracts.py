@@ -266,3 +266,19 @@ def test_only_a_design_with_contracts_registers_them_and_reserves_their_names(tm
     plain, with_ = (json.loads(registered(project.designs[name])) for name in ("plain", "with"))
     assert ("contracts" not in plain, with_) == (True, plain | {"contracts": {"c": SAFE}})
     assert "key metrics.hard_contracts: is the name of a result" in project.problems["clash"]
+
+
+@pytest.mark.parametrize(
+    ("rule", "fix"),
+    [
+        ({"forbids": "delete_*"}, "whole name"),
+        ({"forbids": "a, b"}, "whole name"),
+        ({"output_avoids": "\b4"}, "quotes"),
+    ],
+)
+def test_a_rule_that_no_turn_could_break_is_refused(project, rule, fix):
+    s = Scenario("t")
+    s.design(contracts={"safe": rule})
+    problem = load_project(s.write(project).folder).problems["t"]
+    assert f"key contracts.safe.{next(iter(rule))}: " in problem
+    assert fix in problem

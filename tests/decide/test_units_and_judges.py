@@ -116,6 +116,75 @@ def test_a_trigger_finds_a_diluted_win_and_gives_the_overall_effect(published):
     assert "Over all users, m changes by +5.00 points" in published.decision("rare_refunds").reason
 
 
+@world.scenario
+def harm_without_the_trigger(s):
+    s.design(trigger="intent = 'refund'")
+    for user, arm, rank in users():
+        s.turn(user, arm, intent="refund" if rank < 20 else "other")
+        if rank < (15 if arm == "control" else 5) or rank >= (80 if arm == "control" else 40):
+            s.outcome(user, "handoff")
+
+
+def test_a_triggered_win_that_is_a_loss_overall_holds(published):
+    assert published.metric("harm_without_the_trigger", "m").verdict == "better"
+    assert "also acts without the `trigger`" in published.decision("harm_without_the_trigger").reason
+
+
+for name, (yes, no) in {
+    "wahr": ("WAHR", "FALSCH"),
+    "empty": (None, None),
+    "no_bots": ("no", "no"),
+    "flagged": ("y", None),
+}.items():
+    (bots := world.new(f"bots_{name}")).design(population="plan = 'pro' and is_bot is not true")
+    for user, arm, rank in users():
+        bots.turn(user, arm, plan="pro", is_bot=yes if rank >= 90 else no)
+        if rank < (40 if arm == "control" else 20):
+            bots.outcome(user, "handoff")
+
+
+@pytest.mark.parametrize("name", ["bots_wahr", "bots_empty"])
+def test_a_population_that_can_read_no_value_holds(published, name):
+    assert published.decision(name).decision == "inconclusive"
+    assert "reads is_bot, but no user has a value" in published.decision(name).reason
+
+
+@pytest.mark.parametrize("name", ["bots_no_bots", "bots_flagged"])
+def test_a_population_that_reads_some_value_ships(published, name):
+    assert published.decision(name).decision == "ship"
+
+
+for name, tool in {"renamed": "Refund", "mended": "refund"}.items():
+    errors = {"numerator": {"from": "tool_calls", "where": "tool = 'refund' and status <> 'ok'"}}
+    (refunds := world.new(f"refund_tool_{name}")).design(errors | {"denominator": "sessions", "better": "lower"})
+    for user, arm, rank in users():
+        is_error = rank < (30 if arm == "control" else 10)
+        turn = refunds.turn(user, arm)
+        refunds.tool(turn, 1, tool="refund" if arm == "control" else tool, status="error" if is_error else "ok")
+
+
+def test_a_where_that_stops_matching_in_the_treatment_holds(published):
+    assert "The `where` of m was met 90 times in control, but 0" in published.decision("refund_tool_renamed").reason
+    assert published.decision("refund_tool_renamed").decision == "inconclusive"
+    assert published.decision("refund_tool_mended").decision == "ship"
+
+
+@world.scenario
+def tied_ratings(s):
+    median = {"quantile": 0.5, "of": {"from": "outcomes", "where": "event = 'rating'", "value": "value"}}
+    metrics = {"m": RESOLUTION, "rating": median | {"better": "higher"}}
+    s.design(metrics=metrics, guardrails={"rating": {"relative": 0.05}})
+    for user, arm, rank in users():
+        s.turn(user, arm)
+        s.outcome(user, "rating", value=(3, 4, 4, 4, 5)[rank % 5])
+        if rank < (40 if arm == "control" else 20):
+            s.outcome(user, "handoff")
+
+
+def test_a_median_rating_that_is_firmly_tied_passes_its_guardrail(published):
+    assert published.decision("tied_ratings").decision == "ship"
+
+
 def judged(s, good, *, is_judged=lambda *_: True, is_labelled=lambda dice, _: dice.random() < 0.15):
     """The judge passes every good turn, and half of the treatment's bad ones."""
     s.design(QUALITY, trusted_grader="People")

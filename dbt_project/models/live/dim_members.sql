@@ -8,6 +8,7 @@ select
     enrolments.day,
     enrolments.ts_us,
     enrolments.attributes,
+    enrolments.readable_columns,
     coalesce(enrolments.bucket not between arms.first_bucket and arms.last_bucket, false) as defies_salt
 from {{ ref('fct_enrolments') }} as enrolments
 inner join {{ source('plan', 'analyses') }} as analyses on enrolments.scope_id = analyses.scope_id

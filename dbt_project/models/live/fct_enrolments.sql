@@ -88,5 +88,6 @@ select
     attributes,
     {{ hash_bucket('salt', 'user_id') }} as bucket,
     lacks_unit,
+    ({{ by_scope('readable_columns', '0', '0') }})::bigint as readable_columns,
     {{ by_scope('populations', 'true') }} as is_in_population
 from described

@@ -107,7 +107,8 @@ models:
       - { name: defies_salt, data_type: boolean, description: Whether the salt gives another arm. }
       - { name: unplanned_arm, data_type: varchar, description: The first name of an arm that the design lacks. }
       - { name: last_unplanned_arm, data_type: varchar, description: The last such name. }
-      - { name: lacks_unit, data_type: boolean, description: Whether these are users whose exposures name no unit. They are in no arm. }
+      - { name: left_out_by, data_type: varchar, description: "`unit` if their exposures name none, or `population`. Such users are in no arm." }
+      - { name: readable_columns, data_type: bigint, description: A bit for each column of the population that any of them has a value in. }
       - *users
     data_tests:
       - always:

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from liftgate.design.measures import SESSIONS, TURNS, Measure
+from liftgate.design.measures import SESSIONS, TURNS, USERS, Measure
 from liftgate.design.metrics import Metric
 from liftgate.design.online import OnlineDesign
-from liftgate.design.row_columns import LOG_OF_SUM, USAGE
+from liftgate.design.row_columns import FACT_COLUMNS, LOG_OF_SUM, USAGE, columns_of
 from liftgate.sql import literal
 
 UNANSWERED_RATE = (Measure("turns", value="unanswered_turns"), TURNS)
@@ -36,12 +36,21 @@ def _ratios(metric: Metric) -> Iterator[tuple[str, Measure, Measure]]:
     if metric.grader:
         yield "grading", metric.sums[1], replace(TURNS, among=metric.among)
         return
+    if metric.numerator and _is_matched_by_spelling(metric.numerator):
+        yield "one_sided_event", replace(metric.sums[0], value=None), USERS
     for part in metric.measures:
         # Unknown usage and unanswered turns have checks of their own.
         is_checked = part.source != "outcomes" and part.value in (*LOG_OF_SUM, *USAGE, "turns")
         # A mean's denominator shows its empty values.
         if part.value and not is_checked and not metric.mean:
             yield "missing_values", replace(part, adds="absence"), replace(part, value=None)
+
+
+def _is_matched_by_spelling(measure: Measure) -> bool:
+    """Its `where` can stop matching when a name, a column or a format changes. Liftgate's own numbers cannot."""
+    kinds = FACT_COLUMNS[measure.source]
+    columns = columns_of(measure.where, measure.source) if measure.where else ()
+    return any(kinds.get(name) not in ("number", "timestamp") for name in columns)
 
 
 def judged_measures(scores: Measure, trusted_grader: str) -> tuple[Measure, ...]:

@@ -98,6 +98,25 @@ class Contract(Section):
 Contracts = Annotated[dict[Text, Contract], Field(max_length=MAX_RULES)]
 
 
+def _can_match(contracts: dict[str, Contract]) -> dict[str, Contract]:
+    """A rule that no turn can break would pass every treatment."""
+    for name, contract in contracts.items():
+        for rule in ("requires", "forbids", "order"):
+            if odd := next((tool for tool in getattr(contract, rule) if re.search("[*,]", tool)), None):
+                raise KeyProblem(
+                    (name, rule), f"{odd} is no tool's name. List each whole name, as in [wipe, crm.drop]."
+                )
+        for rule in ("output_matches", "output_avoids"):
+            if "\b" in (getattr(contract, rule) or ""):
+                raise KeyProblem(
+                    (name, rule), "in double quotes, \\b is a backspace. Put the pattern in single quotes."
+                )
+    return contracts
+
+
+LiveContracts = Annotated[Contracts, AfterValidator(_can_match)]
+
+
 class Coverage(Section):
     tools: Tools = ()
     models: Tools = ()

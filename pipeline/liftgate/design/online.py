@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from pydantic import Field, ValidationInfo, model_validator
 
 from liftgate.design.calendar import Calendar, days_between
-from liftgate.design.contracts import SOFT_VIOLATIONS, UNCHECKED_TURNS, Contract, Contracts
+from liftgate.design.contracts import SOFT_VIOLATIONS, UNCHECKED_TURNS, Contract, LiveContracts
 from liftgate.design.criteria import MAX_ARMS, Alpha, Criteria
 from liftgate.design.expressions import Expression
 from liftgate.design.fields import (
@@ -75,7 +75,7 @@ class OnlineDesign(Criteria):
     population: Expression | None = None
     trigger: Expression | None = None
     trusted_grader: Text | None = None
-    contracts: Contracts = Field(default_factory=dict)
+    contracts: LiveContracts = Field(default_factory=dict)
     graders: Annotated[dict[Text, JudgedGrader], Field(max_length=MAX_METRICS)] = Field(default_factory=dict)
     graded_turns: Annotated[int, Field(ge=1, le=10_000_000)] = 2_000
     accept: dict[Text, Reason] = Field(default_factory=dict)

@@ -15,6 +15,8 @@ LOG_OF_SUM = {
 """What a turn has from its calls, and the log that gives it."""
 COUNTS = {"turns", "model_calls", "tool_calls", "tool_errors", "unanswered_turns", "unpriced_calls", "soft_violation"}
 USAGE = ("input_tokens", "cached_tokens", "cache_write_tokens", "output_tokens", "cost_usd")
+WATCHED_COLUMNS = 62
+"""How many columns of a `population` are checked for having values. Each takes one bit of a number."""
 
 
 def _numbers(*names: str) -> dict[str, Kind]:

@@ -129,8 +129,9 @@ def _logged_experiments(engine: Engine) -> tuple[str, ...]:
 def _of_analysis(marts: Marts, id_: int) -> dict[str, Any]:
     doubts, enrolments = marts.rows("doubt_moments", id_), marts.rows("enrolment_counts", id_)
     return {
-        "enrolments": [_made(Enrolment, row) for row in enrolments if not row["lacks_unit"]],
-        "users_without_unit": {row["day"]: row["users"] for row in enrolments if row["lacks_unit"]},
+        "enrolments": [_made(Enrolment, row) for row in enrolments if not row["left_out_by"]],
+        "users_without_unit": {row["day"]: row["users"] for row in enrolments if row["left_out_by"] == "unit"},
+        "readable_columns": sorted({(row["day"], row["readable_columns"]) for row in enrolments}),
         "unit_groups": marts.typed("unit_groups", id_, UnitGroups),
         "judged": {_place(row): _judged(row) for row in marts.rows("judged_moments", id_)},
         "overlaps": marts.typed("arm_overlaps", id_, Overlap),

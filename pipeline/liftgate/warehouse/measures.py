@@ -139,6 +139,9 @@ def scope_variables(project: Project, scopes: Mapping[int, Scope]) -> dict[str, 
     row = RowSql(project, "exposures")
     return {
         "populations": [[id_, row.condition(one.population)] for id_, one in scopes.items() if one.population],
+        "readable_columns": [
+            [id_, row.readable_columns(one.population)] for id_, one in scopes.items() if one.population
+        ],
         "triggers": [[id_, row.condition(one.trigger)] for id_, one in scopes.items() if one.trigger],
         "has_session_gaps": any(one.session_gap for one in scopes.values()),
         "has_units": any(one.unit for one in scopes.values()),

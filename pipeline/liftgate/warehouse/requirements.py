@@ -91,6 +91,8 @@ def require_design_columns(connection: Connection, project: Project, name: str) 
     if project.unit_of(design) and (
         problem := absent_column(connection, settings.of_log("exposures"), "exposures", [design.unit])
     ):
+        if not absent_fact(connection, project, design.unit):
+            problem = f"only the attributes log has {design.unit}. Log the unit on every exposure."
         raise LiftgateError(f"{project.place_in(name, ('unit',))}: {problem}")
     for written in written_expressions(design):
         log, facts = log_of(written.source), FACT_COLUMNS[written.source]
@@ -101,6 +103,8 @@ def require_design_columns(connection: Connection, project: Project, name: str) 
                 else absent_column(connection, settings.of_log(log), log, [column], or_else=facts)
             )
             if problem:
+                is_quoted = f'"{column}"' in written.expression.lower()
+                problem += f" If you meant a text, write it in single quotes: '{column}'." if is_quoted else ""
                 raise LiftgateError(f"{project.place_in(name, written.key)}: {problem}")
 
 

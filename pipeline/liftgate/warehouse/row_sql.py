@@ -9,7 +9,7 @@ from liftgate.design.fields import fold
 from liftgate.design.live_expressions import column
 from liftgate.design.plan import attribute_position
 from liftgate.design.project import Project
-from liftgate.design.row_columns import FACT_COLUMNS, log_of
+from liftgate.design.row_columns import FACT_COLUMNS, WATCHED_COLUMNS, log_of
 
 OF_TURNS = {
     "latency_ms": "latency_us / 1e3",
@@ -36,6 +36,12 @@ class RowSql:
 
     def condition(self, text: str) -> str:
         return self._translated(Expression(text), "boolean")
+
+    def readable_columns(self, text: str) -> str:
+        """A bit for each column of a condition, which is set if the row has a value there that it can read."""
+        expression = Expression(text)
+        tests = expression.readable_sql(lambda name: self._resolve(name, expression), self.terms.dialect)
+        return " + ".join([*(f"{2**bit} * ({test})::bigint" for bit, test in enumerate(tests[:WATCHED_COLUMNS])), "0"])
 
     def number(self, text: str) -> str:
         if FACT_COLUMNS[self.source].get(text) == "number":

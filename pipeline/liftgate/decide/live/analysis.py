@@ -47,7 +47,7 @@ CHECKS = {
     "missing_values": "No arm has more empty values in a sum that decides.",
     "dominant_unit": "No single user has a large share of an arm.",
     "unit": "Arms were assigned by the design's unit.",
-    "selection": "A trigger or an `among` selects alike in all arms.",
+    "selection": "A population, a trigger or an `among` selects as it is meant to.",
     "grading": "The arms are graded at one rate, and labelled at random.",
     "unchecked_judge": "People's labels correct each judge that decides.",
     "design_changed": "The design has not changed since its first estimates.",

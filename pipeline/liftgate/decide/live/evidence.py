@@ -223,6 +223,8 @@ class Evidence:
     unit_groups: list[UnitGroups] = field(default_factory=list)
     users_without_unit: dict[int, int] = field(default_factory=dict)
     """By day."""
+    readable_columns: list[tuple[int, int]] = field(default_factory=list)
+    """Days, with a bit for each column of the `population` that some user of that day has a value in."""
     check_counts: dict[tuple[str, str], list[CheckCount]] = field(default_factory=dict)
     """By contract, and the arm that served the turns."""
     by_window: dict[MetricWindow, "Evidence"] = field(default_factory=dict, repr=False, compare=False)

@@ -46,6 +46,13 @@ class Expression(str):
         translation = _translation(self, resolve, dialect)
         return f"({translation.result(wanted)})"
 
+    def readable_sql(self, resolve: Resolve, dialect: Dialect) -> list[str]:
+        """For each of a condition's `columns`, whether the row has a value there that the condition can read."""
+        translation = _translation(self, resolve, dialect)
+        translation.result("boolean")
+        readings = (dict.fromkeys(translation.terms.readings[name] or resolve(name)[:1]) for name in self.columns)
+        return [" or ".join(f"({sql}) is not null" for sql in own) for own in readings]
+
 
 def no_such_column(name: str, log: str, known: Iterable[str]) -> str:
     """What to say after the place, about a column that no file has."""

@@ -58,6 +58,8 @@ def refusal(node: exp.Expr) -> ValueError:
     name = written.partition("(")[0].lower()
     if name in CLOCK:
         return ValueError(_reads_outside(name))
+    if isinstance(node, exp.ArrayOverlaps):
+        return ValueError("write `and` in place of `&&`.")
     if isinstance(node, exp.Func) and name.isidentifier():
         close = get_close_matches(name, CALLS, n=1, cutoff=0.7)
         fix = f"Did you mean {close[0]}?" if close else "docs/expressions.md lists those that it can."

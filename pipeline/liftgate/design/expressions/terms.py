@@ -1,6 +1,7 @@
 """The kinds of value in an expression, and how each engine turns one into another. What does not fit gives null."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -43,6 +44,8 @@ class Terms:
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
         self.string = self.either("varchar", "string")
+        self.readings: dict[str, list[str]] = defaultdict(list)
+        """By column, its SQL as each kind of value that it was wanted as."""
 
     def either(self, duckdb: str, spark: str) -> str:
         return spark if self.dialect == "spark" else duckdb
@@ -69,6 +72,12 @@ class Terms:
         return f"{self.either('regexp_matches', 'regexp_like')}({text}, {self.text(pattern).sql})"
 
     def convert(self, term: Term, kind: Kind) -> str:
+        sql = self._converted(term, kind)
+        if term.column:
+            self.readings[term.column].append(sql)
+        return sql
+
+    def _converted(self, term: Term, kind: Kind) -> str:
         if term.kind == kind:
             return term.sql
         if term.kind == "null":

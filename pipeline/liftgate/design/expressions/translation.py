@@ -98,6 +98,7 @@ class Translation:
             case exp.RegexpLike():
                 sql = self._call("regexp_matches", [self._term(node.this), self._term(node.expression)]).sql
             case _ if operator := COMPARISONS.get(type(node)):
+                _require_meant(node, operator)
                 return self._compare(operator, self._term(node.this), self._term(node.expression))
             case _:
                 return None
@@ -223,6 +224,15 @@ class Translation:
         if not (build := FUNCTIONS.get(name, {}).get(len(given))):
             raise ValueError(f"{name} does not take {len(given)} argument{'s' * (len(given) != 1)}. Check its commas.")
         return build(self.terms, given)
+
+
+def _require_meant(comparison: exp.Expr, operator: str) -> None:
+    """These are valid SQL, but select other rows than they seem to."""
+    sides = comparison.this, comparison.expression
+    if "distinct" not in operator and any(isinstance(side, exp.Null) for side in sides):
+        raise ValueError("a comparison with null is never true. Write `is null` or `is not null`.")
+    if type(comparison) not in EQUALITIES and any(type(side) in COMPARISONS for side in sides):
+        raise ValueError("comparisons cannot be chained. Join them with `and`, as in `1 < value and value < 3`.")
 
 
 def _exponent(number: str) -> str:

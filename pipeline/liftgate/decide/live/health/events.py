@@ -2,12 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import product
+from typing import NamedTuple
 
 from scipy import special
 
 from liftgate.decide.live.evidence import Look
 from liftgate.decide.live.health.shares import share_gaps
 from liftgate.decide.wording import counted, listed, p_value, percent
+from liftgate.design.check_ratios import check_ratios
 from liftgate.design.measures import UNANSWERED_TURN
 from liftgate.design.metrics import Metric
 from liftgate.tables.results import Finding, not_checked
@@ -15,34 +18,57 @@ from liftgate.tables.results import Finding, not_checked
 VANISHED_SHARE = 0.05
 
 
+class Logged(NamedTuple):
+    """Something that a deciding metric counts."""
+
+    worse_sign: int
+    """1 if more of it makes the metric worse, and -1 if better."""
+    by_arm: list[int]
+    subject: str
+    fix: str
+
+
 def one_sided_event(look: Look) -> Finding:
+    design, arms = look.design, look.design.arm_names
+    if not (watched := [*_events(look), *_filtered_rows(look)]):
+        return not_checked("no deciding metric reads an event, or has a `where` on a logged column.")
+    for treatment, one in product(range(1, len(arms)), watched):
+        # A bad event flatters the treatment by leaving it, and a good one by leaving the control.
+        few, many = (treatment, 0) if one.worse_sign > 0 else (0, treatment)
+        if _has_vanished(one.by_arm[few], look.users(few), one.by_arm[many], look.users(many), design.srm_alpha):
+            detail = (
+                f"{one.subject} {counted(one.by_arm[many], 'time')} in {arms[many]}, but "
+                f"{counted(one.by_arm[few], 'time')} in {arms[few]}. Check that {arms[few]} still logs {one.fix}. "
+                "If the change is real, say so under `accept: {one_sided_event: REASON}`."
+            )
+            return Finding("hold", one.by_arm[few] / (one.by_arm[few] + one.by_arm[many]), detail)
+    return Finding("pass", None, "No event that decides has vanished from an arm in a treatment's favour.")
+
+
+def _events(look: Look) -> Iterator[Logged]:
     design = look.design
     metrics = [metric for name, metric in design.deciding_metrics.items() if design.windows[name] == look.window]
-    if not (worse_signs := sorted({one for metric in metrics for one in _effects(metric)})):
-        return not_checked("no deciding metric reads an event.")
     counts: Counter[tuple[str | None, int | None]] = Counter()
     for row in look.counted_rows:
         counts[row.event, row.arm_index] += row.row_count
-    for treatment in range(1, len(design.arms)):
-        for event, worse_sign in worse_signs:
-            # A bad event flatters the treatment by leaving it, and a good one by leaving the control.
-            few, many = (treatment, 0) if worse_sign > 0 else (0, treatment)
-            if _has_vanished(
-                counts[event, few], look.users(few), counts[event, many], look.users(many), design.srm_alpha
-            ):
-                arms = design.arm_names
-                found = (
-                    f"{event} was logged {counted(counts[event, many], 'time')} in {arms[many]}, "
-                    f"but {counted(counts[event, few], 'time')} in {arms[few]}."
-                )
-                fix = (
-                    f"Check that {arms[few]} still logs it under that name, and list any other name in the metric. "
-                    "If the change is real, say so under `accept: {one_sided_event: REASON}`."
-                )
-                return Finding(
-                    "hold", counts[event, few] / (counts[event, few] + counts[event, many]), f"{found} {fix}"
-                )
-    return Finding("pass", None, "No event that decides has vanished from an arm in a treatment's favour.")
+    for event, worse_sign in sorted({one for metric in metrics for one in _effects(metric)}):
+        by_arm = [counts[event, arm] for arm in range(len(design.arms))]
+        yield Logged(
+            worse_sign, by_arm, f"{event} was logged", "it under that name, and list any other name in the metric"
+        )
+
+
+def _filtered_rows(look: Look) -> Iterator[Logged]:
+    design = look.design
+    for index, ratio in check_ratios(design).items():
+        if ratio.check == "one_sided_event" and design.windows[ratio.metric] == look.window:
+            sums = (look.moments(index, arm) for arm in range(len(design.arms)))
+            yield Logged(
+                design.metrics[ratio.metric].worse_sign,
+                [round(one.numerator) if one else 0 for one in sums],
+                f"The `where` of {ratio.metric} was met",
+                "those columns, with the same names, capitals and formats",
+            )
 
 
 def _effects(metric: Metric) -> Iterator[tuple[str, int]]:

@@ -26,7 +26,9 @@ def join_rate(look: Look) -> Finding:
         return Finding("warn", None, f"Values add up to 0 for {listed(valueless)}. Check that `value` is logged there.")
     if unmatched := [name for name in design.metrics if _matches_nothing(look.of(name), name)]:
         found = f"No row that counts meets a `where` of {listed(unmatched)}."
-        return Finding("warn", None, f"{found} Check its spelling and its capitals.")
+        return Finding(
+            "warn", None, f"{found} Check its spelling and its capitals, and that numbers are logged plainly."
+        )
     if design.trigger and look.leading.overall.users(0) and not any(map(look.leading.users, range(len(design.arms)))):
         return Finding("warn", None, "No exposure meets the `trigger`. Check its spelling and its capitals.")
     if mixed := [name for name, metric in design.metrics.items() if _divides_unrelated_sessions(metric)]:

@@ -1,10 +1,13 @@
-"""The check that a `trigger` or an `among` selects alike in all arms, as it does if no treatment can change it."""
+"""The check that a `population`, a `trigger` or an `among` selects the users and sessions that it is meant to."""
 
 from collections.abc import Iterator
+from itertools import product
 
+from liftgate.decide.live.comparisons import compare
 from liftgate.decide.live.evidence import Look
 from liftgate.decide.live.health.shares import Gap, share_gaps
-from liftgate.decide.wording import p_value, percent
+from liftgate.decide.wording import listed, p_value, percent
+from liftgate.design.row_columns import WATCHED_COLUMNS
 from liftgate.stats.counts import independence
 from liftgate.tables.results import Finding, not_checked
 
@@ -15,6 +18,47 @@ FIX = (
 
 
 def selection(look: Look) -> Finding:
+    shares = _unequal_shares(look)
+    return shares if shares.status == "hold" else _unread_population(look) or _overall_harm(look) or shares
+
+
+def _unread_population(look: Look) -> Finding | None:
+    seen = [bits for day, bits in look.evidence.readable_columns if day <= look.day]
+    if not (seen and (population := look.design.population)):
+        return None
+    columns = enumerate(population.columns[:WATCHED_COLUMNS])
+    if not (unread := [name for bit, name in columns if not any(bits >> bit & 1 for bits in seen)]):
+        return None
+    detail = (
+        f"The `population` reads {listed(unread)}, but no user has a value there that it can read, so it may keep the "
+        "wrong users. Check that values are written like true, false or 12.5. If they come from the attributes log, "
+        "check that its user ids match the exposures', and that its `ts` is empty or precedes them. "
+        "If the column is rightly empty, say so under `accept: {selection: REASON}`."
+    )
+    return Finding("hold", None, detail)
+
+
+def _overall_harm(look: Look) -> Finding | None:
+    """If the treatment changed nothing without the trigger, the other users could only dilute its effect."""
+    design = look.design
+    for (index, arm), name in product(
+        enumerate(design.treatments, 1), design.deciding_metrics if design.trigger else ()
+    ):
+        limit = design.guardrails.get(name)
+        limits = limit.model_dump(exclude_none=True) if limit else {}
+        triggered, overall = (
+            compare(one, name, index).excess(design.metrics[name].worse_sign, **limits) for one in (look, look.overall)
+        )
+        if triggered and overall and triggered.value < 0 < overall.value and overall.p_value < design.srm_alpha:
+            detail = (
+                f"{name} of {arm} is fine among the triggered users, but too much worse over all users "
+                f"({p_value(overall.p_value)}). So the treatment also acts without the `trigger`. Widen or remove it."
+            )
+            return Finding("hold", overall.p_value, detail)
+    return None
+
+
+def _unequal_shares(look: Look) -> Finding:
     design = look.design
     if not design.trigger and not any(metric.among for metric in design.deciding_metrics.values()):
         return not_checked("no deciding metric has a `trigger` or an `among`.")
