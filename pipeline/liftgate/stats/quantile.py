@@ -65,7 +65,7 @@ def _sides(arm: QuantileSummary, scale: float, is_rounded: bool) -> Sides | None
         return None
     if arm.step is None:
         floor = unseen_variance(arm.users, scale)
-    elif not is_rounded:
+    elif not is_rounded and arm.low == arm.high:
         floor = unseen_variance(arm.users, arm.step)
     else:
         # A rounded value stands for anything within half a unit, which adds a uniform's variance.
@@ -75,12 +75,18 @@ def _sides(arm: QuantileSummary, scale: float, is_rounded: bool) -> Sides | None
 
 
 def _widened(sides: Sides, arm: QuantileSummary, other: QuantileSummary) -> Sides:
-    """One step of the other arm's reach may be rounding, which fewer users do not enlarge."""
-    reaches = (max(abs((end or 0) - other.value) - (other.step or 0), 0) for end in (other.low, other.high))
-    lender = Arm(other.users, other.value, Sides(*((reach / Z_95) ** 2 for reach in reaches)))
+    lender = Arm(other.users, other.value, Sides(*((reach / Z_95) ** 2 for reach in _lent_reaches(other))))
     added = borrowed(Arm(arm.users, arm.value, sides), lender, elasticity=1)
     hidden = hidden_variance(arm.users, arm.users * arm.evenness)
     return Sides(sides.below * (1 + hidden) + added.below, sides.above * (1 + hidden) + added.above)
+
+
+def _lent_reaches(arm: QuantileSummary) -> list[float]:
+    """One step of a reach may be rounding, which fewer users do not enlarge."""
+    step, reaches = arm.step or 0, [abs((end or 0) - arm.value) for end in (arm.low, arm.high)]
+    # Bounds that span a step at all show some spread, though not on which side.
+    least = step / 2 if arm.low != arm.high else 0
+    return [max(reach - step, least) for reach in reaches]
 
 
 def _centred(sides: Sides) -> float:
