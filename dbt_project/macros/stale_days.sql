@@ -22,7 +22,7 @@
         {%- if day and range.last is not none %}{% do parts.append((earliest or day) ~ ' <= ' ~ range.last) %}{% endif -%}
         {%- do conditions.append('(' ~ parts | join(' and ') ~ ')') -%}
     {%- endfor -%}
-    ({{ conditions | join(' or ') or 'false' }})
+    {{ _any_of(conditions) }}
 {%- endmacro %}
 
 {# The same for rows that are filed by their own time. A change reaches those one day back, not a whole window. #}
@@ -36,7 +36,12 @@
     {%- for range in stale_ranges() if range.first is not none -%}
         {%- do conditions.append('(' ~ id ~ ' in (' ~ range.ids | join(', ') ~ ') and ' ~ day ~ ' < ' ~ range.first ~ ')') -%}
     {%- endfor -%}
-    ({{ conditions | join(' or ') or 'false' }})
+    {{ _any_of(conditions) }}
+{%- endmacro %}
+
+{# Spark would read `where (false)` after a table as an alias with a column list. #}
+{% macro _any_of(conditions) -%}
+    ({{ conditions | join(' or ') or '1 = 0' }})
 {%- endmacro %}
 
 {# Models about whole logs go by UTC days since 1970. They are built from this day on. #}

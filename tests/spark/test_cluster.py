@@ -113,7 +113,7 @@ def test_a_run_survives_the_loss_of_an_executor(site, cluster, tmp_path):
     run = start(project)
     try:
         # While it is writing a model, which the others are built from.
-        wait_for(lambda: run.poll() is not None or any(project.root.glob(".liftgate/spark/models/int_stale_turns/_t*")))
+        wait_for(lambda: run.poll() is not None or any(project.root.glob(".liftgate/spark/models/fct_turns/_t*")))
         assert run.poll() is None, run.communicate()[1]
         os.kill(wait_for(lambda: executors_of(victim))[0], signal.SIGKILL)
         errors = run.communicate()[1]
