@@ -10,13 +10,14 @@ from liftgate.stats.ratio import compare_ratios
 from liftgate.stats.sensitivity import change_without_extras, denominator_per_user, variance_without_extras
 from liftgate.tables.results import Finding, not_checked
 
-EARLY_LEVEL = 0.1
+# At the default srm_alpha, a tenth of the gains that more sessions fake in a small test would ship.
+LEVEL, EARLY_LEVEL = 0.025, 0.1
 
 
 def denominator_shift(look: Look, candidates: Sequence[Candidate]) -> Finding:
     # A few days show a shift less clearly than the gain that it fakes, and waiting costs a true win only time.
     is_early = look.may_ship and not look.is_final
-    level = max(look.design.srm_alpha, EARLY_LEVEL if is_early else 0)
+    level = max(look.design.srm_alpha, EARLY_LEVEL if is_early else LEVEL)
     p_values, shifts = [], []
     for candidate in candidates:
         for ratio in candidate.ratios:
