@@ -42,6 +42,12 @@ class Lane:
             self.project.write(f"{name}.parquet", self.files[name])
         del self.waiting[:count]
 
+    def settle_before(self, day):
+        """From now on, no file of an earlier day comes or changes."""
+        self.arrived, self.waiting = (
+            [name for name in names if name.rpartition("/")[2] >= str(day)] for names in (self.arrived, self.waiting)
+        )
+
     def step(self, number):
         if number == 0:
             return self.deliver(len(self.waiting) * 3 // 4)

@@ -110,9 +110,9 @@ def test_changes_rewrite_only_their_partitions(world, tmp_path):
     project, lanes = world
     stored = set((project.root / WAREHOUSE).glob("*/*/**/*.parquet"))
     for lane in lanes[1:]:
+        lane.settle_before(date(2026, 3, 9))
         for number in range(1, 4):
             lane.step(number)
-    (project.root / "logs/outcomes/lines.jsonl").unlink()
     design = copy.deepcopy(lanes[0].scenario.designs["lane_0"])
     project.write("experiments/lane_0.yaml", design | {"outcome_window": "12h"})
     assert_same_on_duckdb(project.run(), tmp_path / "twin", warehouse=WAREHOUSE)
