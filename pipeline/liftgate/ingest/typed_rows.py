@@ -76,7 +76,9 @@ class TypedRows:
         self.columns = {name: self.sources.find(name) for name in self.kinds}
 
     def user_ids(self) -> str:
-        return f"select distinct user_id from ({self._typed()}) where user_id is not null"
+        """May include null. Each id is respelled once, rather than in each of its rows."""
+        spellings = f"select distinct user_id_read from ({self._typed()})"
+        return f"select distinct {values.usual_spelling('user_id_read')} as user_id from ({spellings})"
 
     def raw_rows(self, numbering: str | None = None) -> str:
         """`numbering` is a table of each user_id's user_key. Without one, the id itself is the key."""

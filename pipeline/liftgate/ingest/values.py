@@ -87,11 +87,12 @@ def as_id(text: str) -> str:
 
 def usual_spelling(id_: str) -> str:
     """The one spelling by which ids are compared. For a UUID it is lower case with hyphens."""
-    # The first two tests spare nearly every id the third.
-    may_differ = f"strlen({id_}) in (32, 38, 45) or (strlen({id_}) = 36 and {id_} != lower({id_}))"
+    # A cast is the quickest test of 32 digits. Other lengths need the pattern, and nearly every id is spared it.
+    may_differ = f"strlen({id_}) in (38, 45) or (strlen({id_}) = 36 and {id_} != lower({id_}))"
     is_other_uuid = f"case when {may_differ} then regexp_full_match({id_}, '{UUID_PATTERN}') end"
     uuid = f"try_cast(replace(lower({id_}), 'urn:uuid:', '') as uuid)::varchar"
-    return f"case when {is_other_uuid} then {uuid} else {as_id(id_)} end"
+    digits = f"coalesce(try_cast({id_} as uuid)::varchar, {as_id(id_)})"
+    return f"case when strlen({id_}) = 32 then {digits} when {is_other_uuid} then {uuid} else {as_id(id_)} end"
 
 
 def without_nulls(text: str, settings: LogSettings) -> str:
