@@ -8,8 +8,8 @@ days as (
 parts as (
     {% for source in sources_of('terms') %}
     {% set terms = var('terms') | selectattr('source', '==', source) | list %}
-    {#- Adding up by session first lets a measure ask whether a session has a row, and leaves fewer rows to unite. #}
-    {% set by_session = source not in ('sessions', 'session_sums', 'turns') or terms | selectattr('once') | list %}
+    {#- Adding up by session first lets a measure ask whether a session has a row. It costs memory, so only then. #}
+    {% set by_session = terms | selectattr('once') | list %}
     select
         analysis_id,
         analysis_day as day,
