@@ -25,5 +25,7 @@ select
     count(*) as users
 from {{ ref('fct_enrolments') }} as enrolments
 inner join {{ source('plan', 'analyses') }} as analyses on enrolments.scope_id = analyses.scope_id
-where (enrolments.lacks_unit or not enrolments.is_in_population) and {{ is_stale('analyses.analysis_id', 'enrolments.day') }}
+where
+    (enrolments.lacks_unit or not enrolments.is_in_population)
+    and {{ is_stale('analyses.analysis_id', 'enrolments.day') }}
 group by analyses.analysis_id, enrolments.day, enrolments.is_in_population
