@@ -25,6 +25,7 @@ READING_SQL = {
     6: "c7f353710338e04c",
     7: "56e4b588a1988afe",
     8: "81e7499576efed08",
+    9: "8a76cd1d1eb7210e",
 }
 """The digest of the SQL that reads files, by FORMAT_VERSION."""
 
