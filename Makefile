@@ -37,7 +37,7 @@ test-spark: install-spark
 bench-spark: install-spark
 	$(BIN)/python benchmarks/engines.py
 
-# Takes about three hours, 10 GB of memory and 30 GB of disk.
+# Allow a few hours, 10 GB of memory, and tens of GB of disk.
 bench: install
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/calibration.py
