@@ -5,7 +5,8 @@
 {% macro trial_id_parts(trials) %}
     {% set parts = ['case when ' ~ trials ~ '.invocation_id is null then ' ~ trials ~ '.ts_us end'] %}
     {% for name in [
-        'experiment', 'arm', 'case_id', 'trial', 'invocation_id', 'variant_digest', 'case_digest', 'draw', 'draw_series'
+        'experiment', 'arm', 'case_id', 'trial', 'invocation_id', 'variant_digest', 'code_digest', 'case_digest',
+        'draw', 'draw_series'
     ] %}
         {% do parts.append(trials ~ '.' ~ name) %}
     {% endfor %}

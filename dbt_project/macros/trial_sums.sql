@@ -1,5 +1,5 @@
-{# The sums of each arm's trials, by case or by draw. #}
-{% macro trial_sums(unit) -%}
+{# The sums of each arm's chosen trials, by case. #}
+{% macro trial_sums(chosen) -%}
     with
 
     breaches as (
@@ -16,17 +16,17 @@
     trials as (
         select
             *,
-            abs(score - avg(score) over (partition by golden_set_id, arm_index, {{ unit }})) as distance
+            abs(score - avg(score) over (partition by golden_set_id, arm_index, case_id)) as distance
         from {{ ref('fct_trial_results') }}
         left join breaches using (trial_id)
-        where {{ unit }} is not null
+        where {{ chosen }}
     ),
 
     placed as (
         select
             *,
             row_number() over (
-                partition by golden_set_id, arm_index, {{ unit }}
+                partition by golden_set_id, arm_index, case_id
                 order by round(distance, 9) nulls last, score, trial_id
             ) = 1 as is_shown
         from trials
@@ -35,7 +35,7 @@
     select
         golden_set_id,
         arm_index,
-        {{ unit }},
+        case_id,
         count(*) as trials,
         count(score) as scored,
         count(latency_ms) as timed,
@@ -83,6 +83,7 @@
         min(unpriced_model) as unpriced_model,
         min(variant_digest) as variant_digest,
         max(queue_ms) as queue_ms,
+        min(draw) as draw,
         min(draw_prior) as draw_prior,
         min(case when is_shown then ts_us end) as shown_us,
         max(ts_us) as newest_us

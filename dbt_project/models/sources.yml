@@ -53,6 +53,7 @@ sources:
       - { name: judged, description: "One row per analysis and metric whose judge is corrected.", config: *of_plan }
       - { name: golden_sets, description: "One row per offline design.", config: *of_plan }
       - { name: golden_set_arms, description: "One row per golden set and arm; stand-ins follow the arms.", config: *of_plan }
+      - { name: golden_set_graders, description: "One row per golden set and grader that it defines or decides by.", config: *of_plan }
       - { name: golden_set_cases, description: "One row per golden set and case of its file, if it names one.", config: *of_plan }
       - { name: contracts, description: "One row per golden set and contract.", config: *of_plan }
       - { name: contract_tools, description: "One row per contract and rule about a tool.", config: *of_plan }

@@ -13,7 +13,9 @@ given as (
     from {{ ref('stg_scores') }} as scores
     inner join trials on scores.invocation_key = trials.invocation_key
     inner join {{ source('plan', 'golden_sets') }} as designs on trials.golden_set_id = designs.golden_set_id
-    where scores.ts_us < designs.future_us
+    left join {{ source('plan', 'golden_set_graders') }} as graders
+        on trials.golden_set_id = graders.golden_set_id and scores.grader = graders.grader
+    where scores.ts_us < designs.future_us and coalesce(scores.rubric_digest = graders.rubric_digest, true)
 ),
 
 scaled as (

@@ -15,7 +15,7 @@ select
     {% for name in [
         'golden_set_id', 'arm_index', 'case_id', 'invocation_key', 'ts_us', 'is_ok', 'latency_ms',
         'input', 'expected_output', 'output', 'variant_digest', 'draw', 'draw_prior',
-        'queue_ms', 'saw_later_state'
+        'is_first_draw', 'recheck', 'queue_ms', 'saw_later_state'
     ] %}
     trials.{{ name }},
     {% endfor %}

@@ -37,10 +37,13 @@ delivered as (
 
 with_newest as (
     select
-        first_value(variant_digest) over (
+        {% for name in ['variant_digest', 'code_digest'] %}
+        first_value({{ name }}) over (
             partition by golden_set_id, arm_index
-            order by coalesce(was_not_run, false), ts_us desc, variant_digest desc nulls last
-        ) as newest_variant_digest,
+            order by
+                coalesce(was_not_run, false), ts_us desc, variant_digest desc nulls last, code_digest desc nulls last
+        ) as newest_{{ name }},
+        {% endfor %}
         first_value(case_digest) over (
             partition by golden_set_id, case_id order by case_digest is null, ts_us desc, case_digest desc
         ) as newest_case_digest,
@@ -50,18 +53,31 @@ with_newest as (
         count(case when was_not_run then 1 end) over (partition by golden_set_id, case_id) as not_run,
         *
     from delivered
+),
+
+counting as (
+    select * from with_newest
+    where
+        not_run = 0
+        and variant_digest is not distinct from newest_variant_digest
+        and code_digest is not distinct from newest_code_digest
+        and coalesce(case_digest = newest_case_digest, true)
+        and (draw_series is not distinct from newest_draw_series or not is_sequential)
+    -- A sequential run logs the stored trials that it takes in again, under its own series.
+    qualify
+        invocation_id is null
+        or rank() over (
+            partition by golden_set_id, arm_index, case_id, invocation_id order by draw_series nulls first
+        ) = 1
 )
 
 select
     *,
+    -- A case that is drawn again says nothing new about other cases.
+    coalesce(draw = min(draw) over (partition by golden_set_id, case_id), false) as is_first_draw,
     row_number() over (
         order by
             golden_set_id, case_id, arm_index, ts_us, row_key nulls last, score nulls last, latency_ms nulls last,
             status nulls last, output nulls last, rationale nulls last
     ) as trial_id
-from with_newest
-where
-    not_run = 0
-    and variant_digest is not distinct from newest_variant_digest
-    and coalesce(case_digest = newest_case_digest, true)
-    and (draw_series is not distinct from newest_draw_series or not is_sequential)
+from counting

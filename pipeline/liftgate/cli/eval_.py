@@ -1,17 +1,21 @@
 """liftgate eval, and liftgate improve, which ends in one"""
 
+from contextlib import suppress
 from typing import Annotated
 
 import typer
 
 from liftgate.cli.gate import print_and_judge
-from liftgate.cli.options import MaxCostOption, NameArgument, ProjectOption
+from liftgate.cli.options import AllowOption, MaxCostOption, NameArgument, ProjectOption
 from liftgate.cli.progress import showing_progress
 from liftgate.decide.wording import percent
 from liftgate.design.project import Folder, load_project
+from liftgate.errors import LiftgateError
 from liftgate.report.evaluations import spending
 from liftgate.report.terminal import console, plain, warn
 from liftgate.warehouse.publishing.reader import read_status
+
+BelowOption = Annotated[float, typer.Option(min=0, max=1, help="Rewrite only when the pass rate is under this.")]
 
 
 def eval_(
@@ -21,31 +25,58 @@ def eval_(
         bool, typer.Option("--fresh", help="Count no earlier trial, as after a hosted model changed.")
     ] = False,
     max_cost: MaxCostOption = None,
+    baseline: Annotated[
+        str | None, typer.Option(metavar="GIT_REF", help="Run the first arm from this commit's code and files.")
+    ] = None,
+    baseline_only: Annotated[
+        bool, typer.Option("--baseline-only", help="Only store the trials of --baseline, for later runs to reuse.")
+    ] = False,
+    allow: AllowOption = None,
+    improving: Annotated[
+        bool, typer.Option("--improve", help="Go on to `improve`. The exit code is still about this design.")
+    ] = False,
+    below: BelowOption = 0.7,
 ) -> None:
     """Run an offline design's trials, publish, and exit as `gate` does.
 
     It goes on from where an earlier run stopped, and runs only what changed since.
+
+    Example: liftgate eval support --baseline origin/main
     """
-    from liftgate.workflows.evaluating import evaluate_and_publish
+    from liftgate.workflows.evaluating import evaluate_and_publish, run_baseline
 
     folder = Folder.locate(project)
+    if improving and baseline is not None:
+        raise LiftgateError("--improve rewrites the active variant, which --baseline does not use. Give one of them.")
+    if baseline_only:
+        if baseline is None or fresh:
+            raise LiftgateError("--baseline-only needs a commit, as in `--baseline HEAD`, and takes no --fresh.")
+        with showing_progress() as progress:
+            said = run_baseline(folder, name, baseline, progress, max_cost)
+        console().print(plain(said))
+        return
     with showing_progress() as progress:
-        evaluated = evaluate_and_publish(folder, name, progress, fresh=fresh, max_cost=max_cost)
+        evaluated = evaluate_and_publish(folder, name, progress, fresh=fresh, max_cost=max_cost, baseline=baseline)
     warn(*evaluated.warnings)
     console().print(plain(f"{evaluated.run.detail} {spending(evaluated.run)}\n"))
-    code = print_and_judge(folder, name)
+    code = print_and_judge(folder, name, allows_inconclusive=bool(allow))
     for one in evaluated.proposals:
         if not isinstance(one, str):
             status = next(status for status, _ in read_status(folder) if status.digest == one.digest)
             one = f"Proposal {one.proposal} is open. Its evidence is {status.summary}.\nNext step: {status.next_step}"
         console().print(plain(one), soft_wrap=True)
+    if improving and evaluated.run.status == "completed":
+        cap = max_cost or load_project(folder).designs[name].max_cost_usd
+        # That a rewrite ships says nothing about the arms that CI asked about.
+        with suppress(typer.Exit):
+            improve(name, project, below, _left(cap, evaluated.run.cost_usd))
     raise typer.Exit(code)
 
 
 def improve(
     name: NameArgument,
     project: ProjectOption = None,
-    below: Annotated[float, typer.Option(min=0, max=1, help="Rewrite only when the pass rate is under this.")] = 0.7,
+    below: BelowOption = 0.7,
     max_cost: MaxCostOption = None,
 ) -> None:
     """Have a model rewrite the active prompt from failing cases, and test it on the other cases.
@@ -65,5 +96,8 @@ def improve(
         console().print(plain(f"{found} That is not under {percent(below)}, so it stays as it is."))
         return
     console().print(plain(f"{found} The rewrite is variants/{done.experiment}.yaml."))
-    cap = runner.design.max_cost_usd
-    eval_(done.experiment, project, max_cost=cap and max(cap - (runner.tally.cost_usd or 0), 1e-9))
+    eval_(done.experiment, project, max_cost=_left(runner.design.max_cost_usd, runner.tally.cost_usd))
+
+
+def _left(cap: float | None, spent: float | None) -> float | None:
+    return cap and max(cap - (spent or 0), 1e-9)

@@ -9,7 +9,6 @@ from liftgate.cli.options import MaxCostOption, NameArgument, ProjectOption
 from liftgate.cli.progress import showing_progress
 from liftgate.cli.run import publish
 from liftgate.decide.wording import counted
-from liftgate.design.fields import fold
 from liftgate.design.offline import OfflineDesign
 from liftgate.design.project import Folder, Project, load_project
 from liftgate.errors import LiftgateError
@@ -32,7 +31,7 @@ def judge(
         typer.Option(min=1, help="How many to export. When a live test is graded, a size in place of graded_turns."),
     ] = 100,
     disagreements: Annotated[
-        bool, typer.Option("--disagreements", help="Export only cases whose answers differ.")
+        bool, typer.Option("--disagreements", help="Export only cases whose answers or tool calls differ.")
     ] = False,
     labels: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Add the scores that people wrote into such a file.")
@@ -44,8 +43,7 @@ def judge(
     Example: liftgate judge support --export sample.csv, then liftgate judge support --labels sample.csv
     """
     from liftgate.evals.labels import export_sample, import_labels
-    from liftgate.evals.session import complete, runner_for
-    from liftgate.workflows.answers import recorded_answers
+    from liftgate.workflows.answers import grade_recorded, recorded_answers
 
     if export and labels:
         raise LiftgateError("Give one of --export and --labels.")
@@ -57,7 +55,10 @@ def judge(
         return _judge_live(loaded, name, grader, export, labels, sample, max_cost, is_sized=is_sized)
     design = loaded.design(name, OfflineDesign)
     with showing_progress() as progress:
-        trials = recorded_answers(loaded.folder, name, progress)
+        if not export and not labels:
+            said = grade_recorded(loaded, name, grader, progress, max_cost)
+        else:
+            trials = [one for one in recorded_answers(loaded.folder, name, progress) if one[0]["status"] == "ok"]
         if export:
             count = export_sample(export, trials, sample, only_disagreements=disagreements)
             said = f"Wrote {counted(count, 'answer')} to {export}. Fill in `score`, then use --labels."
@@ -65,21 +66,6 @@ def judge(
             grader = grader or design.trusted_grader or "human"
             count = import_labels(loaded.folder, labels, trials, grader, design.max_score)
             said = f"Added {counted(count, 'score')} by {grader}, or by review for disagreements."
-        else:
-            grader = grader or design.grader or "judge"
-            with runner_for(loaded, name, progress, max_cost=max_cost) as runner:
-                # A score from elsewhere stands. One of Liftgate's own is renewed when its grader has changed.
-                due = [
-                    one
-                    for one in trials
-                    if fold(grader) not in (one[0]["graders"] or ())
-                    or (one[0]["invocation_id"], grader) in runner.ledger.scores
-                ]
-                runner.use_grader(grader, [case for _, case in due])
-                complete(runner, lambda: runner.grade(due))
-            unscored = sum(runner.score(trial) is None for trial, _ in due)
-            said = f"{len(trials) - unscored:,} of {counted(len(trials), 'trial')} have a score by {grader}."
-            said += "".join(f" Most often: {error}" for error, _ in runner.tally.errors.most_common(1))
     console().print(plain(said))
     if not export:
         publish(loaded)

@@ -12,6 +12,7 @@ import typer
 from liftgate.cli import (
     aa,
     archive,
+    cases,
     dbt,
     demo,
     eval_,
@@ -54,7 +55,7 @@ COMMANDS: list[Callable[..., None]] = [
     ui.ui,
 ]
 COMMANDS += [size.size, aa.aa, import_.import_, eval_.eval_, judge.judge, probe.mutate, probe.relations, eval_.improve]
-COMMANDS += [variants.variants, variants.approve, variants.decline, variants.rollback]
+COMMANDS += [cases.cases, variants.variants, variants.approve, variants.decline, variants.rollback]
 COMMANDS += [shadow.shadow, archive.archive, forget.forget, forget.expire, schema.schema]
 for command in COMMANDS:
     app.command(command.__name__.rstrip("_"))(command)

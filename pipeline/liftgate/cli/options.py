@@ -1,10 +1,22 @@
 """Options that commands share."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+
+class Allowed(StrEnum):
+    inconclusive = "inconclusive"
+
+
+AllowOption = Annotated[
+    Allowed | None,
+    typer.Option(
+        help="Exit 0 for this decision too, unless a hold or an unchecked hard contract or must-pass case caused it."
+    ),
+]
 ProjectOption = Annotated[
     Path | None,
     typer.Option(

@@ -1,5 +1,6 @@
 """liftgate mutate and liftgate relations: putting a golden set, or an agent, to the test"""
 
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -26,11 +27,16 @@ def mutate(
     from liftgate.evals.mutants import mutants
     from liftgate.evals.mutation import mutation_test
     from liftgate.evals.session import runner_for
+    from liftgate.workflows.mutant_contracts import broken_contracts
 
     loaded = load_project(Folder.locate(project))
     with showing_progress() as progress, runner_for(loaded, name, progress, max_cost=max_cost) as runner:
         variant = load_variant(loaded.folder, arm or runner.design.control)
-        results = mutation_test(runner, name, variant, mutants(variant.content, swap_model, weaker_model), trials)
+        changes, breaking = (
+            mutants(variant.content, swap_model, weaker_model),
+            partial(broken_contracts, loaded.folder, name, progress),
+        )
+        results = mutation_test(runner, name, variant, changes, trials, breaking)
     print_rows(evaluations.MUTANT_HEADER, iter(evaluations.mutant_rows(results)))
     console().print(plain(f"\n{evaluations.mutation_score(results)}"))
     publish(loaded)

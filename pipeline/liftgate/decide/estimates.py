@@ -60,11 +60,26 @@ def metric_results(experiment: str, as_of: date, tests: Sequence[Test]) -> list[
     return results
 
 
+def _as_tested(test: Test, verdict: str, shown: tuple[float, float], limit: float, scale: float) -> tuple[float, float]:
+    """A guardrail is tested at its limit. Where the usual interval would tell another story, that test's is shown."""
+    low, high = sorted(test.worse_sign * end for end in shown)
+    if verdict == ("fail" if low > limit else "pass" if high < limit else "inconclusive") or not test.excess:
+        return shown
+    ends = [test.worse_sign * (limit + end / scale) for end in test.excess.bounds(test.tails.signed(test.worse_sign))]
+    return min(ends), max(ends)
+
+
 def _result(experiment: str, as_of: date, test: Test) -> MetricResult:
     comparison = test.comparison
     difference, lift = comparison.difference(), comparison.relative_difference()
     ci_low, ci_high = difference.bounds(test.tails) if difference else NO_INTERVAL
     lift_ci_low, lift_ci_high = lift.bounds(test.tails) if lift else NO_INTERVAL
+    verdict, limit = test.verdict, test.limit
+    if limit and limit.relative is not None and lift and comparison.control:
+        shown = lift_ci_low or 0, lift_ci_high or 0
+        lift_ci_low, lift_ci_high = _as_tested(test, verdict, shown, limit.relative, abs(comparison.control))
+    elif limit and limit.absolute is not None and ci_low is not None and ci_high is not None:
+        ci_low, ci_high = _as_tested(test, verdict, (ci_low, ci_high), limit.absolute, 1)
     return MetricResult(
         experiment=experiment,
         as_of=as_of,
@@ -83,7 +98,7 @@ def _result(experiment: str, as_of: date, test: Test) -> MetricResult:
         lift=comparison.lift,
         lift_ci_low=lift_ci_low,
         lift_ci_high=lift_ci_high,
-        verdict=test.verdict,
+        verdict=verdict,
         note=comparison.note,
         exploratory=test.role == "secondary",
     )

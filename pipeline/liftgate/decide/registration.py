@@ -21,6 +21,7 @@ from liftgate.tables.results import Finding
 LASTING = {"timeout_seconds", "max_calls", "max_request_usd", "redact", "eligible", "ineligible"}
 # A live design's record has these only when they are set, so that one of the first release stays as it was.
 OPTIONAL = ("unit", "population", "trigger", "trusted_grader", "graders", "contracts")
+OPTIONAL_OFFLINE = ("must_pass", "family", "caps", "unscored", "graders")
 
 
 def registered(design: Design) -> str:
@@ -30,13 +31,17 @@ def registered(design: Design) -> str:
 
 def registered_parts(text: str) -> dict[str, Any]:
     parts: dict[str, Any] = json.loads(text)
-    return dict.fromkeys(OPTIONAL) | parts if "outcome_window" in parts else parts
+    return dict.fromkeys(OPTIONAL if "outcome_window" in parts else OPTIONAL_OFFLINE) | parts
 
 
 def _offline(design: OfflineDesign) -> dict[str, Any]:
     keys = {"arms", "alpha", "analysis", "primary", "guardrails", "pass_score", "max_score", "min_pass_rate"}
     keys |= {"grader", "trusted_grader", "stand_ins"}
     parts = design.model_dump(include=keys, mode="json") | {"contracts": _contracts(design)}
+    parts |= design.model_dump(include=set(OPTIONAL_OFFLINE) - {"graders"}, exclude_defaults=True, mode="json")
+    gradings = {fold(name): design.grading_of(name) for name in (design.grader or "", *design.deciding_graders)}
+    if deciding := {name: one.model_dump(exclude_none=True) for name, one in gradings.items() if one}:
+        parts["graders"] = json.dumps(deciding, ensure_ascii=False, sort_keys=True)
     return parts | _shadow(design) if isinstance(design, ShadowDesign) else parts
 
 

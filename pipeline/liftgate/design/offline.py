@@ -1,18 +1,25 @@
 """The design of a comparison on a golden set."""
 
 import re
-from dataclasses import dataclass
-from typing import Annotated, Literal, Self
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, PlainValidator, model_validator
+from pydantic import AfterValidator, Field, PlainValidator, PrivateAttr, model_validator
 
 from liftgate.design.contracts import MAX_RULES, SOFT_VIOLATIONS, Contracts, Coverage
 from liftgate.design.criteria import MAX_ARMS, Criteria
+from liftgate.design.digests import digest
+from liftgate.design.expressions import Expression
 from liftgate.design.fields import KeyProblem, Names, Number, Prose, Section, Text, choices, fold
+from liftgate.design.graders import FUNCTION, SCORE_METRICS, Graders, Grading, split_metric
 from liftgate.design.metrics import CURRENCY, Unit, display_unit
+from liftgate.design.settings import Endpoint
 
-# A criterion that is published among the metrics.
-MIN_PASS_RATE = "min_pass_rate"
+# Criteria that are published among the metrics.
+MIN_PASS_RATE, MUST_PASS = "min_pass_rate", "must_pass"
+AMOUNTS = ("latency_ms", "cost_per_trial", "tokens_per_trial")
+OVER_CAP, OVER_CAP_LIMIT = ".over_cap", 0.05
+ACCEPTABLE_CHECKS = ["weak_baseline"]
 
 
 @dataclass(frozen=True)
@@ -29,16 +36,6 @@ class TrialMetric:
         return display_unit(self.unit, self.symbol)
 
 
-@dataclass(frozen=True)
-class Case:
-    id: str
-    input_text: str
-    expected_output: str | None
-    scoring_criteria: str | None
-    further: dict[str, str]
-    """The file's other columns."""
-
-
 TRIAL_METRICS = {
     "mean_score": TrialMetric("the score from 0 to 1, a failed trial's being 0", "number", -1),
     "pass_rate": TrialMetric("the share of trials that reach pass_score", "share", -1),
@@ -52,8 +49,18 @@ TRIAL_METRICS = {
 
 
 def _function(text: str) -> str:
-    if not re.fullmatch(r"\w+(\.\w+)*:\w+(\.\w+)*", text):
+    if not re.fullmatch(FUNCTION, text):
         raise ValueError("write module:function, such as my_agent:answer.")
+    return text
+
+
+def is_address(agent: str) -> bool:
+    return re.fullmatch(r"https?://[^\s/]+\S*", agent, re.IGNORECASE) is not None
+
+
+def _agent(text: str) -> str:
+    if not is_address(text) and not re.fullmatch(FUNCTION, text):
+        raise ValueError("write module:function, such as my_agent:answer, or an address that starts with http://.")
     return text
 
 
@@ -80,26 +87,49 @@ class OfflineDesign(Criteria):
     max_score: Annotated[float, Field(gt=0)] = 1
     min_pass_rate: Annotated[Number, Field(gt=0, lt=1)] | None = None
     grader: Text | None = None
+    graders: Graders = Field(default_factory=dict)
+    unscored: Literal["skip", "fail"] = "skip"
     trusted_grader: Text | None = None
+    dimensions: Annotated[Names, Field(max_length=10)] = ()
+    must_pass: Expression | None = None
+    family: Text | None = None
+    caps: dict[Text, Annotated[float, Field(gt=0)]] = Field(default_factory=dict)
+    accept: dict[Text, Annotated[Prose, Field(min_length=1)]] = Field(default_factory=dict)
     stand_ins: dict[Text, Text] = Field(default_factory=dict)
     contracts: Contracts = Field(default_factory=dict)
     coverage: Coverage = Coverage()
     cases: Prose | None = None
     scoring_criteria: Prose | None = None
-    agent: Function | None = None
+    agent: Annotated[Prose, AfterValidator(_agent)] | None = None
+    agent_files: Names = ()
+    simulated_user: Endpoint | None = None
     trials: Annotated[int | Literal["auto"], PlainValidator(_trials)] = 1
     indifference: Annotated[Number, Field(gt=0, lt=1)] = 0.1
     reuse_days: Annotated[float, Field(ge=0, le=3650)] = 7
     relations: Annotated[dict[Text, Relation], Field(max_length=MAX_RULES)] = Field(default_factory=dict)
     same_answer: Function | None = None
+    _logged_graders: tuple[str, ...] = PrivateAttr(())
+
+    @model_validator(mode="before")
+    @classmethod
+    def _guard_what_caps_hide(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or not isinstance(caps := given.get("caps"), dict):
+            return given
+        if not isinstance(limits := given.get("guardrails") or {}, dict):
+            return given
+        deciding = [name for name in AMOUNTS if name in caps and name in (given.get("primary"), *limits)]
+        return given | {"guardrails": {name + OVER_CAP: {"absolute": OVER_CAP_LIMIT} for name in deciding} | limits}
 
     @model_validator(mode="after")
     def _criteria_agree(self) -> Self:
         self.require_distinct_arms()
-        self.require_metrics_among(list(self.metrics), "is not a built-in metric")
+        for key, known in (("caps", list(AMOUNTS)), ("accept", ACCEPTABLE_CHECKS)):
+            if odd := next((name for name in getattr(self, key) if name not in known), None):
+                raise KeyProblem((key, odd), f"cannot stand here. {choices(odd, known)}")
+        self.require_metrics_among(list(self.metrics), "is not a built-in metric, nor GRADER.pass_rate")
         if len(self.arms) == 1 and (self.primary or self.guardrails):
             raise KeyProblem(("arms",), "one arm has no baseline. Add one, or hold it to `min_pass_rate` alone.")
-        if not (self.primary or self.guardrails or self.min_pass_rate or self.hard_contracts):
+        if not (self.primary or self.guardrails or self.min_pass_rate or self.hard_contracts or self.must_pass):
             fix = "Add one, or `min_pass_rate`, such as `guardrails: {pass_rate: {absolute: 0.05}}`."
             raise KeyProblem(("primary",), f"is missing, and so are guardrails and hard contracts. {fix}")
         return self
@@ -119,6 +149,63 @@ class OfflineDesign(Criteria):
             raise KeyProblem(("stand_ins",), "give each arm a stand-in of its own, that is not under `arms`.")
         return self
 
+    @model_validator(mode="after")
+    def _graders_agree(self) -> Self:
+        if len(set(map(fold, self.graders))) < len(self.graders):
+            raise KeyProblem(("graders",), "two names differ only in case, which the logs cannot tell apart.")
+        for name, grading in self.graders.items():
+            if grading.pairwise and len(self.logged_arms) != 2:
+                raise KeyProblem(("graders", name), "is pairwise, so it needs two arms. Use a design for each pair.")
+            if grading.pairwise and fold(name) == fold(self.grader or "") and (self.trusted_grader or self.must_pass):
+                raise KeyProblem(("grader",), "is pairwise, which `trusted_grader` and `must_pass` cannot read.")
+        return self
+
+    def with_logged_graders(self, names: list[str]) -> Self:
+        """The same design, which also reports these graders of the scores log."""
+        made = self.model_copy()
+        made._logged_graders = tuple(names)
+        return made
+
+    def alpha_of(self, metric: str) -> float:
+        # Without a primary metric, the guardrails alone keep each of several candidates from shipping by chance.
+        if not self.primary and (metric in self.guardrails or metric == MIN_PASS_RATE):
+            return self.alpha / len(self.treatments)
+        return super().alpha_of(metric)
+
+    def grading_of(self, grader: str | None) -> Grading | None:
+        return next((one for name, one in self.graders.items() if fold(name) == fold(grader or "")), None)
+
+    def rubric_digest(self, grader: str) -> str | None:
+        """Marks the scores of one of `graders`. Designs can share a trial, and give one name to different rubrics."""
+        grading = self.grading_of(grader)
+        return digest(fold(self.logged_as), fold(grader), grading.model_dump()) if grading else None
+
+    @property
+    def deciding_graders(self) -> list[str]:
+        """Those that the primary metric or a guardrail names."""
+        named = (split_metric(name)[0] for name in (self.primary or "", *self.guardrails))
+        return list({fold(name): name for name in named if name}.values())
+
+    @property
+    def scores_decide(self) -> bool:
+        """Whether a criterion reads the plain scores."""
+        return bool(self.min_pass_rate or self.must_pass or {self.primary, *self.guardrails} & {*SCORE_METRICS})
+
+    @property
+    def needs_plain_scores(self) -> bool:
+        return bool(self.grader or self.scores_decide or not self.deciding_graders)
+
+    @property
+    def unit_field(self) -> str | None:
+        """Cases with one value of this field are one unit."""
+        return self.family
+
+    @property
+    def case_fields(self) -> list[str]:
+        """Those that the design reads."""
+        named = self.unit_field, *self.dimensions, *(self.must_pass.columns if self.must_pass else ())
+        return list(dict.fromkeys(filter(None, named)))
+
     @property
     def arm_names(self) -> list[str]:
         return list(self.arms)
@@ -130,7 +217,19 @@ class OfflineDesign(Criteria):
     @property
     def metrics(self) -> dict[str, TrialMetric]:
         has_soft = len(self.contracts) > len(self.hard_contracts)
-        return {name: metric for name, metric in TRIAL_METRICS.items() if has_soft or name != SOFT_VIOLATIONS}
+        found = {name: metric for name, metric in TRIAL_METRICS.items() if has_soft or name != SOFT_VIOLATIONS}
+        for name, cap in self.caps.items():
+            found[name] = replace(found[name], definition=f"{found[name].definition}, up to {cap:g} for a case")
+            text = f"the share of cases whose {name} is above {cap:g}"
+            found[name + OVER_CAP] = TrialMetric(text, "share", 1, found[name].log)
+        others = (name for name in (*self.graders, *self._logged_graders) if fold(name) != fold(self.grader or ""))
+        named = [f"{grader}.{plain}" for grader in others for plain in SCORE_METRICS]
+        # A criterion's own spelling comes last, and wins.
+        for name in {fold(name): name for name in (*named, self.primary or "", *self.guardrails)}.values():
+            grader, plain = split_metric(name)
+            if grader:
+                found[name] = replace(found[plain], definition=f"{found[plain].definition}, by {grader}", log="scores")
+        return found
 
     @property
     def pass_mark(self) -> float:

@@ -7,13 +7,14 @@ from functools import cached_property
 from typing import Literal
 
 from liftgate.design.calendar import ONE_DAY, Calendar, days_between
+from liftgate.design.cases import Case
 from liftgate.design.check_ratios import UNANSWERED_RATE, check_ratios, judged_measures
 from liftgate.design.contracts import SOFT_VIOLATIONS, Contract
 from liftgate.design.fields import fold
 from liftgate.design.log_columns import column_key
 from liftgate.design.measures import BUILT_IN_SUMS, Measure, Selection
 from liftgate.design.metrics import Cap, MetricWindow
-from liftgate.design.offline import Case, OfflineDesign
+from liftgate.design.offline import OfflineDesign
 from liftgate.design.online import OnlineDesign
 from liftgate.design.project import Project
 

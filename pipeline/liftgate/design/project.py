@@ -101,6 +101,8 @@ class Project:
     designs: dict[str, Design]
     problems: dict[str, str]
     """Why each design that could not be read was left out."""
+    also_read: tuple[str, ...] = ()
+    """Further columns of the exposures that a command reads, though no design does."""
 
     @property
     def online(self) -> dict[str, OnlineDesign]:
@@ -117,11 +119,12 @@ class Project:
 
     @cached_property
     def _further_columns(self) -> dict[str, set[str]]:
-        names: dict[str, set[str]] = defaultdict(set)
+        names: dict[str, set[str]] = defaultdict(set, exposures=set(self.also_read))
         for design in self.online.values():
             names["exposures"] |= {*design.dimensions, *design.cuped.columns}
             for written in written_expressions(design):
                 names[log_of(written.source)].update(further_columns(written, self.settings))
+        names["trials"] = {name for design in self.offline.values() for name in design.case_fields}
         return names
 
     def unit_of(self, design: OnlineDesign) -> str | None:

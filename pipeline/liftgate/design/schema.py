@@ -25,6 +25,7 @@ ALSO_TAKEN: dict[str, JsonSchemaValue] = {
     "_spellings": {},
     "_number": {"type": "string", "pattern": "^[0-9.]+ ?%$"},
     "_as_tool": {"enum": ["read", "write", "escalate"]},
+    "_as_grading": {"type": "string"},
     "_as_webhook": {"type": "string"},
 }
 # And those whose result says nothing of what is typed.

@@ -47,6 +47,7 @@ class ShadowDesign(OfflineDesign):
     kind: Literal["shadow"]  # type: ignore[assignment]
     start: Day
     end: Day
+    agent: Function | None = None
     candidate_digest: Text | None = None
     eligible: dict[Text, Names] = Field(default_factory=dict)
     ineligible: dict[Text, Names] = Field(default_factory=dict)
@@ -80,6 +81,10 @@ class ShadowDesign(OfflineDesign):
     @property
     def metrics(self) -> dict[str, TrialMetric]:
         return super().metrics | SHADOW_METRICS
+
+    @property
+    def unit_field(self) -> str:
+        return self.family or "user_hash"
 
     @property
     def harness(self) -> str:

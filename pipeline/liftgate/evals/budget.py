@@ -4,14 +4,17 @@ import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from liftgate.design.costs import cost_of
 from liftgate.design.project import Design, Project
+from liftgate.design.settings import Endpoint
 from liftgate.errors import LiftgateError
-from liftgate.evals.calling import Retrier, describe
+from liftgate.evals.calling import Retrier
 from liftgate.evals.chat import Chat
-from liftgate.evals.graders import Grade
+from liftgate.evals.failures import Failure
+from liftgate.evals.judges import Grade
 from liftgate.evals.ledger import Ledger
 from liftgate.progress import Progress
 
@@ -26,6 +29,7 @@ class Tally:
     reused: int = 0
     cost_usd: float | None = 0.0
     errors: Counter[str] = field(default_factory=Counter)
+    cut_off: Counter[str] = field(default_factory=Counter)
 
 
 class Spender:
@@ -69,13 +73,12 @@ class Spender:
         if self.tally.cost_usd >= cap:
             raise BudgetSpent(f"It spent {self.tally.cost_usd:.4g} USD, which reaches its cap of {cap:g}.")
 
-    async def _ask_grader(self, attempt: Callable[[], Awaitable[Grade]]) -> Grade:
+    async def _ask_grader(self, attempt: Callable[[], Awaitable[Grade]], endpoint: Endpoint | None) -> Grade:
+        greeting = [partial(self.chat.ask, endpoint, "", [{"role": "user", "content": "Hi"}], {})] if endpoint else []
         try:
-            grade = await self.retrier.call(attempt)
-        except LiftgateError:
-            raise
-        except Exception as error:
-            grade = Grade(None, f"Grader error: {describe(error)}")
+            grade = await self.retrier.call(attempt, "judge" if endpoint else "grader", greeting)
+        except Failure as failure:
+            grade = Grade(None, f"Grader error: {failure}")
         self.spend(grade.model_calls)
         if grade.score is None:
             self.tally.errors[self.ledger.redact(grade.rationale or "")[:200]] += 1

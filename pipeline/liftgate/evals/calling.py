@@ -1,88 +1,19 @@
-"""Calling users' functions and models: with a time limit, and with retries when a server is busy."""
+"""Calling agents and models: with a time limit, with retries, and never blaming an agent for its provider."""
 
 import asyncio
-import email.utils
-import importlib
-import inspect
-import sys
-import threading
 import time
-from collections.abc import Awaitable, Callable, Mapping
-from concurrent.futures import Future
-from functools import reduce
-from pathlib import Path
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, TypeVar
 
-import openai
-
-from liftgate.design.project import Folder
 from liftgate.errors import LiftgateError
+from liftgate.evals.failures import TRY_LATER, Failure, failure_of
 
 ATTEMPTS = 7
 FIRST_WAIT_SECONDS, LONGEST_WAIT_SECONDS = 0.5, 120
-# The official client, whose own retries are off, takes these and server errors for passing.
-TRY_LATER, REFUSED = (408, 409, 429), (401, 402, 403, 404)
+NOTHING_SCORED = "That is no fault of an answer, so it was not scored."
 
 Result = TypeVar("Result")
-
-
-class Function:
-    """A user's module:function, sync or async."""
-
-    def __init__(self, folder: Folder, name: str) -> None:
-        module_name, _, attribute = name.partition(":")
-        if str(folder.root) not in sys.path:
-            sys.path.insert(0, str(folder.root))
-        try:
-            importlib.invalidate_caches()
-            module = importlib.import_module(module_name)
-            self.target: Any = reduce(getattr, attribute.split("."), module)
-        except Exception as error:
-            raise LiftgateError(f"{name}: cannot be imported from the project's folder ({describe(error)}).") from None
-        if not callable(self.target):
-            raise LiftgateError(f"{name}: is not a function.")
-        self.path = Path(module.__file__) if module.__file__ else None
-        self.source = name, self.path and self.path.read_bytes().splitlines()
-
-    def require_arguments(self, *names: str) -> "Function":
-        try:
-            inspect.signature(self.target).bind(*names)
-        except TypeError:
-            raise LiftgateError(f"{self.source[0]}: must take the arguments ({', '.join(names)}).") from None
-        return self
-
-    async def __call__(self, *arguments: Any) -> Any:
-        if inspect.iscoroutinefunction(self.target):
-            return await self.target(*arguments)
-        outcome: Future[Any] = Future()
-        outcome.set_running_or_notify_cancel()
-
-        def work() -> None:
-            try:
-                outcome.set_result(self.target(*arguments))
-            except Exception as error:
-                outcome.set_exception(RuntimeError("StopIteration") if isinstance(error, StopIteration) else error)
-
-        # A thread cannot be stopped, so one that hangs is left behind, and must not keep the process alive.
-        threading.Thread(target=work, daemon=True).start()
-        result = await asyncio.wrap_future(outcome)
-        return await result if inspect.isawaitable(result) else result
-
-
-def describe(error: BaseException) -> str:
-    return f"{type(error).__name__}: {' '.join(str(error).split())[:500]}".removesuffix(": ")
-
-
-def _is_broken(error: Exception) -> bool:
-    return isinstance(status := getattr(error, "status_code", None), int) and status >= 500
-
-
-def _seconds_asked(headers: Mapping[str, str]) -> float | None:
-    for name, seconds in (("retry-after-ms", 0.001), ("retry-after", 1)):
-        if (asked := str(headers.get(name, ""))).replace(".", "", 1).isdecimal():
-            return float(asked) * seconds
-    until = email.utils.parsedate_tz(asked)
-    return email.utils.mktime_tz(until) - time.time() if until else None
+Attempt = Callable[[], Awaitable[Any]]
 
 
 class Retrier:
@@ -90,43 +21,73 @@ class Retrier:
 
     def __init__(self, timeout_seconds: float) -> None:
         self.timeout_seconds, self.not_before = timeout_seconds, 0.0
-        self._answered: dict[str, Callable[[], Awaitable[Any]]] = {}
+        self._answered: dict[str, Attempt] = {}
 
-    async def call(self, attempt: Callable[[], Awaitable[Result]], callee: str = "") -> Result:
-        """Raises LiftgateError for what says nothing about the agent, such as an outage: that must not score 0."""
-        for number in range(1, ATTEMPTS + 1):
+    async def call(
+        self,
+        attempt: Callable[[], Awaitable[Result]],
+        callee: str = "",
+        others: Sequence[Attempt] = (),
+        *,
+        is_provider: bool = False,
+    ) -> Result:
+        """Raises Failure for what is the fault of this call, and LiftgateError for what is not.
+
+        A server's error is this call's fault only if it repeats while the callee answers another input. `others` are
+        such inputs, for when it has answered none yet. With `is_provider`, a timeout is doubted in the same way.
+        """
+        number, was_probed = 0, False
+        while True:
+            number += 1
             while (pause := self.not_before - time.monotonic()) > 0:
                 await asyncio.sleep(pause)
             try:
                 result = await asyncio.wait_for(attempt(), self.timeout_seconds)
+            except LiftgateError:
+                raise
             except Exception as error:
-                # A server that fails on one input while it answers another has failed that trial.
-                if number == ATTEMPTS and _is_broken(error) and await self._still_answers(callee):
-                    raise
-                self._wait_or_raise(error, number)
+                failure = failure_of(error)
             else:
                 self._answered[callee] = attempt
                 return result
-        raise AssertionError("the last attempt returns or raises")
+            _stop_if_hopeless(failure)
+            if failure.may_pass and number < ATTEMPTS:
+                self._wait(failure, number)
+                continue
+            if not (failure.status or failure.is_unreachable or (failure.is_timeout and is_provider)):
+                raise failure
+            if failure.status in TRY_LATER or not await self._answers(callee, others):
+                raise LiftgateError(f"{_outage(failure)} {NOTHING_SCORED}")
+            if was_probed or failure.may_pass or failure.is_timeout:
+                raise failure
+            was_probed = True
 
-    async def _still_answers(self, callee: str) -> bool:
-        try:
-            await asyncio.wait_for(self._answered[callee](), self.timeout_seconds)
-        except Exception:
-            return False
-        return True
+    async def _answers(self, callee: str, others: Sequence[Attempt]) -> bool:
+        for attempt in [self._answered[callee]] if callee in self._answered else others:
+            try:
+                await asyncio.wait_for(attempt(), self.timeout_seconds)
+            except Exception:
+                continue
+            return True
+        return False
 
-    def _wait_or_raise(self, error: Exception, number: int) -> None:
-        status = getattr(error, "status_code", None)
-        is_unreachable = isinstance(error, openai.APIConnectionError) and not isinstance(error, openai.APITimeoutError)
-        if isinstance(error, openai.APIStatusError) and status in REFUSED:
-            raise LiftgateError(f"The endpoint refused ({describe(error)}). Check the key, the model and base_url.")
-        if not (is_unreachable or _is_broken(error) or status in TRY_LATER):
-            raise error
-        if number == ATTEMPTS:
-            raise LiftgateError(f"The endpoint did not answer in {ATTEMPTS} attempts ({describe(error)}).")
-        asked = _seconds_asked(getattr(getattr(error, "response", None), "headers", {}))
-        wait = FIRST_WAIT_SECONDS * 2 ** (number - 1) if asked is None else asked
+    def _wait(self, failure: Failure, number: int) -> None:
+        wait = FIRST_WAIT_SECONDS * 2 ** (number - 1) if failure.wait_seconds is None else failure.wait_seconds
         if wait > LONGEST_WAIT_SECONDS:
-            raise LiftgateError(f"The endpoint asks to wait {wait:,.0f} seconds ({describe(error)}).")
+            raise LiftgateError(f"The endpoint asks to wait {wait:,.0f} seconds ({failure}).")
         self.not_before = max(self.not_before, time.monotonic() + wait)
+
+
+def _stop_if_hopeless(failure: Failure) -> None:
+    if failure.lacks_access:
+        raise LiftgateError(f"The endpoint refused ({failure}). Check the key and its credit. {NOTHING_SCORED}")
+    if failure.lacks_module:
+        raise LiftgateError(f"An import failed ({failure}). Install that package, or mend the import.")
+
+
+def _outage(failure: Failure) -> str:
+    if failure.is_timeout:
+        return "The endpoint answered no input in time. Check it, or raise timeout_seconds."
+    if failure.may_pass:
+        return f"The endpoint did not answer in {ATTEMPTS} attempts ({failure})."
+    return f"The endpoint refused this input and others ({failure}). Check the key, the model and its settings."

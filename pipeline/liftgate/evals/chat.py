@@ -2,25 +2,37 @@
 
 import json
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import openai
 from pydantic import ValidationError
 
 from liftgate.agent.answer import Answer
+from liftgate.design.cases import Message, parsed, text_of
 from liftgate.design.settings import Endpoint
 from liftgate.design.variants import Variant
 from liftgate.environment import without_variables
 from liftgate.errors import LiftgateError
+from liftgate.evals.failures import server_failure
 
 # The client sends these to any server, though they are meant for the default one.
 ACCOUNT_VARIABLES = ("OPENAI_CUSTOM_HEADERS", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID")
+BAD_GATEWAY = 502
+
+
+@dataclass(frozen=True)
+class ChatAnswer(Answer):
+    is_cut_off: bool = False
 
 
 class Chat:
     def __init__(self) -> None:
         self.clients: dict[tuple[str | None, str], openai.AsyncOpenAI] = {}
+        self._without_schemas: set[Endpoint] = set()
 
     def client(self, endpoint: Endpoint) -> openai.AsyncOpenAI:
         if (place := (endpoint.base_url, endpoint.api_key_env)) not in self.clients:
@@ -39,43 +51,43 @@ class Chat:
     async def close(self) -> None:
         for client in self.clients.values():
             await client.close()
+        self.clients.clear()
 
-    async def ask(self, endpoint: Endpoint, system: str, user: str, options: Mapping[str, Any]) -> Answer:
-        messages: list[Any] = [{"role": "system", "content": system}] * bool(system) + [
-            {"role": "user", "content": user}
-        ]
-        completions = self.client(endpoint).chat.completions
-        reply = await completions.create(model=endpoint.model, messages=messages, extra_body=dict(options))
-        if not getattr(reply, "choices", None) or not reply.choices[0].message:
-            raise ValueError("the endpoint's reply is not a chat completion")
-        message, call = reply.choices[0].message, dict[str, Any](model_version=reply.model or endpoint.model)
-        if usage := reply.usage:
-            details = usage.prompt_tokens_details
-            # LiteLLM's proxy passes Anthropic's own name on.
-            passed_on = getattr(usage, "cache_creation_input_tokens", None)
-            call |= {
-                "input_tokens": usage.prompt_tokens,
-                "cached_tokens": details.cached_tokens if details else None,
-                "cache_write_tokens": getattr(details, "cache_write_tokens", None) or passed_on,
-                "output_tokens": usage.completion_tokens,
-            }
-        tools = [
-            {"tool": one.function.name, "arguments": one.function.arguments}
-            for one in message.tool_calls or ()
-            if one.type == "function"
-        ]
-        return Answer(message.content or message.refusal or (json.dumps(tools) if tools else ""), [call], tools)
+    async def ask(
+        self, endpoint: Endpoint, system: str, messages: Sequence[Message], options: Mapping[str, Any]
+    ) -> ChatAnswer:
+        said: list[Any] = [{"role": "system", "content": system}] * bool(system) + list(messages)
+        completions = self.client(endpoint).chat.completions.with_raw_response
+        response = await completions.create(model=endpoint.model, messages=said, extra_body=dict(options))
+        return _read(response.text, endpoint)
 
     async def ask_for(
-        self, endpoint: Endpoint, system: str, data: Mapping[str, Any], fields: Mapping[str, str]
-    ) -> Answer:
-        """Sends `data` as JSON, so that nothing in it can pass for an instruction's end, and asks for these fields."""
-        properties = {name: {"type": type_} for name, type_ in fields.items()}
+        self, endpoint: Endpoint, system: str, data: Mapping[str, Any], fields: Mapping[str, str | list[str]]
+    ) -> ChatAnswer:
+        """Sends `data` as JSON, so that nothing in it can pass for an instruction's end.
+
+        `fields` are those to ask for, each with its JSON type or its possible values.
+        """
+        properties = {
+            name: {"type": kind} if isinstance(kind, str) else dict[str, object](type="string", enum=kind)
+            for name, kind in fields.items()
+        }
         schema = {"type": "object", "properties": properties, "required": list(fields), "additionalProperties": False}
         form = {"type": "json_schema", "json_schema": {"name": "reply", "strict": True, "schema": schema}}
-        return await self.ask(endpoint, system, json.dumps(data, ensure_ascii=False), {"response_format": form})
+        ask = partial(self.ask, endpoint, system, [{"role": "user", "content": json.dumps(data, ensure_ascii=False)}])
+        if endpoint not in self._without_schemas:
+            try:
+                return await ask({"response_format": form})
+            except openai.APIStatusError as error:
+                if error.status_code not in (400, 422, 501) and not re.search(
+                    "json_schema|response_format", str(error)
+                ):
+                    raise
+        answer = await ask({})
+        self._without_schemas.add(endpoint)
+        return answer
 
-    async def as_agent(self, variant: Variant, text: str) -> Answer:
+    async def as_agent(self, variant: Variant, messages: Sequence[Message]) -> ChatAnswer:
         """The agent of a design that names none: one call, whose requests for tools are logged but not run."""
         content = variant.content
         context = content.get("context") or []
@@ -86,12 +98,57 @@ class Chat:
             one if "function" in one else {"type": "function", "function": one} for one in content.get("tools") or []
         ]
         options = (content.get("settings") or {}) | ({"tools": tools} if tools else {})
-        return await self.ask(endpoint_of(variant), system.strip(), text, options)
+        return await self.ask(endpoint_of(variant), system.strip(), messages, options)
 
 
-def fields_of(reply: Answer) -> Any:
-    """Of a reply to `ask_for`. Servers without structured output often fence their JSON."""
-    return json.loads(reply.output.strip().removeprefix("```json").strip("`"))
+def _read(text: str, endpoint: Endpoint) -> ChatAnswer:
+    reply = given if isinstance(given := parsed(text.strip()), dict) else {}
+    choice = (reply.get("choices") or [{}])[0]
+    # A gateway may answer 200, and then pass its provider's error on in the body.
+    if (
+        (error := reply.get("error") or choice.get("error"))
+        or choice.get("finish_reason") == "error"
+        or not choice.get("message")
+    ):
+        code = str(error.get("code")) if isinstance(error, dict) else ""
+        status = int(code) if re.fullmatch(r"[45]\d\d", code) else BAD_GATEWAY
+        raise server_failure(f"The reply is not a chat completion: {' '.join(text.split())[:500]}", status, {}, text)
+    message, call = choice["message"], {"model_version": reply.get("model") or endpoint.model}
+    if usage := reply.get("usage"):
+        details, output = usage.get("prompt_tokens_details") or {}, usage.get("completion_tokens")
+        # Some providers leave reasoning out of completion_tokens, and bill for it all the same.
+        if output is not None and usage.get("total_tokens") and usage.get("prompt_tokens"):
+            output = max(output, usage["total_tokens"] - usage["prompt_tokens"])
+        call |= {"input_tokens": usage.get("prompt_tokens"), "cached_tokens": details.get("cached_tokens")}
+        # LiteLLM's proxy passes Anthropic's own name on.
+        written = details.get("cache_write_tokens") or usage.get("cache_creation_input_tokens")
+        call |= {"cache_write_tokens": written, "output_tokens": output}
+    functions = (one["function"] for one in message.get("tool_calls") or () if one.get("function"))
+    tools = [{"tool": one.get("name"), "arguments": one.get("arguments")} for one in functions]
+    said = text_of(message.get("content")) or message.get("refusal") or (json.dumps(tools) if tools else "")
+    return ChatAnswer(said, [call], tools, choice.get("finish_reason") == "length")
+
+
+def without_thoughts(text: str) -> str:
+    return re.sub(r"(?s)^.*</think(ing)?>|<think(ing)?>.*", "", text).strip()
+
+
+def fields_of(reply: Answer, key: str, *or_else: str) -> dict[str, Any]:
+    """The JSON object with this key in a reply to `ask_for`, whatever is around it.
+
+    Raises ValueError if there is none, or if two disagree: one of them may be quoted from the data.
+    """
+    text, found, end = without_thoughts(reply.output), [], 0
+    while (start := text.find("{", end)) >= 0:
+        try:
+            value, end = json.JSONDecoder(strict=False).raw_decode(text, start)
+        except ValueError:
+            end = start + 1
+        else:
+            found += [value] if value.keys() & {key, *or_else} else []
+    if not found or any(one.get(key) != found[0].get(key) for one in found):
+        raise ValueError(f"the reply has no single JSON object with `{key}`")
+    return dict(found[-1])
 
 
 def endpoint_of(variant: Variant) -> Endpoint:

@@ -5,22 +5,23 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
+from liftgate.design.cases import Case
 from liftgate.design.digests import digest
-from liftgate.design.offline import Case
+from liftgate.design.graders import REVIEW
 from liftgate.design.project import Folder
 from liftgate.errors import LiftgateError
 from liftgate.evals.ledger import Row
 from liftgate.evals.sheets import item_of, read_scores, require_new, write_sheet
 from liftgate.logs.writer import to_table, write_rows
 
-COLUMNS = ("item", "input", "expected_output", "scoring_criteria", "output", "score", "rationale")
+COLUMNS = ("item", "input", "expected_output", "scoring_criteria", "output", "tool_calls", "score", "rationale")
 
 
 def export_sample(path: Path, trials: Sequence[tuple[Row, Case]], size: int, *, only_disagreements: bool) -> int:
     """In the order of a hash: random, and a larger sample later starts with this one."""
     answers = defaultdict(set)
     for trial, case in trials:
-        answers[case.id].add(trial["output"])
+        answers[case.id].add((trial["output"], _actions(trial)))
     trials = [one for one in trials if len(answers[one[1].id]) > 1 or not only_disagreements]
     # A disagreement's answers stand side by side.
     chosen = sorted(
@@ -30,15 +31,20 @@ def export_sample(path: Path, trials: Sequence[tuple[Row, Case]], size: int, *, 
     rows = (
         {
             "item": item_of(trial["invocation_id"], "d" if only_disagreements else "t"),
-            "input": case.input_text,
+            "input": trial["input"] if case.user else case.shown_input,
             "expected_output": case.expected_output,
             "scoring_criteria": case.scoring_criteria,
             "output": trial["output"],
+            "tool_calls": _actions(trial),
         }
         for trial, case in chosen
     )
     write_sheet(path, COLUMNS, rows)
     return len(chosen)
+
+
+def _actions(trial: Row) -> str:
+    return ", ".join(f"{call['tool']}({call.get('arguments') or ''})" for call in trial["tool_calls"])
 
 
 def import_labels(folder: Folder, path: Path, trials: Sequence[tuple[Row, Case]], grader: str, most: float) -> int:
@@ -53,7 +59,7 @@ def import_labels(folder: Folder, path: Path, trials: Sequence[tuple[Row, Case]]
             continue
         if item not in invocations:
             raise LiftgateError(f"{path}, row {number}: needs `score`, and the `item` of a trial that still counts.")
-        row = {"invocation_id": invocations[item], "grader": "review" if item[0] == "d" else grader}
+        row = {"invocation_id": invocations[item], "grader": REVIEW if item[0] == "d" else grader}
         rows.append(row | {"score": score, "rationale": rationale, "ts": datetime.now(UTC)})
     if rows:
         write_rows(folder.own_rows("scores"), to_table("scores", rows))

@@ -6,6 +6,7 @@ from collections import defaultdict
 from datetime import datetime
 from typing import Any
 
+from liftgate.design.fields import fold
 from liftgate.design.project import Folder
 from liftgate.design.secrets import secret_values
 from liftgate.logs.writer import ORDER, read_rows, to_table, write_rows
@@ -23,8 +24,8 @@ class Ledger:
         self.journal = folder.own_rows("trials") / "_journal.jsonl"
         self.secret_names = set[str]()
         self.flush()
-        self.trials: dict[tuple[str, str, str], Row] = {}
-        self.scores: dict[tuple[str, str], Row] = {}
+        self.trials: dict[tuple[str | None, ...], Row] = {}
+        self.scores: dict[tuple[str, str, str | None], Row] = {}
         self.grades_by_key: dict[str, Row] = {}
         self.calls: dict[tuple[str, str], dict[str, Row]] = defaultdict(dict)
         for log in ("trials", "scores", "model_calls", "tool_calls"):
@@ -75,10 +76,11 @@ class Ledger:
 
     def _index(self, log: str, row: Row) -> None:
         if log == "trials":
-            self.trials[row["experiment"], row["arm"], row["invocation_id"]] = row
+            self.trials[row["experiment"], row["arm"], row["invocation_id"], row.get("draw_series")] = row
         elif log != "scores":
             self.calls[log, row["invocation_id"]][row["call_id"]] = row
-        elif row["score"] is None:
-            self.scores.pop((row["invocation_id"], row["grader"]), None)
         else:
-            self.scores[row["invocation_id"], row["grader"]] = self.grades_by_key[row.get("content_key") or ""] = row
+            key = row["invocation_id"], fold(row["grader"]), row.get("rubric_digest")
+            self.scores.pop(key, None)
+            if row["score"] is not None:
+                self.scores[key] = self.grades_by_key[row.get("content_key") or ""] = row

@@ -10,7 +10,7 @@ from liftgate.design.project import Project
 from liftgate.design.rubrics import Rubric
 from liftgate.errors import LiftgateError
 from liftgate.evals.budget import Spender
-from liftgate.evals.graders import NO_JUDGE, Grade, ask_judge
+from liftgate.evals.judges import NO_JUDGE, Grade, ask_judge
 from liftgate.progress import Progress
 from liftgate.warehouse.transcripts import Turn
 
@@ -39,7 +39,7 @@ class LiveJudge(Spender):
         else:
             asked = {"input": self.ledger.redact(turn.input or ""), "scoring_criteria": rubric.text}
             asked["answer"] = self.ledger.redact(turn.output or "")
-            grade = await self._ask_grader(partial(ask_judge, self.chat, self.endpoint, asked))
+            grade = await self._ask_grader(partial(ask_judge, self.chat, self.endpoint, asked), self.endpoint)
             self.tally.runs += grade.score is not None
         if grade.score is not None:
             row = {"invocation_id": turn.invocation_id, "grader": rubric.grader, "ts": datetime.now(UTC)}

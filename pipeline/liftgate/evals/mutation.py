@@ -1,22 +1,26 @@
 """Whether a golden set tells a variant from its mutants."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import numpy as np
 
+from liftgate.decide.wording import listed
 from liftgate.design.variants import Variant
 from liftgate.errors import LiftgateError
 from liftgate.evals.fixed import run_fixed
 from liftgate.evals.mutants import Mutant
 from liftgate.evals.runner import Runner
-from liftgate.evals.session import cases_of, complete
+from liftgate.evals.session import cases_of, complete, use_plain_grader
 from liftgate.logs.evaluations import MutantResult
 from liftgate.logs.records import append_records
 from liftgate.stats.shift import shift
 
 Scores = Mapping[str, Sequence[float]]
 """Each case's trials."""
+Breaking = Callable[[str, list[str]], list[list[str]]]
+"""Given an experiment and its arms, the hard contracts that each arm breaks."""
 
 
 def kill_test(original: Scores, mutant: Scores, alpha: float) -> tuple[float, float, float, bool]:
@@ -37,15 +41,18 @@ def kill_test(original: Scores, mutant: Scores, alpha: float) -> tuple[float, fl
 
 
 def mutation_test(
-    runner: Runner, name: str, variant: Variant, mutants: Sequence[Mutant], trials: int
+    runner: Runner, name: str, variant: Variant, mutants: Sequence[Mutant], trials: int, breaking: Breaking
 ) -> list[MutantResult]:
     design, cases = runner.design, cases_of(runner)
     if not mutants:
         raise LiftgateError(f"variants/{variant.name}.yaml: has no `prompt`, `tools` or `context` to mutate.")
     variants = [variant, *(Variant(f"{variant.name}/{title}", variant.content | keys) for title, _, keys in mutants)]
-    runner.use_agent(variants)
-    runner.use_grader(design.grader, cases)
-    ran = complete(runner, lambda: run_fixed(runner, f"{design.logged_as}/mutants", variants, cases, trials))
+    use_plain_grader(runner, cases)
+    runner.use_agent(variants, cases)
+    experiment = f"{design.logged_as}/mutants"
+    ran = complete(runner, lambda: run_fixed(runner, experiment, variants, cases, trials))
+    runner.ledger.flush()
+    own_breaches, *breaches = breaking(experiment, list(ran)) if design.hard_contracts else [[] for _ in ran]
     original, *others = (
         {
             case: [score for trial in own if (score := runner.score(trial)) is not None]
@@ -54,9 +61,11 @@ def mutation_test(
         for one in variants
     )
     key = datetime.now(UTC), name, variant.name, variant.digest
-    results = [
-        MutantResult(*key, title, change, *kill_test(original, scores, design.alpha))
-        for (title, change, _), scores in zip(mutants, others, strict=True)
-    ]
+    results = []
+    for (title, change, _), scores, broken in zip(mutants, others, breaches, strict=True):
+        result = MutantResult(*key, title, change, *kill_test(original, scores, design.alpha))
+        if new := [contract for contract in broken if contract not in own_breaches]:
+            result = replace(result, change=f"{change} (breaks the contract {listed(new)})", is_killed=True)
+        results.append(result)
     append_records(runner.project.folder, results)
     return results

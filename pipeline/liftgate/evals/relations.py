@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from liftgate.decide.texts import sentences, words
-from liftgate.design.offline import Case
+from liftgate.design.cases import Case, as_messages
 from liftgate.design.variants import Variant
 from liftgate.errors import LiftgateError
-from liftgate.evals.calling import Function, describe
+from liftgate.evals.failures import describe
 from liftgate.evals.fixed import run_fixed
-from liftgate.evals.graders import case_dict
+from liftgate.evals.functions import Function
 from liftgate.evals.mutants import reordered, with_typos
 from liftgate.evals.runner import Runner
 from liftgate.evals.session import cases_of, complete
@@ -52,7 +52,7 @@ async def _contains(part: str, whole: str) -> bool:
 
 def check_relations(runner: Runner, name: str, variant: Variant) -> list[RelationResult]:
     cases = cases_of(runner)
-    runner.use_agent([variant])
+    runner.use_agent([variant], cases)
     results = complete(runner, partial(_check, runner, name, variant, cases))
     append_records(runner.project.folder, results)
     return results
@@ -108,13 +108,15 @@ async def _users(call: Awaitable[Any], case_id: str) -> Any:
 
 
 async def _relations(runner: Runner, cases: Sequence[Case]) -> dict[str, Relation]:
-    design, folder = runner.design, runner.project.folder
+    design, folder = runner.design, runner.project.folder.root
     same = Function(folder, design.same_answer).require_arguments("one", "other") if design.same_answer else _same
 
     def follow_ups(title: str, texts: Sequence[str | None]) -> list[FollowUp]:
         changed = ((case, text) for case, text in zip(cases, texts, strict=True) if text and text != case.input_text)
         return [FollowUp(replace(case, id=f"{case.id}/{title}", input_text=text), (case.id,)) for case, text in changed]
 
+    # Typos in the JSON of a conversation, or joining two, would make no sense.
+    cases = [case for case in cases if case.shown_input == case.input_text and not as_messages(case.input_text)]
     shuffled = [
         "\n".join(reordered(parts, random.Random(case.id))) if len(parts := sentences(case.input_text)) > 1 else None
         for case in cases
@@ -133,7 +135,7 @@ async def _relations(runner: Runner, cases: Sequence[Case]) -> dict[str, Relatio
     }
     for title, own in design.relations.items():
         transform = Function(folder, own.transform).require_arguments("case")
-        texts = [await _users(transform(case_dict(case)), case.id) for case in cases]
+        texts = [await _users(transform(case.as_dict()), case.id) for case in cases]
         holds = Function(folder, own.holds).require_arguments("output", "changed_output") if own.holds else same
         relations[title] = Relation(follow_ups(title, [text and str(text) for text in texts]), holds, same)
     return relations

@@ -8,18 +8,20 @@ from statistics import mean
 
 import yaml
 
+from liftgate.design.cases import Case
 from liftgate.design.digests import digest
-from liftgate.design.offline import Case
+from liftgate.design.fields import fold
+from liftgate.design.offline import OfflineDesign
 from liftgate.design.settings import Endpoint
 from liftgate.design.variants import Variant, current_digest, load_variant, save_variant
 from liftgate.errors import LiftgateError
-from liftgate.evals.calling import describe
 from liftgate.evals.chat import fields_of
+from liftgate.evals.failures import describe
 from liftgate.evals.fixed import run_fixed
-from liftgate.evals.graders import case_dict
 from liftgate.evals.promotion import register
 from liftgate.evals.runner import Runner
-from liftgate.evals.session import cases_of, complete
+from liftgate.evals.session import cases_of, complete, use_plain_grader
+from liftgate.ingest.case_facts import case_facts
 
 MOST_FAILURES_SHOWN = 20
 INSTRUCTION = """\
@@ -38,9 +40,10 @@ class Rewrite:
     """The design that tests the rewrite. None when none was needed."""
 
 
-def is_held_out(case: Case) -> bool:
-    """By the input alone, so that no later rewrite, and no repeat of a case under another id, ever sees it."""
-    return int(digest(case.input_text), 16) % 2 == 1
+def is_held_out(design: OfflineDesign, case: Case) -> bool:
+    """By the family or the input alone, so that no later rewrite, and no copy of a case, ever sees it."""
+    family = design.family and case.field(design.family)
+    return int(digest(fold(family) if family else case.input_text or case.shown_input), 16) % 2 == 1
 
 
 def rewrite(runner: Runner, name: str, below: float) -> Rewrite:
@@ -55,8 +58,8 @@ def rewrite(runner: Runner, name: str, below: float) -> Rewrite:
         raise LiftgateError("Name the model that rewrites: add `rewriter: {model: NAME}` to liftgate.yaml.")
     runner.chat.client(endpoint)
     runner.ledger.secret_names.add(endpoint.api_key_env)
-    runner.use_agent([active])
-    runner.use_grader(design.grader, cases)
+    use_plain_grader(runner, cases)
+    runner.use_agent([active], cases)
     pass_rate, prompt = complete(runner, lambda: _measure_and_ask(runner, endpoint, active, cases, below))
     if prompt is None:
         return Rewrite(active.name, pass_rate)
@@ -68,7 +71,8 @@ def rewrite(runner: Runner, name: str, below: float) -> Rewrite:
         if not folder.variant(f"{name}-r{n}").exists() and not (folder.experiments / f"{name}-r{n}.yaml").exists()
     )
     save_variant(folder, candidate := Variant(f"{name}-r{number}", active.content | {"prompt": prompt}))
-    _write_design(runner, name, active, candidate, [case for case in cases if is_held_out(case)])
+    tested = [case for case in cases if is_held_out(design, case)]
+    _write_design(runner, name, active, candidate, tested)
     return Rewrite(active.name, pass_rate, candidate.name)
 
 
@@ -88,10 +92,12 @@ async def _measure_and_ask(
         return mean(rates), None
     failures = []
     for case in cases:
-        if not is_held_out(case) and (trial := next((one for is_pass, one in passed[case.id] if not is_pass), None)):
-            grade = runner.ledger.scores.get((trial["invocation_id"], design.grader or ""), trial)
-            failures.append(case_dict(case) | {"answer": trial["output"], "why_it_failed": grade["rationale"]})
-    if not failures or sum(map(is_held_out, cases)) < 2:
+        if not is_held_out(design, case) and (
+            trial := next((one for is_pass, one in passed[case.id] if not is_pass), None)
+        ):
+            grade = runner.grade_of(trial) or trial
+            failures.append(case.texts | {"answer": trial["output"], "why_it_failed": grade["rationale"]})
+    if not failures or sum(is_held_out(design, case) for case in cases) < 2:
         raise LiftgateError(f"{design.cases}: is too small to rewrite from half of it and test on the rest. Add cases.")
     runner.progress("Rewriting the prompt", "")
     data = {"prompt": active.content["prompt"], "failures": failures[:MOST_FAILURES_SHOWN]}
@@ -100,7 +106,7 @@ async def _measure_and_ask(
             lambda: runner.chat.ask_for(endpoint, INSTRUCTION, data, {"rationale": "string", "prompt": "string"})
         )
         runner.spend(reply.model_calls)
-        prompt = fields_of(reply)["prompt"].strip()
+        prompt = fields_of(reply, "prompt")["prompt"].strip()
     except Exception as error:
         raise LiftgateError(
             runner.ledger.redact(f"{endpoint.model} gave no usable prompt ({describe(error)}).")
@@ -113,8 +119,15 @@ async def _measure_and_ask(
 
 def _write_design(runner: Runner, name: str, active: Variant, candidate: Variant, held_out: Sequence[Case]) -> None:
     folder, cases = runner.project.folder, f"experiments/{candidate.name}.cases.jsonl"
-    (folder.root / cases).write_text("".join(json.dumps(case_dict(case)) + "\n" for case in held_out))
+    (folder.root / cases).write_text(
+        "".join(
+            json.dumps(case.texts | {name: json.loads(case.further[name]) for name in case.nested}) + "\n"
+            for case in held_out
+        )
+    )
     given = yaml.safe_load(next(path for path in folder.design_files() if path.stem == name).read_bytes())
+    if not case_facts(runner.design, {case.id: case for case in held_out}, {}, are_listed=True).must_pass:
+        given.pop("must_pass", None)
     primary = runner.design.primary if runner.design.primary in ("mean_score", "pass_rate") else "mean_score"
     kept = {
         key: value for key, value in given.items() if key not in ("logged_as", "amended", "stand_ins", "trusted_grader")

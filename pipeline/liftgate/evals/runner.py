@@ -1,32 +1,34 @@
-"""Running trials and grading them."""
+"""Running trials."""
 
-import asyncio
-import copy
 import json
 import time
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any
 
-import pyarrow as pa
-
-from liftgate.agent.answer import Answer
+from liftgate.design.cases import Case, Message, last_said
 from liftgate.design.digests import digest
 from liftgate.design.log_columns import CALL_COLUMNS
-from liftgate.design.offline import Case, OfflineDesign
+from liftgate.design.offline import OfflineDesign
 from liftgate.design.project import Project
 from liftgate.design.variants import Variant
 from liftgate.errors import LiftgateError
-from liftgate.evals.budget import Spender
-from liftgate.evals.calling import Function, describe
-from liftgate.evals.chat import endpoint_of
-from liftgate.evals.graders import Grade, Grader, case_dict
+from liftgate.evals.agents import Agent
+from liftgate.evals.arms import Arms
+from liftgate.evals.failures import Failure
 from liftgate.evals.ledger import Row
-from liftgate.logs.writer import to_table
+from liftgate.evals.marking import Marker
+from liftgate.evals.replies import Reply
+from liftgate.evals.simulated_user import SimulatedUser
+from liftgate.evals.trees import Tree
 from liftgate.progress import Progress
+
+PROBES = 3
+CUT_OFF = "The answer was cut off at the model's token limit."
 
 
 @dataclass(frozen=True)
@@ -37,137 +39,110 @@ class Job:
     columns: Mapping[str, Any] = field(default_factory=dict)
 
 
-class Runner(Spender):
+@dataclass
+class Conversation:
+    messages: list[Message]
+    replies: list[Reply] = field(default_factory=list)
+    began: float = 0.0
+    """When the newest call of the agent did."""
+
+
+class Runner(Marker):
+    arms: Arms
+
     def __init__(self, project: Project, design: OfflineDesign, epoch: int, progress: Progress) -> None:
         super().__init__(project, design, progress)
-        self.design, self.epoch = design, epoch
+        self.epoch, self.closing = epoch, ExitStack()
         self.reusable_from = datetime.now(UTC) - timedelta(design.reuse_days)
-        self.agent: Function | None = None
-        self.grader: Grader | None = None
-        self._grading: dict[str, asyncio.Future[Grade]] = {}
+        self._user: SimulatedUser | None = None
+        self._shortest: list[Case] = []
 
-    def use_agent(self, variants: Iterable[Variant]) -> None:
-        """Whatever can be wrong is found before anything is spent."""
-        if self.design.agent:
-            self.agent = Function(self.project.folder, self.design.agent).require_arguments("variant", "case")
+    def use_agent(self, variants: Sequence[Variant], cases: Sequence[Case], baseline: Tree | None = None) -> None:
+        """Call it last, because it is the first thing to write to the logs."""
+        if any(case.user for case in cases):
+            if not (endpoint := self.design.simulated_user or self.design.judge or self.project.settings.judge):
+                raise LiftgateError("A case has a `user`, which needs a model. Add `simulated_user: {model: NAME}`.")
+            self.chat.client(endpoint)
+            self.ledger.secret_names.add(endpoint.api_key_env)
+            self._user = SimulatedUser(self, endpoint)
         for variant in variants:
-            self.ledger.secret_names.add(str(variant.content.get("api_key_env")))
-            if not self.agent:
-                self.chat.client(endpoint_of(variant))
+            self.ledger.secret_names |= {str(variant.content.get(key)) for key in ("api_key_env", "url_key_env")}
+        self._shortest = sorted((case for case in cases if case.messages), key=lambda case: len(case.shown_input))
+        self.arms = Arms(self.design, self.ledger, self.chat, variants, baseline, self.closing)
+        self.arms.find_versions(cases, self.epoch)
 
-    def use_grader(self, name: str | None, cases: Iterable[Case]) -> None:
-        if not name:
-            raise LiftgateError("The design has no `grader`. Add one: exact, contains, judge, or module:function.")
-        self.grader = Grader(self.project, self.design, name, self.chat)
-        if self.grader.endpoint:
-            self.ledger.secret_names.add(self.grader.endpoint.api_key_env)
-        for case in cases:
-            self.grader.require_gradable(case)
+    async def disconnect(self) -> None:
+        await self.chat.close()
+        if hasattr(self, "arms"):
+            await self.arms.disconnect()
 
     def case_digest(self, case: Case) -> str:
-        """Takes in the agent's code, whose change voids old trials as a change to the case does."""
-        return digest(case_dict(case), self.agent and self.agent.source, self.epoch)
-
-    def score(self, trial: Row) -> float | None:
-        """From 0 to 1, as the pipeline will count it."""
-        if trial["status"] != "ok":
-            return 0.0
-        row = self.ledger.scores.get((trial["invocation_id"], self.grader.name if self.grader else ""))
-        return row["score"] / self.design.max_score if row else None
+        played_by = [self._user.endpoint.model] if case.user and self._user else []
+        return digest(case.texts, self.arms.first_release_source, self.epoch, *played_by)
 
     async def run(self, jobs: Sequence[Job], stage: str = "Running trials") -> None:
         await self._each([partial(self._trial, job) for job in jobs], stage)
 
-    async def grade(self, trials: Iterable[tuple[Row, Case]]) -> None:
-        """Those that have no usable score from the grader as it is now."""
-        await self._each([partial(self._grade, *one) for one in trials if self._is_ungraded(*one)], "Grading")
-
     async def _trial(self, job: Job) -> None:
-        began, status, problem = [0.0], "ok", None
-        trial: Row = {"invocation_id": uuid.uuid4().hex, "ts": datetime.now(UTC)}
-
-        async def attempt() -> Any:
-            began[0] = time.perf_counter()
-            if self.agent:
-                return await self.agent(copy.deepcopy(job.variant.content), case_dict(job.case))
-            return await self.chat.as_agent(job.variant, job.case.input_text)
-
+        case, name, talk = job.case, job.variant.name, Conversation(job.case.messages)
+        trial: Row = {"invocation_id": uuid.uuid4().hex, "ts": datetime.now(UTC), "status": "ok", "latency_ms": 0.0}
         try:
-            output, calls = _read_answer(await self.retrier.call(attempt, job.variant.digest), trial)
-            self.spend(calls["model_calls"] or [{}])
-        except LiftgateError:
-            raise
-        except Exception as error:
-            status = "timeout" if isinstance(error, TimeoutError) else "error"
-            output, calls, problem = None, {}, self.ledger.redact(describe(error))
-            self.tally.errors[f"{job.variant.name}: {problem}"] += 1
-        case = job.case
-        trial |= {"experiment": job.experiment, "arm": job.variant.name, "case_id": case.id, **job.columns}
-        trial |= {"status": status, "latency_ms": 1000 * (time.perf_counter() - began[0]), "rationale": problem}
-        trial |= {"input": case.input_text, "expected_output": case.expected_output, "output": output}
-        trial |= {"variant_digest": job.variant.digest, "case_digest": self.case_digest(case)}
-        self.ledger.add(**calls, trials=[trial])
+            await self._converse(self.arms[name].agent, case, talk)
+        except Failure as failure:
+            trial |= {
+                "status": "timeout" if failure.is_timeout else "error",
+                "rationale": self.ledger.redact(failure.text),
+            }
+            trial["latency_ms"] = 1000 * (time.perf_counter() - talk.began)
+            self.tally.errors[f"{name}: {trial['rationale']}"] += 1
+        self.arms.record_uses(name)
+        if any(reply.is_cut_off for reply in talk.replies):
+            trial.setdefault("rationale", CUT_OFF)
+            self.tally.cut_off[name] += 1
+        trial["latency_ms"] += sum(reply.latency_ms for reply in talk.replies)
+        trial |= {"experiment": job.experiment, "arm": name, "case_id": case.id, **job.columns}
+        trial |= {"input": json.dumps(talk.messages, ensure_ascii=False) if case.user else case.shown_input}
+        trial |= {"output": "\n\n".join(reply.output for reply in talk.replies) if talk.replies else None}
+        trial |= {"expected_output": case.expected_output, "case_digest": self.case_digest(case)}
+        trial |= zip(("variant_digest", "code_digest"), self.arms.version(job.variant), strict=True)
+        self.ledger.add(**_call_rows(trial, talk.replies), trials=[{"rationale": None} | trial])
         self.tally.runs += 1
-        if self._is_ungraded(trial, case):
-            await self._grade(trial, case)
+        await self._grade_new(trial, case)
 
-    def _is_ungraded(self, trial: Row, case: Case) -> bool:
-        if not self.grader or trial["status"] != "ok":
-            return False
-        newest = self.ledger.scores.get((trial["invocation_id"], self.grader.name), {})
-        if newest and trial["output"] is None:
-            # Its text has expired, and an empty answer's score must not replace the real one's.
-            return False
-        return newest.get("content_key") != self.grader.key(case, self.ledger.redact(trial["output"] or ""))
+    async def _converse(self, agent: Agent, case: Case, talk: Conversation) -> None:
+        async def attempt(given: dict[str, Any]) -> Reply:
+            talk.began = time.perf_counter()
+            return await agent.answer(given)
 
-    async def _grade(self, trial: Row, case: Case) -> None:
-        assert self.grader
-        output = self.ledger.redact(trial["output"] or "")
-        key = self.grader.key(case, output)
-        if known := self.ledger.grades_by_key.get(key):
-            grade = Grade(known["score"], known["rationale"])
-        else:
-            if key not in self._grading:
-                self._grading[key] = asyncio.ensure_future(self._ask_grader(partial(self.grader.grade, case, output)))
-            grade = await self._grading[key]
-        row = {"invocation_id": trial["invocation_id"], "grader": self.grader.name, "ts": datetime.now(UTC)}
-        self.ledger.add(scores=[row | {"score": grade.score, "rationale": grade.rationale, "content_key": key}])
+        others = [partial(agent.answer, one.as_dict()) for one in self._shortest[: PROBES + 1] if one.id != case.id]
+        for turn in range(case.max_turns):
+            given = case.as_dict()
+            if case.user and self._user:
+                if not last_said(talk.messages[-1:]):
+                    if not (said := await self._user.say(case, talk.messages, may_end=turn > 0)):
+                        return
+                    talk.messages.append({"role": "user", "content": said})
+                given |= {"messages": list(talk.messages), "input_text": last_said(talk.messages)}
+            elif agent.is_provider:
+                given["messages"] = talk.messages
+            reply = await self.retrier.call(
+                partial(attempt, given), agent.variant.name, others, is_provider=agent.is_provider
+            )
+            self.spend(reply.calls["model_calls"] or [{}])
+            talk.replies.append(reply)
+            talk.messages = [*talk.messages, {"role": "assistant", "content": reply.output}]
 
 
-def _read_answer(given: Any, trial: Row) -> tuple[str, dict[str, list[Row]]]:
-    """The output and the rows of its calls. Raises when they could not be logged."""
-    fields = (
-        vars(Answer(given))
-        if isinstance(given, str)
-        else given
-        if isinstance(given, Mapping)
-        else getattr(given, "__dict__", {})
-    )
-    if not isinstance(output := fields.get("output"), str):
-        raise TypeError(f"the agent returned {str(given)[:100]}, not text or a liftgate.Answer")
-    calls = {}
-    for log, columns in CALL_COLUMNS.items():
-        calls[log] = [
-            {name: _loggable(name, value) for name, value in call.items() if name in columns}
+def _call_rows(trial: Row, replies: Sequence[Reply]) -> dict[str, list[Row]]:
+    return {
+        log: [
+            call
             | {
                 "invocation_id": trial["invocation_id"],
                 "call_id": str(step),
                 "ts": trial["ts"] + timedelta(microseconds=step),
             }
-            for step, call in enumerate(fields.get(log) or ())
+            for step, call in enumerate(call for reply in replies for call in reply.calls[log])
         ]
-        try:
-            to_table(log, calls[log])
-        except pa.ArrowException as error:
-            raise TypeError(f"the agent's {log} cannot be logged: {error}") from None
-    if not all(call.get("tool") for call in calls["tool_calls"]):
-        raise TypeError("each of the agent's tool_calls needs a `tool`")
-    return output, calls
-
-
-def _loggable(name: str, value: Any) -> Any:
-    if name == "arguments" and not isinstance(value, str | None):
-        return json.dumps(value, default=str)
-    return (
-        value.item() if hasattr(value, "item") else value if isinstance(value, str | int | float | None) else str(value)
-    )
+        for log in CALL_COLUMNS
+    }

@@ -1,101 +1,127 @@
-"""Drawing cases at random until the answer is known."""
+"""Drawing cases at random, each once, until the answer is known."""
 
 import math
-import random
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
-from liftgate.decide.golden_sets.draws import draw_key, replay
+from liftgate.decide.golden_sets.draws import replay
 from liftgate.decide.golden_sets.evidence import Cases, GoldenSetEvidence
+from liftgate.design.cases import Case
 from liftgate.design.contracts import SOFT_VIOLATIONS
 from liftgate.design.digests import digest
 from liftgate.design.log_columns import LOG_COLUMNS
-from liftgate.design.offline import Case
 from liftgate.design.variants import Variant
-from liftgate.evals.ledger import Row
+from liftgate.evals.arms import version_of
+from liftgate.evals.must_pass import recheck
 from liftgate.evals.runner import Job, Runner
-from liftgate.evals.trial_sums import trial_sums
+from liftgate.evals.stored_trials import StoredTrials
+from liftgate.evals.trial_sums import case_sums
+from liftgate.ingest.case_facts import CaseFacts
 
 FEWEST_REPEATS = 10
+MOST_STORED = 20
 
 
-async def run_sequential(
-    runner: Runner, experiment: str, variants: Sequence[Variant], cases: Sequence[Case], most: int
-) -> int:
-    """Returns how many trials the series has. `most` is the most draws."""
-    design, cases = runner.design, sorted(cases, key=lambda case: case.id)
-    series, prior = _series(runner, experiment, variants, cases)
+class SequentialRun:
+    """Each case meets its stored trials once, so their noise is a part of the differences that the test sees."""
 
-    def drawn(number: int) -> Case:
-        return random.Random(f"{series}:{number}").choice(cases)
-
-    def trials() -> dict[tuple[str, int], Row]:
-        return {
-            (one["arm"], one["draw"]): one for one in runner.ledger.of(experiment) if one.get("draw_series") == series
-        }
-
-    await runner.grade((trial, drawn(number)) for (_, number), trial in trials().items())
-    if (newest := runner.ledger.of(experiment)[-1:]) and trials() and newest[0].get("draw_series") != series:
-        # The pipeline reads the newest series, so one that is taken up again needs a new draw.
-        number = 1 + max(number for _, number in trials())
-        columns = {"draw": number, "draw_series": series, "draw_prior": prior}
-        await runner.run([Job(experiment, variant, drawn(number), columns) for variant in variants])
-    last, batch = 0, math.ceil(design.concurrency / len(variants))
-    # Contracts are checked in the warehouse, so the runner cannot know when such a criterion is settled.
-    can_stop = design.role(SOFT_VIOLATIONS) == "secondary"
-    while True:
-        done = trials()
-        draws: list[Cases] = [
-            {draw_key(n): trial_sums(runner, one) for (arm, n), one in done.items() if arm == variant.name}
-            for variant in variants
+    def __init__(self, runner: Runner, variants: Sequence[Variant], cases: Sequence[Case], facts: CaseFacts) -> None:
+        self.runner, self.design, self.variants, self.facts = runner, runner.design, variants, facts
+        versions = [(one.name, runner.arms.version(one)) for one in variants]
+        families: dict[str, list[Case]] = defaultdict(list)
+        for case in cases:
+            families[facts.families[case.id]].append(case)
+        # Each candidate has an order of its own, which a new case leaves as it is.
+        self.units = [
+            families[name] for name in sorted(families, key=lambda name: digest(versions, runner.epoch, name))
         ]
-        evidence = GoldenSetEvidence(draws, frozenset(LOG_COLUMNS), draws=draws)
-        replays = {arm: replay(design, evidence, arm) for arm in design.treatments}
-        open_ = {arm: values.last for arm, (values, is_settled) in replays.items() if not (is_settled and can_stop)}
-        if not open_ or (last := max(last, min(open_.values()))) >= most:
-            return len(done)
-        numbers = range(last + 1, min(last + batch, most) + 1)
-        jobs = [
-            Job(experiment, variant, drawn(number), {"draw": number, "draw_series": series, "draw_prior": prior})
-            for number in numbers
-            for variant in variants
-            if variant.name in (design.control, *open_) and (variant.name, number) not in done
-        ]
-        await runner.run(jobs, "Drawing cases")
-        last = numbers[-1]
+        setup = digest(versions, [[runner.case_digest(case) for case in unit] for unit in self.units])
+        logged = runner.ledger.of(self.design.logged_as)
+        self.columns: dict[str, Any]
+        # The pipeline reads the newest series. Any other is taken up again as a new one, from its stored trials.
+        if logged and (logged[-1].get("draw_series") or "").startswith(setup):
+            self.columns = {name: logged[-1][name] for name in ("draw_series", "draw_prior")}
+        else:
+            prior = pair_variance(runner, variants[0], cases)
+            self.columns = {"draw_series": f"{setup}-{len(logged)}", "draw_prior": prior}
+        self.stored = StoredTrials(runner, self.design.logged_as, variants, cases, self.columns["draw_series"])
+
+    async def run(self, trials: int) -> int:
+        """Returns how many trials count. If the draws settle nothing, every case gets `trials` of them."""
+        unsettled = await self._draw()
+        await self._fill(self._with_baseline(unsettled), ((None, case) for case in self.stored.cases.values()), trials)
+        await self._fill(self.variants, ((None, self.stored.cases[id_]) for id_ in sorted(self.facts.must_pass)), 1)
+        await recheck(self.stored, self.variants, self.facts.must_pass, self.columns)
+        return sum(len(rows) for own in self.stored.own().values() for rows in own.values())
+
+    async def _draw(self) -> Collection[str]:
+        """Returns the arms that are still open when the cases run out."""
+        design, sums = self.design, [Cases() for _ in self.variants]
+        last, batch = 0, math.ceil(design.concurrency / len(self.variants))
+        # Contracts are checked in the warehouse, so the runner cannot know when such a criterion is settled.
+        can_stop = design.role(SOFT_VIOLATIONS) == "secondary"
+        tested = dict.fromkeys(design.treatments, 0)
+        await self.stored.grade()
+        while True:
+            for cases, own in zip(sums, self.stored.own().values(), strict=True):
+                drawn = {id_: [one for one in rows if one.get("draw")] for id_, rows in own.items() if id_ not in cases}
+                cases |= {id_: case_sums(self.runner, rows) for id_, rows in drawn.items() if rows}
+            evidence = GoldenSetEvidence(sums, frozenset(LOG_COLUMNS), draws=sums, families=self.facts.families)
+            replays = {arm: replay(design, evidence, arm, after) for arm, after in tested.items()}
+            tested = {
+                arm: values.last for arm, (values, is_settled) in replays.items() if not (is_settled and can_stop)
+            }
+            if not tested or last >= len(self.units):
+                return tested
+            numbers = range(last + 1, min(max(last, min(tested.values())) + batch, len(self.units)) + 1)
+            await self._fill(self._with_baseline(tested), ((n, case) for n in numbers for case in self.units[n - 1]), 1)
+            last = numbers[-1]
+
+    def _with_baseline(self, arms: Collection[str]) -> list[Variant]:
+        return [one for one in self.variants if arms and one.name in (self.design.control, *arms)]
+
+    async def _fill(self, variants: Sequence[Variant], cases: Iterable[tuple[int | None, Case]], least: int) -> None:
+        """`cases` come with the numbers of their draws."""
+        own, copies, jobs = self.stored.own(), [], []
+        # Latency on another day or machine says little about today's.
+        most = MOST_STORED if self.design.role("latency_ms") == "secondary" else 0
+        for number, case in cases:
+            columns = self.columns | {"draw": number}
+            for variant in variants:
+                have = [one for one in own[variant.name][case.id] if one.get("draw") or not number]
+                taken = [] if own[variant.name][case.id] else self.stored.copies(variant.name, case, most, **columns)
+                copies += taken
+                jobs += [Job(self.stored.experiment, variant, case, columns)] * (least - len(have) - len(taken))
+        self.stored.take(copies)
+        await self.runner.run(jobs, "Drawing cases")
+        if copies or any(one.grading.pairwise for one in self.runner.graders):
+            await self.stored.grade({job.case.id for job in jobs} | {one["case_id"] for one in copies})
 
 
-def _series(
-    runner: Runner, experiment: str, variants: Sequence[Variant], cases: Sequence[Case]
-) -> tuple[str, float | None]:
-    """The series to go on with, or a new one with its own draws, and the variance that history suggests for it."""
-    digests = list(map(runner.case_digest, cases))
-    setup, logged = digest([(one.name, one.digest) for one in variants], digests), runner.ledger.of(experiment)
-    earlier = [trial for trial in logged if trial.get("draw_series")]
-    # Starting over would be a second chance at the same question. Only a change to the cases since then forces it.
-    for trial in reversed(logged):
-        if trial["case_digest"] not in digests:
-            break
-        if (trial.get("draw_series") or "").startswith(setup):
-            return trial["draw_series"], trial["draw_prior"]
-    return f"{setup}-{len(earlier)}", pair_variance(runner, variants[0], cases)
+def repeat_variances(
+    runner: Runner, variant: Variant, cases: Sequence[Case], experiment: str | None = None
+) -> list[float]:
+    """Of passing, in each case that the variant ran several times, in one experiment or in all."""
+    digests, version = set(map(runner.case_digest, cases)), runner.arms.version(variant)
+    graders = [runner.design.grader] if runner.design.grader else runner.design.deciding_graders[:1]
+    passes: dict[str, dict[str, float]] = defaultdict(dict)
+    for trial in runner.ledger.of(experiment) if experiment else runner.ledger.trials.values():
+        if (
+            version_of(trial) == version
+            and trial["case_digest"] in digests
+            and (score := runner.score(trial, *graders)) is not None
+        ):
+            passes[trial["case_id"]][trial["invocation_id"]] = score >= runner.design.pass_mark
+    return [float(np.var(list(own.values()), ddof=1)) for own in passes.values() if len(own) > 1]
 
 
 def pair_variance(
     runner: Runner, variant: Variant, cases: Sequence[Case], experiment: str | None = None
 ) -> float | None:
-    """Of the difference between two runs of one case, from the variant's trials in one experiment or in all."""
-    digests, own_digest = set(map(runner.case_digest, cases)), variant.digest
-    scores: dict[str, dict[str, float]] = defaultdict(dict)
-    for trial in runner.ledger.of(experiment) if experiment else runner.ledger.trials.values():
-        if (
-            trial["variant_digest"] == own_digest
-            and trial["case_digest"] in digests
-            and (score := runner.score(trial)) is not None
-        ):
-            scores[trial["case_id"]][trial["invocation_id"]] = score >= runner.design.pass_mark
-    repeated = [np.var(list(own.values()), ddof=1) for own in scores.values() if len(own) > 1]
+    """Of the difference between two runs of one case."""
+    repeated = repeat_variances(runner, variant, cases, experiment)
     # One more case, at its least steady, so that a steady past does not pass for certainty.
-    return 2 * float(sum(repeated) + 0.25) / (len(repeated) + 1) if len(repeated) >= FEWEST_REPEATS else None
+    return 2 * (sum(repeated) + 0.25) / (len(repeated) + 1) if len(repeated) >= FEWEST_REPEATS else None

@@ -5,7 +5,8 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
-from liftgate.design.offline import Case, OfflineDesign
+from liftgate.design.cases import Case
+from liftgate.design.offline import OfflineDesign
 from liftgate.design.project import Project
 from liftgate.errors import LiftgateError
 from liftgate.evals.runner import Runner
@@ -15,6 +16,7 @@ from liftgate.logs.locks import waiting_lock
 from liftgate.progress import Progress
 
 Result = TypeVar("Result")
+NO_GRADER = "The design has no `grader`. Add one: exact, contains, judge, module:function, or a name under `graders`."
 
 
 @contextmanager
@@ -34,6 +36,7 @@ def runner_for(
         try:
             yield runner
         finally:
+            runner.closing.close()
             runner.ledger.flush()
 
 
@@ -42,9 +45,18 @@ def complete(runner: Runner, work: Callable[[], Awaitable[Result]]) -> Result:
         try:
             return await work()
         finally:
-            await runner.chat.close()
+            await runner.disconnect()
 
     return asyncio.run(then_close())
+
+
+def use_plain_grader(runner: Runner, cases: list[Case]) -> None:
+    """For work on one variant's own scores."""
+    if not (name := runner.design.grader):
+        raise LiftgateError(NO_GRADER)
+    runner.use_graders([name], cases)
+    if runner.graders[0].grading.pairwise:
+        raise LiftgateError(f"The grader {name} is pairwise, so it cannot score one variant. Name another as `grader`.")
 
 
 def cases_of(runner: Runner) -> list[Case]:

@@ -8,15 +8,15 @@ from typing import Any
 import duckdb
 import yaml
 
+from liftgate.design.cases import Case, parsed
 from liftgate.design.log_columns import column_key
-from liftgate.design.offline import Case
 from liftgate.design.project import Folder, Project
 from liftgate.design.settings import LogSettings
 from liftgate.design.yaml_file import read_texts
 from liftgate.errors import LiftgateError, isolated
 from liftgate.ingest.database import OFFLINE
-from liftgate.ingest.readers import blaming, read_batches
-from liftgate.ingest.values import as_text
+from liftgate.ingest.readers import Column, blaming, read_batches
+from liftgate.ingest.values import as_whole_text, is_nested
 from liftgate.logs.files import LogFile
 
 SPELLINGS = {
@@ -25,7 +25,12 @@ SPELLINGS = {
     "expected_output": ("expectedoutput",),
     "scoring_criteria": ("scoringcriteria",),
 }
+MOST_TURNS = 100
 GoldenSet = dict[str, Case]
+
+
+class Nested(str):
+    """The JSON of a value that its file has as a list or a mapping."""
 
 
 def with_cases(project: Project) -> tuple[Project, dict[str, GoldenSet]]:
@@ -52,14 +57,21 @@ def read_cases(folder: Folder, label: str, shared_criteria: str | None) -> Golde
     for number, row in enumerate(rows, 1):
         given = {column_key(name): value for name, value in row.items() if value}
         id_, text, expected, criteria = (
-            next((given[k] for k in keys if k in given), None) for keys in SPELLINGS.values()
+            next((str(given[k]) for k in keys if k in given), None) for keys in SPELLINGS.values()
         )
-        if not id_ or not text:
-            raise LiftgateError(f"{label}, case {number}: needs id and input_text, and has {', '.join(row)[:200]}.")
+        further = {name: value for name, value in row.items() if value and column_key(name) not in known}
+        nested = frozenset(name for name, value in further.items() if isinstance(value, Nested))
+        case = Case(id_ or "", text or "", expected, criteria or shared_criteria, further, nested)
+        if not id_ or not (case.messages or case.user):
+            raise LiftgateError(
+                f"{label}, case {number}: needs id and input_text, and has {', '.join(row)[:200]}. In place of "
+                "input_text, it can have `messages` (each with a role and content), or a `user` with a goal."
+            )
         if id_ in cases:
             raise LiftgateError(f"{label}, case {number}: has the id {id_} of an earlier one. Give each its own.")
-        further = {name: value for name, value in row.items() if value and column_key(name) not in known}
-        cases[id_] = Case(id_, text, expected, criteria or shared_criteria, further)
+        if not 1 <= case.max_turns <= MOST_TURNS:
+            raise LiftgateError(f"{label}, case {number}: give max_turns a whole number from 1 to {MOST_TURNS}.")
+        cases[id_] = case
     if not cases:
         raise LiftgateError(f"{label}: has no cases. Write one a row, with id and input_text.")
     return cases
@@ -78,18 +90,16 @@ def _yaml_rows(file: LogFile) -> Iterator[dict[str, str | None]]:
 
 
 def _text(value: Any) -> str | None:
-    return (
-        json.dumps(value, ensure_ascii=False, default=str)
-        if isinstance(value, list | dict)
-        else value and str(value).strip()
-    )
+    if isinstance(value, list | dict):
+        return Nested(json.dumps(value, ensure_ascii=False, default=str))
+    return str(value).strip() if value else None
 
 
 def read_table(path: Path, label: str, expected: Iterable[str]) -> Iterator[dict[str, str | None]]:
     file = LogFile(path.resolve(), label, "")
     with duckdb.connect(config=dict(OFFLINE | {"threads": "1"})) as connection, blaming({0: file}, "Mend the file."):
         for batch in read_batches(connection, None, {0: file}, LogSettings(), expected):
-            values = [as_text(column.sql, column.type) for column in batch.columns]
+            values = [as_whole_text(column) for column in batch.columns]
             if batch.format == "csv":
                 # The line ends in a cell are those of the program that saved the file.
                 values = [f"regexp_replace({value}, '\\r\\n?', chr(10), 'g')" for value in values]
@@ -98,4 +108,13 @@ def read_table(path: Path, label: str, expected: Iterable[str]) -> Iterator[dict
             ).fetchall():
                 if problem:
                     raise LiftgateError(f"{file.label}: {problem}. It is the line `{line.strip()[:100]}`.")
-                yield {column.name: value for column, value in zip(batch.columns, row, strict=True)}
+                yield {
+                    column.name: Nested(value) if value and _is_nested(column, value, line) else value
+                    for column, value in zip(batch.columns, row, strict=True)
+                }
+
+
+def _is_nested(column: Column, value: str, line: str) -> bool:
+    if column.is_json and value[0] in "[{":
+        return isinstance((parsed(line.strip()) or {}).get(column.name), list | dict)
+    return is_nested(column.type)

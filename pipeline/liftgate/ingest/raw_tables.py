@@ -53,7 +53,7 @@ def own_columns(log: str) -> dict[str, str]:
     left_out = ("ts", *NOT_STORED[log])
     logged = {name: SQL_TYPES[kind] for name, kind in LOG_COLUMNS[log].items() if name not in left_out}
     # `attributes` holds the further columns that designs read, as text.
-    further = () if log in ("trials", "transcripts") else ("attributes",)
+    further = () if log == "transcripts" else ("attributes",)
     return {name: (DERIVED | logged)[name] for name in (*LEADING[log], *logged, *further)}
 
 

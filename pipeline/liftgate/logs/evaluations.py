@@ -7,7 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from liftgate.design.basis import file_digests
+from liftgate.design.file_digests import file_digests
 from liftgate.design.project import Folder
 from liftgate.logs.records import Record, read_records
 
@@ -29,7 +29,7 @@ class EvalRun(Record):
     epoch: int
     """Rises with each fresh start in the project."""
     files: str
-    """The digests of the golden set and of the agent's and the grader's modules, as JSON."""
+    """The digests of the golden set and of the files that the agent and the graders read, as JSON."""
     runs: int = 0
     """Trials that it ran."""
     runs_reused: int = 0
@@ -40,10 +40,24 @@ class EvalRun(Record):
     """Of the agent and the judge. Null when a call's cost is not known."""
     saved_usd: float | None = None
     """runs_saved at this run's mean cost."""
+    baseline: str | None = None
+    """The commit that the first arm ran from, with `--baseline`."""
 
     @property
     def ended_us(self) -> float:
         return self.recorded_at.timestamp() * 1e6
+
+
+@dataclass(frozen=True)
+class CodeFiles(Record):
+    """Files that one version of an agent's code was seen to read. A version's records add up."""
+
+    log = "code_versions"
+    code_digest: str
+    owner: str
+    """A digest of the agent's name and its variant."""
+    files: str
+    """Their digests, as JSON."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +80,7 @@ class MutantResult(Record):
     p_value: float
     """By permuting trials within cases."""
     is_killed: bool
-    """Whether the mutant is clearly worse."""
+    """Whether the mutant is clearly worse, or breaks a hard contract that the variant keeps."""
 
 
 @dataclass(frozen=True)
@@ -100,7 +114,7 @@ def edited_files(folder: Folder, runs: Sequence[EvalRun]) -> dict[str, list[str]
     """By experiment, those that changed after its last run."""
     known = {run.experiment: json.loads(run.files) for run in runs}
     return {
-        name: [label for label, now in file_digests(folder, own).items() if now != own[label]]
+        name: [label for label, now in file_digests(folder.root, own).items() if now != own[label]]
         for name, own in known.items()
     }
 

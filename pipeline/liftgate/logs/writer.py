@@ -1,12 +1,13 @@
 """Adding rows to the logs that users also write."""
 
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from liftgate.design.log_columns import LOG_COLUMNS
@@ -47,12 +48,18 @@ def write_rows(folder: Path, table: pa.Table) -> None:
     replace_durably(folder / f"_{name}", folder / name)
 
 
-def read_rows(folder: Path, columns: Iterable[str] | None = None) -> list[dict[str, Any]]:
+def read_rows(
+    folder: Path, columns: Iterable[str] | None = None, among: Collection[str] | None = None
+) -> list[dict[str, Any]]:
+    """With `among`, only those of these invocation ids."""
     rows = []
     for path in sorted(folder.glob("[!._]*.parquet")):
         try:
             with pq.ParquetFile(path) as file:
-                rows += file.read(columns and list(dict.fromkeys(columns))).to_pylist()
+                table = file.read(columns and list(dict.fromkeys(columns)))
+            if among is not None:
+                table = table.filter(pc.is_in(table["invocation_id"], pa.array(among, pa.string())))
+            rows += table.to_pylist()
         except (pa.ArrowException, OSError) as error:
             raise LiftgateError(f"{path}: cannot be read ({error}). Restore it from a backup, or remove it.") from None
     return rows

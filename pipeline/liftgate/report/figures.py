@@ -12,7 +12,7 @@ Rows = list[tuple[str, ...]]
 def units(row: Decision) -> str:
     if row.kind == "online":
         return f"{row.control_units:,} users in the control and {row.treatment_units:,} in this arm"
-    return counted(row.treatment_units, "case" if row.kind == "offline" else "request")
+    return counted(row.treatment_units, row.unit or ("case" if row.kind == "offline" else "request"))
 
 
 def effect(row: Decision) -> str:

@@ -1,6 +1,6 @@
 """The parts of a page that are about a golden set, or about behaviour."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from liftgate.decide.wording import level, number, p_value, percent
@@ -22,7 +22,7 @@ class Scorecard:
 
 
 def scorecards(tables: ExperimentTables) -> list[Scorecard]:
-    cards = []
+    cards, scored = [], Counter(row.arm for row in tables.all(golden_set.CaseResult) if row.scored)
     for row in tables.all(golden_set.ArmResult):
         hats = [
             one for one in tables.all(golden_set.PassHat) if one.arm == row.arm and one.k > 1 and one.cases == row.cases
@@ -31,6 +31,7 @@ def scorecards(tables: ExperimentTables) -> list[Scorecard]:
             "Mean score": _maybe("number", row.mean_score),
             **{f"All of {one.k} trials pass": percent(one.pass_hat_k) for one in hats[-1:]},
             "Cases / trials": f"{row.cases:,} / {row.trials:,}",
+            "Cases that these rates cover": f"{scored[row.arm]:,}" if 0 < scored[row.arm] < row.cases else "",
             "Flaky cases": f"{row.flaky_cases:,}",
             "Crashed / unscored": f"{row.errors:,} / {row.unscored:,}",
             "Latency": _maybe("ms", row.latency_ms),

@@ -1,6 +1,7 @@
 """A published decision as JUnit XML, which CI systems show."""
 
 import re
+from collections.abc import Collection
 from xml.etree import ElementTree
 
 from liftgate.report.lines import metric_lines
@@ -10,8 +11,8 @@ from liftgate.warehouse.publishing.reader import ExperimentTables
 NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def junit(tables: ExperimentTables, decisions: list[Decision]) -> bytes:
-    """A test fails wherever something keeps an arm from shipping."""
+def junit(tables: ExperimentTables, decisions: list[Decision], allowed: Collection[str] = ()) -> bytes:
+    """A test fails wherever something keeps an arm from shipping, unless that arm is `allowed` all the same."""
     name = tables.experiment.experiment
     cases = [
         (f"{name}.health", row.check_name, row.is_blocking, row.status, row.detail)
@@ -19,7 +20,15 @@ def junit(tables: ExperimentTables, decisions: list[Decision]) -> bytes:
     ]
     deciding = {row.metric for row in tables.newest(MetricResult) if row.role != "secondary"}
     for row in decisions:
-        cases.append((f"{name}.{row.arm}", "decision", row.decision != "ship", row.decision, row.reason))
+        cases.append(
+            (
+                f"{name}.{row.arm}",
+                "decision",
+                row.decision != "ship" and row.arm not in allowed,
+                row.decision,
+                row.reason,
+            )
+        )
         for line in metric_lines(tables, row.arm):
             if line.name in deciding:
                 detail = (
@@ -31,7 +40,7 @@ def junit(tables: ExperimentTables, decisions: list[Decision]) -> bytes:
                     (
                         f"{name}.{row.arm}",
                         line.name,
-                        line.verdict not in CLEARS,
+                        line.verdict not in CLEARS and row.arm not in allowed,
                         line.verdict,
                         detail + line.note,
                     )

@@ -7,7 +7,7 @@ from liftgate.decide import wording
 from liftgate.design.offline import MIN_PASS_RATE
 from liftgate.report.charts import Bar, Point, Scale, bar
 from liftgate.tables.details import MetricDefinition, SegmentResult
-from liftgate.tables.results import MetricResult
+from liftgate.tables.results import Decision, MetricResult
 from liftgate.warehouse.publishing.reader import ExperimentTables
 
 ROLES = ("primary", "guardrail", "secondary")
@@ -68,8 +68,10 @@ def segment_lines(tables: ExperimentTables, arm: str) -> dict[str, list[Line]]:
     """By heading: the leading metric in each dimension, and any other metric whose segments differ."""
     metrics = definitions(tables)
     groups: dict[tuple[str, str], list[SegmentResult]] = defaultdict(list)
-    for row in tables.all(SegmentResult):
-        if row.arm == arm and (row.metric == next(iter(metrics)) or _differs(row)):
+    rows = [row for row in tables.all(SegmentResult) if row.arm == arm]
+    leading = min((row.metric for row in rows), key=list(metrics).index, default=None)
+    for row in rows:
+        if row.metric == leading or _differs(row):
             groups[row.metric, row.dimension].append(row)
     lines = {}
     for (name, dimension), rows in groups.items():
@@ -79,7 +81,7 @@ def segment_lines(tables: ExperimentTables, arm: str) -> dict[str, list[Line]]:
         lines[f"{name} by {dimension}: {finding}"] = [
             _line(
                 row.segment,
-                wording.counted(row.control_units + row.treatment_units, "user"),
+                _counted(tables, row),
                 metrics[name],
                 row,
                 metrics[name].display_unit,
@@ -89,6 +91,12 @@ def segment_lines(tables: ExperimentTables, arm: str) -> dict[str, list[Line]]:
             for row, point in zip(rows, points, strict=True)
         ]
     return lines
+
+
+def _counted(tables: ExperimentTables, row: SegmentResult) -> str:
+    if tables.experiment.kind == "online":
+        return wording.counted(row.control_units + row.treatment_units, "user")
+    return wording.counted(row.treatment_units, tables.newest(Decision)[0].unit or "case")
 
 
 def _differs(row: SegmentResult) -> bool:

@@ -3,11 +3,16 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from liftgate.decide.wording import counted
+from liftgate.logs.evaluations import EvalRun
+from liftgate.report.evaluations import spending
 from liftgate.report.figures import effect, units
-from liftgate.report.lines import metric_lines
-from liftgate.tables.golden_sets import Winner
+from liftgate.report.lines import metric_lines, segment_lines
+from liftgate.tables.golden_sets import CaseResult, Regression, Winner
 from liftgate.tables.results import Decision, HealthCheck
 from liftgate.warehouse.publishing.reader import ExperimentTables
+
+MOST_REGRESSIONS, LONGEST_CELL = 100, 120
 
 
 def summary(tables: ExperimentTables) -> str:
@@ -31,11 +36,76 @@ def summary(tables: ExperimentTables) -> str:
             )
             blocks.append(table(header, cells))
             blocks += [escape(f"{one.name}: {one.note}") for one in lines if one.note]
+        blocks += _regressions(tables, row.arm) + _segments(tables, row.arm)
         blocks.append(f"As of {row.as_of}. Counted: {units(row)}.")
     blocks += [escape(row.statement) for row in tables.all(Winner)]
     findings = [(row.check_name, row.status, row.detail) for row in tables.newest(HealthCheck) if row.status != "pass"]
     blocks.append(table(("Check", "Status", "Detail"), findings) if findings else "Every health check passes.")
+    for run in tables.all(EvalRun)[-1:]:
+        commit = f" The baseline is the commit {run.baseline[:12]}." if run.baseline else ""
+        blocks.append(escape(f"{spending(run)}{commit} {run.detail}"))
     return "\n\n".join(blocks)
+
+
+def _regressions(tables: ExperimentTables, arm: str) -> list[str]:
+    """The cases that must pass come first, and then the largest losses."""
+    rows = sorted(
+        (row for row in tables.all(Regression) if row.arm == arm),
+        key=lambda row: (
+            not row.must_pass,
+            row.treatment_passes / row.treatment_scored - row.control_passes / row.control_scored,
+            row.case_id,
+        ),
+    )
+    if not rows:
+        return []
+    # A shadow's texts are its users', and a summary may be read by anyone who can see the pull request.
+    results = tables.all(CaseResult) if tables.experiment.kind == "offline" else []
+    texts = {row.case_id: (_cut(row.input), _cut(row.output or row.rationale)) for row in results if row.arm == arm}
+    cells = [
+        (
+            row.case_id + " (must pass)" * row.must_pass,
+            row.grader,
+            f"{row.control_passes} of {row.control_scored}",
+            f"{row.treatment_passes} of {row.treatment_scored}",
+            *texts.get(row.case_id, ("", "")),
+        )
+        for row in rows[:MOST_REGRESSIONS]
+    ]
+    header = (
+        "Case",
+        "Grader",
+        f"{escape(tables.experiment.control or '')} passes",
+        f"{escape(arm)} passes",
+        "Input",
+        "An answer",
+    )
+    rest = f"The table `regressions` has the other {len(rows) - len(cells):,}."
+    heading = f"### {counted(len({row.case_id for row in rows}), 'regressed case')}"
+    return [heading, table(header, cells), *[rest] * (len(rows) > len(cells))]
+
+
+def _cut(text: str | None) -> str:
+    return f"{text[:LONGEST_CELL]}…" if text and len(text) > LONGEST_CELL else text or ""
+
+
+def _segments(tables: ExperimentTables, arm: str) -> list[str]:
+    blocks = []
+    for heading, lines in segment_lines(tables, arm).items() if tables.experiment.kind != "online" else ():
+        header = (
+            "Segment",
+            "Size",
+            escape(tables.experiment.control or ""),
+            escape(arm),
+            "Change",
+            "Interval",
+            "Verdict",
+        )
+        cells = (
+            (one.name, one.aside, one.control, one.treatment, one.change, one.interval, one.verdict) for one in lines
+        )
+        blocks += [f"### {escape(heading)}", table(header, cells)]
+    return blocks
 
 
 def decisions_table(rows: Iterable[Decision]) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from liftgate.stats.comparison import Comparison, Estimate, Tails
-from liftgate.stats.paired import PairedComparison, ScoreEstimate
+from liftgate.stats.paired import PairedComparison, ScoreEstimate, TailEstimate
 from liftgate.stats.ratio import Array
 
 # The most that one pair can lose of the wealth.
@@ -35,6 +35,8 @@ class AnytimeEstimate(Estimate):
     """In the order drawn. Their mean is the value."""
     span: tuple[float, float] | None
     prior: Prior
+    tail: tuple[int, float] | None = None
+    """Of an amount: the side on which a rare case may lie, and how far from the value."""
 
     def rules_out(self, truth: float, side: int, level: float) -> NDArray[np.bool_]:
         """After each pair, whether the mean is clearly above `truth` (side 0), or clearly below it (side 1)."""
@@ -61,7 +63,14 @@ class AnytimeEstimate(Estimate):
     def _log_wealth(self, gaps: Array, truth: float, side: int) -> Array:
         counts, prior = np.arange(1, len(gaps) + 1), self.prior
         if self.span is None:
-            return self._normal_mixture(gaps, counts)
+            mixture = self._normal_mixture(gaps, counts)
+            if not self.tail or self.tail[0] != side:
+                return mixture
+            # It must also win a bet that such a case could make it lose.
+            room = max(self.tail[1] - float(gaps.mean()), 1e-12)
+            past = np.cumsum(gaps) - gaps, np.cumsum(gaps**2) - gaps**2
+            bets = (past[0] / np.maximum(past[1], 1e-300)).clip(0, STAKE / room)
+            return mixture.clip(max=np.cumsum(np.log1p(bets * gaps.clip(-room))))
         room, ahead = max(abs(truth - self.span[side]), 1e-12), max(abs(self.span[1 - side] - truth), 1e-12)
         if math.isinf(prior.pairs):
             bets = np.full(len(gaps), min(prior.distance, ahead / 2) / (room * ahead))
@@ -90,11 +99,12 @@ class AnytimeComparison(PairedComparison):
         if (fixed := super()._linear(value, by_diff, by_control)) is None:
             return None
         terms = (by_control - by_diff) * self.arms[0].terms + by_diff * self.arms[1].terms
-        span = (value + fixed.reach[0], value + fixed.reach[1]) if isinstance(fixed, ScoreEstimate) else None
+        tail = (fixed.side, abs(fixed.reach[fixed.side])) if isinstance(fixed, TailEstimate) else None
+        span = (value + fixed.reach[0], value + fixed.reach[1]) if type(fixed) is ScoreEstimate else None
         if span is None and len(terms) < FEWEST_AMOUNTS:
             return None
         return AnytimeEstimate(
-            value, fixed.se_below, fixed.se_above, math.inf, terms - terms.mean() + value, span, self.prior
+            value, fixed.se_below, fixed.se_above, math.inf, terms - terms.mean() + value, span, self.prior, tail
         )
 
 

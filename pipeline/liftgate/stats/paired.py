@@ -16,6 +16,9 @@ from liftgate.stats.comparison import Comparison, Estimate, Tails, unseen_varian
 from liftgate.stats.ppi import JudgedArm
 from liftgate.stats.ratio import Array
 
+# In standard errors, beyond any bound of a t interval.
+FAR, MOST_Z = 1e9, 40.0
+
 
 @dataclass(frozen=True)
 class CaseValues:
@@ -116,8 +119,21 @@ class ScoreEstimate(Estimate):
 
 
 @dataclass(frozen=True)
+class TailEstimate(ScoreEstimate):
+    """A t interval whose bound on `side` also allows for a case that was not seen, at the end of `reach`."""
+
+    side: int = 1
+
+    def _z(self, side: int, distance: float) -> float:
+        plain = -float(special.ndtri(special.stdtr(self.df, -distance / self.se_below)))
+        return min(plain, MOST_Z, super()._z(side, distance) if side == self.side else math.inf)
+
+
+@dataclass(frozen=True)
 class PairedComparison(Comparison):
     arms: tuple[CaseValues, ...] = field(default=(), compare=False)
+    unseen: float = 0.0
+    """Of an amount: how much more than usual the treatment may take on a rare case that was not among these."""
 
     def _linear(self, value: float, by_diff: float, by_control: float) -> Estimate | None:
         parts = list(zip((by_control - by_diff, by_diff), self.arms, strict=True))
@@ -127,13 +143,17 @@ class PairedComparison(Comparison):
         if any(arm.span is None for arm in self.arms):
             scale = max(abs(factor * arm.mean) for factor, arm in parts)
             se = se if se > 1e-12 * scale else math.sqrt(unseen_variance(cases, scale))
-            return Estimate(value, se, se, cases - 1) if se else None
+            if not se or not self.unseen:
+                return Estimate(value, se, se, cases - 1) if se else None
+            side, reach = int(by_diff > 0), [-FAR * se, FAR * se]
+            reach[side] = math.copysign(max(abs(by_diff) * self.unseen, 2 * float(np.ptp(terms))), by_diff)
+            return TailEstimate(value, se, se, cases - 1, terms - centre, np.ones(cases), (reach[0], reach[1]), side)
         ends = np.sort([factor * np.array(arm.span) for factor, arm in parts]).sum(axis=0) - centre
         deviations, counts = np.unique((terms - centre).round(12), return_counts=True)
         return ScoreEstimate(value, se, se, math.inf, deviations, counts * 1.0, (float(ends[0]), float(ends[1])))
 
 
-def compare_cases(control: CaseValues, treatment: CaseValues) -> Comparison:
+def compare_cases(control: CaseValues, treatment: CaseValues, unseen: float = 0.0) -> Comparison:
     """The terms are of the same cases, in one order."""
     if (cases := len(control.terms)) < 2:
         note = "An interval needs at least two cases that have this in both arms."
@@ -143,7 +163,7 @@ def compare_cases(control: CaseValues, treatment: CaseValues) -> Comparison:
         return Comparison(0.0, 0.0, note="Every amount is 0 in both arms, which gives no scale for an interval.")
     se = float((treatment.terms - control.terms).std(ddof=1)) / math.sqrt(cases)
     se = se if se > 1e-12 * scale else math.sqrt(unseen_variance(cases, scale))
-    return PairedComparison(control.mean, treatment.mean, raw_se=se, se=se, arms=(control, treatment))
+    return PairedComparison(control.mean, treatment.mean, raw_se=se, se=se, arms=(control, treatment), unseen=unseen)
 
 
 def pass_hat(passes: Array, trials: Array, k: int) -> float:

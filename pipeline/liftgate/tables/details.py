@@ -156,7 +156,7 @@ class SegmentResult(Effect):
     ci_low: float | None
     """Lower bound of the interval of diff, which allows for the daily looks and, for the primary, the arms."""
     dimension: str
-    """The column of the first exposure."""
+    """The column of the first exposure, or the field of the cases."""
     segment: str
     """Its value: (none) for null, and (other) for all beyond the commonest 20."""
     p_value: float | None

@@ -115,6 +115,28 @@ class CaseResult(Dated):
 
 
 @dataclass(frozen=True)
+class Regression(Dated):
+    """One row per candidate, grader and case on which it passes less often than the baseline."""
+
+    arm: str
+    """The candidate."""
+    case_id: str
+    """The case."""
+    grader: str | None
+    """The grader. Null for the plain scores."""
+    control_passes: int
+    """The baseline's trials that pass."""
+    control_scored: int
+    """The baseline's trials with a score."""
+    treatment_passes: int
+    """The candidate's trials that pass, with those that checked a must-pass case again."""
+    treatment_scored: int
+    """The candidate's trials with a score, with those too."""
+    must_pass: bool
+    """Whether the case meets the design's must_pass."""
+
+
+@dataclass(frozen=True)
 class ContractResult(Dated):
     """One row per experiment, arm and contract. In a live test, read turns for trials."""
 

@@ -129,9 +129,9 @@ class Decision:
     cutoff: date | None
     """The last day whose sessions count. Null until a day's sessions have had their whole window."""
     control_units: int
-    """Users in the control with a session that counts; or the cases that both arms ran."""
+    """Users in the control with a session that counts; or the cases or families that both arms ran."""
     treatment_units: int
-    """Users in this arm with a session that counts; or the cases that both arms ran."""
+    """Users in this arm with a session that counts; or the cases or families that both arms ran."""
     primary_metric: str | None
     """The metric that the following columns estimate. They are null when the test is invalid."""
     diff: float | None
@@ -144,3 +144,7 @@ class Decision:
     """Two-sided p-value of diff against 0, as if this were the only look and arm. Read the interval."""
     symbol: str | None = None
     """What follows diff and its bounds, such as USD."""
+    attempt: int | None = None
+    """Of a golden set or a shadow: which attempt on its cases this is."""
+    unit: str | None = None
+    """Of a golden set or a shadow: what the units are, such as case, family, request or user."""

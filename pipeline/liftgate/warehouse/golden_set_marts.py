@@ -6,7 +6,6 @@ from typing import Any
 
 from liftgate.decide.behaviour import Turn
 from liftgate.decide.fingerprints import Trace
-from liftgate.decide.golden_sets.draws import draw_key
 from liftgate.decide.golden_sets.evidence import (
     Cases,
     CaseSums,
@@ -15,11 +14,14 @@ from liftgate.decide.golden_sets.evidence import (
     FutureCount,
     GoldenSetEvidence,
     GraderPair,
+    GraderSums,
     PricedModel,
     Reach,
     Step,
 )
+from liftgate.design.cases import Case
 from liftgate.design.plan import GoldenSet
+from liftgate.ingest.case_facts import case_facts
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.marts import Marts, logs_present
 from liftgate.warehouse.turn_traces import to_trace
@@ -39,14 +41,14 @@ def read_golden_sets(
     production = Reach(marts.typed("step_counts", None, Step), paths)
     found = []
     for id_, golden_set in enumerate(golden_sets):
-        arms: list[Cases] = [{} for _ in golden_set.design.logged_arms]
-        for row in marts.rows("case_sums", id_):
-            arm_index, case_id = row.pop("arm_index"), row.pop("case_id")
-            arms[arm_index][case_id] = CaseSums(**row)
-        draws: list[Cases] = [{} for _ in arms]
-        for row in marts.rows("draw_sums", id_):
-            arm_index, number = row.pop("arm_index"), row.pop("draw")
-            draws[arm_index][draw_key(number)] = CaseSums(**row)
+        arms, draws = (_sums(marts, mart, id_, golden_set) for mart in ("case_sums", "draw_sums"))
+        logged = _logged_fields(marts.rows("case_fields", id_), engine.project.attribute_columns("trials"))
+        shown = {case_id: sums for cases in reversed(arms) for case_id, sums in cases.items()}
+        cases = golden_set.cases or {
+            case_id: Case(case_id, sums.input or "", sums.expected_output, None, {}) for case_id, sums in shown.items()
+        }
+        facts = case_facts(golden_set.design, cases, logged, are_listed=bool(golden_set.cases))
+        rechecks = marts.rows("recheck_counts", id_)
         traces: dict[int, list[Trace]] = defaultdict(list)
         for row in marts.rows("trial_traces", id_):
             traces[row["arm_index"]].append(to_trace(row["case_id"], row))
@@ -74,14 +76,40 @@ def read_golden_sets(
                 marts.typed("priced_models", id_, PricedModel),
                 sorted(marts.typed("trial_conflicts", id_, Conflict), key=lambda one: (one.trial_id, one.log)),
                 problems.get(id_),
+                *facts,
+                {(row["arm_index"], row["case_id"]): (row["scored"], row["passes"]) for row in rechecks},
+                max((row["attempts"] for row in marts.rows("attempt_counts", id_)), default=1),
             )
         )
     return found
 
 
+def _sums(marts: Marts, mart: str, id_: int, golden_set: GoldenSet) -> list[Cases]:
+    graders: dict[tuple[int, str], dict[str, GraderSums]] = defaultdict(dict)
+    for row in marts.rows("grader_sums", id_):
+        if row["is_first_draw"] or mart == "case_sums":
+            own = graders[row["arm_index"], row["case_id"]]
+            before = vars(own.get(row["grader"], GraderSums(0, 0, 0, 0)))
+            own[row["grader"]] = GraderSums(**{name: value + row[name] for name, value in before.items()})
+    arms: list[Cases] = [{} for _ in golden_set.design.logged_arms]
+    for row in marts.rows(mart, id_):
+        arm_index, case_id = row.pop("arm_index"), row.pop("case_id")
+        arms[arm_index][case_id] = CaseSums(**row, graders=graders[arm_index, case_id])
+    return arms
+
+
+def _logged_fields(rows: Sequence[dict[str, Any]], keys: Sequence[str]) -> dict[str, dict[str, str]]:
+    """By case and column. The baseline's value comes first, because no candidate can have changed it."""
+    found: dict[str, dict[str, str]] = defaultdict(dict)
+    for row in reversed(rows):
+        found[row["case_id"]] |= {key: value for key, value in zip(keys, row["attributes"], strict=False) if value}
+    return found
+
+
 def read_answers(engine: Engine, golden_set_id: int) -> list[dict[str, Any]]:
-    """The trials that count and can be graded, with the graders that have scored each."""
+    """The trials that count, with the graders that have scored each."""
     return engine.rows(
-        f"""select invocation_id, 'ok' as status, arm, case_id, input, expected_output, output, graders
+        f"""select invocation_id, case when is_ok then 'ok' else 'error' end as status, arm, case_id, input,
+            expected_output, output, tools, tools_ok, graders
         from gradable_trials where golden_set_id = {golden_set_id} order by trial_id""",
     )

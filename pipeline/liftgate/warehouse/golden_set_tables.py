@@ -1,5 +1,6 @@
 """The offline designs as rows of the `plan` schema. Their models are built whole on each run."""
 
+import posixpath
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -14,7 +15,8 @@ OWN_SCORE = "trials.score"
 TABLES = {
     "golden_sets": """golden_set_id int, logged_as varchar, from_us bigint, until_us bigint, pass_mark double,
         max_score double, grader varchar, trusted_grader varchar, has_cases boolean,
-        is_sequential boolean, harness varchar, any_harness varchar, future_us bigint""",
+        is_sequential boolean, harness varchar, any_harness varchar, future_us bigint, cases_file varchar""",
+    "golden_set_graders": "golden_set_id int, grader varchar, rubric_digest varchar, is_deciding boolean",
     "golden_set_arms": "golden_set_id int, arm_index int, arm varchar",
     "golden_set_cases": "golden_set_id int, case_id varchar",
     **contract_tables("", "golden_set_id"),
@@ -45,10 +47,14 @@ def golden_set_rows(
                 design.harness if isinstance(design, ShadowDesign) else None,
                 f"{HARNESS}%",
                 future_us,
+                design.cases and posixpath.normpath(design.cases),
             ),
         )
         yield from (("golden_set_arms", (id_, index, fold(arm))) for index, arm in enumerate(design.logged_arms))
         yield from (("golden_set_cases", (id_, case_id)) for case_id in golden_set.cases or ())
+        deciding = set(map(fold, design.deciding_graders))
+        for grader in sorted({*deciding, *map(fold, design.graders)}):
+            yield "golden_set_graders", (id_, grader, design.rubric_digest(grader), grader in deciding)
         yield from contract_rows("", id_, design.contracts.values())
         for name in design.coverage.boundaries:
             tool, _, argument = name.partition(".")

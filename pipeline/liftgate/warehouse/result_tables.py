@@ -73,6 +73,7 @@ RESULT_TABLES: dict[type, str] = {
     rows.PassHat: "pass_hat_k",
     rows.Winner: "winners",
     rows.CaseResult: "case_results",
+    rows.Regression: "regressions",
     rows.ContractResult: "contract_results",
     rows.GraderResult: "grader_results",
     rows.FunnelStage: "shadow_funnel",

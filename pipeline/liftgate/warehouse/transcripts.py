@@ -45,8 +45,8 @@ class Transcripts:
         graded = test.by_window.get(MetricWindow(test.design.outcome_window), test)
         with engine.connect() as connection:
             ids = part_ids(connection)
-        self._of_test = f"""(
-            select turns.turn_key as invocation_key, members.arm
+        self.of_test = f"""(
+            select turns.turn_key as invocation_key, turns.scope_id, turns.user_key, turns.session_key, members.arm
             from fct_turns as turns join dim_members as members on turns.unit_key = members.unit_key
             where turns.scope_id = {ids[plan.digest(graded.analysis.scope)]} and turns.is_counted
                 and members.analysis_id = {ids[plan.analysis_digest(graded)]} and members.arm_index is not null
@@ -57,7 +57,7 @@ class Transcripts:
     def keys(self) -> list[int]:
         """In rising order. A turn whose text has expired keeps its place, so that the sample does not shift."""
         found = self.engine.table(f"""
-            select distinct invocation_key from raw.transcripts semi join {self._of_test} using (invocation_key)
+            select distinct invocation_key from raw.transcripts semi join {self.of_test} using (invocation_key)
             where problem is null order by invocation_key
         """)
         return list(found["invocation_key"].to_pylist())
@@ -67,7 +67,7 @@ class Transcripts:
         found = defaultdict(list)
         for row in self.engine.rows(f"""
             select distinct invocation_key as turn_key, grader, label_for, rubric_digest
-            from raw.scores semi join {self._of_test} using (invocation_key)
+            from raw.scores semi join {self.of_test} using (invocation_key)
             where problem is null and score is not null
         """):
             found[row["turn_key"]].append(Scored(**row))
@@ -75,7 +75,7 @@ class Transcripts:
 
     def count_by_arm(self, keys: Collection[int]) -> dict[str, int]:
         wanted = ", ".join(["null", *map(str, keys)])
-        counts = f"select arm, count(*) as turns from {self._of_test} where invocation_key in ({wanted}) group by arm"
+        counts = f"select arm, count(*) as turns from {self.of_test} where invocation_key in ({wanted}) group by arm"
         return {row["arm"]: row["turns"] for row in self.engine.rows(counts)}
 
     def turns(self, keys: Sequence[int]) -> list[Turn]:

@@ -4,14 +4,15 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 
 from liftgate.design.project import Folder, load_project
 from liftgate.errors import LiftgateError
-from liftgate.evals.evaluation import evaluate
+from liftgate.evals.evaluation import evaluate, store_baseline
 from liftgate.evals.promotion import propose
 from liftgate.evals.session import runner_for
+from liftgate.evals.trees import checked_out
 from liftgate.logs.archives import is_archived
 from liftgate.logs.evaluations import EvalRun, read_eval_runs
 from liftgate.logs.versions import Proposal
@@ -30,14 +31,24 @@ class Evaluated:
 
 
 def evaluate_and_publish(
-    folder: Folder, name: str, progress: Progress, *, fresh: bool = False, max_cost: float | None = None
+    folder: Folder,
+    name: str,
+    progress: Progress,
+    *,
+    fresh: bool = False,
+    max_cost: float | None = None,
+    baseline: str | None = None,
 ) -> Evaluated:
     project, before = load_project(folder), len(read_eval_runs(folder))
     if is_archived(folder, name):
         raise LiftgateError(f"{name} is archived, so new trials would not count. Run `liftgate archive {name} --undo`.")
     try:
-        with runner_for(project, name, progress, fresh=fresh, max_cost=max_cost) as runner, _shown_running(folder):
-            run = evaluate(runner, name)
+        with (
+            checked_out(folder, baseline) if baseline is not None else nullcontext() as tree,
+            runner_for(project, name, progress, fresh=fresh, max_cost=max_cost) as runner,
+            _shown_running(folder),
+        ):
+            run = evaluate(runner, name, tree)
     except LiftgateError as failure:
         if len(read_eval_runs(folder)) == before:
             raise
@@ -45,9 +56,16 @@ def evaluate_and_publish(
             refresh(project, progress)
         raise LiftgateError(f"{failure}\nWhat was run is kept. Run `liftgate eval {name}` again to go on.") from None
     warnings = refresh(project, progress)
-    proposals = propose(folder, read_experiments(folder, [name])[name])
+    proposals = [] if baseline else propose(folder, read_experiments(folder, [name])[name])
     warnings += refresh(project, progress)
     return Evaluated(run, proposals, list(dict.fromkeys(warnings)))
+
+
+def run_baseline(folder: Folder, name: str, reference: str, progress: Progress, max_cost: float | None) -> str:
+    """Publishes nothing. Returns what was done."""
+    project = load_project(folder)
+    with checked_out(folder, reference) as tree, runner_for(project, name, progress, max_cost=max_cost) as runner:
+        return store_baseline(runner, tree)
 
 
 @contextmanager

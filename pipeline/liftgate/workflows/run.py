@@ -60,13 +60,17 @@ if TYPE_CHECKING:
 
 @contextmanager
 def locked_run(
-    folder: Folder, day: date, progress: Progress, on_lock: Callable[[], None] = lambda: None
+    folder: Folder,
+    day: date,
+    progress: Progress,
+    on_lock: Callable[[], None] = lambda: None,
+    also_read: tuple[str, ...] = (),
 ) -> Iterator["Run"]:
     """Waits for any other run."""
     folder.design_files()
     with waiting_lock(folder.lock, lambda: progress("Waiting for another run to finish", "")):
         on_lock()
-        run = Run(folder, day, progress)
+        run = Run(folder, day, progress, also_read)
         with closing(run.engine):
             yield run
 
@@ -81,10 +85,10 @@ def _without_edited_archives(project: Project) -> Project:
 
 
 class Run:
-    def __init__(self, folder: Folder, day: date, progress: Progress) -> None:
+    def __init__(self, folder: Folder, day: date, progress: Progress, also_read: tuple[str, ...] = ()) -> None:
         self.folder, self.progress = folder, progress
         self.now = datetime.now(UTC)
-        given = load_project(folder)
+        given = replace(load_project(folder), also_read=also_read)
         self.inputs = inputs_stamp(given, day, self.now)
         project, cases = with_cases(given)
         self.project = _without_edited_archives(project)
@@ -111,9 +115,11 @@ class Run:
         self._is_published = False
 
     def _digests(self, name: str, design: OfflineDesign) -> dict[str, str]:
-        if not any(run.experiment == name for run in self.eval_runs):
+        if not (last := next((run for run in reversed(self.eval_runs) if run.experiment == name), None)):
             return {}
-        return {arm: found for arm in design.logged_arms if (found := current_digest(self.folder, arm))}
+        # A commit's files cannot change.
+        arms = design.logged_arms[1:] if last.baseline else design.logged_arms
+        return {arm: found for arm in arms if (found := current_digest(self.folder, arm))}
 
     def _experiment(self, name: str, through: date) -> Experiment:
         design = self.project.online[name]

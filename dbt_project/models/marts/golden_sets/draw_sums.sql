@@ -1,1 +1,1 @@
-{{ trial_sums('draw') }}
+{{ trial_sums('is_first_draw') }}

@@ -48,6 +48,7 @@ models:
       - &unpriced_model { name: unpriced_model, data_type: varchar, description: A model that was used and has no price. It is empty for a call that names none. }
       - &variant_digest { name: variant_digest, data_type: varchar, description: The digest of the variant that ran. }
       - &queue_ms { name: queue_ms, data_type: double, description: The longest wait in a shadow's queue. }
+      - &draw { name: draw, data_type: bigint, description: When a sequential run first drew the case. }
       - &draw_prior { name: draw_prior, data_type: double, description: The variance that earlier runs led a sequential run to expect. }
       - &shown_us { name: shown_us, data_type: bigint, description: The time of the trial whose texts are shown. }
       - &newest_us { name: newest_us, data_type: bigint, description: The time of the newest trial. }
@@ -57,11 +58,12 @@ models:
           arguments: { condition: "passes + errors <= scored and scored <= trials" }
 
   - name: draw_sums
-    description: One row per golden set, arm and draw of a sequential run, with the same sums as case_sums.
+    description: One row per golden set, arm and case that a sequential run drew, with the sums of that first draw.
     columns:
       - *golden_set_id
       - *arm_index
-      - { name: draw, data_type: bigint, description: The number of the draw. }
+      - *case_id
+      - *draw
       - *trials
       - *scored
       - *timed
@@ -106,6 +108,43 @@ models:
       - *shown_us
       - *newest_us
 
+  - name: grader_sums
+    description: The scores log's grades of successful trials, per golden set, arm, case and grader.
+    columns:
+      - *golden_set_id
+      - *arm_index
+      - *case_id
+      - { name: grader, data_type: varchar, description: "The grader, in lower case." }
+      - &is_first_draw { name: is_first_draw, data_type: boolean, description: Whether draw_sums has these trials. }
+      - { name: scored, data_type: bigint, description: Trials with a usable score. }
+      - *passes
+      - { name: losses, data_type: bigint, description: "Under a pairwise grader, the trials in which the other arm passes." }
+      - *score
+      - *out_of_range
+
+  - name: recheck_counts
+    description: The further trials of a must-pass case that failed, per golden set, arm and case.
+    columns:
+      - *golden_set_id
+      - *arm_index
+      - *case_id
+      - *scored
+      - *passes
+
+  - name: case_fields
+    description: The further columns of the trials that designs read, per golden set, arm and case.
+    columns:
+      - *golden_set_id
+      - *arm_index
+      - *case_id
+      - { name: attributes, data_type: "varchar[]", description: "Their values as text, in the order of their names." }
+
+  - name: attempt_counts
+    description: One row per golden set.
+    columns:
+      - *golden_set_id
+      - { name: attempts, data_type: bigint, description: The versions of candidates and the fresh starts that its cases have seen. }
+
   - name: contract_counts
     description: One row per golden set, contract and arm.
     columns:
@@ -136,7 +175,7 @@ models:
       - *golden_set_id
       - *arm_index
       - *case_id
-      - { name: draw, data_type: bigint, description: The trial's draw in a sequential run. }
+      - *is_first_draw
       - { name: trial_id, data_type: bigint, description: The trial. }
       - { name: log, data_type: varchar, description: The log that has the copy. }
       - { name: copies, data_type: bigint, description: "1, unless several calls of one time are taken together." }
@@ -163,7 +202,7 @@ models:
       - *trials
 
   - name: gradable_trials
-    description: One row per golden set and successful trial that counts.
+    description: One row per golden set and trial that counts.
     columns:
       - *golden_set_id
       - &trial_id { name: trial_id, data_type: bigint, description: The trial. }
@@ -173,6 +212,9 @@ models:
       - *input
       - *expected_output
       - *output
+      - &is_ok { name: is_ok, data_type: boolean, description: Whether the trial succeeded. }
+      - &tools { name: tools, data_type: "varchar[]", description: "The tools that were called, in order." }
+      - &tools_ok { name: tools_ok, data_type: "boolean[]", description: Whether each of those calls succeeded. }
       - { name: graders, data_type: "varchar[]", description: The graders that have given it a usable score. }
 
   - name: trial_traces
@@ -182,9 +224,9 @@ models:
       - *arm_index
       - *case_id
       - *trial_id
-      - &tools { name: tools, data_type: "varchar[]", description: "The tools that were called, in order." }
-      - { name: tools_ok, data_type: "boolean[]", description: Whether each of those calls succeeded. }
-      - { name: is_ok, data_type: boolean, description: Whether the trial succeeded. }
+      - *tools
+      - *tools_ok
+      - *is_ok
       - { name: latency_ms, data_type: double, description: The trial's latency. }
       - { name: input_tokens, data_type: bigint, description: "Input tokens, cached ones included." }
       - { name: output_tokens, data_type: bigint, description: Output tokens. }

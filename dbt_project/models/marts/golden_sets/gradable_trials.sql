@@ -15,7 +15,10 @@ select
     trials.input,
     trials.expected_output,
     trials.output,
+    trials.is_ok,
+    results.tools,
+    results.tools_ok,
     graded.graders
 from {{ ref('fct_trials') }} as trials
+inner join {{ ref('fct_trial_results') }} as results on trials.trial_id = results.trial_id
 left join graded on trials.trial_id = graded.trial_id
-where trials.is_ok

@@ -77,7 +77,9 @@ other_scores as (
         on
             results.invocation_key = tied.invocation_key and results.golden_set_id = tied.golden_set_id
             and grades.grader = tied.grader and grades.ts_us = tied.ts_us
-    where (grades.is_chosen or grades.is_trusted) and tied.score is distinct from grades.score
+    left join {{ source('plan', 'golden_set_graders') }} as graders
+        on grades.golden_set_id = graders.golden_set_id and grades.grader = graders.grader
+    where (grades.is_chosen or grades.is_trusted or graders.is_deciding) and tied.score is distinct from grades.score
 ),
 
 other_results as (
@@ -151,7 +153,7 @@ select
     results.golden_set_id,
     results.arm_index,
     results.case_id,
-    results.draw,
+    results.is_first_draw,
     results.trial_id::bigint as trial_id,
     changes.log,
     changes.copies::bigint as copies,

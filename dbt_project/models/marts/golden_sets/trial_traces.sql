@@ -3,6 +3,7 @@ with
 -- Whole cases in a random order, so that arms can be permuted within them.
 trials as (
     select * from {{ ref('fct_trial_results') }}
+    where recheck is null
     qualify row_number() over (partition by golden_set_id, arm_index, case_id order by trial_id) <= 50
 )
 

@@ -8,25 +8,29 @@ from functools import cached_property
 from liftgate.decide.behaviour import shift_rows
 from liftgate.decide.estimates import Test, metric_results
 from liftgate.decide.fingerprints import Difference, compare_traces
-from liftgate.decide.golden_sets import health, scorecards
+from liftgate.decide.golden_sets import health, premises, scorecards
 from liftgate.decide.golden_sets.conflicts import conflicting_copies
 from liftgate.decide.golden_sets.coverage import coverage
-from liftgate.decide.golden_sets.draws import replay
+from liftgate.decide.golden_sets.draws import EARLY_SHARE, replay
 from liftgate.decide.golden_sets.evidence import GoldenSetEvidence
 from liftgate.decide.golden_sets.graders import grader_results
+from liftgate.decide.golden_sets.grades import further_graders
 from liftgate.decide.golden_sets.judging import golden_set_tests, hard_contracts
-from liftgate.decide.golden_sets.reasons import reason
+from liftgate.decide.golden_sets.reasons import attempt_sentences, reason, unguarded_losses
+from liftgate.decide.golden_sets.regressions import must_pass, regressions
+from liftgate.decide.golden_sets.segments import segment_results
 from liftgate.decide.golden_sets.values import GoldenSetValues
 from liftgate.decide.registration import design_changed
-from liftgate.decide.rule import Ruling
+from liftgate.decide.rule import Ruling, accepted
+from liftgate.decide.wording import counted
 from liftgate.design.calendar import day_of
 from liftgate.design.contracts import HARD_CONTRACTS
-from liftgate.design.offline import MIN_PASS_RATE
+from liftgate.design.offline import MIN_PASS_RATE, MUST_PASS
 from liftgate.design.plan import GoldenSet
 from liftgate.errors import LiftgateError
 from liftgate.logs.evaluations import EvalRun
 from liftgate.logs.records import DesignRecord
-from liftgate.tables.details import MetricDefinition, definitions
+from liftgate.tables.details import MetricDefinition, SegmentResult, definitions
 from liftgate.tables.golden_sets import Dated, Winner
 from liftgate.tables.results import Decision, Finding, HealthCheck, MetricResult, not_checked
 
@@ -34,6 +38,9 @@ CHECKS = {
     "unscored_trials": "Every trial has a usable score.",
     "unpaired_cases": "Every case ran in every arm.",
     "failed_trials": "Failed trials do not hide a fault.",
+    "weak_baseline": "The baseline works well enough to compare with.",
+    "case_fields": "The cases have the fields that the design reads.",
+    "unchecked_judge": "A model whose grades decide is checked by a trusted sample.",
     "stale_variants": "No variant changed after its trials ran.",
     "future_rows": "No trial or score is dated after now.",
     "conflicting_copies": "No rows with one id disagree.",
@@ -43,6 +50,7 @@ CHECKS = {
 
 class OfflineAnalysis:
     is_graded_later = False
+    nouns = "case", "family"
 
     def __init__(
         self,
@@ -54,17 +62,9 @@ class OfflineAnalysis:
     ) -> None:
         if evidence.problem:
             raise LiftgateError(evidence.problem)
-        self.name, self.design, self.cases, self.digests = (
-            golden_set.name,
-            golden_set.design,
-            golden_set.cases or {},
-            golden_set.digests,
-        )
-        self.edited, self.evidence, self.values = (
-            golden_set.edited,
-            evidence,
-            GoldenSetValues(golden_set.design, evidence),
-        )
+        self.name, self.cases, self.digests = golden_set.name, golden_set.cases or {}, golden_set.digests
+        self.design = golden_set.design.with_logged_graders(further_graders(golden_set.design, evidence))
+        self.edited, self.evidence, self.values = golden_set.edited, evidence, GoldenSetValues(self.design, evidence)
         self.history = [record for record in history if record.experiment == golden_set.name]
         self.setting_changes = setting_changes
         newest_us = max((one.newest_us for cases in evidence.arms for one in cases.values()), default=0)
@@ -82,11 +82,15 @@ class OfflineAnalysis:
     @cached_property
     def units(self) -> dict[str, GoldenSetValues]:
         """What each treatment is judged on: the cases, or the draws up to its stop."""
-        design = self.design
-        return {
-            arm: replay(design, self.evidence, arm)[0] if self.is_sequential else self.values
-            for arm in design.treatments
-        }
+        return {arm: self._units(self.evidence, arm) for arm in self.design.treatments}
+
+    def _units(self, evidence: GoldenSetEvidence, arm: str) -> GoldenSetValues:
+        if not self.is_sequential:
+            return GoldenSetValues(self.design, evidence)
+        drawn, is_settled = replay(self.design, evidence, arm)
+        if is_settled or self.waiting or not self.cases or self.cases.keys() - drawn.draws.keys():
+            return drawn
+        return GoldenSetValues(self.design, evidence, 1 - EARLY_SHARE)
 
     @cached_property
     def rates(self) -> GoldenSetValues:
@@ -105,10 +109,14 @@ class OfflineAnalysis:
         return [HealthCheck(self.name, self.key.as_of, name, **vars(one)) for name, one in self._findings().items()]
 
     def _findings(self) -> dict[str, Finding]:
+        baseline, excuse = premises.weak_baseline(self.values), self.design.accept.get("weak_baseline")
         return {
             "unscored_trials": health.unscored_trials(self.values),
             "unpaired_cases": self._unpaired_cases(),
             "failed_trials": health.failed_trials(self.values),
+            "weak_baseline": accepted(baseline, excuse) if excuse else baseline,
+            "case_fields": premises.case_fields(self.values, self.cases),
+            "unchecked_judge": premises.unchecked_judge(self.values),
             "stale_variants": health.stale_variants(self.values, self.digests, self.edited),
             "join_rate": health.join_rate(self.values, is_graded_later=self.is_graded_later),
             "rejected_rows": health.rejected_rows(self.values),
@@ -119,8 +127,7 @@ class OfflineAnalysis:
         }
 
     def _deciding_tests(self, evidence: GoldenSetEvidence, arm: str) -> Iterator[Test]:
-        values = replay(self.design, evidence, arm)[0] if self.is_sequential else GoldenSetValues(self.design, evidence)
-        return golden_set_tests(values, arm, deciding_only=True, looks=self.look_count)
+        return golden_set_tests(self._units(evidence, arm), arm, deciding_only=True, looks=self.look_count)
 
     @property
     def is_valid(self) -> bool:
@@ -145,7 +152,13 @@ class OfflineAnalysis:
         results = metric_results(self.name, self.key.as_of, self.tests)
         if self.is_valid and self.design.hard_contracts:
             results += [hard_contracts(self.key, self.values, arm) for arm in self.design.treatments]
+        if self.is_valid and self.design.must_pass:
+            results += [must_pass(self.key, self.values, arm) for arm in self.design.treatments]
         return results
+
+    @cached_property
+    def segment_results(self) -> list[SegmentResult]:
+        return list(segment_results(self.key, self.values)) if self.is_valid else []
 
     @cached_property
     def winner(self) -> Winner | None:
@@ -159,11 +172,22 @@ class OfflineAnalysis:
     def decisions(self) -> list[Decision]:
         design, rows = self.design, []
         for arm, values in self.units.items() if self.has_trials else ():
-            ruling, count = self.ruling(arm), len(values.widest(design.control).keys() & values.widest(arm).keys())
-            tests = {test.metric: test for test in self.tests if test.arm == arm}
-            text = reason(ruling, design, arm, tests, count, is_sequential=self.is_sequential, waiting=self.waiting)
+            ruling, paired = self.ruling(arm), values.widest(design.control).keys() & values.widest(arm).keys()
+            count, tests = values.unit_count(paired), {test.metric: test for test in self.tests if test.arm == arm}
+            unit = self.nouns[0] if count == len(paired) else "family" if design.family else self.nouns[1]
+            # The arms of one design share its alpha, so together they are one attempt.
+            attempt = max(self.evidence.attempts - max(len(design.logged_arms) - 2, 0), 1)
+            sentences = [reason(ruling, design, arm, tests, (count, unit), waiting=self.waiting)]
+            if self.is_valid:
+                sentences += unguarded_losses(design, ruling, [one for one in self.segment_results if one.arm == arm])
+                if count < len(paired):
+                    sentences.append(f"Its {counted(len(paired), self.nouns[0])} count as {counted(count, unit)}.")
+                if self.cases and len(paired) < len(self.cases) and self.is_sequential:
+                    sentences.append(f"This rests on {len(paired):,} of the {counted(len(self.cases), 'case')}.")
+                sentences += attempt_sentences(design, attempt)
             units = count if arm != design.control else 0, count
-            rows.append(ruling.row((self.name, design.kind, self.key.as_of, arm), text, None, units, design))
+            row = ruling.row((self.name, design.kind, self.key.as_of, arm), " ".join(sentences), None, units, design)
+            rows.append(replace(row, attempt=attempt, unit=unit))
         return rows
 
     def details(self, text_from: date) -> Iterator[object]:
@@ -182,6 +206,9 @@ class OfflineAnalysis:
             for arm in self.design.logged_arms:
                 yield scorecards.arm_result(key, values, self.rates, arm)
                 yield from scorecards.pass_hats(key, values, arm)
+            for arm in self.design.treatments:
+                yield from regressions(key, values, arm)
+            yield from self.segment_results
             yield from filter(None, [self.winner])
             yield from scorecards.run_mixes(key, values)
 
@@ -192,6 +219,9 @@ class OfflineAnalysis:
         if design.min_pass_rate:
             text = "pass_rate against the design's minimum, which stands as the control"
             yield MetricDefinition(self.name, MIN_PASS_RATE, "guardrail", text, "share", "higher", 0, None)
+        if design.must_pass:
+            text = f"the share of the cases with {design.must_pass} that pass; breaking one fails"
+            yield MetricDefinition(self.name, MUST_PASS, "guardrail", text, "share", "higher", None, None)
         if design.hard_contracts:
             text = "the share of trials that break a hard contract; any fails"
             yield MetricDefinition(self.name, HARD_CONTRACTS, "guardrail", text, "share", "lower", None, None)

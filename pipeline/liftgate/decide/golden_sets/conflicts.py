@@ -6,12 +6,11 @@ from dataclasses import replace
 from itertools import groupby
 
 from liftgate.decide.estimates import Test
-from liftgate.decide.golden_sets.draws import draw_key
 from liftgate.decide.golden_sets.evidence import Cases, CaseSums, Conflict, GoldenSetEvidence
-from liftgate.decide.golden_sets.values import CORRECTIONS, PARTS
+from liftgate.decide.golden_sets.values import CORRECTIONS, PARTS, parts_of
 from liftgate.decide.wording import counted, listed
 from liftgate.design.contracts import HARD_CONTRACTS, SOFT_VIOLATIONS
-from liftgate.design.offline import MIN_PASS_RATE, OfflineDesign
+from liftgate.design.offline import MIN_PASS_RATE, MUST_PASS, OfflineDesign
 from liftgate.tables.results import CLEARS, Finding
 
 DecidingTests = Callable[[GoldenSetEvidence, str], Iterable[Test]]
@@ -42,6 +41,8 @@ def _at_stake(design: OfflineDesign, evidence: GoldenSetEvidence, tests: Decidin
     own = [one for one in evidence.conflicts if design.logged_arms[one.arm_index] == arm]
     if any(one.changes_trace and one.log in design.contract_logs("hard") for one in own):
         yield HARD_CONTRACTS
+    if any(one.case_id in evidence.must_pass and one.passes for one in evidence.conflicts):
+        yield MUST_PASS
     for test in tests(evidence, arm):
         if test.verdict in CLEARS:
             worst = _least_favourable(design, evidence, arm, test)
@@ -53,35 +54,36 @@ def _least_favourable(
     design: OfflineDesign, evidence: GoldenSetEvidence, arm: str, test: Test
 ) -> GoldenSetEvidence | None:
     """The evidence with the copies that are worst for the arm on one metric. None when those have no bound."""
-    metric = "pass_rate" if test.metric == MIN_PASS_RATE else test.metric
+    grader, metric = parts_of("pass_rate" if test.metric == MIN_PASS_RATE else test.metric)
     compared = {arm} if test.metric == MIN_PASS_RATE else {arm, design.control}
     compared |= {design.stand_ins[one] for one in compared & design.stand_ins.keys()}
     conflicts = [one for one in evidence.conflicts if design.logged_arms[one.arm_index] in compared]
     if metric == "cost_per_trial" and any(one.cost_usd is None for one in conflicts):
         return None
+    # The copies' sums are of the plain scores, as each arm has them.
+    is_pairwise = (grading := design.grading_of(design.grader)) and grading.pairwise
+    if metric in CORRECTIONS and (grader or is_pairwise):
+        return None if any(one.log not in CALL_LOGS for one in conflicts) else evidence
     # One score can move a correction either way.
     is_corrected = metric in CORRECTIONS and (design.trusted_grader or design.stand_ins)
     if is_corrected and any(one.score or one.scored or one.log == "scores" for one in conflicts):
         return None
     logs = design.contract_logs("soft") if metric == SOFT_VIOLATIONS else {design.metrics[metric].log}
 
-    def worst(arms: Sequence[Cases], key: Callable[[Conflict], str]) -> list[Cases]:
+    def worst(arms: Sequence[Cases], own: Sequence[Conflict]) -> list[Cases]:
         found = [dict(cases) for cases in arms]
         # The copies of a trial or a score exclude each other. Each call is a choice of its own.
-        for _, group in groupby(conflicts, lambda one: id(one) if one.log in CALL_LOGS else (one.trial_id, one.log)):
+        for _, group in groupby(own, lambda one: id(one) if one.log in CALL_LOGS else (one.trial_id, one.log)):
             copies = list(group)
-            index, unit = copies[0].arm_index, key(copies[0])
+            index, unit = copies[0].arm_index, copies[0].case_id
             if index < len(found) and (sums := found[index].get(unit)):
                 sign = test.worse_sign if design.logged_arms[index] == arm else -test.worse_sign
                 choices = [sums, *(_with(sums, one, metric, logs, sign) for one in copies)]
                 found[index][unit] = _worst_of(choices, metric, sign)
         return found
 
-    return replace(
-        evidence,
-        arms=worst(evidence.arms, lambda one: one.case_id),
-        draws=worst(evidence.draws, lambda one: draw_key(one.draw or 0)),
-    )
+    drawn = [one for one in conflicts if one.is_first_draw]
+    return replace(evidence, arms=worst(evidence.arms, conflicts), draws=worst(evidence.draws, drawn))
 
 
 def _with(sums: CaseSums, conflict: Conflict, metric: str, logs: set[str], sign: int) -> CaseSums:

@@ -1,8 +1,20 @@
 """What the logs say about one golden set, in summary. Arm 0 is the baseline, and stand-ins follow the design's arms."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from liftgate.decide.fingerprints import Trace
+
+
+@dataclass(frozen=True)
+class GraderSums:
+    """One grader's scores of one arm's successful trials of one case."""
+
+    scored: int
+    passes: int
+    losses: int
+    score: float
+    out_of_range: int = 0
 
 
 @dataclass(frozen=True)
@@ -52,6 +64,8 @@ class CaseSums:
     shown_us: int = 0
     newest_us: int = 0
     soft_unchecked: int = 0
+    draw: int | None = None
+    graders: Mapping[str, GraderSums] = field(default_factory=dict)
 
 
 Cases = dict[str, CaseSums]
@@ -95,7 +109,7 @@ class Conflict:
 
     arm_index: int
     case_id: str
-    draw: int | None
+    is_first_draw: bool
     trial_id: int
     log: str
     copies: int
@@ -158,13 +172,21 @@ class GoldenSetEvidence:
     not_run: dict[str, int] = field(default_factory=dict)
     """Of a shadow: the trials logged as shed or expired."""
     draws: list[Cases] = field(default_factory=list)
-    """Of a sequential run: each arm's trials by their draw."""
+    """Of a sequential run: each arm's trials from the first draw of each case."""
     future: list[FutureCount] = field(default_factory=list)
     priced_models: list[PricedModel] = field(default_factory=list)
     conflicts: list[Conflict] = field(default_factory=list)
     """In the order of their trials and logs."""
     problem: str | None = None
     """Why a contract could not be checked."""
+    fields: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """For each field that the design reads, its value in the cases that have one."""
+    families: Mapping[str, str] = field(default_factory=dict)
+    """The unit of each case that may share one with others."""
+    must_pass: frozenset[str] = frozenset()
+    rechecks: Mapping[tuple[int, str], tuple[int, int]] = field(default_factory=dict)
+    """By arm and case, how many further trials have a score, and how many pass."""
+    attempts: int = 1
 
     @property
     def draw_prior(self) -> float | None:

@@ -1,12 +1,15 @@
 """Whether a golden set's numbers can be believed."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 
 from liftgate.decide.fingerprints import Difference
+from liftgate.decide.golden_sets.grades import graded_by
 from liftgate.decide.golden_sets.values import GoldenSetValues
 from liftgate.decide.live.health.logs import unusable_rows
 from liftgate.decide.wording import counted, listed, p_value, percent
 from liftgate.design.fields import fold
+from liftgate.design.graders import SCORE_METRICS
 from liftgate.tables.results import Finding, Status, not_checked
 
 MISSING_SHARE_TO_FAIL = 0.05
@@ -17,20 +20,40 @@ def _status(share: float) -> Status:
 
 
 def unscored_trials(golden_set: GoldenSetValues) -> Finding:
+    """The gravest finding on any grader. One that decides nothing can only warn."""
+    design = golden_set.design
+    deciding = [*[None] * design.needs_plain_scores, *design.deciding_graders]
+    findings = [_unscored(golden_set, grader) for grader in deciding]
+    others = (_unscored(golden_set, grader) for grader in design.graders)
+    findings += [replace(one, status="warn") for one in others if one.value]
+    return max(findings, key=lambda one: ("pass", "warn", "fail").index(one.status))
+
+
+def _unscored(golden_set: GoldenSetValues, grader: str | None) -> Finding:
     """By the worst arm, since a grader that fails on one arm's answers hides them."""
-    arms = {arm: list(golden_set.own(arm).values()) for arm in golden_set.design.logged_arms}
+    design, name = golden_set.design, grader or golden_set.design.grader
+    graded = graded_by(design, golden_set.evidence.arms, grader)
+    # A shadow's request that was not sampled for grading is not unscored.
+    due = {id_ for cases in graded for id_, sums in cases.items() if sums.graded or design.kind == "offline"}
+    arms = {
+        arm: [cases[id_] for id_ in due & cases.keys()] for arm, cases in zip(design.logged_arms, graded, strict=True)
+    }
     unscored = {arm: sum(one.trials - one.scored for one in sums) for arm, sums in arms.items()}
-    if not any(unscored.values()):
+    if not (shares := {arm: count / sum(one.trials for one in arms[arm]) for arm, count in unscored.items() if count}):
         return Finding("pass", 0.0, "Every trial has a score.")
-    share = max(count / sum(one.trials for one in arms[arm]) for arm, count in unscored.items() if count)
-    source = f"the grader {golden_set.design.grader}" if golden_set.design.grader else "the trials log"
+    share, source = max(shares.values()), f"the grader {name}" if name else "the trials log"
     where = listed(f"{count:,} of {arm}" for arm, count in unscored.items() if count)
     detail = f"Trials have no usable score from {source}: {where}, up to {percent(share)} of an arm."
     if beyond := sum(one.out_of_range for sums in arms.values() for one in sums):
-        detail += (
-            f" The score of {beyond:,} is outside 0 to {golden_set.design.max_score:g}; `max_score` sets the scale."
-        )
-    return Finding(_status(share), share, f"{detail} They are left out, as the grader's errors. Grade them again.")
+        detail += f" The score of {beyond:,} is outside 0 to {design.max_score:g}; `max_score` sets the scale."
+    logged = sorted({one for sums in arms.values() for case in sums for one in case.graders})
+    if logged and fold(name or "") not in logged:
+        detail += f" The scores log has {listed(logged)}; `grader` chooses among them."
+    if design.unscored == "skip":
+        return Finding(_status(share), share, f"{detail} They are left out, as the grader's errors. Grade them again.")
+    # A failure counts against a candidate, but one of the baseline would count for it.
+    flattering = shares.get(design.control, 0) if len(design.arms) > 1 else 0
+    return Finding(_status(flattering) if flattering else "warn", share, f"{detail} They count as failures.")
 
 
 def unpaired_cases(golden_set: GoldenSetValues, listed_cases: Collection[str]) -> Finding:
@@ -55,12 +78,8 @@ def unpaired_cases(golden_set: GoldenSetValues, listed_cases: Collection[str]) -
 def failed_trials(golden_set: GoldenSetValues) -> Finding:
     """Crashes break no contract, cost nothing, and leave two dead arms alike."""
     design = golden_set.design
-    is_judged = design.min_pass_rate or {design.primary, *design.guardrails} & {
-        "error_rate",
-        "completion_rate",
-        "pass_rate",
-        "mean_score",
-    }
+    counting = {"error_rate", "completion_rate", *SCORE_METRICS} & {design.primary, *design.guardrails}
+    is_judged = design.min_pass_rate or design.deciding_graders or counting
     for arm in design.treatments:
         sums = list(golden_set.own(arm).values())
         if sums and all(one.errors == one.trials for one in sums):
@@ -88,21 +107,26 @@ def stale_variants(golden_set: GoldenSetValues, digests: Mapping[str, str], othe
 
 def join_rate(golden_set: GoldenSetValues, *, is_graded_later: bool) -> Finding:
     sums = [one for cases in golden_set.evidence.arms for one in cases.values()]
+    is_graded = any(one.graded or (one.graders and not golden_set.design.grader) for one in sums)
     joined = {
         "model_calls": any(one.model_calls for one in sums),
         "tool_calls": any(one.tool_calls for one in sums),
-        "scores": any(one.graded for one in sums) or all(one.errors == one.trials for one in sums),
+        "scores": is_graded or all(one.errors == one.trials for one in sums),
     }
     if shared := sum(one.sharing_an_id for one in sums):
         found = f"{counted(shared, 'trial')} share an invocation_id, and so each other's scores and calls."
         return Finding("fail", None, f"{found} Give each run its own.")
     for log in sorted(golden_set.design.needed_logs, key=lambda log: log == "scores"):
-        if log == "scores" and is_graded_later and not any(one.graded for one in sums):
+        if log == "scores" and is_graded_later and not is_graded:
             return Finding("warn", None, "Nothing is graded yet. Run `liftgate judge` on it.")
         if log not in golden_set.evidence.logs_present:
             return Finding("fail", None, f"The {log} log is absent. Put its files in logs/{log}.")
         if not joined.get(log, True):
-            grader = f", and that its grader is {golden_set.design.grader}" if log == "scores" else ""
+            grader = (
+                f", and that its grader is {golden_set.design.grader}"
+                if log == "scores" and golden_set.design.grader
+                else ""
+            )
             return Finding(
                 "fail", None, f"No row of {log} joins a trial. Check that its invocation_id is theirs{grader}."
             )

@@ -20,13 +20,13 @@ def golden_set_tests(
     golden_set: GoldenSetValues, arm: str, *, deciding_only: bool = False, looks: int = 1
 ) -> Iterator[Test]:
     """`looks` share the alpha evenly."""
-    design = golden_set.design
+    design, share = golden_set.design, golden_set.alpha_share / looks
     for name, metric in design.metrics.items() if arm != design.control else ():
         if not deciding_only or design.role(name) != "secondary":
             comparison, alpha = golden_set.compare(name, design.control, arm), design.alpha_of(name)
             limit = design.guardrails.get(name)
             yield Test(
-                arm, name, design.role(name), metric.worse_sign, limit, comparison, alpha, Tails.even(alpha / looks)
+                arm, name, design.role(name), metric.worse_sign, limit, comparison, alpha, Tails.even(alpha * share)
             )
     if least := design.min_pass_rate:
         own = golden_set.of("pass_rate", arm)
@@ -36,16 +36,8 @@ def golden_set_tests(
             else Comparison()
         )
         comparison = noted(comparison, own.note) if own.note else comparison
-        yield Test(
-            arm,
-            MIN_PASS_RATE,
-            "guardrail",
-            -1,
-            Limit(absolute=0),
-            comparison,
-            design.alpha,
-            Tails.even(design.alpha / looks),
-        )
+        alpha = design.alpha_of(MIN_PASS_RATE)
+        yield Test(arm, MIN_PASS_RATE, "guardrail", -1, Limit(absolute=0), comparison, alpha, Tails.even(alpha * share))
 
 
 def hard_contracts(dated: Dated, golden_set: GoldenSetValues, arm: str) -> MetricResult:

@@ -1,15 +1,18 @@
 """A golden set's decision in words."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from scipy import special
 
 from liftgate.decide import wording
 from liftgate.decide.estimates import Test
 from liftgate.decide.rule import Ruling
-from liftgate.decide.wording import counted, listed, percent
+from liftgate.decide.wording import counted, listed, number, percent
+from liftgate.design.graders import SCORE_METRICS, split_metric
 from liftgate.design.offline import MIN_PASS_RATE, OfflineDesign
+from liftgate.stats.paired import TailEstimate
+from liftgate.tables.details import SegmentResult
 from liftgate.tables.results import MetricResult
 
 MOST_CASES = 1_000_000
@@ -20,11 +23,11 @@ def reason(
     design: OfflineDesign,
     arm: str,
     tests: Mapping[str, Test],
-    cases: int,
+    units: tuple[int, str],
     *,
-    is_sequential: bool,
     waiting: str,
 ) -> str:
+    """`units` is how many there are, and what one is called."""
     decision, keep = ruling.decision, f"Keep {design.control}" if arm != design.control else f"Hold {arm} back"
     if decision == "invalid":
         return " ".join(["There is no verdict.", *ruling.failures, *ruling.amendments])
@@ -41,18 +44,46 @@ def reason(
         sentences.append(waiting)
     elif ruling.holds:
         sentences.append(f"{keep} until that is mended.")
-    elif is_sequential:
-        sentences.append(
-            f"Raise `trials` and run `liftgate eval` to go on from here; {cases:,} more draws may settle it."
-        )
     else:
         open_ = [tests.get(one.metric) for one in shown if one.verdict == "inconclusive"]
-        sentences.append(_more_cases(open_, cases) or f"{keep} until that is mended.")
+        sentences.append(_more_cases(open_, *units) or f"{keep} until that is mended.")
+        sentences += [_advise_cap(test) for test in filter(None, open_) if isinstance(test.excess, TailEstimate)]
         if design.trusted_grader or design.stand_ins:
             sentences.append("The trusted sample must grow in step, and a larger one alone may be enough.")
-    if is_sequential:
-        sentences.append(f"This rests on {counted(cases, 'draw')}, and is about this golden set.")
-    return " ".join([*sentences, *ruling.amendments])
+    return " ".join([*sentences, *ruling.acceptances, *ruling.amendments])
+
+
+def unguarded_losses(design: OfflineDesign, ruling: Ruling, segments: Sequence[SegmentResult]) -> list[str]:
+    """Quality that is clearly worse, though no criterion reads it."""
+    sentences = []
+    losses = [one.metric for one in ruling.metrics if one.exploratory and one.verdict == "worse"]
+    if ruling.decision != "reject" and (scores := [name for name in losses if split_metric(name)[1] in SCORE_METRICS]):
+        sentences.append(f"No guardrail covers {listed(scores)}, and that is clearly worse.")
+    if worse := dict.fromkeys(f"{one.dimension} is {one.segment}" for one in segments if one.verdict == "worse"):
+        fix = "" if design.must_pass or ruling.decision == "reject" else " `must_pass` can guard such cases."
+        sentences.append(f"It is clearly worse where {listed(worse)}.{fix}")
+    return sentences
+
+
+def attempt_sentences(design: OfflineDesign, attempt: int) -> list[str]:
+    place, chance = "on this golden set" if design.kind == "offline" else "in this shadow", design.alpha / 2
+    if not (design.primary or design.guardrails or design.min_pass_rate):
+        return [f"This is attempt {attempt:,} {place}."]
+    if attempt == 1:
+        return [f"This is attempt 1 {place}, so a change that should not ship has a {percent(chance)} chance at most."]
+    risk = f"up to {percent(attempt * chance)}" if attempt * chance < 1 else "not limited"
+    return [
+        f"This is attempt {attempt:,} {place}. If none of them should ship, the chance that one does is {risk}.",
+        "New cases can confirm a result." if design.kind == "offline" else "New requests can confirm a result.",
+    ]
+
+
+def _advise_cap(test: Test) -> str:
+    cap = number(2 * max(test.comparison.control or 0, test.comparison.treatment or 0)).replace(",", "")
+    return (
+        f"The interval of {test.metric} allows for a rare, very large value that these cases may have missed. "
+        f"With a cap, such as `caps: {{{test.metric}: {cap}}}`, it needs far fewer cases."
+    )
 
 
 def _finding(design: OfflineDesign, tests: Mapping[str, Test], result: MetricResult) -> str:
@@ -68,14 +99,14 @@ def _finding(design: OfflineDesign, tests: Mapping[str, Test], result: MetricRes
     return f"pass_rate {state} the minimum of {percent(least)}: {percent(result.treatment_value or 0)} ({interval})."
 
 
-def _more_cases(open_: list[Test | None], cases: int) -> str | None:
+def _more_cases(open_: list[Test | None], cases: int, unit: str) -> str | None:
     """If the estimates hold, a test's z grows with the root of the cases."""
     factors = []
     for test in open_:
         if not test or not (excess := test.excess):
             return None
         z = -float(special.ndtri(excess.p_value / 2))
-        factors.append((excess.value > 0, (float(special.ndtri(test.alpha / 2)) / z) ** 2 if z > 0 else math.inf))
+        factors.append((excess.value > 0, (float(special.ndtri(test.tails.above)) / z) ** 2 if z > 0 else math.inf))
     if not factors:
         return None
     # One failure settles it, but a ship needs every one.
@@ -84,4 +115,4 @@ def _more_cases(open_: list[Test | None], cases: int) -> str | None:
     if cases * factor > MOST_CASES:
         return "An estimate lies on the line itself, so no number of more cases would settle it if that holds."
     more = max(math.ceil(cases * factor) - cases, 1)
-    return f"About {counted(more, 'more case')} would settle it, as {outcome} if the estimates hold."
+    return f"If the results stay like this, about {counted(more, f'more {unit}')} would be enough to {outcome}."

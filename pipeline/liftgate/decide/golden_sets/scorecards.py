@@ -11,7 +11,7 @@ from liftgate.decide.estimates import NO_INTERVAL
 from liftgate.decide.golden_sets.values import GoldenSetValues, means
 from liftgate.decide.wording import number, percent
 from liftgate.design.calendar import day_of
-from liftgate.design.offline import Case
+from liftgate.design.cases import Case
 from liftgate.stats.paired import best_mix, constant, pass_hat
 from liftgate.stats.ppi import FEWEST_LABELLED
 from liftgate.tables.golden_sets import ArmResult, CaseResult, ContractResult, Dated, PassHat, RunMix, Winner
@@ -74,7 +74,7 @@ def case_results(
                 one.hard_violations + one.soft_violations,
                 one.score / one.scored if one.scored else None,
                 0 < one.passes < one.scored,
-                one.input or (case.input_text if case else None),
+                one.input or (case.shown_input if case else None),
                 one.expected_output or (case.expected_output if case else None),
                 one.output,
                 one.rationale,

@@ -2,15 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from datetime import date
 
 import numpy as np
 
-from liftgate.decide.golden_sets import health
 from liftgate.decide.golden_sets.analysis import OfflineAnalysis
 from liftgate.decide.golden_sets.evidence import GoldenSetEvidence
-from liftgate.decide.golden_sets.values import GoldenSetValues
 from liftgate.decide.wording import number, p_value, percent
 from liftgate.design.plan import GoldenSet
 from liftgate.design.shadow import ShadowDesign
@@ -36,6 +33,7 @@ LOSSES = {
 
 class ShadowAnalysis(OfflineAnalysis):
     is_graded_later = True
+    nouns = "request", "user"
 
     def __init__(
         self,
@@ -54,16 +52,18 @@ class ShadowAnalysis(OfflineAnalysis):
         self.counts = Counter(evidence.not_run)
         for row in self.records:
             self.counts[row.stage] += round(row.amount)
-        self.graded = {case for cases in evidence.arms for case, sums in cases.items() if sums.graded}
+        self.graded = {
+            case
+            for cases in evidence.arms
+            for case, sums in cases.items()
+            if sums.graded or (sums.graders and not design.grader)
+        }
         if through < design.end:
             self.waiting = f"The shadow runs through {design.end}, and cannot ship before that day has ended."
             self.look_count = (design.end - design.start).days + 1
 
     def _findings(self) -> dict[str, Finding]:
-        # A request that was not sampled for grading is not unscored.
-        arms = [{case: sums for case, sums in cases.items() if case in self.graded} for cases in self.evidence.arms]
-        unscored = health.unscored_trials(GoldenSetValues(self.design, replace(self.evidence, arms=arms)))
-        findings = super()._findings() | {"unscored_trials": unscored}
+        findings = super()._findings()
         declared = self.shadow.candidate_digest
         if declared and {sums.variant_digest for sums in self.evidence.arms[-1].values()} - {None, declared}:
             findings["stale_variants"] = Finding(

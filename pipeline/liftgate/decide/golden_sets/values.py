@@ -1,20 +1,23 @@
-"""Each built-in metric of one arm, case by case."""
+"""Each metric of one arm, unit by unit. A unit is a case, or a family of cases."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from liftgate.decide.cost_notes import FALSE_ZERO, default_priced, no_price
 from liftgate.decide.golden_sets.evidence import Cases, GoldenSetEvidence
+from liftgate.decide.golden_sets.grades import graded_by, with_unscored_failing
 from liftgate.decide.live.comparisons import UNMETERED_SHARE_TO_WITHHOLD, noted
 from liftgate.decide.wording import counted, level, percent
 from liftgate.design.contracts import SOFT_VIOLATIONS, UNCHECKED_SHARE_TO_WITHHOLD
-from liftgate.design.offline import OfflineDesign
+from liftgate.design.graders import split_metric
+from liftgate.design.offline import AMOUNTS, OVER_CAP, OfflineDesign
 from liftgate.stats.comparison import Comparison
 from liftgate.stats.paired import CaseValues, compare_cases, corrected, ratio_terms
 from liftgate.stats.ppi import FEWEST_LABELLED
 from liftgate.stats.ratio import Array
+from liftgate.stats.tails import unseen_outlier, unseen_stall
 
 # The sum, and the count of the trials that have it.
 PARTS = {
@@ -37,7 +40,6 @@ CORRECTIONS = {
     "mean_score": ("labelled_score", "score_correction"),
     "pass_rate": ("labelled_passes", "pass_correction"),
 }
-AMOUNTS = ("latency_ms", "cost_per_trial", "tokens_per_trial")
 UNCALLED_SHARE_TO_WITHHOLD = 0.05
 UNMEASURED_SHARE_TO_WITHHOLD = 0.2
 
@@ -50,6 +52,11 @@ class Values:
     note: str | None = None
 
 
+def parts_of(metric: str) -> tuple[str | None, str]:
+    """The grader that a metric names, and the key of PARTS that it is made from."""
+    return split_metric(metric.removesuffix(OVER_CAP))
+
+
 def means(cases: Cases, ids: Sequence[str], part: str, count: str) -> Array:
     """NaN for a case that lacks it."""
     sums = [cases.get(id_) for id_ in ids]
@@ -57,51 +64,92 @@ def means(cases: Cases, ids: Sequence[str], part: str, count: str) -> Array:
 
 
 class GoldenSetValues:
-    def __init__(self, design: OfflineDesign, evidence: GoldenSetEvidence) -> None:
-        self.design, self.evidence = design, evidence
+    def __init__(self, design: OfflineDesign, evidence: GoldenSetEvidence, alpha_share: float = 1) -> None:
+        self.design, self.evidence, self.alpha_share = design, evidence, alpha_share
+        self._by_grader: dict[str | None, list[Cases]] = {}
+
+    def among(self, ids: Collection[str]) -> "GoldenSetValues":
+        arms = [{id_: sums for id_, sums in cases.items() if id_ in ids} for cases in self.evidence.arms]
+        return GoldenSetValues(self.design, replace(self.evidence, arms=arms))
 
     def digest_of(self, arm: str) -> str | None:
         """Of the variant whose trials count."""
         return next((sums.variant_digest for sums in self.own(arm).values()), None)
 
-    def own(self, arm: str) -> Cases:
-        return self.evidence.arms[self.design.logged_arms.index(arm)]
+    def arms(self, grader: str | None = None) -> list[Cases]:
+        """With a grader's scores, or with the plain ones."""
+        if grader not in self._by_grader:
+            arms = graded_by(self.design, self.evidence.arms, grader)
+            is_failing = self.design.unscored == "fail"
+            self._by_grader[grader] = with_unscored_failing(self.design, arms) if is_failing else arms
+        return self._by_grader[grader]
+
+    def own(self, arm: str, grader: str | None = None) -> Cases:
+        return self.arms(grader)[self.design.logged_arms.index(arm)]
 
     def widest(self, arm: str, metric: str = "pass_rate") -> Cases:
         """A stand-in's cases, for the metrics in which it stands in."""
-        return self.own(self.design.stand_ins.get(arm, arm) if metric in CORRECTIONS else arm)
+        grader, plain = split_metric(metric)
+        return self.own(self.design.stand_ins.get(arm, arm) if plain in CORRECTIONS else arm, grader)
+
+    def in_order(self, ids: Iterable[str]) -> list[str]:
+        return sorted(ids)
 
     def ids(self, metric: str, *arms: str) -> list[str]:
-        count = PARTS[metric][1]
+        grader, plain = parts_of(metric)
+        count = PARTS[plain][1]
         having = ({id_ for id_, sums in self.widest(arm, metric).items() if getattr(sums, count)} for arm in arms)
         shared = set.intersection(*having)
-        if self.design.kind != "offline" and metric in CORRECTIONS:
+        if plain in CORRECTIONS and (grader or self.design.kind != "offline" or not self.design.needs_plain_scores):
+            graded = {id_ for cases in self.arms(grader) for id_, sums in cases.items() if sums.graded}
             # A failure always has a score, so outside the sample for grading only failures would count.
-            shared &= {id_ for cases in self.evidence.arms for id_, sums in cases.items() if sums.graded}
-        return sorted(shared)
+            if self.design.kind != "offline" or not graded:
+                shared &= graded
+        return self.in_order(shared)
+
+    def unit_of(self, case_id: str) -> str:
+        return self.evidence.families.get(case_id, case_id)
+
+    def unit_count(self, ids: Iterable[str]) -> int:
+        return len(set(map(self.unit_of, ids)))
+
+    def by_unit(self, ids: Sequence[str], values: Array) -> Array:
+        """The mean of each unit's cases that have a value, in the order in which the units first appear."""
+        numbers: dict[str, int] = {}
+        units = np.array([numbers.setdefault(self.unit_of(id_), len(numbers)) for id_ in ids], np.int64)
+        counts = np.bincount(units, ~np.isnan(values))
+        return np.bincount(units, np.nan_to_num(values)) / np.where(counts, counts, np.nan)
 
     def pair(self, metric: str, control: CaseValues, treatment: CaseValues) -> Comparison:
-        return compare_cases(control, treatment)
+        if metric not in AMOUNTS or treatment.span or self.design.role(metric) == "secondary":
+            return compare_cases(control, treatment)
+        allowance = unseen_stall if metric == "latency_ms" else unseen_outlier
+        return compare_cases(control, treatment, allowance(control.terms, treatment.terms))
 
     def compare(self, metric: str, control: str, treatment: str) -> Comparison:
         ids = self.ids(metric, control, treatment)
         one, other = (self.of(metric, arm, ids) for arm in (control, treatment))
         comparison = self.pair(metric, one.values, other.values) if one.values and other.values else Comparison()
-        for note in dict.fromkeys(filter(None, (other.note, one.note))):
+        notes = [other.note, one.note]
+        if ids and len(ids) < max(len(self.ids(metric, arm)) for arm in (control, treatment)):
+            notes.append(f"These values cover the {counted(len(ids), 'case')} that both arms have this for.")
+        for note in dict.fromkeys(filter(None, notes)):
             comparison = noted(comparison, note)
         return comparison
 
     def of(self, metric: str, arm: str, ids: Sequence[str] | None = None) -> Values:
         ids, cases = self.ids(metric, arm) if ids is None else ids, self.widest(arm, metric)
-        if (log := self.design.metrics[metric].log) not in self.evidence.logs_present:
+        (grader, plain), log = parts_of(metric), self.design.metrics[metric].log
+        if log not in self.evidence.logs_present:
             return Values(None, f"There is no {log} log.")
         if not ids:
-            return Values(None, f"No case has {'a latency' if metric == 'latency_ms' else 'a score'} in every arm.")
-        terms = means(cases, ids, *PARTS[metric])
-        if metric in CORRECTIONS and (self.design.trusted_grader or arm in self.design.stand_ins):
+            return Values(None, f"No case has {'a latency' if plain == 'latency_ms' else 'a score'} in every arm.")
+        by_case = means(cases, ids, *PARTS[plain])
+        terms = self.by_unit(ids, by_case)
+        if plain in CORRECTIONS and ((self.design.trusted_grader and not grader) or arm in self.design.stand_ins):
             return self._corrected(metric, arm, ids, terms)
         if metric == "tool_error_rate":
-            calls = means(cases, ids, "tool_calls", "trials")
+            calls = self.by_unit(ids, means(cases, ids, "tool_calls", "trials"))
             return Values(ratio_terms(terms, calls)) if calls.any() else Values(None, f"{arm} has no tool calls.")
         note = None
         if metric == SOFT_VIOLATIONS and (unchecked := sum(one.soft_unchecked for one in cases.values())):
@@ -109,23 +157,33 @@ class GoldenSetValues:
             note = f"The logs lack the calls, times, cost or output to check the soft contracts on {trials} of {arm}."
             if unchecked > UNCHECKED_SHARE_TO_WITHHOLD * sum(one.trials for one in cases.values()):
                 return Values(None, note)
-        if log == "model_calls":
-            is_known, note = _usage(metric, arm, cases)
+        return self._amount(metric, arm, ids, by_case) if plain in AMOUNTS else Values(CaseValues(terms), note)
+
+    def _amount(self, metric: str, arm: str, ids: Sequence[str], by_case: Array) -> Values:
+        plain, cases, note = parts_of(metric)[1], self.own(arm), None
+        is_latency = plain == "latency_ms"
+        if not is_latency:
+            is_known, note = _usage(plain, arm, cases)
             if not is_known:
                 return Values(None, note)
-        if metric in AMOUNTS:
-            # Trials that timed out unmeasured would make an arm look fast and cheap.
-            lacking = sum(
-                one.trials - one.timed if log == "trials" else one.failed_without_calls for one in cases.values()
-            )
-            if share := lacking / sum(one.trials for one in cases.values()):
-                fault = "have no latency" if log == "trials" else "failed with no call logged"
-                note = f"{percent(share)} of the trials of {arm} {fault}."
-            if share > UNMEASURED_SHARE_TO_WITHHOLD:
-                return Values(None, note)
-        if metric == "cost_per_trial" and (guessed := self._default_priced(arm)):
+        # Trials that timed out unmeasured would make an arm look fast and cheap.
+        lacking = sum(one.trials - one.timed if is_latency else one.failed_without_calls for one in cases.values())
+        if share := lacking / sum(one.trials for one in cases.values()):
+            fault = "have no latency" if is_latency else "failed with no call logged"
+            note = f"{percent(share)} of the trials of {arm} {fault}."
+        if share > UNMEASURED_SHARE_TO_WITHHOLD:
+            return Values(None, note)
+        if plain == "cost_per_trial" and (guessed := self._default_priced(arm)):
             note = f"{default_priced(guessed)} {note or ''}".strip()
-        return Values(CaseValues(terms, None) if metric in AMOUNTS else CaseValues(terms), note)
+        if not (cap := self.design.caps.get(plain)):
+            return Values(CaseValues(self.by_unit(ids, by_case), None), note)
+        if metric != plain:
+            return Values(CaseValues(self.by_unit(ids, (by_case > cap) * 1.0)))
+        if np.median(by_case) >= cap:
+            return Values(
+                None, f"Most cases of {arm} are above the cap, which would hide any change. Raise `caps.{plain}`."
+            )
+        return Values(CaseValues(self.by_unit(ids, by_case.clip(0, cap)), (0.0, cap)), note)
 
     def _default_priced(self, arm: str) -> set[str | None]:
         index = self.design.logged_arms.index(arm)
@@ -133,13 +191,17 @@ class GoldenSetValues:
         return {row.model_version for row in rows if row.arm_index == index and row.has_default_price}
 
     def _corrected(self, metric: str, arm: str, ids: Sequence[str], terms: Array) -> Values:
-        cases, plain = self.own(arm), level(self.design.metrics[metric].display_unit, float(terms.mean()))
+        (grader, name), shown = parts_of(metric), level(self.design.metrics[metric].display_unit, float(terms.mean()))
+
+        def of_units(part: str, count: str) -> Array:
+            return self.by_unit(ids, means(self.own(arm, grader), ids, part, count))
+
         weights: Array
         if stand_in := self.design.stand_ins.get(arm):
-            sampled, trusted, weights = terms, means(cases, ids, *PARTS[metric]), np.ones(len(ids))
+            sampled, trusted, weights = terms, of_units(*PARTS[name]), np.ones(len(terms))
         else:
-            sampled, errors = (means(cases, ids, part, "labelled") for part in CORRECTIONS[metric])
-            trusted, weights = sampled + errors, 1 - means(cases, ids, "errors", "scored")
+            sampled, errors = (of_units(part, "labelled") for part in CORRECTIONS[name])
+            trusted, weights = sampled + errors, 1 - of_units("errors", "scored")
         labelled = int(np.count_nonzero(~np.isnan(trusted)))
         source = (
             f"its own runs of {counted(labelled, 'case')}"
@@ -152,7 +214,7 @@ class GoldenSetValues:
             return Values(None, f"{arm} has {source}, and the correction needs {FEWEST_LABELLED}.")
         return Values(
             corrected(terms, sampled, trusted, weights),
-            f"{arm} is corrected from {stand_in or 'the grader'}'s {plain} by {source}.",
+            f"{arm} is corrected from {stand_in or 'the grader'}'s {shown} by {source}.",
         )
 
 

@@ -22,6 +22,7 @@ SELECTIONS = {
     "case_results": """
         select * exclude (input, expected_output, output, rationale) from case_results
         where experiment in (select experiment from experiments where kind != 'shadow')""",
+    "regressions": "from regressions where experiment in (select experiment from experiments where kind != 'shadow')",
     "segment_results": "select * from segment_results where control_units + treatment_units > 1",
     **{
         table: f"select * replace (regexp_replace({text}, {literal(NAMING)}, '', 'g') as {text}) from {table}"

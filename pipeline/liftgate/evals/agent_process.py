@@ -1,0 +1,114 @@
+"""An agent's function in a process of its own, so that no two arms share code or state."""
+
+import asyncio
+import json
+import os
+import subprocess
+import sys
+import threading
+from collections import deque
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from liftgate.design.variants import Variant
+from liftgate.errors import LiftgateError
+from liftgate.evals.agents import Agent
+from liftgate.evals.failures import Failure
+from liftgate.evals.replies import Reply
+from liftgate.evals.trees import Tree
+from liftgate.evals.watching import Use
+
+START = "import json, sys; setup = json.loads(sys.argv[1]); sys.path[:] = setup['path']\n"
+START += "from liftgate.evals.worker import main; main(setup)"
+SECONDS_TO_EXIT = 5
+
+
+class ProcessAgent(Agent):
+    def __init__(self, variant: Variant, name: str, tree: Tree) -> None:
+        super().__init__(variant)
+        self.label = f"{variant.name}, at the commit {tree.commit[:12]}" if tree.commit else variant.name
+        self._uses: deque[tuple[Use, Path]] = deque()
+        self._waiting: dict[int, Future[dict[str, Any]]] = {}
+        self._ids, self._has_ended = count(1), False
+        self._started = self._waiting[0] = Future()
+
+        def moved(places: list[str]) -> list[str]:
+            return [str(tree.moved(Path(place).resolve())) for place in places]
+
+        setup = vars(tree) | {"agent": name, "path": sys.path, "agent_path": moved(sys.path)}
+        # For the programs that the agent starts.
+        paths = os.pathsep.join(moved(list(filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)))))
+        (here := tree.moved(Path.cwd())).mkdir(parents=True, exist_ok=True)
+        self._process = subprocess.Popen(
+            [sys.executable, "-B", "-P", "-c", START, json.dumps(setup, default=str)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            cwd=here,
+            env=os.environ | ({"PYTHONPATH": paths} if paths else {}),
+            encoding="ascii",
+        )
+        self._listener = threading.Thread(target=self._listen, daemon=True)
+        self._listener.start()
+
+    def wait_for_import(self) -> Path | None:
+        """Returns the agent's module."""
+        message = self._started.result()
+        if "problem" in message:
+            raise LiftgateError(f"{message['problem']} This is the arm {self.label}.")
+        return Path(message["module"]) if message["module"] else None
+
+    def new_uses(self) -> list[tuple[Use, Path]]:
+        return [self._uses.popleft() for _ in range(len(self._uses))]
+
+    async def answer(self, case: dict[str, Any]) -> Reply:
+        id_ = next(self._ids)
+        outcome = self._waiting[id_] = Future[dict[str, Any]]()
+        if self._has_ended:
+            raise self._ended()
+        self._send(id=id_, variant=self.variant.content, case=case)
+        try:
+            message = await asyncio.wrap_future(outcome)
+        finally:
+            # This cancels a trial that timed out.
+            self._send(id=id_)
+        if "failure" in message:
+            raise Failure(**message["failure"])
+        return Reply(**message["reply"])
+
+    def stop(self) -> None:
+        assert self._process.stdin
+        with suppress(OSError):
+            self._process.stdin.close()
+        try:
+            self._process.wait(SECONDS_TO_EXIT)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            self._process.wait()
+
+    def _send(self, **message: Any) -> None:
+        # If the process has ended, the listener says so.
+        with suppress(OSError, ValueError):
+            print(json.dumps(message), file=self._process.stdin, flush=True)
+
+    def _listen(self) -> None:
+        assert self._process.stdout
+        with self._process.stdout as lines, suppress(ValueError):
+            for message in map(json.loads, lines):
+                if "use" in message:
+                    self._uses.append((message["use"], Path(message["path"])))
+                else:
+                    with suppress(InvalidStateError):
+                        self._waiting.pop(message["id"]).set_result(message)
+        self._has_ended = True
+        for outcome in list(self._waiting.values()):
+            with suppress(InvalidStateError):
+                outcome.set_exception(self._ended())
+
+    def _ended(self) -> LiftgateError:
+        return LiftgateError(
+            f"The process of the arm {self.label} ended in the middle of its work. "
+            "The agent may have crashed in native code, run out of memory, or called os._exit."
+        )

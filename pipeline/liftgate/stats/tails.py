@@ -1,0 +1,25 @@
+"""How much a rare case that a sample missed may add to an amount.
+
+No interval for a mean holds without some such bound (Bahadur and Savage 1956). These two are rules of thumb, and
+benchmarks/golden_set_errors.py measures them.
+"""
+
+import numpy as np
+
+from liftgate.stats.ratio import Array
+
+STALL_DEVIATIONS = 60
+SKEWED_RATIO, OUTLIER_FACTOR = 6, 3
+
+
+def unseen_stall(control: Array, treatment: Array) -> float:
+    """For latency. Real agents stall so seldom and so long that most samples give no hint of it."""
+    return STALL_DEVIATIONS * float(np.std(treatment - control))
+
+
+def unseen_outlier(control: Array, treatment: Array) -> float:
+    """For cost and tokens, whose long tails show. It is 0 for a sample that has none."""
+    if treatment.max() <= SKEWED_RATIO * np.median(treatment):
+        return 0.0
+    gaps = treatment - control
+    return OUTLIER_FACTOR * float(np.abs(gaps - np.median(gaps)).max())
