@@ -45,6 +45,7 @@ bench: install
 	$(BIN)/python benchmarks/false_alarms.py
 	$(BIN)/python benchmarks/judges.py $(JUDGES)
 	$(BIN)/python benchmarks/golden_sets.py $(HOTPOTQA)
+	$(BIN)/python benchmarks/golden_set_errors.py $(HOTPOTQA)
 	$(BIN)/python benchmarks/stopping.py $(HOTPOTQA)
 	$(BIN)/python benchmarks/overhead.py
 

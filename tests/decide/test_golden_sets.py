@@ -39,7 +39,7 @@ def test_one_arm_is_held_to_a_minimum(published):
     rows = [published.decision(name) for name in ("crashes", "strict", "close")]
     assert [row.decision for row in rows] == ["ship", "reject", "inconclusive"]
     # 1.96^2 * 0.78 * 0.22 / 0.02^2 is 1,648 cases.
-    assert "About 1,548 more cases" in rows[2].reason
+    assert "about 1,548 more cases" in rows[2].reason
 
 
 for name, cases, failing in (("falls", 30, 4), ("ten", 10, 0), ("many", 300, 0)):
@@ -51,7 +51,7 @@ for name, cases, failing in (("falls", 30, 4), ("ten", 10, 0), ("many", 300, 0))
 
 def test_small_golden_sets_and_all_pass_results(published):
     assert [published.decision(name).decision for name in ("falls", "ten", "many")] == ["inconclusive"] * 2 + ["ship"]
-    assert "About 63 more cases would settle it, as ship" in published.decision("ten").reason
+    assert "about 63 more cases would be enough to ship" in published.decision("ten").reason
     assert published.newest("winners", "ten").winner is None
     assert published.newest("winners", "falls").winner == "v1"
     assert published.newest("winners", "falls").runner_up == "v2"

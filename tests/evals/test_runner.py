@@ -19,6 +19,7 @@ from liftgate.design.settings import Endpoint
 from liftgate.errors import LiftgateError
 from liftgate.evals import calling
 from liftgate.evals.chat import Chat
+from liftgate.evals.failures import seconds_asked
 from liftgate.logs.evaluations import read_eval_runs
 from liftgate.warehouse.privacy.erasing import expiring
 
@@ -102,7 +103,7 @@ def test_a_server_error_fails_a_trial_only_while_other_inputs_are_answered(proje
     [({"retry-after-ms": "1500", "retry-after": "9"}, 1.5), ({"retry-after": "9"}, 9), ({"retry-after": "soon"}, None)],
 )
 def test_the_wait_that_a_server_asks_for(headers, seconds):
-    assert calling._seconds_asked(headers) == seconds
+    assert seconds_asked(headers) == seconds
 
 
 def test_a_server_of_ones_own_gets_no_headers_meant_for_another(monkeypatch):

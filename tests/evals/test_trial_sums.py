@@ -11,7 +11,7 @@ from liftgate.design.costs import cost_of
 from liftgate.design.project import load_project
 from liftgate.evals.evaluation import evaluate
 from liftgate.evals.session import runner_for
-from liftgate.evals.trial_sums import trial_sums
+from liftgate.evals.trial_sums import case_sums
 from liftgate.warehouse.working import WorkingDatabase, fetch_dicts
 
 UNTIDY = """
@@ -58,7 +58,7 @@ def pairs(tmp_path_factory):
     """For each trial: the runner's sums, the cost of each of its calls, and its row of `draw_sums`."""
     project = Project(tmp_path_factory.mktemp("sums"))
     agent = f"{write_module(project, UNTIDY)}:answer"
-    write_golden(project, 20, {"v1": {"n": 1}, "v2": {"n": 2}}, agent=agent, analysis="sequential", trials=4)
+    write_golden(project, 60, {"v1": {"n": 1}, "v2": {"n": 2}}, agent=agent, analysis="sequential")
     logs = {log: {"ok_values": ["success"]} for log in ("model_calls", "tool_calls")}
     project.write("liftgate.yaml", {"prices": PRICES | MORE_PRICES, "logs": logs})
     loaded, own = load_project(project.folder), {}
@@ -66,12 +66,12 @@ def pairs(tmp_path_factory):
         evaluate(runner, "sums")
         for trial in runner.ledger.of("sums"):
             costs = [cost_of(loaded.settings, call) for call in runner.ledger.calls_of("model_calls", trial)]
-            own[["v1", "v2"].index(trial["arm"]), trial["draw"]] = trial_sums(runner, trial), costs
+            own[["v1", "v2"].index(trial["arm"]), trial["case_id"]] = case_sums(runner, [trial]), costs
     project.run()
     with closing(WorkingDatabase(loaded)) as database, database.connect() as connection:
         rows = fetch_dicts(connection, "from draw_sums")
     assert len(rows) == len(own) > 50
-    return [(*own[row["arm_index"], row["draw"]], row) for row in rows]
+    return [(*own[row["arm_index"], row["case_id"]], row) for row in rows]
 
 
 @pytest.mark.parametrize("name", SUMS.split())

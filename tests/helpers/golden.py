@@ -2,11 +2,13 @@
 
 import json
 import uuid
+from contextlib import nullcontext
 
 from helpers.scenarios import PRICES
 from liftgate.design.project import load_project
 from liftgate.evals.evaluation import evaluate
 from liftgate.evals.session import runner_for
+from liftgate.evals.trees import checked_out
 from liftgate.logs.writer import read_rows
 
 # Its variant's `skill` is its chance to be right. It is async so that trials draw in the order of their start.
@@ -14,9 +16,10 @@ SCRIPTED = """
 import random
 from liftgate import Answer
 
-chance = random.Random(0)
+chances = {}
 
 async def answer(variant, case):
+    chance = chances.setdefault("own", random.Random(str(variant)))
     output = case["expected_output"] if chance.random() < variant["skill"] else "no idea"
     return Answer(output, [{"model_version": "flash", "input_tokens": 1000, "output_tokens": 100}], [{"tool": "add"}])
 """
@@ -40,9 +43,12 @@ def write_golden(project, cases, variants, name="sums", **keys):
     return project
 
 
-def run_trials(project, name="sums", **options):
-    with runner_for(load_project(project.folder), name, lambda *_: None, **options) as runner:
-        return evaluate(runner, name)
+def run_trials(project, name="sums", baseline=None, **options):
+    with (
+        nullcontext() if baseline is None else checked_out(project.folder, baseline) as tree,
+        runner_for(load_project(project.folder), name, lambda *_: None, **options) as runner,
+    ):
+        return evaluate(runner, name, tree)
 
 
 def logged(project, log="trials"):

@@ -21,7 +21,7 @@ def model_server(reply):
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            request |= {"key": self.headers["Authorization"], "user": request["messages"][-1]["content"]}
+            request |= {"key": self.headers["Authorization"], "user": request.get("messages", [{}])[-1].get("content")}
             server.requests.append(request)
             if not isinstance(given := reply(request), Raw):
                 choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": given}}

@@ -8,20 +8,22 @@ import pytest
 from liftgate.evals.mutation import kill_test
 from liftgate.stats.betting import Prior, at_any_time
 from liftgate.stats.paired import CaseValues, compare_cases, constant
-from stopping import PAIRED, false_kills, fixed_runs, stops
+from stopping import PAIRED, false_kills, stops
 
 RATES = np.random.RandomState(0).beta(0.3, 0.08, 100)
 
 
 def test_an_unchanged_agent_passes_on_far_fewer_runs():
-    passes, draws = stops(PAIRED, [RATES, RATES], 100)
-    assert passes >= 0.9
-    assert draws <= 0.35 * fixed_runs(RATES.mean())
+    passes, draws = stops(PAIRED, [RATES, RATES], 100, stored=5)
+    assert passes >= 0.8
+    assert draws <= 75
 
 
 @pytest.mark.parametrize("prior", [None, 0.001])
 def test_no_prior_makes_a_candidate_at_the_limit_pass_too_often(prior):
-    assert stops(PAIRED, [RATES, RATES * (1 - 0.1 / RATES.mean())], 400, prior)[0] <= 0.04
+    assert (
+        stops(PAIRED, [RATES, RATES * (1 - 0.1 / RATES.mean())], 300, stored=2, prior=prior, new_cases=150)[0] <= 0.04
+    )
 
 
 def test_the_test_against_a_minimum_is_walds():

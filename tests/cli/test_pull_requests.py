@@ -1,0 +1,76 @@
+"""docs/pull-requests.md, with the workflow's steps run as GitHub runs them. Each run has a new runner."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from helpers.golden import logged
+from helpers.projects import Project
+from helpers.repositories import commit, git
+
+PAGE = (Path(__file__).parents[2] / "docs/pull-requests.md").read_text()
+FILES = dict(re.findall(r"```\w+\n# (\S+)\n(.*?)```", PAGE, re.S)) | {
+    "cases.csv": re.search(r"```csv\n(.*?)```", PAGE, re.S)[1]
+}
+WORKFLOW = ".github/workflows/liftgate.yml"
+
+
+@pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint")
+def test_actionlint_accepts_the_workflow():
+    done = subprocess.run(["actionlint", "-"], input=FILES[WORKFLOW], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+
+
+def run_workflow(origin, event, runner, restored):
+    """Returns whether the job passed, and its summary. `restored` is the runner whose cache GitHub would restore."""
+    summary, has_failed = runner.root.with_suffix(".md"), False
+    variables = {
+        "GITHUB_STEP_SUMMARY": str(summary),
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+    }
+    for step in yaml.safe_load(FILES[WORKFLOW])["jobs"]["gate"]["steps"]:
+        condition, action = step.get("if", ""), step.get("uses", "")
+        if (has_failed and "always()" not in condition) or (
+            "event_name" in condition and f"'{event}'" not in condition
+        ):
+            continue
+        if "checkout" in action:
+            git(origin.root, "clone", "--depth", str(step["with"]["fetch-depth"]), origin.root.as_uri(), runner.root)
+            runner.share_parsed_models()
+        elif "cache/restore" in action and restored:
+            shutil.copytree(restored.root / step["with"]["path"], runner.root / step["with"]["path"])
+        elif "run" in step and step["name"] != "Install":
+            done = subprocess.run(["bash", "-e", "-c", step["run"]], cwd=runner.root, env=os.environ | variables)
+            has_failed |= done.returncode != 0
+    return not has_failed, summary.read_text() if summary.exists() else ""
+
+
+@pytest.mark.end_to_end
+def test_from_an_empty_repository_to_a_gated_pull_request(project, tmp_path):
+    for name, text in FILES.items():
+        project.write(name, text)
+    commit(project.root)
+    on_main, broken, mended = (Project(tmp_path / name) for name in ("on_main", "broken", "mended"))
+    assert run_workflow(project, "push", on_main, None) == (True, "")
+
+    def pull_request(runner, restored, old, new):
+        git(project.root, "checkout", "-B", "change", "main")
+        project.write("agent.py", FILES["agent.py"].replace(old, new))
+        commit(project.root)
+        git(project.root, "checkout", "-B", "merged", "main")
+        git(project.root, "merge", "--no-ff", "change", "--message", "Merge")
+        return run_workflow(project, "pull_request", runner, restored)
+
+    has_passed, summary = pull_request(broken, on_main, "sum(", "max(")
+    assert not has_passed
+    assert "| invoice (must pass) |" in summary
+    has_passed, summary = pull_request(mended, broken, "total", "result")
+    assert has_passed
+    assert "attempt 2" in summary
+    assert len({row["invocation_id"] for row in logged(mended) if row["arm"] == "base"}) == 4
