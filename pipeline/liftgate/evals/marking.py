@@ -24,6 +24,7 @@ class Marker(Spender):
         self.design = design
         self.graders: list[Grader] = []
         self._grading: dict[str, asyncio.Future[Grade]] = {}
+        self._marked: set[tuple[str, str]] = set()
 
     def use_graders(self, names: Iterable[str], cases: Sequence[Case]) -> None:
         distinct = {fold(name): name for name in names}.values()
@@ -72,7 +73,9 @@ class Marker(Spender):
         if newest and any(one and one["status"] == "ok" and one["output"] is None for one in (trial, other)):
             # Its text has expired, and an empty answer's score must not replace the real one's.
             return False
-        return newest.get("content_key") != grader.key(case, *self._shown(case, trial, other))
+        key = grader.key(case, *self._shown(case, trial, other))
+        # A grader that gave no score is asked again in the next run, and not in this one.
+        return newest.get("content_key") != key and (trial["invocation_id"], key) not in self._marked
 
     def _shown(self, case: Case, trial: Row, other: Row | None) -> tuple[Shown, Shown | None]:
         def shown(one: Row) -> Shown:
@@ -85,6 +88,7 @@ class Marker(Spender):
     async def _mark(self, grader: Grader, trial: Row, case: Case, other: Row | None = None) -> None:
         shown = self._shown(case, trial, other)
         key = grader.key(case, *shown)
+        self._marked.add((trial["invocation_id"], key))
         if known := self.ledger.grades_by_key.get(key):
             grade = Grade(known["score"], known["rationale"])
         else:
