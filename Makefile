@@ -41,6 +41,7 @@ bench-spark: install-spark
 bench: install
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/calibration.py
+	$(BIN)/python benchmarks/canaries.py
 	$(BIN)/python benchmarks/intervals.py
 	$(BIN)/python benchmarks/false_alarms.py
 	$(BIN)/python benchmarks/judges.py $(JUDGES)

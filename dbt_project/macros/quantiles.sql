@@ -4,6 +4,14 @@
     semi join {{ days }} as days on measured.analysis_id = days.analysis_id and measured.day = days.day
 {%- endmacro %}
 
+{# The days that the newest look of each analysis counts. A canary has a look on only some of them. #}
+{% macro counted_days() -%}
+    select days.analysis_id, days.day, analyses.last_cutoff, analyses.has_dimensions
+    from {{ source('plan', 'analysis_days') }} as days
+    inner join {{ source('plan', 'analyses') }} as analyses
+        on days.analysis_id = analyses.analysis_id and days.day between 0 and analyses.last_cutoff
+{%- endmacro %}
+
 {# Those rows as segment 0, and again in each of their unit's segments. #}
 {% macro with_segments(measured) -%}
     select measured.*, coalesce(segments.segment_id, 0) as segment_id
@@ -19,7 +27,7 @@
     ),
 
     days as (
-        select * from {{ source('plan', 'looks') }} where analysis_id in (select analysis_id from looks)
+        select * from ({{ counted_days() }}) as counted where analysis_id in (select analysis_id from looks)
     ),
 
     counted_bins as (

@@ -8,6 +8,7 @@ from liftgate.agent.active import active_variant
 from liftgate.agent.answer import Answer
 from liftgate.agent.assignment import assign
 from liftgate.agent.logger import Logger
+from liftgate.agent.serving import Served, serve
 from liftgate.agent.shadow.tee import Shadow
 
-__all__ = ["Answer", "Logger", "Shadow", "active_variant", "assign"]
+__all__ = ["Answer", "Logger", "Served", "Shadow", "active_variant", "assign", "serve"]

@@ -1,12 +1,14 @@
 """Running a test in a Google ADK agent. It needs the extra `adk`."""
 
+import os
 import uuid
 from collections import Counter
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from google.adk.agents import BaseAgent, InvocationContext
@@ -22,6 +24,7 @@ from google.genai.types import Content
 
 from liftgate.agent.assignment import assign
 from liftgate.agent.logger import Logger
+from liftgate.agent.serving import Served, serve
 from liftgate.logs.usage import adk_tool_status, gemini_usage
 
 __all__ = ["LiftgatePlugin"]
@@ -67,9 +70,35 @@ class LiftgatePlugin(BasePlugin):
         self._calling_turn: ContextVar[str | None] = ContextVar("calling_turn", default=None)
         self._outer_turns: dict[str, str] = {}
         self._logs_text, self._transcripts = transcripts, dict[str, _Transcript]()
+        self._serve: Callable[[str], Served] | None = None
+        self._served: dict[str, Served] = {}
+
+    @classmethod
+    def serving(
+        cls,
+        logger: Logger,
+        *,
+        project: str | os.PathLike[str] | None = None,
+        agent: str = "default",
+        transcripts: bool = False,
+    ) -> "LiftgatePlugin":
+        """A plugin that asks `liftgate.serve` on every turn, so that a rollback reaches sessions under way.
+
+        Read the turn's configuration with `served`.
+        """
+        serve("", project=project, agent=agent)
+        plugin = cls(logger, experiment=f"serving_{agent}", salt="", arms={"": 1}, transcripts=transcripts)
+        plugin._serve = partial(serve, project=project, agent=agent)
+        return plugin
+
+    def served(self, context: ReadonlyContext) -> Served:
+        """What this turn's user is served. The plugin must come from `serving`."""
+        return self._served[self._turn_of(context.invocation_id)]
 
     def router(self, agents: Mapping[str, BaseAgent], name: str = "liftgate_router") -> BaseAgent:
         """The root agent, which hands each turn to the agent of the user's arm."""
+        if self._serve:
+            raise ValueError("a plugin from `serving` has no fixed arms: use one agent, and read `served` in it")
         if agents.keys() != self._arms.keys():
             raise ValueError(f"give an agent for each of the arms {', '.join(self._arms)}")
         distinct = list({id(agent): agent for agent in agents.values()}.values())
@@ -85,7 +114,7 @@ class LiftgatePlugin(BasePlugin):
 
     def namespace(self, context: ReadonlyContext) -> str:
         """A prefix for memory and cache keys, so that what one arm stored never reaches another."""
-        return f"{self._experiment}/{context.state[self._key]}"
+        return self.served(context).digest if self._serve else f"{self._experiment}/{context.state[self._key]}"
 
     async def before_agent_callback(self, *, agent: BaseAgent, callback_context: CallbackContext) -> None:
         context = callback_context
@@ -96,10 +125,14 @@ class LiftgatePlugin(BasePlugin):
         self._turns[context.invocation_id] = {}
         if len(self._turns) > MOST_OPEN_TURNS:
             self._end_turn(next(iter(self._turns)))
-        if context.state.get(self._key) not in self._arms:
-            context.state[self._key] = assign(context.user_id, salt=self._salt, arms=self._arms)
+        experiment: str | None = self._experiment
+        if self._serve:
+            served = self._served[context.invocation_id] = self._serve(context.user_id)
+            experiment, arm = served.experiment, served.arm
+        elif (arm := context.state.get(self._key)) not in self._arms:
+            arm = context.state[self._key] = assign(context.user_id, salt=self._salt, arms=self._arms)
         place = {"session_id": context.session.id, "invocation_id": context.invocation_id}
-        self._logger.exposure(context.user_id, experiment=self._experiment, arm=context.state[self._key], **place)
+        self._logger.exposure(context.user_id, experiment=experiment, arm=arm, **place)
         if self._logs_text:
             self._transcripts[context.invocation_id] = _Transcript(context.user_id, _text_of(context.user_content))
 
@@ -189,6 +222,7 @@ class LiftgatePlugin(BasePlugin):
         for call in self._turns.pop(invocation_id, {}).values():
             self._logger.model_call(self._turn_of(invocation_id), **call)
         self._outer_turns.pop(invocation_id, None)
+        self._served.pop(invocation_id, None)
         # A turn that failed has one too, or the arm that fails more would be judged on its better turns.
         if said := self._transcripts.pop(invocation_id, None):
             self._logger.transcript(invocation_id, said.input, "\n\n".join(said.replies), user_id=said.user_id)

@@ -22,14 +22,14 @@ def test_the_tutorial_and_an_edit_after_it(project, monkeypatch):
     project.root.mkdir()
     monkeypatch.chdir(project.root)
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
-    assert follow(TUTORIAL, project) == 13
+    assert follow(TUTORIAL, project) == 19
     assert [(row.status, row.stages) for row in project.rows("proposals")] == [
-        ("approved", "golden set: ship; shadow: ship; live test: ship")
+        ("approved", "golden set: ship; shadow: ship; canary: ship; live test: ship")
     ]
     (live,) = project.rows("latest_decisions", kind="online")
     assert "Roll out treatment once it is approved" in live.reason
     index = (project.root / "reports/index.html").read_text()
-    assert index.count('class="tag ship"') == 3
+    assert index.count('class="tag ship"') == 4
     assert "None: it is active." in index
     assert "Did you mean v2?" in project.command("status", "v22").err
 
@@ -40,4 +40,4 @@ def test_the_tutorial_and_an_edit_after_it(project, monkeypatch):
         ("ACTIVE", False): ["inconclusive", "ship", "ship"],
         ("CANDIDATE", True): ["missing"] * 3,
     }
-    assert project.command("status").out.count("It is about another version") == 3
+    assert project.command("status").out.count("It is about another version") == 4

@@ -1,12 +1,10 @@
 with
 -- Segments are chosen anew on each run, so all their days are filed under the newest look.
 days as (
-    select looks.*, analyses.last_cutoff
-    from {{ source('plan', 'looks') }} as looks
-    inner join {{ source('plan', 'analyses') }} as analyses on looks.analysis_id = analyses.analysis_id
+    select * from ({{ counted_days() }}) as counted
     where
-        looks.has_quantiles
-        and {{ is_stale('looks.analysis_id', 'case when has_dimensions then last_cutoff else looks.day end') }}
+        analysis_id in (select quantiles.analysis_id from {{ source('plan', 'quantiles') }} as quantiles)
+        and {{ is_stale('analysis_id', 'case when has_dimensions then last_cutoff else day end') }}
 ),
 
 counted as (

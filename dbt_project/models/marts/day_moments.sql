@@ -1,14 +1,17 @@
 with
-looks as (
-    {{ stale_looks() }}
+-- The days that are still open are included, for an early sign of harm.
+days as (
+    select stale.* from ({{ stale_analysis_days() }}) as stale
+    inner join {{ source('plan', 'analyses') }} as analyses on stale.analysis_id = analyses.analysis_id
+    where stale.day >= 0 and analyses.is_daily
 ),
 
 ratios as (
-    select ratios.*, looks.day, caps.numerator_cap, caps.denominator_cap
+    select ratios.*, days.day, caps.numerator_cap, caps.denominator_cap
     from {{ source('plan', 'ratios') }} as ratios
-    inner join looks on ratios.analysis_id = looks.analysis_id
+    inner join days on ratios.analysis_id = days.analysis_id
     left join {{ ref('metric_caps') }} as caps
-        on ratios.analysis_id = caps.analysis_id and ratios.metric_index = caps.metric_index and looks.day = caps.day
+        on ratios.analysis_id = caps.analysis_id and ratios.metric_index = caps.metric_index and days.day = caps.day
     where ratios.is_designed
 ),
 

@@ -18,7 +18,7 @@ def demo(
         typer.Option(metavar="DIR", help="Where to write it. Default: LIFTGATE_PROJECT, else data/demo."),
     ] = None,
 ) -> None:
-    """Write a simulated project of five live tests, a golden set and a shadow, run it, and print its decisions."""
+    """Write a simulated project of five live tests, a golden set, a shadow and a canary, and run it."""
     from liftgate.simulate.demo import write_demo
 
     place = project or Path(os.environ.get("LIFTGATE_PROJECT") or "data/demo")

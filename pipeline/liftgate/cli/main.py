@@ -12,6 +12,7 @@ import typer
 from liftgate.cli import (
     aa,
     archive,
+    canary,
     cases,
     dbt,
     demo,
@@ -56,7 +57,7 @@ COMMANDS: list[Callable[..., None]] = [
 ]
 COMMANDS += [size.size, aa.aa, import_.import_, eval_.eval_, judge.judge, probe.mutate, probe.relations, eval_.improve]
 COMMANDS += [cases.cases, variants.variants, variants.approve, variants.decline, variants.rollback]
-COMMANDS += [shadow.shadow, archive.archive, forget.forget, forget.expire, schema.schema]
+COMMANDS += [canary.canary, shadow.shadow, archive.archive, forget.forget, forget.expire, schema.schema]
 for command in COMMANDS:
     app.command(command.__name__.rstrip("_"))(command)
 app.command("dbt", context_settings={"ignore_unknown_options": True})(dbt.dbt)

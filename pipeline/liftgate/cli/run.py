@@ -10,7 +10,8 @@ import typer
 from liftgate.cli.options import ProjectOption
 from liftgate.cli.progress import showing_progress
 from liftgate.decide.wording import counted, listed
-from liftgate.design.fields import parse_day
+from liftgate.design.canary import CanaryDesign
+from liftgate.design.fields import in_zone, parse_day_or_time
 from liftgate.design.online import OnlineDesign
 from liftgate.design.project import Folder, Project, load_project
 from liftgate.errors import LiftgateError
@@ -25,7 +26,9 @@ def run(
     as_of: Annotated[
         str | None,
         typer.Option(
-            metavar="DAY", help="The last day to look at, such as 2026-03-18. Default: yesterday, and every trial."
+            metavar="DAY",
+            help="The last day to look at, such as 2026-03-18, or a time in UTC, such as 2026-03-18T18:00. "
+            "Default: yesterday, every trial, and canaries up to now.",
         ),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the newest decisions as a JSON list.")] = False,
@@ -35,7 +38,8 @@ def run(
     Exits 0 whatever the decisions, and 2 when a design or a file needs mending.
     """
     try:
-        day = parse_day(as_of) if as_of is not None else None
+        day = parse_day_or_time(as_of) if as_of is not None else None
+        day = in_zone(day) if isinstance(day, datetime) else day
     except ValueError as error:
         raise LiftgateError(f"--as-of {as_of}: {error}") from None
     run_and_print(Folder.locate(project), day, as_json=as_json)
@@ -59,6 +63,12 @@ def publish(project: Project, as_of: date | None = None) -> None:
 
 
 def _require_ended(project: Project, as_of: date, now: datetime) -> None:
+    if isinstance(as_of, datetime):
+        if as_of > now:
+            raise LiftgateError(
+                f"--as-of {as_of:%Y-%m-%dT%H:%M}: that is after now, which is {now:%Y-%m-%dT%H:%M} in UTC."
+            )
+        return
     for name, design in project.online.items():
         if as_of > (yesterday := design.calendar.yesterday(now)):
             raise LiftgateError(
@@ -78,6 +88,10 @@ def _print(project: Project, latest: Latest, *, as_json: bool) -> None:
     for name in sorted(readable - {row.experiment for row in decisions}):
         if isinstance(design := project.designs[name], OnlineDesign):
             notes.print(plain(f"{name} has no rows yet: it starts on {design.start}. For a past test, set its dates."))
+        elif isinstance(design, CanaryDesign):
+            notes.print(
+                plain(f"{name} has no rows yet: its first look is at {design.start + design.look_every:%F %R} UTC.")
+            )
         else:
             arms = listed(design.arms)
             notes.print(

@@ -61,7 +61,7 @@ def between_weeks(
     """The newest seven days of turns against the seven before. A turn that a known treatment served is left out."""
     if not (last := max((turn.day for turn in turns if turn.day <= through), default=None)):
         return None
-    treatments = {(fold(one.logged_as), fold(arm)) for one in project.online.values() for arm in one.treatments}
+    treatments = {(fold(one.logged_as), fold(arm)) for one in project.live.values() for arm in one.treatments}
     recent = [turn for turn in turns if last - 2 * WEEK < turn.day <= last]
     treated = {turn.invocation_key for turn in recent if (turn.experiment, turn.arm) in treatments}
     weeks: tuple[list[Trace], list[Trace]] = [], []

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
+from liftgate.logs.canaries import CanaryEvent
 from liftgate.logs.records import NoticeRecord
 from liftgate.tables.results import Decision, HealthCheck, ProductionCheck
 from liftgate.tables.unit_ids import without_unit_ids
@@ -12,11 +13,16 @@ HEALTHY = "clear"
 
 
 def _is_news(check: HealthCheck) -> bool:
-    return check.is_blocking or (isinstance(check, ProductionCheck) and check.status == "warn")
+    is_urgent = isinstance(check, ProductionCheck) or check.check_name == "early_harm"
+    return check.is_blocking or (is_urgent and check.status == "warn")
 
 
 def due_notices(
-    decisions: Sequence[Decision], checks: Sequence[HealthCheck], sent: Sequence[NoticeRecord], now: datetime
+    decisions: Sequence[Decision],
+    checks: Sequence[HealthCheck],
+    sent: Sequence[NoticeRecord],
+    now: datetime,
+    events: Sequence[CanaryEvent] = (),
 ) -> list[NoticeRecord]:
     """Compares with what was last sent, not last published, so that a notice that failed is still due."""
     told = {(record.experiment, record.subject): record.state for record in sent}
@@ -25,7 +31,14 @@ def due_notices(
         (row.experiment, f"check {row.check_name}", row.status if _is_news(row) else HEALTHY, HEALTHY, row.detail)
         for row in checks
     ]
-    return [
+    # A rollback and a ship are told as decisions.
+    steps = [
+        NoticeRecord(now, one.experiment, subject, one.event, f"{one.experiment}: {one.event}. {one.detail}")
+        for one in events
+        if one.event not in ("rollback", "ship")
+        and (one.experiment, subject := f"event {one.recorded_at} {one.event}") not in told
+    ]
+    return steps + [
         NoticeRecord(
             now,
             experiment,

@@ -21,7 +21,7 @@ class VariantEvidence:
     digest: str
     """Of its content."""
     stage: str
-    """golden_set, shadow or live."""
+    """golden_set, shadow, canary or live."""
     experiment: str
     """The experiment: its design file's name."""
     arm: str
@@ -62,11 +62,15 @@ class VariantStatus:
     """Of its live tests: the first of reject, ship, collecting, inconclusive, invalid and not run that any says, or
     missing."""
     missing: str | None
-    """The stages of require_stages, or else of all three, at which it does not ship yet."""
+    """The stages of require_stages, or else of the golden set, the shadow and the live test, at which it does not ship
+    yet."""
     proposal: int | None
     """The number of its open proposal."""
     next_step: str
     """What to do with it."""
+    canary: str = MISSING
+    """Of its canaries: the first of reject, ship, collecting, inconclusive, invalid and not run that any says, or
+    missing."""
 
     @property
     def stages(self) -> dict[str, str]:
@@ -74,7 +78,11 @@ class VariantStatus:
 
     @property
     def summary(self) -> str:
-        return "; ".join(f"{STAGE_NAMES[stage]}: {word}" for stage, word in self.stages.items())
+        return "; ".join(f"{STAGE_NAMES[stage]}: {word}" for stage, word in self.stages.items() if self.shows(stage))
+
+    def shows(self, stage: str) -> bool:
+        """A canary is optional, so it is named only when there is one or one is required."""
+        return stage != "canary" or self.canary != MISSING or stage in (self.missing or "")
 
 
 @dataclass(frozen=True)
@@ -98,7 +106,8 @@ class Standing:
     def row(self) -> VariantStatus:
         words = {stage: one.decision if (one := self._weightiest(stage)) else MISSING for stage in STAGE_NAMES}
         is_in_play = self.status not in (ACTIVE, ARCHIVED) or self._open_proposal
-        wanted = (self.required or list(STAGE_NAMES)) if is_in_play else []
+        usual = [stage for stage, word in words.items() if stage != "canary" or word != MISSING]
+        wanted = (self.required or usual) if is_in_play else []
         lacking = [stage for stage in STAGE_NAMES if stage in wanted and words[stage] != "ship"]
         return VariantStatus(
             self.agent,
@@ -112,6 +121,7 @@ class Standing:
             missing=", ".join(lacking) or None,
             proposal=self._open_proposal,
             next_step=self._next_step(lacking),
+            canary=words["canary"],
         )
 
     def _weightiest(self, stage: str) -> VariantEvidence | None:
@@ -156,8 +166,10 @@ class Standing:
             return f"Settle {found.experiment}, which is {found.decision}; its reason says how."
         if stage == "shadow":
             return f"Shadow it: write a new shadow design with `candidate_digest: {self.digest}`."
+        served = f"control: {self.active.digest if self.active else 'BASELINE'}, treatment: {self.digest}"
+        if stage == "canary":
+            return f"Release it to a few users: write a new canary design with `variants: {{{served}}}`."
         if stage == "live":
-            served = f"control: {self.active.digest if self.active else 'BASELINE'}, treatment: {self.digest}"
             return f"Test it live: write a new online design with `variants: {{{served}}}`, and run `liftgate size`."
         return self._golden_set_step()
 

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from liftgate.decide.wording import listed
+from liftgate.design.canary import CanaryDesign
 from liftgate.design.digests import digest
-from liftgate.design.fields import fold
+from liftgate.design.fields import duration_text, fold
 from liftgate.design.measures import TURN_LATENCY, one_line
 from liftgate.design.metrics import Metric
 from liftgate.design.offline import OfflineDesign
@@ -26,7 +27,8 @@ OPTIONAL_OFFLINE = ("must_pass", "family", "caps", "unscored", "graders")
 
 def registered(design: Design) -> str:
     """The parts that may not change silently, in a form that ignores how they were written. History stores it."""
-    return json.dumps(_online(design) if isinstance(design, OnlineDesign) else _offline(design), sort_keys=True)
+    parts = _offline(design) if isinstance(design, OfflineDesign) else _live(design) | _schedule(design)
+    return json.dumps(parts, sort_keys=True)
 
 
 def registered_parts(text: str) -> dict[str, Any]:
@@ -62,7 +64,26 @@ def _shadow(design: ShadowDesign) -> dict[str, Any]:
     return parts
 
 
-def _online(design: OnlineDesign) -> dict[str, Any]:
+def _schedule(design: OnlineDesign | CanaryDesign) -> dict[str, Any]:
+    if isinstance(design, CanaryDesign):
+        steps = [f"{step.share * 100:g}% for {step.hours:g}h" for step in design.steps]
+        keys = design.model_dump(include={"salt", "variants", "min_units"})
+        return keys | {
+            "start": design.start.isoformat(),
+            "steps": steps,
+            "look_every": duration_text(design.look_every),
+        }
+    return {
+        "arms": [[fold(arm), round(share, 12)] for arm, share in design.shares.items()],
+        "start": design.start.isoformat(),
+        "end": design.end.isoformat(),
+        "timezone": design.timezone,
+        "analysis": design.analysis,
+        "exclude": sorted(day.isoformat() for day in design.excluded_days),
+    }
+
+
+def _live(design: OnlineDesign | CanaryDesign) -> dict[str, Any]:
     given = design.model_dump(include=set(OPTIONAL) - {"graders"}, exclude_defaults=True)
     deciding = [metric for metric in design.deciding_metrics.values() if "scores" in metric.logs]
     if rubrics := sorted(
@@ -72,14 +93,8 @@ def _online(design: OnlineDesign) -> dict[str, Any]:
     ):
         given["graders"] = json.dumps(dict(rubrics), ensure_ascii=False)
     return {key: _contracts(design) if key == "contracts" else one_line(text) for key, text in given.items()} | {
-        "arms": [[fold(arm), round(share, 12)] for arm, share in design.shares.items()],
-        "start": design.start.isoformat(),
-        "end": design.end.isoformat(),
-        "timezone": design.timezone,
         "outcome_window": design.outcome_window.total_seconds(),
         "alpha": design.alpha,
-        "analysis": design.analysis,
-        "exclude": sorted(day.isoformat() for day in design.excluded_days),
         "primary": {design.primary: _definition(design.metrics[design.primary])} if design.primary else None,
         "guardrails": {
             name: _definition(design.metrics[name]) | {"relative": limit.relative, "absolute": limit.absolute}
@@ -134,7 +149,7 @@ def _registered_parts_changed(design: Design, history: Sequence[DesignRecord]) -
         fix = "Change it back, or say why in a new `amended: REASON`."
         if LASTING.intersection(unexplained):
             fix = "Pairs that ran since then count too, so say why in a new `amended: REASON`."
-        elif design.kind == "online" and {"primary", "guardrails"} & set(unexplained):
+        elif design.kind in ("online", "canary") and {"primary", "guardrails"} & set(unexplained):
             fix = f"That includes how a deciding metric is defined. {fix}"
         return Finding("hold", None, f"The design's {listed(unexplained)} changed after results were published. {fix}")
     if amendments:

@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 
 from liftgate.design.calendar import ONE_DAY
 from liftgate.design.fields import duration_text
-from liftgate.design.online import OnlineDesign
+from liftgate.design.live import LiveDesign
 from liftgate.design.prices import ANY_MODEL, Band, Price, as_json, from_json, prices_of
 from liftgate.design.project import Design
 from liftgate.design.settings import OUTCOME_KEYS, RECORDED_KEYS, Settings
@@ -62,7 +62,7 @@ def first_records(name: str, design: Design, history: Sequence[DesignRecord], no
     """For an experiment with no setting on record. If it had results, they came before these settings existed."""
     if not any(record.experiment == name and record.had_estimates for record in history):
         return []
-    if isinstance(design, OnlineDesign):
+    if isinstance(design, LiveDesign):
         design = design.model_copy(update={"session_gap": None, "accept": {}})
     return [SettingRecord(now, name, *one, had_estimates=True) for one in _values(design, Settings()).items()]
 
@@ -103,7 +103,7 @@ def _prices(settings: Settings, history: Sequence[SettingRecord]) -> dict[str, s
 def _values(design: Design, settings: Settings) -> dict[str, str]:
     values: dict[str, object] = {}
     logs: Sequence[str] = TRIAL_LOGS
-    if isinstance(design, OnlineDesign):
+    if isinstance(design, LiveDesign):
         values = {"session_gap": design.session_gap, ACCEPT: design.accept}
         if design.rubric_texts and (judge := design.judge or settings.judge):
             values["judge.model"] = judge.model

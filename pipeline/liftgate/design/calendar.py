@@ -3,13 +3,15 @@
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from functools import cached_property
+from typing import ClassVar
 from zoneinfo import ZoneInfo
 
-ONE_DAY = timedelta(days=1)
+ONE_DAY, QUARTER_HOUR = timedelta(days=1), timedelta(minutes=15)
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-def day_of(instant_us: int, zone: tzinfo = UTC) -> date:
-    return datetime.fromtimestamp(instant_us // 1_000_000, zone).date()
+def day_of(at_us: int, zone: tzinfo = UTC) -> date:
+    return datetime.fromtimestamp(at_us // 1_000_000, zone).date()
 
 
 def midnight_us(day: date, zone: tzinfo = UTC) -> int:
@@ -20,8 +22,22 @@ def days_between(first: date, last: date) -> list[date]:
     return [first + timedelta(offset) for offset in range((last - first).days + 1)]
 
 
+def quarter_floor(instant: datetime) -> datetime:
+    return instant - (instant - EPOCH) % QUARTER_HOUR
+
+
+def quarter_ceiling(instant: datetime) -> datetime:
+    return instant + (EPOCH - instant) % QUARTER_HOUR
+
+
+def instant_us(instant: datetime) -> int:
+    return (instant - EPOCH) // timedelta(microseconds=1)
+
+
 @dataclass(frozen=True)
 class Calendar:
+    period: ClassVar[timedelta] = ONE_DAY
+    """The length of what the warehouse calls a day."""
     start: date
     end: date
     zone: ZoneInfo
@@ -33,34 +49,40 @@ class Calendar:
 
     @property
     def days(self) -> int:
-        return (self.end - self.start).days + 1
+        return self.index(self.end) + 1
 
     def starts_us(self, day: date) -> int:
         return midnight_us(day, self.zone)
 
     def ends_us(self, day: date) -> int:
-        return self.starts_us(day + ONE_DAY)
+        return self.starts_us(day + self.period)
 
     def index(self, day: date) -> int:
         """The number by which the warehouse knows a day: 0 for `start`."""
-        return (day - self.start).days
+        return (day - self.start) // self.period
 
     def date_of(self, index: int) -> date:
-        return self.start + timedelta(index)
+        return self.start + index * self.period
+
+    def day_at(self, at_us: int) -> date:
+        return day_of(at_us, self.zone)
+
+    def between(self, first: date, last: date) -> list[date]:
+        return [self.date_of(index) for index in range(self.index(first), self.index(last) + 1)]
 
     def cutoff(self, as_of: date) -> date | None:
         """The last day whose sessions have all had their whole window by the end of `as_of`."""
         # The day in which this instant falls has not ended by then; the day before it has.
-        day = day_of(self.ends_us(as_of) - self.window_us, self.zone) - ONE_DAY
+        day = self.day_at(self.ends_us(as_of) - self.window_us) - self.period
         return min(day, self.end) if day >= self.start else None
 
     def first_open_day(self, day: date) -> date:
         """The first day whose sessions can still own a row of `day`."""
-        return day_of(self.starts_us(day) - self.window_us, self.zone)
+        return self.day_at(self.starts_us(day) - self.window_us)
 
     def first_day_counting(self, day: date) -> date:
         """The first as-of day on which the sessions of `day` count."""
-        return day_of(self.ends_us(day) + self.window_us - 1, self.zone)
+        return self.day_at(self.ends_us(day) + self.window_us - 1)
 
     @cached_property
     def final_day(self) -> date:
@@ -68,3 +90,17 @@ class Calendar:
 
     def yesterday(self, now: datetime) -> date:
         return now.astimezone(self.zone).date() - ONE_DAY
+
+
+@dataclass(frozen=True)
+class QuarterHours(Calendar):
+    """A canary's calendar. Each of its days is a quarter of an hour, and is known by its start."""
+
+    period = QUARTER_HOUR
+
+    def starts_us(self, day: date) -> int:
+        assert isinstance(day, datetime)
+        return instant_us(day)
+
+    def day_at(self, at_us: int) -> date:
+        return quarter_floor(EPOCH + timedelta(microseconds=at_us))

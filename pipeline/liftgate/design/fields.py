@@ -1,13 +1,22 @@
 """Value types that designs and settings share. YAML scalars reach them as text."""
 
 import re
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from difflib import get_close_matches
 from functools import cache
 from typing import Annotated, Any
 from zoneinfo import available_timezones
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    model_validator,
+)
 
 FIRST_YEAR, LAST_YEAR = 1980, 2199
 MAX_WINDOW = timedelta(days=366)
@@ -69,6 +78,28 @@ def parse_day(value: Any) -> date:
     return day
 
 
+def parse_day_or_time(value: Any) -> date:
+    """A datetime if it has a time of day."""
+    if re.fullmatch(r"[\d-]*", str(value)):
+        return parse_day(value)
+    try:
+        instant = datetime.fromisoformat(re.sub(" ?UTC$", "Z", str(value)))
+    except ValueError:
+        raise ValueError("write a day such as 2026-03-02, or a time such as 2026-03-02T18:00.") from None
+    parse_day(instant.date())
+    return instant
+
+
+def in_zone(given: date, zone: tzinfo = UTC) -> datetime:
+    """A day stands for its start, and a time without an offset is in that zone."""
+    instant = given if isinstance(given, datetime) else datetime.combine(given, time())
+    return instant.astimezone(zone) if instant.tzinfo else instant.replace(tzinfo=zone)
+
+
+def _instant(value: Any) -> datetime:
+    return in_zone(parse_day_or_time(value))
+
+
 def _number(value: Any) -> Any:
     if isinstance(value, str) and re.fullmatch(r"\d+(\.\d+)? ?%", value):
         return float(value[:-1]) / 100
@@ -114,6 +145,8 @@ Text = Annotated[str, Field(min_length=1, max_length=200)]
 Prose = Annotated[str, Field(max_length=5_000)]
 Names = Annotated[tuple[Text, ...], BeforeValidator(as_list)]
 Day = Annotated[date, BeforeValidator(parse_day)]
+DayOrTime = Annotated[date, PlainValidator(parse_day_or_time), PlainSerializer(str)]
+Instant = Annotated[datetime, PlainValidator(_instant), PlainSerializer(str)]
 Number = Annotated[float, BeforeValidator(_number)]
 Duration = Annotated[timedelta, BeforeValidator(_duration)]
 Window = Annotated[Duration, AfterValidator(_above_zero)]

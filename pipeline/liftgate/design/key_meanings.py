@@ -1,7 +1,7 @@
 """A line on each key of a design or of liftgate.yaml, which editors show from the schemas."""
 
 MEANINGS = {
-    "kind": "online is a live test, offline a golden set.",
+    "kind": "online is a live test, and offline a golden set. The others are shadow and canary.",
     "hypothesis": "What you expect, in words.",
     "logged_as": "The `experiment` in the logs. Default: this file's name.",
     "arms": "The first is the control. A live test gives each its planned weight.",
@@ -26,7 +26,10 @@ MEANINGS = {
     "description": "What the metric means, in words.",
     "symbol": "What follows the metric's numbers, such as EUR. A cost has USD by itself.",
     "salt": "That of liftgate.assign, so that each user's arm is checked.",
-    "start": "The first day.",
+    "start": "The first day. For a canary, a time in UTC, such as 2026-03-02T09:00:00Z.",
+    "steps": "Each share of users that gets the treatment, and its least number of hours.",
+    "look_every": "How often a canary is checked for harm.",
+    "min_units": "The treated units that a step needs.",
     "end": "The last day, included.",
     "timezone": "The zone of all days, such as America/New_York.",
     "outcome_window": "How long a session owns what follows its start, such as 72h.",
@@ -43,7 +46,7 @@ MEANINGS = {
     "dimensions": "Columns of the first exposure, or fields of the cases, to give results by.",
     "variants": "The variant that each arm serves, by name or digest.",
     "exclude": "Days of a logging outage.",
-    "stopped": "The day on which the decision was acted on.",
+    "stopped": "The day on which the decision was acted on, or the time at which the test was taken down.",
     "min_effect": "The least gain in the primary worth finding. It plans, and never decides.",
     "pass_score": "A trial passes at this score or above.",
     "max_score": "The top of the grader's scale.",

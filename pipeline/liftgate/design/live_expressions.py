@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from liftgate.design.expressions import Expression, Kind
+from liftgate.design.live import LiveDesign
 from liftgate.design.log_columns import LOG_COLUMNS
-from liftgate.design.online import OnlineDesign
 from liftgate.design.row_columns import FACT_COLUMNS, fact_column, log_of
 from liftgate.design.settings import Settings
 
@@ -24,7 +24,7 @@ class Column(NamedTuple):
     """Otherwise it is kept in the row's `attributes`."""
 
 
-def written_expressions(design: OnlineDesign) -> Iterator[Written]:
+def written_expressions(design: LiveDesign) -> Iterator[Written]:
     """Those that the user typed. A shorthand has none."""
     for key, rule in (("population", design.population), ("trigger", design.trigger)):
         if rule:

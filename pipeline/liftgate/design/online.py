@@ -1,48 +1,32 @@
 """The design of a live A/B test."""
 
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import Field, ValidationInfo, model_validator
+from pydantic import Field, model_validator
 
 from liftgate.design.calendar import Calendar, days_between
-from liftgate.design.contracts import SOFT_VIOLATIONS, UNCHECKED_TURNS, Contract, LiveContracts
-from liftgate.design.criteria import MAX_ARMS, Alpha, Criteria
-from liftgate.design.expressions import Expression
+from liftgate.design.criteria import MAX_ARMS
 from liftgate.design.fields import (
     Day,
+    DayOrTime,
     KeyProblem,
     Names,
     Number,
     Prose,
     Section,
     Text,
-    Window,
     Zone,
-    as_list,
     choices,
-    duration_text,
-    fold,
+    in_zone,
 )
-from liftgate.design.measures import one_line
-from liftgate.design.metrics import Limit, Metric, MetricWindow
-from liftgate.design.rubrics import DEFAULT_GRADER, DEFAULT_RUBRIC, JudgedGrader, Rubric
-from liftgate.design.settings import Settings
-from liftgate.design.soft_violations import with_soft_violations
+from liftgate.design.live import LiveDesign
+from liftgate.design.metrics import Limit, MetricWindow
 
-MAX_METRICS = 50
 MAX_COLUMNS = 10
 MAX_DAYS = 366
-ACCEPTABLE_CHECKS = [
-    *("crossover", "unanswered_turns", "clock_offset", "log_gaps", "lost_rows", "denominator_shift"),
-    *("one_sided_event", "missing_values", "dominant_unit", "unit", "selection", "grading"),
-    UNCHECKED_TURNS,
-]
-EXAMPLE_METRICS = "{turns_per_session: {numerator: turns, denominator: sessions, better: lower}}"
-
-Reason = Annotated[Prose, Field(min_length=1)]
 
 
 class Cuped(Section):
@@ -62,52 +46,26 @@ class Exclusion(Section):
         return self
 
 
-class OnlineDesign(Criteria):
+class OnlineDesign(LiveDesign):
     kind: Literal["online"]
     arms: Annotated[dict[Text, Annotated[Number, Field(gt=0, le=1e12)]], Field(min_length=2, max_length=MAX_ARMS)]
     salt: Text | None = None
     start: Day
     end: Day
     timezone: Zone = "UTC"
-    outcome_window: Window
-    session_gap: Window | None = None
-    unit: Text = "user_id"
-    population: Expression | None = None
-    trigger: Expression | None = None
-    trusted_grader: Text | None = None
-    contracts: LiveContracts = Field(default_factory=dict)
-    graders: Annotated[dict[Text, JudgedGrader], Field(max_length=MAX_METRICS)] = Field(default_factory=dict)
-    graded_turns: Annotated[int, Field(ge=1, le=10_000_000)] = 2_000
-    accept: dict[Text, Reason] = Field(default_factory=dict)
-    srm_alpha: Alpha = 0.005
     same_model: bool = True
     cuped: Cuped = Cuped()
     dimensions: Annotated[Names, Field(max_length=MAX_COLUMNS)] = ()
     variants: dict[Text, Text] = Field(default_factory=dict)
     exclude: Annotated[tuple[Exclusion, ...], Field(max_length=MAX_DAYS)] = ()
-    stopped: Day | None = None
+    stopped: DayOrTime | None = None
     min_effect: Limit | None = None
-    secondary: Names = ()
-    metrics: Annotated[dict[Text, Metric], Field(max_length=MAX_METRICS)] = Field(default_factory=dict)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _with_shared_metrics(cls, given: Any, info: ValidationInfo) -> Any:
-        """The context has the metrics of liftgate.yaml. A design's own metric of the same name wins."""
-        given = with_soft_violations(given)
-        own, guardrails = given.get("metrics") or {}, given.get("guardrails")
-        if not info.context or not isinstance(own, dict):
-            return given
-        lists = as_list(given.get("primary")), [*guardrails] if isinstance(guardrails, dict) else None
-        named = [name for one in (*lists, as_list(given.get("secondary"))) if isinstance(one, list) for name in one]
-        shared = {name: info.context[name] for name in map(str.strip, map(str, named)) if name in info.context}
-        return given | {"metrics": own | {name: one for name, one in shared.items() if name not in own}}
 
     @model_validator(mode="after")
     def _dates_agree(self) -> Self:
         if not 0 <= (self.end - self.start).days < MAX_DAYS:
             raise KeyProblem(("end",), f"use a day on or after `start` ({self.start}), and within a year of it.")
-        if self.stopped and self.stopped < self.start:
+        if self.stopped_at and self.stopped_at.date() < self.start:
             raise KeyProblem(("stopped",), f"use a day on or after `start` ({self.start}).")
         return self
 
@@ -119,51 +77,21 @@ class OnlineDesign(Criteria):
                 raise KeyProblem(("variants", arm), f"is not an arm. {choices(arm, list(self.arms))}")
         return self
 
-    @model_validator(mode="after")
-    def _criteria_agree(self, info: ValidationInfo) -> Self:
+    def require_criteria(self) -> None:
         if not self.primary and not self.guardrails:
             raise KeyProblem(("primary",), "is missing, and so are guardrails. Name the metric that should improve.")
-        known, absent = [*(self.metrics | (info.context or {}))], "is not under `metrics`, here or in liftgate.yaml"
-        if not known:
-            raise KeyProblem(("metrics",), f"is missing. Add it, such as `metrics: {EXAMPLE_METRICS}`.")
-        self.require_metrics_among(known, absent)
-        for at, name in enumerate(self.secondary):
-            if name not in known:
-                raise KeyProblem(("secondary", at), f"{absent}. {choices(name, known)}")
         if self.min_effect and not (self.primary and self.min_effect.amount(1)):
             raise KeyProblem(("min_effect",), "is the least gain in `primary` worth finding. Give both, and above 0.")
-        return self
 
-    @model_validator(mode="after")
-    def _measures_agree(self) -> Self:
-        for name, metric in self.metrics.items():
-            for key, measure in metric.written.items():
-                if measure.after >= (window := measure.window or self.outcome_window):
-                    fix = f"is not before the window's end, at {duration_text(window)}. Give a longer `window`."
-                    raise KeyProblem(("metrics", name, key, "after"), fix)
-        if self.trusted_grader and not any(metric.grader for metric in self.metrics.values()):
-            raise KeyProblem(("trusted_grader",), "has nothing to correct. Add a metric such as {grader: judge}.")
-        return self
+    @property
+    def stopped_at(self) -> datetime | None:
+        return in_zone(self.stopped, ZoneInfo(self.timezone)) if self.stopped else None
 
-    @model_validator(mode="after")
-    def _graders_agree(self) -> Self:
-        read = {fold(metric.grader) for metric in self.metrics.values() if metric.grader}
-        may_be_any = any("scores" in metric.logs and not metric.grader for metric in self.metrics.values())
-        for name in self.graders:
-            if fold(name) == fold(self.trusted_grader or ""):
-                raise KeyProblem(("graders", name), "is the trusted grader, whose scores come from people. Remove it.")
-            if sum(fold(name) == fold(other) for other in self.graders) > 1:
-                raise KeyProblem(("graders", name), "differs from another grader only in case. Rename one.")
-            if fold(name) not in read and not may_be_any:
-                raise KeyProblem(("graders", name), f"is read by no metric. Add {{grader: {name}, better: higher}}.")
-        return self
-
-    @model_validator(mode="after")
-    def _acceptable(self) -> Self:
-        for check in self.accept:
-            if check not in ACCEPTABLE_CHECKS:
-                raise KeyProblem(("accept", check), f"cannot be accepted. {choices(check, ACCEPTABLE_CHECKS)}")
-        return self
+    @property
+    def cut_short_at(self) -> datetime | None:
+        """With a time of day in `stopped`, no later session is in the test."""
+        at = self.stopped_at
+        return at if at and isinstance(self.stopped, datetime) and at.date() <= self.end else None
 
     @property
     def arm_names(self) -> list[str]:
@@ -183,73 +111,16 @@ class OnlineDesign(Criteria):
         return Calendar(self.start, self.end, ZoneInfo(self.timezone), window.length)
 
     @cached_property
-    def windows(self) -> dict[str, MetricWindow]:
-        """By metric."""
-        return {name: metric.window(self.outcome_window) for name, metric in self.metrics.items()}
-
-    @cached_property
-    def deciding_windows(self) -> list[MetricWindow]:
-        return sorted({self.windows[name] for name in self.deciding_metrics})
-
-    @property
-    def leading_window(self) -> MetricWindow:
-        return self.deciding_windows[-1]
-
-    @cached_property
-    def main_window(self) -> MetricWindow:
-        """That of the sessions which the health checks read, and which are published for analysts."""
-        otherwise = MetricWindow(min(self.outcome_window, self.leading_window.length))
-        return max((one for one in self.deciding_windows if one.since == "session"), default=otherwise)
-
-    @cached_property
-    def rubric_texts(self) -> dict[str, str]:
-        """By the graders that a model can stand for."""
-        has_default = any(fold(metric.grader or "") == DEFAULT_GRADER for metric in self.metrics.values())
-        default = {DEFAULT_GRADER: DEFAULT_RUBRIC} if has_default and self.trusted_grader != DEFAULT_GRADER else {}
-        return default | {fold(name): one_line(grader.judge) for name, grader in self.graders.items()}
-
-    def rubrics(self, settings: Settings) -> list[Rubric]:
-        endpoint = self.judge or settings.judge
-        return [Rubric(name, text, endpoint.model if endpoint else None) for name, text in self.rubric_texts.items()]
-
-    def corrector_of(self, metric: Metric) -> str | None:
-        """The trusted grader, if it corrects this metric."""
-        trusted = self.trusted_grader and fold(self.trusted_grader)
-        return trusted if metric.grader and fold(metric.grader) != trusted else None
-
-    @cached_property
     def excluded_days(self) -> frozenset[date]:
         return frozenset(day for outage in self.exclude for day in days_between(outage.first, outage.last))
 
-    @cached_property
-    def deciding_metrics(self) -> dict[str, Metric]:
-        return {name: metric for name, metric in self.metrics.items() if self.role(name) != "secondary"}
-
-    @property
-    def needed_logs(self) -> list[str]:
-        """The logs that the primary metric or a guardrail reads."""
-        return sorted({"exposures"}.union(*(metric.logs for metric in self.deciding_metrics.values())))
-
-    def contracts_of(self, severity: str) -> dict[str, Contract]:
-        return {name: one for name, one in self.contracts.items() if one.severity == severity}
-
-    def contract_logs(self, severity: str) -> set[str]:
-        return {log for one in self.contracts_of(severity).values() for log in one.turn_logs}
-
-    @property
-    def deciding_logs(self) -> list[str]:
-        """The needed logs, and those of contracts that decide. Transcripts may be a sample, so they have no gaps."""
-        soft = self.contract_logs("soft") if self.role(SOFT_VIOLATIONS) != "secondary" else set()
-        return sorted({*self.needed_logs, *self.contract_logs("hard"), *soft} - {"transcripts"})
-
-    @property
-    def read_logs(self) -> list[str]:
-        """The exposures, and the logs that any metric reads."""
-        return ["exposures", *sorted({log for metric in self.metrics.values() for log in metric.logs} - {"exposures"})]
-
     def last_row(self, through: date) -> date:
         """The newest as-of day that gets a row. It is before `start` when there is none yet."""
-        return min(through, self.calendar.final_day, self.stopped or through)
+        last = self.stopped_at.date() if self.stopped_at else through
+        if self.stopped_at and isinstance(self.stopped, datetime):
+            # The sessions before the stop still get their windows.
+            last = self.calendar.first_day_counting(last)
+        return min(through, self.calendar.final_day, last)
 
     def history_days(self, ramp_start: date) -> list[date]:
         return days_between(ramp_start - timedelta(self.cuped.days), ramp_start - timedelta(1))

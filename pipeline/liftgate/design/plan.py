@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from functools import cached_property
 from typing import Literal
 
-from liftgate.design.calendar import ONE_DAY, Calendar, days_between
+from liftgate.design.calendar import ONE_DAY, QUARTER_HOUR, Calendar, days_between
+from liftgate.design.canary import StepDesign
 from liftgate.design.cases import Case
 from liftgate.design.check_ratios import UNANSWERED_RATE, check_ratios, judged_measures
 from liftgate.design.contracts import SOFT_VIOLATIONS, Contract
@@ -49,6 +50,8 @@ class Scope:
     since_first: bool = False
     """Whether a unit's sessions share one window, which starts with the first."""
     contracts: Mapping[str, Contract] = field(default_factory=dict, hash=False)
+    cut_short_at: datetime | None = None
+    """No session starts from then on."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,8 @@ class Analysis:
     same_model: bool
     deciding: tuple[int, ...]
     is_main: bool
+    looks: tuple[timedelta, timedelta] | None = None
+    """Of a canary's step: the time between its looks, and its length. A live test has a look each day."""
 
     @cached_property
     def measures(self) -> list[Measure]:
@@ -110,6 +115,14 @@ class Experiment:
         cutoff = calendar.cutoff(self.days[-1]) if self.days else None
         return calendar.index(cutoff) if cutoff else -1
 
+    @property
+    def cutoffs(self) -> list[int]:
+        """The day numbers up to which a look counts."""
+        calendar = self.analysis.scope.calendar
+        if not self.analysis.looks:
+            return list(range(self.last_cutoff + 1))
+        return sorted({calendar.index(cutoff) for day in self.days if (cutoff := calendar.cutoff(day))})
+
     def counted(self, measure: Measure) -> Measure:
         """A measure of the design, as the analysis has it."""
         return measure.within(self.window.length, self.design.outcome_window)
@@ -118,8 +131,16 @@ class Experiment:
 def plan_experiment(project: Project, name: str, through: date, ramp_start: date) -> Experiment:
     """`ramp_start` is the start of the first phase that is logged under the same name."""
     design = project.online[name]
+    return _planned(project, name, design, tuple(days_between(design.start, design.last_row(through))), ramp_start)
+
+
+def plan_step(project: Project, name: str, design: StepDesign, looks: Sequence[datetime]) -> Experiment:
+    """One step of a canary is a test of its own. A look sees the quarter of an hour that ends with it."""
+    return _planned(project, name, design, tuple(at - QUARTER_HOUR for at in looks), design.start)
+
+
+def _planned(project: Project, name: str, design: OnlineDesign, days: tuple[date, ...], ramp_start: date) -> Experiment:
     overall = [one._replace(is_overall=True) for one in design.deciding_windows if design.trigger]
-    days = tuple(days_between(design.start, design.last_row(through)))
     main, *others = (
         Experiment(name, design, _analysis(project, design, window, ramp_start), days, window)
         for window in (*_windows(design), *overall)
@@ -189,7 +210,8 @@ def _analysis(project: Project, design: OnlineDesign, window: MetricWindow, ramp
         dimension_positions=tuple(attribute_position(project, column) for column in design.dimensions),
         same_model=design.same_model and window == design.main_window,
         deciding=tuple(index for index, name in enumerate(design.metrics) if name in design.deciding_metrics),
-        is_main=window == design.main_window,
+        is_main=window == design.main_window and not isinstance(design, StepDesign),
+        looks=(design.look_every, design.length) if isinstance(design, StepDesign) else None,
     )
 
 
@@ -220,6 +242,7 @@ def _scope(project: Project, design: OnlineDesign, window: MetricWindow, reads_s
         population=design.population,
         trigger=None if window.is_overall else design.trigger,
         since_first=window.since == "first_exposure",
+        cut_short_at=design.cut_short_at,
     )
 
 
@@ -238,6 +261,7 @@ def _history(test: Scope, design: OnlineDesign, first: date, last: date) -> Scop
         population=None,
         trigger=None,
         since_first=False,
+        cut_short_at=None,
     )
 
 

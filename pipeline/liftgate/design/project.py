@@ -8,8 +8,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar, cast
 
+from liftgate.design.canary import CanaryDesign
 from liftgate.design.criteria import Criteria
 from liftgate.design.fields import choices
+from liftgate.design.live import LiveDesign
 from liftgate.design.live_expressions import further_columns, kind_problem, written_expressions
 from liftgate.design.log_columns import column_key
 from liftgate.design.offline import OfflineDesign
@@ -22,9 +24,14 @@ from liftgate.errors import LiftgateError, isolated
 
 SETTINGS_FILE = "liftgate.yaml"
 
-Design = OnlineDesign | OfflineDesign
+Design = OnlineDesign | CanaryDesign | OfflineDesign
 Kind = TypeVar("Kind", bound=Criteria)
-KINDS: dict[str, type[Criteria]] = {"online": OnlineDesign, "offline": OfflineDesign, "shadow": ShadowDesign}
+KINDS: dict[str, type[Criteria]] = {
+    "online": OnlineDesign,
+    "offline": OfflineDesign,
+    "shadow": ShadowDesign,
+    "canary": CanaryDesign,
+}
 
 
 @dataclass(frozen=True)
@@ -57,6 +64,10 @@ class Folder:
     @property
     def published(self) -> Path:
         return self.root / "liftgate.duckdb"
+
+    @property
+    def serving(self) -> Path:
+        return self.root / "serving.json"
 
     @property
     def reports(self) -> Path:
@@ -109,6 +120,14 @@ class Project:
         return {name: design for name, design in self.designs.items() if isinstance(design, OnlineDesign)}
 
     @property
+    def canaries(self) -> dict[str, CanaryDesign]:
+        return {name: design for name, design in self.designs.items() if isinstance(design, CanaryDesign)}
+
+    @property
+    def live(self) -> dict[str, OnlineDesign | CanaryDesign]:
+        return {**self.online, **self.canaries}
+
+    @property
     def offline(self) -> dict[str, OfflineDesign]:
         return {name: design for name, design in self.designs.items() if isinstance(design, OfflineDesign)}
 
@@ -122,12 +141,13 @@ class Project:
         names: dict[str, set[str]] = defaultdict(set, exposures=set(self.also_read))
         for design in self.online.values():
             names["exposures"] |= {*design.dimensions, *design.cuped.columns}
-            for written in written_expressions(design):
+        for live in self.live.values():
+            for written in written_expressions(live):
                 names[log_of(written.source)].update(further_columns(written, self.settings))
         names["trials"] = {name for design in self.offline.values() for name in design.case_fields}
         return names
 
-    def unit_of(self, design: OnlineDesign) -> str | None:
+    def unit_of(self, design: LiveDesign) -> str | None:
         """The key of its column, or None for the user."""
         own = self.settings.of_log("exposures").own_name("exposures", design.unit)
         return None if own == "user_id" else column_key(own or design.unit)
@@ -135,11 +155,11 @@ class Project:
     @property
     def unit_columns(self) -> list[str]:
         """In the order in which a raw exposure's `unit_ids` hold their values."""
-        return sorted({unit for design in self.online.values() if (unit := self.unit_of(design))})
+        return sorted({unit for design in self.live.values() if (unit := self.unit_of(design))})
 
     def place_in(self, name: str, key: tuple[str, ...]) -> str:
         """The file, line and key of a part of a live design. A shared metric's is in the settings."""
-        if key[0] == "metrics" and self.online[name].metrics[key[1]] is self.settings.metrics.get(key[1]):
+        if key[0] == "metrics" and self.live[name].metrics[key[1]] is self.settings.metrics.get(key[1]):
             return place_of(self.folder.settings, SETTINGS_FILE, key)
         (path,) = (path for path in self.folder.design_files() if path.stem == name)
         return place_of(path, f"experiments/{path.name}", key)
@@ -198,7 +218,7 @@ def load_project(folder: Folder) -> Project:
 
 
 def _expression_problems(project: Project) -> Iterator[tuple[str, str]]:
-    for name, design in project.online.items():
+    for name, design in project.live.items():
         for written in written_expressions(design):
             if problem := kind_problem(written, project.settings):
                 yield name, f"{project.place_in(name, written.key)}: {problem}"

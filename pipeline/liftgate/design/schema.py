@@ -31,6 +31,7 @@ ALSO_TAKEN: dict[str, JsonSchemaValue] = {
 # And those whose result says nothing of what is typed.
 TAKEN: dict[str, JsonSchemaValue] = {
     "_duration": {"anyOf": [{"type": "string", "pattern": "^[0-9.]+ ?[smhdSMHD]$"}, {"const": 0}]},
+    **{name: {"type": "string"} for name in ("parse_day_or_time", "_instant")},
     "_trials": {"anyOf": [{"type": "integer", "minimum": 1}, {"const": "auto"}]},
 }
 SHORTHANDS: dict[str, JsonSchemaValue] = {
@@ -86,7 +87,7 @@ class _AsTyped(GenerateJsonSchema):
 
 
 def design_schema() -> dict[str, Any]:
-    """`kind` chooses among three."""
+    """`kind` chooses among them."""
     adapters: Any = [(kind, "validation", TypeAdapter(model)) for kind, model in KINDS.items()]
     references, shared = TypeAdapter.json_schemas(adapters, schema_generator=_AsTyped)
     choices = [

@@ -25,6 +25,8 @@ EXAMPLES = {
     "arms": "{control: 0.5, treatment: 0.5}",
     "start": "2026-03-02",
     "end": "2026-03-15",
+    "steps": "[{share: 0.01, hours: 6}, {share: 0.5, hours: 48}]",
+    "variants": "{control: v1, treatment: v2}",
     "outcome_window": "72h",
     "better": "higher",
     "from": "tool_calls",

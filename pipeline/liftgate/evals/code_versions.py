@@ -126,7 +126,7 @@ def _is_of_project(tree: Tree, path: Path) -> bool:
     if is_installed(path):
         return path in _installed_copies(tree.working)
     folder = tree.folder
-    outputs = folder.logs, folder.state, folder.reports, folder.published, tree.top / ".git"
+    outputs = folder.logs, folder.state, folder.reports, folder.published, folder.serving, tree.top / ".git"
     if path.is_relative_to(tree.top):
         return not any(path.is_relative_to(place) for place in outputs)
     return path.suffix == ".py" and not tree.commit

@@ -55,6 +55,15 @@ class ServedVariant(Record):
 
 
 @dataclass(frozen=True)
+class ServedContent(Record):
+    """A version that services were given, so that an edit to its file does not change what they serve."""
+
+    log = "served_contents"
+    digest: str
+    content: str
+
+
+@dataclass(frozen=True)
 class Version:
     """One row per version of a variant."""
 

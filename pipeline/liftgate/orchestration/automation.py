@@ -1,11 +1,13 @@
 """What starts runs when nobody does."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import dagster as dg
 
 from liftgate.design.project import Folder, load_project
 from liftgate.errors import LiftgateError
+from liftgate.logs.canaries import CanaryEvent, rollouts
+from liftgate.logs.records import read_records
 from liftgate.orchestration.attempts import INPUTS, Attempts, fail_killed_runs
 from liftgate.progress import silently
 from liftgate.report.markdown import decisions_table
@@ -28,6 +30,27 @@ def daily_schedule(job_name: str) -> dg.ScheduleDefinition:
         return dg.RunRequest(partition_key=context.scheduled_execution_time.date().isoformat())
 
     return daily
+
+
+def canary_schedule(job_name: str, folder: Folder) -> dg.ScheduleDefinition:
+    @dg.schedule(
+        job_name=job_name,
+        cron_schedule="* * * * *",
+        execution_timezone="UTC",
+        default_status=dg.DefaultScheduleStatus.RUNNING,
+    )
+    def canary_looks(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+        """Runs at each look of a running canary."""
+        now = context.scheduled_execution_time.astimezone(UTC)
+        try:
+            current = rollouts(load_project(folder), read_records(folder, CanaryEvent), now)
+        except LiftgateError as problem:
+            return dg.SkipReason(str(problem))
+        if not any(one.is_due_within(timedelta(minutes=1)) for one in current):
+            return dg.SkipReason("No canary has a look in this minute.")
+        return dg.RunRequest(partition_key=now.date().isoformat())
+
+    return canary_looks
 
 
 def late_files_sensor(job_name: str, folder: Folder) -> dg.SensorDefinition:

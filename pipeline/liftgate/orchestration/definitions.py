@@ -11,7 +11,7 @@ from liftgate.design.project import Folder, load_project
 from liftgate.errors import LiftgateError
 from liftgate.orchestration.assets import input_assets, result_assets
 from liftgate.orchestration.attempts import project_tag, tagged_run
-from liftgate.orchestration.automation import daily_schedule, evaluation_job, late_files_sensor
+from liftgate.orchestration.automation import canary_schedule, daily_schedule, evaluation_job, late_files_sensor
 from liftgate.orchestration.judging import judge_job, judge_schedule
 from liftgate.orchestration.models import model_assets
 from liftgate.progress import Progress, silently
@@ -46,7 +46,7 @@ def build_definitions(folder: Folder, progress: Progress = silently, earliest: d
     return dg.Definitions(
         assets=[*input_assets(partitions), models, *result_assets(partitions, marts)],
         jobs=[job, evaluation_job(folder), judge_job(folder)],
-        schedules=[daily_schedule(JOB), judge_schedule()],
+        schedules=[daily_schedule(JOB), canary_schedule(JOB, folder), judge_schedule()],
         sensors=[late_files_sensor(JOB, folder)],
         resources={"run": run},
         # One process, so that one lock and one reading of the designs span the run.

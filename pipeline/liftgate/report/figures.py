@@ -10,7 +10,7 @@ Rows = list[tuple[str, ...]]
 
 
 def units(row: Decision) -> str:
-    if row.kind == "online":
+    if row.kind in ("online", "canary"):
         return f"{row.control_units:,} users in the control and {row.treatment_units:,} in this arm"
     return counted(row.treatment_units, row.unit or ("case" if row.kind == "offline" else "request"))
 

@@ -11,7 +11,7 @@ from liftgate.design.digests import digest
 from liftgate.design.project import Folder
 from liftgate.errors import LiftgateError, isolated
 from liftgate.logs.files import replace_durably
-from liftgate.report import evaluations, figures, golden_sets, lines, measured, provenance, trends
+from liftgate.report import canaries, evaluations, figures, golden_sets, lines, measured, provenance, trends
 from liftgate.report.reconciliation import reconciliations
 from liftgate.report.status import cards
 from liftgate.tables.results import Decision, HealthCheck, ProductionCheck
@@ -108,6 +108,7 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     environment.globals |= {
+        "canaries": canaries,
         "figures": figures,
         "golden_sets": golden_sets,
         "lines": lines,

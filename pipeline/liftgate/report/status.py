@@ -55,7 +55,9 @@ def _lines(status: VariantStatus, stage: str, evidence: Sequence[VariantEvidence
         context = [f"against {one.baseline}" if one.baseline else "", f"as of {one.as_of}" if one.as_of else ""]
         result, reason = (NOT_COUNTED, one.discounted) if one.discounted else (one.decision, one.reason)
         lines.append(StageLine(STAGE_NAMES[stage], result, one.experiment, ", ".join(filter(None, context)), reason))
-    return lines or ([StageLine(STAGE_NAMES[stage], MISSING)] if status.status == CANDIDATE else [])
+    return lines or (
+        [StageLine(STAGE_NAMES[stage], MISSING)] if status.status == CANDIDATE and status.shows(stage) else []
+    )
 
 
 def print_cards(shown: Iterable[Card]) -> None:

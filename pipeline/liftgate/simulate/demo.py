@@ -8,7 +8,7 @@ from liftgate.design.project import Folder
 from liftgate.errors import LiftgateError
 from liftgate.logs.records import append_records
 from liftgate.logs.writer import to_table
-from liftgate.simulate import golden_set, judged_turns, shadow_traffic
+from liftgate.simulate import canary, golden_set, judged_turns, shadow_traffic
 from liftgate.simulate.support_agent import END, MODEL, START, SupportAgent, salt
 
 # A draw whose sample figures lie close to the true ones.
@@ -77,6 +77,7 @@ def write_demo(folder: Folder) -> None:
             pq.write_table(to_table(log, trial_rows), folder.logs / log / f"{example.NAME}.parquet")
         (folder.experiments / f"{example.NAME}.yaml").write_text(example.DESIGN)
     (folder.experiments / f"{judged_turns.NAME}.yaml").write_text(judged_turns.DESIGN)
+    canary.write_canary(folder, SEED)
     folder.settings.write_text(SETTINGS)
     for name, hypothesis in HYPOTHESES.items():
         design = DESIGN.format(hypothesis=hypothesis, salt=salt(name), start=START, end=END)

@@ -119,7 +119,7 @@ def analysis_ids(connection: Connection, plan: Plan) -> dict[str, dict[MetricWin
     ids = part_ids(connection)
     return {
         whole.name: {window: ids[plan.analysis_digest(one)] for window, one in whole.by_window.items()}
-        for whole in plan.experiments
+        for whole in plan.counted
     }
 
 

@@ -95,7 +95,7 @@ def read_evidence(
     ids = part_ids(connection)
     wanted = [
         (one, ids[plan.analysis_digest(one)], ids[plan.digest(one.analysis.scope)])
-        for whole in plan.experiments
+        for whole in plan.counted
         if names is None or whole.name in names
         for one in whole.by_window.values()
     ]
@@ -114,7 +114,7 @@ def read_evidence(
             **_of_scope(scope_marts, scope_id, one),
             by_window=found[one.name],
         )
-    return {one.name: found[one.name][one.window] for one in plan.experiments if one.name in found}
+    return {one.name: found[one.name][one.window] for one in plan.counted if one.name in found}
 
 
 def _empty_paths(engine: Engine) -> dict[str, list[str]]:

@@ -1,10 +1,12 @@
 """What one run builds, and the digests by which its parts are recognised from one run to the next."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from functools import cached_property
 
+from liftgate.decide.canary.plan import Canary
 from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.design.plan import Experiment, GoldenSet, Scope
 from liftgate.design.project import Project
@@ -25,11 +27,18 @@ class Plan:
     golden_sets: list[GoldenSet]
     future_us: int = NEVER_US
     """Rows from this instant on are dated after now, and decide nothing."""
+    canaries: Sequence[Canary] = ()
 
     def without(self, problems: dict[str, str]) -> "Plan":
         experiments = [one for one in self.experiments if one.name not in problems]
         golden_sets = [one for one in self.golden_sets if one.name not in problems]
-        return replace(self, project=self.project.without(problems), experiments=experiments, golden_sets=golden_sets)
+        kept = replace(self, project=self.project.without(problems), experiments=experiments, golden_sets=golden_sets)
+        return replace(kept, canaries=[one for one in self.canaries if one.name not in problems])
+
+    @property
+    def counted(self) -> list[Experiment]:
+        """The live tests, and the canaries' steps."""
+        return [*self.experiments, *(step for canary in self.canaries for step in canary.tests)]
 
     def digest(self, part: object) -> str:
         return hashlib.sha256(repr((part, sorted(self.project.settings.prices.items()))).encode()).hexdigest()
@@ -41,7 +50,7 @@ class Plan:
     @cached_property
     def analyses(self) -> dict[str, Experiment]:
         """By digest. Designs that agree share one."""
-        return {self.analysis_digest(one): one for whole in self.experiments for one in whole.by_window.values()}
+        return {self.analysis_digest(one): one for whole in self.counted for one in whole.by_window.values()}
 
     @cached_property
     def scopes(self) -> dict[str, Scope]:

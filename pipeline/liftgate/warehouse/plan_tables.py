@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Any
 
 from liftgate.design.allocation import bucket_ranges
-from liftgate.design.calendar import days_between, midnight_us
+from liftgate.design.calendar import ONE_DAY, days_between, instant_us, midnight_us, quarter_floor
 from liftgate.design.metrics import Cap
 from liftgate.design.plan import COMMON_MEASURES, Analysis, Experiment, Scope
 from liftgate.design.prices import EVERY_CALL
@@ -29,11 +29,12 @@ TABLES = {
         input double, cached_input double, cache_write double, output double""",
     "scopes": """scope_id int, logged_as varchar, role varchar, salt varchar, ends_us bigint, horizon_us bigint,
         window_us bigint, gap_us bigint, clock_skew_us bigint, joins_by_session boolean, unit_position int,
-        since_first boolean, has_trigger boolean, reads_scores boolean, rubric_digests varchar""",
+        since_first boolean, has_trigger boolean, reads_scores boolean, rubric_digests varchar, filing_days int""",
     "scope_days": """scope_id int, day int, first_slot int, end_slot int, is_excluded boolean, enrols boolean,
         first_open_day int, next_outage_us bigint""",
     "analyses": """analysis_id int, scope_id int, logged_as varchar, last_cutoff int, recent_slot int,
-        horizon_slot int, has_dimensions boolean, covariate_positions int[], is_main boolean""",
+        horizon_slot int, has_dimensions boolean, covariate_positions int[], is_main boolean,
+        is_daily boolean""",
     "analysis_days": "analysis_id int, day int, scope_id int, scope_day int, trusted_grader varchar",
     "looks": """analysis_id int, scope_id int, day int, is_newest boolean, has_quantiles boolean, same_model boolean,
         is_backtest boolean""",
@@ -68,10 +69,11 @@ def write_plan(connection: Connection, plan: Plan, ids: Mapping[str | None, int]
     connection.execute(f"""
         create or replace table plan.slots as
         select
-            scope_id, logged_as, role, day, is_excluded, enrols, first_open_day, gap_us, unit_position, has_trigger,
+            scope_id, logged_as, role, day, is_excluded, first_open_day, gap_us, unit_position, has_trigger,
             case when since_first then first_open_day else day end as first_session_day,
-            unnest(range(first_slot, end_slot))::int as slot
-        from plan.scope_days join plan.scopes using (scope_id);
+            slot::int as slot, enrols and slot * {SLOT_US} < ends_us as enrols
+        from (select *, unnest(range(first_slot, end_slot)) as slot from plan.scope_days)
+        join plan.scopes using (scope_id);
 
         create or replace table plan.row_slots as
         with slots as (
@@ -85,7 +87,7 @@ def write_plan(connection: Connection, plan: Plan, ids: Mapping[str | None, int]
         )
         select
             scope_id, logged_as, role, clock_skew_us, horizon_us, slot::int as slot, is_excluded,
-            day as row_day, day + 1 as filed_day, first_open_day as look_day
+            day as row_day, day + filing_days as filed_day, first_open_day as look_day
         from slots join plan.scopes using (scope_id)
     """)
 
@@ -100,7 +102,8 @@ def _prices(plan: Plan) -> Rows:
 
 def _scope(id_: int, scope: Scope, units: list[str]) -> Rows:
     calendar = scope.calendar
-    ends = map(calendar.ends_us, (scope.last_session_day, scope.last_day))
+    stop_us = instant_us(quarter_floor(scope.cut_short_at)) if scope.cut_short_at else NEVER_US
+    ends = min(calendar.ends_us(scope.last_session_day), stop_us), calendar.ends_us(scope.last_day)
     durations = (
         one if one is None else one // ONE_US for one in (calendar.window, scope.session_gap, scope.clock_skew)
     )
@@ -108,11 +111,21 @@ def _scope(id_: int, scope: Scope, units: list[str]) -> Rows:
     rules = scope.joins_by_session, unit_position, scope.since_first, bool(scope.trigger), scope.reads_scores
     yield (
         "scopes",
-        (id_, scope.logged_as, scope.role, scope.salt, *ends, *durations, *rules, " ".join(scope.rubric_digests)),
+        (
+            id_,
+            scope.logged_as,
+            scope.role,
+            scope.salt,
+            *ends,
+            *durations,
+            *rules,
+            " ".join(scope.rubric_digests),
+            ONE_DAY // calendar.period,
+        ),
     )
     yield from contract_rows("turn_", id_, scope.contracts.values())
     next_outage_us = NEVER_US
-    for day in reversed(days_between(scope.first_day, scope.last_day)):
+    for day in reversed(calendar.between(scope.first_day, scope.last_day)):
         starts_us, is_excluded = calendar.starts_us(day), day in scope.excluded_days
         next_outage_us = starts_us if is_excluded else next_outage_us
         slots = starts_us // SLOT_US, calendar.ends_us(day) // SLOT_US
@@ -128,7 +141,12 @@ def _analysis(id_: int, experiment: Experiment, plan: Plan, ids: Mapping[str | N
         calendar.starts_us(calendar.start - RECENT_TESTS) // SLOT_US,
         calendar.ends_us(calendar.final_day) // SLOT_US,
     )
-    columns = bool(analysis.dimension_positions), list(analysis.covariate_positions), analysis.is_main
+    columns = (
+        bool(analysis.dimension_positions),
+        list(analysis.covariate_positions),
+        analysis.is_main,
+        not analysis.looks,
+    )
     yield "analyses", (id_, scope_id, analysis.scope.logged_as, newest, *slots, *columns)
     for day in range(calendar.days):
         yield "analysis_days", (id_, day, scope_id, day, analysis.trusted_grader)
@@ -136,10 +154,10 @@ def _analysis(id_: int, experiment: Experiment, plan: Plan, ids: Mapping[str | N
         history_id = ids[plan.digest(history)]
         for earlier in days_between(history.first_day, history.last_day):
             yield "analysis_days", (id_, HISTORY_DAY, history_id, history.calendar.index(earlier), None)
-    for day in range(newest + 1):
+    for day in experiment.cutoffs:
         flags = bool(analysis.quantiles), analysis.same_model, analysis.scope.role == "backtest"
         yield "looks", (id_, scope_id, day, day == newest, *flags)
-    for date in days_between(calendar.start - USUAL_VOLUMES, calendar.final_day):
+    for date in calendar.between(calendar.start - (ONE_DAY if analysis.looks else USUAL_VOLUMES), calendar.final_day):
         slots = calendar.starts_us(date) // SLOT_US, calendar.ends_us(date) // SLOT_US - 1
         yield "volume_days", (id_, calendar.index(date), *slots)
     yield from _arms_and_metrics(id_, analysis, len(experiment.design.metrics))

@@ -87,7 +87,7 @@ def absent_fact(connection: Connection, project: Project, name: str) -> str | No
 
 def require_design_columns(connection: Connection, project: Project, name: str) -> None:
     """A misspelt column would read as empty, and its metric would quietly count nothing."""
-    design, settings = project.online[name], project.settings
+    design, settings = project.live[name], project.settings
     if project.unit_of(design) and (
         problem := absent_column(connection, settings.of_log("exposures"), "exposures", [design.unit])
     ):

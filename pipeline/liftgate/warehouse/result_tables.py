@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from datetime import date
 
 from liftgate.decide.readiness import VariantEvidence, VariantStatus
+from liftgate.logs.canaries import CanaryEvent
 from liftgate.logs.evaluations import EvalRun, MutantResult, RelationResult
 from liftgate.logs.records import DecisionRecord, DesignRecord, SettingRecord
 from liftgate.logs.versions import Proposal, VariantEvent, Version
 from liftgate.tables import golden_sets as rows
+from liftgate.tables.canaries import CanaryLook
 from liftgate.tables.details import (
     AgeEffect,
     DayEffect,
@@ -81,6 +83,7 @@ RESULT_TABLES: dict[type, str] = {
     rows.CoverageResult: "coverage",
     rows.CoverageGap: "coverage_gaps",
     rows.BehaviourShift: "behaviour_shifts",
+    CanaryLook: "canary_looks",
     TestedArm: "tested_arms",
     ProductionCheck: "production_checks",
 }
@@ -89,6 +92,7 @@ TABLES = RESULT_TABLES | {
     DecisionRecord: "decision_history",
     DesignRecord: "design_history",
     SettingRecord: "setting_history",
+    CanaryEvent: "canary_events",
     EvalRun: "eval_runs",
     MutantResult: "mutation_results",
     RelationResult: "relation_results",

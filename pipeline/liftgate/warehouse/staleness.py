@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from uuid import uuid4
 
-from liftgate.design.calendar import day_of
 from liftgate.design.plan import Experiment, Scope
 from liftgate.ingest.raw_tables import OWNERS
 from liftgate.ingest.typed_rows import SLOT_US
@@ -121,7 +120,7 @@ def _first_reached_day(scope: Scope, changed_us: int) -> int | None:
     calendar = scope.calendar
     if changed_us >= calendar.ends_us(scope.last_day):
         return None
-    day = calendar.first_open_day(day_of(changed_us, calendar.zone))
+    day = calendar.first_open_day(calendar.day_at(changed_us))
     return calendar.index(day) if day > scope.first_day else EVERY_DAY
 
 

@@ -76,7 +76,7 @@ class StoredResults:
         # A hard contract can reject a live test before it has any estimate.
         found = self.connection.execute("""
             select experiment from results.metric_results where diff is not null
-            union select experiment from results.decisions where kind = 'online' and decision = 'reject'
+            union select experiment from results.decisions where kind in ('online', 'canary') and decision = 'reject'
         """)
         return {name for (name,) in found.fetchall()}
 
@@ -87,4 +87,7 @@ def in_order(table: str, condition: str = "true") -> str:
 
 
 def _numbered(rows: pa.Table) -> pa.Table:
+    # Times are published in UTC, without a zone.
+    types = (pa.timestamp("us") if pa.types.is_timestamp(one) else one for one in rows.schema.types)
+    rows = rows.cast(pa.schema(zip(rows.column_names, types, strict=True)))
     return rows.append_column("position", pa.array(range(len(rows)), pa.int64()))

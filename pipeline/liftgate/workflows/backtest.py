@@ -1,6 +1,6 @@
 """Running a design's metrics over users who are already in the logs. Nothing is published."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
 
 from liftgate.decide.live.evidence import Look
@@ -15,7 +15,6 @@ from liftgate.errors import LiftgateError
 from liftgate.progress import Progress
 from liftgate.warehouse.building import analysis_ids
 from liftgate.warehouse.marts import read_evidence
-from liftgate.warehouse.plan import Plan
 from liftgate.warehouse.publishing.reader import newest_day
 from liftgate.warehouse.requirements import require_design_columns
 from liftgate.warehouse.samples import UserSample, exposure_span_us, newest_row_us, read_sample
@@ -50,7 +49,7 @@ def run_backtests(folder: Folder, name: str | None, source: str | None, progress
                 require_design_columns(connection, project, one)
             periods = {one: _period(connection, run, one, source) for one in names}
         planned = {one: plan_backtest(project, one, *period) for one, period in periods.items()}
-        run.plan = Plan(project, [*run.plan.experiments, *planned.values()], run.plan.golden_sets)
+        run.plan = replace(run.plan, experiments=[*run.plan.experiments, *planned.values()])
         # The sample is read through views, which Spark keeps for one session.
         run.build(even_if_built=True)
         backtests = []

@@ -10,6 +10,9 @@ from functools import cached_property, partial
 
 from liftgate.decide import used_prices
 from liftgate.decide.behaviour import WEEK, Turn, between_arms, between_weeks
+from liftgate.decide.canary.analysis import CanaryAnalysis
+from liftgate.decide.canary.health import CHECKS as CANARY_CHECKS
+from liftgate.decide.canary.plan import Canary
 from liftgate.decide.golden_sets.analysis import CHECKS as GOLDEN_SET_CHECKS
 from liftgate.decide.golden_sets.analysis import OfflineAnalysis
 from liftgate.decide.golden_sets.evidence import GoldenSetEvidence
@@ -31,6 +34,7 @@ from liftgate.design.project import Design
 from liftgate.design.shadow import ShadowDesign
 from liftgate.errors import isolated
 from liftgate.logs.archives import archive_path
+from liftgate.logs.canaries import CanaryEvent
 from liftgate.logs.evaluations import EvalRun
 from liftgate.logs.records import (
     DecisionRecord,
@@ -54,7 +58,7 @@ from liftgate.warehouse.turn_checks import read_production_counts
 from liftgate.warehouse.turn_traces import read_newest_turns, read_turns
 from liftgate.warehouse.working import Connection
 
-CHECKS = LIVE_CHECKS | GOLDEN_SET_CHECKS | SHADOW_CHECKS
+CHECKS = LIVE_CHECKS | CANARY_CHECKS | GOLDEN_SET_CHECKS | SHADOW_CHECKS
 
 
 @dataclass
@@ -70,15 +74,19 @@ class Deciding:
     decided: list[str] = field(default_factory=list)
     """The experiments whose stored results were out of date."""
     problems: dict[str, str] = field(default_factory=dict)
+    events: list[CanaryEvent] = field(default_factory=list)
+    """What the canaries' looks call for. Publishing records them."""
     _new_volumes: list[VolumeRecord] = field(default_factory=list)
 
     def store(self) -> None:
         stored, plan = StoredResults(self.connection), self.plan
         before, versions = stored.versions(), self._versions()
         self.decided = [name for name, version in versions.items() if before.get(name) != version]
-        evidence = read_evidence(self.engine, self.connection, plan, self.decided)
+        steps = [step.name for one in plan.canaries if one.name in self.decided for step in one.tests]
+        evidence = read_evidence(self.engine, self.connection, plan, [*self.decided, *steps])
         makers: dict[str, Callable[[], Iterator[object]]] = {PRODUCTION: self._production_rows}
         makers |= {one.name: partial(self._live_rows, one, evidence) for one in plan.experiments}
+        makers |= {one.name: partial(self._canary_rows, one, evidence) for one in plan.canaries}
         if any(one.name in self.decided for one in plan.golden_sets):
             found = read_golden_sets(self.engine, self.connection, plan.golden_sets, self._newest_turns)
             makers |= {
@@ -94,7 +102,12 @@ class Deciding:
             [name for name, version in before.items() if versions.get(name) != version],
             rows,
             [archive_path(plan.project.folder, name) for name in self.archived if name in self.decided],
-            {name: versions[name] for name in self.decided if name not in self.problems},
+            # Until its event is on record, a canary must be decided again.
+            {
+                name: versions[name] * all(one.experiment != name for one in self.events)
+                for name in self.decided
+                if name not in self.problems
+            },
         )
 
     def _versions(self) -> dict[str, str]:
@@ -103,11 +116,16 @@ class Deciding:
         evidence = evidence_versions(self.engine, self.connection, plan)
         # Golden sets are compared with the newest production turns, so any file can reach them.
         logs = files_version(self.connection), project.settings, plan.future_us, self.through
-        inputs: dict[str, object] = {PRODUCTION: (logs, [(one.logged_as, one.arms) for one in project.online.values()])}
+        inputs: dict[str, object] = {
+            PRODUCTION: (logs, [(one.logged_as, one.arm_names) for one in project.live.values()])
+        }
         for test in plan.experiments:
             context = self._related.same_salt(test.design), self._changed(test.name, test.design)
             said = transcripts_version(self.connection, test)
             inputs[test.name] = test, evidence[test.name], said, context, project.settings.require_stages
+        for canary in plan.canaries:
+            rollout, versions = canary.rollout, [evidence[step.name] for step in canary.tests]
+            inputs[canary.name] = canary.tests, versions, rollout.events, self._changed(canary.name, rollout.design)
         for one in plan.golden_sets:
             records = [record for record in (*self.runs, *self._shadow_counts) if record.experiment == one.name]
             inputs[one.name] = one, logs, records, self._changed(one.name, one.design), self._text_from
@@ -147,6 +165,12 @@ class Deciding:
         if test.looks and (as_of := test.looks[-1].as_of) in test.tests:
             period = design.calendar.starts_us(design.start), design.calendar.ends_us(min(as_of, design.end))
             yield from between_arms(experiment, read_turns(self.engine, *period, fold(design.logged_as)))
+
+    def _canary_rows(self, canary: Canary, evidence: dict[str, Evidence]) -> Iterator[object]:
+        require_design_columns(self.connection, self.plan.project, canary.name)
+        analysis = CanaryAnalysis(canary, evidence, self._changed(canary.name, canary.rollout.design))
+        yield from analysis.rows()
+        self.events += analysis.events()
 
     def _golden_set_rows(self, golden_set: GoldenSet, evidence: GoldenSetEvidence) -> Iterator[object]:
         changes = self._setting_changes(golden_set.name, golden_set.design)

@@ -9,6 +9,7 @@ from importlib import import_module
 from itertools import chain
 from typing import TYPE_CHECKING
 
+from liftgate.decide.canary.plan import plan_canary
 from liftgate.decide.history import new_decision_records, new_design_records, new_setting_records
 from liftgate.decide.live.related_designs import RelatedDesigns
 from liftgate.decide.notices import due_notices
@@ -21,6 +22,7 @@ from liftgate.design.variants import current_digest
 from liftgate.errors import LiftgateError, isolated
 from liftgate.ingest.cases import with_cases
 from liftgate.logs.archives import is_archived
+from liftgate.logs.canaries import CanaryEvent, rollouts
 from liftgate.logs.evaluations import MutantResult, RelationResult, edited_files, read_eval_runs
 from liftgate.logs.locks import waiting_lock
 from liftgate.logs.records import (
@@ -50,6 +52,8 @@ from liftgate.warehouse.sync import Ingested, sync_log
 from liftgate.warehouse.working import Connection, scalar
 from liftgate.workflows.deciding import Deciding
 from liftgate.workflows.expired_logs import expiry_warnings
+from liftgate.workflows.rivals import refusals
+from liftgate.workflows.serving import Serving
 from liftgate.workflows.stamps import inputs_stamp, mark_published
 from liftgate.workflows.variants import Variants
 from liftgate.workflows.webhook import post
@@ -65,12 +69,13 @@ def locked_run(
     progress: Progress,
     on_lock: Callable[[], None] = lambda: None,
     also_read: tuple[str, ...] = (),
+    moment: datetime | None = None,
 ) -> Iterator["Run"]:
-    """Waits for any other run."""
+    """Waits for any other run. Canaries are read up to `moment`, or else up to now."""
     folder.design_files()
     with waiting_lock(folder.lock, lambda: progress("Waiting for another run to finish", "")):
         on_lock()
-        run = Run(folder, day, progress, also_read)
+        run = Run(folder, day, progress, also_read, moment)
         with closing(run.engine):
             yield run
 
@@ -85,13 +90,22 @@ def _without_edited_archives(project: Project) -> Project:
 
 
 class Run:
-    def __init__(self, folder: Folder, day: date, progress: Progress, also_read: tuple[str, ...] = ()) -> None:
+    def __init__(
+        self,
+        folder: Folder,
+        day: date,
+        progress: Progress,
+        also_read: tuple[str, ...] = (),
+        moment: datetime | None = None,
+    ) -> None:
         self.folder, self.progress = folder, progress
         self.now = datetime.now(UTC)
         given = replace(load_project(folder), also_read=also_read)
-        self.inputs = inputs_stamp(given, day, self.now)
+        self.inputs = inputs_stamp(given, day, self.now, moment)
         project, cases = with_cases(given)
+        self.moment, events = moment, read_records(folder, CanaryEvent)
         self.project = _without_edited_archives(project)
+        self.project = self.project.without(dict(refusals(self.project, events, moment or self.now)))
         self.project.require_a_design()
         # Taken now, so that a file which is edited during the run does not pass for the one that was read.
         self._experiment_rows = list(experiment_rows(self.project))
@@ -109,7 +123,12 @@ class Run:
             if name not in self.archived
         ]
         tests = [self._experiment(name, through) for name in self.project.online if name not in self.archived]
-        self.plan = Plan(self.project, tests, golden_sets)
+        canaries = [
+            plan_canary(self.project, one)
+            for one in rollouts(self.project, events, moment or self.now)
+            if one.name not in self.archived
+        ]
+        self.plan = Plan(self.project, tests, golden_sets, canaries=canaries)
         self._deciding: Deciding | None = None
         self._ingested: dict[str, Ingested] = {}
         self._is_published = False
@@ -219,17 +238,28 @@ class Run:
             warnings = list(
                 expiry_warnings(plan.project, plan.experiments, deciding.decided, results, self.design_history)
             )
+            serving = Serving(
+                plan.project,
+                variants,
+                results.newest(Decision),
+                [*history, *changes],
+                self.design_history,
+                self.variant_history,
+            )
         rows = [row for row in self._experiment_rows if row.experiment in plan.project.designs]
         records = *history, *changes, *self.design_history, *designs, *setting_history, *settings
-        with publishing(self.engine, plan, chain(rows, records, variants.rows(), self._evaluation_rows(registry))):
+        # Services come first, so that a rollback does not wait for the tables, or fail with them.
+        events = serving.publish(deciding.events, self.moment)
+        with publishing(
+            self.engine, plan, chain(rows, records, events, variants.rows(), self._evaluation_rows(registry))
+        ):
             # History first: a kill in between must not leave estimates on show that no record knows of.
             append_records(self.folder, settings)
             append_records(self.folder, designs)
             append_records(self.folder, changes)
-            append_records(self.folder, variants.newly_served)
         record_published(self.engine, self.plan, deciding.problems)
         self._is_published = True
-        return [*variants.warnings, *warnings]
+        return [*variants.warnings, *serving.warnings, *warnings]
 
     def _setting_records(self, project: Project, results: StoredResults) -> tuple[list[SettingRecord], ...]:
         """Those on file, and the new ones. An archived result rests on no setting of today's."""
@@ -265,7 +295,13 @@ class Run:
         try:
             sent = read_records(self.folder, NoticeRecord)
             with self.results() as results:
-                due = due_notices(results.newest(Decision), newest_checks(results), sent, self.now)
+                due = due_notices(
+                    results.newest(Decision),
+                    newest_checks(results),
+                    sent,
+                    self.now,
+                    read_records(self.folder, CanaryEvent),
+                )
             if due and (failure := post(webhook, due)):
                 return f"The webhook was not told of a change: {failure}. The next run tries again."
             append_records(self.folder, due)

@@ -7,8 +7,17 @@ from pathlib import Path
 from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.design.project import Folder, Project
 from liftgate.logs.archives import archive_path
+from liftgate.logs.canaries import CanaryEvent, rollouts
 from liftgate.logs.evaluations import MutantResult, RelationResult, edited_files, read_eval_runs
-from liftgate.logs.records import DecisionRecord, DesignRecord, Forgotten, SettingRecord, ShadowCount, record_files
+from liftgate.logs.records import (
+    DecisionRecord,
+    DesignRecord,
+    Forgotten,
+    SettingRecord,
+    ShadowCount,
+    read_records,
+    record_files,
+)
 from liftgate.logs.versions import ServedVariant, VariantEvent
 from liftgate.warehouse.engines.choice import engine_of
 from liftgate.warehouse.plan import CLOCK_GRACE
@@ -16,7 +25,7 @@ from liftgate.warehouse.publishing.reader import wal_of
 from liftgate.warehouse.working import code_digest
 
 
-def inputs_stamp(project: Project, day: date, now: datetime) -> str:
+def inputs_stamp(project: Project, day: date, now: datetime, moment: datetime | None = None) -> str:
     """Taken before a run reads anything, so that a file which arrives meanwhile shows as new."""
     designs = {
         name: (design, design.last_row(min(day, design.calendar.yesterday(now))))
@@ -43,9 +52,15 @@ def inputs_stamp(project: Project, day: date, now: datetime) -> str:
         runs,
         edited_files(folder, runs),
     )
+    canaries = [
+        (one.design, one.events, one.has_begun, one.newest_look)
+        for one in rollouts(project, read_records(folder, CanaryEvent), moment or now)
+    ]
     engine = engine_of(project)
     files = [(file.label, file.stamp) for log in LOG_COLUMNS for file in engine.find_files(log)]
-    return _digest(code_digest(), project.settings, designs, golden_sets, evaluations, day, project.problems, files)
+    return _digest(
+        code_digest(), project.settings, designs, golden_sets, evaluations, day, project.problems, files, canaries
+    )
 
 
 def whole_stamp(folder: Folder, inputs: str) -> str:
@@ -53,7 +68,7 @@ def whole_stamp(folder: Folder, inputs: str) -> str:
     written = [folder.published, wal_of(folder.published), *sorted(folder.reports.glob("*.html"))]
     histories = DesignRecord, SettingRecord, DecisionRecord, ServedVariant
     written += [path for kind in histories for path in record_files(folder, kind)]
-    return _digest(inputs, [_status(path) for path in written])
+    return _digest(inputs, [_status(path) for path in written], folder.serving.exists())
 
 
 def _status(path: Path) -> tuple[str, int, int] | None:

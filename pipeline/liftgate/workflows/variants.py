@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from liftgate.decide.readiness import NOT_RUN, Standing, VariantEvidence
+from liftgate.design.canary import CanaryDesign
 from liftgate.design.fields import choices, fold
 from liftgate.design.offline import OfflineDesign
 from liftgate.design.online import OnlineDesign
@@ -54,8 +55,10 @@ class Variants:
         self.arms = {(row.experiment, row.arm): row for row in results.rows(TestedArm)}
         self.newly_served: list[ServedVariant] = []
         self.warnings: list[str] = []
+        self.digests_served: dict[str, dict[str, str | None]] = {}
+        """By live design and arm."""
         self.tested = [one for item in project.offline.items() for one in self._golden_set_arms(*item)]
-        self.tested += [one for item in project.online.items() for one in self._live_arms(*item)]
+        self.tested += [one for item in project.live.items() for one in self._live_arms(*item)]
         self.tested.sort(key=lambda one: list(STAGE_OF_KIND).index(one.kind))
 
     def rows(self) -> Iterator[object]:
@@ -82,14 +85,16 @@ class Variants:
             baseline = self.arms[name, design.control].variant_digest if arm != design.control else None
             yield Tested(name, design.kind, arm, arm, digest, baseline, decision, how, doubt)
 
-    def _live_arms(self, name: str, design: OnlineDesign) -> Iterator[Tested]:
+    def _live_arms(self, name: str, design: OnlineDesign | CanaryDesign) -> Iterator[Tested]:
         # Results that the first release published have no such row.
         has_results = (name, design.control) not in self.arms or self.arms[name, design.control].has_results
         served = {
             arm: self._served(design, arm, given, has_results=has_results) for arm, given in design.variants.items()
         }
+        self.digests_served[name] = {arm: digest for arm, (digest, _) in served.items()}
         baseline, baseline_doubt = served.get(design.control, (None, None))
-        how = f"Serve it in {name} from {design.start}, and run `liftgate run` each day."
+        often = "at each look" if design.kind == "canary" else "each day"
+        how = f"Serve it in {name} from {design.start}, and run `liftgate run` {often}."
         for arm in design.treatments:
             if arm in served:
                 (digest, doubt), decision = served[arm], self.decisions.get((name, arm))
@@ -98,12 +103,17 @@ class Variants:
         self.warnings += [f"{name}: {doubt}" for _, doubt in served.values() if doubt]
 
     def _served(
-        self, design: OnlineDesign | ShadowDesign, arm: str, given: str, *, has_results: bool
+        self, design: OnlineDesign | CanaryDesign | ShadowDesign, arm: str, given: str, *, has_results: bool
     ) -> tuple[str | None, str | None]:
         """The digest of what an arm served, and any doubt about that."""
         key = fold(design.logged_as), fold(arm)
+        start, end = (
+            (design.start.date(), design.planned_end.date())
+            if isinstance(design, CanaryDesign)
+            else (design.start, design.end)
+        )
         for record in (*self.served, *self.newly_served):
-            if (record.experiment, record.arm) == key and record.start <= design.end and design.start <= record.end:
+            if (record.experiment, record.arm) == key and record.start <= end and start <= record.end:
                 if given in (record.variant, record.digest):
                     return record.digest, None
                 was = f"{record.variant} ({record.digest})" if record.variant != record.digest else record.digest
@@ -112,7 +122,7 @@ class Variants:
             fix = choices(given, list(self.digests)) if self.digests else "Write that file, or give a digest."
             return None, f"Its arm {arm} serves {given}, but variants/{given}.yaml cannot be read. {fix}"
         if has_results:
-            self.newly_served.append(ServedVariant(self.now, *key, design.start, design.end, given, digest))
+            self.newly_served.append(ServedVariant(self.now, *key, start, end, given, digest))
         return digest, None
 
     def _standings(self) -> Iterator[Standing]:

@@ -16,6 +16,7 @@ from liftgate.decide.live.expiry import logs_gone, volumes
 from liftgate.decide.live.health import arms, calls, effects, events, logs
 from liftgate.decide.live.health.denominators import denominator_shift
 from liftgate.decide.live.health.dominant_units import dominant_unit
+from liftgate.decide.live.health.early_harm import early_harm
 from liftgate.decide.live.health.gaps import log_gaps
 from liftgate.decide.live.health.grading import grading, unchecked_judge
 from liftgate.decide.live.health.lost_rows import lost_rows
@@ -53,6 +54,7 @@ CHECKS = {
     "design_changed": "The design has not changed since its first estimates.",
     "carryover": "The arms are independent of other recent tests'.",
     "prior_imbalance": "The arms were alike before the test.",
+    "early_harm": "Sessions that are still open show no plain harm.",
     "novelty": "The effect is alike on users' first day and on their later ones.",
 }
 
@@ -182,7 +184,7 @@ def _findings(
         "rejected_rows": logs.rejected_rows(look),
         "unanswered_turns": calls.unanswered_turns(look),
         "clock_offset": calls.clock_offset(look),
-        "log_gaps": _gravest(log_gaps(one) for one in in_each_window),
+        "log_gaps": gravest(log_gaps(one) for one in in_each_window),
         "unit": unit(look),
         "selection": selection(look),
         "grading": grading(look),
@@ -191,28 +193,29 @@ def _findings(
         "carryover": arms.carryover(look, same_salt),
         "prior_imbalance": effects.prior_imbalance(look),
     }
-    findings = _with_acceptances(look, findings)
+    findings = with_acceptances(look, findings)
     # Their details have effects, which an invalid test withholds.
     if any(finding.status == "fail" for finding in findings.values()):
         return findings | {check: WITHHELD for check in CHECKS if check not in findings}
     treatments = candidates(look, tests)
     of_effects = {
         "novelty": effects.novelty(look),
-        "lost_rows": _gravest(lost_rows(one, treatments) for one in in_each_window),
+        "early_harm": early_harm(look),
+        "lost_rows": gravest(lost_rows(one, treatments) for one in in_each_window),
         "denominator_shift": denominator_shift(look, treatments),
-        "one_sided_event": _gravest(map(events.one_sided_event, in_each_window)),
+        "one_sided_event": gravest(map(events.one_sided_event, in_each_window)),
         "missing_values": events.missing_values(look),
         "dominant_unit": dominant_unit(look, treatments),
     }
     if gone and look.may_ship and any(one.would_ship for one in treatments):
         of_effects["log_gaps"] = gone
-    return findings | _with_acceptances(look, of_effects)
+    return findings | with_acceptances(look, of_effects)
 
 
-def _gravest(findings: Iterable[Finding]) -> Finding:
+def gravest(findings: Iterable[Finding]) -> Finding:
     return max(findings, key=lambda one: (one.status == "hold", one.status == "warn", one.value is not None))
 
 
-def _with_acceptances(look: Look, findings: dict[str, Finding]) -> dict[str, Finding]:
+def with_acceptances(look: Look, findings: dict[str, Finding]) -> dict[str, Finding]:
     reasons = look.design.accept
     return {check: accepted(one, reasons[check]) if check in reasons else one for check, one in findings.items()}

@@ -8,7 +8,7 @@ from liftgate.decide.turn_checks import CheckCount, Tally
 from liftgate.decide.wording import counted, listed, percent
 from liftgate.design.contracts import HARD_CONTRACTS, UNCHECKED_SHARE_TO_WITHHOLD, UNCHECKED_TURNS, Contract
 from liftgate.design.fields import fold
-from liftgate.design.online import OnlineDesign
+from liftgate.design.live import LiveDesign
 from liftgate.errors import LiftgateError
 from liftgate.tables.details import MetricDefinition
 from liftgate.tables.golden_sets import ContractResult
@@ -50,7 +50,7 @@ def contract_results(name: str, look: Look) -> Iterator[ContractResult]:
             yield ContractResult(name, look.as_of, arm, title, contract.severity, *counts, tally.example)
 
 
-def hard_definitions(name: str, design: OnlineDesign) -> Iterator[MetricDefinition]:
+def hard_definitions(name: str, design: LiveDesign) -> Iterator[MetricDefinition]:
     if design.contracts_of("hard"):
         text = "the largest share of turns that break one hard contract; any fails"
         yield MetricDefinition(name, HARD_CONTRACTS, "guardrail", text, "share", "lower", None, None)

@@ -295,7 +295,7 @@ class Look:
 
     @cached_property
     def is_final(self) -> bool:
-        return self.as_of == self.design.calendar.final_day
+        return self.as_of == self.design.calendar.final_day and not self.design.cut_short_at
 
     @cached_property
     def enrolments(self) -> list[Enrolment]:

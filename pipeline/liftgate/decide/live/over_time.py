@@ -21,13 +21,23 @@ def by_day(look: Look, name: str, arm_index: int) -> dict[int, Arms]:
     return _pooled(look, name, arm_index, lambda own: own.days)
 
 
+def open_days(look: Look, name: str, arm_index: int) -> dict[int, Arms]:
+    """Those whose sessions have not had their whole window, as far as the logs have them."""
+    return _pooled(look, name, arm_index, lambda own: own.days, is_open=True)
+
+
 def by_age(look: Look, name: str, arm_index: int) -> dict[int, Arms]:
     ages = _pooled(look, name, arm_index, lambda own: own.ages)
     return {age: arms for age, arms in ages.items() if age < OLDEST_AGE}
 
 
-def _pooled(look: Look, name: str, arm_index: int, keys: Callable[[DayMoments], NDArray[np.int64]]) -> dict[int, Arms]:
+def _pooled(
+    look: Look, name: str, arm_index: int, keys: Callable[[DayMoments], NDArray[np.int64]], *, is_open: bool = False
+) -> dict[int, Arms]:
     look, metric_index = look.of(name), list(look.design.metrics).index(name)
     arms = (look.evidence.day_moments.get((metric_index, arm)) for arm in (0, arm_index))
-    control, treatment = (own.groups.pooled(keys(own), own.days <= look.cutoff) if own else {} for own in arms)
+    after, last = (look.cutoff, look.day) if is_open else (-1, look.cutoff)
+    control, treatment = (
+        own.groups.pooled(keys(own), (own.days > after) & (own.days <= last)) if own else {} for own in arms
+    )
     return {at: (control.get(at), treatment.get(at)) for at in sorted(control | treatment)}

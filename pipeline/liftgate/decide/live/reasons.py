@@ -1,6 +1,7 @@
 """Each decision in words: the numbers that decided it, and the next step."""
 
 from collections.abc import Sequence
+from datetime import date
 
 from liftgate.decide import wording
 from liftgate.decide.live.comparisons import compare
@@ -36,7 +37,8 @@ def reason(ruling: Ruling, look: Look, arm: str, *, needs_approval: bool) -> str
             sentences += _overall(look, arm)
             sentences += [f"Roll out {arm}{condition}.", *_early_stop(look)]
         case "collecting":
-            sentences = [_progress(look, arm, deciding), *holds]
+            harms = [one.detail for one in ruling.checks if (one.check_name, one.status) == ("early_harm", "warn")]
+            sentences = [*harms, _progress(look, arm, deciding, is_harmful=bool(harms)), *holds]
         case _:
             sentences = _unsettled(look, deciding, holds)
     return " ".join([*sentences, *ruling.acceptances, *ruling.amendments])
@@ -63,12 +65,15 @@ def _overall(look: Look, arm: str) -> list[str]:
     return [f"That is among the triggered users. Over all users, {design.primary} changes by {size}."]
 
 
-def _progress(look: Look, arm: str, deciding: Sequence[MetricResult]) -> str:
+def _progress(look: Look, arm: str, deciding: Sequence[MetricResult], *, is_harmful: bool) -> str:
     design, calendar = look.design, look.design.calendar
     exposed = sum(row.users for row in look.enrolments)
     so_far = f"{counted(exposed, 'user')} exposed so far." if exposed else no_users(look)
-    if look.as_of == design.stopped:
+    if design.stopped and look.as_of == design.last_row(date.max):
         return f"{so_far} The test was stopped before its answer was due. Remove `stopped` to let it finish."
+    if (stop := design.cut_short_at) and look.as_of >= stop.date():
+        due = f"Its sessions have had their windows with the logs of {design.last_row(date.max)}."
+        return f"{so_far} The test was stopped at {stop:%Y-%m-%d %H:%M}. {due}"
     # A missing price, say, is better mended now than found on the final day.
     blocked = [
         str(one.note) if _is_of_contracts(design, one) else f"{one.metric} has no estimate: {one.note}"
@@ -80,7 +85,7 @@ def _progress(look: Look, arm: str, deciding: Sequence[MetricResult]) -> str:
     if design.analysis == "sequential" and not look.may_ship and earliest < design.end:
         due += f", or from {calendar.first_day_counting(earliest)} for a clear win"
     course = outlook(look, design.treatments.index(arm) + 1) if exposed else []
-    return " ".join([so_far, *blocked, f"{due}; keep the test as it is until then.", *course])
+    return " ".join([so_far, *blocked, f"{due}{'' if is_harmful else '; keep the test as it is until then'}.", *course])
 
 
 def _early_stop(look: Look) -> list[str]:

@@ -21,7 +21,7 @@ KEYS = ("user_id", "session_id", "invocation_id", "unit_id")
 
 def _unit_names(project: Project) -> dict[str, str]:
     """By their key."""
-    return {key: design.unit for design in project.online.values() if (key := project.unit_of(design))}
+    return {key: design.unit for design in project.live.values() if (key := project.unit_of(design))}
 
 
 def named_unit(project: Project, column: str) -> str | None:

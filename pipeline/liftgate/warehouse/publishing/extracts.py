@@ -50,6 +50,10 @@ def _arms(connection: Connection, plan: Plan) -> Iterator[tuple[str, str, int, i
     for live in plan.experiments:
         for index, arm in enumerate(live.design.arms):
             yield live.name, "analysis_id", ids[live.name][live.window], index, arm, live.design.start
+    for canary in plan.canaries:
+        for step in canary.tests:
+            for index, arm in enumerate(step.design.arms):
+                yield canary.name, "analysis_id", ids[step.name][step.window], index, arm, None
     for id_, golden_set in enumerate(plan.golden_sets):
         for index, arm in enumerate(golden_set.design.logged_arms):
             yield golden_set.name, "golden_set_id", id_, index, arm, None
@@ -101,7 +105,7 @@ def write_extract(engine: Engine, table: str) -> None:
 
 def _value(name: str, logs: frozenset[str], text_days: int | None) -> str:
     if name == "day":
-        return "arms.start_day + mart.day"
+        return "coalesce(arms.start_day + mart.day, mart.started_at::date)"
     if name in LOG_OF and LOG_OF[name] not in logs:
         return f"case when false then mart.{name} end"
     if name in TEXTS and text_days:

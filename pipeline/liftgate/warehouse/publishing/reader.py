@@ -188,7 +188,8 @@ def require_published(name: str, problems: Mapping[str, str | None]) -> None:
 def newest_day(folder: Folder) -> date | None:
     """None when nothing readable is published: then there is nothing to roll back."""
     try:
-        return max((row.as_of for row in read_latest(folder).decisions), default=None)
+        # A canary has rows for today, which has not ended.
+        return max((row.as_of for row in read_latest(folder).decisions if row.kind != "canary"), default=None)
     except LiftgateError:
         return None
 

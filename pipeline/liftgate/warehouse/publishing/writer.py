@@ -11,6 +11,7 @@ import duckdb
 
 from liftgate.decide.registration import registered
 from liftgate.design.basis import basis
+from liftgate.design.canary import CanaryDesign
 from liftgate.design.online import OnlineDesign
 from liftgate.design.project import Project
 from liftgate.design.shadow import ShadowDesign
@@ -91,6 +92,8 @@ def experiment_rows(project: Project) -> Iterator[ExperimentRow]:
         row = replace(row, basis=json.dumps(basis(project, name)), archived=is_archived(project.folder, name))
         if isinstance(design, OnlineDesign):
             row = replace(row, start_day=design.start, end_day=design.end, final_day=design.calendar.final_day)
+        elif isinstance(design, CanaryDesign):
+            row = replace(row, start_day=design.start.date())
         elif isinstance(design, ShadowDesign):
             row = replace(row, start_day=design.start, end_day=design.end, final_day=design.end)
         yield row

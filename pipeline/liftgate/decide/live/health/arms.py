@@ -17,18 +17,19 @@ CROSSOVER_SHARE_TO_WARN = 0.001
 TRIGGER_FIX = "The arms do not trigger alike. Trigger on something that both log before the treatment acts."
 
 
-def srm(look: Look) -> Finding:
+def srm(look: Look, fix: str | None = None) -> Finding:
+    """`fix` stands in place of the diagnosis by day."""
     arms = range(len(look.design.arms))
     counts = [sum(row.users for row in look.enrolments if row.arm_index == arm) for arm in arms]
-    everyone = _split(look, "Users", counts)
+    everyone = _split(look, "Users", counts, fix)
     triggered = list(map(look.users, arms)) if look.design.trigger else []
     if everyone.status == "fail" or not any(triggered):
         return everyone
-    own = _split(look, "Triggered users", triggered)
+    own = _split(look, "Triggered users", triggered, TRIGGER_FIX)
     return own if own.status == "fail" or (own.status, everyone.status) == ("hold", "pass") else everyone
 
 
-def _split(look: Look, who: str, counts: list[int]) -> Finding:
+def _split(look: Look, who: str, counts: list[int], fix: str | None) -> Finding:
     design = look.design
     test = sample_ratio(counts, list(design.arms.values()))
     if test is None:
@@ -41,8 +42,8 @@ def _split(look: Look, who: str, counts: list[int]) -> Finding:
     found = f"{who} split {split}, against a plan of {planned} ({p_value(p)}, chi-square {test.statistic:,.1f})."
     # Looking daily gives chance many tries, so it takes stronger evidence to fail before the end.
     if look.as_of < design.end and p >= design.srm_alpha / 10:
-        return Finding("hold", p, f"{found} This may still be chance: check the logging, and look again tomorrow.")
-    return Finding("fail", p, f"{found} {diagnosis(look) if who == 'Users' else TRIGGER_FIX}")
+        return Finding("hold", p, f"{found} This may still be chance: check the logging, and look again later.")
+    return Finding("fail", p, f"{found} {fix or diagnosis(look)}")
 
 
 def crossover(look: Look) -> Finding:

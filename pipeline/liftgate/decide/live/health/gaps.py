@@ -29,7 +29,7 @@ def log_gaps(look: Look) -> Finding:
         for log in look.design.deciding_logs
     }
     return (
-        _empty_paths(look)
+        empty_paths(look)
         or _thin_days(look, volumes)
         or _early_end(look, volumes["exposures"])
         or _gaps_in_one_arm(look)
@@ -43,7 +43,7 @@ def _dates(look: Look, days: list[int]) -> str:
     return listed(look.design.calendar.date_of(day) for day in days)
 
 
-def _empty_paths(look: Look) -> Finding | None:
+def empty_paths(look: Look) -> Finding | None:
     for log in look.design.deciding_logs:
         if paths := look.evidence.empty_paths.get(log):
             found = f"No file matches {listed(paths)}, so some {log} may be missing."
@@ -52,11 +52,11 @@ def _empty_paths(look: Look) -> Finding | None:
 
 
 def _thin_days(look: Look, volumes: Mapping[str, Volumes]) -> Finding | None:
-    if not (gaps := {log: days for log, rows in volumes.items() if (days := _gap_days(rows, volumes["exposures"]))}):
+    if not (gaps := {log: days for log, rows in volumes.items() if (days := gap_days(rows, volumes["exposures"]))}):
         return None
     found = "; ".join(f"{log} on {_dates(look, days)}" for log, days in gaps.items())
-    gap_days = len(set().union(*gaps.values()))
-    return Finding("hold", gap_days, f"A log has under a fifth of its usual rows per exposure: {found}. {DELIVER}")
+    count = len(set().union(*gaps.values()))
+    return Finding("hold", count, f"A log has under a fifth of its usual rows per exposure: {found}. {DELIVER}")
 
 
 def _early_end(look: Look, all_exposures: Volumes) -> Finding | None:
@@ -68,9 +68,10 @@ def _early_end(look: Look, all_exposures: Volumes) -> Finding | None:
     if len(own) < 2 or (usual := statistics.median_high(own.values())) < FEWEST_ROWS_DUE:
         return None
     last = max(day for day, rows in own.items() if rows >= GAP_SHARE * usual)
+    days = calendar.index(design.cut_short_at.date()) if design.cut_short_at else calendar.days
     due = [
         day
-        for day in range(last + 1, min(look.day + 1, calendar.days))
+        for day in range(last + 1, min(look.day + 1, days))
         if calendar.date_of(day) not in design.excluded_days and _is_busy_weekday(look, day, last, all_exposures)
     ]
     # The newest day alone may only be late.
@@ -116,7 +117,7 @@ def _gaps_in_one_arm(look: Look) -> Finding | None:
                 # Thin for the arm itself too, or a bot's busy day in the other arm would pass for a gap.
                 thin = GAP_SHARE * statistics.median_high(rows.values()) if rows else 0
                 suspects = {day for day in others if rows[day] < thin}
-                if suspects and (days := [day for day in _gap_days(rows, others) if day in suspects]):
+                if suspects and (days := [day for day in gap_days(rows, others) if day in suspects]):
                     found = f"{arms[own]} has under a fifth of its usual {what} on {_dates(look, days)}"
                     return Finding("hold", len(days), f"The arm {found}, while {arms[other]} has them. {DELIVER}")
     return None
@@ -149,7 +150,7 @@ def _silent_day(look: Look, volumes: Mapping[str, Volumes]) -> Finding | None:
     return Finding("warn", 0, f"There are no rows of {listed(silent)} on {look.as_of}. {why}")
 
 
-def _gap_days(rows: Volumes, exposures: Volumes) -> list[int]:
+def gap_days(rows: Volumes, exposures: Volumes) -> list[int]:
     # Only days with rows, so that a long outage does not become the norm.
     rates = {day: (rows[day] / exposures[day], exposures[day]) for day in rows.keys() & exposures.keys()}
     overall = _weighted_median(list(rates.values()))

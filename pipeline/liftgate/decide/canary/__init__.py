@@ -1,0 +1,1 @@
+"""Deciding a canary, look by look."""

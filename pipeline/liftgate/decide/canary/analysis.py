@@ -1,0 +1,181 @@
+"""A canary's evidence in; its looks, its decision for each day, and what must now happen out."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import cached_property
+
+from liftgate.decide import used_prices
+from liftgate.decide.canary import reasons
+from liftgate.decide.canary.health import findings
+from liftgate.decide.canary.looks import StepLook, step_looks
+from liftgate.decide.canary.plan import Canary
+from liftgate.decide.estimates import metric_results
+from liftgate.decide.live.contracts import contract_results, hard_contracts, hard_definitions, require_checked_outputs
+from liftgate.decide.live.evidence import Evidence, Look
+from liftgate.decide.live.row_fates import row_fates
+from liftgate.decide.rule import Ruling
+from liftgate.design.canary import ARMS
+from liftgate.logs.canaries import CanaryEvent
+from liftgate.tables.canaries import CanaryLook
+from liftgate.tables.details import TestedArm, definitions
+from liftgate.tables.results import Decision, Finding, HealthCheck, MetricResult
+from liftgate.tables.unit_ids import without_unit_ids
+
+FIGURES = ("metric", "control_value", "treatment_value", "diff", "ci_low", "ci_high", "verdict")
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """Of one look."""
+
+    ruling: Ruling
+    decision: Decision
+    event: str | None = None
+    """rollback, advance or ship, if it calls for one."""
+
+
+class CanaryAnalysis:
+    def __init__(self, canary: Canary, evidence: Mapping[str, Evidence], changed: Finding) -> None:
+        self.name, self.rollout, self.design, self.changed = canary.name, canary.rollout, canary.rollout.design, changed
+        self.steps = [
+            (run, test, evidence[test.name]) for run, test in zip(self.rollout.steps, canary.tests, strict=True)
+        ]
+
+    @cached_property
+    def looks(self) -> list[StepLook]:
+        """Through the first that shows harm."""
+        found = []
+        for step in self.steps:
+            for look in step_looks(self.design, *step):
+                found.append(look)
+                if look.harms or any(one.verdict == "fail" for one in self._contracts(look)):
+                    return found
+        return found
+
+    def _contracts(self, look: StepLook) -> list[MetricResult]:
+        own = list(hard_contracts(self.name, look.counts))
+        return [one for number, one in self._breaches if number < look.run.number][:1] or own
+
+    @cached_property
+    def _breaches(self) -> list[tuple[int, MetricResult]]:
+        """Of the steps that have passed. A turn may have broken a contract after their last look."""
+        wholes = ((run, Look(test.design, evidence, test.design.end)) for run, test, evidence in self.steps[:-1])
+        return [
+            (run.number, one)
+            for run, look in wholes
+            for one in hard_contracts(self.name, look)
+            if one.verdict == "fail"
+        ]
+
+    @cached_property
+    def judgements(self) -> dict[datetime, Judgement]:
+        """Of each day's last look."""
+        return {look.at: self._judge(look) for look in {look.at.date(): look for look in self.looks}.values()}
+
+    def _judge(self, look: StepLook) -> Judgement:
+        day, is_newest, ending = look.at.date(), look is self.looks[-1], self.rollout.ending
+        checks = [HealthCheck(self.name, day, name, **vars(one)) for name, one in findings(look, self.changed).items()]
+        metrics = [
+            *metric_results(self.name, day, look.tests),
+            *(replace(one, as_of=day) for one in self._contracts(look)),
+        ]
+        ruling = Ruling(checks, metrics, may_ship=False, is_final=is_newest and not self.rollout.is_running)
+        waits = [*ruling.failures, *ruling.holds, *reasons.waits(look, ruling.deciding)]
+        harms = [reasons.finding(self.design, one) for one in ruling.deciding if one.verdict == "fail"]
+        decision, event, sentences = ruling.decision, None, [reasons.place(look)]
+        if is_newest and ending and ending.event == "rollback":
+            decision, sentences = "reject", [ending.detail]
+        elif harms:
+            # Taking a variant back is cheap, so a failed check does not keep harm from being acted on.
+            decision, event = "reject", "rollback"
+            sentences += [*harms, *ruling.failures, "It is rolled back, and everyone gets the control."]
+        elif is_newest and ending and ending.event == "stop":
+            decision = "inconclusive"
+            sentences += [ending.detail, *(reasons.finding(self.design, one) for one in ruling.deciding)]
+        elif is_newest and self.rollout.has_timed_out:
+            sentences += [
+                *waits,
+                "The step did not pass in time, so the canary has ended and everyone gets the control.",
+            ]
+        elif is_newest and self.rollout.is_paused and not ending:
+            sentences += [
+                f"It is paused, and keeps its share. `liftgate canary resume {self.name}` lets it go on.",
+                *waits,
+            ]
+        elif waits or not is_newest:
+            sentences += ["No guardrail shows harm."] * (decision != "invalid") + waits
+        else:
+            sentences += [reasons.finding(self.design, one) for one in ruling.deciding]
+            decision, event, outcome = self._passed(look, ruling)
+            sentences.append(outcome)
+        reason = " ".join([*sentences, *ruling.acceptances, *ruling.amendments])
+        cutoff = look.counts.leading.cutoff_date
+        row = ruling.row(
+            (self.name, "canary", day, ARMS[1]),
+            reason,
+            cutoff.date() if isinstance(cutoff, datetime) else None,
+            look.units,
+            self.design,
+        )
+        return Judgement(ruling, replace(row, decision=decision), event)
+
+    def _passed(self, look: StepLook, ruling: Ruling) -> tuple[str, str | None, str]:
+        """The decision, the event that it calls for, and what to say."""
+        if look.is_of_last_step:
+            share = reasons.share(look.run.step.share)
+            kept = f"Every step has passed. It stays at {share} until an approval or a live test replaces it."
+            return replace(ruling, may_ship=True).decision, None if self.rollout.ending else "ship", kept
+        following = self.design.steps[look.run.number].share
+        is_due = look.run.number == len(self.steps) and not self.rollout.ending
+        return (
+            ruling.decision,
+            "advance" if is_due else None,
+            f"The step has passed, and the share grows to {reasons.share(following)}.",
+        )
+
+    def events(self) -> list[CanaryEvent]:
+        """Those that are not on record yet."""
+        rollout, now, found = self.rollout, datetime.now(UTC), []
+        if rollout.steps and not rollout.newest("start"):
+            first = self.design.steps[0].share
+            found.append(
+                CanaryEvent(
+                    now, self.name, "start", self.design.start, 1, first, f"It starts at {reasons.share(first)}."
+                )
+            )
+        for look in self.looks[-1:]:
+            judgement, number = self.judgements[look.at], look.run.number
+            evidence = without_unit_ids(judgement.decision.reason)
+            if judgement.event == "advance":
+                found.append(
+                    CanaryEvent(
+                        now, self.name, "advance", rollout.moment, number + 1, self.design.steps[number].share, evidence
+                    )
+                )
+            elif judgement.event:
+                share = look.run.step.share * (judgement.event == "ship")
+                found.append(CanaryEvent(now, self.name, judgement.event, look.at, number, share, evidence))
+        return found
+
+    def rows(self) -> Iterator[object]:
+        yield from (*definitions(self.name, self.design), *hard_definitions(self.name, self.design))
+        yield from (TestedArm(self.name, arm, self.rollout.has_begun, None) for arm in ARMS)
+        for judgement in self.judgements.values():
+            yield from (*judgement.ruling.checks, judgement.decision)
+            yield from judgement.ruling.metrics if judgement.decision.decision != "invalid" else ()
+        for look in self.looks:
+            decision = self.judgements[look.at].decision.decision if look.at in self.judgements else "collecting"
+            place = self.name, look.at, look.run.number, look.run.step.share, decision, *look.units
+            for result in metric_results(self.name, look.at.date(), look.guardrails):
+                yield CanaryLook(*place, **{name: getattr(result, name) for name in FIGURES})
+        if not self.looks and (ending := self.rollout.ending):
+            key = self.name, "canary", ending.happened_at.date(), ARMS[1]
+            row = Ruling((), (), may_ship=False, is_final=True).row(key, ending.detail, None, (0, 0), self.design)
+            yield replace(row, decision="reject") if ending.event == "rollback" else row
+        for look in self.looks[-1:]:
+            require_checked_outputs(look.counts)
+            yield from (replace(one, as_of=look.at.date()) for one in contract_results(self.name, look.counts))
+            yield from row_fates(self.name, look.counts)
+            _, test, evidence = self.steps[look.run.number - 1]
+            yield from (replace(one, experiment=self.name) for one in used_prices.of_live_test(test, evidence))

@@ -1,0 +1,121 @@
+"""Whether a look at a canary can be believed. Most checks are those of a live test."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import groupby
+
+from liftgate.decide.canary.looks import TREATMENT, StepLook
+from liftgate.decide.live.analysis import gravest, with_acceptances
+from liftgate.decide.live.evidence import Look
+from liftgate.decide.live.health import arms, calls, events, logs
+from liftgate.decide.live.health.denominators import denominator_shift
+from liftgate.decide.live.health.dominant_units import dominant_unit
+from liftgate.decide.live.health.gaps import empty_paths, gap_days
+from liftgate.decide.live.health.grading import grading, unchecked_judge
+from liftgate.decide.live.health.lost_rows import lost_rows
+from liftgate.decide.live.health.selection import selection
+from liftgate.decide.live.health.units import unit
+from liftgate.decide.live.what_if import Candidate
+from liftgate.design.calendar import QUARTER_HOUR
+from liftgate.tables.results import Finding
+
+CHECKS = {"stale_logs": "A canary's logs reach its newest look."}
+# So many rows are absent by chance once in a thousand, and once in 500 million.
+DUE_BY_NOW, DUE_IN_A_GAP = 7, 20
+QUARTERS_IN_AN_HOUR = 4
+SRM_FIX = "Check that every service logs the arm that `serve` gave it, before it calls the model."
+
+
+def findings(look: StepLook, changed: Finding) -> dict[str, Finding]:
+    counts = look.counts
+    in_each_window = [counts.within(window) for window in counts.design.deciding_windows]
+    # These doubt a pass, which only the last step needs.
+    candidates = [Candidate(counts, TREATMENT, look.guardrails)] * look.is_of_last_step
+    joins = logs.join_rate(counts)
+    found = {
+        "stale_logs": _stale_logs(look),
+        "log_gaps": empty_paths(counts) or _log_gaps(counts),
+        # A log that is absent may yet come, so it is waited for.
+        "join_rate": replace(joins, status="hold") if joins.status == "fail" else joins,
+        "srm": arms.srm(counts, SRM_FIX),
+        "crossover": arms.crossover(counts),
+        "assignment": arms.assignment(counts),
+        "rejected_rows": logs.rejected_rows(counts),
+        "unanswered_turns": calls.unanswered_turns(counts),
+        "unit": unit(counts),
+        "selection": selection(counts),
+        "grading": grading(counts),
+        "unchecked_judge": unchecked_judge(counts),
+        "design_changed": changed,
+        "lost_rows": gravest(lost_rows(one, candidates) for one in in_each_window),
+        "denominator_shift": denominator_shift(counts, candidates),
+        "one_sided_event": gravest(map(events.one_sided_event, in_each_window)),
+        "missing_values": events.missing_values(counts),
+        "dominant_unit": dominant_unit(counts, candidates),
+    }
+    return with_acceptances(counts, found)
+
+
+def _stale_logs(look: StepLook) -> Finding:
+    counts, own = look.counts, Counter[int]()
+    for row in counts.fates:
+        if row.log == "exposures" and row.arm_index is not None:
+            own[row.row_day] += row.row_count
+    fix = "Check that the services run, and that their logs arrive. No step passes until they do."
+    if not own:
+        return Finding("hold", None, f"No exposure of this step is in the logs. {fix}")
+    last = max(own)
+    unseen = min(counts.day + 1, counts.calendar.index(look.run.due)) - (last + 1)
+    if (counts.day - last) * QUARTER_HOUR > look.design.look_every or unseen * own.total() / (last + 1) >= DUE_BY_NOW:
+        return Finding("hold", None, f"The canary's exposures stop at {_time(counts, last + 1)}. {fix}")
+    for log, rows in _volumes(counts).items():
+        if max(rows, default=-1) < 0:
+            return Finding("hold", None, f"The {log} log has no row since this step began. {fix}")
+        for first, end, due in _silences(counts, rows):
+            if end > counts.day and due >= DUE_BY_NOW:
+                return Finding(
+                    "hold", None, f"The {log} log stops at {_time(counts, first)}, but the exposures go on. {fix}"
+                )
+    return Finding("pass", None, "The logs reach this look.")
+
+
+def _log_gaps(counts: Look) -> Finding:
+    fix = "Deliver the missing files. If there was truly nothing to log, say so under `accept: {log_gaps: REASON}`."
+    exposures = _by_hour(_rows(counts, "exposures"))
+    for log, rows in _volumes(counts).items():
+        gaps = [first for first, end, due in _silences(counts, rows) if end <= counts.day and due >= DUE_IN_A_GAP]
+        if gaps := gaps + [hour * QUARTERS_IN_AN_HOUR for hour in gap_days(_by_hour(rows), exposures)]:
+            return Finding("hold", None, f"The {log} log has a gap from about {_time(counts, min(gaps))}. {fix}")
+    return Finding("pass", None, "No needed log has a gap.")
+
+
+def _rows(counts: Look, log: str) -> dict[int, int]:
+    return {day: row.distinct_rows for day, row in counts.log_days[log].items() if row.distinct_rows}
+
+
+def _volumes(counts: Look) -> dict[str, dict[int, int]]:
+    """Of all live traffic, by quarter of an hour. Scores are written later, so they have no gaps."""
+    return {log: _rows(counts, log) for log in counts.design.deciding_logs if log not in ("exposures", "scores")}
+
+
+def _by_hour(rows: Mapping[int, int]) -> Counter[int]:
+    hours = Counter[int]()
+    for quarter, count in rows.items():
+        hours[quarter // QUARTERS_IN_AN_HOUR] += count
+    return hours
+
+
+def _silences(counts: Look, rows: Mapping[int, int]) -> Iterator[tuple[int, int, float]]:
+    """Each stretch of the step without a row, and how many the other times would have had on its exposures."""
+    exposures = _rows(counts, "exposures")
+    total, logged = sum(exposures.values()), sum(rows.values())
+    for has_rows, group in groupby(range(counts.day + 1), rows.__contains__):
+        quarters = list(group)
+        exposed = sum(exposures.get(one, 0) for one in quarters)
+        if not has_rows and exposed < total:
+            yield quarters[0], quarters[-1] + 1, logged * exposed / (total - exposed)
+
+
+def _time(counts: Look, quarter: int) -> str:
+    return f"{counts.calendar.date_of(quarter):%Y-%m-%d %H:%M} UTC"

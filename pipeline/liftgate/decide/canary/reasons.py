@@ -1,0 +1,74 @@
+"""A canary's look in words."""
+
+import math
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from liftgate.decide import wording
+from liftgate.decide.canary.looks import StepLook
+from liftgate.decide.estimates import Test
+from liftgate.decide.wording import counted
+from liftgate.design.canary import LONGEST_WAIT, CanaryDesign
+from liftgate.tables.results import MetricResult
+
+
+def clock(at: datetime) -> str:
+    return f"{at:%Y-%m-%d %H:%M} UTC"
+
+
+def share(value: float) -> str:
+    return f"{value * 100:g}%"
+
+
+def place(look: StepLook) -> str:
+    step = f"step {look.run.number} of {len(look.design.steps)}, at {share(look.run.step.share)}"
+    return f"By {clock(look.at)}, {step}, has {counted(look.units[1], 'treated user')}."
+
+
+def finding(design: CanaryDesign, result: MetricResult) -> str:
+    if not (metric := design.metrics.get(result.metric)):
+        return str(result.note)
+    text = wording.finding(metric.display_unit, metric.worse_sign, design.guardrails.get(result.metric), result)
+    return text.replace(" is beyond its limit", " is clearly worse, and its estimate is beyond its limit", 1)
+
+
+def waits(look: StepLook, deciding: Sequence[MetricResult]) -> list[str]:
+    """What the step still needs, apart from its health."""
+    design, run, units = look.design, look.run, look.units[1]
+    found = [f"Its time is up at {clock(run.due)}."] * (look.at < run.due)
+    if units < design.min_units:
+        wait = _how_long(look, design.min_units / units if units else None)
+        found.append(f"It needs {design.min_units:,} treated users. {wait}")
+    for result in deciding:
+        test = next((one for one in look.guardrails if one.metric == result.metric), None)
+        if result.verdict != "inconclusive":
+            continue
+        if not test or not test.excess:
+            # Without an estimate, it could not show harm either.
+            found += [finding(design, result)] if not test or units >= design.min_units else []
+        elif look.is_of_last_step and look.at >= run.due:
+            found.append(f"{finding(design, result)} {_how_long(look, _growth(test))}")
+        elif look.is_of_last_step:
+            found.append(finding(design, result))
+    return found
+
+
+def _growth(test: Test) -> float | None:
+    """By what factor the step must grow for a guardrail to pass, if its estimate stays."""
+    if not (excess := test.excess) or excess.value >= 0:
+        return None
+    return ((excess.bounds(test.tails.signed(test.worse_sign))[1] - excess.value) / excess.value) ** 2
+
+
+def _how_long(look: StepLook, growth: float | None) -> str:
+    counted_for = (look.counts.leading.cutoff + 1) * look.counts.calendar.period
+    ends = f"The canary ends undecided at {clock(look.run.due + LONGEST_WAIT)}."
+    if not growth:
+        return (
+            f"So far there is nothing to judge the wait by. {ends}"
+            if not look.units[1]
+            else f"Waiting may not help. {ends}"
+        )
+    hours = math.ceil((growth - 1) * (counted_for / timedelta(hours=1)))
+    wait = f"At this rate, that takes about {counted(hours, 'more hour')}."
+    return wait if hours < (look.run.due + LONGEST_WAIT - look.at) / timedelta(hours=1) else f"{wait} {ends}"

@@ -1,0 +1,43 @@
+"""The parts of a page that are about a canary."""
+
+from functools import partial
+
+from liftgate.decide.canary.reasons import share
+from liftgate.decide.wording import change, limit
+from liftgate.logs.canaries import CanaryEvent
+from liftgate.report.charts import Chart, Point, chart
+from liftgate.report.figures import Rows
+from liftgate.report.lines import definitions
+from liftgate.tables.canaries import CanaryLook
+from liftgate.warehouse.publishing.reader import ExperimentTables
+
+EVENT_HEADER = ("When, in UTC", "Event", "Share", "Why")
+
+
+def charts(tables: ExperimentTables) -> list[Chart]:
+    """The share, and then each guardrail."""
+    if not (looks := tables.all(CanaryLook)):
+        return []
+    shares = {row.looked_at: (*_placed(row), Point(row.share)) for row in looks}
+    found = [
+        chart("Share of users", "Who gets the treatment at each look. Times are in UTC.", [*shares.values()], share)
+    ]
+    for name, metric in definitions(tables).items():
+        points = [
+            (*_placed(row), Point(row.diff, row.ci_low, row.ci_high))
+            for row in looks
+            if row.metric == name and row.diff is not None
+        ]
+        if points and metric.limit:
+            allowed = limit(metric.display_unit, metric.worse_sign, metric.limit)
+            caption = f"Treatment less control, within each step so far. The limit is {allowed}."
+            found.append(chart(name, caption, points, partial(change, metric.display_unit)))
+    return found
+
+
+def event_rows(tables: ExperimentTables) -> Rows:
+    return [(f"{row.happened_at:%F %R}", row.event, share(row.share), row.detail) for row in tables.all(CanaryEvent)]
+
+
+def _placed(row: CanaryLook) -> tuple[int, str]:
+    return int(row.looked_at.timestamp() // 900), f"{row.looked_at:%a %R}"

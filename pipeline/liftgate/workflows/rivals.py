@@ -1,0 +1,81 @@
+"""Refusing a canary that cannot run as written, and any design that would serve an agent while a canary does."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from itertools import combinations
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+from liftgate.design.calendar import ONE_DAY
+from liftgate.design.fields import fold, in_zone
+from liftgate.design.project import Project
+from liftgate.design.variants import DEFAULT_AGENT, current_variants, load_variant
+from liftgate.errors import LiftgateError
+from liftgate.logs.canaries import CanaryEvent, rollouts
+from liftgate.logs.records import DecisionRecord, read_records
+from liftgate.workflows.variants import DIGEST
+
+
+class Claim(NamedTuple):
+    """The time for which a design serves an agent."""
+
+    has_not_begun: bool
+    start: datetime
+    end: datetime
+    name: str
+    agent: str
+
+
+def refusals(project: Project, events: Sequence[CanaryEvent], moment: datetime) -> Iterator[tuple[str, str]]:
+    """Each design that is refused, and why."""
+    if not project.canaries:
+        return
+    agents = {key: one.agent for one in current_variants(project.folder)[0] for key in (one.name, one.digest)}
+    claims = []
+    for rollout in rollouts(project, events, moment):
+        name, design, start = rollout.name, rollout.design, rollout.newest("start")
+        if start and start.happened_at != design.start:
+            fix = "Change `start` back. To try again, copy the design to a new name with a new salt."
+            yield name, f"experiments/{name}.yaml, key start: the canary began at {start.happened_at:%F %R} UTC. {fix}"
+        elif problem := (None if start else _unreadable_variant(project, name)):
+            yield name, problem
+        elif not rollout.has_timed_out:
+            # One that is behind its plan serves until it ends.
+            end = rollout.ending.happened_at if rollout.ending else max(design.planned_end, moment)
+            agent = agents.get(design.variants["control"], DEFAULT_AGENT)
+            claims.append(Claim(not start, design.start, end, name, agent))
+    decided = {one.experiment for one in read_records(project.folder, DecisionRecord) if one.decision == "reject"}
+    for name, test in project.online.items():
+        if test.salt and test.variants.keys() == test.arms.keys() and name not in decided:
+            start_at, end = (in_zone(day, ZoneInfo(test.timezone)) for day in (test.start, test.end + ONE_DAY))
+            agent = agents.get(test.variants[test.control], DEFAULT_AGENT)
+            claims.append(Claim(start_at > moment, start_at, min(end, test.stopped_at or end), name, agent))
+    # Of two, the one that has begun keeps its place, because it must go on being watched.
+    for one, other in combinations(sorted(claims), 2):
+        has_canary = {one.name, other.name} & project.canaries.keys()
+        is_shared = one.agent == other.agent or fold(project.live[one.name].logged_as) == fold(
+            project.live[other.name].logged_as
+        )
+        if has_canary and is_shared and one.start < other.end and other.start < one.end:
+            stop = (
+                f"end that with `liftgate canary stop {one.name}`"
+                if one.name in project.canaries
+                else "give that a `stopped`"
+            )
+            yield (
+                other.name,
+                (
+                    f"experiments/{other.name}.yaml: would serve the agent {other.agent} while {one.name} does. "
+                    f"Start it later, or first {stop}."
+                ),
+            )
+
+
+def _unreadable_variant(project: Project, name: str) -> str | None:
+    try:
+        for given in project.canaries[name].variants.values():
+            if not DIGEST.fullmatch(given):
+                load_variant(project.folder, given)
+    except LiftgateError as problem:
+        return f"experiments/{name}.yaml, key variants: {problem}"
+    return None

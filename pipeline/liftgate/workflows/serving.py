@@ -1,0 +1,201 @@
+"""Working out what services are to serve, and recording each canary's events as they take effect."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, date, datetime, timedelta
+from functools import cached_property
+from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
+
+from liftgate.design.allocation import bucket_ranges
+from liftgate.design.calendar import ONE_DAY
+from liftgate.design.canary import ARMS
+from liftgate.design.fields import in_zone
+from liftgate.design.online import OnlineDesign
+from liftgate.design.project import Project
+from liftgate.design.variants import Variant
+from liftgate.logs.canaries import CanaryEvent, Rollout, rollouts
+from liftgate.logs.records import DecisionRecord, DesignRecord, append_records, read_records
+from liftgate.logs.versions import ServedContent, VariantEvent
+from liftgate.tables.results import Decision
+from liftgate.workflows.serving_file import NO_TEST, Agents, read_agents, serving_lock, write_agents
+from liftgate.workflows.variants import Variants
+
+STALE_LOOKS = 3
+
+
+class Offer(NamedTuple):
+    """A design that can be served."""
+
+    name: str
+    start: datetime
+    until: datetime | None
+    """When it is planned to end, if that is known."""
+    weights: dict[str, float]
+    """Empty once it has ended without a ship."""
+    look_every: timedelta | None
+    """None after a ship, when nobody looks any more."""
+
+
+@dataclass
+class Serving:
+    project: Project
+    variants: Variants
+    decisions: Sequence[Decision]
+    """The newest."""
+    history: Sequence[DecisionRecord]
+    design_history: Sequence[DesignRecord]
+    variant_history: Sequence[VariantEvent]
+    warnings: list[str] = field(default_factory=list)
+    _new_contents: dict[str, ServedContent] = field(default_factory=dict)
+
+    def publish(self, called_for: Sequence[CanaryEvent], moment: datetime | None) -> list[CanaryEvent]:
+        """Returns all events on record."""
+        folder = self.project.folder
+        with serving_lock(folder):
+            events, now = read_records(folder, CanaryEvent), datetime.now(UTC)
+            # A person may have paused or stopped it while this run was deciding.
+            halted = {one.name for one in rollouts(self.project, events, moment or now) if one.is_paused or one.ending}
+            new = [
+                replace(one, happened_at=now) if one.event == "advance" and not moment else one
+                for one in called_for
+                if one.experiment not in halted or one.event in ("start", "rollback")
+            ]
+            agents = self._agents(rollouts(self.project, [*events, *new], moment or now))
+
+            def record() -> None:
+                for records in (self.variants.newly_served, list(self._new_contents.values()), new):
+                    append_records(folder, records)
+
+            write_agents(folder, agents, record)
+        return [*events, *new]
+
+    def _agents(self, canaries: Sequence[Rollout]) -> Agents:
+        offers = [
+            *map(_canary_offer, canaries),
+            *(self._test_offer(*one) for one in self.project.online.items() if one[1].salt),
+        ]
+        by_agent: dict[str, list[tuple[Offer, dict[str, Variant]]]] = defaultdict(list)
+        for offer in sorted(offers, key=lambda one: one.start):
+            if arms := self._arms(offer):
+                by_agent[next(iter(arms.values())).agent].append((offer, arms))
+        # A design that is gone or broken is no longer watched, so its users get its control.
+        agents = {
+            agent: [own[-1] | NO_TEST | {"start": None}] for agent, own in read_agents(self.project.folder).items()
+        }
+        for agent in sorted({*by_agent, *self.variants.registry.lineage}):
+            agents[agent] = self._periods(agent, by_agent[agent])
+        return agents
+
+    def _periods(self, agent: str, offers: Sequence[tuple[Offer, dict[str, Variant]]]) -> list[dict[str, Any]]:
+        active = version.as_variant() if (version := self.variants.registry.active(agent)) else None
+
+        def plain(start: datetime | None, control: Variant | None) -> dict[str, Any]:
+            return {"start": start and _text(start), "control": _entry(active or control), **NO_TEST}
+
+        periods = [plain(None, next((next(iter(arms.values())) for _, arms in offers), None))]
+        watched: Offer | None = None
+        for offer, arms in offers:
+            design, control = self.project.live[offer.name], next(iter(arms.values()))
+            if not offer.weights or self._is_replaced(agent, offer, control, active):
+                if not watched or (watched.until and watched.until <= offer.start):
+                    periods.append(plain(offer.start, control))
+                continue
+            if watched and offer.look_every and watched.until and offer.start < watched.until:
+                self.warnings.append(
+                    f"{offer.name} is not served, because {watched.name} serves the agent {agent} then."
+                )
+                continue
+            watched = offer if offer.look_every else watched
+            ranges = bucket_ranges(offer.weights)
+            periods.append(
+                {
+                    "start": _text(offer.start),
+                    "control": _entry(control),
+                    "experiment": design.logged_as,
+                    "salt": design.salt,
+                    "stale_after_seconds": offer.look_every and STALE_LOOKS * offer.look_every.total_seconds(),
+                    "arms": [
+                        {"arm": arm, "first_bucket": own.start, "end_bucket": own.stop, **_entry(arms[arm])}
+                        for arm, own in ranges.items()
+                    ],
+                }
+            )
+            if isinstance(design, OnlineDesign) and design.stopped and offer.look_every:
+                periods.append(plain(offer.until, control))
+        return sorted(periods, key=lambda one: one["start"] or "")
+
+    def _is_replaced(self, agent: str, offer: Offer, control: Variant, active: Variant | None) -> bool:
+        """By an approval, or by taking one back."""
+        published = min(
+            (one.recorded_at for one in self.design_history if one.experiment == offer.name), default=datetime.now(UTC)
+        )
+        changes = (one for one in self.variant_history if one.agent == agent and one.event in ("approve", "rollback"))
+        if any(one.recorded_at > max(published, offer.start) for one in changes):
+            return True
+        return not offer.look_every and active is not None and active.digest != control.digest
+
+    def _test_offer(self, name: str, design: OnlineDesign) -> Offer:
+        zone, own = ZoneInfo(design.timezone), [row for row in self.decisions if row.experiment == name]
+        start, until = in_zone(design.start, zone), in_zone(design.end + ONE_DAY, zone)
+        if stop := design.stopped_at:
+            until = stop if isinstance(design.stopped, datetime) else stop + ONE_DAY
+        is_rejected = any(one.experiment == name and one.decision == "reject" for one in self.history)
+        has_shipped = any(row.decision == "ship" for row in own) and not design.cut_short_at
+        is_over = any(row.as_of == design.last_row(date.max) for row in own)
+        weights = {} if is_rejected or (is_over and not has_shipped) else design.arms
+        return Offer(name, start, until, weights, None if is_over else ONE_DAY)
+
+    def _arms(self, offer: Offer) -> dict[str, Variant]:
+        """Each arm's variant, the control first. Empty unless all are known."""
+        design, digests = self.project.live[offer.name], self.variants.digests_served[offer.name]
+        if digests.keys() != set(design.arm_names):
+            return {}
+        arms = {arm: self._contents[digest] for arm in design.arm_names if (digest := digests[arm]) in self._contents}
+        if len(arms) < len(digests) or len({one.agent for one in arms.values()}) > 1:
+            cause = "is not in variants/" if len(arms) < len(digests) else "is of another `agent` than the rest"
+            self.warnings += [f"{offer.name} is not served, because one of its variants {cause}."] * bool(
+                offer.weights and offer.look_every
+            )
+            return {}
+        for one in arms.values():
+            if one.digest not in self._on_record:
+                self._new_contents[one.digest] = ServedContent(
+                    datetime.now(UTC), offer.name, one.digest, json.dumps(one.content)
+                )
+        return arms
+
+    @cached_property
+    def _on_record(self) -> dict[str, str]:
+        kept = {one.digest: one.content for one in read_records(self.project.folder, ServedContent)}
+        return kept | {digest: one.content for digest, one in self.variants.registry.versions.items()}
+
+    @cached_property
+    def _contents(self) -> dict[str | None, Variant]:
+        kept = (Variant(digest, json.loads(content)) for digest, content in self._on_record.items())
+        return {one.digest: one for one in (*kept, *self.variants.files.values())}
+
+
+def _canary_offer(rollout: Rollout) -> Offer:
+    has_shipped = rollout.ending is not None and rollout.ending.event == "ship"
+    weights = (
+        dict(zip(ARMS, (1 - rollout.share, rollout.share), strict=True)) if rollout.is_running or has_shipped else {}
+    )
+    return Offer(
+        rollout.name,
+        rollout.design.start,
+        rollout.design.planned_end,
+        weights,
+        None if has_shipped else rollout.design.look_every,
+    )
+
+
+def _entry(variant: Variant | None) -> dict[str, Any]:
+    assert variant
+    return {"digest": variant.digest, "config": variant.content}
+
+
+def _text(instant: datetime) -> str:
+    return instant.astimezone(UTC).isoformat()
