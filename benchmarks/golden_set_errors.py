@@ -164,9 +164,8 @@ def main(hotpotqa: Path | None) -> None:
     with Pool() as pool:
         print("\n".join(pool.starmap(row, [(title, *rest) for title, rest in situations(hotpotqa).items()], 1)))
     for attempts in (5, 20):
-        print(
-            f"| {attempts} attempts, one after another | {share_shipped(design_of('pass_rate'), noisy, attempts=attempts):.1%} | |"
-        )
+        shipped = share_shipped(design_of("pass_rate"), noisy, attempts=attempts)
+        print(f"| {attempts} attempts, one after another | {shipped:.1%} | |")
     flattered = share_shipped(design_of("pass_rate"), partial(noisy, flattery=0.5))
     print(f"| An unchecked judge passes half of the candidate's failures | {flattered:.1%} | |")
 

@@ -26,6 +26,7 @@ READING_SQL = {
     7: "56e4b588a1988afe",
     8: "81e7499576efed08",
     9: "8a76cd1d1eb7210e",
+    10: "a54ece073edada11",
 }
 """The digest of the SQL that reads files, by FORMAT_VERSION."""
 

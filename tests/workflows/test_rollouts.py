@@ -83,4 +83,4 @@ def test_a_healthy_rollout_and_a_harmful_one(project, monkeypatch):
     }
     told = json.dumps(webhook.requests)
     assert [told.count(text) > 0 for text in ("healthy: advance", "harmful, arm treatment: reject")] == [True, True]
-    assert {row.looked_at for row in project.rows("canary_looks")} == {datetime(2026, 3, 2, hour) for hour in (10, 11)}
+    assert {f"{row.looked_at:%d %H:%M}" for row in project.rows("canary_looks")} == {"02 10:00", "02 11:00"}

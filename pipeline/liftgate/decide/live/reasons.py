@@ -37,8 +37,8 @@ def reason(ruling: Ruling, look: Look, arm: str, *, needs_approval: bool) -> str
             sentences += _overall(look, arm)
             sentences += [f"Roll out {arm}{condition}.", *_early_stop(look)]
         case "collecting":
-            harms = [one.detail for one in ruling.checks if (one.check_name, one.status) == ("early_harm", "warn")]
-            sentences = [*harms, _progress(look, arm, deciding, is_harmful=bool(harms)), *holds]
+            early = [one.detail for one in ruling.checks if (one.check_name, one.status) == ("early_harm", "warn")]
+            sentences = [*early, _progress(look, arm, deciding, is_harmful=bool(early)), *holds]
         case _:
             sentences = _unsettled(look, deciding, holds)
     return " ".join([*sentences, *ruling.acceptances, *ruling.amendments])
