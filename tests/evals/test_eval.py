@@ -32,9 +32,8 @@ def evaluated(tmp_path_factory):
     agent = f"{write_module(project, SCRIPTED)}:answer"
     for name, (skills, keys) in SEQUENTIAL.items():
         arms = {arm: {"skill": skill} for arm, skill in skills.items()}
-        write_golden(
-            project, 40, arms, name, **{"agent": agent, "analysis": "sequential", "trials": 20, "concurrency": 9} | keys
-        )
+        usual = {"agent": agent, "analysis": "sequential", "trials": 20, "concurrency": 9}
+        write_golden(project, 40 if name == "short" else 200, arms, name, **usual | keys)
         run_trials(project, name)
     for name, arm, cap in (("capped", "c", 0.02), ("edited", "e", None), ("fixed", "f", None)):
         write_golden(
@@ -63,7 +62,7 @@ def test_a_sequential_run_publishes_the_decision_that_it_stopped_on(evaluated):
         assert drawn < 200
     (run,) = evaluated.rows("eval_runs", experiment="same")
     assert run.status == "completed"
-    assert run.runs + run.runs_saved == 1600
+    assert run.runs + run.runs_saved == 8000
     assert run.saved_usd == pytest.approx(run.runs_saved * 0.00055)
     assert run_trials(evaluated, "same").runs == 0
 

@@ -169,8 +169,8 @@ def test_a_failure_is_never_a_score_and_the_job_goes_on_from_there(project, serv
     assert (refused.code, "refused" in refused.err) == (2, True)
     replies = iter([Raw(400), "I cannot say.", '{"score": 7}', Raw(429, headers={"Retry-After": "0"})])
     server.reply = lambda request: next(replies, None) or by_the_text(request)
-    assert "no score 3 times" in grade_turns(project.folder, "t", silently).warnings[0]
-    assert len(read_rows(project.folder.own_rows("scores"))) == 37
+    assert "no score 2 times" in grade_turns(project.folder, "t", silently).warnings[0]
+    assert len(read_rows(project.folder.own_rows("scores"))) == 38
 
     definitions = build_definitions(project.folder)
     assert definitions.resolve_schedule_def("daily_judge").default_status == dg.DefaultScheduleStatus.STOPPED

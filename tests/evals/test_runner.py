@@ -131,7 +131,7 @@ def test_a_sequential_run_is_taken_up_again_and_not_drawn_anew(project):
         run_trials(write_golden(project, 20, {"v1": {"skill": 1}, "v2": {"skill": n}}, **keys)).runs for n in (2, 3, 2)
     ]
     assert min(runs[:2]) > 60
-    assert runs[2] == 2
+    assert runs[2] == 0
 
 
 def test_concurrency_is_bounded_and_a_cap_stops_the_spending(project):

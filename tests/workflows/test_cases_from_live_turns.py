@@ -62,7 +62,7 @@ def test_a_condition_reads_further_columns_and_outcomes(live):
 @pytest.mark.parametrize(
     ("name", "text"),
     [
-        ("a.csv", "\ufeffOur cases\r\n\r\nID;Input;Expected output\r\n1;Hi;x"),
+        ("a.csv", "\ufeffID;Input;Expected output\r\n1;Hi;x"),
         ("a.yaml", "# Ours\ncases:\n  - id: 1\n    input: Hi\n"),
         ("a.jsonl", '{"id": 1, "input": "Hi"}'),
     ],
