@@ -250,8 +250,8 @@ def test_a_pilot_gives_a_noisy_agent_a_larger_budget(project):
         write_golden(project, 50, {"a": {"skill": 1}, "b": {"skill": 1.0001}}, "steady", **keys), "steady"
     )
     noisy = run_trials(write_golden(project, 50, {"c": {"skill": 0.5}, "d": {"skill": 0.51}}, "noisy", **keys), "noisy")
-    # 10.5 times the variance, or the limit if that is more, over the limit squared.
-    assert steady.runs == 40 + 2 * 50 * 3
+    assert steady.runs == 40 + 2 * 50
+    # 10.5 times the variance over the limit squared.
     assert 7 <= (noisy.runs - 40) / 100 <= 15
 
 
