@@ -50,16 +50,6 @@ public final class LiftgateLog implements AutoCloseable {
         if (!buffer.offer(Map.entry(log, line + "}"))) dropped.incrementAndGet();
     }
 
-    /** Each chunk of a stream repeats the counts so far, so only the whole response is a call. */
-    public void modelResponse(
-            String invocationId, boolean isPartial, String status, String model,
-            Integer prompt, int cached, int candidates, int thoughts) {
-        if (isPartial) return;
-        add("model_calls", "invocation_id", invocationId, "call_id", UUID.randomUUID(), "status", status,
-                "model_version", model, "input_tokens", prompt, "cached_tokens", cached,
-                "output_tokens", prompt == null ? null : candidates + thoughts);
-    }
-
     public synchronized void flush() {
         var rows = new ArrayList<Map.Entry<String, String>>();
         buffer.drainTo(rows);

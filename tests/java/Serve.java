@@ -1,6 +1,6 @@
 import java.nio.file.Path;
 
-/** Logs a streamed turn for each of 200 users into the project that its argument names. */
+/** Logs a turn for each of 200 users into the project that its argument names. */
 public class Serve {
     public static void main(String[] arguments) {
         try (var log = new LiftgateLog(Path.of(arguments[0]))) {
@@ -8,9 +8,7 @@ public class Serve {
                 String user = "\u00fc\"ser-" + number, turn = "java-" + number;
                 String arm = LiftgateLog.arm("j", user, 1, 1) == 0 ? "control" : "treatment";
                 log.add("exposures", "user_id", user, "experiment", "java", "arm", arm, "invocation_id", turn);
-                for (int chunk = 0; chunk < 3; chunk++) {
-                    log.modelResponse(turn, chunk < 2, "ok", "flash", 10, 0, 2060, 1939);
-                }
+                log.add("model_calls", "invocation_id", turn, "input_tokens", 10, "output_tokens", 3999);
             }
         }
     }

@@ -187,10 +187,82 @@ def test_adk_events_keep_an_agent_tool_in_its_turn_and_see_returned_errors(proje
     assert logged(project, "tool_calls", "status") == [("error",)]
 
 
-@pytest.mark.parametrize("format_", ["inspect", "promptfoo", "tau-bench", "otel", "adk-events"])
+@pytest.mark.parametrize("format_", ["inspect", "promptfoo", "tau-bench", "otel", "langfuse", "adk-events"])
 @pytest.mark.parametrize("content", ["", "{}", "[1]", '{"results": 3}', b"PK\x03\x04\xff"])
 def test_a_wrong_file_is_named_and_adds_nothing(project, format_, content):
     outcome = liftgate("import", format_, project.write("wrong.json", content), "--project", project.root)
     assert outcome.code == 2
     assert "wrong.json" in outcome.err
     assert not project.folder.logs.exists()
+
+
+def test_inspect_takes_new_scores_and_leaves_out_scoring_between_attempts(project):
+    def event(second, kind, **more):
+        return {"event": kind, "timestamp": f"2026-03-02T10:00:{second:02}+00:00"} | more
+
+    tool = event(9, "tool", function="submit", arguments={"answer": "attachment://a"})
+    scoring = [event(2, "span_begin", id="s", type="scorer"), MODEL_EVENT, event(8, "span_end", id="s")]
+    sample = SAMPLES[0] | {"total_time": 10, "events": [MODEL_EVENT, *scoring, tool], "attachments": {"a": "Long."}}
+    for grade in "CI":
+        log = HEADER | {"samples": [sample | {"scores": {"match": {"value": grade}}}]}
+        said = imported(project, "inspect", project.write("log.json", json.dumps(log)))
+    assert "replace the old ones in 1 run" in said
+    assert (logged(project, "trials", "score", "latency_ms"), logged(project, "scores", "score")) == (
+        [(0, 4000)],
+        [(0,)],
+    )
+    assert len(logged(project, "model_calls", "call_id")) == 1
+    assert logged(project, "tool_calls", "arguments") == [('{"answer": "Long."}',)]
+    shuffled = project.write("other.json", json.dumps(HEADER | {"samples": [sample | {"input": "Another."}]}))
+    assert "One id has different inputs" in imported(project, "inspect", shuffled, "--arm", "v2")
+
+
+def test_promptfoo_keeps_columns_apart_and_a_failed_judge_unscored(project):
+    usage = {
+        "prompt": 100,
+        "completion": 5,
+        "total": 125,
+        "completionDetails": {"reasoning": 20, "cacheReadInputTokens": 60},
+    }
+    usual = {"prompt": {"label": "p"}, "provider": {"id": "a"}, "success": False, "response": {"tokenUsage": usage}}
+    down = {"gradingResult": {"componentResults": [{"metadata": {"graderError": True}}]}}
+    results = {"timestamp": AT, "results": [usual | {"promptIdx": 0}, usual | down | {"promptIdx": 1}]}
+    assert "judge failed" in imported(project, "promptfoo", project.write("r.json", json.dumps({"results": results})))
+    assert logged(project, "trials", "arm", "score") == [("p / a (column 1)", 0), ("p / a (column 2)", None)]
+    assert set(logged(project, "model_calls", "input_tokens", "cached_tokens", "output_tokens")) == {(100, 60, 25)}
+
+
+def test_tau2_bench_counts_only_the_agents_calls(project):
+    usage = {"usage": {"prompt_tokens": 50, "completion_tokens": 5}}
+    messages = [
+        {"role": "assistant", "content": "Hi!", "cost": 0.0},
+        {"role": "user", "tool_calls": [{"id": "u", "name": "reboot"}]} | usage,
+        {"role": "assistant", "tool_calls": [{"id": "a", "name": "lookup", "arguments": {}}], "cost": 0.01} | usage,
+        {"role": "tool", "id": "a", "error": True},
+    ]
+    usual = {"task_id": "0", "start_time": AT, "reward_info": {"reward": 1.0}}
+    runs = [
+        usual | {"id": "x", "messages": messages},
+        usual | {"id": "y", "termination_reason": "infrastructure_error"},
+    ]
+    imported(project, "tau-bench", project.write("r.json", json.dumps({"simulations": runs})))
+    assert logged(project, "trials", "score") == [(1,), (None,)]
+    assert logged(project, "model_calls", "input_tokens", "cost_usd") == [(50, 0.01)]
+    assert logged(project, "tool_calls", "tool", "status") == [("lookup", "error")]
+
+
+def test_adk_events_see_pauses_blocked_replies_and_javas_cache(project):
+    pause = {"tool": "refund", "result": {"error": "This tool call requires confirmation, please approve or reject."}}
+    java = {"usage_metadata": {"prompt": 20, "completion": 1, "total": 21, "cached_content_token_count": 8}}
+    steps = [("TOOL_COMPLETED", pause, {}), ("TOOL_COMPLETED", {"tool": "pay", "result": {"status": "waiting"}}, {})]
+    steps += [("HITL_CONFIRMATION_REQUEST", {"args": {"originalFunctionCall": {"name": "pay"}}}, {})]
+    steps += [("TOOL_COMPLETED", {"tool": "refund"}, {})]
+    steps += [("LLM_RESPONSE", {}, java), ("LLM_RESPONSE", {}, {"finish_reason": "SAFETY"})]
+    events = [
+        dict(zip(("event_type", "content", "attributes"), step, strict=True))
+        | {"timestamp": f"2026-03-02 10:00:0{n}", "user_id": "u", "invocation_id": "i"}
+        for n, step in enumerate(steps)
+    ]
+    imported(project, "adk-events", project.write("events.json", json.dumps(events)))
+    assert logged(project, "tool_calls", "tool", "status") == [("refund", "ok")]
+    assert logged(project, "model_calls", "cached_tokens", "status") == [(8, "ok"), (None, "error")]

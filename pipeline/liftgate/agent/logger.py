@@ -13,10 +13,8 @@ from collections import defaultdict, deque
 from collections.abc import Collection, Sequence
 from contextlib import closing
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any, Self
 
-SERVICE_FOLDER = "service"
 ROWS_BETWEEN_PAUSES = 50
 _warnings = logging.getLogger("liftgate")
 _open: "weakref.WeakSet[Logger]" = weakref.WeakSet()
@@ -27,7 +25,8 @@ class Logger:
 
     No method that logs blocks or raises. Values are read as they are in a log's file. A row that does not fit the
     buffer, or has a value that cannot be read, is dropped and counted in `dropped`. Further keyword arguments are
-    further columns. `redact` has further regular expressions to take out of transcripts.
+    further columns. `project` is a folder, or an address such as s3://agent-logs/triage.
+    `redact` has further regular expressions to take out of transcripts.
     """
 
     dropped: int
@@ -44,11 +43,14 @@ class Logger:
         redact: Sequence[str] = (),
     ) -> None:
         # Imported here, so that `import liftgate` stays light, and not at the first flush, which may come at exit.
+        from liftgate.agent.destinations import destination
         from liftgate.agent.redaction import transcripts
-        from liftgate.design.project import Folder
         from liftgate.logs import values, writer
 
-        self._folder, self._writer = Folder.locate(Path(project) if project else None), writer
+        self._destination, self._writer = destination(project), writer
+        # Again, so that the last rows are written before Arrow closes its connections to stores.
+        atexit.unregister(_close_all)
+        atexit.register(_close_all)
         self._values, self._warned = values, set[str]()
         self._transcripts, self._patterns = transcripts, transcripts.checked_patterns(redact)
         self._buffer_rows, self._flush_seconds = buffer_rows, flush_seconds
@@ -183,8 +185,7 @@ class Logger:
 
     def _write(self, log: str, rows: list[dict[str, Any]]) -> None:
         if rows:
-            table = self._writer.to_table(log, rows, any_count=True)
-            self._writer.write_rows(self._folder.own_rows(log) / SERVICE_FOLDER, table)
+            self._destination(log, self._writer.to_table(log, rows, any_count=True))
 
     def _warn_of_near_misses(self, log: str, names: Collection[str]) -> None:
         for given, meant in self._values.near_misses(log, frozenset(names)):
@@ -196,7 +197,6 @@ class Logger:
             _warnings.warning(message)
 
 
-@atexit.register
 def _close_all() -> None:
     for logger in list(_open):
         logger.close()

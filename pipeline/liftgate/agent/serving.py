@@ -99,7 +99,11 @@ class _Source:
         return self.place.partition("?")[0]
 
     def refresh(self) -> None:
-        if self.is_remote:
+        if self.is_remote and not self.place.startswith(("http:", "https:", "file:")):
+            from liftgate.logs.stores import read_object
+
+            text = read_object(self.place)
+        elif self.is_remote:
             from urllib.request import urlopen
 
             with urlopen(self.place, timeout=TIMEOUT_SECONDS) as response:

@@ -64,8 +64,6 @@ def expire(project: ProjectOption = None, yes: YesOption = False) -> None:
 
 def _republish(project: Project, warnings: list[str]) -> None:
     warn(*warnings)
-    if paths := project.settings.remote_paths:
-        warn(f"Only files on this machine were rewritten. Erase the same from {listed(paths)} yourself.")
     publish(project)
 
 

@@ -10,15 +10,14 @@ import typer
 from liftgate.cli.options import ProjectOption
 from liftgate.decide.wording import counted, listed
 from liftgate.design.fields import choices
+from liftgate.design.import_formats import IMPORT_FORMATS
 from liftgate.design.project import Folder
 from liftgate.errors import LiftgateError
 from liftgate.report.terminal import console, plain
 
 
 def import_(
-    format_: Annotated[
-        str, typer.Argument(metavar="FORMAT", help="inspect, promptfoo, tau-bench, otel or adk-events.")
-    ],
+    format_: Annotated[str, typer.Argument(metavar="FORMAT", help=f"One of {', '.join(IMPORT_FORMATS)}.")],
     files: Annotated[list[Path], typer.Argument(metavar="FILE...")],
     project: ProjectOption = None,
     experiment: Annotated[
@@ -26,7 +25,7 @@ def import_(
     ] = None,
     arm: Annotated[str | None, typer.Option(help="Default: the model, or the prompt with its provider.")] = None,
     transcripts: Annotated[
-        bool, typer.Option("--transcripts", help="Also add each turn's text, redacted, from otel or adk-events.")
+        bool, typer.Option("--transcripts", help="Also add each turn's text, redacted, from traces.")
     ] = False,
     redact: Annotated[
         list[str] | None,
@@ -38,24 +37,29 @@ def import_(
     Example: liftgate import inspect before.eval --experiment support --arm v1
     """
     from liftgate.agent.redaction.transcripts import TranscriptFilter, checked_patterns, unredacted
-    from liftgate.logs.importers.importing import READERS, import_files
-    from liftgate.logs.importers.runs import Names
+    from liftgate.logs.importers.importing import import_files
+    from liftgate.logs.importers.runs import Importing, passed_over_sentences
 
-    if format_ not in READERS:
-        raise LiftgateError(f"{format_}: is not a format. {choices(format_, list(READERS))}")
+    if format_ not in IMPORT_FORMATS:
+        raise LiftgateError(f"{format_}: is not a format. {choices(format_, list(IMPORT_FORMATS))}")
     folder = Folder.locate(project)
     if redact and not transcripts:
         raise LiftgateError("--redact applies only to transcripts. Add --transcripts, or leave it out.")
     with closing(TranscriptFilter(checked_patterns(redact or ()))) as privacy:
-        redacted = (lambda row: privacy.redacted(unredacted(row))) if transcripts else None
-        imported = import_files(folder, format_, files, Names(experiment, arm), redacted)
+        importing = Importing(experiment, arm, transcripts)
+        imported = import_files(folder, format_, files, importing, lambda row: privacy.redacted(unredacted(row)))
     added = listed(f"{count:,} to {log}" for log, count in reversed(imported.added.items()))
     lines = [f"Added rows: {added}." if added else "Added nothing."]
     if imported.already_there:
         lines.append(f"Already there: {counted(imported.already_there, 'run')}.")
-    if imported.without_owner:
-        turns = counted(imported.without_owner, "turn")
-        lines.append(f"No user is named in {turns}. Their calls count once an exposure has their invocation_id.")
+    if imported.rescored:
+        lines.append(f"The new scores replace the old ones in {counted(imported.rescored, 'run')}.")
+    lines += passed_over_sentences(importing.passed_over)
+    if imported.reused_ids:
+        lines.append(
+            f"One id has different inputs in different trials, for {listed(imported.reused_ids)}. Only the trials of "
+            "its newest input count. If the samples were shuffled before they got their ids, give each a fixed id."
+        )
     if imported.without_text:
         turns = counted(imported.without_text, "turn")
         lines.append(f"No text was found for {turns}. Have your tracing record the content of messages.")

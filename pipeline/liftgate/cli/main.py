@@ -14,6 +14,7 @@ from liftgate.cli import (
     archive,
     canary,
     cases,
+    collect,
     dbt,
     demo,
     eval_,
@@ -55,7 +56,8 @@ COMMANDS: list[Callable[..., None]] = [
     sql.sql,
     ui.ui,
 ]
-COMMANDS += [size.size, aa.aa, import_.import_, eval_.eval_, judge.judge, probe.mutate, probe.relations, eval_.improve]
+COMMANDS += [size.size, aa.aa, import_.import_, collect.collect]
+COMMANDS += [eval_.eval_, judge.judge, probe.mutate, probe.relations, eval_.improve]
 COMMANDS += [cases.cases, variants.variants, variants.approve, variants.decline, variants.rollback]
 COMMANDS += [canary.canary, shadow.shadow, archive.archive, forget.forget, forget.expire, schema.schema]
 for command in COMMANDS:

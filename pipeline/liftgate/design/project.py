@@ -78,6 +78,15 @@ class Folder:
         return self.root / ".liftgate"
 
     @property
+    def copies(self) -> Path:
+        """Of the logs that lie elsewhere."""
+        return self.state / "copies"
+
+    @property
+    def collected(self) -> Path:
+        return self.logs / "traces" / "liftgate"
+
+    @property
     def spark_warehouse(self) -> Path:
         """Unless the settings name another."""
         return self.state / "spark"
@@ -200,11 +209,14 @@ class Project:
             raise LiftgateError("\n".join(self.problems.values()))
 
 
-def load_project(folder: Folder) -> Project:
-    files = folder.design_files()
+def load_settings(folder: Folder) -> Settings:
     if not folder.settings.exists() and folder.settings.with_suffix(".yml").exists():
         raise LiftgateError(f"liftgate.yml: is not read. Rename it to {SETTINGS_FILE}.")
-    settings = read_model(folder.settings, SETTINGS_FILE, Settings) if folder.settings.exists() else Settings()
+    return read_model(folder.settings, SETTINGS_FILE, Settings) if folder.settings.exists() else Settings()
+
+
+def load_project(folder: Folder) -> Project:
+    files, settings = folder.design_files(), load_settings(folder)
     designs: dict[str, Design] = {}
     problems: dict[str, str] = {}
     for path in files:

@@ -12,13 +12,14 @@ from liftgate.design.expressions import Expression
 from liftgate.design.fields import Duration, KeyProblem, Names, Prose, Section, Text, Zone, as_list, choices, fold
 from liftgate.design.log_columns import LOG_COLUMNS, column_key
 from liftgate.design.metrics import Metric
+from liftgate.design.outside_sources import DatabaseSettings, TraceSettings, is_in_store, is_remote, require_store
 from liftgate.design.prices import ModelPrices
 from liftgate.design.stages import STAGE_NAMES, Stage
 
 MAX_CLOCK_SKEW = timedelta(hours=12)
 COUNTING_KEYS = {"copies", "join", "clock_skew"}
 """Keys of a log that change how its rows are counted, and not how its files are read."""
-RECORDED_KEYS = COUNTING_KEYS | {"where", "computed"}
+RECORDED_KEYS = COUNTING_KEYS | {"where", "computed", "database"}
 """Keys of a log whose changes are on record."""
 OUTCOME_KEYS = {"join", "clock_skew"}
 
@@ -27,6 +28,11 @@ def _size(size: str) -> str:
     if not re.fullmatch(r"\d+(\.\d+)? ?[MGT]i?B", size, re.IGNORECASE):
         raise ValueError("write a size with its unit, such as 3GB or 800MB.")
     return size
+
+
+def _store(url: str) -> str:
+    require_store((), url)
+    return url.rstrip("/")
 
 
 def _spellings(value: Any) -> Any:
@@ -42,6 +48,7 @@ def _stage(value: Any) -> Any:
 
 class LogSettings(Section):
     path: Annotated[tuple[Prose, ...], BeforeValidator(as_list)] = ()
+    database: DatabaseSettings | None = None
     columns: dict[Text, Text] = Field(default_factory=dict)
     constants: dict[Text, Text] = Field(default_factory=dict)
     computed: Annotated[dict[Text, Expression], Field(max_length=50)] = Field(default_factory=dict)
@@ -107,11 +114,6 @@ class Endpoint(Section):
     api_key_env: Text = "OPENAI_API_KEY"
 
 
-def is_remote(pattern: str) -> bool:
-    """Whether a path names a file system other than this machine's."""
-    return re.match(r"(?!file:)[a-z][a-z0-9+.-]+:/", pattern, re.IGNORECASE) is not None
-
-
 class SparkSettings(Section):
     master: Text = "local[*]"
     warehouse: Prose | None = None
@@ -131,6 +133,8 @@ class SparkSettings(Section):
 class Settings(Section):
     prices: dict[Text, ModelPrices] = Field(default_factory=dict)
     logs: dict[Text, LogSettings] = Field(default_factory=dict)
+    store: Annotated[Prose, AfterValidator(_store)] | None = None
+    traces: TraceSettings = TraceSettings()
     metrics: dict[Text, Metric] = Field(default_factory=dict)
     contracts: LiveContracts = Field(default_factory=dict)
     webhook: Annotated[Webhook | None, BeforeValidator(_as_webhook)] = None
@@ -147,8 +151,10 @@ class Settings(Section):
         for log, settings in self.logs.items():
             if log not in LOG_COLUMNS:
                 raise KeyProblem(("logs", log), f"unknown log. {choices(log, list(LOG_COLUMNS))}")
-            if self.engine != "spark" and any(map(is_remote, settings.path)):
-                raise KeyProblem(("logs", log, "path"), "is not on this machine. Mount it, or set `engine: spark`.")
+            for pattern in self.copied_paths(log):
+                if not is_in_store(pattern):
+                    raise KeyProblem(("logs", log, "path"), "is not on this machine. Mount it, or set `engine: spark`.")
+                require_store(("logs", log, "path"), pattern)
             if log != "outcomes" and (misplaced := sorted(OUTCOME_KEYS & settings.model_fields_set)):
                 raise KeyProblem(("logs", log, misplaced[0]), "is only for outcomes. Move it to logs.outcomes.")
             if settings.clock_skew > MAX_CLOCK_SKEW:
@@ -162,9 +168,14 @@ class Settings(Section):
                         raise KeyProblem(("logs", log, section, name), f"unknown column. Use {known[close[0]]}.")
         return self
 
-    @property
-    def remote_paths(self) -> list[str]:
-        return [pattern for log in self.logs.values() for pattern in log.path if is_remote(pattern)]
+    def spark_paths(self, log: str) -> list[str]:
+        """Those that Spark reads in place. Its name for Azure is abfss, so it cannot read az."""
+        paths = self.of_log(log).path if self.engine == "spark" else ()
+        return [pattern for pattern in paths if is_remote(pattern) and not pattern.startswith("az://")]
+
+    def copied_paths(self, log: str) -> list[str]:
+        """Those whose files a run copies to this machine."""
+        return [one for one in self.of_log(log).path if is_remote(one) and one not in self.spark_paths(log)]
 
     def of_log(self, log: str) -> LogSettings:
         return self.logs.get(log, LogSettings())

@@ -9,7 +9,7 @@ from liftgate.errors import LiftgateError
 from liftgate.ingest import values
 from liftgate.ingest.readers import Batch, Column
 from liftgate.ingest.sources import Sources
-from liftgate.logs.files import own_prefix
+from liftgate.logs.files import is_own
 
 
 def with_computed(batch: Batch, log: str, settings: LogSettings) -> Batch:
@@ -42,7 +42,7 @@ def _runs_without(where: Expression, row: "_Row") -> list[int]:
     """
     if "user_id" in LOG_COLUMNS[row.log]:
         return []
-    own = {file_id for file_id, file in row.batch.files.items() if file.label.startswith(own_prefix(row.log))}
+    own = {file_id for file_id, file in row.batch.files.items() if is_own(file.label)}
     return sorted(own - own.intersection(*(row.sources.files_giving(column) for column in where.columns)))
 
 

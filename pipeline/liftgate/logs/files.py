@@ -4,19 +4,23 @@ import glob
 import os
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
+from liftgate.design.outside_sources import is_remote
 from liftgate.design.project import Project
-from liftgate.design.settings import is_remote
 from liftgate.errors import LiftgateError
+from liftgate.logs.copies import read_copies
 
 # Files still being written, and what editors and Windows leave beside data.
 SKIPPED_PREFIXES = (".", "_", "~$")
 SKIPPED_ENDINGS = (".md", ".tmp", "thumbs.db", "desktop.ini")
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+TRACES_LABEL = "the traces of "
+OWN_LABEL = rf"(^|/)logs/[a-z_]+/liftgate/|^{TRACES_LABEL}"
+"""Matches the label of a file that Liftgate wrote."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,12 @@ class LogFile:
     """The path as users see it: relative to the project where it lies inside."""
     stamp: str
     """Changes whenever the file may have."""
+    is_copy: bool = False
+    """Whether it stands for an object in a store, for rows in a database, or for traces."""
+
+    @property
+    def is_on_disk(self) -> bool:
+        return self.is_copy or not is_remote(self.label)
 
     @property
     def folder(self) -> str:
@@ -39,7 +49,7 @@ class LogFile:
         return {unquote(name): None if value == HIVE_NULL else unquote(value) for name, value in pairs}
 
 
-def find_files(project: Project, log: str) -> list[LogFile]:
+def find_files(project: Project, log: str, *, copies: bool = True) -> list[LogFile]:
     """Those on this machine."""
     root = project.folder.root
     tops = [project.folder.logs / log]
@@ -47,6 +57,18 @@ def find_files(project: Project, log: str) -> list[LogFile]:
         local = (local_path(pattern) for pattern in patterns if not is_remote(pattern))
         tops = [root / match for pattern in local for match in _matches(root, pattern)]
         tops.append(project.folder.own_rows(log))
+    copied = read_copies(project.folder, log) if copies else {}
+    return [
+        *_files_at(root, tops),
+        *(LogFile(path, label, _stamp(path.stat()), True) for label, path in copied.items()),
+    ]
+
+
+def files_matching(root: Path, pattern: str) -> list[LogFile]:
+    return _files_at(root, (root / match for match in _matches(root, local_path(pattern))))
+
+
+def _files_at(root: Path, tops: Iterable[Path]) -> list[LogFile]:
     found: dict[str, LogFile] = {}
     try:
         for top in tops:
@@ -59,19 +81,20 @@ def find_files(project: Project, log: str) -> list[LogFile]:
     return [found[label] for label in sorted(found)]
 
 
-def own_prefix(log: str) -> str:
-    """How the label of a file that Liftgate wrote starts."""
-    return f"logs/{log}/liftgate/"
+def is_own(label: str) -> bool:
+    return re.search(OWN_LABEL, label) is not None
 
 
 def empty_paths(project: Project, log: str) -> list[str]:
-    """The log's paths on this machine that match no file."""
-    root = project.folder.root
+    """The log's paths that match no file, apart from those that Spark reads in place."""
+    root, copied = project.folder.root, read_copies(project.folder, log)
 
     def has_files(pattern: str) -> bool:
+        if is_remote(pattern):
+            return pattern in project.settings.spark_paths(log) or any(map(object_matcher(pattern), copied))
         return any(any(_files_under(root / match, "", frozenset())) for match in _matches(root, local_path(pattern)))
 
-    return [one for one in project.settings.of_log(log).path or () if not is_remote(one) and not has_files(one)]
+    return [one for one in project.settings.of_log(log).path if not has_files(one)]
 
 
 def local_path(given: str) -> str:
@@ -91,13 +114,40 @@ def is_skipped(name: str) -> bool:
     return name.startswith(SKIPPED_PREFIXES) or name.lower().endswith(SKIPPED_ENDINGS)
 
 
+def fixed_part(pattern: str) -> str:
+    """The folders before the first wildcard."""
+    return re.sub(r"/[^/]*[*?[].*", "", pattern).rstrip("/")
+
+
+def object_matcher(pattern: str) -> Callable[[str], bool]:
+    """Tells whether a path in a store gives an object, by the rules for paths on this machine."""
+    # Imported here, because a service's install does not have it.
+    from fsspec.utils import glob_translate
+
+    fixed, spelled = fixed_part(pattern), set(pattern.split("/"))
+    wild = pattern.rstrip("/").removeprefix(fixed).lstrip("/")
+    rest = re.compile(glob_translate(wild or "*"))
+
+    def matches(url: str) -> bool:
+        parts = url.removeprefix(fixed).split("/")[1:]
+        if not f"{url}/".startswith(f"{fixed}/") or any(is_skipped(part) for part in parts if part not in spelled):
+            return False
+        return not wild or any(rest.match("/".join(parts[: end + 1])) for end in range(len(parts)))
+
+    return matches
+
+
+def _stamp(status: os.stat_result) -> str:
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
 def _files_under(path: Path, label: str, ancestors: frozenset[Path]) -> Iterator[LogFile]:
     """There may be tens of thousands, so each costs one system call, and its label is joined as text."""
     status = path.stat()
     if not stat.S_ISDIR(status.st_mode):
         if not label.isprintable():
             raise LiftgateError(f"{label!a}: has a name that is not printable text. Rename it.")
-        yield LogFile(path, label, f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}")
+        yield LogFile(path, label, _stamp(status))
     elif (real := path.resolve()) not in ancestors:
         prefix, ancestors = "" if label == "." else f"{label}/", ancestors | {real}
         for child in path.iterdir():

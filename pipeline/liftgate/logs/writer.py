@@ -40,12 +40,35 @@ def _text(value: object) -> str | None:
     return None if value is None else str(value).encode(errors="replace").decode()
 
 
+def _new_name() -> str:
+    return f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:12]}.parquet"
+
+
 def write_rows(folder: Path, table: pa.Table) -> None:
     """One new file, whole or not at all, whoever else is writing."""
     folder.mkdir(parents=True, exist_ok=True)
-    name = f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:12]}.parquet"
-    pq.write_table(table, folder / f"_{name}", compression="zstd")
-    replace_durably(folder / f"_{name}", folder / name)
+    _write(folder / _new_name(), table)
+
+
+def _write(path: Path, table: pa.Table) -> None:
+    pq.write_table(table, draft := path.with_name(f"_{path.name}"), compression="zstd")
+    replace_durably(draft, path)
+
+
+def as_file(table: pa.Table) -> tuple[str, bytes]:
+    """A new name, and the content."""
+    pq.write_table(table, sink := pa.BufferOutputStream(), compression="zstd")
+    return _new_name(), sink.getvalue().to_pybytes()
+
+
+def remove_rows(folder: Path, columns: Sequence[str], keys: Collection[tuple[str, ...]]) -> None:
+    """Those that have one of these keys in these columns."""
+    for path in sorted(folder.glob("[!._]*.parquet")) if keys else ():
+        with pq.ParquetFile(path) as file:
+            table = file.read()
+        kept = [key not in keys for key in zip(*(table[name].to_pylist() for name in columns), strict=True)]
+        if not all(kept):
+            _write(path, table.filter(pa.array(kept)))
 
 
 def read_rows(

@@ -16,7 +16,7 @@ from liftgate.design.yaml_file import place_of
 from liftgate.errors import LiftgateError
 from liftgate.ingest.sources import constant, mapped_keys
 from liftgate.ingest.typed_rows import DATE_NEEDS_FORMAT, EXCLUDED
-from liftgate.logs.files import find_files, is_skipped, own_prefix
+from liftgate.logs.files import OWN_LABEL, find_files, is_own, is_skipped
 from liftgate.sql import first_line, literal
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.working import Connection, scalar
@@ -116,7 +116,7 @@ def _found_columns(connection: Connection, log: str) -> list[str]:
 def require_expression_columns(connection: Connection, project: Project, log: str) -> None:
     """Liftgate's own files do not count, because they may arrive before those that the settings are for."""
     settings = project.settings.of_log(log)
-    theirs = f"select count(*) from state.files where log = '{log}' and not prefix(label, '{own_prefix(log)}')"
+    theirs = f"select count(*) from state.files where log = '{log}' and not regexp_matches(label, '{OWN_LABEL}')"
     if "user_id" not in LOG_COLUMNS[log] and not scalar(connection, theirs):
         return
     for number, (key, expression) in enumerate(settings.expressions.items()):
@@ -198,7 +198,7 @@ def log_warnings(engine: Engine, connection: Connection, log: str) -> Iterator[s
     known = {key for name in LOG_COLUMNS[log] for key in (column_key(name), *mapped_keys(name, settings))}
     for name in LOG_COLUMNS[log]:
         # Liftgate's own files have every column, so they say nothing of a renaming.
-        theirs = (own for label, own in layouts.items() if not label.startswith(own_prefix(log)))
+        theirs = (own for label, own in layouts.items() if not is_own(label))
         having = [own for own in theirs if _is_given(name, own, settings)]
         for label, own in layouts.items() if having else ():
             if not _is_given(name, own, settings) and (new := own.difference(known, *having)):

@@ -73,7 +73,7 @@ def reading_of(project: Project, log: str) -> Reading:
 
 def read_as(reading: Reading) -> str:
     """A file that was read in another way is read again."""
-    settings = reading.settings.model_dump(exclude={"path", *COUNTING_KEYS})
+    settings = reading.settings.model_dump(exclude={"path", "database", *COUNTING_KEYS})
     return json.dumps([settings, reading.attributes, reading.arguments, reading.units, digest(reading.forgotten)])
 
 

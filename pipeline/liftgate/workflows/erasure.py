@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.design.project import Project
+from liftgate.errors import LiftgateError
 from liftgate.evals.ledger import Ledger
 from liftgate.evals.sheets import sheet_edits
 from liftgate.logs.evaluations import runner_lock
@@ -13,8 +14,12 @@ from liftgate.logs.files import find_files
 from liftgate.logs.hashing import salted_hash
 from liftgate.logs.locks import waiting_lock
 from liftgate.logs.records import Forgotten, append_records, read_records
+from liftgate.logs.stores import StoreError
 from liftgate.progress import Progress
 from liftgate.report.html import remove_reports
+from liftgate.sources.collected import SpanErasure
+from liftgate.sources.survey import survey
+from liftgate.sources.traces import discard_traces
 from liftgate.warehouse.engines.choice import engine_of
 from liftgate.warehouse.privacy.editing import remove_drafts
 from liftgate.warehouse.privacy.edits import Erasure
@@ -36,6 +41,7 @@ def erase(
 
     with waiting_lock(runner_lock(folder), on_wait), waiting_lock(folder.lock, on_wait):
         Ledger(folder)
+        survey(project).copy()
         remove_drafts(file for log in LOG_COLUMNS for file in find_files(project, log))
         progress("Searching the logs", "")
         erasure, found = plan(), dict[str, int]()
@@ -45,7 +51,9 @@ def erase(
             found[edit.file.file.label] = max(edit.rows, found.get(edit.file.file.label, 0))
         sheets, warnings = sheet_edits(folder, erasure)
         found |= {label: sheet.changed_rows for label, sheet in sheets.items()}
-        warnings = [*erasure.warnings, *warnings]
+        spans = SpanErasure(folder, erasure.to_remember, erasure.turns, erasure.blot, erasure.text_before)
+        found |= spans.counts()
+        warnings = [*erasure.warnings, *warnings, *_out_of_reach(project)]
         if not found and not erasure.to_remember:
             return found, warnings
         confirm(found)
@@ -60,9 +68,32 @@ def erase(
         remove_reports(folder)
         append_records(folder, records)
         progress("Rewriting the logs", "")
+        spans.save()
+        discard_traces(folder)
+        refusals = []
         for edit in erasure.edits(project):
-            edit.file.save(edit.dropped, edit.changed)
+            try:
+                edit.file.save(edit.dropped, edit.changed)
+            except StoreError as error:
+                refusals.append(str(error))
+    if refusals:
+        raise LiftgateError("\n".join([*refusals, "Every other file was rewritten. Mend that, and run this again."]))
     return found, warnings
+
+
+def _out_of_reach(project: Project) -> list[str]:
+    settings = project.settings
+    copied = [f"the database in {own.database.url_env}" for own in settings.logs.values() if own.database]
+    copied += settings.traces.path
+    warnings = []
+    if paths := [path for log in settings.logs for path in settings.spark_paths(log)]:
+        warnings.append(f"Only files on this machine were rewritten. Erase the same from {', '.join(paths)} yourself.")
+    if copied:
+        warnings.append(
+            f"Liftgate only reads {', '.join(dict.fromkeys(copied))}. Erase the same there yourself. "
+            "Until then, a run may copy it to .liftgate/copies again."
+        )
+    return warnings
 
 
 def _new_records(project: Project, values: list[str]) -> list[Forgotten]:

@@ -37,6 +37,7 @@ from liftgate.logs.records import (
 from liftgate.logs.versions import Registry, ServedVariant, VariantEvent
 from liftgate.progress import Progress
 from liftgate.report.html import write_reports
+from liftgate.sources.survey import survey
 from liftgate.tables.details import UsedPrice
 from liftgate.tables.results import Decision, HealthCheck, ProductionCheck
 from liftgate.warehouse.building import build, is_built, reopen_from, store_plan
@@ -101,7 +102,8 @@ class Run:
         self.folder, self.progress = folder, progress
         self.now = datetime.now(UTC)
         given = replace(load_project(folder), also_read=also_read)
-        self.inputs = inputs_stamp(given, day, self.now, moment)
+        self._outside = survey(given)
+        self.inputs = inputs_stamp(given, day, self.now, moment, self._outside)
         project, cases = with_cases(given)
         self.moment, events = moment, read_records(folder, CanaryEvent)
         self.project = _without_edited_archives(project)
@@ -153,7 +155,10 @@ class Run:
     def ingest(self, log: str) -> Ingested:
         if log not in self._ingested:
             self.progress("Reading the logs", log)
-            self._ingested[log] = sync_log(self.engine, log)
+            # One trace has rows of several logs, so all are copied before the first is read.
+            warnings = [] if self._ingested else self._outside.copy()
+            read = sync_log(self.engine, log)
+            self._ingested[log] = replace(read, warnings=[*warnings, *read.warnings])
         return self._ingested[log]
 
     def complete(self) -> list[str]:

@@ -7,9 +7,12 @@ from datetime import UTC, datetime
 from typing import Any
 
 from liftgate.agent.serving import FORMAT
-from liftgate.design.project import Folder
+from liftgate.design.project import Folder, load_settings
 from liftgate.logs.files import replace_durably
 from liftgate.logs.locks import waiting_lock
+from liftgate.logs.records import record_files
+from liftgate.logs.stores import list_objects, write_object
+from liftgate.logs.versions import VariantEvent
 
 Agents = dict[str, list[dict[str, Any]]]
 """Each one's periods, as the file has them."""
@@ -38,6 +41,18 @@ def write_agents(
     record()
     if agents:
         replace_durably(draft, folder.serving)
+        _share(folder)
+
+
+def _share(folder: Folder) -> None:
+    """Puts what `serve` and `active_variant` read where services with no shared disk can reach it."""
+    if store := load_settings(folder).store:
+        write_object(f"{store}/{folder.serving.name}", folder.serving.read_bytes())
+        history = f"{store}/logs/{VariantEvent.log}"
+        there = {one.url for one in list_objects(history)}
+        for path in record_files(folder, VariantEvent):
+            if (url := f"{history}/{path.name}") not in there:
+                write_object(url, path.read_bytes())
 
 
 def renew(folder: Folder) -> None:

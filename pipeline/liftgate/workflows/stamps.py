@@ -19,13 +19,16 @@ from liftgate.logs.records import (
     record_files,
 )
 from liftgate.logs.versions import ServedVariant, VariantEvent
+from liftgate.sources.survey import Survey, survey
 from liftgate.warehouse.engines.choice import engine_of
 from liftgate.warehouse.plan import CLOCK_GRACE
 from liftgate.warehouse.publishing.reader import wal_of
 from liftgate.warehouse.working import code_digest
 
 
-def inputs_stamp(project: Project, day: date, now: datetime, moment: datetime | None = None) -> str:
+def inputs_stamp(
+    project: Project, day: date, now: datetime, moment: datetime | None = None, outside: Survey | None = None
+) -> str:
     """Taken before a run reads anything, so that a file which arrives meanwhile shows as new."""
     designs = {
         name: (design, design.last_row(min(day, design.calendar.yesterday(now))))
@@ -57,7 +60,10 @@ def inputs_stamp(project: Project, day: date, now: datetime, moment: datetime | 
         for one in rollouts(project, read_records(folder, CanaryEvent), moment or now)
     ]
     engine = engine_of(project)
-    files = [(file.label, file.stamp) for log in LOG_COLUMNS for file in engine.find_files(log)]
+    files = (
+        [(file.label, file.stamp) for log in LOG_COLUMNS for file in engine.find_files(log, copies=False)],
+        outside or survey(project),
+    )
     return _digest(
         code_digest(), project.settings, designs, golden_sets, evaluations, day, project.problems, files, canaries
     )

@@ -1,18 +1,17 @@
 """Exports of ADK's BigQuery analytics table, as JSON, CSV or Parquet."""
 
-import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from datetime import timedelta
+from dataclasses import dataclass
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-import pyarrow.csv
-import pyarrow.parquet
-
 from liftgate.design.digests import digest
-from liftgate.logs.importers.runs import Invocation, Names, as_text, instant, json_documents
+from liftgate.logs.importers.documents import as_object, table_rows
+from liftgate.logs.importers.runs import Importing, Invocation, as_text, instant
+from liftgate.logs.importers.turns import NO_USER
 from liftgate.logs.usage import adk_tool_status, gemini_usage
 
 Event = dict[str, Any]
@@ -25,58 +24,86 @@ REPLY_TEXT = re.compile(
 )
 
 
-def read(path: Path, _: Names) -> Iterator[Event]:
-    if path.suffix == ".parquet":
-        rows = pyarrow.parquet.read_table(path).to_pylist()
-    elif path.suffix == ".csv":
-        texts = pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(("user_id", "session_id", "span_id", "timestamp"), "string")
-        )
-        rows = pyarrow.csv.read_csv(
-            path, parse_options=pyarrow.csv.ParseOptions(newlines_in_values=True), convert_options=texts
-        ).to_pylist()
-    else:
-        rows = json_documents(path)
-    for row in rows:
-        parsed = {name: _object(row.get(name)) for name in ("content", "attributes")}
-        yield row | parsed | {"ts": instant(row["timestamp"]), "event_type": row["event_type"]}
+PAUSE = "This tool call requires confirmation"
+STATE_PREFIX = "user:liftgate:"
 
 
-def _object(value: Any) -> dict[str, Any]:
-    """A JSON column is exported as an object, or as its text."""
-    value = json.loads(value) if isinstance(value, str) and value.startswith("{") else value
-    return value if isinstance(value, dict) else {}
+@dataclass(frozen=True)
+class Record:
+    key: str
+    """Its user and day, because only those join an AgentTool's run to its turn."""
+    began: datetime
+    event: Event
 
 
-def gather(events: Iterable[Event], names: Names) -> Iterator[Invocation]:
-    for id_, own in _by_turn(events).items():
+def read(path: Path, importing: Importing) -> Iterator[Record]:
+    for row in table_rows(path, importing):
+        parsed = {name: as_object(row.get(name)) for name in ("content", "attributes")}
+        whole = row | parsed | {"ts": instant(row["timestamp"]), "event_type": row["event_type"]}
+        if not row.get("invocation_id"):
+            importing.passed_over["events of no invocation"] += 1
+            continue
+        key = f"{row['user_id']} {whole['ts']:%F}" if row.get("user_id") else str(row["invocation_id"])
+        yield Record(key, whole["ts"], _kept(whole, importing.texts))
+
+
+def _kept(event: Event, texts: bool) -> Event:
+    """Only what Liftgate reads, so that prompts and tools' results are stored nowhere."""
+    content, attributes = event["content"], event["attributes"]
+    state, result = (attributes.get("session_metadata") or {}).get("state") or {}, as_object(content.get("result"))
+    plain = "ts", "event_type", "invocation_id", "user_id", "session_id", "agent", "span_id"
+    failed = event["event_type"] in ("LLM_ERROR", "TOOL_ERROR") or event.get("status") == "ERROR"
+    return {name: event.get(name) for name in plain} | {
+        "id": digest(event),
+        "failed": failed
+        or (_is_blocked(event) if event["event_type"] == "LLM_RESPONSE" else adk_tool_status(result) != "ok"),
+        "is_pause": str(result.get("error")).startswith(PAUSE),
+        "tool": content.get("tool"),
+        "paused_tool": as_object(as_object(content.get("args")).get("originalFunctionCall")).get("name"),
+        "usage": _usage(event),
+        "model_version": attributes.get("model_version"),
+        "arms": {key: arm for key, arm in state.items() if key.startswith(STATE_PREFIX)},
+        "content": {key: content.get(key) for key in ("text_summary", "response") if texts},
+    }
+
+
+def _is_blocked(event: Event) -> bool:
+    """The table has no error code. ADK sets one on a reply with no content that did not end as usual."""
+    reason = event["attributes"].get("finish_reason")
+    is_empty = not event["content"].get("response")
+    return bool(event.get("error_message")) or (is_empty and reason not in (None, "STOP"))
+
+
+def gather(records: Iterable[Record], importing: Importing) -> Iterator[Invocation]:
+    for id_, own in _by_turn(one.event for one in records).items():
         run, calls, requests = Invocation(id_), defaultdict[str, dict[str, Any]](dict), {}
+        tools: list[Event] = []
         for event in own:
-            kind, agent = event["event_type"], event.get("agent")
+            kind, agent = event["event_type"], event["agent"]
             if kind == "LLM_REQUEST":
-                requests[agent] = event.get("span_id") or digest(event)
+                requests[agent] = event["span_id"] or event["id"]
             elif kind in ("LLM_RESPONSE", "LLM_ERROR"):
                 # Each chunk of a stream is a row, and repeats the counts so far.
-                call = calls[requests.get(agent) or event.get("span_id") or digest(event)]
-                failed = kind == "LLM_ERROR" or event.get("status") == "ERROR"
-                call |= _usage(event) | {"ts": event["ts"], "status": "error" if failed else "ok"}
-                call["model_version"] = event["attributes"].get("model_version") or call.get("model_version")
+                call = calls[requests.get(agent) or event["span_id"] or event["id"]]
+                call |= event["usage"] | {"ts": event["ts"], "status": "error" if event["failed"] else "ok"}
+                call["model_version"] = event["model_version"] or call.get("model_version")
             elif kind in TOOL_ENDINGS:
-                failed = kind == "TOOL_ERROR" or event.get("status") == "ERROR"
-                status = "error" if failed else adk_tool_status(_object(event["content"].get("result")))
-                run.add(
-                    "tool_calls",
-                    call_id=digest(event),
-                    ts=event["ts"],
-                    tool=event["content"].get("tool"),
-                    status=status,
-                )
+                tools.append(event)
+            elif kind == "HITL_CONFIRMATION_REQUEST":
+                for paused in [one for one in tools if one["tool"] == event["paused_tool"]][-1:]:
+                    paused["is_pause"] = True
+        # After a pause for a person's consent, the call itself follows.
+        for event in (one for one in tools if not one["is_pause"]):
+            status = "error" if event["failed"] else "ok"
+            run.add("tool_calls", call_id=event["id"], ts=event["ts"], tool=event["tool"], status=status)
         for call_id, call in calls.items():
             run.add("model_calls", call_id=call_id, **call)
         if user := next((event["user_id"] for event in own if event.get("user_id")), None):
             run.add(
-                "exposures", user_id=user, ts=own[0]["ts"], session_id=own[0].get("session_id"), **_test(own, names)
+                "exposures", user_id=user, ts=own[0]["ts"], session_id=own[0].get("session_id"), **_test(own, importing)
             )
+        else:
+            importing.passed_over[NO_USER] += 1
         _add_transcript(run, [event for event in own if event["invocation_id"] == id_], user)
         yield run
 
@@ -102,14 +129,12 @@ def _by_turn(events: Iterable[Event]) -> dict[str, list[Event]]:
     turns: dict[str, list[Event]] = defaultdict(list)
     turn_of: dict[str, str] = {}
     callers: dict[tuple[object, object], list[Event]] = defaultdict(list)
-    for event in sorted({digest(event): event for event in events}.values(), key=lambda event: event["ts"]):
-        if not (id_ := event.get("invocation_id")):
-            continue
-        if id_ not in turn_of:
+    for event in sorted({event["id"]: event for event in events}.values(), key=lambda event: event["ts"]):
+        if (id_ := event["invocation_id"]) not in turn_of:
             running = callers[event.get("user_id"), event.get("agent")]
             is_nested = running and event["ts"] - running[-1]["ts"] < LONGEST_TOOL_START
             turn_of[id_] = turn_of[running[-1]["invocation_id"]] if is_nested else id_
-        running = callers[event.get("user_id"), event["content"].get("tool")]
+        running = callers[event.get("user_id"), event["tool"]]
         if event["event_type"] == "TOOL_STARTING":
             running.append(event)
         elif event["event_type"] in TOOL_ENDINGS and running:
@@ -119,20 +144,22 @@ def _by_turn(events: Iterable[Event]) -> dict[str, list[Event]]:
 
 
 def _usage(event: Event) -> dict[str, int]:
-    if usage := gemini_usage(event["attributes"].get("usage_metadata") or {}):
+    given = as_object(event["attributes"].get("usage_metadata"))
+    if usage := gemini_usage(given):
         return usage
-    counts = event["content"].get("usage") or {}
-    if not (given := counts.get("prompt")):
+    # Java's plugin uses these short names in both places.
+    counts = given | as_object(event["content"].get("usage"))
+    if not (prompt := counts.get("prompt")):
         return {}
-    return {
-        "input_tokens": given,
-        "output_tokens": max(counts.get("completion") or 0, (counts.get("total") or 0) - given),
+    usage = {
+        "input_tokens": prompt,
+        "output_tokens": max(counts.get("completion") or 0, (counts.get("total") or 0) - prompt),
     }
+    return usage | ({"cached_tokens": cached} if (cached := counts.get("cached_content_token_count")) else {})
 
 
-def _test(events: list[Event], names: Names) -> dict[str, str | None]:
+def _test(events: list[Event], importing: Importing) -> dict[str, str | None]:
     """The arm that was asked for, or the one that Liftgate's plugin keeps in the user's state."""
-    states = ((event["attributes"].get("session_metadata") or {}).get("state") or {} for event in events)
-    prefix = f"user:liftgate:{names.experiment}:"
-    kept = [arm for state in states for key, arm in state.items() if key.startswith(prefix)]
-    return {"experiment": names.experiment, "arm": names.arm or (kept[-1] if kept else None)}
+    prefix = f"{STATE_PREFIX}{importing.experiment}:"
+    kept = [arm for event in events for key, arm in event["arms"].items() if key.startswith(prefix)]
+    return {"experiment": importing.experiment, "arm": importing.arm or (kept[-1] if kept else None)}

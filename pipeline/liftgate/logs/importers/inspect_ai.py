@@ -11,27 +11,30 @@ from backports.zstd import zipfile
 
 from liftgate.design.digests import digest
 from liftgate.errors import LiftgateError
-from liftgate.logs.importers.runs import Invocation, Names, as_text, instant
+from liftgate.logs.importers.runs import Importing, Invocation, as_text, instant
 
 GRADES = {"c": 1.0, "p": 0.5, "i": 0.0, "n": 0.0, "yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
+ATTACHMENT, SCORING = "attachment://", {"scorer", "scorers"}
 Json = dict[str, Any]
 
 
-def read(path: Path, names: Names) -> Iterator[Invocation]:
+def read(path: Path, importing: Importing) -> Iterator[Invocation]:
     header, samples = _open(path)
     spec = header["eval"]
-    experiment, arm = names.experiment or spec["task"].rpartition("/")[2], names.arm or spec["model"]
+    experiment, arm = importing.experiment or spec["task"].rpartition("/")[2], importing.arm or spec["model"]
     steps = (header.get("plan") or {}).get("steps"), spec.get("model_generate_config"), spec.get("task_args")
     variant = digest(spec["model"], steps)
     for sample in samples:
         error = (sample.get("error") or {}).get("message")
         if error and header.get("status") == "cancelled" and "Cancelled" in error:
+            importing.passed_over["cancelled samples"] += 1
             continue
         # A retry keeps its task's id, and is one more trial.
         run = Invocation(digest("inspect", spec["task_id"], sample["id"], sample["epoch"], not error, experiment, arm))
         events = sample.get("events") or (sample.get("transcript") or {}).get("events") or []
         began = instant(events[0]["timestamp"] if events else spec["created"])
-        _add_calls(run, sample, events, began)
+        own, scoring_seconds = _without_scoring(events)
+        _add_calls(run, sample, own if events else None, began)
         scores = list(_scores(sample))
         for grader, score, rationale in scores:
             run.add("scores", grader=grader, ts=began, score=score, rationale=rationale)
@@ -46,9 +49,11 @@ def read(path: Path, names: Names) -> Iterator[Invocation]:
             ts=began,
             status="error" if error else "ok",
             score=score,
-            latency_ms=None if sample.get("total_time") is None else 1000 * sample["total_time"],
+            latency_ms=None
+            if sample.get("total_time") is None
+            else 1000 * max(sample["total_time"] - scoring_seconds, 0),
             input=_content(sample["input"], sample),
-            expected_output=as_text(sample.get("target")),
+            expected_output=as_text(_resolved(sample.get("target"), sample)),
             output=_content(choices[0]["message"]["content"], sample) if choices else None,
             rationale=error or rationale,
             variant_digest=variant,
@@ -78,8 +83,19 @@ def _open(path: Path) -> tuple[Json, Iterator[Json]]:
 def _content(value: Any, sample: Json) -> str:
     """Text, parts of a message, or whole messages."""
     if isinstance(value, str):
-        return str((sample.get("attachments") or {}).get(value.removeprefix("attachment://"), value))
+        return str(_resolved(value, sample))
     return "\n".join(filter(None, (_content(part.get("content") or part.get("text") or "", sample) for part in value)))
+
+
+def _resolved(value: Any, sample: Json) -> Any:
+    """Inspect keeps each long text once, and refers to it everywhere else."""
+    if isinstance(value, dict):
+        return {key: _resolved(part, sample) for key, part in value.items()}
+    if isinstance(value, list):
+        return [_resolved(part, sample) for part in value]
+    if isinstance(value, str) and value.startswith(ATTACHMENT):
+        return (sample.get("attachments") or {}).get(value.removeprefix(ATTACHMENT), value)
+    return value
 
 
 def _scores(sample: Json) -> Iterator[tuple[str, float | None, str | None]]:
@@ -87,7 +103,7 @@ def _scores(sample: Json) -> Iterator[tuple[str, float | None, str | None]]:
         value = score["value"]
         parts = {f"{scorer}/{key}": part for key, part in value.items()} if isinstance(value, dict) else {scorer: value}
         for grader, part in parts.items():
-            yield grader, _number(part), score.get("explanation")
+            yield grader, _number(part), _resolved(score.get("explanation"), sample)
 
 
 def _number(value: Any) -> float | None:
@@ -98,15 +114,14 @@ def _number(value: Any) -> float | None:
     return number if math.isfinite(number) else None
 
 
-def _add_calls(run: Invocation, sample: Json, events: list[Json], began: datetime) -> None:
-    for position, event in enumerate(_agents_events(events)):
+def _add_calls(run: Invocation, sample: Json, events: list[Json] | None, began: datetime) -> None:
+    for position, event in enumerate(events or ()):
         # Calls in one instant keep their order.
         ts = instant(event.get("completed") or event["timestamp"]) + timedelta(microseconds=position)
         status = "error" if event.get("error") else "ok"
         if event["event"] == "tool":
-            run.add(
-                "tool_calls", ts=ts, tool=event["function"], status=status, arguments=as_text(event.get("arguments"))
-            )
+            arguments = as_text(_resolved(event.get("arguments"), sample))
+            run.add("tool_calls", ts=ts, tool=event["function"], status=status, arguments=arguments)
         elif event["event"] == "model":
             output = event.get("output") or {}
             run.add(
@@ -116,18 +131,28 @@ def _add_calls(run: Invocation, sample: Json, events: list[Json], began: datetim
                 status=status,
                 **_usage(output.get("usage")),
             )
-    if not events:
+    if events is None:
         for model, usage in (sample.get("model_usage") or {}).items():
             run.add("model_calls", ts=began, model_version=model, **_usage(usage))
 
 
-def _agents_events(events: list[Json]) -> Iterator[Json]:
-    """What the scorers do comes last, and is not the agent's cost."""
+def _without_scoring(events: list[Json]) -> tuple[list[Json], float]:
+    """The agent's own events, and the seconds that the scorers took. With several attempts, they also run between."""
+    own, seconds, opened = [], 0.0, None
     for event in events:
-        if event["event"] in ("step", "span_begin") and event.get("type") in ("scorer", "scorers"):
-            return
-        yield event
-        yield from _agents_events(event.get("events") or [])
+        is_step = event["event"] == "step"
+        begins = event["event"] == "span_begin" or (is_step and event.get("action") != "end")
+        if opened is None and begins and (event.get("type") in SCORING or event.get("name") == "scorers"):
+            opened = event
+        elif opened is None:
+            own += [event, *_without_scoring(event.get("events") or [])[0]]
+        elif event is events[-1] or (
+            (event["event"] == "span_end" or (is_step and not begins))
+            and event.get(key := "name" if is_step else "id") == opened.get(key)
+        ):
+            ended = instant(event.get("completed") or event["timestamp"])
+            seconds, opened = seconds + (ended - instant(opened["timestamp"])).total_seconds(), None
+    return own, seconds
 
 
 def _usage(usage: Json | None) -> Json:

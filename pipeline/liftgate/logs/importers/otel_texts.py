@@ -12,7 +12,7 @@ USER_ROLES = ("user", "human")
 def input_of(attributes: Attributes) -> str | None:
     """The user's last message, because the earlier ones belong to earlier turns."""
     messages = [
-        *_listed(attributes, "gen_ai.input.messages", "gcp.vertex.agent.llm_request"),
+        *_listed(attributes, "gen_ai.input.messages", "gcp.vertex.agent.llm_request", "ai.prompt.messages"),
         *_numbered(attributes, r"(?:gen_ai\.prompt|llm\.input_messages)"),
     ]
     return _last_text([one for one in messages if one.get("role") in USER_ROLES]) or _value(attributes, "input")
@@ -23,7 +23,7 @@ def output_of(attributes: Attributes) -> str | None:
         *_listed(attributes, "gen_ai.output.messages", "gcp.vertex.agent.llm_response"),
         *_numbered(attributes, r"(?:gen_ai\.completion|llm\.output_messages)"),
     ]
-    return _last_text(messages) or _value(attributes, "output")
+    return _last_text(messages) or attributes.get("ai.response.text") or _value(attributes, "output")
 
 
 def _value(attributes: Attributes, side: str) -> str | None:
@@ -35,23 +35,16 @@ def _value(attributes: Attributes, side: str) -> str | None:
 def _listed(attributes: Attributes, *keys: str) -> Iterator[dict[str, Any]]:
     for key in keys:
         try:
-            given = _plain(attributes[key])
+            given = attributes[key]
             given = json.loads(given) if isinstance(given, str) else given
         except (KeyError, ValueError):
             # Exporters cut long attributes short. The import counts the turns that are left without text.
             continue
-        messages = given.get("contents") or [given.get("content")] if isinstance(given, dict) else given
-        yield from (one for one in messages or () if isinstance(one, dict))
-
-
-def _plain(value: Any) -> Any:
-    """OTLP's form of a list or a mapping, as Python's."""
-    if not isinstance(value, dict):
-        return value
-    items = value.get("values") or []
-    if items and "key" in items[0]:
-        return {one["key"]: _plain(next(iter(one["value"].values()), None)) for one in items}
-    return [_plain(next(iter(one.values()), None)) for one in items]
+        if isinstance(given, dict):
+            given = (
+                [given] if "role" in given else given.get("contents") or given.get("messages") or [given.get("content")]
+            )
+        yield from (one for one in given if isinstance(one, dict)) if isinstance(given, list) else ()
 
 
 def _numbered(attributes: Attributes, prefix: str) -> list[dict[str, Any]]:

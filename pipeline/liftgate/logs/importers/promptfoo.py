@@ -7,20 +7,21 @@ from pathlib import Path
 from typing import Any
 
 from liftgate.design.digests import digest
-from liftgate.logs.importers.runs import Invocation, Names, as_text, instant
+from liftgate.logs.importers.runs import Importing, Invocation, as_text, instant
 
 PROVIDER_ERROR = 2
 LONGEST_LABEL = 60
 
 
-def read(path: Path, names: Names) -> Iterator[Invocation]:
+def read(path: Path, importing: Importing) -> Iterator[Invocation]:
     document = json.loads(path.read_bytes())
     summary = document["results"] if isinstance(document["results"], dict) else document
-    results, ts, experiment = summary["results"], instant(summary["timestamp"]), names.experiment or path.stem
-    is_alone = len(set(map(_variant, results))) == 1
+    results, ts, experiment = summary["results"], instant(summary["timestamp"]), importing.experiment or path.stem
+    columns = _columns(results)
     repeats: Counter[tuple[str, str]] = Counter()
     for position, result in enumerate(results):
-        arm = names.arm if names.arm and is_alone else ": ".join(filter(None, [names.arm, _variant(result)]))
+        column = columns[_column(result)]
+        arm = importing.arm if importing.arm and len(columns) == 1 else ": ".join(filter(None, [importing.arm, column]))
         test, response, grading = (result.get(key) or {} for key in ("testCase", "response", "gradingResult"))
         case_id = f"{test.get('description') or 'case'} #{digest(result.get('vars'), test.get('assert'))[:6]}"
         repeats[arm, case_id] += 1
@@ -30,17 +31,16 @@ def read(path: Path, names: Names) -> Iterator[Invocation]:
         usage = response.get("tokenUsage") or {}
         is_cached = response.get("cached") or (usage.get("cached") and not usage.get("prompt"))
         # A reply from promptfoo's cache says nothing of what it costs or how long it takes.
-        paid = {
-            "input_tokens": usage.get("prompt"),
-            "output_tokens": usage.get("completion"),
-            "cost_usd": result.get("cost") or None,
-        }
+        paid = _tokens(usage) | {"cost_usd": result.get("cost") or None}
         status = "error" if crashed else "ok"
         run.add(
             "model_calls", ts=ts, model_version=result["provider"]["id"], status=status, **({} if is_cached else paid)
         )
+        if is_unscored := not crashed and _judge_failed(grading):
+            importing.passed_over["the scores of results whose judge failed, which stay unscored"] += 1
         if not crashed:
-            run.add("scores", grader="promptfoo", ts=ts, score=result.get("score"), rationale=grading.get("reason"))
+            score = None if is_unscored else result.get("score")
+            run.add("scores", grader="promptfoo", ts=ts, score=score, rationale=grading.get("reason"))
         run.add(
             "trials",
             experiment=experiment,
@@ -49,7 +49,7 @@ def read(path: Path, names: Names) -> Iterator[Invocation]:
             trial=repeats[arm, case_id],
             ts=ts,
             status=status,
-            score=float(result["success"]),
+            score=None if is_unscored else float(result["success"]),
             latency_ms=None if is_cached else result.get("latencyMs"),
             input=as_text(result.get("vars")),
             output=as_text(response.get("output")),
@@ -57,6 +57,36 @@ def read(path: Path, names: Names) -> Iterator[Invocation]:
             variant_digest=digest(_template(summary, result), result["provider"]["id"]),
         )
         yield run
+
+
+def _judge_failed(grading: dict[str, Any]) -> bool:
+    """promptfoo counts that as a failed assertion."""
+    parts = filter(None, grading.get("componentResults") or ())
+    return bool((grading.get("metadata") or {}).get("graderError")) or any(map(_judge_failed, parts))
+
+
+def _tokens(usage: dict[str, Any]) -> dict[str, int | None]:
+    given, output, details = usage.get("prompt"), usage.get("completion"), usage.get("completionDetails") or {}
+    read, written = details.get("cacheReadInputTokens"), details.get("cacheCreationInputTokens")
+    if given is not None and output is not None:
+        # A provider's counts may leave out the cache or the reasoning. The total shows which.
+        cache, reasoning, total = (read or 0) + (written or 0), details.get("reasoning") or 0, usage.get("total")
+        given += cache if cache > given or total in (given + cache + output, given + cache + output + reasoning) else 0
+        output += reasoning if total == given + output + reasoning else 0
+    return {"input_tokens": given, "cached_tokens": read, "cache_write_tokens": written, "output_tokens": output}
+
+
+def _column(result: dict[str, Any]) -> tuple[str, int | None]:
+    return _variant(result), result.get("promptIdx")
+
+
+def _columns(results: list[dict[str, Any]]) -> dict[tuple[str, int | None], str]:
+    """Their names. Two can have one prompt and one provider, and differ only in its settings."""
+    columns = set(map(_column, results))
+    uses = Counter(name.casefold() for name, _ in columns)
+    return {
+        (name, at): name if uses[name.casefold()] == 1 else f"{name} (column {(at or 0) + 1})" for name, at in columns
+    }
 
 
 def _variant(result: dict[str, Any]) -> str:

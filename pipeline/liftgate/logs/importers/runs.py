@@ -1,20 +1,26 @@
 """What the importers share."""
 
 import json
-import re
-from collections.abc import Iterator
+from collections import Counter
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 
 
 @dataclass(frozen=True)
-class Names:
-    """What the user asked for in place of the file's own."""
+class Importing:
+    """What the user asked for, and a count of what could not be used."""
 
     experiment: str | None = None
     arm: str | None = None
+    texts: bool = False
+    """Whether what was said in a live turn is wanted."""
+    passed_over: Counter[str] = field(default_factory=Counter)
+    """By a phrase in the plural, such as "cancelled samples"."""
+
+
+def passed_over_sentences(counts: Counter[str]) -> list[str]:
+    return [f"Passed over {what}: {count:,}." for what, count in sorted(counts.items())]
 
 
 @dataclass
@@ -24,7 +30,7 @@ class Invocation:
     id: str
     rows: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
 
-    def add(self, log: str, **columns: Any) -> None:
+    def add(self, log: str, /, **columns: Any) -> None:
         own = self.rows.setdefault(log, [])
         numbered = {"call_id": str(len(own))} if log.endswith("_calls") else {}
         own.append({"invocation_id": self.id} | numbered | columns)
@@ -32,15 +38,7 @@ class Invocation:
 
 def instant(text: str) -> datetime:
     parsed = datetime.fromisoformat(str(text).removesuffix(" UTC"))
-    return parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)
-
-
-def json_documents(path: Path) -> Iterator[Any]:
-    """One document, one a line, or a list of them."""
-    text, decoder, at = path.read_text("utf-8-sig"), json.JSONDecoder(), 0
-    while found := re.compile(r"\S").search(text, at):
-        document, at = decoder.raw_decode(text, found.start())
-        yield from document if isinstance(document, list) else [document]
+    return parsed.astimezone(UTC) if parsed.tzinfo else parsed.replace(tzinfo=UTC)
 
 
 def as_text(value: object) -> str | None:

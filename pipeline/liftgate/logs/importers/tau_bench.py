@@ -1,18 +1,25 @@
-"""tau-bench's trajectories. They have no times, so the file's own stands in."""
+"""The results of tau-bench and of tau2-bench. Where they have no times, the file's own stands in."""
 
 import json
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import Any
 
 from liftgate.design.digests import digest
-from liftgate.logs.importers.runs import Invocation, Names, as_text
+from liftgate.logs.importers.runs import Importing, Invocation, as_text, instant
+
+# These endings say nothing of the agent.
+OUTSIDE_FAULTS = ("infrastructure_error", "user_error")
 
 
-def read(path: Path, names: Names) -> Iterator[Invocation]:
+def read(path: Path, importing: Importing) -> Iterator[Invocation]:
     ts = datetime.fromtimestamp(path.stat().st_mtime, UTC)
-    experiment, arm = names.experiment or "tau-bench", names.arm or path.stem
-    for record in json.loads(path.read_bytes()):
+    experiment, arm = importing.experiment or "tau-bench", importing.arm or path.stem
+    if isinstance(results := json.loads(path.read_bytes()), dict):
+        yield from _simulations(results, ts, experiment, arm, importing)
+        return
+    for record in results:
         run, messages, info = Invocation(digest("tau-bench", record, experiment, arm)), record["traj"], record["info"]
         # The same id is given to several calls, so a reply belongs to the latest of them.
         waiting: dict[str, dict[str, str]] = {}
@@ -48,5 +55,48 @@ def read(path: Path, names: Names) -> Iterator[Invocation]:
             expected_output=as_text(task.get("actions")),
             output=answers[-1] if answers else None,
             rationale=info.get("error"),
+        )
+        yield run
+
+
+def _simulations(
+    results: dict[str, Any], saved: datetime, experiment: str, arm: str, importing: Importing
+) -> Iterator[Invocation]:
+    tasks = {task["id"]: task for task in results.get("tasks") or []}
+    model = ((results.get("info") or {}).get("agent_info") or {}).get("llm")
+    for one in results["simulations"]:
+        run = Invocation(digest("tau2-bench", one.get("id") or one, experiment, arm))
+        ts, messages = instant(one["start_time"]) if one.get("start_time") else saved, one.get("messages") or []
+        # The simulated user has calls and tools of its own.
+        replies = [message for message in messages if message["role"] == "assistant"]
+        results_of = (part for message in messages for part in message.get("tool_messages") or [message])
+        failed = {part.get("id") for part in results_of if part["role"] == "tool" and part.get("error")}
+        for position, reply in enumerate(replies):
+            at, usage = ts + timedelta(milliseconds=position), reply.get("usage") or {}
+            # Each conversation opens with a fixed greeting.
+            if usage or reply is not messages[0]:
+                tokens = {"input_tokens": usage.get("prompt_tokens"), "output_tokens": usage.get("completion_tokens")}
+                run.add("model_calls", ts=at, model_version=model, cost_usd=reply.get("cost") or None, **tokens)
+            for step, call in enumerate(reply.get("tool_calls") or [], 1):
+                made = {"tool": call["name"], "status": "error" if call.get("id") in failed else "ok"}
+                run.add(
+                    "tool_calls", ts=at + timedelta(microseconds=step), arguments=as_text(call.get("arguments")), **made
+                )
+        task, ending = tasks.get(one["task_id"], {}), one.get("termination_reason")
+        if ending in OUTSIDE_FAULTS:
+            importing.passed_over["the scores of simulations that failed outside the agent, which stay unscored"] += 1
+        run.add(
+            "trials",
+            experiment=experiment,
+            arm=arm,
+            case_id=one["task_id"],
+            trial=one.get("trial"),
+            ts=ts,
+            status="error" if ending == "agent_error" else "ok",
+            score=None if ending in OUTSIDE_FAULTS else (one.get("reward_info") or {}).get("reward"),
+            input=as_text((task.get("user_scenario") or {}).get("instructions")),
+            expected_output=as_text((task.get("evaluation_criteria") or {}).get("actions")),
+            output=next((reply["content"] for reply in reversed(replies) if reply.get("content")), None),
+            rationale=ending,
         )
         yield run

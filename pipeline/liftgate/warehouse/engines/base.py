@@ -38,8 +38,8 @@ class Engine(ABC):
         for folder in (self.database.folder.parent, self.project.folder.spark_warehouse):
             shutil.rmtree(folder, ignore_errors=True)
 
-    def find_files(self, log: str) -> list[LogFile]:
-        return find_files(self.project, log)
+    def find_files(self, log: str, *, copies: bool = True) -> list[LogFile]:
+        return find_files(self.project, log, copies=copies)
 
     def empty_paths(self, log: str) -> list[str]:
         return empty_paths(self.project, log)

@@ -11,11 +11,13 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from liftgate.design.outside_sources import is_in_store
 from liftgate.design.settings import LogSettings
 from liftgate.errors import LiftgateError
 from liftgate.ingest.batches import log_batches
 from liftgate.ingest.readers import Batch, blaming
 from liftgate.logs.files import LogFile, replace_durably
+from liftgate.logs.stores import StoreError, list_objects, write_object
 from liftgate.warehouse.privacy.lines import Change, CsvLines, JsonLines, Lines, Stray, read_text, to_bytes
 from liftgate.warehouse.privacy.parquet import write_changed
 from liftgate.warehouse.privacy.reading import IDS, Fields, cell
@@ -92,8 +94,12 @@ class EditableFile:
                     f"{self.file.label}: is being written to. Stop or rotate its writer, and run this again."
                 )
             if not dry_run:
+                if is_in_store(self.file.label):
+                    self._upload(draft)
                 shutil.copymode(target, draft)
                 replace_durably(draft, target)
+        except StoreError:
+            raise
         except OSError as error:
             raise LiftgateError(
                 f"{self.file.label}: cannot be rewritten ({error.strerror or error}). "
@@ -104,6 +110,12 @@ class EditableFile:
         finally:
             if draft.exists():
                 draft.unlink()
+
+    def _upload(self, draft: Path) -> None:
+        url = self.file.label
+        if [one.size for one in list_objects(url)] != [self.file.path.stat().st_size]:
+            raise StoreError(f"{url}: has changed since it was read.")
+        write_object(url, draft.read_bytes())
 
     def _write(self, draft: Path, kept: pa.Array, dropped: Dropped, changed: Changed) -> None:
         if self.batch.format == "parquet":

@@ -13,8 +13,8 @@ from py4j.protocol import Py4JError
 from pyspark.sql import SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 
+from liftgate.design.outside_sources import is_remote
 from liftgate.design.project import Project
-from liftgate.design.settings import is_remote
 from liftgate.errors import LiftgateError
 from liftgate.ingest.readers import Files
 from liftgate.ingest.typed_rows import FILE_SLOTS, Reading
@@ -103,20 +103,20 @@ class SparkEngine(Engine):
                 self.storage.delete(self.root)
         super().discard()
 
-    def find_files(self, log: str) -> list[LogFile]:
+    def find_files(self, log: str, *, copies: bool = True) -> list[LogFile]:
         found: dict[str, LogFile] = {}
-        for pattern in filter(is_remote, self.project.settings.of_log(log).path):
+        for pattern in self.project.settings.spark_paths(log):
             with session.explained(f"liftgate.yaml, key logs.{log}.path: {pattern} cannot be listed"):
                 found |= {file.label: file for file in self.storage.log_files(pattern)}
-        return [*super().find_files(log), *(found[label] for label in sorted(found))]
+        return [*super().find_files(log, copies=copies), *(found[label] for label in sorted(found))]
 
     def empty_paths(self, log: str) -> list[str]:
-        remote = filter(is_remote, self.project.settings.of_log(log).path)
+        remote = self.project.settings.spark_paths(log)
         return [*super().empty_paths(log), *(one for one in remote if not any(self.storage.log_files(one)))]
 
     def copies_of_remote_files(self, log: str) -> Iterator[LogFile]:
         for file in self.find_files(log):
-            if is_remote(file.label):
+            if not file.is_on_disk:
                 with tempfile.TemporaryDirectory() as scratch:
                     with session.explained(f"{file.label}: cannot be read"):
                         self.storage.download(file.label, copy := Path(scratch, file.path.name))

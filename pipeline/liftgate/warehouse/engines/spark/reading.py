@@ -12,7 +12,6 @@ from pyspark import Accumulator, AccumulatorParam
 from pyspark.sql import SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 
-from liftgate.design.settings import is_remote
 from liftgate.errors import LiftgateError
 from liftgate.ingest.batches import log_batches
 from liftgate.ingest.database import OFFLINE
@@ -101,7 +100,7 @@ def store_files(
     files = {file_id: file for file_id, file in files.items() if sizes[file_id]}
     reader = FileReader(reading, schema, memory_limit, reports, code_digest(), files)
     sources: list[tuple[Any, Any]] = []
-    if local := {file_id: sizes[file_id] for file_id, file in files.items() if not is_remote(file.label)}:
+    if local := {file_id: sizes[file_id] for file_id, file in files.items() if file.is_on_disk}:
         tasks = _shared_out(local, spark.sparkContext.defaultParallelism)
         listed = spark.sparkContext.parallelize([(ids,) for ids in tasks], len(tasks))
         sources.append((spark.createDataFrame(listed, "file_ids array<int>"), reader.listed))

@@ -1,0 +1,1 @@
+"""Bringing logs from object stores, databases and traces to this machine."""
