@@ -2,7 +2,7 @@
 PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11; do \
 	$$p -c "import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))" 2>/dev/null && echo $$p && break; done)
 BIN := .venv/bin
-PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile -rfEs
 
 .PHONY: install install-spark demo test test-end-to-end test-spark bench bench-spark docs lint wheel-check lock record-release
 
@@ -48,6 +48,7 @@ bench: install
 	$(BIN)/python benchmarks/golden_sets.py $(HOTPOTQA)
 	$(BIN)/python benchmarks/golden_set_errors.py $(HOTPOTQA)
 	$(BIN)/python benchmarks/stopping.py $(HOTPOTQA)
+	$(BIN)/python benchmarks/canaries.py
 	$(BIN)/python benchmarks/overhead.py
 
 docs: install

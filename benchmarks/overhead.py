@@ -9,9 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from liftgate import Answer, Logger, Shadow
+from liftgate import Answer, Logger, Shadow, serve
 from liftgate.agent.redaction.redactor import Redactor
+from liftgate.design.project import Folder
 from liftgate.design.variants import Variant
+from liftgate.workflows.serving_file import NO_TEST, write_agents
 
 TURNS, TURNS_A_SECOND = 10_000, 500
 CANDIDATE = (
@@ -108,7 +110,24 @@ def added_ms(root: Path, seconds: int) -> np.ndarray:
     return 1000 * np.quantile(times, [0.5, 0.99, 0.999])
 
 
+def serve_ms(root: Path) -> np.ndarray:
+    """With a test of two prompts of 10 KB, and reading the configuration each time."""
+    variant = {"digest": "d", "config": {"prompt": "Be brief. " * 1000}}
+    arms = [variant | {"arm": str(n), "first_bucket": 5000 * n, "end_bucket": 5000 * (n + 1)} for n in (0, 1)]
+    period = NO_TEST | {"start": None, "experiment": "t", "salt": "s", "control": variant, "arms": arms}
+    write_agents(Folder(root), {"default": [period]})
+    times = []
+    for number in range(TURNS):
+        began = time.perf_counter()
+        assert serve(f"user-{number}", root).config
+        times.append(time.perf_counter() - began)
+        time.sleep(1 / TURNS_A_SECOND)
+    return 1000 * np.quantile(times, [0.5, 0.99, 0.999])
+
+
 if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        print(f"serve: median, p99 and p99.9 of {serve_ms(Path(folder)).round(3)} ms\n")
     print("| The candidate | Median, ms | p99 | p99.9 |\n|---|---|---|---|")
     for title, seconds in (("answers at once", 0), ("hangs, and the queue is full", 3600)):
         with tempfile.TemporaryDirectory() as folder:

@@ -13,14 +13,17 @@ from functools import cached_property
 from pathlib import Path
 from statistics import median
 
+from looks import timed_look
 from make_project import last_logged_day
+from stores import in_s3
 from timing import LAST_DAY, Project, Saved, Timing, timed
 from workloads import WIDE_DAYS, generated
 
 HERE = Path(__file__).parent
 DAY_BEFORE = LAST_DAY - timedelta(1)
 BASELINE, FIRST, DAY, NOTHING = "The baseline", "First run", "One more day", "Nothing new"
-CASES = ("baseline", "first", "day", "finished", "wide", "small_files", "measures", "ten_experiments", "tenfold")
+CASES = ("baseline", "first", "day", "s3", "canary", "finished", "wide", "small_files", "measures")
+CASES += ("ten_experiments", "tenfold")
 MEASURED_ONCE = ("tenfold",)
 
 Rows = Iterator[tuple[str, str | None, Timing]]
@@ -46,6 +49,15 @@ class Sitting:
 
     def day(self) -> Rows:
         yield DAY, BASELINE, self._yesterday.restore().next_day().run()
+
+    def s3(self) -> Rows:
+        """Needs seaweedfs."""
+        with in_s3(self._yesterday.restore()) as upload:
+            upload(project := self._yesterday.project).run()
+            yield f"{DAY}, from a local S3 server", DAY, upload(project.next_day()).run()
+
+    def canary(self) -> Rows:
+        yield "A canary's look, with 15 more minutes of logs", DAY, timed_look(self._yesterday.restore())
 
     def finished(self) -> Rows:
         yield f"{DAY} with 100 finished tests", DAY, self._yesterday_with_finished.restore().next_day().run()

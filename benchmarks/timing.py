@@ -72,8 +72,8 @@ class Project:
         shutil.copytree(self.root, copy, symlinks=True)
         return Saved(self, copy, self.day)
 
-    def run(self) -> Timing:
-        return timed("-m", "liftgate", "run", "--project", self.root, "--as-of", self.day)
+    def run(self, time_of_day: str = "") -> Timing:
+        return timed("-m", "liftgate", "run", "--project", self.root, "--as-of", f"{self.day}{time_of_day}")
 
 
 @dataclass

@@ -22,6 +22,7 @@ from helpers.scenarios import PRICES, ratio
 from liftgate import Logger, assign
 from liftgate.adk import LiftgatePlugin
 from liftgate.logs.writer import read_rows
+from liftgate.workflows.serving_file import NO_TEST, write_agents
 
 ARMS, USERS = {"control": 1, "treatment": 1}, 160
 USAGE = types.GenerateContentResponseUsageMetadata(
@@ -224,3 +225,24 @@ def test_a_logger_never_raises_counts_its_drops_and_outlasts_a_broken_disk(proje
     written = read_rows(project.folder.own_rows("outcomes") / "service")
     assert len(written) + logger.dropped == 8
     assert sorted(row["user_id"] for row in written)[:4] == list("0123")
+
+
+def test_the_plugin_serves_what_the_file_says_and_logs_it(project):
+    control, treatment = ({"digest": name, "config": {"prompt": name}} for name in ("old", "new"))
+    arms = [treatment | {"arm": "treatment", "first_bucket": 0, "end_bucket": 10_000}]
+    project.root.mkdir()
+    period = NO_TEST | {"start": None, "experiment": "c", "salt": "s", "control": control, "arms": arms}
+    write_agents(project.folder, {"default": [period]})
+    prompts = []
+
+    def instruction(context):
+        prompts.append(plugin.served(context).config["prompt"])
+        return prompts[-1]
+
+    with Logger(project.root) as logger:
+        plugin = LiftgatePlugin.serving(logger, project=project.root)
+        agent = LlmAgent(name="support", model=Scripted(model="helper"), instruction=instruction)
+        runner = InMemoryRunner(app=App(name="support", root_agent=agent, plugins=[plugin]))
+        asyncio.run(runner.run_debug("Hello", user_id="u", quiet=True))
+    (row,) = read_rows(project.folder.own_rows("exposures") / "service")
+    assert (prompts, row["user_id"], row["experiment"], row["arm"]) == (["new"], "u", "c", "treatment")
