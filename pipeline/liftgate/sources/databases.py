@@ -27,8 +27,6 @@ from liftgate.sql import identifier, literal
 
 UNDATED, DAY = "all other rows", "liftgate_day"
 SQLITE, POSTGRESQL = "sqlite:///", ("postgresql://", "postgres://")
-# SQLite's columns have no types, so the driver takes them from the first batch.
-SQLITE_BATCH = {"adbc.sqlite.query.batch_rows": str(2**31 - 1)}
 KEPT_TYPES = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_timestamp, pa.types.is_date)
 
 
@@ -72,7 +70,9 @@ class DatabaseLog:
 
     def _batches(self, cursor: Any, days: list[str]) -> Iterator[tuple[str, pa.RecordBatch]]:
         if self._file:
-            cursor.adbc_statement.set_options(**SQLITE_BATCH)
+            # SQLite's columns have no types, so the driver takes them from the first batch. That must have all rows.
+            cursor.execute(f"select count(*) + 1 from {self.query}")
+            cursor.adbc_statement.set_options(**{"adbc.sqlite.query.batch_rows": str(cursor.fetchall()[0][0])})
             cursor.execute(f"select * from {self.query}")
             yield from ((UNDATED, batch) for batch in cursor.fetch_record_batch() if len(batch))
             return
