@@ -100,7 +100,7 @@ def test_a_run_and_a_stop_reach_services_through_the_store(project, place):
     project.run(*as_of(1))
     assert read_object(f"{place}/serving.json") == (running := project.folder.serving.read_bytes())
     assert liftgate.serve("u", project=place, agent="c").config["agent"] == "c"
-    assert project.command("canary", "c", "stop").code == 0
+    assert project.command("canary", "stop", "c").code == 0
     assert read_object(f"{place}/serving.json") == project.folder.serving.read_bytes() != running
     with pytest.raises(LookupError, match="has no active variant"):
         liftgate.active_variant(place)

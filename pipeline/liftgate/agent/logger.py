@@ -48,6 +48,8 @@ class Logger:
         from liftgate.logs import values, writer
 
         self._destination, self._writer = destination(project), writer
+        # Arrow imports pandas on first use, which fails once Python is exiting.
+        writer.to_table("outcomes", [{"user_id": ""}])
         # Again, so that the last rows are written before Arrow closes its connections to stores.
         atexit.unregister(_close_all)
         atexit.register(_close_all)
