@@ -78,7 +78,9 @@
         coalesce(sum({{ value }}), 0)::double as {{ name }},
         {% endfor %}
         {% for name in ['input', 'expected_output', 'output', 'rationale'] %}
-        min(case when is_shown then left({{ name }}, 2000) end) as {{ name }},
+        min(
+            case when is_shown then left({{ name }}, 2000) || if(length({{ name }}) > 2000, ' [cut]', '') end
+        ) as {{ name }},
         {% endfor %}
         min(unpriced_model) as unpriced_model,
         min(variant_digest) as variant_digest,

@@ -71,6 +71,7 @@ def test_sections_come_in_order_and_users_text_stays_text(published, browser):
         "What became of every row",
         "Model versions",
         "Design",
+        "How to read this page",
     ]
     assert texts(browser, "img, script") == []
     assert texts(browser, "main")[0].count(MARKUP) >= 5

@@ -81,7 +81,7 @@ def print_and_judge(
     """Returns the exit code."""
     latest = read_latest(folder)
     chosen = decisions_on(latest, name, arm)
-    print_decisions(chosen, latest.checks, latest.winners)
+    print_decisions(chosen, latest, {row.experiment for row in chosen})
     allowed = _merely_inconclusive(read_experiments(folder, [name])[name], chosen) if allows_inconclusive else []
     if junit:
         from liftgate.report.junit import junit as as_junit

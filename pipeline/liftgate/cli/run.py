@@ -1,6 +1,9 @@
 """liftgate run"""
 
 import json
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from datetime import UTC, date, datetime
 from typing import Annotated
@@ -11,7 +14,7 @@ from liftgate.cli.options import ProjectOption
 from liftgate.cli.progress import showing_progress
 from liftgate.decide.wording import counted, listed
 from liftgate.design.canary import CanaryDesign
-from liftgate.design.fields import in_zone, parse_day_or_time
+from liftgate.design.fields import choices, in_zone, parse_day_or_time
 from liftgate.design.online import OnlineDesign
 from liftgate.design.project import Folder, Project, load_project
 from liftgate.errors import LiftgateError
@@ -19,6 +22,9 @@ from liftgate.report.terminal import console, plain, print_decisions, warn
 from liftgate.tables.results import ProductionCheck
 from liftgate.warehouse.publishing.reader import Latest, read_latest
 from liftgate.workflows.refresh import refresh
+
+# More than this would scroll the table away.
+MOST_DETAILED = 10
 
 
 def run(
@@ -32,6 +38,10 @@ def run(
         ),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the newest decisions as a JSON list.")] = False,
+    details: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Print this experiment's reasons even if nothing changed. Repeat for more."),
+    ] = None,
 ) -> None:
     """Bring every experiment up to date and publish liftgate.duckdb.
 
@@ -42,18 +52,36 @@ def run(
         day = in_zone(day) if isinstance(day, datetime) else day
     except ValueError as error:
         raise LiftgateError(f"--as-of {as_of}: {error}") from None
-    run_and_print(Folder.locate(project), day, as_json=as_json)
+    run_and_print(Folder.locate(project), day, as_json=as_json, details=details or ())
 
 
-def run_and_print(folder: Folder, as_of: date | None = None, *, as_json: bool = False) -> None:
-    project = load_project(folder)
+def run_and_print(
+    folder: Folder, as_of: date | None = None, *, as_json: bool = False, details: Sequence[str] = ()
+) -> None:
+    project, before = load_project(folder), dict[str, set[tuple[str, str]]]()
+    if unknown := [name for name in details if name not in (*project.designs, *project.problems)]:
+        raise LiftgateError(f"--details {unknown[0]}: is no experiment. {choices(unknown[0], list(project.designs))}")
+    with suppress(LiftgateError):
+        before = _states(read_latest(folder))
     if as_of:
         _require_ended(project, as_of, datetime.now(UTC))
     publish(project, as_of)
     latest = read_latest(folder)
-    _print(project, latest, as_json=as_json)
+    changed = [name for name, state in _states(latest).items() if state != before.get(name)]
+    _print(project, latest, {*details, *changed} if len(changed) <= MOST_DETAILED else {*details}, as_json=as_json)
     if problems := latest.design_faults:
         raise LiftgateError("\n".join(problems))
+
+
+def _states(latest: Latest) -> dict[str, set[tuple[str, str]]]:
+    """By experiment, its decisions and the checks that do not pass."""
+    states: dict[str, set[tuple[str, str]]] = defaultdict(set)
+    for row in latest.decisions:
+        states[row.experiment].add((row.arm, row.decision))
+    for check in latest.checks:
+        if check.status != "pass" and check.experiment in states:
+            states[check.experiment].add((check.check_name, check.status))
+    return states
 
 
 def publish(project: Project, as_of: date | None = None) -> None:
@@ -77,13 +105,15 @@ def _require_ended(project: Project, as_of: date, now: datetime) -> None:
             )
 
 
-def _print(project: Project, latest: Latest, *, as_json: bool) -> None:
+def _print(project: Project, latest: Latest, detailed: set[str], *, as_json: bool) -> None:
     readable = {name for name in project.designs if not latest.problems.get(name)}
     decisions = [row for row in latest.decisions if row.experiment in readable]
     if as_json:
         print(json.dumps([asdict(row) for row in decisions], indent=2, default=date.isoformat))
     elif decisions:
-        print_decisions(decisions, latest.checks, latest.winners)
+        print_decisions(decisions, latest, detailed)
+        if any(row.experiment not in detailed for row in decisions):
+            print("For an experiment's reasons, add `--details NAME`, or open reports/index.html.")
     notes = console(stderr=True)
     for name in sorted(readable - {row.experiment for row in decisions}):
         if isinstance(design := project.designs[name], OnlineDesign):

@@ -3,8 +3,10 @@
 import csv
 import json
 import math
+import re
 import sys
 from enum import StrEnum
+from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
@@ -46,11 +48,16 @@ def sql(
             print_rows(names, rows)
         elif output is Format.csv:
             writer = csv.writer(sys.stdout, lineterminator="\n")
-            writer.writerow(names)
-            writer.writerows(rows)
+            writer.writerows(map(_as_text, row) for row in chain([names], rows))
         else:
             objects = [dict(zip(names, map(_finite, row), strict=True)) for row in rows]
             print(json.dumps(objects, indent=2, default=str))
+
+
+def _as_text(value: object) -> object:
+    """A spreadsheet would run a text that starts like a formula. A number in text is left as it is."""
+    is_formula = isinstance(value, str) and re.match(r"(?![+-]?[\d.]+$)\s*[=+\-@]", value)
+    return f"'{value}" if is_formula else value
 
 
 def _finite(value: object) -> object:

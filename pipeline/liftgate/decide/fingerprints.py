@@ -13,6 +13,7 @@ from liftgate.stats.shift import shift
 MOST_FEATURES = 150
 FEWEST_TRACES = 4
 MOST_NAMED = 3
+NOTICEABLE_MS = 50
 AMOUNTS = {
     "model_calls": "model calls",
     "input_tokens": "input tokens",
@@ -88,6 +89,10 @@ def compare_traces(baseline: Sequence[Trace], candidate: Sequence[Trace]) -> Dif
     values = {
         name: own for name, own in values.items() if not any(np.isnan(own[is_candidate == g]).all() for g in (0, 1))
     }
+    # With many traces, even a few milliseconds are significant.
+    ms = values.get(AMOUNTS["latency_ms"])
+    if ms is not None and abs(np.nanmean(ms[is_candidate]) - np.nanmean(ms[~is_candidate])) < NOTICEABLE_MS:
+        del values[AMOUNTS["latency_ms"]]
     if not values:
         return None
     # Logarithms, so that one endless trace does not hide the rest.

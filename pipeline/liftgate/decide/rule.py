@@ -1,7 +1,7 @@
 """The decision rule, which every kind of design shares."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 
 from liftgate.design.project import Design
@@ -84,4 +84,5 @@ class Ruling:
         estimate = (lead.diff, lead.ci_low, lead.ci_high, lead.p_value) if lead else (None,) * 4
         metric = design.metrics[design.primary] if design.primary else None
         symbol = metric.symbol if metric and metric.unit == "number" else None
-        return Decision(*key, self.decision, reason, cutoff, *units, design.primary, *estimate, symbol)
+        row = Decision(*key, self.decision, reason, cutoff, *units, design.primary, *estimate, symbol)
+        return replace(row, display_unit=metric.display_unit if metric else None)

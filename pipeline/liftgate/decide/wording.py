@@ -1,7 +1,7 @@
 """Numbers and lists as reasons and details spell them."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from liftgate.design.metrics import Limit
 from liftgate.tables.results import MetricResult
@@ -55,6 +55,20 @@ def change(unit: str, diff: float, *, suffix: bool = True) -> str:
     return text + {"share": " points", "number": ""}.get(unit, f" {unit}") if suffix else text
 
 
+def size(unit: str, diff: float) -> str:
+    """A difference without its sign."""
+    return change(unit, abs(diff)).removeprefix("+")
+
+
+def interval(unit: str, low: float, high: float) -> str:
+    return " to ".join(change(unit, end, suffix=False) for end in (low, high))
+
+
+def unguarded(metrics: Sequence[str]) -> str:
+    verb, pronoun = ("is", "it") if len(metrics) == 1 else ("are", "them")
+    return f"Note that {listed(metrics)} {verb} clearly worse, and no guardrail covers {pronoun}."
+
+
 def limit(unit: str, sign: int, allowed: Limit) -> str:
     if allowed.relative is not None:
         return f"{sign * allowed.relative * 100:+.4g}%"
@@ -72,10 +86,12 @@ def finding(unit: str, worse_sign: int, allowed: Limit | None, result: MetricRes
     else:
         bounds = (change(unit, bound, suffix=False) for bound in (result.ci_low, result.ci_high))
         moved = change(unit, result.diff)
-    adjusted = " after CUPED" if result.diff != result.raw_diff else ""
+    adjusted = " allowing for users' history" if result.diff != result.raw_diff else ""
     numbers = f"{values}, {moved}{adjusted} (interval {' to '.join(bounds)})"
     if allowed:
         states = {"pass": "is within", "fail": "is beyond", "inconclusive": "may be beyond"}
         return f"{result.metric} {states[result.verdict]} its limit of {limit(unit, worse_sign, allowed)}: {numbers}."
     state = "shows no clear change" if result.verdict == "inconclusive" else f"is {result.verdict}"
+    if result.verdict == "better":
+        state += f", very likely by at least {size(unit, min(result.ci_low, result.ci_high, key=abs))}"
     return f"{result.metric} {state}: {numbers}."

@@ -7,10 +7,10 @@ from typing import TypedDict
 
 import dagster as dg
 
+from liftgate.decide.check_names import CHECKS
 from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.report.markdown import checks_table, decisions_table
 from liftgate.tables.results import Decision, HealthCheck, MetricResult
-from liftgate.workflows.deciding import CHECKS
 from liftgate.workflows.run import Run, newest_checks
 
 ROW_COUNT = "dagster/row_count"
@@ -59,7 +59,7 @@ def input_assets(partitions: dg.DailyPartitionsDefinition) -> list[dg.AssetsDefi
 
 
 def result_assets(partitions: dg.DailyPartitionsDefinition, marts: list[dg.AssetKey]) -> list[dg.AssetsDefinition]:
-    checks = [dg.AssetCheckSpec(name, asset="health_checks", description=text) for name, text in CHECKS.items()]
+    checks = [dg.AssetCheckSpec(name, asset="health_checks", description=one.meaning) for name, one in CHECKS.items()]
     checks.append(dg.AssetCheckSpec(DECIDED, asset="decisions"))
     upstream = {
         "health_checks": marts,

@@ -1,8 +1,6 @@
 """The figures of a decision, as every table shows them."""
 
-import math
-
-from liftgate.decide.wording import counted, number
+from liftgate.decide.wording import change, counted, interval
 from liftgate.tables.results import Decision
 
 Rows = list[tuple[str, ...]]
@@ -18,9 +16,7 @@ def units(row: Decision) -> str:
 def effect(row: Decision) -> str:
     if row.diff is None:
         return ""
-    symbol = f" {row.symbol}" if row.symbol else ""
+    unit = row.display_unit or row.symbol or "number"
     if row.ci_low is None or row.ci_high is None or row.ci_low == row.ci_high:
-        return number(row.diff, signed=True) + symbol
-    # Digits far below the interval's width tell nothing.
-    digits = max(1 - math.floor(math.log10(row.ci_high - row.ci_low)), 0)
-    return f"{row.diff:+,.{digits}f}{symbol} ({row.ci_low:+,.{digits}f} to {row.ci_high:+,.{digits}f})"
+        return change(unit, row.diff)
+    return f"{change(unit, row.diff)} ({interval(unit, row.ci_low, row.ci_high)})"

@@ -1,6 +1,6 @@
 """The parts of a page that are about a golden set, or about behaviour."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass
 
 from liftgate.decide.wording import level, number, p_value, percent
@@ -9,7 +9,6 @@ from liftgate.report.figures import Rows
 from liftgate.tables import golden_sets as golden_set
 from liftgate.warehouse.publishing.reader import ExperimentTables
 
-MOST_CASES = 200
 MOST_MOVES = 6
 
 
@@ -56,24 +55,6 @@ def statements(tables: ExperimentTables) -> list[str]:
         ends = " to ".join(number(end, signed=True) for end in (row.ci_low, row.ci_high) if end is not None)
         found.append(f"{row.statement} The margin is {number(row.margin, signed=True)}{f' ({ends})' if ends else ''}.")
     return found + [row.statement for row in tables.all(golden_set.RunMix)]
-
-
-def cases(tables: ExperimentTables) -> tuple[list[list[golden_set.CaseResult]], int]:
-    """Each case's arms side by side, the largest disagreements and then the worst first; and how many are left out."""
-    by_case = defaultdict(list)
-    for row in tables.all(golden_set.CaseResult):
-        by_case[row.case_id].append(row)
-
-    def rank(arms: list[golden_set.CaseResult]) -> tuple[float, ...]:
-        scores = [row.mean_score for row in arms if row.mean_score is not None] or [0]
-        return (
-            round(min(scores) - max(scores), 9),
-            -sum(row.violations for row in arms),
-            -len({row.output for row in arms}),
-            scores[-1],
-        )
-
-    return sorted(by_case.values(), key=rank)[:MOST_CASES], max(len(by_case) - MOST_CASES, 0)
 
 
 def funnel_rows(tables: ExperimentTables) -> Rows:
@@ -130,15 +111,25 @@ def gap_rows(tables: ExperimentTables) -> Rows:
     return [(row.dimension, row.item, percent(row.production_share)) for row in gaps[:20] if row.production_share]
 
 
-def shifts(tables: ExperimentTables) -> dict[str, Rows]:
-    """By a sentence on each comparison, the features that clearly moved."""
-    found: dict[str, Rows] = {}
+@dataclass(frozen=True)
+class Shift:
+    sentence: str
+    header: tuple[str, ...]
+    moves: Rows
+
+
+def shifts(tables: ExperimentTables) -> list[Shift]:
+    """Each comparison, with the features that clearly moved."""
+    found: dict[str, Shift] = {}
     for row in tables.all(golden_set.BehaviourShift):
         finding = "behaves differently from" if row.is_shifted else "shows no clear difference from"
-        moves = found.setdefault(f"{row.candidate} {finding} {row.baseline} ({p_value(row.p_value)}).", [])
+        sample = f"a sample of {row.baseline_traces + row.candidate_traces:,} traces"
+        sentence = f"In {sample}, {row.candidate} {finding} {row.baseline} ({p_value(row.p_value)})."
+        header = "Mean in the sample", row.baseline, row.candidate
+        moves = found.setdefault(row.candidate, Shift(sentence, header, [])).moves
         if row.is_shifted and len(moves) < MOST_MOVES and (row.feature_p_value < 0.05 or not moves):
             moves.append((row.feature, number(row.baseline_mean), number(row.candidate_mean)))
-    return found
+    return list(found.values())
 
 
 def _maybe(unit: str, value: float | None) -> str:

@@ -1,8 +1,11 @@
 """reports/NAME.html and index.html, from the published tables."""
 
+import base64
+import hashlib
 import re
 from collections.abc import Container
 from functools import cache
+from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
@@ -11,9 +14,23 @@ from liftgate.design.digests import digest
 from liftgate.design.project import Folder
 from liftgate.errors import LiftgateError, isolated
 from liftgate.logs.files import replace_durably
-from liftgate.report import canaries, evaluations, figures, golden_sets, lines, measured, provenance, trends
+from liftgate.report import (
+    canaries,
+    cases,
+    evaluations,
+    figures,
+    findings,
+    golden_sets,
+    index,
+    lines,
+    measured,
+    provenance,
+    trends,
+)
+from liftgate.report.filters import facet_keys, filters
 from liftgate.report.reconciliation import reconciliations
 from liftgate.report.status import cards
+from liftgate.report.terms import terms
 from liftgate.tables.results import Decision, HealthCheck, ProductionCheck
 from liftgate.warehouse.publishing.reader import (
     ExperimentTables,
@@ -28,7 +45,6 @@ from liftgate.warehouse.working import code_digest
 
 INDEX = "index.html"
 MARK = '<meta name="generator" content="Liftgate">'
-GRAVEST_FIRST = ("fail", "hold", "warn", "pass")
 
 
 def page_name(experiment: str) -> str:
@@ -65,10 +81,11 @@ def _version(folder: Folder, name: str, checksum: str) -> str:
 
 def _index(folder: Folder) -> str:
     latest = read_latest(folder)
-    rows = [(one, [row for row in latest.decisions if row.experiment == one.experiment]) for one in read_index(folder)]
+    groups = index.groups(read_index(folder), latest)
+    menus = filters([entry.facets for entries in groups.values() for entry in entries])
     warnings = [one.detail for one in latest.checks if isinstance(one, ProductionCheck) and one.status == "warn"]
-    index = _templates().get_template("index.html")
-    return index.render(experiments=rows, warnings=warnings, variants=cards(read_status(folder)))
+    page, variants = _templates().get_template("index.html"), cards(read_status(folder))
+    return page.render(groups=groups, open_group=index.ACTION, menus=menus, warnings=warnings, variants=variants)
 
 
 def remove_reports(folder: Folder, but: Container[str] = ()) -> None:
@@ -88,7 +105,8 @@ def _page(tables: ExperimentTables) -> str:
             experiment=tables.experiment,
             decisions=decisions,
             is_invalid=any(row.decision == "invalid" for row in decisions),
-            checks=sorted(tables.newest(HealthCheck), key=lambda check: GRAVEST_FIRST.index(check.status)),
+            checks=tables.newest(HealthCheck),
+            browser=cases.browser(tables),
         )
     )
 
@@ -107,7 +125,14 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    script = (files("liftgate.report") / "templates/filters.js").read_text()
     environment.globals |= {
+        # The page's policy lets only this script run.
+        "script": Markup(script),
+        "script_hash": f"sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}",
+        "facet_keys": facet_keys,
+        "findings": findings,
+        "terms": terms,
         "canaries": canaries,
         "figures": figures,
         "golden_sets": golden_sets,

@@ -116,4 +116,5 @@ def _line(
     control, treatment = ("" if value is None else wording.level(metric.display_unit, value) for value in values)
     change = wording.change(unit, point.value) if point else ""
     interval = " to ".join(wording.change(unit, end, suffix=False) for end in point.reach[1:]) if point else ""
-    return Line(name, aside, control, treatment, change, interval, row.verdict, row.note or "", drawn)
+    verdict = "not measured" if point is None and row.verdict == "inconclusive" else row.verdict
+    return Line(name, aside, control, treatment, change, interval, verdict, row.note or "", drawn)

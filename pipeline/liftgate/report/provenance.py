@@ -12,6 +12,7 @@ from liftgate.logs.records import DecisionRecord, DesignRecord, SettingRecord
 from liftgate.report.figures import Rows
 from liftgate.tables.details import ModelVersion
 from liftgate.warehouse.publishing.reader import ExperimentTables
+from liftgate.warehouse.result_tables import ExperimentRow
 
 
 def model_rows(tables: ExperimentTables) -> Rows:
@@ -87,3 +88,8 @@ def _spell(key: str, value: Any) -> str:
     if isinstance(value, list):
         return ", ".join(_spell("", item) for item in value) or "none"
     return "none" if value is None else str(value)
+
+
+def byline(experiment: ExperimentRow) -> str:
+    owner = [f"Owner: {experiment.owner}."] if experiment.owner else []
+    return " ".join([*owner, *([f"Tags: {', '.join(experiment.tag_list)}."] if experiment.tag_list else [])])

@@ -1,7 +1,7 @@
 """Decisions in the terminal."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from collections.abc import Container, Iterator, Sequence
+from itertools import groupby, islice
 
 from rich import box
 from rich.console import Console
@@ -10,7 +10,9 @@ from rich.table import Table
 from rich.text import Text
 
 from liftgate.report.figures import effect, units
-from liftgate.tables.results import Decision, HealthCheck
+from liftgate.report.findings import flags, warnings_of
+from liftgate.tables.results import Decision
+from liftgate.warehouse.publishing.reader import Latest
 
 COLOURS = {"ship": "green", "reject": "red", "invalid": "magenta", "inconclusive": "yellow", "collecting": "cyan"}
 PIPED_WIDTH = 140
@@ -44,31 +46,30 @@ def print_rows(names: Sequence[str], rows: Iterator[Sequence[object]]) -> None:
         console(stderr=True).print(f"Only the first {MOST_ROWS} rows are shown. Use --format csv for all.")
 
 
-def print_decisions(decisions: Sequence[Decision], checks: Iterable[HealthCheck], winners: Mapping[str, str]) -> None:
-    out = console()
-    table = _table()
-    for title in ("Experiment", "Arm", "As of", "Decision", "Effect on the primary"):
+def print_decisions(decisions: Sequence[Decision], latest: Latest, detailed: Container[str]) -> None:
+    """A line for each, and then the reasons and warnings of the `detailed` experiments."""
+    out, table = console(), _table()
+    for title in ("Experiment", "Arm", "As of", "Decision", "Effect on the primary", "Note"):
         table.add_column(title, overflow="fold", no_wrap=title in ("As of", "Decision"))
     for row in decisions:
-        decision = plain(row.decision, f"bold {COLOURS[row.decision]}")
-        table.add_row(plain(row.experiment), plain(row.arm), str(row.as_of), decision, plain(effect(row)))
+        decision, note = plain(row.decision, f"bold {COLOURS[row.decision]}"), plain(flags(latest, row), "yellow")
+        table.add_row(plain(row.experiment), plain(row.arm), str(row.as_of), decision, plain(effect(row)), note)
     out.print(table)
     out.print()
-    warnings = [check for check in checks if check.status == "warn"]
-    for row in decisions:
-        heading = plain(f"{row.experiment}, {row.arm}: ", "bold") + plain(row.decision, COLOURS[row.decision])
-        out.print(heading + plain(f"  ({units(row)})", "dim"))
-        out.print(Padding(plain(row.reason), (0, 0, 0, 2), expand=False))
-        if row is not next(last for last in reversed(decisions) if last.experiment == row.experiment):
-            out.print()
-            continue
-        if row.experiment in winners:
-            out.print(Padding(plain(winners[row.experiment]), (0, 0, 0, 2), expand=False))
-        for check in warnings:
-            if check.experiment == row.experiment:
-                warning = plain(f"Warning from {check.check_name}: {check.detail}", "yellow")
-                out.print(Padding(warning, (0, 0, 0, 2), expand=False))
+    for name, rows in groupby((row for row in decisions if row.experiment in detailed), lambda row: row.experiment):
+        for row in rows:
+            heading = plain(f"{row.experiment}, {row.arm}: ", "bold") + plain(row.decision, COLOURS[row.decision])
+            out.print(heading + plain(f"  ({units(row)})", "dim"))
+            out.print(_indented(row.reason))
+        if name in latest.winners:
+            out.print(_indented(latest.winners[name]))
+        for warning in warnings_of(check for check in latest.checks if check.experiment == name):
+            out.print(_indented(f"Warning. {warning}", "yellow"))
         out.print()
+
+
+def _indented(text: str, style: str = "") -> Padding:
+    return Padding(plain(text, style), (0, 0, 0, 2), expand=False)
 
 
 def warn(*warnings: str) -> None:

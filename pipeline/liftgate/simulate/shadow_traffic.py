@@ -48,7 +48,10 @@ def shadow_logs(seed: int) -> tuple[dict[str, list[dict[str, Any]]], list[Shadow
             texts = {"input": "I would like my money back." if wants_refund else "Where is my order?"}
             texts |= {"output": "Your refund is on its way." if refunds else "Your order has shipped."} if is_ok else {}
             place = {"experiment": NAME, "arm": arm, "case_id": digest(number), "status": "ok" if is_ok else "timeout"}
-            timing = {"latency_ms": round(prompt_tokens * size), "queue_ms": random.exponential(40)}
+            timing = {
+                "latency_ms": round(400 + 0.3 * prompt_tokens * size + 6 * usage["output_tokens"]),
+                "queue_ms": random.exponential(40),
+            }
             logs["trials"].append(call | place | texts | timing)
     setup = ShadowDesign.model_validate(yaml.safe_load(DESIGN) | {"logged_as": NAME}).setup
     return logs, [ShadowCount(BEGAN + timedelta(7), NAME, setup, stage, n) for stage, n in counts.items()]

@@ -41,14 +41,15 @@ class HealthCheck:
     """The check's figure, where it has one: p for a test, days for log_gaps, else a share."""
     detail: str
     """What was found, and what to do about it."""
+    was_checked: bool = True
+    """False when the check did not apply. Its status is then pass, and its detail says why."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "was_checked", not self.detail.startswith(NOT_CHECKED))
 
     @property
     def is_blocking(self) -> bool:
         return self.status in ("hold", "fail")
-
-    @property
-    def was_checked(self) -> bool:
-        return not self.detail.startswith(NOT_CHECKED)
 
 
 @dataclass(frozen=True)
@@ -148,3 +149,5 @@ class Decision:
     """Of a golden set or a shadow: which attempt on its cases this is."""
     unit: str | None = None
     """Of a golden set or a shadow: what the units are, such as case, family, request or user."""
+    display_unit: str | None = None
+    """The primary metric's unit: share, number, ms or its symbol. Pages show a change in a share in points."""

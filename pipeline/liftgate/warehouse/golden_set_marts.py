@@ -17,6 +17,7 @@ from liftgate.decide.golden_sets.evidence import (
     GraderSums,
     PricedModel,
     Reach,
+    ShownTrial,
     Step,
 )
 from liftgate.design.cases import Case
@@ -79,6 +80,7 @@ def read_golden_sets(
                 *facts,
                 {(row["arm_index"], row["case_id"]): (row["scored"], row["passes"]) for row in rechecks},
                 max((row["attempts"] for row in marts.rows("attempt_counts", id_)), default=1),
+                marts.typed("shown_trials", id_, ShownTrial),
             )
         )
     return found

@@ -1,5 +1,6 @@
 """The published tables whose rows Python makes, by the type of their rows."""
 
+import json
 from dataclasses import dataclass
 from datetime import date
 
@@ -10,6 +11,7 @@ from liftgate.logs.records import DecisionRecord, DesignRecord, SettingRecord
 from liftgate.logs.versions import Proposal, VariantEvent, Version
 from liftgate.tables import golden_sets as rows
 from liftgate.tables.canaries import CanaryLook
+from liftgate.tables.case_comparisons import CaseComparison
 from liftgate.tables.details import (
     AgeEffect,
     DayEffect,
@@ -53,6 +55,16 @@ class ExperimentRow:
     """Digests of the other keys, settings and files that its decision rests on, as JSON."""
     archived: bool = False
     """Whether its results come from `liftgate archive`, and no longer from the logs."""
+    stopped: bool = False
+    """Whether the design says that the test was stopped."""
+    owner: str | None = None
+    """As in the design."""
+    tags: str | None = None
+    """The design's tags, as a JSON list."""
+
+    @property
+    def tag_list(self) -> list[str]:
+        return list(json.loads(self.tags or "[]"))
 
 
 # Those that deciding makes. They are stored between runs, and kept while a design cannot be read.
@@ -75,6 +87,7 @@ RESULT_TABLES: dict[type, str] = {
     rows.PassHat: "pass_hat_k",
     rows.Winner: "winners",
     rows.CaseResult: "case_results",
+    CaseComparison: "case_comparisons",
     rows.Regression: "regressions",
     rows.ContractResult: "contract_results",
     rows.GraderResult: "grader_results",

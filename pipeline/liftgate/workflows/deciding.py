@@ -11,14 +11,10 @@ from functools import cached_property, partial
 from liftgate.decide import used_prices
 from liftgate.decide.behaviour import WEEK, Turn, between_arms, between_weeks
 from liftgate.decide.canary.analysis import CanaryAnalysis
-from liftgate.decide.canary.health import CHECKS as CANARY_CHECKS
 from liftgate.decide.canary.plan import Canary
-from liftgate.decide.golden_sets.analysis import CHECKS as GOLDEN_SET_CHECKS
 from liftgate.decide.golden_sets.analysis import OfflineAnalysis
 from liftgate.decide.golden_sets.evidence import GoldenSetEvidence
-from liftgate.decide.golden_sets.shadow import CHECKS as SHADOW_CHECKS
 from liftgate.decide.golden_sets.shadow import ShadowAnalysis
-from liftgate.decide.live.analysis import CHECKS as LIVE_CHECKS
 from liftgate.decide.live.analysis import OnlineAnalysis
 from liftgate.decide.live.breakdowns import breakdowns
 from liftgate.decide.live.evidence import Evidence
@@ -57,8 +53,6 @@ from liftgate.warehouse.stored_results import StoredResults
 from liftgate.warehouse.turn_checks import read_production_counts
 from liftgate.warehouse.turn_traces import read_newest_turns, read_turns
 from liftgate.warehouse.working import Connection
-
-CHECKS = LIVE_CHECKS | CANARY_CHECKS | GOLDEN_SET_CHECKS | SHADOW_CHECKS
 
 
 @dataclass

@@ -57,7 +57,7 @@ from liftgate.workflows.rivals import refusals
 from liftgate.workflows.serving import Serving
 from liftgate.workflows.stamps import inputs_stamp, mark_published
 from liftgate.workflows.variants import Variants
-from liftgate.workflows.webhook import post
+from liftgate.workflows.webhook import messages, post
 
 if TYPE_CHECKING:
     from liftgate.warehouse.dbt_runner import NodeResult
@@ -307,9 +307,10 @@ class Run:
                     self.now,
                     read_records(self.folder, CanaryEvent),
                 )
-            if due and (failure := post(webhook, due)):
-                return f"The webhook was not told of a change: {failure}. The next run tries again."
-            append_records(self.folder, due)
+            for message in messages(due):
+                if failure := post(webhook, message):
+                    return f"The webhook was not told of a change: {failure}. The next run tries again."
+                append_records(self.folder, message)
         except (LiftgateError, OSError) as error:
             return f"The record of the webhook's notices failed: {error}"
         return None

@@ -3,7 +3,7 @@
 import html
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from http.client import HTTPException
 from urllib.error import HTTPError
 from urllib.request import HTTPRedirectHandler, Request, build_opener
@@ -12,6 +12,8 @@ from liftgate.design.settings import Webhook, is_web_address
 from liftgate.logs.records import NoticeRecord
 
 TIMEOUT_SECONDS = 10
+# Slack cuts a message at 40,000 characters.
+LONGEST_MESSAGE = 30_000
 
 
 class _NoRedirects(HTTPRedirectHandler):
@@ -21,14 +23,29 @@ class _NoRedirects(HTTPRedirectHandler):
         return None
 
 
+def messages(notices: Sequence[NoticeRecord]) -> Iterator[list[NoticeRecord]]:
+    """As many to a message as fit."""
+    message, length = list[NoticeRecord](), 0
+    for notice in notices:
+        if message and length + len(_text([notice])) > LONGEST_MESSAGE:
+            yield message
+            message, length = [], 0
+        message.append(notice)
+        length += len(_text([notice])) + 2
+    yield from filter(None, [message])
+
+
+def _text(notices: Sequence[NoticeRecord]) -> str:
+    # Slack reads <...> as mentions and links.
+    return html.escape("\n\n".join(notice.text for notice in notices), quote=False)
+
+
 def post(webhook: Webhook, notices: Sequence[NoticeRecord]) -> str | None:
     """Returns why it failed, if it did. The address is a secret, and stays out of that."""
     url = webhook.url or os.environ.get(webhook.url_env or "", "")
     if not is_web_address(url):
         return f"the variable {webhook.url_env} does not hold an http or https address"
-    # Slack reads <...> as mentions and links.
-    text = html.escape("\n\n".join(notice.text for notice in notices), quote=False)
-    body = json.dumps({"text": text, "mrkdwn": False}).encode()
+    body = json.dumps({"text": _text(notices), "mrkdwn": False}).encode()
     try:
         request = Request(url, body, {"Content-Type": "application/json"})
         build_opener(_NoRedirects).open(request, timeout=TIMEOUT_SECONDS).close()

@@ -217,6 +217,26 @@ models:
       - &tools_ok { name: tools_ok, data_type: "boolean[]", description: Whether each of those calls succeeded. }
       - { name: graders, data_type: "varchar[]", description: The graders that have given it a usable score. }
 
+  - name: shown_trials
+    description: For the 5,000 cases that differ most, each arm's best and worst trial by each grader, with whole texts.
+    columns:
+      - *golden_set_id
+      - *trial_id
+      - *arm_index
+      - *case_id
+      - { name: ts_us, data_type: bigint, description: When the trial ran. }
+      - *is_ok
+      - { name: score, data_type: double, description: "The trial's score, from 0 to 1." }
+      - *input
+      - *expected_output
+      - *output
+      - *rationale
+      - *tools
+      - *tools_ok
+      - { name: graders, data_type: "varchar[]", description: The graders that were asked about it. }
+      - { name: scores, data_type: "double[]", description: Each one's score. }
+      - { name: rationales, data_type: "varchar[]", description: Each one's reason. }
+
   - name: trial_traces
     description: About 2,000 trials for each golden set and arm, in whole cases.
     columns:

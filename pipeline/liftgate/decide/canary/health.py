@@ -20,7 +20,6 @@ from liftgate.decide.live.what_if import Candidate
 from liftgate.design.calendar import QUARTER_HOUR
 from liftgate.tables.results import Finding
 
-CHECKS = {"stale_logs": "A canary's logs reach its newest look."}
 # So many rows are absent by chance once in a thousand, and once in 500 million.
 DUE_BY_NOW, DUE_IN_A_GAP = 7, 20
 QUARTERS_IN_AN_HOUR = 4

@@ -9,6 +9,7 @@ from liftgate.decide.behaviour import shift_rows
 from liftgate.decide.estimates import Test, metric_results
 from liftgate.decide.fingerprints import Difference, compare_traces
 from liftgate.decide.golden_sets import health, premises, scorecards
+from liftgate.decide.golden_sets.case_comparisons import case_comparisons
 from liftgate.decide.golden_sets.conflicts import conflicting_copies
 from liftgate.decide.golden_sets.coverage import coverage
 from liftgate.decide.golden_sets.draws import EARLY_SHARE, replay
@@ -33,19 +34,6 @@ from liftgate.logs.records import DesignRecord
 from liftgate.tables.details import MetricDefinition, SegmentResult, definitions
 from liftgate.tables.golden_sets import Dated, Winner
 from liftgate.tables.results import Decision, Finding, HealthCheck, MetricResult, not_checked
-
-CHECKS = {
-    "unscored_trials": "Every trial has a usable score.",
-    "unpaired_cases": "Every case ran in every arm.",
-    "failed_trials": "Failed trials do not hide a fault.",
-    "weak_baseline": "The baseline works well enough to compare with.",
-    "case_fields": "The cases have the fields that the design reads.",
-    "unchecked_judge": "A model whose grades decide is checked by a trusted sample.",
-    "stale_variants": "No variant changed after its trials ran.",
-    "future_rows": "No trial or score is dated after now.",
-    "conflicting_copies": "No rows with one id disagree.",
-    "behaviour_shift": "The arms' traces are alike.",
-}
 
 
 class OfflineAnalysis:
@@ -197,6 +185,7 @@ class OfflineAnalysis:
             return
         key, values = self.key, self.values
         yield from scorecards.case_results(key, values, self.cases, text_from)
+        yield from case_comparisons(key, values, self.cases, text_from)
         yield from scorecards.contract_results(key, values)
         yield from grader_results(key, values)
         yield from coverage(key, self.design, self.evidence)

@@ -72,6 +72,27 @@ Cases = dict[str, CaseSums]
 
 
 @dataclass(frozen=True)
+class ShownTrial:
+    """One arm's best or worst trial of a case, whole."""
+
+    trial_id: int
+    arm_index: int
+    case_id: str
+    ts_us: int
+    is_ok: bool
+    score: float | None
+    input: str | None
+    expected_output: str | None
+    output: str | None
+    rationale: str | None
+    tools: list[str] | None
+    tools_ok: list[bool] | None
+    graders: list[str] | None
+    scores: list[float | None] | None
+    rationales: list[str | None] | None
+
+
+@dataclass(frozen=True)
 class ContractCount:
     contract_index: int
     arm_index: int
@@ -187,6 +208,7 @@ class GoldenSetEvidence:
     rechecks: Mapping[tuple[int, str], tuple[int, int]] = field(default_factory=dict)
     """By arm and case, how many further trials have a score, and how many pass."""
     attempts: int = 1
+    shown: list[ShownTrial] = field(default_factory=list)
 
     @property
     def draw_prior(self) -> float | None:

@@ -37,7 +37,7 @@ def reason(
     shown = [one for verdict in named for one in ruling.deciding if one.verdict == verdict]
     sentences = [*ruling.holds, *(_finding(design, tests, one) for one in shown)]
     if decision == "reject":
-        sentences.append(f"{keep}, and mend {listed(one.metric for one in shown if one.verdict != 'better')}.")
+        sentences.append(f"{keep}. Fix {listed(one.metric for one in shown if one.verdict != 'better')}.")
     elif decision == "ship":
         sentences.append(f"Take {arm} on to the next stage.")
     elif decision == "collecting":
@@ -58,7 +58,7 @@ def unguarded_losses(design: OfflineDesign, ruling: Ruling, segments: Sequence[S
     sentences = []
     losses = [one.metric for one in ruling.metrics if one.exploratory and one.verdict == "worse"]
     if ruling.decision != "reject" and (scores := [name for name in losses if split_metric(name)[1] in SCORE_METRICS]):
-        sentences.append(f"No guardrail covers {listed(scores)}, and that is clearly worse.")
+        sentences.append(wording.unguarded(scores))
     if worse := dict.fromkeys(f"{one.dimension} is {one.segment}" for one in segments if one.verdict == "worse"):
         fix = "" if design.must_pass or ruling.decision == "reject" else " `must_pass` can guard such cases."
         sentences.append(f"It is clearly worse where {listed(worse)}.{fix}")

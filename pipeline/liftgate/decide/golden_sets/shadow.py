@@ -16,10 +16,6 @@ from liftgate.stats.counts import sample_ratio
 from liftgate.tables.golden_sets import FunnelStage
 from liftgate.tables.results import Finding, not_checked
 
-CHECKS = {
-    "shadow_stopped": "The shadow ran without a stop.",
-    "shadow_funnel": "The shadow ran on the sample that it declared.",
-}
 SAMPLING_ALPHA, LOST_SHARE_TO_WARN = 0.005, 0.05
 INCOMPARABLE = "They were left out, because `eligible` or `ineligible` could not compare one of their values."
 LOSSES = {

@@ -32,32 +32,16 @@ from liftgate.design.plan import Experiment
 from liftgate.logs.records import DesignRecord
 from liftgate.tables.results import Decision, Finding, HealthCheck, MetricResult, not_checked
 
-CHECKS = {
-    "srm": "Users split between the arms as planned.",
-    "crossover": "Users are served their own arm.",
-    "assignment": "Users are in the arm that the salt and the design give.",
-    "model_drift": "The arms ran on the same mix of model versions.",
-    "join_rate": "The needed logs are there, and join the exposures.",
-    "rejected_rows": "The needed logs' rows are usable.",
-    "unanswered_turns": "No treatment leaves more turns unanswered.",
-    "clock_offset": "The exposures and the model calls are in one time zone.",
-    "log_gaps": "No needed log has a missing day, folder or arm.",
-    "lost_rows": "No ship rests on rows that belong to the test but are not counted.",
-    "denominator_shift": "No ship rests on a change in what a metric is divided by.",
-    "one_sided_event": "No event that decides has vanished from one arm.",
-    "missing_values": "No arm has more empty values in a sum that decides.",
-    "dominant_unit": "No single user has a large share of an arm.",
-    "unit": "Arms were assigned by the design's unit.",
-    "selection": "A population, a trigger or an `among` selects as it is meant to.",
-    "grading": "The arms are graded at one rate, and labelled at random.",
-    "unchecked_judge": "People's labels correct each judge that decides.",
-    "design_changed": "The design has not changed since its first estimates.",
-    "carryover": "The arms are independent of other recent tests'.",
-    "prior_imbalance": "The arms were alike before the test.",
-    "early_harm": "Sessions that are still open show no plain harm.",
-    "novelty": "The effect is alike on users' first day and on their later ones.",
-}
-
+# Their details have effects, which an invalid test withholds.
+OF_EFFECTS = (
+    "lost_rows",
+    "denominator_shift",
+    "one_sided_event",
+    "missing_values",
+    "dominant_unit",
+    "early_harm",
+    "novelty",
+)
 WITHHELD = not_checked("the test is invalid.")
 
 
@@ -148,18 +132,17 @@ class OnlineAnalysis:
 
     @cached_property
     def decisions(self) -> list[Decision]:
-        design = self.experiment.design
-        return [
-            (ruling := self.ruling(look, arm)).row(
-                (self.experiment.name, design.kind, look.as_of, arm),
-                reason(ruling, look, arm, needs_approval=self.requires_stages and arm in design.variants),
-                look.cutoff_date,
-                (look.users(0), look.users(index)),
-                design,
-            )
-            for look in (one.leading for one in self.looks)
-            for index, arm in enumerate(design.treatments, 1)
-        ]
+        design, rows = self.experiment.design, []
+        for look in (one.leading for one in self.looks):
+            rulings = {arm: self.ruling(look, arm) for arm in design.treatments}
+            winners = {arm: one.deciding[0] for arm, one in rulings.items() if one.decision == "ship"}
+            for index, (arm, ruling) in enumerate(rulings.items(), 1):
+                text = reason(
+                    ruling, look, arm, winners, needs_approval=self.requires_stages and arm in design.variants
+                )
+                key, units = (self.name, design.kind, look.as_of, arm), (look.users(0), look.users(index))
+                rows.append(ruling.row(key, text, look.cutoff_date, units, design))
+        return rows
 
 
 def _size(look: Look, metric_index: int, arm_index: int) -> float:
@@ -194,9 +177,8 @@ def _findings(
         "prior_imbalance": effects.prior_imbalance(look),
     }
     findings = with_acceptances(look, findings)
-    # Their details have effects, which an invalid test withholds.
     if any(finding.status == "fail" for finding in findings.values()):
-        return findings | {check: WITHHELD for check in CHECKS if check not in findings}
+        return findings | dict.fromkeys(OF_EFFECTS, WITHHELD)
     treatments = candidates(look, tests)
     of_effects = {
         "novelty": effects.novelty(look),

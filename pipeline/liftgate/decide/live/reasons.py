@@ -1,9 +1,10 @@
 """Each decision in words: the numbers that decided it, and the next step."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
 
 from liftgate.decide import wording
+from liftgate.decide.live import advice
 from liftgate.decide.live.comparisons import compare
 from liftgate.decide.live.evidence import Look
 from liftgate.decide.live.joins import no_users
@@ -15,7 +16,7 @@ from liftgate.design.online import OnlineDesign
 from liftgate.tables.results import HARMS, MetricResult
 
 
-def reason(ruling: Ruling, look: Look, arm: str, *, needs_approval: bool) -> str:
+def reason(ruling: Ruling, look: Look, arm: str, winners: Mapping[str, MetricResult], *, needs_approval: bool) -> str:
     design, deciding, holds = look.design, ruling.deciding, ruling.holds
     match ruling.decision:
         case "invalid":
@@ -24,9 +25,7 @@ def reason(ruling: Ruling, look: Look, arm: str, *, needs_approval: bool) -> str
             harms = [one for one in deciding if one.verdict in HARMS]
             gains = [one for one in deciding if one.verdict == "better"]
             sentences = [*(_finding(design, one) for one in harms + gains), *holds]
-            sentences.append(
-                f"Keep {design.control}, and mend {listed(one.metric for one in harms)} before a new test."
-            )
+            sentences.append(f"Keep {design.control}. Fix {listed(one.metric for one in harms)} before a new test.")
             sentences += _early_stop(look) if len(design.treatments) == 1 else []
         case "ship":
             sentences = [_finding(design, one) for one in deciding if one.role == "primary" or not design.primary]
@@ -34,8 +33,8 @@ def reason(ruling: Ruling, look: Look, arm: str, *, needs_approval: bool) -> str
                 sentences.append(f"Every guardrail passes ({listed(design.guardrails)}).")
             sentences += [_finding(design, one) for one in deciding if design.primary and _is_of_contracts(design, one)]
             condition = " once it is approved; `liftgate status` shows what that needs" if needs_approval else ""
-            sentences += _overall(look, arm)
-            sentences += [f"Roll out {arm}{condition}.", *_early_stop(look)]
+            sentences += [*_overall(look, arm), *advice.secondary_losses(ruling.metrics)]
+            sentences += [advice.roll_out(look, arm, winners, condition), *_early_stop(look)]
         case "collecting":
             early = [one.detail for one in ruling.checks if (one.check_name, one.status) == ("early_harm", "warn")]
             sentences = [*early, _progress(look, arm, deciding, is_harmful=bool(early)), *holds]
@@ -85,6 +84,8 @@ def _progress(look: Look, arm: str, deciding: Sequence[MetricResult], *, is_harm
     if design.analysis == "sequential" and not look.may_ship and earliest < design.end:
         due += f", or from {calendar.first_day_counting(earliest)} for a clear win"
     course = outlook(look, design.treatments.index(arm) + 1) if exposed else []
+    if exposed and (futile := advice.futility(look, design.treatments.index(arm) + 1)):
+        return " ".join([so_far, *blocked, f"{due}.", *futile])
     return " ".join([so_far, *blocked, f"{due}{'' if is_harmful else '; keep the test as it is until then'}.", *course])
 
 
@@ -104,4 +105,4 @@ def _unsettled(look: Look, deciding: Sequence[MetricResult], holds: list[str]) -
         return [*sentences, f"Keep {design.control} until that is mended."]
     if any(design.corrector_of(design.metrics[one.metric]) for one in open_):
         return [*sentences, f"Keep {design.control}. The table judge_results says whether more labels could settle it."]
-    return [*sentences, f"Keep {design.control}, or run a new test with more users."]
+    return [*sentences, *advice.ruled_out(look, open_)]

@@ -22,6 +22,9 @@ SELECTIONS = {
     "case_results": """
         select * exclude (input, expected_output, output, rationale) from case_results
         where experiment in (select experiment from experiments where kind != 'shadow')""",
+    "case_comparisons": """
+        select * exclude (input, expected_output, control_trial, treatment_trial) from case_comparisons
+        where experiment in (select experiment from experiments where kind != 'shadow')""",
     "regressions": "from regressions where experiment in (select experiment from experiments where kind != 'shadow')",
     "segment_results": "select * from segment_results where control_units + treatment_units > 1",
     **{

@@ -55,6 +55,8 @@ class Latest:
     """Every experiment, with the fault in its design if it has one."""
     unusable_rows: int
     winners: dict[str, str]
+    losses: list[tuple[str, str, str]]
+    """The experiment, the arm and the name of each secondary metric that is clearly worse."""
 
     @property
     def design_faults(self) -> list[str]:
@@ -122,6 +124,10 @@ def read_latest(folder: Folder) -> Latest:
             dict(problems),
             unusable,
             dict(connection.execute("select experiment, statement from winners").fetchall()),
+            connection.execute(f"""
+                select experiment, arm, metric from metric_results {newest}
+                where role = 'secondary' and verdict = 'worse' order by all
+            """).fetchall(),
         )
 
 

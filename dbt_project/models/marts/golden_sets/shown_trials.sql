@@ -1,0 +1,79 @@
+{% set most_cases = 5000 %}
+{% set case_key = 'golden_set_id, case_id' %}
+
+with
+
+trials as (
+    select * from {{ ref('fct_trial_results') }}
+),
+
+grades as (
+    select trial_id, grader, score, rationale from {{ ref('fct_grades') }}
+    where grader != 'trials.score'
+),
+
+scores as (
+    select golden_set_id, case_id, arm_index, trial_id, '' as grader, score
+    from trials
+    union all
+    select trials.golden_set_id, trials.case_id, trials.arm_index, trials.trial_id, grades.grader, grades.score
+    from grades
+    inner join trials on grades.trial_id = trials.trial_id
+),
+
+spreads as (
+    select {{ case_key }}, grader, max(score) - min(score) as spread
+    from scores
+    group by all
+    union all
+    select
+        {{ case_key }},
+        '' as grader,
+        count(distinct hash(is_ok, tools)) - 1 as spread
+    from trials
+    group by all
+),
+
+-- Whole texts are large, so they are kept for the cases whose trials differ most.
+cases as (
+    select {{ case_key }}
+    from (select {{ case_key }}, max(spread) as spread from spreads group by all) as widest
+    qualify row_number() over (partition by golden_set_id order by spread desc nulls last, case_id) <= {{ most_cases }}
+),
+
+extremes as (
+    select trial_id
+    from scores
+    semi join cases using ({{ case_key }})
+    qualify
+        {% for direction in ['asc', 'desc'] %}
+        {{ 'or' if not loop.first }} row_number() over (
+            partition by {{ case_key }}, arm_index, grader order by score {{ direction }} nulls last, trial_id
+        ) = 1
+        {% endfor %}
+),
+
+graded as (
+    select
+        trial_id,
+        {{ ordered_array('grader', ['grader']) }} as graders,
+        {{ ordered_array('score', ['grader']) }} as scores,
+        {{ ordered_array('rationale', ['grader']) }} as rationales
+    from grades
+    semi join extremes using (trial_id)
+    group by all
+)
+
+select
+    {% for name in [
+        'golden_set_id', 'trial_id', 'arm_index', 'case_id', 'ts_us', 'is_ok', 'score', 'input', 'expected_output',
+        'output', 'rationale', 'tools', 'tools_ok'
+    ] %}
+    trials.{{ name }},
+    {% endfor %}
+    graded.graders,
+    graded.scores,
+    graded.rationales
+from trials
+semi join extremes on trials.trial_id = extremes.trial_id
+left join graded on trials.trial_id = graded.trial_id

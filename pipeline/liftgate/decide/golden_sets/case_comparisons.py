@@ -1,0 +1,140 @@
+"""How a candidate differs from its baseline on each case, and the pair of trials that shows it."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from datetime import date
+
+from liftgate.decide.golden_sets.evidence import CaseSums, ShownTrial
+from liftgate.decide.golden_sets.values import GoldenSetValues
+from liftgate.design.calendar import day_of
+from liftgate.design.cases import Case
+from liftgate.design.fields import fold
+from liftgate.tables.case_comparisons import CaseComparison
+from liftgate.tables.golden_sets import Dated
+
+KINDS = {
+    "offline": ("regression", "failing", "improvement", "effects", "tools", "wording", "same", "passing", "unpaired"),
+    "shadow": ("regression", "effects", "tools", "improvement", "wording", "same", "unpaired"),
+}
+"""In the order in which they are shown."""
+PLAIN, FAILURES, CONTRACTS = "score", "failures", "contracts"
+TIE = 0.5
+EFFECTS = ("effects", "escalations", "policy_violations", "unsupported")
+
+
+def case_comparisons(
+    key: Dated, golden_set: GoldenSetValues, listed: Mapping[str, Case], text_from: date
+) -> Iterator[CaseComparison]:
+    comparer, design = _Comparer(key, golden_set, text_from), golden_set.design
+    for arm in design.treatments:
+        ranked = sorted((comparer.compare(arm, id_) for id_ in golden_set.own(arm)), key=lambda pair: pair[0])
+        for _, row in ranked:
+            if case := listed.get(row.case_id):
+                row = replace(
+                    row,
+                    input=row.input or case.shown_input,
+                    expected_output=row.expected_output or case.expected_output,
+                )
+            yield row
+
+
+class _Comparer:
+    def __init__(self, key: Dated, golden_set: GoldenSetValues, text_from: date) -> None:
+        self.key, self.design, self.evidence, self.text_from = key, golden_set.design, golden_set.evidence, text_from
+        self.plain = fold(self.design.grader or PLAIN)
+        self.pairwise = {fold(name) for name, grading in self.design.graders.items() if grading.pairwise}
+        self.shown: dict[tuple[int, str], list[ShownTrial]] = defaultdict(list)
+        for trial in self.evidence.shown:
+            self.shown[trial.arm_index, trial.case_id].append(trial)
+
+    def compare(self, arm: str, id_: str) -> tuple[tuple[object, ...], CaseComparison]:
+        """Also returns its place."""
+        index = self.design.logged_arms.index(arm)
+        now, before = self.evidence.arms[index][id_], self.evidence.arms[0].get(id_) if index else None
+        gaps = self._gaps(before, now) if before else {}
+        losses = sorted((name for name, gap in gaps.items() if gap < 0), key=gaps.__getitem__)
+        moved = losses or sorted(gaps, key=gaps.__getitem__, reverse=True)
+        is_gain, lead = bool(gaps) and not losses, moved[0] if moved else self.plain
+        ours = self._extreme(index, id_, lead, is_best=is_gain)
+        theirs = self._extreme(0, id_, lead, is_best=bool(losses)) if before else None
+        if not before:
+            kind = "unpaired" if index else "failing" if now.passes < now.scored or now.hard_violations else "passing"
+        elif losses or (is_gain and self.design.kind != "shadow"):
+            kind = "regression" if losses else "improvement"
+        else:
+            kind = _difference(before, now, theirs, ours, is_gain=is_gain)
+        dimensions = {name: self.evidence.fields.get(name, {}).get(id_) for name in self.design.dimensions}
+        asked = (ours or now) if self._is_kept(ours, now) else None
+        row = CaseComparison(
+            *(self.key.experiment, self.key.as_of, arm, id_, kind, json.dumps(moved), json.dumps(dimensions)),
+            input=asked.input if asked else None,
+            expected_output=asked.expected_output if asked else None,
+            control_trial=self._described(theirs, before) if before else None,
+            treatment_trial=self._described(ours, now),
+            is_whole=ours is not None,
+        )
+        is_required = id_ in self.evidence.must_pass
+        return (
+            KINDS[self.design.kind].index(kind),
+            not is_required,
+            FAILURES not in losses,
+            -abs(gaps.get(lead, 0)),
+            id_,
+        ), row
+
+    def _gaps(self, before: CaseSums, now: CaseSums) -> dict[str, float]:
+        """The candidate's mean less the baseline's, by each grader on which they differ. Higher is better."""
+        theirs, ours = self._means(before), self._means(now)
+        theirs |= dict.fromkeys(self.pairwise, TIE)
+        return {name: gap for name in ours if name in theirs and (gap := round(ours[name] - theirs[name], 9))}
+
+    def _means(self, sums: CaseSums) -> dict[str, float]:
+        means = {name: one.score / one.scored for name, one in sums.graders.items() if one.scored}
+        means |= {self.plain: sums.score / sums.scored} if sums.scored else {}
+        violations = sums.hard_violations + sums.soft_violations
+        return means | {FAILURES: -sums.errors / sums.trials, CONTRACTS: -violations / sums.trials}
+
+    def _extreme(self, arm_index: int, id_: str, grader: str, *, is_best: bool) -> ShownTrial | None:
+        def merit(trial: ShownTrial) -> float:
+            score = dict(zip(trial.graders or (), trial.scores or (), strict=True)).get(grader, trial.score)
+            return -1 if not trial.is_ok else TIE if score is None else score
+
+        return (max if is_best else min)(self.shown.get((arm_index, id_), ()), key=merit, default=None)
+
+    def _is_kept(self, trial: ShownTrial | None, sums: CaseSums) -> bool:
+        return day_of(trial.ts_us if trial else sums.shown_us) >= self.text_from
+
+    def _described(self, trial: ShownTrial | None, sums: CaseSums) -> str:
+        is_kept, text = self._is_kept(trial, sums), trial or sums
+        grades = {self.plain: (trial.score if trial else None, text.rationale)}
+        if trial and trial.graders:
+            grades |= zip(trial.graders, zip(trial.scores or (), trial.rationales or (), strict=True), strict=True)
+        described = {
+            "passes": sums.passes,
+            "scored": sums.scored,
+            "is_ok": trial.is_ok if trial else sums.errors < sums.trials,
+            "output": text.output if is_kept else None,
+            "tools": list(zip(trial.tools or (), trial.tools_ok or (), strict=True)) if trial else [],
+            "grades": [
+                {"grader": name, "score": score, "rationale": rationale if is_kept else None}
+                for name, (score, rationale) in grades.items()
+                if score is not None or rationale
+            ],
+        }
+        return json.dumps(described, ensure_ascii=False)
+
+
+def _difference(
+    before: CaseSums, now: CaseSums, theirs: ShownTrial | None, ours: ShownTrial | None, *, is_gain: bool
+) -> str:
+    """What was done matters more than what was said."""
+    if any(getattr(before, name) * now.trials != getattr(now, name) * before.trials for name in EFFECTS):
+        return "effects"
+    has_other_tools = theirs and ours and (theirs.tools, theirs.tools_ok) != (ours.tools, ours.tools_ok)
+    if has_other_tools or before.tool_calls * now.trials != now.tool_calls * before.trials:
+        return "tools"
+    if is_gain:
+        return "improvement"
+    return "same" if (theirs or before).output == (ours or now).output else "wording"

@@ -1,0 +1,79 @@
+"""What a live test's evidence is worth beyond its decision. None of it changes a decision."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from scipy import special
+
+from liftgate.decide import wording
+from liftgate.decide.live.comparisons import compare
+from liftgate.decide.live.evidence import Look
+from liftgate.decide.live.outlook import variance_after
+from liftgate.tables.results import MetricResult
+
+FUTILE_BELOW = 0.02
+
+
+def roll_out(look: Look, arm: str, winners: Mapping[str, MetricResult], condition: str) -> str:
+    """`winners` has the primary metric of each arm that ships."""
+    design = look.design
+    if len(winners) < 2 or not design.primary:
+        return f"Roll out {arm}{condition}."
+    sign = -design.metrics[design.primary].worse_sign
+    leader, *others = sorted(winners, key=lambda name: -sign * (winners[name].diff or 0))
+    # The leader is chosen after looking, so every pair is paid for.
+    z = -float(special.ndtri(design.alpha / 2 / math.comb(len(design.treatments), 2)))
+    close = [one for one in others if not _is_ahead(look, winners[leader], winners[one], z)]
+    if arm == leader:
+        ahead = f"is not clearly ahead of {wording.listed(close)}" if close else "is clearly ahead"
+        return f"Of the {len(winners)} arms that win, it leads, and {ahead}. Roll out {arm}{condition}."
+    if arm in close:
+        return f"{leader} leads, but not clearly. Choose this arm only if it is cheaper or simpler."
+    return f"{leader} is clearly ahead of it, so choose that arm."
+
+
+def _is_ahead(look: Look, leader: MetricResult, other: MetricResult, z: float) -> bool:
+    """The two share the control, whose part of each variance cancels."""
+    variance = 0.0
+    for one in (leader, other):
+        users = look.users(look.design.arm_names.index(one.arm))
+        variance += (one.se or 0) ** 2 * look.users(0) / (look.users(0) + users)
+    return abs((leader.diff or 0) - (other.diff or 0)) > z * math.sqrt(variance)
+
+
+def ruled_out(look: Look, open_: Sequence[MetricResult]) -> list[str]:
+    """For the deciding metrics that a finished test left open."""
+    design = look.design
+    primary = next((one for one in open_ if one.role == "primary"), None)
+    if not primary or primary.ci_low is None or primary.ci_high is None:
+        names = wording.listed(one.metric for one in open_)
+        return [f"Keep {design.control}. Only a test with more users could show that {names} is within its limit."]
+    metric = design.metrics[primary.metric]
+    loss, gain = sorted(-metric.worse_sign * end for end in (primary.ci_low, primary.ci_high))
+    most_gain, most_loss = (wording.size(metric.display_unit, end) for end in (gain, loss))
+    found = f"The test rules out a gain of more than {most_gain}, and a loss of more than {most_loss}."
+    if not design.min_effect:
+        return [found, f"Keep {design.control}, unless a smaller gain would be worth a larger test."]
+    if gain < design.min_effect.amount(primary.control_value or 0):
+        return [found, f"Keep {design.control}. The gain that you planned for is not there."]
+    return [found, f"Keep {design.control}. The gain that you planned for could be there, but needs a larger test."]
+
+
+def futility(look: Look, arm_index: int) -> list[str]:
+    """The chance of a win at the end, given the estimate so far and its error."""
+    design = look.design
+    if not design.primary or look.cutoff < 1 or not (estimate := compare(look, design.primary, arm_index).difference()):
+        return []
+    metric, se = design.metrics[design.primary], max(estimate.se_above, estimate.se_below)
+    left = variance_after(look, design.primary, arm_index, design.calendar.days)
+    if not se or not 0 < left < 1:
+        return []
+    needed = -float(special.ndtri(design.alpha_of(design.primary) / 2)) * math.sqrt(left)
+    if special.ndtr((-metric.worse_sign * estimate.value / se - needed) / math.sqrt(1 - left)) >= FUTILE_BELOW:
+        return []
+    return [f"Going on is very unlikely to help: the chance of a win on {design.primary} is under {FUTILE_BELOW:.0%}."]
+
+
+def secondary_losses(results: Sequence[MetricResult]) -> list[str]:
+    worse = [one.metric for one in results if one.role == "secondary" and one.verdict == "worse"]
+    return [wording.unguarded(worse)] if worse else []

@@ -1,0 +1,150 @@
+"""The case browser of a golden set or a shadow."""
+
+import json
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from typing import Any
+
+from liftgate.decide.wording import counted, listed, number
+from liftgate.report.filters import Facets, Filter, filters
+from liftgate.tables.case_comparisons import CaseComparison
+from liftgate.warehouse.publishing.reader import ExperimentTables
+
+KINDS = {
+    "regression": ("Regression", "fail"),
+    "failing": ("Fails", "fail"),
+    "improvement": ("Improvement", "pass"),
+    "effects": ("Other effects", "warn"),
+    "tools": ("Other tools", "warn"),
+    "wording": ("Other wording", "inconclusive"),
+    "same": ("No difference", "inconclusive"),
+    "passing": ("Passes", "pass"),
+    "unpaired": ("No baseline", "inconclusive"),
+}
+"""Each one's title and tone."""
+OPEN_CASES = 3
+# Comparing word by word takes the product of the two lengths.
+MOST_STEPS = 250_000
+LEAST_ALIKE = 0.3
+Pieces = list[tuple[str, bool]]
+"""A text in parts, and whether the other text lacks each."""
+
+
+@dataclass(frozen=True)
+class Side:
+    arm: str
+    passes: str
+    output: Pieces
+    has_failed: bool
+    tools: list[tuple[str, bool]]
+    """Each call, and whether the other side lacks it."""
+    grades: list[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Case:
+    id: str
+    kind: str
+    title: str
+    tone: str
+    aside: str
+    facets: Facets
+    input: str | None
+    expected_output: str | None
+    sides: list[Side]
+    is_open: bool
+
+
+@dataclass(frozen=True)
+class Browser:
+    summaries: list[str]
+    filters: list[Filter]
+    cases: list[Case]
+
+
+def browser(tables: ExperimentTables) -> Browser | None:
+    if not (rows := tables.all(CaseComparison)):
+        return None
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for row in rows:
+        counts[row.arm][row.kind] += 1
+    noun = "request" if tables.experiment.kind == "shadow" else "case"
+    summaries = [_summary(arm, own, noun) for arm, own in counts.items()]
+    # Each candidate's rows are in order. Regressions come first across candidates too.
+    shown = sorted(
+        (row for row in rows if row.is_whole or row.kind == "regression"), key=lambda row: row.kind != "regression"
+    )
+    if left_out := len(rows) - len(shown):
+        summaries.append(f"This page leaves out {counted(left_out, noun)}, which the table case_comparisons has.")
+    cases = [_case(tables, row, is_open=at < OPEN_CASES, names_arm=len(counts) > 1) for at, row in enumerate(shown)]
+    return Browser(summaries, filters([case.facets for case in cases]), cases)
+
+
+def _summary(arm: str, counts: Counter[str], noun: str) -> str:
+    total = counted(counts.total(), noun)
+    if counts.keys() <= {"failing", "passing"}:
+        return f"{arm} fails {counts['failing']:,} of {total} in at least one trial."
+    found = f"{arm} has {counted(counts['regression'], 'regression')} and {counted(counts['improvement'], 'improvement')} in {total}."
+    others = [f"{kind} in {counts[kind]:,}" for kind in ("effects", "tools") if counts[kind]]
+    return f"{found} It also has other {listed(others)}." if others else found
+
+
+def _case(tables: ExperimentTables, row: CaseComparison, *, is_open: bool, names_arm: bool) -> Case:
+    graders, dimensions = json.loads(row.graders), json.loads(row.dimensions)
+    title, tone = KINDS[row.kind]
+    facets = [("Difference", title), *(("Grader", name) for name in graders), ("Candidate", row.arm)]
+    facets += [(name, value or "(none)") for name, value in dimensions.items()]
+    given = ((tables.experiment.control or "", row.control_trial), (row.arm, row.treatment_trial))
+    trials = [(arm, json.loads(text)) for arm, text in given if text]
+    outputs = [trial["output"] or "" for _, trial in trials]
+    pieces = marked(*outputs) if len(outputs) == 2 else [[(output, False)] for output in outputs]
+    sides = [
+        _side(arm, trial, own, other)
+        for (arm, trial), own, (_, other) in zip(trials, pieces, trials[::-1], strict=True)
+    ]
+    aside = [row.arm] * names_arm + [f"by {listed(graders)}"] * bool(graders) + list(filter(None, dimensions.values()))
+    return Case(
+        row.case_id, row.kind, title, tone, " · ".join(aside), facets, row.input, row.expected_output, sides, is_open
+    )
+
+
+def _side(arm: str, trial: dict[str, Any], output: Pieces, other: dict[str, Any]) -> Side:
+    tools = [
+        (name if is_ok else f"{name} (failed)", [name, is_ok] not in other["tools"]) for name, is_ok in trial["tools"]
+    ]
+    grades = [
+        (f"{one['grader']}: {'no score' if one['score'] is None else number(one['score'])}", one["rationale"] or "")
+        for one in trial["grades"]
+    ]
+    passes = f"{trial['passes']:,} of {counted(trial['scored'], 'trial')} passed" if trial["scored"] else ""
+    return Side(arm, passes, [piece for piece in output if piece[0]], not trial["is_ok"], tools, grades)
+
+
+def marked(one: str, other: str) -> list[Pieces]:
+    """Texts that have little in common get no marks, which would only cover them."""
+    words = [re.findall(r"\w+\s*|\W\s*", text) for text in (one, other)]
+    start = _shared(*words)
+    end = _shared(*(own[start:][::-1] for own in words))
+    middles = [own[start : len(own) - end] for own in words]
+    is_short = len(middles[0]) * len(middles[1]) <= MOST_STEPS
+    steps = (
+        SequenceMatcher(None, *middles).get_opcodes() if is_short else [("", 0, len(middles[0]), 0, len(middles[1]))]
+    )
+    alike = start + end + sum(last - first for tag, first, last, *_ in steps if tag == "equal")
+    if alike < LEAST_ALIKE * min(map(len, words)) or not alike:
+        return [[(one, False)], [(other, False)]]
+    return [
+        [
+            ("".join(own[:start]), False),
+            *(("".join(middle[spans[at] : spans[at + 1]]), tag != "equal") for tag, *spans in steps),
+            ("".join(own[len(own) - end :]), False),
+        ]
+        for own, middle, at in zip(words, middles, (0, 2), strict=True)
+    ]
+
+
+def _shared(one: list[str], other: list[str]) -> int:
+    """How many words the two start with alike."""
+    return next((at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))

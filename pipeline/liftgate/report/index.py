@@ -1,0 +1,67 @@
+"""The index: what needs a person first, then what is running, then what has finished."""
+
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from liftgate.report.figures import effect
+from liftgate.report.filters import Facets
+from liftgate.report.findings import flags, warnings_of
+from liftgate.tables.results import Decision, HealthCheck
+from liftgate.warehouse.publishing.reader import Latest
+from liftgate.warehouse.result_tables import ExperimentRow
+
+ACTION, RUNNING, FINISHED = GROUPS = ("Needs action", "Running", "Finished")
+RECENT = timedelta(14)
+GRAVEST_FIRST = ("no decision", "invalid", "reject", "ship", "collecting", "inconclusive")
+KINDS = {"online": "A/B test", "offline": "golden set"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    experiment: str
+    arm: str
+    decision: str
+    tone: str
+    flags: str
+    reason: str
+    warnings: list[str]
+    aside: str
+    facets: Facets
+
+
+def groups(experiments: list[ExperimentRow], latest: Latest) -> dict[str, list[Entry]]:
+    newest = max((row.as_of for row in latest.decisions), default=date.max)
+    found: dict[str, list[Entry]] = {group: [] for group in GROUPS}
+    for experiment in experiments:
+        checks = [one for one in latest.checks if one.experiment == experiment.experiment]
+        rows = [row for row in latest.decisions if row.experiment == experiment.experiment and not experiment.problem]
+        for row in rows:
+            found[_group(experiment, row, checks, newest)].append(_entry(experiment, row, checks, flags(latest, row)))
+        if not rows:
+            found[ACTION if experiment.problem else RUNNING].append(_entry(experiment, None, [], ""))
+    found[ACTION].sort(key=lambda entry: GRAVEST_FIRST.index(entry.decision))
+    return {group: entries for group, entries in found.items() if entries}
+
+
+def _group(experiment: ExperimentRow, row: Decision, checks: list[HealthCheck], newest: date) -> str:
+    """A decision needs action until its test is stopped or archived, or is two weeks older than the newest."""
+    is_held = any(one.is_blocking or (one.check_name, one.status) == ("early_harm", "warn") for one in checks)
+    if experiment.archived or (row.decision != "collecting" and (experiment.stopped or newest - row.as_of > RECENT)):
+        return FINISHED
+    if row.decision in ("collecting", "inconclusive") and not is_held:
+        return RUNNING if row.decision == "collecting" else FINISHED
+    return ACTION
+
+
+def _entry(experiment: ExperimentRow, row: Decision | None, checks: list[HealthCheck], flagged: str) -> Entry:
+    kind, tags = KINDS.get(experiment.kind or "", experiment.kind), experiment.tag_list
+    facets = [(name, value) for name, value in (("Kind", kind), ("Owner", experiment.owner)) if value]
+    facets += [("Tag", tag) for tag in tags]
+    lead = [f"{row.primary_metric} {effect(row)}"] if row and row.diff is not None else []
+    aside = " · ".join([*lead, *(value for _, value in facets), *([f"as of {row.as_of}"] if row else [])])
+    if not row:
+        tone, reason = "warn" if experiment.problem else "collecting", experiment.problem or "It has no results yet."
+        return Entry(experiment.experiment, "", "no decision", tone, "", reason, [], aside, facets)
+    return Entry(
+        row.experiment, row.arm, row.decision, row.decision, flagged, row.reason, warnings_of(checks), aside, facets
+    )

@@ -1,0 +1,84 @@
+"""What a decision's reason advises, and what the terminal shows of it."""
+
+from helpers.scenarios import World, ratio
+from liftgate.workflows.webhook import LONGEST_MESSAGE, NoticeRecord, messages
+
+world = World()
+
+
+def fill(s, handoffs, day=0, users=600):
+    """`handoffs` is each arm's share."""
+    for arm, share in handoffs.items():
+        for number in range(users):
+            s.turn(user := f"{arm}-{day}-{number}", arm, hours=24 * day + 1)
+            if number < share * users:
+                s.outcome(user, "handoff", hours=24 * day + 1.5)
+            elif arm != "control" and number % 2:
+                s.outcome(user, "complaint", hours=24 * day + 1.5)
+
+
+@world.scenario
+def winners(s):
+    complaints = ratio({"count": "complaint"}, better="lower")
+    s.design(arms=dict.fromkeys(("control", "good", "better", "best"), 1), others={"complaints": complaints})
+    fill(s, {"control": 0.6, "good": 0.45, "better": 0.21, "best": 0.2})
+
+
+@world.scenario
+def flat(s):
+    s.design(min_effect={"absolute": 0.1})
+    fill(s, {"control": 0.5, "treatment": 0.5})
+
+
+@world.scenario
+def hopeless(s):
+    s.design(days=6, analysis="fixed")
+    for day in range(6):
+        fill(s, {"control": 0.5, "treatment": 0.51}, day, 200)
+
+
+@world.scenario
+def promising(s):
+    s.design(days=6, analysis="fixed")
+    for day in range(6):
+        fill(s, {"control": 0.5, "treatment": 0.47}, day, 200)
+
+
+def test_only_the_leader_is_rolled_out_and_worse_metrics_are_named(published):
+    good, better, best = (published.decision("winners", arm=arm) for arm in ("good", "better", "best"))
+    assert {one.decision for one in (good, better, best)} == {"ship"}
+    assert best.reason.startswith(f"m is better, very likely by at least {100 * best.ci_low:.1f} points")
+    assert "complaints is clearly worse" in best.reason
+    assert best.reason.endswith("is not clearly ahead of better. Roll out best.")
+    assert "best leads, but not clearly" in better.reason
+    assert good.reason.endswith("best is clearly ahead of it, so choose that arm.")
+
+
+def test_a_flat_result_says_what_it_ruled_out(published):
+    row = published.decision("flat")
+    assert f"rules out a gain of more than {100 * row.ci_high:.2f} points" in row.reason
+    assert "The gain that you planned for is not there" in row.reason
+
+
+def test_only_a_hopeless_test_is_told_so(published):
+    told = {row.experiment for row in published.rows("decisions") if "very unlikely to help" in row.reason}
+    assert told == {"hopeless"}
+
+
+def test_a_second_run_prints_a_line_each_and_only_the_details_asked_for(published):
+    printed = published.command("run", "--details", "flat").out
+    assert ("flat, treatment:" in printed, "winners, best:" in printed) == (True, False)
+    assert "1 worse metric" in next(line for line in printed.splitlines() if " best " in line)
+    assert published.command("run", "--details", "flta").code == 2
+
+
+def test_csv_output_has_no_formulas(published):
+    printed = published.command("sql", "select '=1+1' as \"@a\", '-5' as b, -5 as c", "--format", "csv").out
+    assert printed == "'@a,b,c\n'=1+1,-5,-5\n"
+
+
+def test_notices_are_split_into_messages_that_fit():
+    notices = [NoticeRecord(None, str(number), "arm", "ship", "<" * 500) for number in range(100)]
+    sent = list(messages(notices))
+    assert [one for message in sent for one in message] == notices
+    assert max(map(len, sent)) * 4 * 500 <= LONGEST_MESSAGE

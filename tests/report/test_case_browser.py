@@ -1,0 +1,111 @@
+"""Finding out why a candidate lost, in a real browser."""
+
+import pytest
+from selenium.webdriver.common.by import By
+from selenium.webdriver.support.select import Select
+
+from helpers.browser import chromium, show
+from helpers.golden_sets import GoldenSet
+from helpers.scenarios import World
+from liftgate.report.cases import marked
+
+pytestmark = pytest.mark.slow
+world = World(GoldenSet)
+LONG = "The order has shipped. " * 150
+BROKEN, RUDE = set(range(3, 500, 7)), {10, 20}
+MARKUP = "</p><script>alert(1)</script><img src=x onerror=alert(2)>"
+
+
+@world.scenario
+def large(s):
+    """In each regression, only one of the candidate's three trials fails."""
+    s.design(dimensions=["topic"], owner="support", tags=["refunds"])
+    for case in range(500):
+        topic = {"topic": MARKUP if case % 2 else "billing", "input": f"Question {case}"}
+        for trial in range(3):
+            s.grade(
+                s.trial("v1", case, float(case % 50 > 0 or case in BROKEN), output=f"{LONG}Right.", **topic), "tone", 1
+            )
+            fails = case in BROKEN and trial == 1
+            output = f"{LONG}Wrong {case}{MARKUP}" if fails else f"{LONG}Right."
+            run = s.trial("v2", case, float(not fails), output=output, tools=["refund!"] * fails, **topic)
+            s.grade(run, "tone", 0.8 if case in RUDE and trial == 2 else 1)
+
+
+@world.scenario
+def worded(s):
+    s.design(guardrails={"error_rate": {"absolute": 0.1}})
+    for case in range(300):
+        s.trial("v1", case, None, output=f"One wording {case}")
+        s.trial("v2", case, None, output="Another", tools=["refund"] * (case >= 287))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as session:
+        yield session
+
+
+def listed(browser):
+    cases = "[...document.querySelectorAll('.case:not([hidden])')]"
+    return browser.execute_script(f"return {cases}.map(one => [one.dataset.kind, one.querySelector('b').textContent])")
+
+
+@pytest.mark.parametrize("width", [360, 1200])
+def test_every_regression_comes_first_and_its_failing_answer_can_be_read_to_the_end(published, browser, width):
+    show(browser, published.root / "reports/large.html", width)
+    count, cases = len(BROKEN | RUDE), listed(browser)
+    assert (
+        f"v2 has {count} regressions and 9 improvements in 500 cases" in browser.find_element(By.ID, "cases").text[:200]
+    )
+    assert {int(id_) for _, id_ in cases[:count]} == BROKEN | RUDE
+    assert [kind for kind, _ in cases[: count + 10]] == ["regression"] * count + ["improvement"] * 9 + ["same"]
+    browser.execute_script("document.querySelectorAll('[data-kind=regression]').forEach(one => one.open = true)")
+    answers = "[...document.querySelectorAll('[data-kind=regression] .score:last-child .answer')]"
+    read = browser.execute_script(f"return {answers}.map(one => one.scrollHeight <= one.clientHeight && one.innerText)")
+    assert {f"{LONG}Wrong {case}{MARKUP}" for case in BROKEN} <= set(read)
+    marks = [one.text for one in browser.find_element(By.CSS_SELECTOR, ".case").find_elements(By.TAG_NAME, "mark")]
+    assert (marks[0], marks[-1]) == ("Right.", "refund (failed)")
+    assert browser.execute_script("return document.documentElement.scrollWidth") <= width
+    assert (browser.get_log("browser"), browser.find_elements(By.TAG_NAME, "img")) == ([], [])
+
+
+def test_filters_combine(published, browser):
+    show(browser, published.root / "reports/large.html", 1200)
+
+    def choose(menu, value):
+        found = browser.find_element(By.XPATH, f"//label[starts-with(., '{menu}')]/select")
+        Select(found).select_by_value(value and f"{menu}={value}")
+        return {int(id_) for _, id_ in listed(browser)}
+
+    assert choose("Grader", "tone") == RUDE
+    choose("Grader", "")
+    choose("Difference", "Regression")
+    assert choose("topic", "billing") == {case for case in BROKEN | RUDE if case % 2 == 0}
+
+
+def test_what_was_done_comes_before_what_was_said(published, browser):
+    show(browser, published.root / "reports/worded.html", 1200)
+    assert listed(browser)[:14] == [*(["tools", str(case)] for case in range(287, 300)), ["wording", "0"]]
+
+
+def test_the_index_can_be_narrowed_by_owner(published, browser):
+    show(browser, published.root / "reports/index.html", 360)
+    Select(browser.find_element(By.XPATH, "//label[starts-with(., 'Owner')]/select")).select_by_value("Owner=support")
+    assert [one.text for one in browser.find_elements(By.CSS_SELECTOR, ".entry:not([hidden]) a")] == ["large"]
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "marks"),
+    [
+        ("You get 5 euros back.", "You get 50 euros back.", [["5 "], ["50 "]]),
+        ("a b c d e", "a c d e f", [["b ", "e"], ["e f"]]),
+        ("Yes.", "Nothing alike", [[], []]),
+        ("", "Text", [[], []]),
+        (" lead\n", " lead\n", [[], []]),
+    ],
+)
+def test_marks_cover_the_differences_and_lose_no_text(one, other, marks):
+    pieces = marked(one, other)
+    assert ["".join(text for text, _ in own) for own in pieces] == [one, other]
+    assert [[text for text, differs in own if differs and text] for own in pieces] == marks
