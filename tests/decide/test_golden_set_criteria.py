@@ -30,7 +30,7 @@ def test_any_grader_of_the_scores_log_can_reject(published):
 
 
 def test_a_grader_that_no_criterion_reads_is_still_named_when_it_is_worse(published):
-    assert "No guardrail covers safety.mean_score and safety.pass_rate" in published.decision("unguarded").reason
+    assert "safety.mean_score and safety.pass_rate are clearly worse" in published.decision("unguarded").reason
 
 
 def test_a_grader_that_scored_nothing_gives_no_verdict(published):

@@ -4,7 +4,7 @@ import pytest
 
 from helpers.scenarios import ARMS, RESOLUTION, World, ratio
 from liftgate import assign
-from liftgate.decide.live.analysis import CHECKS
+from liftgate.decide.check_names import CHECKS
 
 world = World()
 
@@ -26,7 +26,10 @@ def healthy(s):
 
 
 def test_a_healthy_win_passes_every_check_and_ships_on_the_final_day_only(published):
-    assert {check: set(statuses(published, "healthy", check)) for check in CHECKS} == {c: {"pass"} for c in CHECKS}
+    checks = published.rows("health_checks", experiment="healthy")
+    assert {row.status for row in checks} == {"pass"}
+    assert {row.was_checked for row in checks} == {True, False}
+    assert {row.check_name for row in checks} < CHECKS.keys()
     rows = published.rows("decisions", experiment="healthy")
     assert [row.decision for row in rows] == ["collecting"] * 3 + ["ship"]
     assert [row.control_units for row in rows] == [0, 200, 400, 600]
@@ -320,7 +323,8 @@ def ramp(s):
 
 @pytest.mark.parametrize("phase", ["phase_0", "phase_1"])
 def test_both_phases_of_a_ramp_are_valid(published, phase):
-    assert {published.check(phase, check).status for check in CHECKS if check != "log_gaps"} == {"pass"}
+    checks = {row.check_name for row in published.rows("health_checks", experiment=phase)} - {"log_gaps"}
+    assert {published.check(phase, check).status for check in checks} == {"pass"}
     assert published.decision(phase).decision == "ship"
 
 

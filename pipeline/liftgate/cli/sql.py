@@ -3,7 +3,6 @@
 import csv
 import json
 import math
-import re
 import sys
 from enum import StrEnum
 from itertools import chain
@@ -15,6 +14,7 @@ import typer
 from liftgate.cli.options import ProjectOption
 from liftgate.cli.progress import showing_progress
 from liftgate.design.project import Folder
+from liftgate.logs.spreadsheets import as_cell
 from liftgate.report.terminal import print_rows
 from liftgate.warehouse.publishing.querying import query_published
 from liftgate.workflows.extracting import extract
@@ -48,16 +48,10 @@ def sql(
             print_rows(names, rows)
         elif output is Format.csv:
             writer = csv.writer(sys.stdout, lineterminator="\n")
-            writer.writerows(map(_as_text, row) for row in chain([names], rows))
+            writer.writerows(map(as_cell, row) for row in chain([names], rows))
         else:
             objects = [dict(zip(names, map(_finite, row), strict=True)) for row in rows]
             print(json.dumps(objects, indent=2, default=str))
-
-
-def _as_text(value: object) -> object:
-    """A spreadsheet would run a text that starts like a formula. A number in text is left as it is."""
-    is_formula = isinstance(value, str) and re.match(r"(?![+-]?[\d.]+$)\s*[=+\-@]", value)
-    return f"'{value}" if is_formula else value
 
 
 def _finite(value: object) -> object:

@@ -13,9 +13,9 @@ from liftgate.errors import LiftgateError
 from liftgate.ingest.cases import read_table
 from liftgate.logs.files import replace_durably
 from liftgate.logs.records import Record, append_records, read_records
+from liftgate.logs.spreadsheets import as_cell
 from liftgate.warehouse.privacy.edits import Erasure
 
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 TEXTS = ("input", "output", "rationale")
 Cells = Mapping[str, str | None]
 
@@ -54,13 +54,9 @@ def write_sheet(path: Path, columns: Sequence[str], rows: Iterable[Cells]) -> No
         with path.open("w", encoding="utf-8-sig", newline="") as file:
             writer = csv.writer(file)
             writer.writerow(columns)
-            writer.writerows([_as_text(row.get(name)) for name in columns] for row in rows)
+            writer.writerows([as_cell(row.get(name)) for name in columns] for row in rows)
     except OSError as error:
         raise LiftgateError(f"{path}: cannot be written ({error.strerror}). Check its folder.") from None
-
-
-def _as_text(cell: str | None) -> str | None:
-    return "'" + cell if cell and cell.startswith(FORMULA_STARTS) else cell
 
 
 def read_scores(path: Path, most: float) -> Iterator[SheetRow]:

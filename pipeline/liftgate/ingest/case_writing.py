@@ -16,6 +16,7 @@ from liftgate.design.project import Folder
 from liftgate.errors import LiftgateError
 from liftgate.ingest.cases import SPELLINGS, read_cases
 from liftgate.logs.files import replace_durably
+from liftgate.logs.spreadsheets import is_formula
 
 NewCase = Mapping[str, Any]
 
@@ -72,7 +73,7 @@ def _csv(old: str, cases: Sequence[NewCase]) -> str:
     for case in cases:
         text = json.dumps(case["messages"], ensure_ascii=False) if "messages" in case else case["input_text"]
         # As a list of one message, a text that a spreadsheet would take for a formula stays text.
-        text = json.dumps([{"role": "user", "content": text}], ensure_ascii=False) if text[0] in "=+-@" else text
+        text = json.dumps([{"role": "user", "content": text}], ensure_ascii=False) if is_formula(text) else text
         cells = {**case, "input_text": text, "messages": None}
         writer.writerow(cells.get(own.get(column_key(name), name)) for name in names)
     return written.getvalue()

@@ -86,7 +86,8 @@ def _summary(arm: str, counts: Counter[str], noun: str) -> str:
     total = counted(counts.total(), noun)
     if counts.keys() <= {"failing", "passing"}:
         return f"{arm} fails {counts['failing']:,} of {total} in at least one trial."
-    found = f"{arm} has {counted(counts['regression'], 'regression')} and {counted(counts['improvement'], 'improvement')} in {total}."
+    worse, better = (counted(counts[kind], kind) for kind in ("regression", "improvement"))
+    found = f"{arm} has {worse} and {better} in {total}."
     others = [f"{kind} in {counts[kind]:,}" for kind in ("effects", "tools") if counts[kind]]
     return f"{found} It also has other {listed(others)}." if others else found
 
