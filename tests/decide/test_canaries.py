@@ -10,7 +10,9 @@ from helpers.canaries import FAILED, HOUR, START, as_of, traffic, write_canary, 
 from helpers.projects import Project, assert_same_tables
 from helpers.scenarios import P95
 from liftgate.design.project import load_project
-from liftgate.logs.canaries import rollouts
+from liftgate.logs.canaries import CanaryEvent, rollouts
+from liftgate.logs.records import read_records
+from liftgate.workflows.rivals import refusals
 
 pytestmark = pytest.mark.slow
 
@@ -39,6 +41,13 @@ def project(tmp_path_factory):
         write_canary(project, name, **keys)
         changes = {"harmful": {"failing": (20, 2)}, "forbidden": {"tool": "wipe"}}.get(name, {})
         write_traffic(project, name, 0.05 if name == "lopsided" else 0.2, 0, 0.75 if name == "silent" else 2, **changes)
+    write_canary(project, "half_silent")
+    write_traffic(project, "half_silent", 0.2, 0, 2, without=["outcomes"], failing=(4, 4))
+    logs = traffic("half_silent", 0.2, 0, 2, failing=(4, 4))
+    treated = {row["user_id"] for row in logs["exposures"] if row["arm"] == "treatment" and row["ts"] > START + HOUR}
+    project.write(
+        "logs/outcomes/half_silent.parquet", [row for row in logs["outcomes"] if row["user_id"] not in treated]
+    )
     write_canary(
         project,
         "rival",
@@ -158,3 +167,21 @@ def test_a_log_that_stops_while_the_exposures_go_on_advances_nothing(tmp_path):
     write_traffic(project, "c", 0.2, 1, 2, without=["outcomes"])
     assert "The outcomes log stops at" in project.run(*as_of(2)).decision("c").reason
     assert shares(project) == {"c": 0.2}
+
+
+def test_a_step_waits_when_only_the_treatments_outcomes_stop(project):
+    assert project.first_shares["half_silent"] == 0.2
+    assert (
+        "The treatment has no handoff events in its sessions from 2026-03-02 10:"
+        in project.first_rows["half_silent"].reason
+    )
+
+
+def test_a_new_name_or_salt_cannot_bring_a_variant_back(project, tmp_path):
+    copy = Project(tmp_path / "copy")
+    shutil.copytree(project.root, copy.root, ignore=shutil.ignore_patterns(".liftgate"))
+    (copy.root / "experiments/harmful.yaml").rename(copy.root / "experiments/again.yaml")
+    write_canary(copy, "unsure", salt="another")
+    refused = dict(refusals(load_project(copy.folder), read_records(copy.folder, CanaryEvent), START + 4 * HOUR))
+    assert "the canary harmful has used it" in refused["again"]
+    assert "the canary began with unsure" in refused["unsure"]

@@ -198,3 +198,26 @@ def test_a_cap_does_not_hide_the_stalls_that_were_seen(published):
 def test_the_interval_that_is_shown_agrees_with_the_verdict(published):
     row = published.metric("timing", "latency_ms")
     assert row.lift_ci_low < 0.2 < row.lift_ci_high
+
+
+@world.scenario
+def refused_by_the_judge(s):
+    s.design(guardrails={"pass_rate": {"absolute": 0.05}})
+    s.trials("v1", [1] * 100)
+    s.trials("v2", [None] * 5 + [1] * 95)
+
+
+def test_scores_that_only_the_candidate_lacks_cannot_carry_it(published):
+    assert published.check("refused_by_the_judge", "unscored_trials").status == "hold"
+
+
+@world.scenario
+def listed_topics(s):
+    s.design(must_pass="topic = 'billing'", guardrails={"pass_rate": TEN_POINTS})
+    for arm in ("v1", "v2"):
+        for case in range(100):
+            s.trial(arm, case, int(arm == "v1" or case > 0), topic='["eu", "Billing"]' if case == 0 else "billing")
+
+
+def test_a_case_must_pass_if_any_item_of_its_list_says_so(published):
+    assert published.decision("listed_topics").decision == "reject"

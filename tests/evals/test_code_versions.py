@@ -123,3 +123,39 @@ def test_a_baseline_that_reads_the_working_tree_is_refused(repository):
 def test_a_reference_that_git_lacks(repository, reference):
     with pytest.raises(LiftgateError, match="git cannot read it"):
         run_trials(repository, baseline=reference)
+
+
+LOOKING = """
+from pathlib import Path
+
+def answer(variant, case):
+    here = Path(__file__).parent
+    with open(here / "facts.txt", "r+") as facts, open(here / "count.txt", "r+") as count:
+        count.write(count.read() + "1")
+        return facts.read() + (here / "current.txt").read_text() + str((here / "special.txt").exists())
+"""
+
+
+def test_a_file_that_appears_a_moved_link_and_a_file_open_for_update_make_trials_stale(project):
+    write_golden(project, 2, ARMS, agent="looking:answer", concurrency=1)
+    for name, text in {"looking.py": LOOKING, "facts.txt": "", "count.txt": "", "a.txt": "a", "b.txt": "b"}.items():
+        project.write(name, text)
+    (link := project.root / "current.txt").symlink_to("a.txt")
+    runs = [run_trials(project).runs, run_trials(project).runs]
+    for name in ("special.txt", "facts.txt"):
+        project.write(name, "new")
+        runs.append(run_trials(project).runs)
+    link.unlink()
+    link.symlink_to("b.txt")
+    assert [*runs, run_trials(project).runs] == [4, 0, 4, 4, 4]
+
+
+def test_trials_are_graded_again_when_the_graders_data_changes(project):
+    project.write("saying.py", "def answer(variant, case):\n    return 'darn'")
+    banned = project.write("banned.txt", "heck")
+    project.write("banning.py", f"def grade(case, output):\n    return output != open({str(banned)!r}).read()")
+    write_golden(project, 1, ARMS, agent="saying:answer", grader="banning:grade")
+    for word in ("heck", "heck", "darn"):
+        banned.write_text(word)
+        run_trials(project)
+    assert [row["score"] for row in sorted(logged(project, "scores"), key=lambda row: row["ts"])] == [1, 1, 0, 0]

@@ -171,3 +171,32 @@ def test_langfuse(project, ending, is_enriched):
     assert copied(project, "scores", "invocation_id", "grader", "score") == [("T", "helpful", 1)]
     assert "categories or text: 1" in warnings
     assert "no single trace: 1" in warnings
+
+
+def test_a_call_is_not_lost_to_another_inside_it_nor_doubled_by_a_second_instrumentor(project):
+    def used(given, output):
+        return CALL | {"gen_ai.usage.input_tokens": given, "gen_ai.usage.output_tokens": output}
+
+    twin = {"openinference.span.kind": "LLM", "llm.token_count.prompt": 200, "llm.token_count.completion": 9}
+    tool = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "lookup"}
+    spans = [span(2, 1, used(3000, 50)), span(3, 2, used(200, 9)), span(4, 2, twin), span(5, 1, tool)]
+    spans += [span(6, 5, tool | {"error.type": "timeout"}), span(7, 1, used(10, 1)), span(8, 1, used(10, 1))]
+    agent = span(1, None, used(900, 9) | {"gen_ai.operation.name": "invoke_agent"}, trace=2)
+    warnings = traced(project, {"a": line(root("u"), *spans, agent, span(2, 1, CALL, trace=2))})
+    assert "more tokens than all the calls in their turn: 1" in warnings
+    assert sorted(copied(project, "model_calls", "input_tokens")) == [(10,), (10,), (100,), (200,), (3000,)]
+    assert copied(project, "tool_calls", "tool", "status") == [("lookup", "error")]
+
+
+def test_one_trace_may_have_several_turns_users_and_experiments(project):
+    other = {"liftgate.experiment": "other", "liftgate.arm": "b"}
+    turns = [span(n, 1, {"liftgate.invocation_id": f"turn-{n}"}) for n in (2, 3)]
+    batch = [span(n, 1, {"user.id": f"u{n}"} | other, trace=2) for n in (2, 3)]
+    traced(
+        project, {"a": line(root("u"), *turns, span(4, 2, CALL), span(5, 2, other), span(1, None, {}, trace=2), *batch)}
+    )
+    assert copied(project, "exposures", "user_id", "experiment") == [
+        *[("u", "other"), ("u", "t"), ("u", "t")],
+        *[("u2", "other"), ("u3", "other")],
+    ]
+    assert copied(project, "model_calls", "invocation_id") == [("turn-2",)]

@@ -85,7 +85,9 @@ def parse_day_or_time(value: Any) -> date:
     try:
         instant = datetime.fromisoformat(re.sub(" ?UTC$", "Z", str(value)))
     except ValueError:
-        raise ValueError("write a day such as 2026-03-02, or a time such as 2026-03-02T18:00.") from None
+        raise ValueError(
+            "write a day as year-month-day, such as 2026-03-02, or a time such as 2026-03-02T18:00."
+        ) from None
     parse_day(instant.date())
     return instant
 

@@ -1,6 +1,7 @@
 """Digests by which a change to a project's files is noticed."""
 
 import hashlib
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -10,11 +11,17 @@ LARGEST_TEXT = 20 * 2**20
 
 
 def file_digests(root: Path, labels: Iterable[str]) -> dict[str, str | None]:
-    """A label is a path from `root`. With a * it is a pattern, and with a closing / it is the names in a folder."""
+    """A label is a path from `root`. With a * it is a pattern.
+
+    With a closing / it is the names in a folder. With a closing ? it is whether the path exists, and where it links to.
+    """
     return {label: _of_label(root, label) for label in labels}
 
 
 def _of_label(root: Path, label: str) -> str | None:
+    if label.endswith("?"):
+        path = root / label[:-1]
+        return digest(str(path.readlink())) if os.path.islink(path) else "exists" if os.path.exists(path) else None  # noqa: PTH110, PTH114 (these take any text)
     if "*" in label:
         found = sorted(path for path in root.glob(label) if path.is_file() and "__pycache__" not in path.parts)
         return digest([(path.relative_to(root).as_posix(), _of_file(path)) for path in found]) if found else None

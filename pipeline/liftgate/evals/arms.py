@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +35,8 @@ class Arm:
     tree: Tree
     code: CodeVersion | None = None
     module: Path | None = None
+    updated: list[Path] = field(default_factory=list)
+    """Files that it opened to read and to write."""
 
 
 class Arms:
@@ -90,7 +92,9 @@ class Arms:
         return files if declared else files | {UNSEEN: uuid.uuid4().hex}
 
     def _new_files(self, arm: Arm) -> Files:
-        return files_used(arm.tree, arm.agent.new_uses(), is_declared=bool(self.design.agent_files))
+        uses = arm.agent.new_uses()
+        arm.updated += [path for use, path in uses if use == "update"]
+        return files_used(arm.tree, uses, is_declared=bool(self.design.agent_files))
 
     def _files_of(self, paths: Sequence[Path]) -> Files:
         return files_used(self.working, [("read", path) for path in paths], is_declared=True)
@@ -151,3 +155,9 @@ class Arms:
     async def disconnect(self) -> None:
         for arm in self.arms.values():
             await arm.agent.disconnect()
+            for path in arm.updated:
+                if (
+                    arm.code
+                    and not files_used(arm.tree, [("read", path)], is_declared=True).items() <= arm.code.files.items()
+                ):
+                    arm.code.add(files_used(arm.tree, [("write", path)], is_declared=True))

@@ -86,10 +86,14 @@ class CodeVersions:
             if (files := self.files_if_unchanged(name, tree, at_start)) is not None:
                 return CodeVersion(tree, experiment, owner, name, files)
         taken = {*self.owners, *(name for _, name in used)}
-        name = next(name for number in count() if (name := digest(owner, arm, at_start, number)) not in taken)
+        name = next(name for number in count() if (name := version_name(owner, arm, at_start, number)) not in taken)
         version = CodeVersion(tree, experiment, owner, name, {})
         version.add(at_start)
         return version
+
+
+def version_name(owner: str, arm: str, at_start: Files, number: int) -> str:
+    return digest(owner, arm, at_start, number)
 
 
 def files_used(tree: Tree, uses: Iterable[tuple[Use, Path]], *, is_declared: bool) -> Files:
@@ -99,16 +103,29 @@ def files_used(tree: Tree, uses: Iterable[tuple[Use, Path]], *, is_declared: boo
         if use == "start":
             found |= {} if is_declared else {UNSEEN: tree.commit or uuid.uuid4().hex}
             continue
+        if not is_installed(given):
+            found = _probed(tree, filter(os.path.islink, (given, *given.parents))) | found
+        if use == "probe":
+            found = _probed(tree, [given]) | found
+            continue
         path = given if is_installed(given) else given.resolve()
         if tree.commit and use == "read":
             _require_from_commit(tree, path)
         if not _is_of_project(tree, path) or (use == "list" and path in (root, tree.top)):
             continue
         if use == "write":
-            found |= dict.fromkeys([label_of(root, path), f"{label_of(root, path.parent)}/"], WRITTEN)
+            own, folder = label_of(root, path), label_of(root, path.parent)
+            found |= dict.fromkeys([own, f"{own}?", f"{folder}/", f"{folder}?"], WRITTEN)
         elif (label := label_of(root, path) + "/" * (use == "list")) not in found:
             found |= file_digests(root, [label])
     return found
+
+
+def _probed(tree: Tree, paths: Iterable[Path]) -> Files:
+    """A file that appears, or a link that is pointed elsewhere, changes what an agent reads."""
+    places = (path.parent.resolve() / path.name for path in paths if "\0" not in str(path))
+    inside = (path for path in places if tree.top in path.parents and _is_of_project(tree, path))
+    return file_digests(tree.folder.root, (f"{label_of(tree.folder.root, path)}?" for path in inside))
 
 
 def label_of(root: Path, path: Path) -> str:

@@ -57,9 +57,9 @@ def evaluate(runner: Runner, name: str, baseline: Tree | None = None) -> EvalRun
         _retire_dead_arms(runner, design.logged_as, variants, cases)
         ended = replace(record, recorded_at=datetime.now(UTC), status=status, detail=detail)
         ended = replace(ended, runs=tally.runs, runs_reused=tally.reused, runs_saved=saved, cost_usd=tally.cost_usd)
-        append_records(
-            folder, [ended := replace(ended, saved_usd=saved_usd, files=json.dumps(files | runner.arms.watched))]
-        )
+        graded = {label: value for one in runner.graders if one.code for label, value in one.code.watched.items()}
+        ended = replace(ended, saved_usd=saved_usd, files=json.dumps(files | graded | runner.arms.watched))
+        append_records(folder, [ended])
         return ended
 
     try:

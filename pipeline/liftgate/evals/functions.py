@@ -7,6 +7,7 @@ import sys
 import threading
 from concurrent.futures import Future
 from contextlib import suppress
+from contextvars import copy_context
 from functools import reduce
 from modulefinder import ModuleFinder
 from pathlib import Path
@@ -66,7 +67,7 @@ class Function:
                 outcome.set_exception(error)
 
         # A thread cannot be stopped, so one that hangs is left behind, and must not keep the process alive.
-        threading.Thread(target=work, daemon=True).start()
+        threading.Thread(target=copy_context().run, args=(work,), daemon=True).start()
         result = await asyncio.wrap_future(outcome)
         return await result if inspect.isawaitable(result) else result
 

@@ -16,9 +16,12 @@ from liftgate.design.project import Project
 from liftgate.errors import LiftgateError
 from liftgate.evals import judges
 from liftgate.evals.chat import Chat
+from liftgate.evals.code_versions import CodeVersions, files_used, version_name
 from liftgate.evals.functions import Function, imported_files, source_of
 from liftgate.evals.judges import NO_JUDGE, Grade, ask_judge, ask_preference
 from liftgate.evals.matching import contains
+from liftgate.evals.trees import working_tree
+from liftgate.evals.watching import Use, watched_here
 
 Ask = Callable[[Callable[[], Awaitable[Grade]]], Awaitable[Grade]]
 """Makes one paid call, with its retries."""
@@ -41,7 +44,10 @@ class Grader:
         except ValueError as error:
             raise LiftgateError(f"The grader {name} {error} Or define it under `graders`.") from None
         use, root = self.grading.use or "", project.folder.root
-        self.function = Function(root, use) if ":" in use else None
+        self.function, self.code = None, None
+        if ":" in use:
+            with watched_here(tree := working_tree(project.folder)) as uses:
+                self.function = Function(root, use)
         self.endpoint = design.judge or project.settings.judge if self.grading.is_by_model else None
         if self.grading.is_by_model and not self.endpoint:
             raise LiftgateError(NO_JUDGE)
@@ -58,6 +64,17 @@ class Grader:
             self.files = [module, *imported_files(module, [root])] if (module := self.function.path) else []
             how = *source_of(use, module), *(source_of(path.name, path) for path in self.files[1:])
         self.digest = digest(use or self.grading.judge or self.grading.pairwise, how, self.most)
+        if self.function:
+            self.code = CodeVersions(project.folder).find(tree, design.logged_as, "", self.digest, {}, [])
+            self._record(uses)
+            # The first version keeps the digest of the modules alone, under which earlier grades are stored.
+            self.digest = self.digest if self.code.name == version_name(self.digest, "", {}, 0) else self.code.name
+
+    def _record(self, uses: list[tuple[Use, Path]]) -> None:
+        """Its modules are in its digest already. These are its data files."""
+        if self.code:
+            data = [(use, path) for use, path in uses if path.suffix != ".py"]
+            self.code.add(files_used(self.code.tree, data, is_declared=True))
 
     def require_gradable(self, case: Case) -> None:
         if (
@@ -78,8 +95,11 @@ class Grader:
     async def grade(self, ask: Ask, case: Case, shown: Shown, baseline: Shown | None = None) -> Grade:
         if self.grading.pairwise:
             return await self._prefer(ask, case, shown, baseline)
-        if self.function:
-            return await ask(partial(self._call, self.function, case, shown))
+        if self.function and self.code:
+            with watched_here(self.code.tree) as uses:
+                grade = await ask(partial(self._call, self.function, case, shown))
+            self._record(uses)
+            return grade
         if self.endpoint:
             data: dict[str, Any] = {"input": shown.input, "expected_output": case.expected_output}
             data |= {"scoring_criteria": case.scoring_criteria, "answer": shown.answer}

@@ -1,9 +1,13 @@
-"""Inside an agent's process: importing from the right tree, and telling which files the agent uses."""
+"""Importing an agent from the right tree, and telling which files an agent or a grader uses."""
 
 import importlib.util
 import os
 import sys
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache, wraps
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from pathlib import Path
 from types import CodeType, FrameType, ModuleType
@@ -11,10 +15,13 @@ from typing import Any, Literal
 
 from liftgate.evals.trees import Tree, is_installed
 
-Use = Literal["read", "list", "write", "start"]
+Use = Literal["read", "update", "probe", "list", "write", "start"]
+"""An update opens a file to read it, and may write it. A probe asks whether a path exists, or where a link leads."""
 STARTS = ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn", "os.fork")
 # These start programs such as uname, to learn about the machine.
 ASKING_THE_MACHINE = ("platform", "uuid", "ctypes.util")
+_noting = threading.local()
+_watcher: "ContextVar[Watcher | None]" = ContextVar("watcher", default=None)
 
 
 class _FromSource(SourceFileLoader):
@@ -32,7 +39,21 @@ class Watcher:
 
     def start(self) -> None:
         sys.meta_path.insert(0, self)
-        sys.addaudithook(self._audit)
+        sys.addaudithook(self.audit)
+        # Python reports no event for these.
+        for name in ("stat", "lstat", "access"):
+            setattr(os, name, self._probing(getattr(os, name)))
+
+    def _probing(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(function)
+        def probe(path: Any, *arguments: Any, **named: Any) -> Any:
+            if isinstance(path, str | bytes | os.PathLike) and named.get("dir_fd") is None:
+                self._note("probe", path)
+            return function(path, *arguments, **named)
+
+        for able in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks, os.supports_effective_ids):
+            able.update([probe] * (function in able))
+        return probe
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         """An editable install points into the working tree, whichever tree is meant."""
@@ -52,9 +73,10 @@ class Watcher:
             raise ModuleNotFoundError(f"No module named {name!r} in the baseline's commit", name=name)
         return importlib.util.spec_from_file_location(name, origin, loader=_FromSource(name, str(origin)))
 
-    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+    def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open":
-            self._note("write" if arguments[2] & (os.O_WRONLY | os.O_RDWR) else "read", arguments[0])
+            is_write = arguments[2] & (os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND)
+            self._note("write" if is_write else "update" if arguments[2] & os.O_RDWR else "read", arguments[0])
         elif event == "os.rename":
             self._note("write", arguments[1])
         elif event in ("os.listdir", "os.scandir") and not _is_called_from("importlib"):
@@ -63,14 +85,38 @@ class Watcher:
             self._note("start", ".")
 
     def _note(self, use: Use, given: Any, *, even_if_installed: bool = False) -> None:
-        if isinstance(given, int):
+        # Noting a use may itself look at files.
+        if isinstance(given, int) or getattr(_noting, "is_on", False):
             return
-        path = Path(os.fsdecode(given)).absolute()
+        _noting.is_on = True
+        try:
+            self._tell_once(use, Path(os.fsdecode(given)).absolute(), even_if_installed)
+        finally:
+            _noting.is_on = False
+
+    def _tell_once(self, use: Use, path: Path, even_if_installed: bool) -> None:
         if path.parent.name == "__pycache__":
             use, path = "read", path.parent.with_name(f"{path.name.partition('.')[0]}.py")
         if (use, str(path)) not in self.told and (even_if_installed or use == "start" or not is_installed(path)):
             self.told.add((use, str(path)))
             self.tell(use, str(path))
+
+
+@cache
+def _audit_this_process() -> None:
+    sys.addaudithook(lambda event, arguments: watcher.audit(event, arguments) if (watcher := _watcher.get()) else None)
+
+
+@contextmanager
+def watched_here(tree: Tree) -> Iterator[list[tuple[Use, Path]]]:
+    """Collects the uses of code that runs in Liftgate's own process, as a grader does."""
+    _audit_this_process()
+    uses: list[tuple[Use, Path]] = []
+    token = _watcher.set(Watcher(tree, lambda use, path: uses.append((use, Path(path)))))
+    try:
+        yield uses
+    finally:
+        _watcher.reset(token)
 
 
 def _is_called_from(*modules: str) -> bool:

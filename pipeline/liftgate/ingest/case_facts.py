@@ -1,10 +1,12 @@
 """What a design reads from its cases' fields: their families, and which must pass."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import product
 from typing import NamedTuple
 
-from liftgate.design.cases import Case
+from liftgate.design.cases import Case, parsed
 from liftgate.design.digests import digest
+from liftgate.design.expressions import Expression
 from liftgate.design.fields import fold
 from liftgate.design.log_columns import column_key
 from liftgate.design.offline import OfflineDesign
@@ -34,9 +36,16 @@ def case_facts(
     # Copies of a case under other ids are one case. Logged inputs may be cut short, so they cannot show that.
     families = {id_: digest(case.texts | {"id": None}) for id_, case in cases.items() if are_listed}
     families |= {id_: f"family:{fold(value)}" for id_, value in fields.get(design.unit_field or "", {}).items()}
-    ids, chosen = list(cases), []
-    if condition := design.must_pass:
-        chosen = meeting(
-            condition, {name: [fields[name].get(id_) for id_ in ids] for name in condition.columns}, len(ids)
-        )
-    return CaseFacts(fields, families, frozenset(ids[at] for at in chosen))
+    return CaseFacts(fields, families, _meeting(design.must_pass, cases, fields) if design.must_pass else frozenset())
+
+
+def _meeting(condition: Expression, ids: Iterable[str], fields: Mapping[str, Mapping[str, str]]) -> frozenset[str]:
+    """A case whose field is a list meets the condition if any item does, as it is in each item's segment."""
+
+    def values(text: str | None) -> list[str | None]:
+        return [text, *map(str, items)] if isinstance(items := parsed(text), list) else [text]
+
+    names = list(condition.columns)
+    rows = [(id_, row) for id_ in ids for row in product(*(values(fields[name].get(id_)) for name in names))]
+    columns = {name: [row[at] for _, row in rows] for at, name in enumerate(names)}
+    return frozenset(rows[at][0] for at in meeting(condition, columns, len(rows)))

@@ -31,6 +31,8 @@ class CanaryEvent(Record):
     """The evidence, or what the person said."""
     person: str | None = None
     """Who did it. Null for a run."""
+    salt: str | None = None
+    """Of a start: the salt with which it began."""
 
 
 @dataclass(frozen=True)

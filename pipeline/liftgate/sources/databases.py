@@ -35,7 +35,7 @@ class DatabaseLog:
         self.project, self.log, self.variable = project, log, settings.url_env
         self.place = f"liftgate.yaml, key logs.{log}.database"
         # On lines of its own, because it may end with a comment.
-        self.query = f"(\n{settings.query.strip().rstrip(';')}\n) as given"
+        self.query = "(\n" + re.sub(r";\s*(--.*\s*)*\Z", "", settings.query) + "\n) as given"
         self._url = os.environ.get(self.variable, "").strip()
         if not self._url.startswith((SQLITE, *POSTGRESQL)):
             state = "has no address that Liftgate knows" if self._url else "is not set"

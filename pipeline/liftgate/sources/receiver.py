@@ -25,7 +25,7 @@ from liftgate.design.project import Folder
 from liftgate.logs.importers.formats import MISREADINGS
 from liftgate.logs.importers.otlp import from_protobuf, spans_of
 from liftgate.logs.importers.runs import Importing
-from liftgate.logs.importers.spans import TEXTS, USER, Span
+from liftgate.logs.importers.spans import RAW_TEXT, USER, Span
 from liftgate.sources.collected import SpanWriter
 
 LARGEST_REQUEST = 20 * 2**20
@@ -82,7 +82,8 @@ class Receiver:
         users = {span.trace: user for span in spans if (user := span.get(*USER))}
 
         def redacted(span: Span) -> Span:
-            if not (texts := {name: span.attributes[name] for name in TEXTS if name in span.attributes}):
+            span = replace(span, name=span.telling_name)
+            if not (texts := {name: span.attributes[name] for name in RAW_TEXT if name in span.attributes}):
                 return span
             with self._redacting:
                 clean = self._privacy.redacted(unredacted(texts | {"user_id": users.get(span.trace)}))

@@ -37,6 +37,11 @@ def refusals(project: Project, events: Sequence[CanaryEvent], moment: datetime) 
         if start and start.happened_at != design.start:
             fix = "Change `start` back. To try again, copy the design to a new name with a new salt."
             yield name, f"experiments/{name}.yaml, key start: the canary began at {start.happened_at:%F %R} UTC. {fix}"
+        elif start and start.salt not in (None, design.salt):
+            yield name, f"experiments/{name}.yaml, key salt: the canary began with {start.salt}. Change it back."
+        elif not start and (earlier := _spent_salts(project, events).get(design.salt)):
+            fix = f"If you renamed its file, name it {earlier}.yaml again. To try again, choose a new salt."
+            yield name, f"experiments/{name}.yaml, key salt: the canary {earlier} has used it. {fix}"
         elif problem := (None if start else _unreadable_variant(project, name)):
             yield name, problem
         elif not rollout.has_timed_out:
@@ -69,6 +74,13 @@ def refusals(project: Project, events: Sequence[CanaryEvent], moment: datetime) 
                     f"Start it later, or first {stop}."
                 ),
             )
+
+
+def _spent_salts(project: Project, events: Sequence[CanaryEvent]) -> dict[str | None, str]:
+    """Of the canaries that were taken back, or whose design is gone. Under a new name they would start again."""
+    taken_back = {one.experiment for one in events if one.event in ("rollback", "stop")}
+    going = {*project.designs, *project.problems} - taken_back
+    return {one.salt: one.experiment for one in events if one.salt and one.experiment not in going}
 
 
 def _unreadable_variant(project: Project, name: str) -> str | None:

@@ -250,6 +250,7 @@ class Run:
                 [*history, *changes],
                 self.design_history,
                 self.variant_history,
+                results.newest(HealthCheck),
             )
         rows = [row for row in self._experiment_rows if row.experiment in plan.project.designs]
         records = *history, *changes, *self.design_history, *designs, *setting_history, *settings

@@ -19,7 +19,7 @@ from liftgate.design.variants import Variant
 from liftgate.logs.canaries import CanaryEvent, Rollout, rollouts
 from liftgate.logs.records import DecisionRecord, DesignRecord, append_records, read_records
 from liftgate.logs.versions import ServedContent, VariantEvent
-from liftgate.tables.results import Decision
+from liftgate.tables.results import Decision, HealthCheck
 from liftgate.workflows.serving_file import NO_TEST, Agents, read_agents, serving_lock, write_agents
 from liftgate.workflows.variants import Variants
 
@@ -48,6 +48,8 @@ class Serving:
     history: Sequence[DecisionRecord]
     design_history: Sequence[DesignRecord]
     variant_history: Sequence[VariantEvent]
+    checks: Sequence[HealthCheck]
+    """The newest."""
     warnings: list[str] = field(default_factory=list)
     _new_contents: dict[str, ServedContent] = field(default_factory=dict)
 
@@ -73,8 +75,10 @@ class Serving:
         return [*events, *new]
 
     def _agents(self, canaries: Sequence[Rollout]) -> Agents:
+        # An edit may have loosened what would roll a canary back.
+        edited = {one.experiment for one in self.checks if one.check_name == "design_changed" and one.is_blocking}
         offers = [
-            *map(_canary_offer, canaries),
+            *(_canary_offer(one, is_edited=one.name in edited) for one in canaries),
             *(self._test_offer(*one) for one in self.project.online.items() if one[1].salt),
         ]
         by_agent: dict[str, list[tuple[Offer, dict[str, Variant]]]] = defaultdict(list)
@@ -178,11 +182,10 @@ class Serving:
         return {one.digest: one for one in (*kept, *self.variants.files.values())}
 
 
-def _canary_offer(rollout: Rollout) -> Offer:
+def _canary_offer(rollout: Rollout, *, is_edited: bool) -> Offer:
     has_shipped = rollout.ending is not None and rollout.ending.event == "ship"
-    weights = (
-        dict(zip(ARMS, (1 - rollout.share, rollout.share), strict=True)) if rollout.is_running or has_shipped else {}
-    )
+    is_served = has_shipped or (rollout.is_running and not is_edited)
+    weights = dict(zip(ARMS, (1 - rollout.share, rollout.share), strict=True)) if is_served else {}
     return Offer(
         rollout.name,
         rollout.design.start,

@@ -104,11 +104,19 @@ class CanaryAnalysis:
                 *waits,
             ]
         elif waits or not is_newest:
-            sentences += ["No guardrail shows harm."] * (decision != "invalid") + waits
+            sentences += ["No guardrail shows harm."] * (decision != "invalid" and not ruling.holds) + waits
         else:
             sentences += [reasons.finding(self.design, one) for one in ruling.deciding]
             decision, event, outcome = self._passed(look, ruling)
             sentences.append(outcome)
+        if (
+            is_newest
+            and self.changed.status == "hold"
+            and not event
+            and decision not in ("reject", "invalid")
+            and not ending
+        ):
+            sentences.append("Until the change is undone or amended, everyone gets the control.")
         reason = " ".join([*sentences, *ruling.acceptances, *ruling.amendments])
         cutoff = look.counts.leading.cutoff_date
         row = ruling.row(
@@ -139,10 +147,9 @@ class CanaryAnalysis:
         rollout, now, found = self.rollout, datetime.now(UTC), []
         if rollout.steps and not rollout.newest("start"):
             first = self.design.steps[0].share
+            detail = f"It starts at {reasons.share(first)}."
             found.append(
-                CanaryEvent(
-                    now, self.name, "start", self.design.start, 1, first, f"It starts at {reasons.share(first)}."
-                )
+                CanaryEvent(now, self.name, "start", self.design.start, 1, first, detail, salt=self.design.salt)
             )
         for look in self.looks[-1:]:
             judgement, number = self.judgements[look.at], look.run.number

@@ -1,6 +1,6 @@
 """Whether a look at a canary can be believed. Most checks are those of a live test."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import groupby
@@ -18,6 +18,7 @@ from liftgate.decide.live.health.selection import selection
 from liftgate.decide.live.health.units import unit
 from liftgate.decide.live.what_if import Candidate
 from liftgate.design.calendar import QUARTER_HOUR
+from liftgate.design.canary import ARMS
 from liftgate.tables.results import Finding
 
 # So many rows are absent by chance once in a thousand, and once in 500 million.
@@ -71,7 +72,7 @@ def _stale_logs(look: StepLook) -> Finding:
     for log, rows in _volumes(counts).items():
         if max(rows, default=-1) < 0:
             return Finding("hold", None, f"The {log} log has no row since this step began. {fix}")
-        for first, end, due in _silences(counts, rows):
+        for first, end, due in _silences(_rows(counts, "exposures"), rows, counts.day):
             if end > counts.day and due >= DUE_BY_NOW:
                 return Finding(
                     "hold", None, f"The {log} log stops at {_time(counts, first)}, but the exposures go on. {fix}"
@@ -83,10 +84,29 @@ def _log_gaps(counts: Look) -> Finding:
     fix = "Deliver the missing files. If there was truly nothing to log, say so under `accept: {log_gaps: REASON}`."
     exposures = _by_hour(_rows(counts, "exposures"))
     for log, rows in _volumes(counts).items():
-        gaps = [first for first, end, due in _silences(counts, rows) if end <= counts.day and due >= DUE_IN_A_GAP]
+        silences = _silences(_rows(counts, "exposures"), rows, counts.day)
+        gaps = [first for first, end, due in silences if end <= counts.day and due >= DUE_IN_A_GAP]
         if gaps := gaps + [hour * QUARTERS_IN_AN_HOUR for hour in gap_days(_by_hour(rows), exposures)]:
             return Finding("hold", None, f"The {log} log has a gap from about {_time(counts, min(gaps))}. {fix}")
+    if silence := next(_silences_of_arms(counts), None):
+        return Finding("hold", None, f"{silence} {fix}")
     return Finding("pass", None, "No needed log has a gap.")
+
+
+def _silences_of_arms(counts: Look) -> Iterator[str]:
+    """Other traffic can keep a log busy while this canary's rows, or one arm's, have stopped."""
+    events = {event for one in counts.design.deciding_metrics.values() for event in one.events}
+    series: dict[tuple[str, str], Counter[int]] = defaultdict(Counter)
+    for row in counts.counted_rows:
+        for what in [row.log] * (row.log in counts.design.deciding_logs) + [f"{row.event} events"] * (
+            row.event in events
+        ):
+            for whose in (f"The {ARMS[row.arm_index or 0]}", "The canary"):
+                series[whose, what][row.look_day] += row.row_count
+    for (whose, what), rows in sorted(series.items()):
+        for first, end, due in _silences(series.get((whose, "exposures"), {}), rows, counts.cutoff):
+            if what != "scores" and due >= (DUE_BY_NOW if end > counts.cutoff else DUE_IN_A_GAP):
+                yield f"{whose} has no {what} in its sessions from {_time(counts, first)} until {_time(counts, end)}."
 
 
 def _rows(counts: Look, log: str) -> dict[int, int]:
@@ -105,11 +125,10 @@ def _by_hour(rows: Mapping[int, int]) -> Counter[int]:
     return hours
 
 
-def _silences(counts: Look, rows: Mapping[int, int]) -> Iterator[tuple[int, int, float]]:
+def _silences(exposures: Mapping[int, int], rows: Mapping[int, int], last: int) -> Iterator[tuple[int, int, float]]:
     """Each stretch of the step without a row, and how many the other times would have had on its exposures."""
-    exposures = _rows(counts, "exposures")
     total, logged = sum(exposures.values()), sum(rows.values())
-    for has_rows, group in groupby(range(counts.day + 1), rows.__contains__):
+    for has_rows, group in groupby(range(last + 1), rows.__contains__):
         quarters = list(group)
         exposed = sum(exposures.get(one, 0) for one in quarters)
         if not has_rows and exposed < total:

@@ -22,7 +22,7 @@ from liftgate.decide.golden_sets.regressions import must_pass, regressions
 from liftgate.decide.golden_sets.segments import segment_results
 from liftgate.decide.golden_sets.values import GoldenSetValues
 from liftgate.decide.registration import design_changed
-from liftgate.decide.rule import Ruling, accepted
+from liftgate.decide.rule import Ruling, accepted, verdict_of
 from liftgate.decide.wording import counted
 from liftgate.design.calendar import day_of
 from liftgate.design.contracts import HARD_CONTRACTS
@@ -99,7 +99,7 @@ class OfflineAnalysis:
     def _findings(self) -> dict[str, Finding]:
         baseline, excuse = premises.weak_baseline(self.values), self.design.accept.get("weak_baseline")
         return {
-            "unscored_trials": health.unscored_trials(self.values),
+            "unscored_trials": self._unscored_trials(),
             "unpaired_cases": self._unpaired_cases(),
             "failed_trials": health.failed_trials(self.values),
             "weak_baseline": accepted(baseline, excuse) if excuse else baseline,
@@ -113,6 +113,26 @@ class OfflineAnalysis:
             "behaviour_shift": health.behaviour_shift(self.differences, self.design.alpha),
             "design_changed": design_changed(self.design, self.history, self.setting_changes),
         }
+
+    def _unscored_trials(self) -> Finding:
+        """A judge may refuse exactly the answers that it would have failed."""
+        found = health.unscored_trials(self.values)
+        if found.status != "warn" or self.design.unscored == "fail":
+            return found
+        strict = self.design.model_copy(update={"unscored": "fail"})
+        for arm in health.more_often_unscored(self.values):
+            verdicts = (
+                verdict_of(
+                    test.verdict
+                    for test in golden_set_tests(GoldenSetValues(one, self.evidence), arm, deciding_only=True)
+                )
+                for one in (self.design, strict)
+            )
+            if next(verdicts) == "ship" != next(verdicts):
+                return replace(
+                    found, status="hold", detail=f"{found.detail} If they are failures, {arm} does not pass."
+                )
+        return found
 
     def _deciding_tests(self, evidence: GoldenSetEvidence, arm: str) -> Iterator[Test]:
         return golden_set_tests(self._units(evidence, arm), arm, deciding_only=True, looks=self.look_count)

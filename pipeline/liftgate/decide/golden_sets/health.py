@@ -29,6 +29,16 @@ def unscored_trials(golden_set: GoldenSetValues) -> Finding:
     return max(findings, key=lambda one: ("pass", "warn", "fail").index(one.status))
 
 
+def more_often_unscored(golden_set: GoldenSetValues) -> list[str]:
+    """The candidates for which a deciding grader gave two or more scores fewer than for the baseline."""
+    design, found = golden_set.design, dict[str, None]()
+    for grader in (*[None] * design.needs_plain_scores, *design.deciding_graders):
+        graded = graded_by(design, golden_set.evidence.arms, grader)
+        baseline, *others = (sum(one.trials - one.scored for one in cases.values()) for cases in graded)
+        found |= {arm: None for arm, count in zip(design.arms[1:], others, strict=False) if count > baseline + 1}
+    return list(found)
+
+
 def _unscored(golden_set: GoldenSetValues, grader: str | None) -> Finding:
     """By the worst arm, since a grader that fails on one arm's answers hides them."""
     design, name = golden_set.design, grader or golden_set.design.grader

@@ -82,12 +82,13 @@ def case_fields(golden_set: GoldenSetValues, cases: Mapping[str, Case]) -> Findi
     own = golden_set.own(design.control)
     if design.family and (lacking := len(own.keys() - evidence.fields[design.family].keys())):
         return Finding("warn", None, f"{counted(lacking, 'case')} have no {design.family}. Each counts as a family.")
-    inputs = Counter({golden_set.unit_of(id_): sums.input for id_, sums in own.items() if sums.input}.values())
+    asked = {id_: cases[id_].shown_input if id_ in cases else sums.input for id_, sums in own.items()}
+    inputs = Counter({golden_set.unit_of(id_): text for id_, text in asked.items() if text}.values())
     if design.kind == "offline" and (repeats := inputs.total() - len(inputs)) > REPEATED_SHARE_TO_WARN * len(own):
         found = f"{counted(repeats, 'case')} have the input of another, yet count as independent."
-        return Finding(
-            "warn", repeats / len(own), f"{found} If they are copies, name a field that they share as `family`."
-        )
+        fix = "If they are copies, name a field that they share as `family`. If they are not, write `family: id`."
+        is_mostly_repeats = cases and not design.family and 2 * repeats > inputs.total()
+        return Finding("hold" if is_mostly_repeats else "warn", repeats / len(own), f"{found} {fix}")
     return Finding("pass", None, "The cases have the fields that the design reads.")
 
 

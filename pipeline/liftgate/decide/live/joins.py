@@ -28,7 +28,7 @@ def unjoined(look: Look, log: str, readers: str = "metrics") -> str | None:
     if log == "scores" and log not in look.evidence.logs_present:
         return "There are no scores yet. Put them in logs/scores, or run `liftgate judge`."
     if log not in look.evidence.logs_present:
-        fix = f"check logs.{log}.path in liftgate.yaml, or drop the {readers} that read it."
+        fix = f"check logs.{log}.path or its database query in liftgate.yaml, or drop the {readers} that read it."
         return f"The {log} log is absent. Put its files in logs/{log}, {fix}"
     if log not in JOIN_KEYS:
         return None

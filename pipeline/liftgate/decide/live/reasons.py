@@ -69,6 +69,8 @@ def _progress(look: Look, arm: str, deciding: Sequence[MetricResult], *, is_harm
     exposed = sum(row.users for row in look.enrolments)
     so_far = f"{counted(exposed, 'user')} exposed so far." if exposed else no_users(look)
     if design.stopped and look.as_of == design.last_row(date.max):
+        if design.cut_short_at:
+            return f"{so_far} The test was taken down. Its sessions show no clear harm, so it stays undecided."
         return f"{so_far} The test was stopped before its answer was due. Remove `stopped` to let it finish."
     if (stop := design.cut_short_at) and look.as_of >= stop.date():
         due = f"Its sessions have had their windows with the logs of {design.last_row(date.max)}."

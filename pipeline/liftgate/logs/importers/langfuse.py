@@ -69,25 +69,6 @@ def _span(row: Row, importing: Importing) -> Span:
 
 
 def _usage(row: Row) -> Row:
-    """Langfuse counts each token under one key. A key with `input` in its name is a kind of input."""
-    counts = {key.lower(): int(n) for key, n in as_object(row.get("usage_details")).items() if n not in (None, "")}
-
-    def summed(*words: str) -> int | None:
-        found = [count for key, count in counts.items() if any(word in key for word in words)]
-        return sum(found) if found else None
-
-    given, output, total = summed("input", "prompt_tokens"), summed("output", "completion_tokens"), counts.get("total")
-    if total and total == counts.get("input", 0) + counts.get("output", 0):
-        # Then the other keys are parts of these two.
-        given, output = counts.get("input"), counts.get("output")
-    usage = {
-        names.INPUT[0]: given,
-        names.OUTPUT[0]: output,
-        names.TOTAL[0]: total,
-        names.CACHED[0]: summed("cached", "cache_read"),
-        names.CACHE_WRITE[0]: summed("cache_creation", "cache_write"),
-        # It is 0 for a model whose price Langfuse does not know.
-        names.COST[0]: float(row.get("total_cost") or as_object(row.get("cost_details")).get("total") or 0) or None,
-    }
-    unknown = {f"usage_details.{key} (tokens)": count for key, count in counts.items() if given is None}
-    return usage | unknown if any(counts.values()) or usage[names.COST[0]] else {}
+    # It is 0 for a model whose price Langfuse does not know.
+    cost = float(row.get("total_cost") or as_object(row.get("cost_details")).get("total") or 0)
+    return names.langfuse_usage(as_object(row.get("usage_details"))) | {names.COST[0]: cost or None}

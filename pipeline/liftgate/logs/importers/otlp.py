@@ -43,10 +43,18 @@ def spans_of(document: Json, importing: Importing) -> Iterator[Span]:
                 began, ended = (
                     EPOCH + int(span[f"{end}TimeUnixNano"]) // 1000 * MICROSECOND for end in ("start", "end")
                 )
-                failed = (span.get("status") or {}).get("code") in (ERROR, str(ERROR), "STATUS_CODE_ERROR")
-                kept = kept_attributes(name, shared | _mapping(span.get("attributes")), texts=importing.texts)
+                given, events = _mapping(span.get("attributes")), [one.get("name") for one in span.get("events") or []]
+                failed = _has_failed((span.get("status") or {}).get("code"), given, events)
+                kept = kept_attributes(name, shared | given, texts=importing.texts)
                 ids = str(span["traceId"]), str(span["spanId"]), parent and str(parent)
                 yield Span(*ids, name, began, ended, "error" if failed else "ok", kept)
+
+
+def _has_failed(code: object, attributes: Json, events: list[object]) -> bool:
+    """Some instrumentors record the error and leave the status unset."""
+    status = str(code).removeprefix("STATUS_CODE_")
+    is_error = status in (str(ERROR), "ERROR")
+    return is_error or (status not in ("1", "OK") and bool(attributes.get("error.type") or "exception" in events))
 
 
 def _mapping(pairs: list[Json] | None) -> Json:
@@ -66,7 +74,8 @@ def _jaeger_spans(trace: Json, importing: Importing) -> Iterator[Span]:
         tags = {one["key"]: one.get("value") for owner in (process, span) for one in owner.get("tags") or []}
         parents = (one["spanID"] for one in span.get("references") or [] if one.get("refType") == "CHILD_OF")
         name, began = span["operationName"], EPOCH + span["startTime"] * MICROSECOND
-        failed = tags.get("error") in (True, "true") or tags.get("otel.status_code") == "ERROR"
+        events = [one.get("value") for log in span.get("logs") or [] for one in log.get("fields") or []]
+        failed = tags.get("error") in (True, "true") or _has_failed(tags.get("otel.status_code"), tags, events)
         # Jaeger drops an id's leading zeros, which the service's own logs have.
         ids = span["traceID"].zfill(32), span["spanID"], next(parents, span.get("parentSpanID"))
         kept = kept_attributes(name, tags, texts=importing.texts)

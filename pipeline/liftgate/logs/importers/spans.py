@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from liftgate.logs.importers.documents import as_object
 from liftgate.logs.importers.otel_texts import input_of, output_of
 from liftgate.logs.importers.runs import as_text
 
@@ -40,8 +41,11 @@ CACHE_WRITE = (
 )
 TOTAL = ("gen_ai.usage.total_tokens", "llm.usage.total_tokens", "llm.token_count.total", "ai.usage.totalTokens")
 THOUGHTS = _usage("experimental.reasoning_tokens")
+REASONING = (*_usage("reasoning.output_tokens", "reasoning_tokens"), "ai.usage.reasoningTokens")
+"""These should be a part of the output tokens."""
 COST = _usage("cost")
 MODEL = ("gen_ai.response.model", "ai.response.model", "llm.model_name", "gen_ai.request.model", "ai.model.id")
+LANGFUSE_MODEL, LANGFUSE_USAGE = "langfuse.observation.model.name", "langfuse.observation.usage_details"
 RESPONSE = ("gen_ai.response.id", "ai.response.id")
 TOOL = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name")
 TOOL_CALL = ("gen_ai.tool.call.id", "gen_ai.tool_call.id", "ai.toolCall.id")
@@ -52,7 +56,7 @@ INVOCATION = ("liftgate.invocation_id", "gcp.vertex.agent.invocation_id")
 OPERATION, KIND, REQUEST_TYPE = "gen_ai.operation.name", "openinference.span.kind", "llm.request.type"
 ASKED, ANSWERED = TEXTS = ("liftgate.text.input", "liftgate.text.output")
 RAW_TEXT = (*TEXTS, *ARGUMENTS)
-COUNTS = {*INPUT, *OUTPUT, *CACHED, *CACHE_WRITE, *TOTAL, *THOUGHTS, *COST}
+COUNTS = {*INPUT, *OUTPUT, *CACHED, *CACHE_WRITE, *TOTAL, *THOUGHTS, *REASONING, *COST}
 READ = {*COUNTS, *MODEL, *RESPONSE, *TOOL, *TOOL_CALL, *ARGUMENTS, *USER, *SESSION, *INVOCATION}
 READ |= {OPERATION, KIND, REQUEST_TYPE}
 USAGE = re.compile(r"token_count|usage.*token|(input|output|prompt|completion)_?tokens$", re.IGNORECASE)
@@ -91,9 +95,20 @@ class Span:
     def is_model_call(self) -> bool:
         """Whether it says so. A span with usage and no call inside it is one too."""
         operation, kind = self.get(OPERATION), self.get(KIND)
+        if self.name.startswith("ai.") and ".do" not in self.name:
+            return False
         is_named = self.name == "call_llm" or self.name.endswith((".doGenerate", ".doStream"))
         is_unnamed_call = not operation and not kind and (is_named or self.get(*INPUT, REQUEST_TYPE))
         return not self.is_tool and bool(operation in MODEL_OPERATIONS or kind == "LLM" or is_unnamed_call)
+
+    @property
+    def is_embedding(self) -> bool:
+        return "embed" in f"{self.get(OPERATION)} {self.get(KIND)} {self.name}".lower()
+
+    @property
+    def telling_name(self) -> str:
+        """Its name, if Liftgate reads it. Others may have an address with a user's id or a key."""
+        return self.name if re.match(r"execute_tool|call_llm$|ai\.\w+(\.do\w+)?$|embed\w*$", self.name) else ""
 
     @property
     def usage_names(self) -> list[str]:
@@ -116,9 +131,31 @@ def _is_usage(name: str) -> bool:
     return bool(USAGE.search(name)) and not LIMIT.search(name)
 
 
+def langfuse_usage(details: Mapping[str, Any]) -> dict[str, int]:
+    """Langfuse counts each token under one key. A key with `input` in its name is a kind of input."""
+    counts = {key.lower(): int(n) for key, n in details.items() if isinstance(n, int | float | str) and n != ""}
+
+    def summed(*words: str) -> int | None:
+        found = [count for key, count in counts.items() if any(word in key for word in words)]
+        return sum(found) if found else None
+
+    given, output, total = summed("input", "prompt_tokens"), summed("output", "completion_tokens"), counts.get("total")
+    if total and total == counts.get("input", 0) + counts.get("output", 0):
+        # Then the other keys are parts of these two.
+        given, output = counts.get("input"), counts.get("output")
+    usage = {INPUT[0]: given, OUTPUT[0]: output, TOTAL[0]: total}
+    usage |= {CACHED[0]: summed("cached", "cache_read"), CACHE_WRITE[0]: summed("cache_creation", "cache_write")}
+    usage |= {f"usage_details.{key} (tokens)": count for key, count in counts.items() if given is None}
+    return {name: count for name, count in usage.items() if count is not None and any(counts.values())}
+
+
 def kept_attributes(name: str, given: Mapping[str, Any], *, texts: bool) -> dict[str, Any]:
     """Only those that Liftgate reads, so that prompts and headers are stored nowhere."""
     attributes = {key.removeprefix(CALLERS): value for key, value in given.items() if value not in (None, "")}
+    if details := attributes.get(LANGFUSE_USAGE):
+        attributes = langfuse_usage(as_object(details)) | attributes
+    if model := attributes.get(LANGFUSE_MODEL):
+        attributes.setdefault(MODEL[0], model)
     kept = {
         key: as_text(value) if isinstance(value, dict | list) else value
         for key, value in attributes.items()

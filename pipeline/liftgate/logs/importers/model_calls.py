@@ -1,0 +1,92 @@
+"""The model calls in a turn's spans. Several spans may tell of one call, and none may be counted twice or lost."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import takewhile
+from typing import Any
+
+from liftgate.logs.importers import spans as names
+from liftgate.logs.importers.runs import Importing
+from liftgate.logs.importers.span_trees import Tree, first_of
+from liftgate.logs.importers.spans import Span
+
+
+def model_calls(tree: Tree, importing: Importing) -> Iterator[dict[str, Any]]:
+    using = [span for span in tree.spans if span.is_model_call or (span.usage_names and not span.is_tool)]
+    above = {outer.id for span in using for outer in tree.above(span)}
+    # An agent's span repeats the usage of the calls below it. With none below it, it stands for them.
+    models = [span for span in using if span.is_model_call or span.id not in above]
+    calls: list[list[Span]] = []
+    # By a span's id, the calls inside it. Those of an agent that a tool runs are that agent's own.
+    inside: dict[str, list[list[Span]]] = defaultdict(list)
+    for span in sorted(models, key=lambda span: -len(list(tree.above(span)))):
+        if (inner := inside[span.id]) and _wraps(span, inner):
+            # A wrapper of one call alone may know what the call's own span does not.
+            inner[0] += [span] * (len(inner) == 1)
+            continue
+        if not (call := next((call for call in calls if _is_one_call(call[0], span)), [])):
+            calls.append(call)
+        call.append(span)
+        for outer in takewhile(lambda one: not one.is_tool, tree.above(span)):
+            inside[outer.id] += [call] * all(call is not other for other in inside[outer.id])
+    rows = [_row(call, importing) for call in sorted(calls, key=lambda call: (call[0].began, call[0].id))]
+    claimed = max((_count([span], *names.INPUT) or 0 for span in using), default=0)
+    if all(row["input_tokens"] is not None for row in rows) and claimed > sum(row["input_tokens"] for row in rows):
+        importing.passed_over["the usage of spans that report more tokens than all the calls in their turn"] += 1
+    yield from rows
+
+
+def _count(spans: list[Span], *keys: str) -> int | None:
+    """None for what is no count, such as -1 or NaN."""
+    whole = str(first_of(spans, *keys)).removesuffix(".0")
+    return int(whole) if whole.isdecimal() and int(whole) < 2**53 else None
+
+
+def _wraps(span: Span, inner: list[list[Span]]) -> bool:
+    """Whether it only repeats the calls inside it. Otherwise it is a call of its own, during which they were made."""
+    own, theirs = span.get(*names.RESPONSE), [first_of(call, *names.RESPONSE) for call in inner]
+    if own and all(theirs):
+        return own in theirs
+    if all(call[0].is_embedding for call in inner) and not span.is_embedding:
+        return not span.usage_names
+    for keys in (names.INPUT, names.OUTPUT):
+        count, counts = _count([span], *keys), [_count(call, *keys) for call in inner]
+        if not count or None in counts or count in (*counts, sum(filter(None, counts))):
+            return True
+    return False
+
+
+def _is_one_call(one: Span, other: Span) -> bool:
+    """Two instrumentors may each write a span. Some servers repeat an id for calls that are plainly different."""
+    ids = [span.get(*names.RESPONSE) for span in (one, other)]
+    inputs, outputs = ({_count([span], *keys) for span in (one, other)} for keys in (names.INPUT, names.OUTPUT))
+    overlap = max(one.began, other.began) < min(one.ended, other.ended)
+    if all(ids):
+        return ids[0] == ids[1] and (overlap or len(inputs - {None}) < 2)
+    # Parallel calls can be alike too, but then one instrumentor wrote both.
+    is_of_two = bool(one.get(names.KIND)) != bool(other.get(names.KIND))
+    return is_of_two and overlap and len(inputs) == len(outputs) == 1 and None not in inputs
+
+
+def _row(call: list[Span], importing: Importing) -> dict[str, Any]:
+    span = call[0]
+    given, output, cached, written = (
+        _count(call, *keys) for keys in (names.INPUT, names.OUTPUT, names.CACHED, names.CACHE_WRITE)
+    )
+    if output is None and given is not None and span.is_embedding:
+        output = 0
+    if given is not None and output is not None:
+        total, thoughts, reasoning = (
+            _count(call, *keys) or 0 for keys in (names.TOTAL, names.THOUGHTS, names.REASONING)
+        )
+        # A part that exceeds its whole was counted apart from it, as Anthropic counts its cache.
+        given += apart if (apart := (cached or 0) + (written or 0)) > given else 0
+        # Gemini's thinking shows in the total, or beside the output.
+        output = max(output + (thoughts or reasoning * (reasoning > output)), total - given)
+    for name in span.usage_names:
+        is_unread_cache = cached is None and "cache" in name.lower()
+        if name not in names.COUNTS and (given is None or output is None or is_unread_cache):
+            importing.passed_over[f"calls with usage under {name}, whose meaning Liftgate does not know"] += 1
+    usage = {"input_tokens": given, "cached_tokens": cached, "cache_write_tokens": written, "output_tokens": output}
+    known = {"model_version": first_of(call, *names.MODEL), "cost_usd": float(first_of(call, *names.COST) or 0) or None}
+    return {"call_id": span.id, "ts": span.ended, "status": span.status, **known, **usage}
