@@ -73,7 +73,7 @@ def project(tmp_path_factory):
 
 def test_what_each_canary_is_served_after_its_first_step(project):
     grown = dict.fromkeys(("healthy", "later_harm", "stopped", "edited", "unsure"), 0.5)
-    waiting = dict.fromkeys(("few", "silent", "paused", "lopsided"), 0.2)
+    waiting = dict.fromkeys(("few", "silent", "half_silent", "paused", "lopsided"), 0.2)
     assert project.first_shares == grown | waiting | {"harmful": 0, "forbidden": 0}
 
 
@@ -82,7 +82,7 @@ def test_the_decisions_after_the_second(project):
     assert found == {
         "healthy": "ship",
         **dict.fromkeys(("harmful", "later_harm", "forbidden"), "reject"),
-        **dict.fromkeys(("few", "silent", "paused", "edited", "unsure"), "collecting"),
+        **dict.fromkeys(("few", "silent", "half_silent", "paused", "edited", "unsure"), "collecting"),
         "stopped": "inconclusive",
         "lopsided": "invalid",
     }

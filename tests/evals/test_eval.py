@@ -33,11 +33,11 @@ def evaluated(tmp_path_factory):
     for name, (skills, keys) in SEQUENTIAL.items():
         arms = {arm: {"skill": skill} for arm, skill in skills.items()}
         usual = {"agent": agent, "analysis": "sequential", "trials": 20, "concurrency": 9}
-        write_golden(project, 40 if name == "short" else 200, arms, name, **usual | keys)
+        write_golden(project, 120, arms, name, **usual | keys)
         run_trials(project, name)
     for name, arm, cap in (("capped", "c", 0.02), ("edited", "e", None), ("fixed", "f", None)):
         write_golden(
-            project, 40, {f"{arm}{n}": {"skill": n, "name": name} for n in (1, 2)}, name, agent=agent, max_cost_usd=cap
+            project, 120, {f"{arm}{n}": {"skill": n, "name": name} for n in (1, 2)}, name, agent=agent, max_cost_usd=cap
         )
         run_trials(project, name)
     project.write("variants/e2.yaml", {"skill": 0})
@@ -59,10 +59,10 @@ def test_a_sequential_run_publishes_the_decision_that_it_stopped_on(evaluated):
     for (name, arm), row in rows.items():
         drawn = max(trial["draw"] for trial in logged(evaluated) if (trial["experiment"], trial["arm"]) == (name, arm))
         assert 0 <= drawn - row.treatment_units < 9
-        assert drawn < 200
+        assert drawn < 120
     (run,) = evaluated.rows("eval_runs", experiment="same")
     assert run.status == "completed"
-    assert run.runs + run.runs_saved == 8000
+    assert run.runs + run.runs_saved == 4800
     assert run.saved_usd == pytest.approx(run.runs_saved * 0.00055)
     assert run_trials(evaluated, "same").runs == 0
 
