@@ -131,7 +131,9 @@ def marked(one: str, other: str) -> list[Pieces]:
     middles = [own[start : len(own) - end] for own in words]
     is_short = len(middles[0]) * len(middles[1]) <= MOST_STEPS
     steps = (
-        SequenceMatcher(None, *middles).get_opcodes() if is_short else [("", 0, len(middles[0]), 0, len(middles[1]))]
+        SequenceMatcher(None, middles[0], middles[1]).get_opcodes()
+        if is_short
+        else [("", 0, len(middles[0]), 0, len(middles[1]))]
     )
     alike = start + end + sum(last - first for tag, first, last, *_ in steps if tag == "equal")
     if alike < LEAST_ALIKE * min(map(len, words)) or not alike:

@@ -61,7 +61,7 @@ class _Comparer:
         theirs = self._extreme(0, id_, lead, is_best=bool(losses)) if before else None
         if not before:
             kind = "unpaired" if index else "failing" if now.passes < now.scored or now.hard_violations else "passing"
-        elif losses or (is_gain and self.design.kind != "shadow"):
+        elif losses or (is_gain and self.design.kind == "offline"):
             kind = "regression" if losses else "improvement"
         else:
             kind = _difference(before, now, theirs, ours, is_gain=is_gain)
