@@ -354,7 +354,7 @@ def test_a_cheap_model_stands_in_for_a_dear_one(published):
 def test_the_page_has_scorecards_and_the_largest_disagreements_first(published):
     page = (published.root / "reports/falls.html").read_text("utf-8")
     assert "v1 has the higher mean score" in page
-    assert page.index("v2 0/1") < page.index("v2 1/1")
+    assert page.index('data-kind="regression"') < page.index('data-kind="same"')
 
 
 def test_trials_and_cases_in_text_files(project):

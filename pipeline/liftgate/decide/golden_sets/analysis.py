@@ -103,7 +103,7 @@ class OfflineAnalysis:
             "unpaired_cases": self._unpaired_cases(),
             "failed_trials": health.failed_trials(self.values),
             "weak_baseline": accepted(baseline, excuse) if excuse else baseline,
-            "case_fields": premises.case_fields(self.values, self.cases),
+            "case_fields": premises.case_fields(self.values, self.cases, were_run=bool(self.cases and self.digests)),
             "unchecked_judge": premises.unchecked_judge(self.values),
             "stale_variants": health.stale_variants(self.values, self.digests, self.edited),
             "join_rate": health.join_rate(self.values, is_graded_later=self.is_graded_later),

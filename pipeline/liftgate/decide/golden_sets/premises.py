@@ -75,7 +75,7 @@ def field_problem(
     )
 
 
-def case_fields(golden_set: GoldenSetValues, cases: Mapping[str, Case]) -> Finding:
+def case_fields(golden_set: GoldenSetValues, cases: Mapping[str, Case], *, were_run: bool) -> Finding:
     design, evidence = golden_set.design, golden_set.evidence
     if problem := field_problem(design, evidence.fields, evidence.must_pass, cases):
         return problem
@@ -87,7 +87,9 @@ def case_fields(golden_set: GoldenSetValues, cases: Mapping[str, Case]) -> Findi
     if design.kind == "offline" and (repeats := inputs.total() - len(inputs)) > REPEATED_SHARE_TO_WARN * len(own):
         found = f"{counted(repeats, 'case')} have the input of another, yet count as independent."
         fix = "If they are copies, name a field that they share as `family`. If they are not, write `family: id`."
-        is_mostly_repeats = cases and not design.family and 2 * repeats > inputs.total()
+        distinct = {(case.shown_input, case.expected_output) for case in cases.values()}
+        # With recorded trials, a case's input may be a mere placeholder.
+        is_mostly_repeats = were_run and not design.family and 2 * len(distinct) < inputs.total()
         return Finding("hold" if is_mostly_repeats else "warn", repeats / len(own), f"{found} {fix}")
     return Finding("pass", None, "The cases have the fields that the design reads.")
 

@@ -87,7 +87,7 @@ def _progress(look: Look, arm: str, deciding: Sequence[MetricResult], *, is_harm
         due += f", or from {calendar.first_day_counting(earliest)} for a clear win"
     course = outlook(look, design.treatments.index(arm) + 1) if exposed else []
     if exposed and (futile := advice.futility(look, design.treatments.index(arm) + 1)):
-        return " ".join([so_far, *blocked, f"{due}.", *futile])
+        return " ".join([so_far, *blocked, f"{due}.", *futile, *course])
     return " ".join([so_far, *blocked, f"{due}{'' if is_harmful else '; keep the test as it is until then'}.", *course])
 
 
