@@ -75,7 +75,7 @@ MEANINGS = {
     "pairwise": "A question by which a model compares the two arms' answers.",
     "use": "exact, contains, judge or module:function.",
     "judge": "The model that grades. Under `graders`, the question that it answers.",
-    "graders": "How each grader scores, such as {tone: {judge: Is the reply polite?}}.",
+    "graders": "How each grader scores, such as {tone: {judge: 'Is the reply polite?'}}.",
     "graded_turns": "How many turns of the whole test `liftgate judge` grades.",
     "trials": "For each case and arm. auto asks a pilot.",
     "indifference": "How far from min_pass_rate a sequential test expects the truth.",
