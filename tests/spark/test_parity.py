@@ -8,6 +8,7 @@ from datetime import date
 
 import pytest
 
+from helpers.canaries import write_canary, write_traffic
 from helpers.engines import QUICK, assert_same_on_duckdb
 from helpers.golden_sets import GoldenSet
 from helpers.lanes import Lane
@@ -69,6 +70,8 @@ def world(tmp_path_factory):
     odd_text(project)
     golden_sets(project)
     live_contracts(project)
+    write_canary(project, "waiting", min_units=10**6, look_every="12h")
+    write_traffic(project, "waiting", 0.2, 0, 1)
     lanes = [Lane(project, seed, date(2026, 3, 6)) for seed in range(4)]
     lanes += [Lane(project, seed, date(2026, 3, 6), setup) for seed, setup in ((6, "accounts"), (9, "sessions"))]
     project.write("experiments/lane_6.yaml", lanes[-2].scenario.designs["lane_6"] | {"trusted_grader": "other"})
@@ -90,7 +93,7 @@ def world(tmp_path_factory):
 def test_a_first_run(world, tmp_path):
     project, _ = world
     tables = assert_same_on_duckdb(project, tmp_path / "twin", "--as-of", "2026-03-11", warehouse=WAREHOUSE)
-    assert {row["kind"] for row in tables["decisions"]} == {"online", "offline", "shadow"}
+    assert {row["kind"] for row in tables["decisions"]} == {"online", "offline", "shadow", "canary"}
     assert sum(row["se"] is not None for row in tables["metric_results"]) > 50
     assert all(tables[name] for name in ("data_quality", "segment_results", "grader_results", "contract_results"))
     assert "Spark's warehouse" in project.command("sql", "from user_sums").err
