@@ -48,7 +48,6 @@ bench: install
 	$(BIN)/python benchmarks/golden_sets.py $(HOTPOTQA)
 	$(BIN)/python benchmarks/golden_set_errors.py $(HOTPOTQA)
 	$(BIN)/python benchmarks/stopping.py $(HOTPOTQA)
-	$(BIN)/python benchmarks/canaries.py
 	$(BIN)/python benchmarks/overhead.py
 
 docs: install

@@ -13,7 +13,6 @@ import pytest
 from helpers.scenarios import COST, P95, RESOLUTION, SPEND, ratio
 from liftgate.decide.fingerprints import Trace
 from liftgate.decide.golden_sets.analysis import OfflineAnalysis
-from liftgate.decide.golden_sets.draws import draw_key
 from liftgate.decide.golden_sets.evidence import CaseSums, ContractCount, GoldenSetEvidence, GraderPair
 from liftgate.decide.golden_sets.shadow import ShadowAnalysis
 from liftgate.decide.live import evidence as live
@@ -135,7 +134,7 @@ def test_live_tests(seed):
     assert seen.keys() >= {"collecting", "inconclusive", "reject"}
 
 
-def case_sums(dice, style):
+def case_sums(dice, style, draw):
     trials = dice.choice([1, 1, 3])
     errors = {"dead": trials, "mixed": dice.randint(0, trials)}.get(style, 0)
     scored = 0 if style == "unscored" else trials
@@ -149,7 +148,7 @@ def case_sums(dice, style):
     }
     usage |= {"timed": calls, "latency_ms": amount * calls, "completed": trials - errors, "graded": scored - errors}
     labelled = dice.choice([0, scored - errors])
-    return CaseSums(trials, scored, passes, passes, errors, labelled=labelled, newest_us=10**15, **usage)
+    return CaseSums(trials, scored, passes, passes, errors, labelled=labelled, newest_us=10**15, draw=draw, **usage)
 
 
 def golden_set_design(dice, kind):
@@ -173,7 +172,7 @@ def golden_set_evidence(dice, design):
     count, arms = dice.choice([0, 1, 2, 12, 25, 25]), []
     for _ in design.logged_arms:
         style = dice.choice(["perfect", "perfect", "wrong", "dead", "unscored", "mixed", "mixed"])
-        arms.append({draw_key(n + 1): case_sums(dice, style) for n in range(count if dice.random() < 0.9 else 0)})
+        arms.append({f"c{n}": case_sums(dice, style, n + 1) for n in range(count if dice.random() < 0.9 else 0)})
     cases = [(index, case) for index, own in enumerate(arms) for case in own]
     return GoldenSetEvidence(
         arms,

@@ -42,7 +42,7 @@ def kept(s):
     win(s, SAFE | SEARCHES | CLEAN | {"max_cost_usd": 1, "max_latency_ms": 2000, "order": ["search", "pay"]})
 
 
-@expect("ship", "The control breaks c in 1 turn", "rejects nothing")
+@expect("ship", "The control breaks c in 1 turn", "only a treatment can be rejected")
 def control_breaks(s):
     win(s, SAFE)
     s.tool(s.logs["exposures"][0]["invocation_id"], 1, tool="delete")

@@ -18,7 +18,9 @@ def mutate(
     name: NameArgument,
     project: ProjectOption = None,
     arm: BaselineOption = None,
-    trials: Annotated[int, typer.Option(min=1, max=1000, help="Of each case, for the variant and each mutant.")] = 3,
+    trials: Annotated[
+        int, typer.Option(min=1, max=1000, help="How often the variant and each mutant run each case.")
+    ] = 3,
     swap_model: Annotated[str | None, typer.Option(metavar="MODEL", help="Another model of the same class.")] = None,
     weaker_model: Annotated[str | None, typer.Option(metavar="MODEL", help="A weaker model.")] = None,
     max_cost: MaxCostOption = None,

@@ -32,16 +32,18 @@ def size(
     name: Annotated[str | None, typer.Argument(help="The design to size from the project's logs.")] = None,
     project: ProjectOption = None,
     effect: Annotated[float | None, _number(-1e15, 1e15, "The gain to find: 0.02 is 2 points of a rate.")] = None,
-    lift: Annotated[float | None, _number(-100, 100, "Or as a share of the baseline: 0.05 is 5%.")] = None,
+    lift: Annotated[float | None, _number(-100, 100, "The gain as a share of the baseline: 0.05 is 5%.")] = None,
     power: Annotated[float, _number(0.5, 0.999, "The wanted chance to ship, if the gain is real.")] = 0.8,
     source: UsersFromOption = None,
     traffic: Annotated[float, _number(1e-6, 1e6, "The test's share of those users.")] = 1.0,
     baseline: Annotated[float | None, _number(1e-9, 1 - 1e-9, "Without NAME: today's rate, such as 0.61.")] = None,
     alpha: Annotated[float, _number(1e-9, 0.5, "Without NAME: two-sided.")] = 0.05,
     arms: Annotated[int, typer.Option(min=2, help="Without NAME: equal arms, the control included.")] = 2,
-    sessions_per_user: Annotated[float, _number(1, 1e6, "Without NAME: m, over the whole test.")] = 1.0,
-    icc: Annotated[float | None, _number(0, 1, "Without NAME: rho, the correlation of one user's sessions.")] = None,
-    sessions_cv: Annotated[float, _number(0, 100, "Without NAME: the standard deviation of m over its mean.")] = 0.0,
+    sessions_per_user: Annotated[float, _number(1, 1e6, "Without NAME: the mean over the whole test.")] = 1.0,
+    icc: Annotated[float | None, _number(0, 1, "Without NAME: the correlation of one user's sessions.")] = None,
+    sessions_cv: Annotated[
+        float, _number(0, 100, "Without NAME: the standard deviation of sessions per user, over their mean.")
+    ] = 0.0,
     users_per_day: Annotated[float | None, _number(1e-3, 1e12, "Without NAME: new users a day, in all arms.")] = None,
     as_json: JsonOption = False,
 ) -> None:

@@ -19,12 +19,13 @@ from liftgate.warehouse.publishing.reader import read_latest, read_status
 
 def status(
     variant: Annotated[
-        str | None, typer.Argument(help="A name, for all its versions, or a digest. Default: those in play.")
+        str | None,
+        typer.Argument(help="A name, for all its versions, or a digest. Default: the active ones and the candidates."),
     ] = None,
     project: ProjectOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Show each variant's evidence from golden set, shadow and live test, what is missing, and the next step.
+    """Show each variant's evidence from every stage, what is missing, and the next step.
 
     It first brings the project up to date, as `run` does.
     """

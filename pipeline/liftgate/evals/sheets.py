@@ -45,7 +45,7 @@ def item_of(invocation_id: str, letter: str = "t") -> str:
 
 def require_new(path: Path) -> None:
     if path.exists():
-        raise LiftgateError(f"{path}: exists, and may hold labels. Name a new file.")
+        raise LiftgateError(f"{path}: exists, and may have labels in it. Name a new file.")
 
 
 def write_sheet(path: Path, columns: Sequence[str], rows: Iterable[Cells]) -> None:

@@ -133,7 +133,7 @@ def marked(one: str, other: str) -> list[Pieces]:
     steps = (
         SequenceMatcher(None, middles[0], middles[1]).get_opcodes()
         if is_short
-        else [("", 0, len(middles[0]), 0, len(middles[1]))]
+        else [("replace", 0, len(middles[0]), 0, len(middles[1]))]
     )
     alike = start + end + sum(last - first for tag, first, last, *_ in steps if tag == "equal")
     if alike < LEAST_ALIKE * min(map(len, words)) or not alike:

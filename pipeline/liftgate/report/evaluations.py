@@ -32,7 +32,7 @@ def mutation_score(results: Sequence[MutantResult]) -> str:
     share = f"{killed} of {counted(len(results), 'mutant')} of {results[0].arm} ({killed / len(results):.0%})"
     score = f"The golden set kills {share}."
     return (
-        f"{score} It cannot tell {listed(survivors)} from it: add cases that they would fail, if any."
+        f"{score} It does not notice {listed(survivors)}. If those are worse, add cases that they would fail."
         if survivors
         else score
     )

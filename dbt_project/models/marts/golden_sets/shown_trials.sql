@@ -1,5 +1,6 @@
 {% set most_cases = 5000 %}
 {% set case_key = 'golden_set_id, case_id' %}
+{% set grader_key = case_key ~ ', arm_index, grader' %}
 
 with
 
@@ -34,11 +35,18 @@ spreads as (
     group by all
 ),
 
+widest as (
+    select {{ case_key }}, max(spread) as spread
+    from spreads
+    group by all
+),
+
 -- Whole texts are large, so they are kept for the cases whose trials differ most.
 cases as (
     select {{ case_key }}
-    from (select {{ case_key }}, max(spread) as spread from spreads group by all) as widest
-    qualify row_number() over (partition by golden_set_id order by spread desc nulls last, case_id) <= {{ most_cases }}
+    from widest
+    qualify
+        row_number() over (partition by golden_set_id order by spread desc nulls last, case_id asc) <= {{ most_cases }}
 ),
 
 extremes as (
@@ -46,11 +54,8 @@ extremes as (
     from scores
     semi join cases using ({{ case_key }})
     qualify
-        {% for direction in ['asc', 'desc'] %}
-        {{ 'or' if not loop.first }} row_number() over (
-            partition by {{ case_key }}, arm_index, grader order by score {{ direction }} nulls last, trial_id
-        ) = 1
-        {% endfor %}
+        row_number() over (partition by {{ grader_key }} order by score asc nulls last, trial_id asc) = 1
+        or row_number() over (partition by {{ grader_key }} order by score desc nulls last, trial_id asc) = 1
 ),
 
 graded as (

@@ -226,11 +226,11 @@ class OfflineAnalysis:
         if len(design.arms) > 1:
             yield from definitions(self.name, design)
         if design.min_pass_rate:
-            text = "pass_rate against the design's minimum, which stands as the control"
+            text = "pass_rate, compared with the design's minimum in place of a control"
             yield MetricDefinition(self.name, MIN_PASS_RATE, "guardrail", text, "share", "higher", 0, None)
         if design.must_pass:
-            text = f"the share of the cases with {design.must_pass} that pass; breaking one fails"
+            text = f"the share of the cases with {design.must_pass} that pass, none of which may break"
             yield MetricDefinition(self.name, MUST_PASS, "guardrail", text, "share", "higher", None, None)
         if design.hard_contracts:
-            text = "the share of trials that break a hard contract; any fails"
+            text = "the share of trials that break a hard contract, which must be 0"
             yield MetricDefinition(self.name, HARD_CONTRACTS, "guardrail", text, "share", "lower", None, None)

@@ -140,7 +140,9 @@ def join_rate(golden_set: GoldenSetValues, *, is_graded_later: bool) -> Finding:
             return Finding(
                 "fail", None, f"No row of {log} joins a trial. Check that its invocation_id is theirs{grader}."
             )
-    return Finding("pass", None, f"The needed logs ({listed(golden_set.design.needed_logs)}) are there, and join.")
+    return Finding(
+        "pass", None, f"The needed logs ({listed(golden_set.design.needed_logs)}) are there, and their ids match."
+    )
 
 
 def rejected_rows(golden_set: GoldenSetValues) -> Finding:

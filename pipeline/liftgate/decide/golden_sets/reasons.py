@@ -113,6 +113,6 @@ def _more_cases(open_: list[Test | None], cases: int, unit: str) -> str | None:
     against = [factor for is_harm, factor in factors if is_harm]
     factor, outcome = (min(against), "reject") if against else (max(factor for _, factor in factors), "ship")
     if cases * factor > MOST_CASES:
-        return "An estimate lies on the line itself, so no number of more cases would settle it if that holds."
+        return "An estimate is almost exactly at its limit. If it stays there, more cases will not settle it."
     more = max(math.ceil(cases * factor) - cases, 1)
     return f"If the results stay like this, about {counted(more, f'more {unit}')} would be enough to {outcome}."

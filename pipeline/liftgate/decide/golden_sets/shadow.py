@@ -123,12 +123,12 @@ class ShadowAnalysis(OfflineAnalysis):
         ]
         stages += [
             ("run", len(ran), delay),
-            ("completed", sum(bool(one.completed) for one in ran), "The others stay in every denominator."),
+            ("completed", sum(bool(one.completed) for one in ran), "The others count as failures."),
             ("graded", len(self.graded), ""),
             (
                 "saw_later_state",
                 sum(bool(one.saw_later_state) for one in ran),
-                "It read live after production had written.",
+                "The candidate read live data that production may already have changed.",
             ),
         ]
         blocked = Counter(

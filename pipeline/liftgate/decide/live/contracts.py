@@ -52,7 +52,7 @@ def contract_results(name: str, look: Look) -> Iterator[ContractResult]:
 
 def hard_definitions(name: str, design: LiveDesign) -> Iterator[MetricDefinition]:
     if design.contracts_of("hard"):
-        text = "the largest share of turns that break one hard contract; any fails"
+        text = "the largest share of turns that break one hard contract, which must be 0"
         yield MetricDefinition(name, HARD_CONTRACTS, "guardrail", text, "share", "lower", None, None)
 
 
@@ -66,7 +66,7 @@ def hard_contracts(name: str, look: Look) -> Iterator[MetricResult]:
     for arm in design.treatments:
         verdict, note = _verdict(look, arm, tallies[arm])
         if found := _violations(tallies[design.control]):
-            note += f" The control breaks {found}, which rejects nothing."
+            note += f" The control breaks {found}, but only a treatment can be rejected for that."
         key = name, look.as_of, arm, HARD_CONTRACTS, "guardrail"
         yield MetricResult(*key, shares[design.control], shares[arm], verdict=verdict, note=note)
 

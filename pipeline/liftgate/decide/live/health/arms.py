@@ -62,7 +62,7 @@ def assignment(look: Look) -> Finding:
     if not users:
         source = "salt gives" if look.design.salt else "design names; without a salt, no more can be checked"
         return Finding("pass", share, f"Every user is in an arm that the {source}.")
-    detail = f"An arm that the design does not give holds {counted(users, 'user')} ({percent(share)})."
+    detail = f"The logs put {counted(users, 'user')} ({percent(share)}) in another arm than the design gives them."
     if unplanned := sorted({arm for row in wrong for arm in (row.unplanned_arm, row.last_unplanned_arm) if arm}):
         names = listed(f"`{arm}`" for arm in unplanned)
         detail += f" The logs name {names}, in any case, and the design {listed(look.design.arms)}."

@@ -61,7 +61,7 @@ def clock_offset(look: Look) -> Finding:
         return not_checked("too few turns have a latency that a metric reads.")
     steps, rest_us = divmod(min(row.latency_us for row in days), ZONE_STEP_US)
     if not steps or rest_us >= QUICK_TURN_US:
-        return Finding("pass", 0.0, "Model calls follow their exposures by no whole hours.")
+        return Finding("pass", 0.0, "The exposures and the model calls seem to be in one time zone.")
     found = f"Even the fastest turn took {steps / 2:g} h, so the exposures and the model calls seem to differ in zone."
     fix = "A time without a zone is read as UTC, unless logs.LOG.timezone in liftgate.yaml names another."
     decides = any("latency_ms" in metric.call_columns for metric in look.design.deciding_metrics.values())
@@ -91,8 +91,8 @@ def model_drift(look: Look) -> Finding:
     if not any(mixes):
         return not_checked("no call that counts names its model_version.")
     if not design.same_model:
-        return Finding("pass", largest, "The arms may differ in model, and neither's mix changed.")
-    return Finding("pass", largest, "The arms' mixes of model versions show no difference or change.")
+        return Finding("pass", largest, "The design lets the arms use different models. Neither arm changed its mix.")
+    return Finding("pass", largest, "The arms ran on the same mix of model versions throughout.")
 
 
 def _mix(rows: list[ModelDay]) -> dict[str, float]:
@@ -160,5 +160,5 @@ def _change_over_time(look: Look) -> str | None:
     _, day, was, became = max(changes)
     return (
         f"The mix of models changed around {look.design.calendar.date_of(day)}, from {was} to {became}. "
-        "The result averages both periods; check that it holds for the model you will ship on."
+        "The result averages both periods. Check that it is still true on the model that you will ship on."
     )

@@ -48,7 +48,7 @@ def denominator_shift(look: Look, candidates: Sequence[Candidate]) -> Finding:
         return not_checked("no deciding metric with an estimate is divided by anything but users.")
     if shifts:
         return Finding("pass", min(p_values), f"The arm {shifts[0]} No `ship` rests on that.")
-    return Finding("pass", min(p_values), "No treatment changes what a deciding metric is divided by, unguarded.")
+    return Finding("pass", min(p_values), "No deciding metric's denominator changed without a guardrail on it.")
 
 
 def _is_guarded(candidate: Candidate, denominator: Measure, shift: float) -> bool:

@@ -36,7 +36,7 @@ def join_rate(look: Look) -> Finding:
             f"{listed(mixed)} counts sessions in its numerator that need not be in its denominator, so it can exceed 1."
         )
         return Finding("warn", None, f"{found} For a share of some sessions, divide by `sessions` and add `among`.")
-    return Finding("pass", None, f"The needed logs ({listed(design.needed_logs)}) are there, and none fails to join.")
+    return Finding("pass", None, f"The needed logs ({listed(design.needed_logs)}) are there, and their ids match.")
 
 
 def _unseen_events(look: Look, name: str) -> list[str]:
