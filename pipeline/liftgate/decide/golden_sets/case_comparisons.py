@@ -16,7 +16,7 @@ from liftgate.tables.golden_sets import Dated
 
 KINDS = {
     "offline": ("regression", "failing", "improvement", "effects", "tools", "wording", "same", "passing", "unpaired"),
-    "shadow": ("regression", "effects", "tools", "improvement", "wording", "same", "unpaired"),
+    "shadow": ("regression", "failing", "effects", "tools", "improvement", "wording", "same", "passing", "unpaired"),
 }
 """In the order in which they are shown."""
 PLAIN, FAILURES, CONTRACTS = "score", "failures", "contracts"
