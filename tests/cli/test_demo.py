@@ -116,7 +116,7 @@ def test_the_worked_queries(demo):
     today, guardrails, failing, settling, cuped, segments, top, changed, left_out = (
         json.loads(o.out) for o in outcomes
     )
-    assert [row["decision"] for row in today] == ["inconclusive", "ship", "ship", "reject", "ship", "invalid", "ship"]
+    assert " ".join(row["decision"] for row in today) == "inconclusive reject ship ship reject ship invalid ship"
     assert [(row["experiment"], row["metric"]) for row in guardrails] == [("long_reasoning", "cost_per_session")]
     assert [(row["experiment"], row["check_name"]) for row in failing] == [("streaming", "srm")]
     assert len(settling) == 14

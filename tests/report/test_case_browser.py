@@ -1,5 +1,7 @@
 """Finding out why a candidate lost, in a real browser."""
 
+import json
+
 import pytest
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
@@ -38,6 +40,26 @@ def worded(s):
     for case in range(300):
         s.trial("v1", case, None, output=f"One wording {case}")
         s.trial("v2", case, None, output="Another", tools=["refund"] * (case >= 287))
+
+
+@world.scenario
+def silent(s):
+    keys = {"guardrails": {"error_rate": {"absolute": 0.1}}, "logged_as": "silent"}
+    s.design(**keys)
+    s.design(name="meant_silence", accept={"empty_answers": "It only files tickets."}, **keys)
+    for case in range(100):
+        s.trial("v1", case, 1, output="An answer")
+        s.trial("v2", case, 1, output=("", " ", None, "An answer")[case % 4])
+
+
+@world.scenario
+def hidden(s):
+    s.design(pass_score=0.7, contracts={"no_refund": {"forbids": ["refund"], "severity": "soft"}})
+    for trial in range(3):
+        s.trial("v1", "mean", 0.7)
+        s.trial("v2", "mean", (1, 1, 0.6)[trial])
+        s.trial("v1", "contract", 1, tools=["look_up"])
+        s.trial("v2", "contract", 1, tools=["refund" if trial == 1 else "look_up"])
 
 
 @pytest.fixture(scope="module")
@@ -80,13 +102,26 @@ def test_filters_combine(published, browser):
 
     assert choose("Grader", "tone") == RUDE
     choose("Grader", "")
-    choose("Difference", "Regression")
+    choose("Difference", "regression")
     assert choose("topic", "billing") == {case for case in BROKEN | RUDE if case % 2 == 0}
 
 
 def test_what_was_done_comes_before_what_was_said(published, browser):
     show(browser, published.root / "reports/worded.html", 1200)
     assert listed(browser)[:14] == [*(["tools", str(case)] for case in range(287, 300)), ["wording", "0"]]
+
+
+def test_empty_answers_that_no_score_reads_hold_the_ship(published):
+    assert "v2 has no answer in 75 of 100 cases" in published.decision("silent").reason
+    assert [published.decision(name).decision for name in ("silent", "meant_silence")] == ["inconclusive", "ship"]
+    assert len(published.rows("case_comparisons", experiment="silent", kind="empty")) == 75
+
+
+def test_a_lower_pass_share_and_a_broken_contract_show_their_failing_trial(published):
+    rows = published.rows("case_comparisons", experiment="hidden", kind="regression")
+    shown = {row.case_id: json.loads(row.treatment_trial) for row in rows}
+    assert shown["mean"]["grades"][0]["score"] == 0.6
+    assert shown["contract"]["tools"] == [["refund", True]]
 
 
 def test_the_index_can_be_narrowed_by_owner(published, browser):

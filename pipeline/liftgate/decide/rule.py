@@ -1,6 +1,6 @@
 """The decision rule, which every kind of design shares."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 
@@ -18,11 +18,15 @@ def verdict_of(deciding: Iterable[str]) -> str | None:
     return "ship" if verdicts and verdicts <= CLEARS else None
 
 
-def accepted(finding: Finding, reason: str) -> Finding:
+def _accepted(finding: Finding, reason: str) -> Finding:
     """A finding that would block, with the design's reason for going on."""
     if finding.status not in ("hold", "fail"):
         return finding
     return Finding("warn", finding.value, f'{ACCEPTED}: "{reason}" It had found this: {finding.detail}')
+
+
+def with_acceptances(reasons: Mapping[str, str], findings: Mapping[str, Finding]) -> dict[str, Finding]:
+    return {check: _accepted(one, reasons[check]) if check in reasons else one for check, one in findings.items()}
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,10 @@ class Ruling:
         if self.may_ship and verdict == "ship" and "hold" not in statuses:
             return "ship"
         return "inconclusive" if self.is_final else "collecting"
+
+    @property
+    def secondary_losses(self) -> list[str]:
+        return [one.metric for one in self.metrics if one.role == "secondary" and one.verdict == "worse"]
 
     @property
     def holds(self) -> list[str]:

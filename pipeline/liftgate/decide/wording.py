@@ -1,9 +1,11 @@
 """Numbers and lists as reasons and details spell them."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from liftgate.design.metrics import Limit
+from liftgate.tables.details import SegmentResult
 from liftgate.tables.results import MetricResult
 
 MOST_LISTED = 5
@@ -64,9 +66,20 @@ def interval(unit: str, low: float, high: float) -> str:
     return " to ".join(change(unit, end, suffix=False) for end in (low, high))
 
 
-def unguarded(metrics: Sequence[str]) -> str:
+def unguarded(metrics: Sequence[str]) -> list[str]:
     verb, pronoun = ("is", "it") if len(metrics) == 1 else ("are", "them")
-    return f"Note that {listed(metrics)} {verb} clearly worse, and no guardrail covers {pronoun}."
+    return [f"Note that {listed(metrics)} {verb} clearly worse, and no guardrail covers {pronoun}."] * bool(metrics)
+
+
+def worse_segments(segments: Iterable[SegmentResult]) -> list[str]:
+    places: dict[str, list[str]] = defaultdict(list)
+    for one in segments:
+        places[one.metric].append(f"{one.dimension} is {one.segment}")
+    return [f"{metric} is clearly worse where {listed(own)}." for metric, own in places.items()]
+
+
+def causes(metrics: Iterable[str]) -> str:
+    return f"Find out why it fails on {listed(metrics)}"
 
 
 def limit(unit: str, sign: int, allowed: Limit) -> str:

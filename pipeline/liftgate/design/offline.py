@@ -19,7 +19,7 @@ from liftgate.design.settings import Endpoint
 MIN_PASS_RATE, MUST_PASS = "min_pass_rate", "must_pass"
 AMOUNTS = ("latency_ms", "cost_per_trial", "tokens_per_trial")
 OVER_CAP, OVER_CAP_LIMIT = ".over_cap", 0.05
-ACCEPTABLE_CHECKS = ["weak_baseline"]
+ACCEPTABLE_CHECKS = ["weak_baseline", "empty_answers"]
 
 
 @dataclass(frozen=True)

@@ -15,11 +15,13 @@ from liftgate.warehouse.publishing.reader import ExperimentTables
 KINDS = {
     "regression": ("Regression", "fail"),
     "failing": ("Fails", "fail"),
+    "empty": ("No answer", "fail"),
     "improvement": ("Improvement", "pass"),
     "effects": ("Other effects", "warn"),
     "tools": ("Other tools", "warn"),
+    "unscored": ("No score", "warn"),
     "wording": ("Other wording", "inconclusive"),
-    "same": ("No difference", "inconclusive"),
+    "same": ("Same answer", "inconclusive"),
     "passing": ("Passes", "pass"),
     "unpaired": ("No baseline", "inconclusive"),
 }
@@ -88,6 +90,7 @@ def _summary(arm: str, counts: Counter[str], noun: str) -> str:
         return f"{arm} fails {counts['failing']:,} of {total} in at least one trial."
     worse, better = (counted(counts[kind], kind) for kind in ("regression", "improvement"))
     found = f"{arm} has {worse} and {better} in {total}."
+    found += f" It has no answer in {counts['empty']:,}." * bool(counts["empty"])
     others = [f"{kind} in {counts[kind]:,}" for kind in ("effects", "tools") if counts[kind]]
     return f"{found} It also has other {listed(others)}." if others else found
 

@@ -21,15 +21,16 @@ def facet_keys(facets: Facets) -> str:
 
 
 def _key(name: str, value: str) -> str:
-    return f"{name}={value}"
+    return f"{name}={value.casefold()}"
 
 
 def filters(items: Sequence[Facets]) -> list[Filter]:
     """A menu that would hide nothing is left out."""
     counts: dict[str, Counter[str]] = defaultdict(Counter)
+    spellings: dict[str, str] = {}
     for facets in items:
         for name, value in facets:
-            counts[name][value] += 1
+            counts[name][spellings.setdefault(_key(name, value), value)] += 1
     return [
         Filter(name, [(_key(name, value), f"{value} ({count:,})") for value, count in own.items()])
         for name, own in counts.items()

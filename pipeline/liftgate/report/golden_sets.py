@@ -30,7 +30,7 @@ def scorecards(tables: ExperimentTables) -> list[Scorecard]:
             "Mean score": _maybe("number", row.mean_score),
             **{f"All of {one.k} trials pass": percent(one.pass_hat_k) for one in hats[-1:]},
             "Cases / trials": f"{row.cases:,} / {row.trials:,}",
-            "Cases that these rates cover": f"{scored[row.arm]:,}" if 0 < scored[row.arm] < row.cases else "",
+            "Cases with a score": f"{scored[row.arm]:,}" if 0 < scored[row.arm] < row.cases else "",
             "Flaky cases": f"{row.flaky_cases:,}",
             "Crashed / unscored": f"{row.errors:,} / {row.unscored:,}",
             "Latency": _maybe("ms", row.latency_ms),

@@ -46,7 +46,12 @@ def groups(experiments: list[ExperimentRow], latest: Latest) -> dict[str, list[E
 def _group(experiment: ExperimentRow, row: Decision, checks: list[HealthCheck], newest: date) -> str:
     """A decision needs action until its test is stopped or archived, or is two weeks older than the newest."""
     is_held = any(one.is_blocking or (one.check_name, one.status) == ("early_harm", "warn") for one in checks)
-    if experiment.archived or (row.decision != "collecting" and (experiment.stopped or newest - row.as_of > RECENT)):
+    if row.decision == "collecting":
+        # A stopped test gets rows only until its sessions have had their windows.
+        is_over = bool(experiment.stopped) and row.as_of < newest
+    else:
+        is_over = bool(experiment.stopped) or newest - row.as_of > RECENT
+    if experiment.archived or is_over:
         return FINISHED
     if row.decision in ("collecting", "inconclusive") and not is_held:
         return RUNNING if row.decision == "collecting" else FINISHED

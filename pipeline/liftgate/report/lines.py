@@ -43,7 +43,7 @@ def _meaning(metric: MetricDefinition) -> str:
 def _role(metric: MetricDefinition) -> str:
     if metric.limit and metric.metric != MIN_PASS_RATE:
         return f"{metric.role}, limit {wording.limit(metric.display_unit, metric.worse_sign, metric.limit)}"
-    return "exploratory" if metric.role == "secondary" else metric.role
+    return metric.role
 
 
 def metric_lines(tables: ExperimentTables, arm: str) -> list[Line]:

@@ -4,7 +4,7 @@ EVERYWHERE = {
     "Interval": "The range in which the true change very likely lies. A decision rests on it, and not on the estimate.",
     "Primary metric": "The metric that must improve.",
     "Guardrail": "A metric that may get worse only up to a limit. It passes when its whole interval is within that.",
-    "Exploratory": "A metric that decides nothing. It is called better or worse only if it stands out among all.",
+    "Secondary metric": "It decides nothing. It is called better or worse only if it stands out among all of them.",
     "Points": "A difference between two percentages. From 60% to 63% is 3 points.",
 }
 LIVE = {

@@ -14,7 +14,7 @@ class CaseComparison(Dated):
     case_id: str
     """The case."""
     kind: str
-    """regression, improvement, effects, tools, wording, same or unpaired. For an arm alone, failing or passing."""
+    """regression, empty, improvement, effects, tools, unscored, wording, same or unpaired. Alone: failing, passing."""
     graders: str
     """A JSON list of the graders by which it is worse, or else better. It may also name failures and contracts."""
     dimensions: str

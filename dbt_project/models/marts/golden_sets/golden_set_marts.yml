@@ -236,6 +236,7 @@ models:
       - { name: graders, data_type: "varchar[]", description: The graders that were asked about it. }
       - { name: scores, data_type: "double[]", description: Each one's score. }
       - { name: rationales, data_type: "varchar[]", description: Each one's reason. }
+      - { name: breaks_a_contract, data_type: boolean, description: Whether the trial breaks any contract. }
 
   - name: trial_traces
     description: About 2,000 trials for each golden set and arm, in whole cases.

@@ -4,8 +4,15 @@
 
 with
 
+breaches as (
+    select distinct trial_id, true as is_broken from {{ ref('fct_contract_checks') }}
+    where is_broken
+),
+
 trials as (
-    select * from {{ ref('fct_trial_results') }}
+    select results.*, coalesce(breaches.is_broken, false) as breaks_a_contract
+    from {{ ref('fct_trial_results') }} as results
+    left join breaches on results.trial_id = breaches.trial_id
 ),
 
 grades as (
@@ -15,6 +22,9 @@ grades as (
 
 scores as (
     select golden_set_id, case_id, arm_index, trial_id, '' as grader, score
+    from trials
+    union all
+    select golden_set_id, case_id, arm_index, trial_id, ' contracts' as grader, if(breaks_a_contract, 0, 1) as score
     from trials
     union all
     select trials.golden_set_id, trials.case_id, trials.arm_index, trials.trial_id, grades.grader, grades.score
@@ -78,7 +88,8 @@ select
     {% endfor %}
     graded.graders,
     graded.scores,
-    graded.rationales
+    graded.rationales,
+    trials.breaks_a_contract
 from trials
 semi join extremes on trials.trial_id = extremes.trial_id
 left join graded on trials.trial_id = graded.trial_id

@@ -6,7 +6,8 @@ from dataclasses import replace
 from itertools import groupby
 
 from liftgate.decide.canary.looks import TREATMENT, StepLook
-from liftgate.decide.live.analysis import gravest, with_acceptances
+from liftgate.decide.limits import loose_limits
+from liftgate.decide.live.analysis import gravest
 from liftgate.decide.live.evidence import Look
 from liftgate.decide.live.health import arms, calls, events, logs
 from liftgate.decide.live.health.denominators import denominator_shift
@@ -17,6 +18,7 @@ from liftgate.decide.live.health.lost_rows import lost_rows
 from liftgate.decide.live.health.selection import selection
 from liftgate.decide.live.health.units import unit
 from liftgate.decide.live.what_if import Candidate
+from liftgate.decide.rule import with_acceptances
 from liftgate.design.calendar import QUARTER_HOUR
 from liftgate.design.canary import ARMS
 from liftgate.tables.results import Finding
@@ -48,13 +50,14 @@ def findings(look: StepLook, changed: Finding) -> dict[str, Finding]:
         "grading": grading(counts),
         "unchecked_judge": unchecked_judge(counts),
         "design_changed": changed,
+        "loose_limits": loose_limits(look.design, look.guardrails),
         "lost_rows": gravest(lost_rows(one, candidates) for one in in_each_window),
         "denominator_shift": denominator_shift(counts, candidates),
         "one_sided_event": gravest(map(events.one_sided_event, in_each_window)),
         "missing_values": events.missing_values(counts),
         "dominant_unit": dominant_unit(counts, candidates),
     }
-    return with_acceptances(counts, found)
+    return with_acceptances(counts.design.accept, found)
 
 
 def _stale_logs(look: StepLook) -> Finding:

@@ -21,8 +21,9 @@ from liftgate.decide.golden_sets.reasons import attempt_sentences, reason, ungua
 from liftgate.decide.golden_sets.regressions import must_pass, regressions
 from liftgate.decide.golden_sets.segments import segment_results
 from liftgate.decide.golden_sets.values import GoldenSetValues
+from liftgate.decide.limits import loose_limits
 from liftgate.decide.registration import design_changed
-from liftgate.decide.rule import Ruling, accepted, verdict_of
+from liftgate.decide.rule import Ruling, verdict_of, with_acceptances
 from liftgate.decide.wording import counted
 from liftgate.design.calendar import day_of
 from liftgate.design.contracts import HARD_CONTRACTS
@@ -97,12 +98,14 @@ class OfflineAnalysis:
         return [HealthCheck(self.name, self.key.as_of, name, **vars(one)) for name, one in self._findings().items()]
 
     def _findings(self) -> dict[str, Finding]:
-        baseline, excuse = premises.weak_baseline(self.values), self.design.accept.get("weak_baseline")
-        return {
+        tests = (test for arm in self.design.treatments for test in self._deciding_tests(self.evidence, arm))
+        found = {
             "unscored_trials": self._unscored_trials(),
             "unpaired_cases": self._unpaired_cases(),
             "failed_trials": health.failed_trials(self.values),
-            "weak_baseline": accepted(baseline, excuse) if excuse else baseline,
+            "empty_answers": health.empty_answers(self.values),
+            "weak_baseline": premises.weak_baseline(self.values),
+            "loose_limits": loose_limits(self.design, tests),
             "case_fields": premises.case_fields(self.values, self.cases, were_run=bool(self.cases and self.digests)),
             "unchecked_judge": premises.unchecked_judge(self.values),
             "stale_variants": health.stale_variants(self.values, self.digests, self.edited),
@@ -113,6 +116,7 @@ class OfflineAnalysis:
             "behaviour_shift": health.behaviour_shift(self.differences, self.design.alpha),
             "design_changed": design_changed(self.design, self.history, self.setting_changes),
         }
+        return with_acceptances(self.design.accept, found)
 
     def _unscored_trials(self) -> Finding:
         """A judge may refuse exactly the answers that it would have failed."""

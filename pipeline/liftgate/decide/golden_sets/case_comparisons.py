@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import date
 
-from liftgate.decide.golden_sets.evidence import CaseSums, ShownTrial
+from liftgate.decide.golden_sets.evidence import CaseSums, GraderSums, ShownTrial
 from liftgate.decide.golden_sets.values import GoldenSetValues
 from liftgate.design.calendar import day_of
 from liftgate.design.cases import Case
@@ -14,9 +14,10 @@ from liftgate.design.fields import fold
 from liftgate.tables.case_comparisons import CaseComparison
 from liftgate.tables.golden_sets import Dated
 
+FIRST, LAST = ("regression", "failing", "empty"), ("unscored", "wording", "same", "passing", "unpaired")
 KINDS = {
-    "offline": ("regression", "failing", "improvement", "effects", "tools", "wording", "same", "passing", "unpaired"),
-    "shadow": ("regression", "failing", "effects", "tools", "improvement", "wording", "same", "passing", "unpaired"),
+    "offline": (*FIRST, "improvement", "effects", "tools", *LAST),
+    "shadow": (*FIRST, "effects", "tools", "improvement", *LAST),
 }
 """In the order in which they are shown."""
 PLAIN, FAILURES, CONTRACTS = "score", "failures", "contracts"
@@ -57,10 +58,12 @@ class _Comparer:
         losses = sorted((name for name, gap in gaps.items() if gap < 0), key=gaps.__getitem__)
         moved = losses or sorted(gaps, key=gaps.__getitem__, reverse=True)
         is_gain, lead = bool(gaps) and not losses, moved[0] if moved else self.plain
-        ours = self._extreme(index, id_, lead, is_best=is_gain)
-        theirs = self._extreme(0, id_, lead, is_best=bool(losses)) if before else None
+        ours = self._extreme(index, id_, moved, is_best=is_gain)
+        theirs = self._extreme(0, id_, moved, is_best=bool(losses)) if before else None
         if not before:
             kind = "unpaired" if index else "failing" if now.passes < now.scored or now.hard_violations else "passing"
+        elif not losses and before.has_answer and now.is_empty:
+            kind = "empty"
         elif losses or (is_gain and self.design.kind == "offline"):
             kind = "regression" if losses else "improvement"
         else:
@@ -88,18 +91,32 @@ class _Comparer:
         """The candidate's mean less the baseline's, by each grader on which they differ. Higher is better."""
         theirs, ours = self._means(before), self._means(now)
         theirs |= dict.fromkeys(self.pairwise, TIE)
-        return {name: gap for name in ours if name in theirs and (gap := round(ours[name] - theirs[name], 9))}
+        gaps = {name: round(ours[name] - theirs[name], 9) for name in ours if name in theirs}
+        # A case can pass less often at a higher mean.
+        was, is_now = self._pass_shares(before), self._pass_shares(now)
+        for name in was.keys() & is_now.keys() - self.pairwise:
+            if (gap := round(is_now[name] - was[name], 9)) < 0 <= gaps[name] or not gaps[name]:
+                gaps[name] = gap
+        return {name: gap for name, gap in gaps.items() if gap}
+
+    def _pass_shares(self, sums: CaseSums) -> dict[str, float]:
+        return {name: one.passes / one.scored for name, one in self._graded(sums).items()}
+
+    def _graded(self, sums: CaseSums) -> dict[str, CaseSums | GraderSums]:
+        graded = {name: one for name, one in sums.graders.items() if one.scored}
+        return {**graded, self.plain: sums} if sums.scored else {**graded}
 
     def _means(self, sums: CaseSums) -> dict[str, float]:
-        means = {name: one.score / one.scored for name, one in sums.graders.items() if one.scored}
-        means |= {self.plain: sums.score / sums.scored} if sums.scored else {}
+        means = {name: one.score / one.scored for name, one in self._graded(sums).items()}
         violations = sums.hard_violations + sums.soft_violations
         return means | {FAILURES: -sums.errors / sums.trials, CONTRACTS: -violations / sums.trials}
 
-    def _extreme(self, arm_index: int, id_: str, grader: str, *, is_best: bool) -> ShownTrial | None:
+    def _extreme(self, arm_index: int, id_: str, graders: list[str], *, is_best: bool) -> ShownTrial | None:
         def merit(trial: ShownTrial) -> float:
-            score = dict(zip(trial.graders or (), trial.scores or (), strict=True)).get(grader, trial.score)
-            return -1 if not trial.is_ok else TIE if score is None else score
+            scores = dict(zip(trial.graders or (), trial.scores or (), strict=True))
+            scores[CONTRACTS] = float(not trial.breaks_a_contract)
+            own = [scores.get(name, trial.score) for name in graders or [self.plain]]
+            return sum(TIE if score is None else score for score in own) if trial.is_ok else -1
 
         return (max if is_best else min)(self.shown.get((arm_index, id_), ()), key=merit, default=None)
 
@@ -137,4 +154,6 @@ def _difference(
         return "tools"
     if is_gain:
         return "improvement"
+    if before.scored > before.errors and not now.scored:
+        return "unscored"
     return "same" if (theirs or before).output == (ours or now).output else "wording"

@@ -57,7 +57,8 @@ def _paths(key: Dated, golden_set: Reach, production: Reach) -> Rows:
     count, rarity = len({case for case, _ in golden_set.paths}), Counter(cases.values())
     missed = live.keys() - cases.keys()
     unseen = max((count - 1) / count * rarity[1] * (rarity[1] - 1) / (2 * (rarity[2] + 1)), len(missed))
-    detail = f"More such cases would show at least {counted(round(unseen), 'further path')}."
+    further = f"at least {counted(round(unseen), 'further path')}" if round(unseen) else "few or no further paths"
+    detail = f"More such cases would show {further}."
     if live:
         detail += (
             f" {sum(live[path] for path in missed) / live.total():.1%} of production's turns take one that it lacks."

@@ -67,6 +67,15 @@ class CaseSums:
     draw: int | None = None
     graders: Mapping[str, GraderSums] = field(default_factory=dict)
 
+    @property
+    def has_answer(self) -> bool:
+        return bool(self.output and self.output.strip())
+
+    @property
+    def is_empty(self) -> bool:
+        """It ran without a failure, and said nothing."""
+        return not self.errors and not self.has_answer
+
 
 Cases = dict[str, CaseSums]
 
@@ -90,6 +99,7 @@ class ShownTrial:
     graders: list[str] | None
     scores: list[float | None] | None
     rationales: list[str | None] | None
+    breaks_a_contract: bool
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
+from scipy import special
+
 from liftgate.decide.fingerprints import Difference
 from liftgate.decide.golden_sets.grades import graded_by
 from liftgate.decide.golden_sets.values import GoldenSetValues
@@ -101,6 +103,24 @@ def failed_trials(golden_set: GoldenSetValues) -> Finding:
             found = f"{arm} fails {percent(excess.value)} more of its trials, which no criterion counts."
             return Finding("hold", excess.value, f"{found} Mend that, or add a guardrail on error_rate.")
     return Finding("pass", None, "Failed trials hide nothing.")
+
+
+def empty_answers(golden_set: GoldenSetValues) -> Finding:
+    """An agent that says nothing does not fail, and is fast and cheap. Only a score would show it."""
+    design, baseline = golden_set.design, golden_set.own(golden_set.design.control)
+    if len(design.arms) < 2 or not any(one.has_answer for one in baseline.values()):
+        return not_checked("no answers of a baseline are stored.")
+    for arm in design.treatments:
+        pairs = [(baseline[id_], one) for id_, one in golden_set.own(arm).items() if id_ in baseline]
+        lost = sum(before.has_answer and now.is_empty for before, now in pairs)
+        gained = sum(now.has_answer and before.is_empty for before, now in pairs)
+        if lost > gained and special.bdtr(gained, lost + gained, 0.5) < design.alpha / 2:
+            found = f"{arm} has no answer in {lost:,} of {counted(len(pairs), 'case')}, where {design.control} has one."
+            if design.scores_decide or design.deciding_graders:
+                return Finding("warn", lost / len(pairs), f"{found} Check that the grader fails an empty answer.")
+            fix = "Mend that. If it is meant, say so under `accept: {empty_answers: REASON}`."
+            return Finding("hold", lost / len(pairs), f"{found} No criterion reads the answers. {fix}")
+    return Finding("pass", None, "No candidate has more empty answers.")
 
 
 def stale_variants(golden_set: GoldenSetValues, digests: Mapping[str, str], other_files: Collection[str]) -> Finding:

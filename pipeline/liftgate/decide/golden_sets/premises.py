@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Mapping
 
+from liftgate.decide import wording
 from liftgate.decide.golden_sets.values import GoldenSetValues
 from liftgate.decide.wording import change, counted, level, listed, percent
 from liftgate.design.cases import Case
@@ -40,9 +41,10 @@ def weak_baseline(golden_set: GoldenSetValues) -> Finding:
                 continue
             is_better = (difference := whole.difference()) and difference.interval(design.alpha)[0] > 0
             if whole.control <= limit.amount(whole.control) and not is_better and not design.min_pass_rate:
-                found = f"{name} is {level(unit, whole.control)} in {control}, so no candidate could break its limit."
+                was, allowed = level(unit, whole.control), wording.limit(unit, -1, limit)
+                found = f"{name} is {was} in {control}, so no candidate could break its limit of {allowed}."
                 return Finding(
-                    "hold", whole.control, f"{found} Check the agent and the grader, or add `min_pass_rate`."
+                    "hold", whole.control, f"{found} Check the limit, the agent and the grader, or add `min_pass_rate`."
                 )
             part = answered.compare(name, control, arm)
             if share and part.diff is not None and -part.diff > limit.amount(part.control or 0):
@@ -86,7 +88,8 @@ def case_fields(golden_set: GoldenSetValues, cases: Mapping[str, Case], *, were_
     inputs = Counter({golden_set.unit_of(id_): text for id_, text in asked.items() if text}.values())
     if design.kind == "offline" and (repeats := inputs.total() - len(inputs)) > REPEATED_SHARE_TO_WARN * len(own):
         found = f"{counted(repeats, 'case')} have the input of another, yet count as independent."
-        fix = "If they are copies, name a field that they share as `family`. If they are not, write `family: id`."
+        fix = "If they are copies, name a field that they share as `family`."
+        fix += "" if design.family else " If they are not, write `family: id`."
         distinct = {(case.shown_input, case.expected_output) for case in cases.values()}
         # With recorded trials, a case's input may be a mere placeholder.
         is_mostly_repeats = were_run and not design.family and 2 * len(distinct) < inputs.total()

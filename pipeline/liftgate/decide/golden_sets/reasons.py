@@ -8,8 +8,8 @@ from scipy import special
 from liftgate.decide import wording
 from liftgate.decide.estimates import Test
 from liftgate.decide.rule import Ruling
-from liftgate.decide.wording import counted, listed, number, percent
-from liftgate.design.graders import SCORE_METRICS, split_metric
+from liftgate.decide.wording import counted, number, percent
+from liftgate.design.graders import SCORE_METRICS
 from liftgate.design.offline import MIN_PASS_RATE, OfflineDesign
 from liftgate.stats.paired import TailEstimate
 from liftgate.tables.details import SegmentResult
@@ -37,7 +37,7 @@ def reason(
     shown = [one for verdict in named for one in ruling.deciding if one.verdict == verdict]
     sentences = [*ruling.holds, *(_finding(design, tests, one) for one in shown)]
     if decision == "reject":
-        sentences.append(f"{keep}. Fix {listed(one.metric for one in shown if one.verdict != 'better')}.")
+        sentences.append(f"{keep}. {wording.causes(one.metric for one in shown if one.verdict != 'better')}.")
     elif decision == "ship":
         sentences.append(f"Take {arm} on to the next stage.")
     elif decision == "collecting":
@@ -54,14 +54,12 @@ def reason(
 
 
 def unguarded_losses(design: OfflineDesign, ruling: Ruling, segments: Sequence[SegmentResult]) -> list[str]:
-    """Quality that is clearly worse, though no criterion reads it."""
-    sentences = []
-    losses = [one.metric for one in ruling.metrics if one.exploratory and one.verdict == "worse"]
-    if ruling.decision != "reject" and (scores := [name for name in losses if split_metric(name)[1] in SCORE_METRICS]):
-        sentences.append(wording.unguarded(scores))
-    if worse := dict.fromkeys(f"{one.dimension} is {one.segment}" for one in segments if one.verdict == "worse"):
-        fix = "" if design.must_pass or ruling.decision == "reject" else " `must_pass` can guard such cases."
-        sentences.append(f"It is clearly worse where {listed(worse)}.{fix}")
+    """What is clearly worse, though no criterion reads it."""
+    worse = [one for one in segments if one.verdict == "worse"]
+    sentences = [*wording.unguarded(ruling.secondary_losses), *wording.worse_segments(worse)]
+    # `must_pass` reads only the design's own grader.
+    if ruling.decision != "reject" and not design.must_pass and any(one.metric in SCORE_METRICS for one in worse):
+        sentences.append("`must_pass` can guard such cases.")
     return sentences
 
 
@@ -70,7 +68,7 @@ def attempt_sentences(design: OfflineDesign, attempt: int) -> list[str]:
     if not (design.primary or design.guardrails or design.min_pass_rate):
         return [f"This is attempt {attempt:,} {place}."]
     if attempt == 1:
-        return [f"This is attempt 1 {place}, so a change that should not ship has a {percent(chance)} chance at most."]
+        return [f"This is attempt 1 {place}, so the chance of a false `ship` is {percent(chance)} at most."]
     risk = f"up to {percent(attempt * chance)}" if attempt * chance < 1 else "not limited"
     return [
         f"This is attempt {attempt:,} {place}. If none of them should ship, the chance that one does is {risk}.",

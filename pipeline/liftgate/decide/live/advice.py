@@ -9,26 +9,37 @@ from liftgate.decide import wording
 from liftgate.decide.live.comparisons import compare
 from liftgate.decide.live.evidence import Look
 from liftgate.decide.live.outlook import variance_after
+from liftgate.decide.rule import Ruling
+from liftgate.tables.details import SegmentResult
 from liftgate.tables.results import MetricResult
 
 FUTILE_BELOW = 0.02
 
 
-def roll_out(look: Look, arm: str, winners: Mapping[str, MetricResult], condition: str) -> str:
-    """`winners` has the primary metric of each arm that ships."""
-    design = look.design
-    if len(winners) < 2 or not design.primary:
-        return f"Roll out {arm}{condition}."
-    sign = -design.metrics[design.primary].worse_sign
-    leader, *others = sorted(winners, key=lambda name: -sign * (winners[name].diff or 0))
+def roll_out(look: Look, arm: str, winners: Mapping[str, Ruling], condition: str) -> str:
+    """`winners` are the arms that ship."""
+    design, go = look.design, f"Roll out {arm}{condition}."
+    if len(winners) < 2:
+        return go
+    if not design.primary:
+        return f"{wording.listed(winners)} pass, and no primary metric ranks them. Roll out one of them{condition}."
+    sign, gains = -design.metrics[design.primary].worse_sign, {name: one.deciding[0] for name, one in winners.items()}
+    leader, *others = sorted(winners, key=lambda name: -sign * (gains[name].diff or 0))
     # The leader is chosen after looking, so every pair is paid for.
     z = -float(special.ndtri(design.alpha / 2 / math.comb(len(design.treatments), 2)))
-    close = [one for one in others if not _is_ahead(look, winners[leader], winners[one], z)]
+    close = [one for one in others if not _is_ahead(look, gains[leader], gains[one], z)]
+    chosen = next((one for one in (leader, *close) if not winners[one].secondary_losses), leader)
+    harm = wording.listed(winners[leader].secondary_losses)
+    if chosen != leader:
+        advice = go if arm == chosen else f"Choose {chosen}."
+        return f"{leader} is not clearly ahead of {chosen}, and it makes {harm} clearly worse. {advice}"
     if arm == leader:
         ahead = f"is not clearly ahead of {wording.listed(close)}" if close else "is clearly ahead"
-        return f"Of the {len(winners)} arms that win, it leads, and {ahead}. Roll out {arm}{condition}."
+        return f"Of the {len(winners)} arms that win, none has a better estimate. It {ahead}. {go}"
     if arm in close:
-        return f"{leader} leads, but not clearly. Choose this arm only if it is cheaper or simpler."
+        return f"{leader} is not clearly ahead of it. Choose this arm only if it is cheaper or simpler."
+    if harm:
+        return f"{leader} is clearly ahead of it, but makes {harm} clearly worse. Weigh that before you choose."
     return f"{leader} is clearly ahead of it, so choose that arm."
 
 
@@ -51,7 +62,7 @@ def ruled_out(look: Look, open_: Sequence[MetricResult]) -> list[str]:
     metric = design.metrics[primary.metric]
     loss, gain = sorted(-metric.worse_sign * end for end in (primary.ci_low, primary.ci_high))
     most_gain, most_loss = (wording.size(metric.display_unit, end) for end in (gain, loss))
-    found = f"The test rules out a gain of more than {most_gain}, and a loss of more than {most_loss}."
+    found = f"The test rules out that it is better by more than {most_gain}, or worse by more than {most_loss}."
     if not design.min_effect:
         return [found, f"Keep {design.control}, unless a smaller gain would be worth a larger test."]
     if gain < design.min_effect.amount(primary.control_value or 0):
@@ -74,6 +85,21 @@ def futility(look: Look, arm_index: int) -> list[str]:
     return [f"Going on is very unlikely to help: the chance of a win on {design.primary} is under {FUTILE_BELOW:.0%}."]
 
 
-def secondary_losses(results: Sequence[MetricResult]) -> list[str]:
-    worse = [one.metric for one in results if one.role == "secondary" and one.verdict == "worse"]
-    return [wording.unguarded(worse)] if worse else []
+def below_plan(look: Look, primary: MetricResult) -> list[str]:
+    """For a win whose whole interval is under `min_effect`."""
+    design, most = look.design, max(abs(primary.ci_low or 0), abs(primary.ci_high or 0))
+    if not design.min_effect or most >= (planned := design.min_effect.amount(primary.control_value or 0)):
+        return []
+    size = wording.size(design.metrics[primary.metric].display_unit, planned)
+    return [f"That is clearly less than the {size} that you planned for."]
+
+
+def harmed_segments(look: Look, segments: Sequence[SegmentResult]) -> list[SegmentResult]:
+    """A guardrail may worsen up to its limit, in a segment too."""
+    design = look.design
+    return [
+        one
+        for one in segments
+        if one.verdict == "worse" and one.metric in design.deciding_metrics
+        if not (limit := design.guardrails.get(one.metric)) or abs(one.diff or 0) > limit.amount(one.control_value or 0)
+    ]

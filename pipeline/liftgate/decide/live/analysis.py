@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import chain
 
 from liftgate.decide.estimates import Test, metric_results
+from liftgate.decide.limits import loose_limits
 from liftgate.decide.live.comparisons import compare
 from liftgate.decide.live.contracts import hard_contracts
 from liftgate.decide.live.daily_looks import DailyLooks
@@ -24,12 +25,14 @@ from liftgate.decide.live.health.selection import selection
 from liftgate.decide.live.health.units import unit
 from liftgate.decide.live.reasons import reason
 from liftgate.decide.live.related_designs import RelatedDesigns
+from liftgate.decide.live.segments import segment_results
 from liftgate.decide.live.what_if import candidates
 from liftgate.decide.registration import design_changed
-from liftgate.decide.rule import Ruling, accepted
+from liftgate.decide.rule import Ruling, with_acceptances
 from liftgate.design.online import OnlineDesign
 from liftgate.design.plan import Experiment
 from liftgate.logs.records import DesignRecord
+from liftgate.tables.details import SegmentResult
 from liftgate.tables.results import Decision, Finding, HealthCheck, MetricResult, not_checked
 
 # Their details have effects, which an invalid test withholds.
@@ -41,6 +44,7 @@ OF_EFFECTS = (
     "dominant_unit",
     "early_harm",
     "novelty",
+    "loose_limits",
 )
 WITHHELD = not_checked("the test is invalid.")
 
@@ -125,6 +129,13 @@ class OnlineAnalysis:
     def metric_results(self) -> list[MetricResult]:
         return [row for rows in self._results_by_day.values() for row in rows]
 
+    @cached_property
+    def segment_results(self) -> list[SegmentResult]:
+        """Of the newest day."""
+        return [
+            row for look in self.looks[-1:] for row in segment_results(self.name, look, self.tests.get(look.as_of, []))
+        ]
+
     def ruling(self, look: Look, arm: str) -> Ruling:
         checks = self._checks_by_day[look.as_of]
         metrics = [row for row in self._results_by_day.get(look.as_of, []) if row.arm == arm]
@@ -135,11 +146,11 @@ class OnlineAnalysis:
         design, rows = self.experiment.design, []
         for look in (one.leading for one in self.looks):
             rulings = {arm: self.ruling(look, arm) for arm in design.treatments}
-            winners = {arm: one.deciding[0] for arm, one in rulings.items() if one.decision == "ship"}
+            winners = {arm: one for arm, one in rulings.items() if one.decision == "ship"}
             for index, (arm, ruling) in enumerate(rulings.items(), 1):
-                text = reason(
-                    ruling, look, arm, winners, needs_approval=self.requires_stages and arm in design.variants
-                )
+                segments = [one for one in self.segment_results if (one.as_of, one.arm) == (look.as_of, arm)]
+                needs_approval = self.requires_stages and arm in design.variants
+                text = reason(ruling, look, arm, winners, segments, needs_approval=needs_approval)
                 key, units = (self.name, design.kind, look.as_of, arm), (look.users(0), look.users(index))
                 rows.append(ruling.row(key, text, look.cutoff_date, units, design))
         return rows
@@ -176,12 +187,13 @@ def _findings(
         "carryover": arms.carryover(look, same_salt),
         "prior_imbalance": effects.prior_imbalance(look),
     }
-    findings = with_acceptances(look, findings)
+    findings = with_acceptances(look.design.accept, findings)
     if any(finding.status == "fail" for finding in findings.values()):
         return findings | dict.fromkeys(OF_EFFECTS, WITHHELD)
     treatments = candidates(look, tests)
     of_effects = {
         "novelty": effects.novelty(look),
+        "loose_limits": loose_limits(look.design, chain(*tests.values())),
         "early_harm": early_harm(look),
         "lost_rows": gravest(lost_rows(one, treatments) for one in in_each_window),
         "denominator_shift": denominator_shift(look, treatments),
@@ -191,13 +203,8 @@ def _findings(
     }
     if gone and look.may_ship and any(one.would_ship for one in treatments):
         of_effects["log_gaps"] = gone
-    return findings | with_acceptances(look, of_effects)
+    return findings | with_acceptances(look.design.accept, of_effects)
 
 
 def gravest(findings: Iterable[Finding]) -> Finding:
     return max(findings, key=lambda one: (one.status == "hold", one.status == "warn", one.value is not None))
-
-
-def with_acceptances(look: Look, findings: dict[str, Finding]) -> dict[str, Finding]:
-    reasons = look.design.accept
-    return {check: accepted(one, reasons[check]) if check in reasons else one for check, one in findings.items()}

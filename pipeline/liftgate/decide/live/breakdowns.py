@@ -1,11 +1,10 @@
 """What explains an online experiment's newest day: its segments, its days, its users and its models."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
-from liftgate.decide.estimates import NO_INTERVAL, Test, metric_results
+from liftgate.decide.estimates import Test
 from liftgate.decide.live.analysis import OnlineAnalysis
 from liftgate.decide.live.comparisons import compare, compare_moments
 from liftgate.decide.live.contracts import contract_results, hard_definitions, require_checked_outputs
@@ -13,16 +12,14 @@ from liftgate.decide.live.evidence import Look
 from liftgate.decide.live.judges import judge_results
 from liftgate.decide.live.over_time import Arms, by_age, by_day, has_daily_effects
 from liftgate.decide.live.row_fates import row_fates
-from liftgate.stats.comparison import Comparison, Tails
-from liftgate.stats.discoveries import heterogeneity, q_values
+from liftgate.decide.live.segments import effect_fields
+from liftgate.stats.comparison import Tails
 from liftgate.tables.details import (
     AgeEffect,
     DayEffect,
     DayEnrolment,
-    Effect,
     ModelVersion,
     OverallResult,
-    SegmentResult,
     definitions,
 )
 
@@ -41,7 +38,7 @@ def breakdowns(analysis: OnlineAnalysis) -> Iterator[object]:
         yield from _over_time(name, look, [test for test in tests if has_daily_effects(design, test.metric)])
         yield from _overall(name, look, tests)
         yield from judge_results(name, look, tests) if look.as_of in analysis.tests else ()
-        yield from _segments(name, look, tests)
+        yield from analysis.segment_results
 
 
 def _enrolments(name: str, look: Look) -> Iterator[DayEnrolment]:
@@ -59,21 +56,12 @@ def _model_versions(name: str, look: Look) -> Iterator[ModelVersion]:
             yield ModelVersion(name, look.design.calendar.date_of(row.day), arm, row.model_version, row.calls)
 
 
-def _effect(
-    name: str, look: Look, test: Test, units: list[int], comparison: Comparison, tails: Tails
-) -> dict[str, Any]:
-    difference = comparison.difference()
-    figures = comparison.control, comparison.treatment, comparison.diff, comparison.se
-    interval = difference.bounds(tails) if difference else NO_INTERVAL
-    return vars(Effect(name, look.as_of, test.arm, test.metric, units[0], units[1], *figures, *interval))
-
-
 def _over_time(name: str, look: Look, tests: list[Test]) -> Iterator[DayEffect | AgeEffect]:
     design = look.design
 
     def effect(test: Test, arms: Arms, tails: Tails) -> dict[str, Any]:
         comparison = compare_moments(design.metrics[test.metric], *arms)
-        return _effect(name, look, test, [arm.users if arm else 0 for arm in arms], comparison, tails)
+        return effect_fields(name, look, test, [arm.users if arm else 0 for arm in arms], comparison, tails)
 
     # Together, a metric's intervals hold on all days with chance 1 - alpha.
     all_days = Tails.even(design.alpha / design.calendar.days)
@@ -93,39 +81,5 @@ def _overall(name: str, look: Look, triggered: list[Test]) -> Iterator[OverallRe
             own, arm_index = look.of(test.metric).overall, look.design.arm_names.index(test.arm)
             comparison = compare(own, test.metric, arm_index)
             yield OverallResult(
-                **_effect(name, look, test, [own.users(0), own.users(arm_index)], comparison, test.tails)
+                **effect_fields(name, look, test, [own.users(0), own.users(arm_index)], comparison, test.tails)
             )
-
-
-def _segments(name: str, look: Look, overall: list[Test]) -> Iterator[SegmentResult]:
-    design = look.design
-    labels = {
-        row.segment_id: (design.dimensions[row.dimension_index], row.label) for row in look.evidence.segment_counts
-    }
-    places, tests = [], []
-    effects: dict[tuple[str, str, str], list[tuple[float, float]]] = defaultdict(list)
-    for test in overall:
-        arm_index = design.treatments.index(test.arm) + 1
-        for segment_id, (dimension, label) in sorted(labels.items()):
-            part = replace(look.of(test.metric), segment_id=segment_id)
-            if any(units := [part.users(0), part.users(arm_index)]):
-                comparison = compare(part, test.metric, arm_index)
-                places.append((dimension, label, units))
-                tests.append(replace(test, role="secondary", limit=None, comparison=comparison))
-                if one := comparison.difference():
-                    effects[test.arm, test.metric, dimension].append((one.value, max(one.se_below, one.se_above)))
-    differing = dict(zip(effects, q_values([heterogeneity(own) for own in effects.values()]), strict=True))
-    for (dimension, label, units), test, row in zip(
-        places, tests, metric_results(name, look.as_of, tests), strict=True
-    ):
-        yield SegmentResult(
-            **_effect(name, look, test, units, test.comparison, test.tails),
-            dimension=dimension,
-            segment=label,
-            p_value=row.p_value,
-            q_value=row.q_value,
-            heterogeneity_q=differing.get((test.arm, test.metric, dimension)),
-            verdict=row.verdict,
-            exploratory=row.exploratory,
-            note=row.note,
-        )

@@ -61,7 +61,7 @@ def outlook(look: Look, arm_index: int) -> list[str]:
         shown = z_sum(design.alpha_of(name), PLANNED_POWER) * se * math.sqrt(left)
         if (wanted := design.min_effect if name == design.primary else design.guardrails[name]) is None:
             size = wording.change(metric.display_unit, -metric.worse_sign * shown)
-            sentences.append(f"It is on course to find a change in {name} of about {size}, but not a smaller one.")
+            sentences.append(f"It is on course for enough users to detect {size} in {name}, but not a smaller change.")
         elif not (amount := wanted.amount(level * (comparison.control or 0))):
             sentences.append(
                 f"{name} is allowed a change of 0, so it must improve. An `absolute` limit would allow more."

@@ -21,6 +21,11 @@ def by_day(look: Look, name: str, arm_index: int) -> dict[int, Arms]:
     return _pooled(look, name, arm_index, lambda own: own.days)
 
 
+def latest_days(look: Look, name: str, arm_index: int, count: int) -> Arms:
+    first = look.of(name).cutoff - count + 1
+    return _pooled(look, name, arm_index, lambda own: (own.days >= first).astype(np.int64)).get(1, (None, None))
+
+
 def open_days(look: Look, name: str, arm_index: int) -> dict[int, Arms]:
     """Those whose sessions have not had their whole window, as far as the logs have them."""
     return _pooled(look, name, arm_index, lambda own: own.days, is_open=True)

@@ -13,33 +13,51 @@ from liftgate.decide.rule import Ruling
 from liftgate.decide.wording import counted, listed
 from liftgate.design.contracts import HARD_CONTRACTS
 from liftgate.design.online import OnlineDesign
+from liftgate.tables.details import SegmentResult
 from liftgate.tables.results import HARMS, MetricResult
 
 
-def reason(ruling: Ruling, look: Look, arm: str, winners: Mapping[str, MetricResult], *, needs_approval: bool) -> str:
+def reason(
+    ruling: Ruling,
+    look: Look,
+    arm: str,
+    winners: Mapping[str, Ruling],
+    segments: Sequence[SegmentResult],
+    *,
+    needs_approval: bool,
+) -> str:
     design, deciding, holds = look.design, ruling.deciding, ruling.holds
+    losses = [
+        *wording.unguarded(ruling.secondary_losses),
+        *wording.worse_segments(advice.harmed_segments(look, segments)),
+    ]
     match ruling.decision:
         case "invalid":
             sentences = ["Do not use this test.", *ruling.failures]
         case "reject":
             harms = [one for one in deciding if one.verdict in HARMS]
             gains = [one for one in deciding if one.verdict == "better"]
-            sentences = [*(_finding(design, one) for one in harms + gains), *holds]
-            sentences.append(f"Keep {design.control}. Fix {listed(one.metric for one in harms)} before a new test.")
+            sentences = [
+                *(_finding(design, one) for one in harms + gains),
+                *holds,
+                *wording.unguarded(ruling.secondary_losses),
+            ]
+            sentences.append(f"Keep {design.control}. {wording.causes(one.metric for one in harms)} before a new test.")
             sentences += _early_stop(look) if len(design.treatments) == 1 else []
         case "ship":
             sentences = [_finding(design, one) for one in deciding if one.role == "primary" or not design.primary]
+            sentences += advice.below_plan(look, deciding[0]) if design.primary else []
             if design.primary and design.guardrails:
                 sentences.append(f"Every guardrail passes ({listed(design.guardrails)}).")
             sentences += [_finding(design, one) for one in deciding if design.primary and _is_of_contracts(design, one)]
             condition = " once it is approved; `liftgate status` shows what that needs" if needs_approval else ""
-            sentences += [*_overall(look, arm), *advice.secondary_losses(ruling.metrics)]
+            sentences += [*_overall(look, arm), *losses]
             sentences += [advice.roll_out(look, arm, winners, condition), *_early_stop(look)]
         case "collecting":
             early = [one.detail for one in ruling.checks if (one.check_name, one.status) == ("early_harm", "warn")]
-            sentences = [*early, _progress(look, arm, deciding, is_harmful=bool(early)), *holds]
+            sentences = [*early, _progress(look, arm, deciding, is_harmful=bool(early)), *holds, *losses]
         case _:
-            sentences = _unsettled(look, deciding, holds)
+            sentences = [*_unsettled(look, deciding, holds), *losses]
     return " ".join([*sentences, *ruling.acceptances, *ruling.amendments])
 
 
@@ -87,7 +105,7 @@ def _progress(look: Look, arm: str, deciding: Sequence[MetricResult], *, is_harm
         due += f", or from {calendar.first_day_counting(earliest)} for a clear win"
     course = outlook(look, design.treatments.index(arm) + 1) if exposed else []
     if exposed and (futile := advice.futility(look, design.treatments.index(arm) + 1)):
-        return " ".join([so_far, *blocked, f"{due}.", *futile, *course])
+        return " ".join([so_far, *blocked, f"{due}.", *futile])
     return " ".join([so_far, *blocked, f"{due}{'' if is_harmful else '; keep the test as it is until then'}.", *course])
 
 

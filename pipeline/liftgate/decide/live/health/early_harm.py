@@ -33,8 +33,8 @@ def early_harm(look: Look) -> Finding:
             found = (
                 f"In the sessions of {design.calendar.date_of(day)}, {name} is already {now} in {arm}, against {was}."
             )
-            fix = "If you take the test down, give the time as `stopped`, such as 2026-03-02T14:30."
-            return Finding("warn", None, f"{found} Those sessions are still open, but this is plain harm. {fix}")
+            fix = f"If you take the test down, give the time as `stopped`, such as {look.as_of}T14:30."
+            return Finding("warn", None, f"{found} Those sessions are still open, but the arm is clearly worse. {fix}")
     return (
         Finding("pass", None, "No open session shows plain harm.")
         if days

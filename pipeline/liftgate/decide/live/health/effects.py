@@ -9,7 +9,7 @@ import numpy as np
 from liftgate.decide import wording
 from liftgate.decide.live.comparisons import compare, compare_moments
 from liftgate.decide.live.evidence import Look
-from liftgate.decide.live.over_time import by_age, has_daily_effects
+from liftgate.decide.live.over_time import by_age, has_daily_effects, latest_days
 from liftgate.stats.comparison import Estimate
 from liftgate.stats.counts import independence
 from liftgate.stats.ratio import Moments, covariate_p_values
@@ -53,6 +53,8 @@ def novelty(look: Look) -> Finding:
     design, name = look.design, look.design.primary
     if not name or not has_daily_effects(design, name) or any(one.counts_users for one in design.metrics[name].sums):
         return not_checked("the primary metric is no rate per session, turn or call.")
+    if reversed_ := next(_reversals(look, name), None):
+        return reversed_
     tests = [
         (arm, test) for index, arm in enumerate(design.treatments, 1) if (test := _first_and_later(look, name, index))
     ]
@@ -65,6 +67,21 @@ def novelty(look: Look) -> Finding:
     detail = f"The effect of {arm} on {name} is {effects[0]} on users' first day and {effects[1]} on later days"
     causes = "That may be novelty, or a difference in who comes back. The overall effect may not last."
     return Finding("warn", p, f"{detail} ({wording.p_value(p)}). {causes}")
+
+
+def _reversals(look: Look, name: str) -> Iterator[Finding]:
+    """An arm that gains over all days, yet clearly loses in the last quarter of them."""
+    design, metric = look.design, look.design.metrics[name]
+    count = math.ceil((look.of(name).cutoff + 1) / 4)
+    for index, arm in enumerate(design.treatments, 1):
+        if metric.worse_sign * (compare(look, name, index).diff or 0) >= 0:
+            continue
+        loss = compare_moments(metric, *latest_days(look, name, index, count)).excess(metric.worse_sign)
+        if loss and loss.value > 0 and loss.p_value * len(design.treatments) < design.srm_alpha:
+            size = wording.change(metric.display_unit, metric.worse_sign * loss.value)
+            when = f"in the last {count} days" if count > 1 else "on the last day"
+            found = f"The effect of {arm} on {name} has reversed: it is {size} {when}"
+            yield Finding("warn", loss.p_value, f"{found} ({wording.p_value(loss.p_value)}). Find out what changed.")
 
 
 def _first_and_later(look: Look, name: str, arm_index: int) -> tuple[float, float, float] | None:
