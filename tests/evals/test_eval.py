@@ -15,7 +15,7 @@ from liftgate.testing import assert_no_regression
 pytestmark = pytest.mark.slow
 
 SEQUENTIAL = {
-    "same": ({"s1": 0.97, "s2": 0.971}, {}),
+    "same": ({"s1": 0.97, "s2": 0.972}, {}),
     "worse": ({"w1": 0.95, "w2": 0.4}, {}),
     "three": (
         {"t1": 1, "t2": 1.01, "t3": 0},
@@ -59,7 +59,7 @@ def test_a_sequential_run_publishes_the_decision_that_it_stopped_on(evaluated):
     for (name, arm), row in rows.items():
         drawn = max(trial["draw"] for trial in logged(evaluated) if (trial["experiment"], trial["arm"]) == (name, arm))
         assert 0 <= drawn - row.treatment_units < 9
-        assert drawn < 120
+        assert (drawn < 120) == (row.decision != "inconclusive")
     (run,) = evaluated.rows("eval_runs", experiment="same")
     assert run.status == "completed"
     assert run.runs + run.runs_saved == 4800
