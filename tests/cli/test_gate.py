@@ -19,7 +19,7 @@ def shipped(tmp_path_factory):
     for arm in ("v1", "v2"):
         golden.trials(arm, [1] * 100)
         project.write(f"variants/{arm}.yaml", {"prompt": arm})
-    project.write("cases.csv", "id,input_text\n" + "".join(f"{n},question\n" for n in range(100)))
+    project.write("cases.csv", "id,input_text\n" + "".join(f"{n},question {n}\n" for n in range(100)))
     return golden.write(live.write(project)).run()
 
 

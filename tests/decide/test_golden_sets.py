@@ -59,7 +59,7 @@ def test_small_golden_sets_and_all_pass_results(published):
 
 for name, bad in (("judged", 2), ("misjudged", 10)):
     s = world.new(name)
-    s.design(grader="Judge")
+    s.design(grader="Judge", guardrails={"pass_rate": {"absolute": 0.1}})
     for which in ("v1", "v2"):
         for case, run in enumerate(s.trials(which, [0] * 100)):
             s.grade(run, "judge", [None, 9][case % 2] if which == "v2" and case <= bad else 1)
