@@ -68,7 +68,7 @@ def spending(s):
     for day in range(3):
         for number in range(200):
             s.turn(number, ARMS[number % 2], 24 * day + 1, session=f"s{day}")
-            s.outcome(number, "purchase", 24 * day + 2, session=f"s{day}", value=number // 2 % 2 * 4 + number % 2 / 4)
+            s.outcome(number, "purchase", 24 * day + 2, session=f"s{day}", value=number // 2 % 2 * 4 + number % 2 * 0.6)
 
 
 def test_the_outlook_of_a_sum_per_user_is_on_the_final_days_scale(published):
