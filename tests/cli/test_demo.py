@@ -117,7 +117,10 @@ def test_the_worked_queries(demo):
         json.loads(o.out) for o in outcomes
     )
     assert " ".join(row["decision"] for row in today) == "inconclusive reject ship ship reject ship invalid ship"
-    assert [(row["experiment"], row["metric"]) for row in guardrails] == [("long_reasoning", "cost_per_session")]
+    assert [(row["experiment"], row["metric"]) for row in guardrails] == [
+        ("cheaper_model", "failed_users"),
+        ("long_reasoning", "cost_per_session"),
+    ]
     assert [(row["experiment"], row["check_name"]) for row in failing] == [("streaming", "srm")]
     assert len(settling) == 14
     assert cuped[0]["metric"] == "resolution_rate"

@@ -88,7 +88,8 @@ def test_a_backfill_is_one_run_that_publishes_and_stays_in_the_projects_history(
     graphql = ui.ask
     graph = eventually(lambda: (found := graphql(GRAPH))["assetNodes"] and found)
     (repository,) = graph["repositoriesOrError"]["nodes"]
-    assert sorted(one["scheduleState"]["status"] for one in repository["schedules"]) == ["RUNNING", "STOPPED"]
+    statuses = sorted(one["scheduleState"]["status"] for one in repository["schedules"])
+    assert statuses == ["RUNNING", "RUNNING", "STOPPED"]
     assert {"name": "late_files", "sensorState": {"status": "RUNNING"}} in repository["sensors"]
 
     days = [f"2026-03-0{day}" for day in range(2, 6)]

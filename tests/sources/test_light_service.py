@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from helpers.golden import SCRIPTED, run_trials, write_golden, write_module
+from helpers.golden import SCRIPTED, write_golden, write_module
 from helpers.scenarios import RESOLUTION
 from helpers.servers import BUCKET, execute
 from liftgate import assign
@@ -61,7 +61,7 @@ def test_from_a_light_service_to_a_decision_and_back(project, tmp_path, monkeypa
         f"insert into tickets select unnest(array{failed}), '2026-03-02 09:10Z', 'handoff'",
     )
     variants = {name: {"prompt": name, "skill": 1} for name in ("old", "new")}
-    run_trials(write_golden(project, 50, variants, agent=f"{write_module(project, SCRIPTED)}:answer"))
+    write_golden(project, 50, variants, agent=f"{write_module(project, SCRIPTED)}:answer")
     monkeypatch.setenv("TICKETS_DB", database_url)
     query = "select customer as user_id, created as ts, kind as event from tickets"
     project.write(
@@ -70,6 +70,7 @@ def test_from_a_light_service_to_a_decision_and_back(project, tmp_path, monkeypa
     design = {"kind": "online", "arms": ARMS, "salt": "s", "variants": {"control": "old", "treatment": "new"}}
     design |= {"start": date(2026, 3, 2), "end": date(2026, 3, 2), "outcome_window": "1h"}
     project.write("experiments/t.yaml", design | {"primary": "resolved", "metrics": {"resolved": RESOLUTION}})
+    assert project.command("eval", "sums").code == 0
     assert project.run().decision("t").decision == "ship"
     approved = project.command("approve", "new", "--by", "tester")
     assert approved.code == 0, approved.err

@@ -40,7 +40,7 @@ def test_the_example(project):
 
 def test_only_a_ship_is_proposed_and_only_one_of_two_approvals_wins(project):
     arms = {"v1": {"skill": 1}, "a": {"skill": 2}, "b": {"skill": 3}, "c": {"skill": 4}, "bad": {"skill": 0}}
-    write_golden(project, 40, arms, agent=f"{write_module(project, SCRIPTED)}:answer")
+    write_golden(project, 80, arms, agent=f"{write_module(project, SCRIPTED)}:answer")
     with pytest.raises(LookupError):
         liftgate.active_variant(project.root)
     assert project.command("eval", "sums").code == 1
