@@ -22,7 +22,7 @@ def test_the_tutorial_and_an_edit_after_it(project, monkeypatch):
     project.root.mkdir()
     monkeypatch.chdir(project.root)
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
-    assert follow(TUTORIAL, project) == 19
+    assert follow(TUTORIAL, project) == 18
     assert [(row.status, row.stages) for row in project.rows("proposals")] == [
         ("approved", "golden set: ship; shadow: ship; canary: ship; live test: ship")
     ]

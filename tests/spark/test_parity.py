@@ -97,6 +97,8 @@ def test_a_first_run(world, tmp_path):
     assert sum(row["se"] is not None for row in tables["metric_results"]) > 50
     assert all(tables[name] for name in ("data_quality", "segment_results", "grader_results", "contract_results"))
     assert "Spark's warehouse" in project.command("sql", "from user_sums").err
+    # The canary's events, which the first run recorded, are new to the second.
+    assert "Summing" not in project.command("run", "--as-of", "2026-03-11").err
     assert "Reading the logs" not in project.command("run", "--as-of", "2026-03-11").err
 
 

@@ -71,7 +71,7 @@ def _has_lost(project: Project, name: str, earlier: dict[str, Any], stored: Stor
     own = f"experiment = {literal(name)}"
     now = stored.rows(HealthCheck, f"{own} and check_name in {MISSING_LOG_CHECKS}")
     if (
-        not (designs and checks and now)
+        not (designs and checks and now and earlier["enrolments"].num_rows)
         or checks[-1]["as_of"] != now[-1].as_of
         or changed_parts(project, name, designs[0])
     ):
