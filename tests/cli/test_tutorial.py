@@ -29,7 +29,8 @@ def test_the_tutorial_and_an_edit_after_it(project, monkeypatch):
     (live,) = project.rows("latest_decisions", kind="online")
     assert "Roll out treatment once it is approved" in live.reason
     index = (project.root / "reports/index.html").read_text()
-    assert index.count('class="tag ship"') == 4
+    # Each stage is there as an experiment, and as the variant's evidence.
+    assert index.count('class="tag ship"') == 8
     assert "None: it is active." in index
     assert "Did you mean v2?" in project.command("status", "v22").err
 
