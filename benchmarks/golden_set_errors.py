@@ -114,11 +114,14 @@ def situations(hotpotqa: Path | None) -> dict[str, tuple[str, World, dict[str, o
         "A shadow of 3,000 requests from 300 users": ("pass_rate", partial(clustered, sizes=users), {}),
         "20 cases in 10 copies each": ("pass_rate", partial(clustered, sizes=np.full(20, 10)), {}),
         "Ordinary costs": ("cost_per_trial", partial(costs, noise=0.18, tail=0.18, factor=1.1), {}),
-        "The candidate's costs have a long tail": (
-            "cost_per_trial",
-            partial(costs, noise=0.18, tail=1.2, factor=1.1),
-            {},
-        ),
+        **{
+            f"The candidate's costs have a {length} tail": (
+                "cost_per_trial",
+                partial(costs, noise=0.18, tail=tail, factor=1.1),
+                {},
+            )
+            for length, tail in (("short", 0.5), ("middling", 0.8), ("long", 1.2))
+        },
         "Should ship: unchanged ordinary costs": (
             "cost_per_trial",
             partial(costs, noise=0.18, tail=0.18, factor=1),

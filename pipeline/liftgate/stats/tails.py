@@ -10,6 +10,8 @@ from liftgate.stats.ratio import Array
 
 STALL_DEVIATIONS = 60
 SKEWED_RATIO, OUTLIER_FACTOR = 6, 3
+# A run stops early just when its draws have missed the tail, so it takes a slighter sign of one. By number of cases.
+EARLY_SKEWED_RATIOS = (40, 100), (2.5, SKEWED_RATIO)
 
 
 def unseen_stall(control: Array, treatment: Array) -> float:
@@ -17,9 +19,10 @@ def unseen_stall(control: Array, treatment: Array) -> float:
     return STALL_DEVIATIONS * float(np.std(treatment - control))
 
 
-def unseen_outlier(control: Array, treatment: Array) -> float:
+def unseen_outlier(control: Array, treatment: Array, *, may_stop_early: bool) -> float:
     """For cost and tokens, whose long tails show. It is 0 for a sample that has none."""
-    if treatment.max() <= SKEWED_RATIO * np.median(treatment):
+    ratio = np.interp(len(treatment), *EARLY_SKEWED_RATIOS) if may_stop_early else SKEWED_RATIO
+    if treatment.max() <= ratio * np.median(treatment):
         return 0.0
     gaps = treatment - control
     return OUTLIER_FACTOR * float(np.abs(gaps - np.median(gaps)).max())

@@ -29,6 +29,8 @@ EARLY_SHARE = 0.8
 class DrawValues(GoldenSetValues):
     """Over the cases of `draws`, which gives the number of each one's draw."""
 
+    may_stop_early = True
+
     def __init__(self, design: OfflineDesign, evidence: GoldenSetEvidence, draws: dict[str, int]) -> None:
         arms = [{id_: sums for id_, sums in cases.items() if id_ in draws} for cases in evidence.draws]
         super().__init__(design, replace(evidence, arms=arms), EARLY_SHARE)

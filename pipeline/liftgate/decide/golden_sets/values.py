@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -64,6 +65,8 @@ def means(cases: Cases, ids: Sequence[str], part: str, count: str) -> Array:
 
 
 class GoldenSetValues:
+    may_stop_early = False
+
     def __init__(self, design: OfflineDesign, evidence: GoldenSetEvidence, alpha_share: float = 1) -> None:
         self.design, self.evidence, self.alpha_share = design, evidence, alpha_share
         self._by_grader: dict[str | None, list[Cases]] = {}
@@ -123,7 +126,8 @@ class GoldenSetValues:
     def pair(self, metric: str, control: CaseValues, treatment: CaseValues) -> Comparison:
         if metric not in AMOUNTS or treatment.span or self.design.role(metric) == "secondary":
             return compare_cases(control, treatment)
-        allowance = unseen_stall if metric == "latency_ms" else unseen_outlier
+        outlier = partial(unseen_outlier, may_stop_early=self.may_stop_early)
+        allowance = unseen_stall if metric == "latency_ms" else outlier
         return compare_cases(control, treatment, allowance(control.terms, treatment.terms))
 
     def compare(self, metric: str, control: str, treatment: str) -> Comparison:
