@@ -1,13 +1,12 @@
 """The parts of a page that are about a canary."""
 
-from functools import partial
-
 from liftgate.decide.canary.reasons import share
-from liftgate.decide.wording import change, limit
+from liftgate.decide.wording import limit
 from liftgate.logs.canaries import CanaryEvent
 from liftgate.report.charts import Chart, Point, chart
 from liftgate.report.figures import Rows
 from liftgate.report.lines import definitions
+from liftgate.report.trends import change_axis
 from liftgate.tables.canaries import CanaryLook
 from liftgate.warehouse.publishing.reader import ExperimentTables
 
@@ -30,8 +29,9 @@ def charts(tables: ExperimentTables) -> list[Chart]:
         ]
         if points and metric.limit:
             allowed = limit(metric.display_unit, metric.worse_sign, metric.limit)
-            caption = f"Treatment less control, within each step so far. The limit is {allowed}."
-            found.append(chart(name, caption, points, partial(change, metric.display_unit)))
+            unit, label = change_axis(metric.display_unit)
+            caption = f"Treatment less control{unit}, within each step so far. The limit is {allowed}."
+            found.append(chart(name, caption, points, label))
     return found
 
 

@@ -40,7 +40,8 @@ def scorecards(tables: ExperimentTables) -> list[Scorecard]:
         interval = " to ".join(percent(end) for end in (row.pass_ci_low, row.pass_ci_high) if end is not None)
         if tables.experiment.kind == "shadow" and row.unscored + row.errors == row.trials:
             # Without a grade, only the failures have a score.
-            shown: Rows = [one for one in figures.items() if one[1] and one[0] not in ("Mean score", "Flaky cases")]
+            of_scores = "Mean score", "Cases with a score", "Flaky cases"
+            shown: Rows = [one for one in figures.items() if one[1] and one[0] not in of_scores]
             cards.append(Scorecard(row.arm, "", "", shown))
             continue
         cards.append(

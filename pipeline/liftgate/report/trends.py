@@ -1,6 +1,7 @@
 """The charts of a page."""
 
 from collections import Counter
+from collections.abc import Callable
 from datetime import date
 
 from liftgate.report.charts import Chart, Point, chart
@@ -16,8 +17,7 @@ FEWEST_UNITS_DRAWN = 10
 def effect_charts(tables: ExperimentTables, arm: str) -> list[Chart]:
     """Of the leading metric."""
     metric = next(iter(definitions(tables).values()))
-    shown = metric.display_unit
-    factor, unit = {"share": (100, ", in points"), "number": (1, "")}.get(shown, (1, f", in {shown}"))
+    unit, label = change_axis(metric.display_unit)
 
     def point(row: MetricResult | Effect) -> Point | None:
         if (row.arm, row.metric) != (arm, metric.metric) or row.diff is None:
@@ -41,7 +41,7 @@ def effect_charts(tables: ExperimentTables, arm: str) -> list[Chart]:
         ],
     }
     return [
-        chart(title, f"Change in {metric.metric}{unit}. {caption}", points, lambda value: _signed(value * factor))
+        chart(title, f"Change in {metric.metric}{unit}. {caption}", points, label)
         for (title, caption), points in series.items()
         if len(points) > 1
     ]
@@ -71,5 +71,7 @@ def _dated(day: date) -> tuple[int, str]:
     return day.toordinal(), f"{day.day} {day:%b}"
 
 
-def _signed(value: float) -> str:
-    return f"{value:+,.4g}" if value else "0"
+def change_axis(shown: str) -> tuple[str, Callable[[float], str]]:
+    """The unit, for the caption, and what writes a label. The margin has no room for both."""
+    factor, unit = {"share": (100, ", in points"), "number": (1, "")}.get(shown, (1, f", in {shown}"))
+    return unit, lambda value: f"{value * factor:+,.4g}" if value else "0"

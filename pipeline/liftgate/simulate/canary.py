@@ -46,7 +46,7 @@ def write_canary(folder: Folder, seed: int) -> None:
         if random.rand() < (FAILING_IF_TREATED if arm == "treatment" else FAILING):
             logs["outcomes"].append(session | {"event": "handoff", "ts": ts + timedelta(minutes=3)})
     for log, rows in logs.items():
-        pq.write_table(to_table(log, rows), folder.logs / log / f"{NAME}.parquet")
+        pq.write_table(to_table(log, rows).select(list(rows[0])), folder.logs / log / f"{NAME}.parquet")
     for name, model in (("billing_v1", "pro-001"), ("billing_v2", "flash-001")):
         save_variant(folder, Variant(name, {"agent": "billing", "model": model}))
     (folder.experiments / f"{NAME}.yaml").write_text(DESIGN)

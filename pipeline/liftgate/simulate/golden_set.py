@@ -32,6 +32,7 @@ def golden_logs(seed: int) -> dict[str, list[dict[str, Any]]]:
     random, logs = np.random.RandomState(seed), defaultdict(list)
     for case in range(CASES):
         ease, item, days = random.beta(1.2, 0.6), ITEMS[case % len(ITEMS)], random.randint(2, 60)
+        question = f"I bought a {item} {days} days ago, in order {1000 + case}. Can I get a refund?"
         answers = [f"Yes, the {item} is within 30 days, so we refund it.", f"No, the {item} is past 30 days."]
         right, wrong = answers if days <= 30 else reversed(answers)
         for arm, gain in GAINS.items():
@@ -48,7 +49,7 @@ def golden_logs(seed: int) -> dict[str, list[dict[str, Any]]]:
                 logs["trials"].append(
                     call
                     | {"experiment": NAME, "arm": arm, "case_id": f"refund-{case}", "trial": trial}
-                    | {"input": f"I bought a {item} {days} days ago. Can I get a refund?", "expected_output": right}
+                    | {"input": question, "expected_output": right}
                     | {"output": right if is_right else wrong, "score": float(is_right)}
                     | {"rationale": "Follows the 30-day rule." if is_right else "Contradicts the 30-day rule."}
                     | {"latency_ms": round(random.lognormal(7, 0.3)) + 200 * looks_up}
