@@ -111,7 +111,7 @@ def added_ms(root: Path, seconds: int) -> np.ndarray:
 
 
 def serve_ms(root: Path) -> np.ndarray:
-    """With a test of two prompts of 10 KB, and reading the configuration each time."""
+    """With a test of two prompts of 10 KB. The rows are the call alone, and the call with reading its `config`."""
     variant = {"digest": "d", "config": {"prompt": "Be brief. " * 1000}}
     arms = [variant | {"arm": str(n), "first_bucket": 5000 * n, "end_bucket": 5000 * (n + 1)} for n in (0, 1)]
     period = NO_TEST | {"start": None, "experiment": "t", "salt": "s", "control": variant, "arms": arms}
@@ -119,15 +119,15 @@ def serve_ms(root: Path) -> np.ndarray:
     times = []
     for number in range(TURNS):
         began = time.perf_counter()
-        assert serve(f"user-{number}", root).config
-        times.append(time.perf_counter() - began)
+        served = serve(f"user-{number}", root)
+        returned = time.perf_counter()
+        assert served.config
+        times.append((returned - began, time.perf_counter() - began))
         time.sleep(1 / TURNS_A_SECOND)
-    return 1000 * np.quantile(times, [0.5, 0.99, 0.999])
+    return 1000 * np.quantile(times, [0.5, 0.99, 0.999], axis=0).T
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        print(f"serve: median, p99 and p99.9 of {serve_ms(Path(folder)).round(3)} ms\n")
     print("| The candidate | Median, ms | p99 | p99.9 |\n|---|---|---|---|")
     for title, seconds in (("answers at once", 0), ("hangs, and the queue is full", 3600)):
         with tempfile.TemporaryDirectory() as folder:
@@ -138,3 +138,8 @@ if __name__ == "__main__":
             print(f"| {title} | {' | '.join(f'{ms:.1f}' for ms in waits_ms(Path(folder), text, redact))} |")
     growth = {unit: redaction_seconds(unit, 400_000) / redaction_seconds(unit, 100_000) for unit in AWKWARD_TEXTS}
     print(f"\nFour times as much awkward text takes at most {max(growth.values()):.1f} times as long to redact.")
+    # Last, because the thread that `serve` starts would warn that its file is gone.
+    print("\n| Timed | Median, ms | p99 | p99.9 |\n|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        for title, row in zip(("`serve`", "`serve`, and reading `config`"), serve_ms(Path(folder)), strict=True):
+            print(f"| {title} | {' | '.join(f'{ms:.3f}' for ms in row)} |")

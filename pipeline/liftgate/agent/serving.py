@@ -2,10 +2,10 @@
 
 import json
 import logging
+import marshal
 import os
 import threading
 import time
-from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -26,12 +26,12 @@ class Served:
     digest: str
     experiment: str | None
     arm: str | None
-    _content: str = field(repr=False)
+    _content: bytes = field(repr=False)
 
     @cached_property
     def config(self) -> dict[str, Any]:
         """The variant's content. It is this call's own copy."""
-        return dict(json.loads(self._content))
+        return dict(marshal.loads(self._content))
 
 
 class _Period:
@@ -43,22 +43,26 @@ class _Period:
         self.start = _seconds(given["start"]) if given["start"] else 0.0
         self.stale_at = written_at + (given["stale_after_seconds"] or float("inf"))
         self.salt, experiment = str(given["salt"]), given["experiment"]
-        self.control = given["control"]["digest"], None, None, json.dumps(given["control"]["config"])
+        self.control = given["control"]["digest"], None, None, marshal.dumps(given["control"]["config"])
         self.arms = [
             (
                 range(one["first_bucket"], one["end_bucket"]),
-                (one["digest"], experiment, one["arm"], json.dumps(one["config"])),
+                (one["digest"], experiment, one["arm"], marshal.dumps(one["config"])),
             )
             for one in given["arms"]
         ]
 
     def serve(self, user_id: object, now: float) -> Served:
+        # Plain loops, here and in `choose`: they are faster than generators, and this runs on every turn.
         if self.arms and now <= self.stale_at:
-            # An id that cannot be read has no arm. It is read as the Logger reads it, so that the logs agree.
-            with suppress(Exception):
-                if id_ := self._as_id(user_id):
-                    bucket = bucket_of(id_, self.salt)
-                    return Served(*next(served for buckets, served in self.arms if bucket in buckets))
+            try:
+                # The id is read as the Logger reads it, so that the logs agree.
+                bucket = bucket_of(id_, self.salt) if (id_ := self._as_id(user_id)) else -1
+            except Exception:
+                return Served(*self.control)
+            for buckets, served in self.arms:
+                if bucket in buckets:
+                    return Served(*served)
         return Served(*self.control)
 
 
@@ -72,7 +76,10 @@ def read_periods(text: str | bytes) -> dict[str, list[_Period]]:
 
 
 def choose(periods: list[_Period], user_id: object, now: float) -> Served:
-    return next((one for one in periods if one.start <= now), periods[-1]).serve(user_id, now)
+    for period in periods:
+        if period.start <= now:
+            return period.serve(user_id, now)
+    return periods[-1].serve(user_id, now)
 
 
 def _seconds(text: str) -> float:
