@@ -7,7 +7,10 @@ from timing import Project, Timing
 
 
 def timed_look(project: Project) -> Timing:
-    """The canary began yesterday. The logs until 23:30 have been read, and another quarter of an hour arrives."""
+    """The canary began yesterday. The logs until 23:30 have been read, and another quarter of an hour arrives.
+
+    The generated arms are not hashed, so the canary is `invalid`. Its look still does all of its sums.
+    """
     test = yaml.safe_load((project.root / "experiments/triage.yaml").read_text())
     design = {"kind": "canary", "logged_as": "triage", "salt": "s", "start": f"{project.day}T00:00:00Z"}
     design |= {"variants": {arm: arm for arm in test["arms"]}, "steps": [{"share": 0.5, "hours": 168}]}
