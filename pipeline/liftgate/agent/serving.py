@@ -57,12 +57,13 @@ class _Period:
         if self.arms and now <= self.stale_at:
             try:
                 # The id is read as the Logger reads it, so that the logs agree.
-                bucket = bucket_of(id_, self.salt) if (id_ := self._as_id(user_id)) else -1
+                if id_ := self._as_id(user_id):
+                    bucket = bucket_of(id_, self.salt)
+                    for buckets, served in self.arms:
+                        if bucket in buckets:
+                            return Served(*served)
             except Exception:
-                return Served(*self.control)
-            for buckets, served in self.arms:
-                if bucket in buckets:
-                    return Served(*served)
+                pass  # An id that cannot be read has no arm.
         return Served(*self.control)
 
 
