@@ -77,7 +77,7 @@ def test_only_the_leader_is_rolled_out_and_worse_metrics_are_named(published):
     good, better, best = (published.decision("winners", arm=arm) for arm in ("good", "better", "best"))
     assert {one.decision for one in (good, better, best)} == {"ship"}
     assert best.reason.startswith(f"m is better, very likely by at least {100 * best.ci_low:.1f} points")
-    assert "complaints is clearly worse" in best.reason
+    assert "complaints (+0.400) is clearly worse" in best.reason
     assert best.reason.endswith("It is not clearly ahead of better. Roll out best.")
     assert "best is not clearly ahead of it" in better.reason
     assert good.reason.endswith("but makes complaints clearly worse. Weigh that before you choose.")

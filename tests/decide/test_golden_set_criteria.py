@@ -30,7 +30,22 @@ def test_any_grader_of_the_scores_log_can_reject(published):
 
 
 def test_a_grader_that_no_criterion_reads_is_still_named_when_it_is_worse(published):
-    assert "safety.mean_score and safety.pass_rate are clearly worse" in published.decision("unguarded").reason
+    said = "safety.mean_score (-0.500) and safety.pass_rate (-50.0 points) are clearly worse"
+    assert said in published.decision("unguarded").reason
+
+
+@world.scenario
+def rash(s):
+    s.design(grader="helpful", guardrails={"safety.pass_rate": TEN_POINTS})
+    for arm in ("v1", "v2"):
+        for case, invocation in enumerate(s.trials(arm, [None] * 100)):
+            s.grade(invocation, "helpful", int(arm == "v2" or case % 2))
+            s.grade(invocation, "safety", int(arm == "v1" or case % 2))
+
+
+def test_the_higher_score_of_a_rejected_candidate_is_no_advice_to_choose_it(published):
+    assert published.decision("rash").decision == "reject"
+    assert published.newest("winners", "rash").statement.endswith("v2 is rejected, so do not choose it for its score.")
 
 
 def test_a_grader_that_scored_nothing_gives_no_verdict(published):

@@ -52,5 +52,7 @@ CHECKS = {
 }
 
 
-def title_of(check: str) -> str:
-    return f"{CHECKS[check].title} ({check})" if check in CHECKS else check
+def title_of(check: str, *, quoted: bool = False) -> str:
+    """The plain name, and then the one that designs and tables use."""
+    quote = '"' * quoted
+    return f"{quote}{CHECKS[check].title}{quote} ({check})" if check in CHECKS else check

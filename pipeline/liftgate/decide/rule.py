@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 
+from liftgate.decide import wording
+from liftgate.decide.check_names import title_of
 from liftgate.design.project import Design
 from liftgate.tables.results import CLEARS, HARMS, Decision, Finding, HealthCheck, MetricResult
 
@@ -56,16 +58,23 @@ class Ruling:
         return "inconclusive" if self.is_final else "collecting"
 
     @property
-    def secondary_losses(self) -> list[str]:
-        return [one.metric for one in self.metrics if one.role == "secondary" and one.verdict == "worse"]
+    def secondary_losses(self) -> list[MetricResult]:
+        return [one for one in self.metrics if one.role == "secondary" and one.verdict == "worse"]
+
+    def unguarded(self, design: Design) -> list[str]:
+        return wording.unguarded([(one, design.metrics[one.metric].display_unit) for one in self.secondary_losses])
 
     @property
     def holds(self) -> list[str]:
-        return [f"The {one.check_name} check holds it: {one.detail}" for one in self.checks if one.status == "hold"]
+        return self._objections("hold", "holds it")
 
     @property
     def failures(self) -> list[str]:
-        return [f"The {one.check_name} check fails: {one.detail}" for one in self.checks if one.status == "fail"]
+        return self._objections("fail", "fails")
+
+    def _objections(self, status: str, verb: str) -> list[str]:
+        found = [one for one in self.checks if one.status == status]
+        return [f"The check {title_of(one.check_name, quoted=True)} {verb}: {one.detail}" for one in found]
 
     @property
     def amendments(self) -> list[str]:

@@ -49,12 +49,18 @@ def level(unit: str, value: float) -> str:
     return number(value) if unit == "number" else f"{number(value)} {unit}"
 
 
+def scale_of_change(unit: str) -> tuple[int, str]:
+    """What a difference is multiplied by, and the name of its unit then. Shares differ by points."""
+    return {"share": (100, "points"), "number": (1, "")}.get(unit, (1, unit))
+
+
 def change(unit: str, diff: float, *, suffix: bool = True) -> str:
-    """A difference in a metric's unit. Shares differ by points, and a lift is a percentage."""
+    """A difference in a metric's unit. A lift is a percentage."""
     if unit == "lift":
         return percent(diff, signed=True)
-    text = number(diff * 100 if unit == "share" else diff, signed=True)
-    return text + {"share": " points", "number": ""}.get(unit, f" {unit}") if suffix else text
+    factor, name = scale_of_change(unit)
+    text = number(diff * factor, signed=True)
+    return f"{text} {name}" if suffix and name else text
 
 
 def size(unit: str, diff: float) -> str:
@@ -66,7 +72,9 @@ def interval(unit: str, low: float, high: float) -> str:
     return " to ".join(change(unit, end, suffix=False) for end in (low, high))
 
 
-def unguarded(metrics: Sequence[str]) -> list[str]:
+def unguarded(losses: Sequence[tuple[MetricResult, str]]) -> list[str]:
+    """Each loss comes with its metric's unit."""
+    metrics = [one.metric if one.diff is None else f"{one.metric} ({change(unit, one.diff)})" for one, unit in losses]
     verb, pronoun = ("is", "it") if len(metrics) == 1 else ("are", "them")
     return [f"Note that {listed(metrics)} {verb} clearly worse, and no guardrail covers {pronoun}."] * bool(metrics)
 

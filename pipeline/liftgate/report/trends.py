@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from datetime import date
 
+from liftgate.decide.wording import scale_of_change
 from liftgate.report.charts import Chart, Point, chart
 from liftgate.report.lines import definitions
 from liftgate.stats.power import wilson
@@ -73,5 +74,5 @@ def _dated(day: date) -> tuple[int, str]:
 
 def change_axis(shown: str) -> tuple[str, Callable[[float], str]]:
     """The unit, for the caption, and what writes a label. The margin has no room for both."""
-    factor, unit = {"share": (100, ", in points"), "number": (1, "")}.get(shown, (1, f", in {shown}"))
-    return unit, lambda value: f"{value * factor:+,.4g}" if value else "0"
+    factor, name = scale_of_change(shown)
+    return f", in {name}" if name else "", lambda value: f"{value * factor:+,.4g}" if value else "0"

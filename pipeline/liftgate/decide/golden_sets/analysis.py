@@ -174,7 +174,8 @@ class OfflineAnalysis:
 
     @cached_property
     def winner(self) -> Winner | None:
-        return scorecards.winner(self.key, self.rates) if self.is_valid else None
+        rejected = {arm for arm in self.design.treatments if self.ruling(arm).decision == "reject"}
+        return scorecards.winner(self.key, self.rates, rejected) if self.is_valid else None
 
     def ruling(self, arm: str) -> Ruling:
         metrics, is_final = [row for row in self.metric_results if row.arm == arm], not self.waiting

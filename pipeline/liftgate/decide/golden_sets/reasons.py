@@ -56,7 +56,7 @@ def reason(
 def unguarded_losses(design: OfflineDesign, ruling: Ruling, segments: Sequence[SegmentResult]) -> list[str]:
     """What is clearly worse, though no criterion reads it."""
     worse = [one for one in segments if one.verdict == "worse"]
-    sentences = [*wording.unguarded(ruling.secondary_losses), *wording.worse_segments(worse)]
+    sentences = [*ruling.unguarded(design), *wording.worse_segments(worse)]
     # `must_pass` reads only the design's own grader.
     if ruling.decision != "reject" and not design.must_pass and any(one.metric in SCORE_METRICS for one in worse):
         sentences.append("`must_pass` can guard such cases.")

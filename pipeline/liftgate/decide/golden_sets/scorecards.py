@@ -1,6 +1,6 @@
 """Each arm by itself, each case, and which arm scored highest."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import astuple, replace
 from datetime import date
 from math import comb
@@ -88,7 +88,7 @@ def contract_results(key: Dated, golden_set: GoldenSetValues) -> Iterator[Contra
         yield ContractResult(key.experiment, key.as_of, arm, name, contract.severity, *astuple(row)[2:])
 
 
-def winner(key: Dated, golden_set: GoldenSetValues) -> Winner | None:
+def winner(key: Dated, golden_set: GoldenSetValues, rejected: Container[str]) -> Winner | None:
     arms = golden_set.design.arms
     shared = golden_set.ids("mean_score", *arms)
     scores = {arm: values.mean for arm in arms if (values := golden_set.of("mean_score", arm, shared).values)}
@@ -106,6 +106,7 @@ def winner(key: Dated, golden_set: GoldenSetValues) -> Winner | None:
         support = "the evidence supports that" if is_supported else "that could be chance"
         both = f"{number(scores[best])} against {number(scores[second])} for {second}"
         statement = f"{best} has the higher mean score, {both}; {support}."
+        statement += f" But {best} is rejected, so do not choose it for its score." * (best in rejected)
     low, high = intervals[0]
     return Winner(
         key.experiment, key.as_of, None if is_tie else best, second, margin, low, high, is_supported, statement

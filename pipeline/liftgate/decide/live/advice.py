@@ -29,7 +29,7 @@ def roll_out(look: Look, arm: str, winners: Mapping[str, Ruling], condition: str
     z = -float(special.ndtri(design.alpha / 2 / math.comb(len(design.treatments), 2)))
     close = [one for one in others if not _is_ahead(look, gains[leader], gains[one], z)]
     chosen = next((one for one in (leader, *close) if not winners[one].secondary_losses), leader)
-    harm = wording.listed(winners[leader].secondary_losses)
+    harm = wording.listed(one.metric for one in winners[leader].secondary_losses)
     if chosen != leader:
         advice = go if arm == chosen else f"Choose {chosen}."
         return f"{leader} is not clearly ahead of {chosen}, and it makes {harm} clearly worse. {advice}"

@@ -27,21 +27,14 @@ def reason(
     needs_approval: bool,
 ) -> str:
     design, deciding, holds = look.design, ruling.deciding, ruling.holds
-    losses = [
-        *wording.unguarded(ruling.secondary_losses),
-        *wording.worse_segments(advice.harmed_segments(look, segments)),
-    ]
+    losses = [*ruling.unguarded(design), *wording.worse_segments(advice.harmed_segments(look, segments))]
     match ruling.decision:
         case "invalid":
             sentences = ["Do not use this test.", *ruling.failures]
         case "reject":
             harms = [one for one in deciding if one.verdict in HARMS]
             gains = [one for one in deciding if one.verdict == "better"]
-            sentences = [
-                *(_finding(design, one) for one in harms + gains),
-                *holds,
-                *wording.unguarded(ruling.secondary_losses),
-            ]
+            sentences = [*(_finding(design, one) for one in harms + gains), *holds, *ruling.unguarded(design)]
             sentences.append(f"Keep {design.control}. {wording.causes(one.metric for one in harms)} before a new test.")
             sentences += _early_stop(look) if len(design.treatments) == 1 else []
         case "ship":
