@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 class LiftgateError(Exception):
-    """A problem that the user can mend. Its message names the place and the fix."""
+    """A problem that the user can fix. Its message names the place and the remedy."""
 
 
 @contextmanager

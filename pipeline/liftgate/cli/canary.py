@@ -22,7 +22,7 @@ def canary(
     action: Annotated[Action, typer.Argument(help="pause keeps the share, and stop gives everyone the control.")],
     name: NameArgument,
     project: ProjectOption = None,
-    by: Annotated[str | None, typer.Option(metavar="PERSON", help="Who goes on record. Default: your login.")] = None,
+    by: Annotated[str | None, typer.Option(metavar="PERSON", help="The name to record. Default: your login.")] = None,
     note: NoteOption = None,
 ) -> None:
     """Pause, resume or stop a canary at once. The next run publishes that, and tells the webhook.

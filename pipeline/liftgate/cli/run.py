@@ -45,7 +45,7 @@ def run(
 ) -> None:
     """Bring every experiment up to date and publish liftgate.duckdb.
 
-    Exits 0 whatever the decisions, and 2 when a design or a file needs mending.
+    Exits 0 whatever the decisions, and 2 when a design or a file needs fixing.
     """
     try:
         day = parse_day_or_time(as_of) if as_of is not None else None

@@ -145,7 +145,7 @@ class Standing:
             return "None: another version has replaced it."
         if rejection:
             close = f", and close its proposal with `liftgate decline {number} --by NAME`" if number else ""
-            return f"{rejection.experiment} rejects it. Mend the variant{close}."
+            return f"{rejection.experiment} rejects it. Fix the variant{close}."
         if self.proposal and self.proposal.status == "declined":
             return f"None: {self.proposal.person} declined it. New trials that ship would propose it again."
         if lacking:

@@ -128,7 +128,7 @@ class OfflineDesign(Criteria):
                 raise KeyProblem((key, odd), f"cannot stand here. {choices(odd, known)}")
         self.require_metrics_among(list(self.metrics), "is not a built-in metric, nor GRADER.pass_rate")
         if len(self.arms) == 1 and (self.primary or self.guardrails):
-            raise KeyProblem(("arms",), "one arm has no baseline. Add one, or hold it to `min_pass_rate` alone.")
+            raise KeyProblem(("arms",), "one arm has no baseline. Add one, or judge it by `min_pass_rate` alone.")
         if not (self.primary or self.guardrails or self.min_pass_rate or self.hard_contracts or self.must_pass):
             fix = "Add one, or `min_pass_rate`, such as `guardrails: {pass_rate: {absolute: 0.05}}`."
             raise KeyProblem(("primary",), f"is missing, and so are guardrails and hard contracts. {fix}")

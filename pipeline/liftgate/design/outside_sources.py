@@ -35,7 +35,7 @@ class DatabaseSettings(Section):
     @model_validator(mode="after")
     def _names_a_variable(self) -> Self:
         if not self.url_env.isidentifier():
-            raise KeyProblem(("url_env",), "give the name of a variable that holds the address, such as TICKETS_DB.")
+            raise KeyProblem(("url_env",), "give the name of a variable that contains the address, such as TICKETS_DB.")
         return self
 
     def __str__(self) -> str:

@@ -102,7 +102,7 @@ class Webhook(Section):
     def _one_address(self) -> Self:
         if bool(self.url) == bool(self.url_env) or (self.url and not is_web_address(self.url)):
             # A KeyProblem, so that the message does not repeat a secret address.
-            raise KeyProblem((), "give an http or https address, or {url_env: NAME} for a variable that holds one.")
+            raise KeyProblem((), "give an http or https address, or {url_env: NAME} for a variable that contains one.")
         return self
 
 

@@ -39,7 +39,7 @@ class Tool(Section):
     @model_validator(mode="after")
     def _only_reads_are_live(self) -> Self:
         if self.live and self.effect != "read":
-            raise KeyProblem(("live",), "is for reads only. Whatever has an effect goes to the recording sink.")
+            raise KeyProblem(("live",), "is for reads only. A tool with an effect is recorded, and never run.")
         return self
 
 

@@ -92,7 +92,7 @@ def parse(path: Path, label: str) -> tuple[dict[str, Any], dict[Key, int]]:
         return loader.construct_document(root), lines
     except yaml.MarkedYAMLError as error:
         place = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        fix = "Indent with spaces, close every bracket, and put text that holds `: ` or starts with `*` in quotes."
+        fix = "Indent with spaces, close every bracket, and put text that contains `: ` or starts with `*` in quotes."
         raise LiftgateError(f"{label}{place}: is not valid YAML ({error.problem}). {fix}") from None
     except yaml.YAMLError:
         raise LiftgateError(f"{label}: is not UTF-8 text. Save it as UTF-8.") from None
@@ -151,7 +151,7 @@ def _key_lines(root: yaml.Node, label: str) -> dict[Key, int]:
             lines[below] = line
             pending.append((below, child))
         if len(lines) > MAX_VALUES or len(key) > 30:
-            raise LiftgateError(f"{label}: nests too deeply or holds over {MAX_VALUES:,} values. Shorten it.")
+            raise LiftgateError(f"{label}: nests too deeply or has over {MAX_VALUES:,} values. Shorten it.")
     return lines
 
 

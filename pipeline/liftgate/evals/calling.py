@@ -82,7 +82,7 @@ def _stop_if_hopeless(failure: Failure) -> None:
     if failure.lacks_access:
         raise LiftgateError(f"The endpoint refused ({failure}). Check the key and its credit. {NOTHING_SCORED}")
     if failure.lacks_module:
-        raise LiftgateError(f"An import failed ({failure}). Install that package, or mend the import.")
+        raise LiftgateError(f"An import failed ({failure}). Install that package, or fix the import.")
 
 
 def _outage(failure: Failure) -> str:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 TRY_LATER = (408, 409, 429)
 UNAUTHORISED = (401, 402)
-# These arrive as HTTP 400 or 429, and no wait mends them.
+# These arrive as HTTP 400 or 429, and no wait fixes them.
 NO_ACCESS = re.compile("insufficient_quota|credit balance|API_KEY_INVALID|API key not valid", re.IGNORECASE)
 
 

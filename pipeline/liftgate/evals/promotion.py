@@ -138,7 +138,7 @@ def _require_stages(folder: Folder, proposal: Proposal) -> None:
     if not load_project(folder).settings.require_stages:
         return
     if problems := read_latest(folder).design_faults:
-        raise LiftgateError("\n".join([*problems, "Mend that first: a design that cannot be read may reject it."]))
+        raise LiftgateError("\n".join([*problems, "Fix that first: a design that cannot be read may reject it."]))
     status = next(one for one, _ in read_status(folder) if (one.digest, one.is_current) == (proposal.digest, True))
     if "reject" in status.stages.values():
         raise LiftgateError(f"Proposal {proposal.proposal} cannot be approved: {status.next_step}")

@@ -97,7 +97,7 @@ def _text(value: Any) -> str | None:
 
 def read_table(path: Path, label: str, expected: Iterable[str]) -> Iterator[dict[str, str | None]]:
     file = LogFile(path.resolve(), label, "")
-    with duckdb.connect(config=dict(OFFLINE | {"threads": "1"})) as connection, blaming({0: file}, "Mend the file."):
+    with duckdb.connect(config=dict(OFFLINE | {"threads": "1"})) as connection, blaming({0: file}, "Fix the file."):
         for batch in read_batches(connection, None, {0: file}, LogSettings(), expected):
             values = [as_whole_text(column) for column in batch.columns]
             if batch.format == "csv":

@@ -50,7 +50,7 @@ class _Row:
     """The columns that one expression reads. Each is prepared in a layer of its own, which keeps the SQL short."""
 
     def __init__(self, batch: Batch, log: str, settings: LogSettings, prefix: str, *, reads_ts: bool) -> None:
-        """Without `reads_ts`, a time in text stays text, so that an expression can mend it."""
+        """Without `reads_ts`, a time in text stays text, so that an expression can fix it."""
         self.reads_ts = reads_ts
         self.batch, self.log, self.settings, self.prefix = batch, log, settings, prefix
         self.sources = Sources(batch, settings)

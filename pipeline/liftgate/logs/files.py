@@ -77,7 +77,7 @@ def _files_at(root: Path, tops: Iterable[Path]) -> list[LogFile]:
                 label = (top.relative_to(root) if top.is_relative_to(root) else top).as_posix()
                 found |= {file.label: file for file in _files_under(top, label, frozenset())}
     except OSError as error:
-        raise LiftgateError(f"{error.filename}: cannot be read ({error.strerror}). Mend or remove it.") from None
+        raise LiftgateError(f"{error.filename}: cannot be read ({error.strerror}). Fix or remove it.") from None
     return [found[label] for label in sorted(found)]
 
 

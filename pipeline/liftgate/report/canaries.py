@@ -30,7 +30,7 @@ def charts(tables: ExperimentTables) -> list[Chart]:
         if points and metric.limit:
             allowed = limit(metric.display_unit, metric.worse_sign, metric.limit)
             unit, label = change_axis(metric.display_unit)
-            caption = f"Treatment less control{unit}, within each step so far. The limit is {allowed}."
+            caption = f"Treatment minus control{unit}, within each step so far. The limit is {allowed}."
             found.append(chart(name, caption, points, label))
     return found
 

@@ -13,7 +13,7 @@ def print_rate_size(size: RateSize, power: float) -> None:
         print(
             f"With a design effect of {size.design_effect:.2f}, that is {counted(size.users_per_arm, 'user')} an arm."
         )
-    print(f"That takes {counted(size.days, 'day')}." if size.days else "Add --users-per-day for the days.")
+    print(f"That takes {counted(size.days, 'day')}." if size.days else "Add --users-per-day to get the number of days.")
 
 
 def print_test_size(design: OnlineDesign, size: TestSize, power: float, source: str) -> None:

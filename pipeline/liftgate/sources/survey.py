@@ -68,7 +68,7 @@ def _trace_files(project: Project) -> list[TraceFile]:
         if not own:
             raise LiftgateError(
                 f"liftgate.yaml, key traces.path: no file matches {pattern}. "
-                "Mount or mend it, or leave it out until the first trace is there."
+                "Mount or fix it, or leave it out until the first trace is there."
             )
         found += own
     return list({one.label: one for one in reversed(found)}.values())[::-1]

@@ -114,6 +114,8 @@ def at_any_time(comparison: Comparison, prior: Prior) -> Comparison:
     anytime = AnytimeComparison(**vars(comparison), prior=prior)
     if anytime.difference() is None:
         return Comparison(
-            anytime.control, anytime.treatment, note=f"An amount needs {FEWEST_AMOUNTS} pairs for an interval."
+            anytime.control,
+            anytime.treatment,
+            note=f"A cost, a latency or a token count needs {FEWEST_AMOUNTS} pairs for an interval.",
         )
     return anytime

@@ -156,7 +156,7 @@ class PairedComparison(Comparison):
 def compare_cases(control: CaseValues, treatment: CaseValues, unseen: float = 0.0) -> Comparison:
     """The terms are of the same cases, in one order."""
     if (cases := len(control.terms)) < 2:
-        note = "An interval needs at least two cases that have this in both arms."
+        note = "An interval needs at least two cases that have this metric in both arms."
         return Comparison(control.mean, treatment.mean, note=note) if cases else Comparison(note=note)
     scale = max(abs(control.mean), abs(treatment.mean), 1.0 if treatment.span else 0.0)
     if not scale:

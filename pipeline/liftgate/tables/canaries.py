@@ -29,9 +29,9 @@ class CanaryLook:
     treatment_value: float | None
     """The metric in the treatment."""
     diff: float | None
-    """Treatment less control."""
+    """Treatment minus control."""
     ci_low: float | None
-    """Lower bound of diff, which holds however often it is read."""
+    """Lower bound of diff, which stays valid however often it is read."""
     ci_high: float | None
     """Upper bound of diff, which does too."""
     verdict: str

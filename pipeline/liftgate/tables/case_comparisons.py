@@ -7,7 +7,7 @@ from liftgate.tables.golden_sets import Dated
 
 @dataclass(frozen=True)
 class CaseComparison(Dated):
-    """One row per candidate and case, the gravest differences first."""
+    """One row per candidate and case, the most serious differences first."""
 
     arm: str
     """The candidate."""

@@ -77,7 +77,7 @@ class Effect:
     treatment_value: float | None
     """The metric in this arm, before CUPED."""
     diff: float | None
-    """Treatment less control, without CUPED."""
+    """Treatment minus control, without CUPED."""
     se: float | None
     """Standard error of diff, clustered by user."""
     ci_low: float | None
@@ -107,7 +107,7 @@ class OverallResult(Effect):
     """One row per test with a trigger, treatment arm and deciding metric, over all users, at the newest day."""
 
     diff: float | None
-    """Treatment less control, after CUPED."""
+    """Treatment minus control, after CUPED."""
     ci_low: float | None
     """Lower bound of the interval of diff, at the level of the triggered result's."""
 
@@ -152,7 +152,7 @@ class SegmentResult(Effect):
     """One row per experiment, treatment arm, metric and value of a dimension, at the newest day. Exploratory."""
 
     diff: float | None
-    """Treatment less control, after CUPED."""
+    """Treatment minus control, after CUPED."""
     ci_low: float | None
     """Lower bound of the interval of diff, which allows for the daily looks and, for the primary, the arms."""
     dimension: str

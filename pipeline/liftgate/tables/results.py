@@ -82,11 +82,11 @@ class MetricResult:
     treatment_value: float | None
     """The metric in this arm, before CUPED."""
     raw_diff: float | None = None
-    """Treatment less control, before CUPED."""
+    """Treatment minus control, before CUPED."""
     raw_se: float | None = None
     """Standard error of raw_diff, clustered by user."""
     diff: float | None = None
-    """Treatment less control, after CUPED."""
+    """Treatment minus control, after CUPED."""
     se: float | None = None
     """Standard error of diff, clustered by user."""
     ci_low: float | None = None
@@ -136,7 +136,7 @@ class Decision:
     primary_metric: str | None
     """The metric that the following columns estimate. They are null when the test is invalid."""
     diff: float | None
-    """Treatment less control, after CUPED."""
+    """Treatment minus control, after CUPED."""
     ci_low: float | None
     """Lower bound of the interval of diff, which allows for the daily looks and, for the primary, the arms."""
     ci_high: float | None

@@ -1,4 +1,4 @@
-"""Faults of a whole log or file, which stop a run with the setting that mends them."""
+"""Faults of a whole log or file, which stop a run with the setting that fixes them."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -182,7 +182,7 @@ def log_warnings(engine: Engine, connection: Connection, log: str) -> Iterator[s
         texts = "input, output, rationale" if log == "trials" else "input, output"
         overdue = f"ts_us < {kept_from_us} and coalesce({texts}) is not null"
         if engine.rows(f"select 1 from raw.{log} where {overdue} limit 1"):
-            yield f"The logs hold text that is over {days} days old. It is not published; `liftgate expire` removes it."
+            yield f"The logs have text that is over {days} days old. It is not published. `liftgate expire` removes it."
     keys = set().union(*layouts.values())
     if "status" in LOG_COLUMNS[log] and _is_given("status", keys, settings) and _all_failed(engine, log):
         yield (

@@ -77,7 +77,7 @@ def erase(
             except StoreError as error:
                 refusals.append(str(error))
     if refusals:
-        raise LiftgateError("\n".join([*refusals, "Every other file was rewritten. Mend that, and run this again."]))
+        raise LiftgateError("\n".join([*refusals, "Every other file was rewritten. Fix that, and run this again."]))
     return found, warnings
 
 

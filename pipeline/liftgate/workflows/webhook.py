@@ -44,7 +44,7 @@ def post(webhook: Webhook, notices: Sequence[NoticeRecord]) -> str | None:
     """Returns why it failed, if it did. The address is a secret, and stays out of that."""
     url = webhook.url or os.environ.get(webhook.url_env or "", "")
     if not is_web_address(url):
-        return f"the variable {webhook.url_env} does not hold an http or https address"
+        return f"the variable {webhook.url_env} does not contain an http or https address"
     body = json.dumps({"text": _text(notices), "mrkdwn": False}).encode()
     try:
         request = Request(url, body, {"Content-Type": "application/json"})

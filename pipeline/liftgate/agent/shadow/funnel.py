@@ -13,7 +13,7 @@ _warnings = logging.getLogger("liftgate")
 
 
 def record_failed_start(folder: Folder, name: str, reason: str) -> None:
-    """Not a lasting stop: the shadow goes on in a process that starts after the cause is mended."""
+    """Not a lasting stop: the shadow goes on in a process that starts after the cause is fixed."""
     design, now = load_project(folder).design(name, ShadowDesign), datetime.now(UTC)
     if design.start <= now.date() <= design.end:
         append_records(folder, [ShadowCount(now, design.logged_as, design.setup, "not_started", 1, reason)])

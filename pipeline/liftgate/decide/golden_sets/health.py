@@ -76,7 +76,7 @@ def unpaired_cases(golden_set: GoldenSetValues, listed_cases: Collection[str]) -
     if absent := [golden_set.design.stand_ins.get(arm, arm) for arm, cases in arms.items() if not cases]:
         logged = listed(golden_set.evidence.logged_arms)
         return Finding(
-            "fail", share, f"No trial of {listed(absent)} counts (the log names {logged}). Run it, or mend `arms`."
+            "fail", share, f"No trial of {listed(absent)} counts (the log names {logged}). Run it, or fix `arms`."
         )
     lacking = listed(
         f"{arm} lacks {len(anywhere) - len(cases):,}" for arm, cases in arms.items() if len(cases) < len(anywhere)
@@ -101,7 +101,7 @@ def failed_trials(golden_set: GoldenSetValues) -> Finding:
         excess = golden_set.compare("error_rate", design.control, arm).difference()
         if excess and not is_judged and excess.interval(design.alpha)[0] > 0:
             found = f"{arm} fails {percent(excess.value)} more of its trials, which no criterion counts."
-            return Finding("hold", excess.value, f"{found} Mend that, or add a guardrail on error_rate.")
+            return Finding("hold", excess.value, f"{found} Fix that, or add a guardrail on error_rate.")
     return Finding("pass", None, "Failed trials hide nothing.")
 
 
@@ -118,7 +118,7 @@ def empty_answers(golden_set: GoldenSetValues) -> Finding:
             found = f"{arm} has no answer in {lost:,} of {counted(len(pairs), 'case')}, where {design.control} has one."
             if design.scores_decide or design.deciding_graders:
                 return Finding("warn", lost / len(pairs), f"{found} Check that the grader fails an empty answer.")
-            fix = "Mend that. If it is meant, say so under `accept: {empty_answers: REASON}`."
+            fix = "Fix that. If it is meant, say so under `accept: {empty_answers: REASON}`."
             return Finding("hold", lost / len(pairs), f"{found} No criterion reads the answers. {fix}")
     return Finding("pass", None, "No candidate has more empty answers.")
 

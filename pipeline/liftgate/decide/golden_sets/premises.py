@@ -30,7 +30,7 @@ def weak_baseline(golden_set: GoldenSetValues) -> Finding:
     failed = f"{percent(share)} of the trials of the baseline, {control}, failed{cause}."
     if share > DEAD_SHARE and design.primary not in ("error_rate", "completion_rate"):
         return Finding(
-            "hold", share, f"{failed} A comparison with it shows nothing. Mend the baseline and run it again."
+            "hold", share, f"{failed} A comparison with it shows nothing. Fix the baseline and run it again."
         )
     answered = golden_set.among({id_ for id_, one in golden_set.own(control).items() if not one.errors})
     limits = {name: limit for name, limit in design.guardrails.items() if split_metric(name)[1] in SCORE_METRICS}
@@ -49,7 +49,7 @@ def weak_baseline(golden_set: GoldenSetValues) -> Finding:
             part = answered.compare(name, control, arm)
             if share and part.diff is not None and -part.diff > limit.amount(part.control or 0):
                 found = f"On the cases that it did answer, {name} changes by {change(unit, part.diff)} in {arm}."
-                return Finding("hold", share, f"{failed} {found} Mend the baseline and run it again.")
+                return Finding("hold", share, f"{failed} {found} Fix the baseline and run it again.")
         scores = golden_set.compare("mean_score", control, arm)
         if scores.control == 0 and scores.treatment == 0 and any(one.scored > one.errors for one in sums):
             found = f"{control} and {arm} both score 0 on every case."

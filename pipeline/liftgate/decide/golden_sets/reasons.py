@@ -28,7 +28,7 @@ def reason(
     waiting: str,
 ) -> str:
     """`units` is how many there are, and what one is called."""
-    decision, keep = ruling.decision, f"Keep {design.control}" if arm != design.control else f"Hold {arm} back"
+    decision, keep = ruling.decision, f"Keep {design.control}" if arm != design.control else f"Do not ship {arm}"
     if decision == "invalid":
         return " ".join(["There is no verdict.", *ruling.failures, *ruling.amendments])
     named = {"reject": ("worse", "fail", "better"), "ship": ("better", "pass")}.get(
@@ -43,13 +43,13 @@ def reason(
     elif decision == "collecting":
         sentences.append(waiting)
     elif ruling.holds:
-        sentences.append(f"{keep} until that is mended.")
+        sentences.append(f"{keep} until that is fixed.")
     else:
         open_ = [tests.get(one.metric) for one in shown if one.verdict == "inconclusive"]
-        sentences.append(_more_cases(open_, *units) or f"{keep} until that is mended.")
+        sentences.append(_more_cases(open_, *units) or f"{keep} until that is fixed.")
         sentences += [_advise_cap(test) for test in filter(None, open_) if isinstance(test.excess, TailEstimate)]
         if design.trusted_grader or design.stand_ins:
-            sentences.append("The trusted sample must grow in step, and a larger one alone may be enough.")
+            sentences.append("The trusted sample must grow too. More labels alone may be enough.")
     return " ".join([*sentences, *ruling.acceptances, *ruling.amendments])
 
 

@@ -71,14 +71,14 @@ class ShadowAnalysis(OfflineAnalysis):
         reasons = {row.stage: row.detail for row in self.records if row.setup == self.shadow.setup}
         if "stop" in reasons:
             return Finding(
-                "hold", None, f"{reasons['stop']} Mend that, and give the design an `amended` reason to go on."
+                "hold", None, f"{reasons['stop']} Fix that, and give the design an `amended` reason to go on."
             )
         if "not_started" in reasons:
             stages = [row.stage for row in self.records if row.stage in ("not_started", "run")]
             found = f"A service could not start the shadow. {reasons['not_started']}"
             if stages[-1] == "run":
                 return Finding("warn", None, f"{found} The shadow has run since.")
-            return Finding("hold", None, f"{found} Mend that, and restart the service.")
+            return Finding("hold", None, f"{found} Fix that, and restart the service.")
         if "out_of_budget" in reasons:
             return Finding("warn", None, f"{reasons['out_of_budget']} Requests after that were not shadowed.")
         if not self.records:

@@ -136,7 +136,7 @@ class GoldenSetValues:
         comparison = self.pair(metric, one.values, other.values) if one.values and other.values else Comparison()
         notes = [other.note, one.note]
         if ids and len(ids) < max(len(self.ids(metric, arm)) for arm in (control, treatment)):
-            notes.append(f"These values cover the {counted(len(ids), 'case')} that both arms have this for.")
+            notes.append(f"These values cover the {counted(len(ids), 'case')} that have this metric in both arms.")
         for note in dict.fromkeys(filter(None, notes)):
             comparison = noted(comparison, note)
         return comparison

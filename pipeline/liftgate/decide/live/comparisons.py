@@ -47,7 +47,7 @@ def _compare(look: Look, name: str, arm_index: int) -> Comparison:
         return Comparison(note=" ".join(faults))
     if look.cutoff < 0:
         first_day = look.calendar.first_day_counting(design.start)
-        return Comparison(note=f"No session has had its whole outcome window; the first count on {first_day}.")
+        return Comparison(note=f"No session has had its whole outcome window. The first ones count on {first_day}.")
     if design.excluded_days and look.enrolments and not look.users(0) + look.users(arm_index):
         return Comparison(note="No session counts so far: each one's window touches a day under `exclude`.")
     index = list(design.metrics).index(name)

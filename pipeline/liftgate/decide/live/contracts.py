@@ -94,7 +94,7 @@ def _verdict(look: Look, arm: str, tallies: dict[str, Tally]) -> tuple[str, str]
     if reason := look.design.accept.get(UNCHECKED_TURNS):
         found = f"No checked turn of {arm} breaks a hard contract. {gaps}"
         return "pass", f'{found} The design accepts {UNCHECKED_TURNS}: "{reason}"'
-    fix = f"Mend the logs, or say why the checked turns are enough under `accept: {{{UNCHECKED_TURNS}: REASON}}`."
+    fix = f"Fix the logs, or say why the checked turns are enough under `accept: {{{UNCHECKED_TURNS}: REASON}}`."
     return "inconclusive", f"The hard contracts cannot be checked on every turn. {gaps} {fix}"
 
 

@@ -48,7 +48,7 @@ def outlook(look: Look, arm_index: int) -> list[str]:
     # One day does not show how often users return.
     if look.cutoff < 1:
         first = calendar.first_day_counting(calendar.date_of(1))
-        return [f"Whether it is on course for enough users shows from {first}."] if calendar.days > 2 else []
+        return [f"From {first}, Liftgate can tell whether it will have enough users."] if calendar.days > 2 else []
     unknown, needs, sentences = [], [], []
     for name, metric in design.deciding_metrics.items():
         comparison = compare(look, name, arm_index)

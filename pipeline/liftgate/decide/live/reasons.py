@@ -84,9 +84,9 @@ def _progress(look: Look, arm: str, deciding: Sequence[MetricResult], *, is_harm
             return f"{so_far} The test was taken down. Its sessions show no clear harm, so it stays undecided."
         return f"{so_far} The test was stopped before its answer was due. Remove `stopped` to let it finish."
     if (stop := design.cut_short_at) and look.as_of >= stop.date():
-        due = f"Its sessions have had their windows with the logs of {design.last_row(date.max)}."
+        due = f"Its last outcome windows close with the logs of {design.last_row(date.max)}."
         return f"{so_far} The test was stopped at {stop:%Y-%m-%d %H:%M}. {due}"
-    # A missing price, say, is better mended now than found on the final day.
+    # A missing price, say, is better fixed now than found on the final day.
     blocked = [
         str(one.note) if _is_of_contracts(design, one) else f"{one.metric} has no estimate: {one.note}"
         for one in deciding
@@ -115,7 +115,7 @@ def _unsettled(look: Look, deciding: Sequence[MetricResult], holds: list[str]) -
     open_ = [one for one in deciding if one.verdict == "inconclusive"]
     sentences = [*holds, *(_finding(design, one) for one in deciding if one in open_ or one.role == "primary")]
     if holds or any(one.ci_low is None for one in open_):
-        return [*sentences, f"Keep {design.control} until that is mended."]
+        return [*sentences, f"Keep {design.control} until that is fixed."]
     if any(design.corrector_of(design.metrics[one.metric]) for one in open_):
         return [*sentences, f"Keep {design.control}. The table judge_results says whether more labels could settle it."]
     return [*sentences, *advice.ruled_out(look, open_)]

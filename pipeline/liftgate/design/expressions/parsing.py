@@ -41,7 +41,7 @@ def parse(text: str) -> exp.Expr:
     except SqlglotError:
         raise ValueError("is not valid SQL. Close every quote and comment.") from None
     if len(trees) != 1:
-        raise ValueError(f"{'holds several statements' if trees else 'is empty'}. {EXAMPLE}")
+        raise ValueError(f"{'has several statements' if trees else 'is empty'}. {EXAMPLE}")
     for kind, reason in (
         (exp.Query, f"has a subquery. {ONE_ROW} Use only that row's columns."),
         (exp.Window, f"has a window function. {ONE_ROW} Remove `over`."),

@@ -24,7 +24,7 @@ def group_count(pattern: str) -> int:
     try:
         return re.compile(ESCAPES.sub(lambda found: "a" if found[0][1] in "pPz" else found[0], pattern)).groups
     except re.error as error:
-        raise ValueError(f"the pattern '{pattern}' is not a regular expression ({error.msg}). Mend it.") from None
+        raise ValueError(f"the pattern '{pattern}' is not a regular expression ({error.msg}). Fix it.") from None
 
 
 def spelled(pattern: str, dialect: Dialect, *, flags: str = "", whole: bool = False) -> str:

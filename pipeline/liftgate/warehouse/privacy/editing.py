@@ -75,7 +75,7 @@ class EditableFile:
         if span and self.lines.is_array:
             cause, span = IS_ARRAY, None
         place = f"{self.file.label}, line {self.lines.number(span)}" if span else self.file.label
-        fix = "Mend or remove that line" if span else "Save it again as plain CSV, JSON Lines or Parquet"
+        fix = "Fix or remove that line" if span else "Save it again as plain CSV, JSON Lines or Parquet"
         return LiftgateError(f"{place}: {cause}. {fix}, and run this again.")
 
     def save(self, dropped: Dropped, changed: Changed, *, dry_run: bool = False) -> None:

@@ -145,7 +145,7 @@ def _is_theirs(file: EditableFile, stray: Stray, ids: dict[str, set[str]], menti
         is_owned = is_owned or (name in ("user_id", USER_HASH) and any(values))
     if holds_user:
         raise file.refusal(
-            "holds the user, but is not one valid row, so erasing it could take other users' rows too", stray.span
+            "names the user, but is not one valid row, so erasing it could take other users' rows too", stray.span
         )
     return False
 
@@ -226,7 +226,7 @@ def expiring(project: Project, before: date) -> Erasure:
     if undated:
         warnings.append(
             f"Text was left in {counted(sum(undated.values()), 'line')} whose time cannot be read, in "
-            f"{listed(undated)}. Mend or remove those lines, which the table data_quality describes."
+            f"{listed(undated)}. Fix or remove those lines, which the table data_quality describes."
         )
     if inside:
         warnings.append(

@@ -20,7 +20,7 @@ USER_SUMS_IN_SPARK = (
     "Under `engine: spark`, user_sums stays in Spark's warehouse, as Parquet: in .liftgate/spark/user_sums, "
     "or in liftgate/user_sums below the spark.warehouse of liftgate.yaml."
 )
-HINT = 'The file is read-only here; "show tables" lists what it holds. You can also query sessions, turns and trials.'
+HINT = 'The file is read-only here; "show tables" lists its tables. You can also query sessions, turns and trials.'
 
 
 @contextmanager

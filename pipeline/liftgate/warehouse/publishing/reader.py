@@ -185,7 +185,7 @@ def read_status(folder: Folder) -> list[tuple[VariantStatus, list[VariantEvidenc
 def require_published(name: str, problems: Mapping[str, str | None]) -> None:
     """`problems` has every experiment."""
     if problem := problems.get(name):
-        raise LiftgateError(f"{problem}\nOnce that is mended, run `liftgate run`.")
+        raise LiftgateError(f"{problem}\nOnce that is fixed, run `liftgate run`.")
     if name not in (known := list(problems)):
         fix = f"{choices(name, known)} A new design needs `liftgate run` first."
         raise LiftgateError(f"No experiment named {name} is published. {fix}")

@@ -49,7 +49,7 @@ def _split(look: Look, who: str, counts: list[int], fix: str | None) -> Finding:
 def crossover(look: Look) -> Finding:
     crossed = sum(users for day, users in look.evidence.crossovers.items() if day <= look.day)
     share, status = _strays(look, crossed, CROSSOVER_SHARE_TO_WARN)
-    detail = f"{counted(crossed, 'user')} ({percent(share)}) got another arm than their own."
+    detail = f"{counted(crossed, 'user')} ({percent(share)}) were served an arm other than their own."
     if status != "pass":
         detail += " They count in their first arm, which dilutes the effect. Make assignment stick to the user."
     return Finding(status, share, detail)
@@ -66,7 +66,7 @@ def assignment(look: Look) -> Finding:
     if unplanned := sorted({arm for row in wrong for arm in (row.unplanned_arm, row.last_unplanned_arm) if arm}):
         names = listed(f"`{arm}`" for arm in unplanned)
         detail += f" The logs name {names}, in any case, and the design {listed(look.design.arms)}."
-        detail += " Use the logs' names under `arms`, with the control first, or mend the logging."
+        detail += " Use the logs' names under `arms`, with the control first, or fix the logging."
     if any(row.defies_salt for row in wrong):
         detail += (
             " Check that the service uses the same salt, weights and order of arms, and hashes the design's `unit`."

@@ -45,7 +45,7 @@ def unanswered_turns(look: Look) -> Finding:
     # A `sum` adds up values, and an unanswered turn has none.
     if any(part and _counts_unanswered(part) for part in guarded):
         return Finding("pass", largest, f"A guardrail judges this: {found}.")
-    fix = "Users who gave up can look resolved. Mend the timeouts, or add a guardrail on unanswered_turn."
+    fix = "Users who gave up can look resolved. Fix the timeouts, or add a guardrail on unanswered_turn."
     return Finding("hold", largest, f"The arm {found}. {fix}")
 
 
@@ -80,7 +80,7 @@ def model_drift(look: Look) -> Finding:
             f"The arms ran on different models: {design.control} on {_describe(mixes[0])}, "
             f"{list(design.arms)[index]} on {_describe(mixes[index])} ({p_value(p)})."
         )
-        fix = "one version and test anew, or set `same_model: false` if the model is the change."
+        fix = "one version and test again, or set `same_model: false` if the model is the change."
         # Looking daily gives chance many tries, so it takes stronger evidence to fail.
         if p < design.srm_alpha / STRICTER_TO_FAIL:
             return Finding("fail", distances[index], f"{found} Pin {fix}")

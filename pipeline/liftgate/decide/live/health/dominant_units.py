@@ -27,9 +27,9 @@ def dominant_unit(look: Look, candidates: Sequence[Candidate]) -> Finding:
         found += f" {others:,} more {'has' if others == 1 else 'have'} a large share too."
     for candidate in candidates:
         if _turns_on_them(candidate):
-            found += f" The decision on {candidate.arm} would be another without {'them' if others else 'that user'}."
+            found += f" The decision on {candidate.arm} would be different without {'them' if others else 'that user'}."
             return Finding(hold_or_warn(look), share, f"{found} {FIX}")
-    return Finding("warn", share, f"{found} The decision does not turn on that. {FIX}")
+    return Finding("warn", share, f"{found} The decision does not depend on that. {FIX}")
 
 
 def _shares(look: Look) -> Iterator[tuple[float, str, str, str]]:

@@ -47,7 +47,7 @@ def empty_paths(look: Look) -> Finding | None:
     for log in look.design.deciding_logs:
         if paths := look.evidence.empty_paths.get(log):
             found = f"No file matches {listed(paths)}, so some {log} may be missing."
-            return Finding("hold", 0, f"{found} Mount or mend it, or remove it from logs.{log}.path in liftgate.yaml.")
+            return Finding("hold", 0, f"{found} Mount or fix it, or remove it from logs.{log}.path in liftgate.yaml.")
     return None
 
 

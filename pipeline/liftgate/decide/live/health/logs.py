@@ -87,5 +87,7 @@ def unusable_rows(shares: Mapping[str, float]) -> Finding:
     # Rounded, so that exactly 1% does not tip over by the last bit.
     worst = round(max(shares.values()), 12)
     found = listed(f"{percent(share)} of {log}" for log, share in shares.items())
-    detail = f"Rows are unusable: {found}. The table data_quality has the files and the reasons; mend them and rerun."
+    detail = (
+        f"Rows are unusable: {found}. The table data_quality has the files and the reasons. Fix them and run again."
+    )
     return Finding("fail" if worst > UNUSABLE_SHARE_TO_FAIL else "warn", worst, detail)

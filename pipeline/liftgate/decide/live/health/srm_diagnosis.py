@@ -15,7 +15,7 @@ CLUE_ALPHA = 0.05
 # A logging fault loses a few users in a hundred. A ramp moves an arm's share by far more.
 RAMP_FACTOR = 1.3
 LONGEST_OUTAGE = 3
-LOGGING = "Log exposures before the model is called, check that `arms` has the real split, and test anew."
+LOGGING = "Log exposures before the model is called, check that `arms` has the real split, and test again."
 
 
 def diagnosis(look: Look) -> str:

@@ -36,6 +36,6 @@ def unusable_in_one_arm(look: Look, treatment: int) -> Finding | None:
         if count > UNUSABLE_SHARE_TO_FAIL * sizes[0] and chance < design.srm_alpha:
             own, others = design.arm_names[arm or 0], design.arm_names[other]
             found = f"{count:,} {log} of {own} cannot be read, against {rows[log, other]:,} of {others}."
-            fix = "The result may rest on that. Mend the files that the table data_quality names, and run again."
+            fix = "The result may rest on that. Fix the files that the table data_quality names, and run again."
             return Finding(hold_or_warn(look), count / sizes[0], f"{found} {fix}")
     return None
