@@ -104,7 +104,7 @@ def test_a_win_under_the_planned_gain_says_so(published):
 
 def test_a_win_names_the_segment_that_it_harms(published):
     assert published.decision("segmented").decision == "ship"
-    assert "m is clearly worse where plan is paid." in published.decision("segmented").reason
+    assert "m is clearly worse where plan is paid (-" in published.decision("segmented").reason
 
 
 def test_a_flat_result_says_what_it_ruled_out(published):

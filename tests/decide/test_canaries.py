@@ -36,11 +36,15 @@ def project(tmp_path_factory):
     }
     designs = {"healthy": timed, "harmful": {}, "later_harm": {}, "few": {"min_units": 400}, "silent": {}, "paused": {}}
     designs |= {"stopped": {}, "forbidden": {"contracts": {"safe": {"forbids": ["wipe"]}}}, "edited": {}}
+    bought = {"numerator": {"users_with": "purchase"}, "denominator": "users", "better": "higher"}
+    designs["healthy"] = timed | {"metrics": timed["metrics"] | {"bought": bought}}
     designs |= {"unsure": {"guardrails": {"failed": {"absolute": 0.001}}}, "lopsided": {}}
     for name, keys in designs.items():
         write_canary(project, name, **keys)
         changes = {"harmful": {"failing": (20, 2)}, "forbidden": {"tool": "wipe"}}.get(name, {})
         write_traffic(project, name, 0.05 if name == "lopsided" else 0.2, 0, 0.75 if name == "silent" else 2, **changes)
+    buyers = [row for row in traffic("healthy", 0.5, 2, 4)["exposures"] if row["arm"] == "control"]
+    purchases = [{"user_id": row["user_id"], "ts": row["ts"], "event": "purchase"} for row in buyers]
     write_canary(project, "half_silent")
     write_traffic(project, "half_silent", 0.2, 0, 2, without=["outcomes"], failing=(4, 4))
     logs = traffic("half_silent", 0.2, 0, 2, failing=(4, 4))
@@ -62,7 +66,8 @@ def project(tmp_path_factory):
     )
     (project.root / "experiments/rival.yaml").unlink()
     assert project.command("canary", "stop", "stopped", "--by", "on-call", "--note", "Complaints.").code == 0
-    project.after_stop = shares(project)
+    project.after_stop, project.gate_after_stop = shares(project), project.command("gate", "stopped")
+    project.write("logs/outcomes/purchases.parquet", purchases)
     project.write("variants/edited_treatment.yaml", {"agent": "edited", "prompt": "unseen"})
     for name in ("healthy", "later_harm", "unsure"):
         write_traffic(project, name, 0.5, 2, 4, failing=(20, 3 if name == "later_harm" else 20))
@@ -123,6 +128,15 @@ def test_a_step_that_waits_says_why_and_for_how_long(project):
 def test_a_stop_takes_effect_without_a_run(project):
     assert project.after_stop["stopped"] == 0
     assert 'on-call stopped it. "Complaints."' in project.decision("stopped").reason
+
+
+def test_the_gate_never_passes_a_stopped_canary(project):
+    assert (project.gate_after_stop.code, "was stopped after" in project.gate_after_stop.err) == (2, True)
+    assert project.command("gate", "stopped", "--allow", "inconclusive").code == 3
+
+
+def test_a_ship_names_a_secondary_metric_that_is_worse(project):
+    assert "bought (-100 points) is clearly worse" in project.decision("healthy").reason
 
 
 def test_a_ship_keeps_its_share_and_activates_nothing(project):

@@ -1,10 +1,13 @@
 """Several graders, must-pass cases, dimensions, families and attempts, on recorded trials."""
 
+import shutil
+
 import numpy as np
 import pytest
 from scipy import stats
 
 from helpers.golden_sets import GoldenSet
+from helpers.projects import Project
 from helpers.scenarios import World
 
 pytestmark = pytest.mark.slow
@@ -89,6 +92,30 @@ def test_the_summary_names_the_regressed_cases(published):
     summary = published.command("report", "billing", "--markdown").out
     assert "### 8 regressed cases" in summary
     assert "| 7 (must pass) |" in summary
+
+
+def test_a_summary_says_when_the_design_has_changed_since(published, tmp_path):
+    copy = Project(tmp_path / "copy")
+    shutil.copytree(published.root, copy.root, ignore=shutil.ignore_patterns(".liftgate"))
+    assert copy.command("report", "other_topic", "--markdown").out.startswith("## other_topic, v2: ship")
+    design = copy.root / "experiments/other_topic.yaml"
+    design.write_text(design.read_text().replace("orders", "billing"))
+    assert copy.command("report", "other_topic", "--markdown").out.startswith("**This result may be out of date.**")
+
+
+@world.scenario
+def languages(s):
+    """The rarest language breaks, and six others get worse."""
+    s.design(dimensions=["language"])
+    for language in range(25):
+        for case in range(12 if language == 24 else 30):
+            fails = language == 24 or (language < 6 and case < 15)
+            s.trial("v1", f"{language}-{case}", 1, language=f"l{language}")
+            s.trial("v2", f"{language}-{case}", int(not fails), language=f"l{language}")
+
+
+def test_the_worst_segment_is_named_first_though_it_is_rare(published):
+    assert "clearly worse where language is l24 (-100 points), " in published.decision("languages").reason
 
 
 @world.scenario

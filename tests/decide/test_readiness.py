@@ -11,6 +11,7 @@ from liftgate.decide.readiness import Standing, VariantEvidence, VariantStatus
 from liftgate.design.project import load_project
 from liftgate.design.variants import Variant
 from liftgate.logs.versions import Proposal, Registry, VariantEvent, Version
+from liftgate.tables.results import Decision
 from liftgate.workflows.variants import Variants
 
 ALL = ("live", "golden_set", "shadow")
@@ -40,6 +41,12 @@ def test_what_is_missing_and_the_next_step(results, required, missing, step):
     assert step in row.next_step, row.next_step
 
 
+def test_the_step_to_approve_points_to_the_warnings():
+    evidence = [VariantEvidence("v2", "d", "golden_set", "e", "v2", "v1", None, "ship", "", None, "No answer.")]
+    row = Standing("default", "v2", "d", "CANDIDATE", True, evidence, PROPOSAL, ACTIVE, True, ("golden_set",)).row()
+    assert row.next_step == "Approve it: `liftgate approve 4 --by NAME`. First read the warnings of e."
+
+
 def test_steps_for_an_edited_baseline_and_a_declined_variant():
     standing = Standing("default", "v1", "d", "CANDIDATE", True, [], None, ACTIVE, False, ())
     assert "save this one under a new name" in standing.row().next_step
@@ -62,7 +69,7 @@ def live_test(project, served, day=9, name="t", records=()):
     registry = Registry([VariantEvent(now, "", word, "default", v.name, v.digest, None, was) for word, v, was in steps])
     decision = SimpleNamespace(experiment=name, arm="treatment", as_of=date(2026, 3, day), decision="ship", reason="")
     arms = [SimpleNamespace(experiment=name, arm="control", has_results=True)]
-    results = SimpleNamespace(newest=lambda _: [decision], rows=lambda _: arms)
+    results = SimpleNamespace(newest=lambda kind: [decision] * (kind is Decision), rows=lambda _: arms)
     variants = Variants(loaded, results, registry, records, now)
     current = [row for row in variants.rows() if isinstance(row, VariantStatus) and row.is_current]
     return [row.variant for row in current if row.live == "ship"], variants.newly_served

@@ -1,6 +1,7 @@
 """Finding out why a candidate lost, in a real browser."""
 
 import json
+import shutil
 
 import pytest
 from selenium.webdriver.common.by import By
@@ -8,8 +9,9 @@ from selenium.webdriver.support.select import Select
 
 from helpers.browser import chromium, show
 from helpers.golden_sets import GoldenSet
+from helpers.projects import Project
 from helpers.scenarios import World
-from liftgate.report.cases import marked
+from liftgate.report.differences import marked
 
 pytestmark = pytest.mark.slow
 world = World(GoldenSet)
@@ -62,6 +64,33 @@ def hidden(s):
         s.trial("v2", "contract", 1, tools=["refund" if trial == 1 else "look_up"])
 
 
+@world.scenario
+def swapped(s):
+    """Both arms refund ten times, but not for the same requests."""
+    days = {"start": s.at(1).date(), "end": s.at(1).date()}
+    s.design(kind="shadow", guardrails={"attempted_effect_rate": {"absolute": 0.1}}, **days)
+    for case in range(200):
+        for arm, first in (("v1", 0), ("v2", 7)):
+            s.tool(s.trial(arm, case, None), 1, tool="refund", effect="write" if 0 <= case - first < 10 else "read")
+
+
+@world.scenario
+def unchecked(s):
+    """It is the newest, because an old decision counts as finished."""
+    s.design(contracts={"quick": {"max_latency_ms": 5}})
+    for arm in ("v1", "v2"):
+        s.trials(arm, [1] * 100, hours=24 * 1000)
+
+
+@world.scenario
+def tagged(s):
+    """The grader that decides nothing has the larger losses."""
+    s.design(dimensions=["tags"])
+    for case, tags in enumerate(('["vip", "eu"]', '["vip"]', '["eu"]', "[]")):
+        s.grade(s.trial("v1", case, 1, tags=tags), "tone", 1)
+        s.grade(s.trial("v2", case, 0.5 if case == 3 else 1, tags=tags), "tone", int(case == 3))
+
+
 @pytest.fixture(scope="module")
 def browser():
     with chromium() as session:
@@ -106,6 +135,14 @@ def test_filters_combine(published, browser):
     assert choose("topic", "billing") == {case for case in BROKEN | RUDE if case % 2 == 0}
 
 
+def test_a_deciding_graders_regression_is_first_and_a_list_filters_by_item(published, browser):
+    show(browser, published.root / "reports/tagged.html", 1200)
+    assert [id_ for _, id_ in listed(browser)] == ["3", "0", "1", "2"]
+    assert "| --- |\n| 3 |" in published.command("report", "tagged", "--markdown").out
+    Select(browser.find_element(By.XPATH, "//label[starts-with(., 'tags')]/select")).select_by_value("tags=vip")
+    assert [id_ for _, id_ in listed(browser)] == ["0", "1"]
+
+
 def test_what_was_done_comes_before_what_was_said(published, browser):
     show(browser, published.root / "reports/worded.html", 1200)
     assert listed(browser)[:14] == [*(["tools", str(case)] for case in range(287, 300)), ["wording", "0"]]
@@ -124,6 +161,27 @@ def test_a_lower_pass_share_and_a_broken_contract_show_their_failing_trial(publi
     assert shown["contract"]["tools"] == [["refund", True]]
 
 
+def test_a_shadow_counts_the_requests_on_which_one_arm_acted_alone(published):
+    said = "In 7 requests, only v2 called a tool that writes. In 7 requests, only v1"
+    assert said in published.decision("swapped").reason
+
+
+def test_a_contract_that_could_not_be_checked_needs_action(published):
+    before, _, after = (published.root / "reports/index.html").read_text().partition("<h2>Finished")
+    assert published.decision("unchecked").decision == "inconclusive"
+    assert ("unchecked.html" in before, "unchecked.html" in after) == (True, False)
+
+
+def test_evidence_has_its_warnings_and_a_broken_design_keeps_its_owner(published, tmp_path):
+    copy = Project(tmp_path / "copy")
+    shutil.copytree(published.root, copy.root)
+    copy.write("variants/v2.yaml", {"prompt": "new"})
+    (copy.root / "experiments/large.yaml").write_text("kind: ofline")
+    assert copy.command("run").code == 2
+    assert copy.rows("experiments", experiment="large")[0].owner == "support"
+    assert "v2 has no answer in 75" in copy.rows("variant_evidence", experiment="meant_silence")[0].warnings
+
+
 def test_the_index_can_be_narrowed_by_owner(published, browser):
     show(browser, published.root / "reports/index.html", 360)
     Select(browser.find_element(By.XPATH, "//label[starts-with(., 'Owner')]/select")).select_by_value("Owner=support")
@@ -137,6 +195,8 @@ def test_the_index_can_be_narrowed_by_owner(published, browser):
         ("a b c d e", "a c d e f", [["b ", "e"], ["e f"]]),
         ("Yes.", "Nothing alike", [[], []]),
         ("", "Text", [[], []]),
+        (f"A. {'on and ' * 400}off", f"B. {'on and ' * 400}up", [["A", "off"], ["B", "up"]]),
+        (f"A. {LONG}Rest.", f"B. {LONG}Take ten.", [["A", "Rest"], ["B", "Take ten"]]),
         (" lead\n", " lead\n", [[], []]),
     ],
 )

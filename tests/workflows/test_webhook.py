@@ -9,7 +9,7 @@ from helpers.scenarios import Scenario
 from liftgate.decide.notices import due_notices
 from liftgate.design.settings import Webhook
 from liftgate.logs.records import NoticeRecord
-from liftgate.tables.results import HealthCheck
+from liftgate.tables.results import Decision, HealthCheck
 from liftgate.workflows import webhook
 
 NOW = datetime.now(UTC)
@@ -66,6 +66,14 @@ def test_only_a_plain_success_counts_as_sent(slack, monkeypatch, status, failure
     slack.status = status
     said = webhook.post(Webhook(url=slack.url), [NoticeRecord(NOW, "t", "arm b", "ship", "text")])
     assert failure in said if failure else said is None
+
+
+def test_a_decision_comes_with_its_warnings():
+    day = date(2026, 3, 2)
+    ship = Decision("t", "offline", day, "v2", "ship", "It wins.", None, 9, 9, *[None] * 5)
+    checks = [HealthCheck(name, day, "empty_answers", "warn", None, f"Look at {name}.") for name in ("t", "other")]
+    (notice,) = due_notices([ship], checks, [], NOW)
+    assert notice.text.endswith("It wins.\nWarning. Empty answers (empty_answers): Look at t.")
 
 
 def test_checks_are_announced_when_they_start_change_or_stop_blocking():

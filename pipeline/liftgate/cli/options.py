@@ -14,7 +14,8 @@ class Allowed(StrEnum):
 AllowOption = Annotated[
     Allowed | None,
     typer.Option(
-        help="Exit 0 for this decision too, unless a hold or an unchecked hard contract or must-pass case caused it."
+        help="Exit 0 for this decision too, if it only lacks evidence. A hold, a stopped canary, and an unchecked hard "
+        "contract or must-pass case still exit 3."
     ),
 ]
 ProjectOption = Annotated[

@@ -123,10 +123,8 @@ def _print(project: Project, latest: Latest, detailed: set[str], *, as_json: boo
                 plain(f"{name} has no rows yet: its first look is at {design.start + design.look_every:%F %R} UTC.")
             )
         else:
-            arms = listed(design.arms)
-            notes.print(
-                plain(f"{name} has no rows yet: no usable trial names the experiment {design.logged_as} and {arms}.")
-            )
+            wanted = f"the experiment {design.logged_as} and one of its arms ({listed(design.arms)})"
+            notes.print(plain(f"{name} has no rows yet: no usable trial names {wanted}."))
     for check in latest.checks:
         if isinstance(check, ProductionCheck) and check.status == "warn":
             warn(check.detail)

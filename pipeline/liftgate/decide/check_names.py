@@ -1,6 +1,9 @@
 """Each health check's plain name, and a sentence on what it makes sure of."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
+
+from liftgate.tables.results import HealthCheck
 
 
 class CheckName(NamedTuple):
@@ -56,3 +59,8 @@ def title_of(check: str, *, quoted: bool = False) -> str:
     """The plain name, and then the one that designs and tables use."""
     quote = '"' * quoted
     return f"{quote}{CHECKS[check].title}{quote} ({check})" if check in CHECKS else check
+
+
+def warnings_of(checks: Iterable[HealthCheck]) -> list[str]:
+    """A check that holds or fails is in the decision's reason already."""
+    return [f"{title_of(one.check_name)}: {one.detail}" for one in checks if one.status == "warn"]

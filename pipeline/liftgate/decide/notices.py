@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
+from liftgate.decide.check_names import warnings_of
 from liftgate.logs.canaries import CanaryEvent
 from liftgate.logs.records import NoticeRecord
 from liftgate.tables.results import Decision, HealthCheck, ProductionCheck
@@ -17,6 +18,11 @@ def _is_news(check: HealthCheck) -> bool:
     return check.is_blocking or (is_urgent and check.status == "warn")
 
 
+def _said(row: Decision, checks: Sequence[HealthCheck]) -> str:
+    warnings = warnings_of(one for one in checks if one.experiment == row.experiment)
+    return "\nWarning. ".join([row.reason, *warnings])
+
+
 def due_notices(
     decisions: Sequence[Decision],
     checks: Sequence[HealthCheck],
@@ -26,10 +32,12 @@ def due_notices(
 ) -> list[NoticeRecord]:
     """Compares with what was last sent, not last published, so that a notice that failed is still due."""
     told = {(record.experiment, record.subject): record.state for record in sent}
-    states = [(row.experiment, f"arm {row.arm}", row.decision, UNDECIDED, row.reason) for row in decisions]
+    stopped = {one.experiment for one in events if one.event == "stop"}
+    states = [(row.experiment, f"arm {row.arm}", row.decision, UNDECIDED, _said(row, checks)) for row in decisions]
     states += [
         (row.experiment, f"check {row.check_name}", row.status if _is_news(row) else HEALTHY, HEALTHY, row.detail)
         for row in checks
+        if row.experiment not in stopped
     ]
     # A rollback and a ship are told as decisions.
     steps = [

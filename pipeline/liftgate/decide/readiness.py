@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 
+from liftgate.decide.wording import listed
 from liftgate.design.stages import STAGE_NAMES
 from liftgate.logs.versions import ACTIVE, ARCHIVED, Proposal, Version
 
@@ -36,6 +37,8 @@ class VariantEvidence:
     """Its reason, or how to run it."""
     discounted: str | None
     """Why it does not count for this version. Null when it counts."""
+    warnings: str | None = None
+    """What the experiment's health checks warn of, one to a line."""
 
 
 @dataclass(frozen=True)
@@ -148,11 +151,13 @@ class Standing:
             return f"{rejection.experiment} rejects it. Fix the variant{close}."
         if self.proposal and self.proposal.status == "declined":
             return f"None: {self.proposal.person} declined it. New trials that ship would propose it again."
+        warned = listed(dict.fromkeys(one.experiment for one in self.evidence if one.warnings and not one.discounted))
+        approve = f"`liftgate approve {number} --by NAME`." + f" First read the warnings of {warned}." * bool(warned)
         if lacking:
-            optional = f" Or accept it as it is: `liftgate approve {number} --by NAME`." if number else ""
+            optional = f" Or accept it as it is: {approve}" if number else ""
             return self._step_at(lacking[0]) + ("" if self.required else optional)
         if number:
-            return f"Approve it: `liftgate approve {number} --by NAME`."
+            return f"Approve it: {approve}"
         if (golden := self._weightiest("golden_set")) and golden.decision == "ship":
             return f"Open a proposal: `liftgate eval {golden.experiment}` does, once that design has `cases` to run."
         return self._step_at("golden_set")

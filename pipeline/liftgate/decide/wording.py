@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from liftgate.design.metrics import Limit
+from liftgate.design.project import Design
 from liftgate.tables.details import SegmentResult
 from liftgate.tables.results import MetricResult
 
@@ -22,7 +23,7 @@ def number(value: float, *, signed: bool = False) -> str:
 
 
 def percent(share: float, *, signed: bool = False) -> str:
-    digits = 2 if 0 < abs(share) < 0.001 else 1
+    digits = 2 if 0 < min(abs(share), abs(1 - share)) < 0.001 else 1
     return f"{share:{'+' if signed else ''},.{digits}%}"
 
 
@@ -79,10 +80,12 @@ def unguarded(losses: Sequence[tuple[MetricResult, str]]) -> list[str]:
     return [f"Note that {listed(metrics)} {verb} clearly worse, and no guardrail covers {pronoun}."] * bool(metrics)
 
 
-def worse_segments(segments: Iterable[SegmentResult]) -> list[str]:
+def worse_segments(segments: Iterable[SegmentResult], design: Design) -> list[str]:
+    """The metrics that decide come first, and each one's largest loss."""
     places: dict[str, list[str]] = defaultdict(list)
-    for one in segments:
-        places[one.metric].append(f"{one.dimension} is {one.segment}")
+    for one in sorted(segments, key=lambda one: (design.role(one.metric) == "secondary", -abs(one.diff or 0))):
+        moved = change(design.metrics[one.metric].display_unit, one.diff or 0)
+        places[one.metric].append(f"{one.dimension} is {one.segment} ({moved})")
     return [f"{metric} is clearly worse where {listed(own)}." for metric, own in places.items()]
 
 

@@ -90,6 +90,12 @@ def parsed(text: str | None) -> Any:
     return None
 
 
+def labels_of(value: str | None) -> list[str]:
+    """A case whose value of a dimension is a list is in each item's segment."""
+    items = listed if isinstance(listed := parsed(value), list) else [value]
+    return [str(item) for item in items if item is not None] or ["(none)"]
+
+
 def as_messages(text: str | None) -> list[Message] | None:
     given = parsed(text)
     if not isinstance(given, list) or not given or not all(isinstance(one, dict) and one.get("role") for one in given):

@@ -1,6 +1,6 @@
 """What has happened to each canary, as an append-only log, and the steps and looks that follow from it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -33,6 +33,10 @@ class CanaryEvent(Record):
     """Who did it. Null for a run."""
     salt: str | None = None
     """Of a start: the salt with which it began."""
+
+
+def has_stop(events: Iterable[CanaryEvent]) -> bool:
+    return any(one.event == "stop" for one in events)
 
 
 @dataclass(frozen=True)

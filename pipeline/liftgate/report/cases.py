@@ -1,13 +1,13 @@
 """The case browser of a golden set or a shadow."""
 
 import json
-import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from difflib import SequenceMatcher
 from typing import Any
 
 from liftgate.decide.wording import counted, listed, number
+from liftgate.design.cases import labels_of
+from liftgate.report.differences import Pieces, marked
 from liftgate.report.filters import Facets, Filter, filters
 from liftgate.tables.case_comparisons import CaseComparison
 from liftgate.warehouse.publishing.reader import ExperimentTables
@@ -27,11 +27,6 @@ KINDS = {
 }
 """Each one's title and tone."""
 OPEN_CASES = 3
-# Comparing word by word takes the product of the two lengths.
-MOST_STEPS = 250_000
-LEAST_ALIKE = 0.3
-Pieces = list[tuple[str, bool]]
-"""A text in parts, and whether the other text lacks each."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +74,7 @@ def browser(tables: ExperimentTables) -> Browser | None:
         (row for row in rows if row.is_whole or row.kind == "regression"), key=lambda row: row.kind != "regression"
     )
     if left_out := len(rows) - len(shown):
-        summaries.append(f"This page leaves out {counted(left_out, noun)}, which the table case_comparisons has.")
+        summaries.append(f"This page has every regression. It leaves out {counted(left_out, f'other {noun}')}.")
     cases = [_case(tables, row, is_open=at < OPEN_CASES, names_arm=len(counts) > 1) for at, row in enumerate(shown)]
     return Browser(summaries, filters([case.facets for case in cases]), cases)
 
@@ -99,7 +94,7 @@ def _case(tables: ExperimentTables, row: CaseComparison, *, is_open: bool, names
     graders, dimensions = json.loads(row.graders), json.loads(row.dimensions)
     title, tone = KINDS[row.kind]
     facets = [("Difference", title), *(("Grader", name) for name in graders), ("Candidate", row.arm)]
-    facets += [(name, value or "(none)") for name, value in dimensions.items()]
+    facets += dict.fromkeys((name, label) for name, value in dimensions.items() for label in labels_of(value))
     given = ((tables.experiment.control or "", row.control_trial), (row.arm, row.treatment_trial))
     trials = [(arm, json.loads(text)) for arm, text in given if text]
     outputs = [trial["output"] or "" for _, trial in trials]
@@ -124,33 +119,3 @@ def _side(arm: str, trial: dict[str, Any], output: Pieces, other: dict[str, Any]
     ]
     passes = f"{trial['passes']:,} of {counted(trial['scored'], 'trial')} passed" if trial["scored"] else ""
     return Side(arm, passes, [piece for piece in output if piece[0]], not trial["is_ok"], tools, grades)
-
-
-def marked(one: str, other: str) -> list[Pieces]:
-    """Texts that have little in common get no marks, which would only cover them."""
-    words = [re.findall(r"\w+\s*|\W\s*", text) for text in (one, other)]
-    start = _shared(*words)
-    end = _shared(*(own[start:][::-1] for own in words))
-    middles = [own[start : len(own) - end] for own in words]
-    is_short = len(middles[0]) * len(middles[1]) <= MOST_STEPS
-    steps = (
-        SequenceMatcher(None, middles[0], middles[1]).get_opcodes()
-        if is_short
-        else [("replace", 0, len(middles[0]), 0, len(middles[1]))]
-    )
-    alike = start + end + sum(last - first for tag, first, last, *_ in steps if tag == "equal")
-    if alike < LEAST_ALIKE * min(map(len, words)) or not alike:
-        return [[(one, False)], [(other, False)]]
-    return [
-        [
-            ("".join(own[:start]), False),
-            *(("".join(middle[spans[at] : spans[at + 1]]), tag != "equal") for tag, *spans in steps),
-            ("".join(own[len(own) - end :]), False),
-        ]
-        for own, middle, at in zip(words, middles, (0, 2), strict=True)
-    ]
-
-
-def _shared(one: list[str], other: list[str]) -> int:
-    """How many words the two start with alike."""
-    return next((at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))

@@ -36,11 +36,6 @@ def check_lines(checks: Iterable[HealthCheck], *, passing: bool) -> list[CheckLi
     ]
 
 
-def warnings_of(checks: Iterable[HealthCheck]) -> list[str]:
-    """A check that holds or fails is in the decision's reason already."""
-    return [f"{title_of(one.check_name)}: {one.detail}" for one in checks if one.status == "warn"]
-
-
 def passing_summary(checks: Iterable[HealthCheck]) -> str:
     ran = [one.was_checked for one in checks if one.status == "pass"]
     return f"The other checks: {sum(ran)} pass, and {len(ran) - sum(ran)} did not apply"

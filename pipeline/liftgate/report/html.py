@@ -10,6 +10,7 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from liftgate.decide.check_names import warnings_of
 from liftgate.design.digests import digest
 from liftgate.design.project import Folder
 from liftgate.errors import LiftgateError, isolated
@@ -106,6 +107,7 @@ def _page(tables: ExperimentTables) -> str:
             decisions=decisions,
             is_invalid=any(row.decision == "invalid" for row in decisions),
             checks=tables.newest(HealthCheck),
+            warnings=warnings_of(tables.newest(HealthCheck)),
             browser=cases.browser(tables),
         )
     )

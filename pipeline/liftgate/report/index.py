@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from datetime import date, timedelta
 
+from liftgate.decide.check_names import warnings_of
 from liftgate.report.figures import effect
 from liftgate.report.filters import Facets
-from liftgate.report.findings import flags, warnings_of
+from liftgate.report.findings import flags
 from liftgate.tables.results import Decision, HealthCheck
 from liftgate.warehouse.publishing.reader import Latest
 from liftgate.warehouse.result_tables import ExperimentRow
@@ -36,17 +37,20 @@ def groups(experiments: list[ExperimentRow], latest: Latest) -> dict[str, list[E
         checks = [one for one in latest.checks if one.experiment == experiment.experiment]
         rows = [row for row in latest.decisions if row.experiment == experiment.experiment and not experiment.problem]
         for row in rows:
-            found[_group(experiment, row, checks, newest)].append(_entry(experiment, row, checks, flags(latest, row)))
+            found[_group(experiment, row, latest, newest)].append(_entry(experiment, row, checks, flags(latest, row)))
         if not rows:
             found[ACTION if experiment.problem else RUNNING].append(_entry(experiment, None, [], ""))
     found[ACTION].sort(key=lambda entry: GRAVEST_FIRST.index(entry.decision))
     return {group: entries for group, entries in found.items() if entries}
 
 
-def _group(experiment: ExperimentRow, row: Decision, checks: list[HealthCheck], newest: date) -> str:
+def _group(experiment: ExperimentRow, row: Decision, latest: Latest, newest: date) -> str:
     """A decision needs action until its test is stopped or archived, or is two weeks older than the newest."""
-    is_held = any(one.is_blocking or (one.check_name, one.status) == ("early_harm", "warn") for one in checks)
+    is_held = latest.is_blocked(row)
     if row.decision == "collecting":
+        # A contract may be unchecked only because its turns are still open.
+        own = (one for one in latest.checks if one.experiment == row.experiment)
+        is_held = any(one.is_blocking or (one.check_name, one.status) == ("early_harm", "warn") for one in own)
         # A stopped test gets rows only until its sessions have had their windows.
         is_over = bool(experiment.stopped) and row.as_of < newest
     else:

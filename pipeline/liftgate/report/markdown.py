@@ -3,11 +3,14 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from liftgate.decide.check_names import title_of
 from liftgate.decide.wording import counted
+from liftgate.design.graders import split_metric
 from liftgate.logs.evaluations import EvalRun
 from liftgate.report.evaluations import spending
 from liftgate.report.figures import effect, units
 from liftgate.report.lines import metric_lines, segment_lines
+from liftgate.tables.details import MetricDefinition
 from liftgate.tables.golden_sets import CaseResult, Regression, Winner
 from liftgate.tables.results import Decision, HealthCheck
 from liftgate.warehouse.publishing.reader import ExperimentTables
@@ -39,7 +42,9 @@ def summary(tables: ExperimentTables) -> str:
         blocks += _regressions(tables, row.arm) + _segments(tables, row.arm)
         blocks.append(f"As of {row.as_of}. Counted: {units(row)}.")
     blocks += [escape(row.statement) for row in tables.all(Winner)]
-    findings = [(row.check_name, row.status, row.detail) for row in tables.newest(HealthCheck) if row.status != "pass"]
+    findings = [
+        (title_of(one.check_name), one.status, one.detail) for one in tables.newest(HealthCheck) if one.status != "pass"
+    ]
     blocks.append(table(("Check", "Status", "Detail"), findings) if findings else "Every health check passes.")
     for run in tables.all(EvalRun)[-1:]:
         commit = f" The baseline is the commit {run.baseline[:12]}." if run.baseline else ""
@@ -48,11 +53,13 @@ def summary(tables: ExperimentTables) -> str:
 
 
 def _regressions(tables: ExperimentTables, arm: str) -> list[str]:
-    """The cases that must pass come first, and then the largest losses."""
+    """The cases that must pass come first, then those of the graders that decide, and then the largest losses."""
+    deciding = {split_metric(one.metric)[0] for one in tables.all(MetricDefinition) if one.role != "secondary"}
     rows = sorted(
         (row for row in tables.all(Regression) if row.arm == arm),
         key=lambda row: (
             not row.must_pass,
+            row.grader not in deciding,
             row.treatment_passes / row.treatment_scored - row.control_passes / row.control_scored,
             row.case_id,
         ),
@@ -80,7 +87,7 @@ def _regressions(tables: ExperimentTables, arm: str) -> list[str]:
         "Input",
         "An answer",
     )
-    rest = f"The table `regressions` has the other {len(rows) - len(cells):,}."
+    rest = f"The table `regressions` has {counted(len(rows) - len(cells), 'more row')}, one for each case and grader."
     heading = f"### {counted(len({row.case_id for row in rows}), 'regressed case')}"
     return [heading, table(header, cells), *[rest] * (len(rows) > len(cells))]
 

@@ -20,6 +20,7 @@ class StageLine:
     experiment: str = ""
     context: str = ""
     reason: str = ""
+    warnings: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,8 @@ def _lines(status: VariantStatus, stage: str, evidence: Sequence[VariantEvidence
     for one in (one for one in evidence if one.stage == stage):
         context = [f"against {one.baseline}" if one.baseline else "", f"as of {one.as_of}" if one.as_of else ""]
         result, reason = (NOT_COUNTED, one.discounted) if one.discounted else (one.decision, one.reason)
-        lines.append(StageLine(STAGE_NAMES[stage], result, one.experiment, ", ".join(filter(None, context)), reason))
+        place, warnings = ", ".join(filter(None, context)), "" if one.discounted else one.warnings or ""
+        lines.append(StageLine(STAGE_NAMES[stage], result, one.experiment, place, reason, warnings.splitlines()))
     return lines or (
         [StageLine(STAGE_NAMES[stage], MISSING)] if status.status == CANDIDATE and status.shows(stage) else []
     )
@@ -70,6 +72,8 @@ def print_cards(shown: Iterable[Card]) -> None:
             out.print(plain(f"  {line.stage}: ") + result + plain(f"  ({source})" if source else "", "dim"))
             if line.reason:
                 out.print(Padding(plain(line.reason), (0, 0, 0, 4), expand=False))
+            for warning in line.warnings:
+                out.print(Padding(plain(f"Warning. {warning}", "yellow"), (0, 0, 0, 4), expand=False))
         if card.missing:
             out.print(plain(f"  Missing: {card.missing}"))
         out.print(plain(f"  Next step: {card.status.next_step}\n"), soft_wrap=True)

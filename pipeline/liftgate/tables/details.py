@@ -158,7 +158,7 @@ class SegmentResult(Effect):
     dimension: str
     """The column of the first exposure, or the field of the cases."""
     segment: str
-    """Its value: (none) for null, and (other) for all beyond the commonest 20."""
+    """Its value: (none) for null, and (other) for the rarest ones together."""
     p_value: float | None
     """Two-sided p-value of diff against 0, as if this were the only look and arm. Read the interval."""
     q_value: float | None

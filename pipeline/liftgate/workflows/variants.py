@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from liftgate.decide.check_names import warnings_of
 from liftgate.decide.readiness import NOT_RUN, Standing, VariantEvidence
 from liftgate.design.canary import CanaryDesign
 from liftgate.design.fields import choices, fold
@@ -16,7 +17,7 @@ from liftgate.design.stages import STAGE_OF_KIND
 from liftgate.design.variants import DEFAULT_AGENT, current_variants
 from liftgate.logs.versions import CANDIDATE, Registry, ServedVariant
 from liftgate.tables.details import TestedArm
-from liftgate.tables.results import Decision
+from liftgate.tables.results import Decision, HealthCheck
 from liftgate.warehouse.stored_results import StoredResults
 
 DIGEST = re.compile("[0-9a-f]{16}")
@@ -52,6 +53,7 @@ class Variants:
         self.files = {one.name: one for one in current_variants(project.folder)[0]}
         self.digests = {name: one.digest for name, one in self.files.items()}
         self.decisions = {(row.experiment, row.arm): row for row in results.newest(Decision)}
+        self.checks = results.newest(HealthCheck)
         self.arms = {(row.experiment, row.arm): row for row in results.rows(TestedArm)}
         self.newly_served: list[ServedVariant] = []
         self.warnings: list[str] = []
@@ -157,7 +159,9 @@ class Variants:
         )
         baseline = names.get(one.baseline_digest or "", one.baseline_digest)
         place = STAGE_OF_KIND[one.kind], one.experiment, one.arm, baseline
-        return VariantEvidence(name, digest, *place, as_of, decision, reason, self._discounted(one, agent, digest))
+        warnings = "\n".join(warnings_of(row for row in self.checks if row.experiment == one.experiment)) or None
+        discounted = self._discounted(one, agent, digest)
+        return VariantEvidence(name, digest, *place, as_of, decision, reason, discounted, warnings)
 
     def _discounted(self, one: Tested, agent: str, digest: str) -> str | None:
         if one.doubt:

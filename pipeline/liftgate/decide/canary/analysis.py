@@ -117,6 +117,7 @@ class CanaryAnalysis:
             and not ending
         ):
             sentences.append("Until the change is undone or amended, everyone gets the control.")
+        sentences += ruling.unguarded(self.design) if decision not in ("reject", "invalid") else []
         reason = " ".join([*sentences, *ruling.acceptances, *ruling.amendments])
         cutoff = look.counts.leading.cutoff_date
         row = ruling.row(

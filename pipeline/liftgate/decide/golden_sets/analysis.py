@@ -190,9 +190,10 @@ class OfflineAnalysis:
             unit = self.nouns[0] if count == len(paired) else "family" if design.family else self.nouns[1]
             # The arms of one design share its alpha, so together they are one attempt.
             attempt = max(self.evidence.attempts - max(len(design.logged_arms) - 2, 0), 1)
-            sentences = [reason(ruling, design, arm, tests, (count, unit), waiting=self.waiting)]
+            segments = [one for one in self.segment_results if one.arm == arm]
+            caveats = [*unguarded_losses(design, ruling, segments), *self._caveats()]
+            sentences = [reason(ruling, design, arm, tests, (count, unit), waiting=self.waiting, caveats=caveats)]
             if self.is_valid:
-                sentences += unguarded_losses(design, ruling, [one for one in self.segment_results if one.arm == arm])
                 if count < len(paired):
                     sentences.append(f"Its {counted(len(paired), self.nouns[0])} count as {counted(count, unit)}.")
                 if self.cases and len(paired) < len(self.cases) and self.is_sequential:
@@ -202,6 +203,10 @@ class OfflineAnalysis:
             row = ruling.row((self.name, design.kind, self.key.as_of, arm), " ".join(sentences), None, units, design)
             rows.append(replace(row, attempt=attempt, unit=unit))
         return rows
+
+    def _caveats(self) -> list[str]:
+        """What a reader should know before acting, besides the metrics."""
+        return []
 
     def details(self, text_from: date) -> Iterator[object]:
         """The text of trials before `text_from` is past its retention."""

@@ -46,6 +46,8 @@ class _Comparer:
         self.key, self.design, self.evidence, self.text_from = key, golden_set.design, golden_set.evidence, text_from
         self.plain = fold(self.design.grader or PLAIN)
         self.pairwise = {fold(name) for name, grading in self.design.graders.items() if grading.pairwise}
+        plain = [self.plain] * self.design.scores_decide
+        self.deciding = {FAILURES, CONTRACTS, *plain, *map(fold, self.design.deciding_graders)}
         self.shown: dict[tuple[int, str], list[ShownTrial]] = defaultdict(list)
         for trial in self.evidence.shown:
             self.shown[trial.arm_index, trial.case_id].append(trial)
@@ -83,6 +85,7 @@ class _Comparer:
             KINDS[self.design.kind].index(kind),
             not is_required,
             FAILURES not in losses,
+            self.deciding.isdisjoint(losses),
             -abs(gaps.get(lead, 0)),
             id_,
         ), row
@@ -125,7 +128,10 @@ class _Comparer:
 
     def _described(self, trial: ShownTrial | None, sums: CaseSums) -> str:
         is_kept, text = self._is_kept(trial, sums), trial or sums
-        grades = {self.plain: (trial.score if trial else None, text.rationale)}
+        means = {name: one.score / one.scored for name, one in self._graded(sums).items()}
+        grades = {self.plain: (trial.score if trial else means.pop(self.plain, None), text.rationale)}
+        if not trial:
+            grades |= {name: (mean, None) for name, mean in means.items()}
         if trial and trial.graders:
             grades |= zip(trial.graders, zip(trial.scores or (), trial.rationales or (), strict=True), strict=True)
         described = {

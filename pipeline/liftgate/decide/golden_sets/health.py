@@ -52,7 +52,8 @@ def _unscored(golden_set: GoldenSetValues, grader: str | None) -> Finding:
     }
     unscored = {arm: sum(one.trials - one.scored for one in sums) for arm, sums in arms.items()}
     if not (shares := {arm: count / sum(one.trials for one in arms[arm]) for arm, count in unscored.items() if count}):
-        return Finding("pass", 0.0, "Every trial has a score.")
+        sampled = " that was sampled for grading" * (design.kind != "offline")
+        return Finding("pass", 0.0, f"Every trial{sampled} has a score.")
     share, source = max(shares.values()), f"the grader {name}" if name else "the trials log"
     where = listed(f"{count:,} of {arm}" for arm, count in unscored.items() if count)
     detail = f"Trials have no usable score from {source}: {where}, up to {percent(share)} of an arm."
@@ -120,7 +121,7 @@ def empty_answers(golden_set: GoldenSetValues) -> Finding:
                 return Finding("warn", lost / len(pairs), f"{found} Check that the grader fails an empty answer.")
             fix = "Fix that. If it is meant, say so under `accept: {empty_answers: REASON}`."
             return Finding("hold", lost / len(pairs), f"{found} No criterion reads the answers. {fix}")
-    return Finding("pass", None, "No candidate has more empty answers.")
+    return Finding("pass", None, "No candidate has significantly more empty answers.")
 
 
 def stale_variants(golden_set: GoldenSetValues, digests: Mapping[str, str], other_files: Collection[str]) -> Finding:
@@ -200,5 +201,6 @@ def behaviour_shift(differences: Mapping[str, Difference], alpha: float) -> Find
         if p < alpha
     ]
     if moved:
-        return Finding("warn", min(p_values.values()), " ".join([*moved, "Check that this was meant."]))
+        check = "Those are means over the traces that were compared. Check that this was meant."
+        return Finding("warn", min(p_values.values()), " ".join([*moved, check]))
     return Finding("pass", min(p_values.values()), "The arms' traces show no difference.")

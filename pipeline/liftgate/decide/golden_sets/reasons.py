@@ -26,6 +26,7 @@ def reason(
     units: tuple[int, str],
     *,
     waiting: str,
+    caveats: Sequence[str],
 ) -> str:
     """`units` is how many there are, and what one is called."""
     decision, keep = ruling.decision, f"Keep {design.control}" if arm != design.control else f"Do not ship {arm}"
@@ -35,7 +36,7 @@ def reason(
         decision, ("inconclusive", "better")
     )
     shown = [one for verdict in named for one in ruling.deciding if one.verdict == verdict]
-    sentences = [*ruling.holds, *(_finding(design, tests, one) for one in shown)]
+    sentences = [*ruling.holds, *(_finding(design, tests, one) for one in shown), *caveats]
     if decision == "reject":
         sentences.append(f"{keep}. {wording.causes(one.metric for one in shown if one.verdict != 'better')}.")
     elif decision == "ship":
@@ -55,8 +56,9 @@ def reason(
 
 def unguarded_losses(design: OfflineDesign, ruling: Ruling, segments: Sequence[SegmentResult]) -> list[str]:
     """What is clearly worse, though no criterion reads it."""
-    worse = [one for one in segments if one.verdict == "worse"]
-    sentences = [*ruling.unguarded(design), *wording.worse_segments(worse)]
+    named = {one.metric for one in ruling.secondary_losses}
+    worse = [one for one in segments if one.verdict == "worse" and one.metric not in named]
+    sentences = [*ruling.unguarded(design), *wording.worse_segments(worse, design)]
     # `must_pass` reads only the design's own grader.
     if ruling.decision != "reject" and not design.must_pass and any(one.metric in SCORE_METRICS for one in worse):
         sentences.append("`must_pass` can guard such cases.")
@@ -111,6 +113,8 @@ def _more_cases(open_: list[Test | None], cases: int, unit: str) -> str | None:
     against = [factor for is_harm, factor in factors if is_harm]
     factor, outcome = (min(against), "reject") if against else (max(factor for _, factor in factors), "ship")
     if cases * factor > MOST_CASES:
-        return "An estimate is almost exactly at its limit. If it stays there, more cases will not settle it."
+        is_limited = all(test and test.limit for test in open_)
+        where = "at its limit" if is_limited else "at no change, or at a limit"
+        return f"An estimate is almost exactly {where}. If it stays there, more cases will not settle it."
     more = max(math.ceil(cases * factor) - cases, 1)
     return f"If the results stay like this, about {counted(more, f'more {unit}')} would be enough to {outcome}."

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from liftgate.decide.estimates import Test, metric_results
 from liftgate.decide.golden_sets.values import GoldenSetValues
-from liftgate.design.cases import parsed
+from liftgate.design.cases import labels_of
 from liftgate.design.fields import fold
 from liftgate.design.graders import split_metric
 from liftgate.stats.comparison import Tails
@@ -13,7 +13,8 @@ from liftgate.stats.discoveries import heterogeneity, q_values
 from liftgate.tables.details import Effect, SegmentResult
 from liftgate.tables.golden_sets import Dated
 
-MOST_SEGMENTS = 20
+# The commonest values are always segments. So are further ones with enough cases to show a loss.
+COMMONEST, FEWEST_CASES, MOST_SEGMENTS = 20, 10, 100
 
 
 def segment_results(key: Dated, golden_set: GoldenSetValues) -> Iterator[SegmentResult]:
@@ -48,13 +49,13 @@ def segment_results(key: Dated, golden_set: GoldenSetValues) -> Iterator[Segment
 
 
 def _segments(golden_set: GoldenSetValues, values: Mapping[str, str]) -> dict[str, set[str]]:
-    """A case whose value is a list is in each item's segment. Labels that differ only in case are one."""
+    """Labels that differ only in case are one."""
     members: dict[str, set[str]] = defaultdict(set)
     spellings: dict[str, str] = {}
     for id_ in sorted({id_ for cases in golden_set.evidence.arms for id_ in cases}):
-        items = listed if isinstance(listed := parsed(values.get(id_)), list) else [values.get(id_)]
-        for label in [str(item) for item in items if item is not None] or ["(none)"]:
+        for label in labels_of(values.get(id_)):
             members[spellings.setdefault(fold(label), label)].add(id_)
     labels = sorted(members, key=lambda label: (-len(members[label]), label))
-    rest = {id_ for label in labels[MOST_SEGMENTS:] for id_ in members[label]}
-    return {label: members[label] for label in labels[:MOST_SEGMENTS]} | ({"(other)": rest} if rest else {})
+    own = min(max(sum(len(ids) >= FEWEST_CASES for ids in members.values()), COMMONEST), MOST_SEGMENTS)
+    rest = {id_ for label in labels[own:] for id_ in members[label]}
+    return {label: members[label] for label in labels[:own]} | ({"(other)": rest} if rest else {})

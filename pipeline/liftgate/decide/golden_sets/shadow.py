@@ -8,7 +8,7 @@ import numpy as np
 
 from liftgate.decide.golden_sets.analysis import OfflineAnalysis
 from liftgate.decide.golden_sets.evidence import GoldenSetEvidence
-from liftgate.decide.wording import number, p_value, percent
+from liftgate.decide.wording import counted, number, p_value, percent
 from liftgate.design.plan import GoldenSet
 from liftgate.design.shadow import ShadowDesign
 from liftgate.logs.records import DesignRecord, ShadowCount
@@ -18,6 +18,11 @@ from liftgate.tables.results import Finding, not_checked
 
 SAMPLING_ALPHA, LOST_SHARE_TO_WARN = 0.005, 0.05
 INCOMPARABLE = "They were left out, because `eligible` or `ineligible` could not compare one of their values."
+DEEDS = {
+    "effects": "called a tool that writes",
+    "escalations": "escalated",
+    "policy_violations": "made a call that was refused or blocked",
+}
 LOSSES = {
     "shed": "The queue was full.",
     "expired": "They waited too long.",
@@ -66,6 +71,16 @@ class ShadowAnalysis(OfflineAnalysis):
                 "hold", None, f"The trials are not of the declared candidate, {declared}."
             )
         return findings | {"shadow_stopped": self._stopped(), "shadow_funnel": self._funnel_check()}
+
+    def _caveats(self) -> list[str]:
+        """Equal rates can hide that the arms act on different requests."""
+        production, candidate = self.evidence.arms[0], self.evidence.arms[-1]
+        shared, sentences = production.keys() & candidate.keys(), []
+        for name, deed in DEEDS.items():
+            theirs, ours = ({id_ for id_ in shared if getattr(arm[id_], name)} for arm in (production, candidate))
+            for arm, alone in ((self.shadow.arms[-1], ours - theirs), (self.shadow.control, theirs - ours)):
+                sentences += [f"In {counted(len(alone), 'request')}, only {arm} {deed}."] * bool(alone)
+        return sentences
 
     def _stopped(self) -> Finding:
         reasons = {row.stage: row.detail for row in self.records if row.setup == self.shadow.setup}

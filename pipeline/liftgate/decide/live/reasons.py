@@ -27,7 +27,7 @@ def reason(
     needs_approval: bool,
 ) -> str:
     design, deciding, holds = look.design, ruling.deciding, ruling.holds
-    losses = [*ruling.unguarded(design), *wording.worse_segments(advice.harmed_segments(look, segments))]
+    losses = [*ruling.unguarded(design), *wording.worse_segments(advice.harmed_segments(look, segments), design)]
     match ruling.decision:
         case "invalid":
             sentences = ["Do not use this test.", *ruling.failures]

@@ -13,7 +13,9 @@ from typing import Any, TypeVar
 import duckdb
 
 from liftgate.decide.readiness import VariantEvidence, VariantStatus
+from liftgate.design.contracts import HARD_CONTRACTS
 from liftgate.design.fields import choices, fold
+from liftgate.design.offline import MUST_PASS
 from liftgate.design.project import Folder
 from liftgate.errors import LiftgateError
 from liftgate.ingest.database import OFFLINE
@@ -57,6 +59,13 @@ class Latest:
     winners: dict[str, str]
     losses: list[tuple[str, str, str]]
     """The experiment, the arm and the name of each secondary metric that is clearly worse."""
+    unchecked: list[tuple[str, str]]
+    """The experiment and the arm, where a hard contract or a must-pass case is neither kept nor broken."""
+
+    def is_blocked(self, row: Decision) -> bool:
+        """Whether more evidence alone could not make it ship."""
+        is_held = any(one.is_blocking for one in self.checks if one.experiment == row.experiment)
+        return is_held or (row.experiment, row.arm) in self.unchecked
 
     @property
     def design_faults(self) -> list[str]:
@@ -127,6 +136,10 @@ def read_latest(folder: Folder) -> Latest:
             connection.execute(f"""
                 select experiment, arm, metric from metric_results {newest}
                 where role = 'secondary' and verdict = 'worse' order by all
+            """).fetchall(),
+            connection.execute(f"""
+                select experiment, arm from metric_results {newest}
+                where metric in ('{HARD_CONTRACTS}', '{MUST_PASS}') and verdict = 'inconclusive'
             """).fetchall(),
         )
 

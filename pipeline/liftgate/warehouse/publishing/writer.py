@@ -124,6 +124,10 @@ def _keep_earlier_rows(connection: Connection, project: Project) -> dict[str, st
                 connection.execute(f"alter table draft.user_sums add column if not exists {identifier(name)} {type_}")
                 comments[name] = comment
             connection.execute(f"insert into draft.user_sums by name from published.user_sums {of_experiments}")
+        connection.execute("""
+            update draft.experiments as new set owner = old.owner, tags = old.tags from published.experiments as old
+            where new.experiment = old.experiment and new.problem is not null
+        """)
     connection.execute("detach database if exists published")
     return comments
 
