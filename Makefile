@@ -40,15 +40,16 @@ bench-spark: install-spark
 # Allow a few hours, 10 GB of memory, and tens of GB of disk.
 bench: install
 	$(BIN)/python benchmarks/speed.py
-	$(BIN)/python benchmarks/calibration.py
+	$(BIN)/python benchmarks/calibration.py 1000
 	$(BIN)/python benchmarks/canaries.py
-	$(BIN)/python benchmarks/intervals.py
-	$(BIN)/python benchmarks/false_alarms.py
+	$(BIN)/python benchmarks/intervals.py 2000
+	$(BIN)/python benchmarks/false_alarms.py 1000
 	$(BIN)/python benchmarks/judges.py $(JUDGES)
 	$(BIN)/python benchmarks/golden_sets.py $(HOTPOTQA)
 	$(BIN)/python benchmarks/golden_set_errors.py $(HOTPOTQA)
 	$(BIN)/python benchmarks/stopping.py $(HOTPOTQA)
 	$(BIN)/python benchmarks/overhead.py
+	$(BIN)/python benchmarks/forget.py
 
 docs: install
 	$(BIN)/python docs/generate.py
