@@ -36,11 +36,11 @@ def reason(
         decision, ("inconclusive", "better")
     )
     shown = [one for verdict in named for one in ruling.deciding if one.verdict == verdict]
-    sentences = [*ruling.holds, *(_finding(design, tests, one) for one in shown), *caveats]
+    sentences = [*ruling.holds, *(_finding(design, tests, one) for one in shown)]
     if decision == "reject":
         sentences.append(f"{keep}. {wording.causes(one.metric for one in shown if one.verdict != 'better')}.")
     elif decision == "ship":
-        sentences.append(f"Take {arm} on to the next stage.")
+        sentences += [*caveats, f"Take {arm} on to the next stage."]
     elif decision == "collecting":
         sentences.append(waiting)
     elif ruling.holds:
@@ -51,6 +51,7 @@ def reason(
         sentences += [_advise_cap(test) for test in filter(None, open_) if isinstance(test.excess, TailEstimate)]
         if design.trusted_grader or design.stand_ins:
             sentences.append("The trusted sample must grow too. More labels alone may be enough.")
+    sentences += caveats if decision != "ship" else []
     return " ".join([*sentences, *ruling.acceptances, *ruling.amendments])
 
 
