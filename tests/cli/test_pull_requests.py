@@ -13,12 +13,31 @@ import yaml
 from helpers.golden import logged
 from helpers.projects import Project
 from helpers.repositories import commit, git
+from liftgate import Logger
 
 PAGE = (Path(__file__).parents[2] / "docs/pull-requests.md").read_text()
 FILES = dict(re.findall(r"```\w+\n# (\S+)\n(.*?)```", PAGE, re.S)) | {
     "cases.csv": re.search(r"```csv\n(.*?)```", PAGE, re.S)[1]
 }
 WORKFLOW = ".github/workflows/liftgate.yml"
+JOB = yaml.safe_load(FILES[WORKFLOW])["jobs"]["gate"]
+
+
+def cached(runner):
+    """The files that the workflow would save."""
+    assert {step["with"]["path"] for step in JOB["steps"] if "cache/" in step.get("uses", "")} == {"${{ env.CACHED }}"}
+    matches = [path for pattern in JOB["env"]["CACHED"].split() for path in runner.root.glob(pattern)]
+    return [path.relative_to(runner.root) for match in matches for path in (match, *match.rglob("*")) if path.is_file()]
+
+
+def test_the_cache_has_no_live_log(project):
+    with Logger(project.root) as logger:
+        turn = logger.exposure("user-1")
+        logger.model_call(turn, input_tokens=1)
+        logger.tool_call(turn, "search")
+    for name in ("trials/liftgate/service/a.parquet", "traces/liftgate/a.jsonl", "transcripts/a.csv", "scores/a.csv"):
+        project.write(f"logs/{name}", "private")
+    assert cached(project) == []
 
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint")
@@ -34,7 +53,7 @@ def run_workflow(origin, event, runner, restored):
         "GITHUB_STEP_SUMMARY": str(summary),
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
     }
-    for step in yaml.safe_load(FILES[WORKFLOW])["jobs"]["gate"]["steps"]:
+    for step in JOB["steps"]:
         condition, action = step.get("if", ""), step.get("uses", "")
         if (has_failed and "always()" not in condition) or (
             "event_name" in condition and f"'{event}'" not in condition
@@ -44,7 +63,8 @@ def run_workflow(origin, event, runner, restored):
             git(origin.root, "clone", "--depth", str(step["with"]["fetch-depth"]), origin.root.as_uri(), runner.root)
             runner.share_parsed_models()
         elif "cache/restore" in action and restored:
-            shutil.copytree(restored.root / step["with"]["path"], runner.root / step["with"]["path"])
+            for name in cached(restored):
+                runner.write(name, (restored.root / name).read_bytes())
         elif "run" in step and step["name"] != "Install":
             done = subprocess.run(["bash", "-e", "-c", step["run"]], cwd=runner.root, env=os.environ | variables)
             has_failed |= done.returncode != 0

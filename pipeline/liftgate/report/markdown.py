@@ -16,6 +16,11 @@ from liftgate.tables.results import Decision, HealthCheck
 from liftgate.warehouse.publishing.reader import ExperimentTables
 
 MOST_REGRESSIONS, LONGEST_CELL = 100, 120
+CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# An underscore inside a word is no markup, and stays readable.
+MARKUP = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
+# GitHub links these even after a backslash, so an invisible character breaks them up.
+LINK_STARTS, WORD_JOINER = re.compile(r"(?i)@|(?:#|\bgh-)(?=\d)|:(?=//)|\bwww(?=\.)"), "\u2060"
 
 
 def summary(tables: ExperimentTables) -> str:
@@ -138,5 +143,6 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 def escape(text: str) -> str:
-    """Keeps text on one line and free of markup. An underscore inside a word is no markup, and stays readable."""
-    return re.sub(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
+    """Keep text on one line, and from acting as markup, a mention, a link or a terminal's command."""
+    text = CONTROLS.sub(lambda found: ascii(found[0])[1:-1], " ".join(text.split()))
+    return LINK_STARTS.sub(f"\\g<0>{WORD_JOINER}", MARKUP.sub(r"\\\g<0>", text))
