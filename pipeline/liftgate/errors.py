@@ -10,6 +10,10 @@ class LiftgateError(Exception):
     """A problem that the user can fix. Its message names the place and the remedy."""
 
 
+class NoUsableDesign(LiftgateError):
+    """The project has no design that a run could decide."""
+
+
 @contextmanager
 def isolated(experiment: str, problems: dict[str, str]) -> Iterator[None]:
     """Records any error of the block under one experiment's name, so that it stops no other."""

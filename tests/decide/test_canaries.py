@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import pytest
 
-from helpers.canaries import FAILED, HOUR, START, as_of, traffic, write_canary, write_traffic
+from helpers.canaries import FAILED, HOUR, START, as_of, shares, traffic, write_canary, write_traffic
 from helpers.projects import Project, assert_same_tables
 from helpers.scenarios import P95
 from liftgate.design.project import load_project
@@ -15,15 +15,6 @@ from liftgate.logs.records import read_records
 from liftgate.workflows.rivals import refusals
 
 pytestmark = pytest.mark.slow
-
-
-def shares(project):
-    agents = json.loads(project.folder.serving.read_text())["agents"].items()
-    return {
-        agent: sum(arm["end_bucket"] - arm["first_bucket"] for arm in own[-1]["arms"] if arm["arm"] == "treatment")
-        / 10_000
-        for agent, own in agents
-    }
 
 
 @pytest.fixture(scope="module")
@@ -78,8 +69,8 @@ def project(tmp_path_factory):
 
 def test_what_each_canary_is_served_after_its_first_step(project):
     grown = dict.fromkeys(("healthy", "later_harm", "stopped", "edited", "unsure"), 0.5)
-    waiting = dict.fromkeys(("few", "silent", "half_silent", "paused", "lopsided"), 0.2)
-    assert project.first_shares == grown | waiting | {"harmful": 0, "forbidden": 0}
+    waiting = dict.fromkeys(("few", "silent", "half_silent", "paused"), 0.2)
+    assert project.first_shares == grown | waiting | {"harmful": 0, "forbidden": 0, "lopsided": 0}
 
 
 def test_the_decisions_after_the_second(project):

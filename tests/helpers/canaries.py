@@ -1,5 +1,6 @@
 """Canaries with evenly spread traffic. Each is of an agent of its own, so that they can share a project."""
 
+import json
 from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 
@@ -11,6 +12,15 @@ FAILED = {"numerator": {"users_with": "handoff"}, "denominator": "users", "bette
 
 def as_of(hours):
     return "--as-of", f"{START + hours * HOUR:%Y-%m-%dT%H:%M}"
+
+
+def shares(project):
+    agents = json.loads(project.folder.serving.read_text())["agents"].items()
+    return {
+        agent: sum(arm["end_bucket"] - arm["first_bucket"] for arm in own[-1]["arms"] if arm["arm"] == "treatment")
+        / 10_000
+        for agent, own in agents
+    }
 
 
 def write_canary(project, name, steps=((0.2, 2), (0.5, 2)), **keys):

@@ -1,12 +1,15 @@
 """One project's story: its logs expire, with one test archived and two not."""
 
 import shutil
+from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import pytest
 
 from helpers.projects import Project
-from helpers.scenarios import World
+from helpers.scenarios import ARMS, World
+from liftgate.progress import silently
+from liftgate.workflows.run import locked_run
 
 
 def two_day_win(scenario):
@@ -121,3 +124,32 @@ def test_undoing_decides_from_the_logs_and_says_that_they_have_gone(story):
 @pytest.mark.parametrize("name", ["untouched", "..", ""])
 def test_only_an_archive_can_be_undone(story, name):
     assert "is not archived" in story.project.command("archive", name, "--undo").err
+
+
+def test_a_late_file_that_only_adds_rows_is_no_loss(project):
+    world = World()
+    (scenario := world.new("late")).design(days=3)
+    scenario.clear_win(day=0)
+    scenario.clear_win(day=2)
+    project = world.publish(project.root)
+    assert project.decision("late").decision == "ship"
+    # These turns have no outcomes, which makes their day a gap.
+    for number in range(400):
+        scenario.turn(f"late-{number}", ARMS[number % 2], 25)
+    project.write("logs/exposures/more.parquet", scenario.logs["exposures"][-400:])
+    outcome = project.command("run")
+    assert (project.check("late", "log_gaps").status, "have gone" in outcome.err) == ("hold", False)
+
+
+def test_earlier_results_are_set_aside_by_a_run_that_does_not_publish(project):
+    world = World()
+    two_day_win(scenario := world.new("rolling"))
+    before = rows_of(project := world.publish(project.root), "rolling")
+    left = [row for row in scenario.logs["exposures"] if row["ts"] > scenario.at(24)]
+    project.write("logs/exposures/rolling.parquet", left)
+    with locked_run(project.folder, datetime.now(UTC).date(), silently) as run:
+        run.build()
+        run.decide()
+    assert "liftgate archive rolling" in " ".join(project.command("run").err.split())
+    assert project.command("archive", "rolling").code == 0
+    assert rows_of(project, "rolling") == before

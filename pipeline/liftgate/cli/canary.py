@@ -7,9 +7,11 @@ from typing import Annotated
 import typer
 
 from liftgate.cli.options import NameArgument, NoteOption, ProjectOption
+from liftgate.cli.run import publish
 from liftgate.design.project import Folder, load_project
-from liftgate.report.terminal import console, plain
-from liftgate.workflows.steering import steer
+from liftgate.report.terminal import console, plain, warn
+from liftgate.workflows.steering import pause_or_resume, stop
+from liftgate.workflows.withdrawing import NothingToEdit
 
 
 class Action(StrEnum):
@@ -29,5 +31,22 @@ def canary(
 
     Example: liftgate canary stop v2_rollout --note "Support sees complaints."
     """
-    person = (by or "").strip() or getpass.getuser()
-    console().print(plain(steer(load_project(Folder.locate(project)), name, action.value, person, note)))
+    folder, person = Folder.locate(project), (by or "").strip() or _login()
+    if action != Action.stop:
+        said = pause_or_resume(load_project(folder), name, action.value, person, note)
+    else:
+        try:
+            said = stop(folder, name, person, note)
+        except NothingToEdit as problem:
+            warn(f"{name} is stopped, but {problem} Services will see the stop when that run has ended.")
+            publish(load_project(folder))
+            said = f"{name} is stopped. Everyone gets the control."
+    console().print(plain(said))
+
+
+def _login() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        # A container's user often has no name.
+        return "Someone"

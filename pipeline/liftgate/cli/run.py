@@ -22,6 +22,7 @@ from liftgate.report.terminal import console, plain, print_decisions, warn
 from liftgate.tables.results import ProductionCheck
 from liftgate.warehouse.publishing.reader import Latest, read_latest
 from liftgate.workflows.refresh import refresh
+from liftgate.workflows.withdrawing import failing_safe
 
 # More than this would scroll the table away.
 MOST_DETAILED = 10
@@ -52,7 +53,8 @@ def run(
         day = in_zone(day) if isinstance(day, datetime) else day
     except ValueError as error:
         raise LiftgateError(f"--as-of {as_of}: {error}") from None
-    run_and_print(Folder.locate(project), day, as_json=as_json, details=details or ())
+    with failing_safe(folder := Folder.locate(project)):
+        run_and_print(folder, day, as_json=as_json, details=details or ())
 
 
 def run_and_print(

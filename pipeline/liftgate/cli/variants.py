@@ -1,6 +1,7 @@
 """liftgate variants, approve, decline and rollback"""
 
 import json
+from contextlib import suppress
 from dataclasses import replace
 from typing import Annotated
 
@@ -14,6 +15,8 @@ from liftgate.logs.versions import Registry, VariantEvent
 from liftgate.report import evaluations
 from liftgate.report.terminal import console, plain, print_rows
 from liftgate.warehouse.publishing.reader import read_status
+from liftgate.workflows.serving_file import serving_lock
+from liftgate.workflows.withdrawing import NothingToEdit, withdraw
 
 ProposalArgument = Annotated[str, typer.Argument(help="The proposal's number, or its variant's name.")]
 
@@ -79,5 +82,8 @@ def rollback(
 
     folder = Folder.locate(project)
     active = roll_back(folder, agent, by, note)
+    # Services come first, because the run may take long or fail.
+    with suppress(NothingToEdit), serving_lock(folder):
+        withdraw(folder)
     console().print(plain(f"{active.variant} ({active.digest}) is active again."))
     publish(load_project(folder))

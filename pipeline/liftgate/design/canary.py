@@ -16,6 +16,8 @@ from liftgate.design.online import OnlineDesign
 ARMS = ("control", "treatment")
 LONGEST_WAIT = timedelta(days=14)
 """After its hours, a step that has not passed by then ends the canary."""
+STALE_LOOKS = 3
+"""A test is not served when nobody has looked at it, or could see its logs, for longer than this many looks."""
 
 
 class Step(Section):

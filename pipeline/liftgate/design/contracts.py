@@ -12,6 +12,8 @@ MAX_RULES = 50
 HARD_CONTRACTS, SOFT_VIOLATIONS = "hard_contracts", "soft_violation_rate"
 UNCHECKED_TURNS = "unchecked_turns"
 """The key of `accept` that lets hard contracts pass on the turns that could be checked."""
+PAST_VIOLATIONS = "past_violations"
+"""The key of `accept` that sets aside violations which are on record, but no longer in the logs."""
 UNCHECKED_SHARE_TO_WITHHOLD = 0.02
 TRACE_MEASURES = ("steps", "model_calls", "tokens", "latency_ms", "input_length", "output_length")
 

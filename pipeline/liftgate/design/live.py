@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, ValidationInfo, model_validator
 
-from liftgate.design.contracts import SOFT_VIOLATIONS, UNCHECKED_TURNS, Contract, LiveContracts
+from liftgate.design.contracts import PAST_VIOLATIONS, SOFT_VIOLATIONS, UNCHECKED_TURNS, Contract, LiveContracts
 from liftgate.design.criteria import Alpha, Criteria
 from liftgate.design.expressions import Expression
 from liftgate.design.fields import (
@@ -29,7 +29,7 @@ MAX_METRICS = 50
 ACCEPTABLE_CHECKS = [
     *("crossover", "unanswered_turns", "clock_offset", "log_gaps", "lost_rows", "denominator_shift"),
     *("one_sided_event", "missing_values", "dominant_unit", "unit", "selection", "grading"),
-    UNCHECKED_TURNS,
+    *(UNCHECKED_TURNS, PAST_VIOLATIONS),
 ]
 EXAMPLE_METRICS = "{turns_per_session: {numerator: turns, denominator: sessions, better: lower}}"
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, PlainValidator, PrivateAttr, model_validator
 
-from liftgate.design.contracts import MAX_RULES, SOFT_VIOLATIONS, Contracts, Coverage
+from liftgate.design.contracts import MAX_RULES, PAST_VIOLATIONS, SOFT_VIOLATIONS, Contracts, Coverage
 from liftgate.design.criteria import MAX_ARMS, Criteria
 from liftgate.design.digests import digest
 from liftgate.design.expressions import Expression
@@ -19,7 +19,7 @@ from liftgate.design.settings import Endpoint
 MIN_PASS_RATE, MUST_PASS = "min_pass_rate", "must_pass"
 AMOUNTS = ("latency_ms", "cost_per_trial", "tokens_per_trial")
 OVER_CAP, OVER_CAP_LIMIT = ".over_cap", 0.05
-ACCEPTABLE_CHECKS = ["weak_baseline", "empty_answers"]
+ACCEPTABLE_CHECKS = ["weak_baseline", "empty_answers", PAST_VIOLATIONS]
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from liftgate.design.row_columns import log_of
 from liftgate.design.settings import Settings
 from liftgate.design.shadow import ShadowDesign
 from liftgate.design.yaml_file import place_of, read_model
-from liftgate.errors import LiftgateError, isolated
+from liftgate.errors import LiftgateError, NoUsableDesign, isolated
 
 SETTINGS_FILE = "liftgate.yaml"
 
@@ -70,6 +70,10 @@ class Folder:
         return self.root / "serving.json"
 
     @property
+    def spare_serving(self) -> Path:
+        return self.state / "serving.json"
+
+    @property
     def reports(self) -> Path:
         return self.root / "reports"
 
@@ -103,11 +107,11 @@ class Folder:
             if path.suffix.lower() in (".yaml", ".yml") and not path.name.startswith(".")
         )
         if not found and (outer := next((one for one in self.root.parents if (one / SETTINGS_FILE).is_file()), None)):
-            raise LiftgateError(
+            raise NoUsableDesign(
                 f"{self.experiments}: has no design. Go to {outer}, which is a project, or use --project."
             )
         if not found:
-            raise LiftgateError(
+            raise NoUsableDesign(
                 f"{self.experiments}: has no design (NAME.yaml). "
                 "Name a project with --project, or start one with `liftgate init`."
             )
@@ -202,11 +206,7 @@ class Project:
 
     def require_a_design(self) -> None:
         if not self.designs:
-            self.raise_problems()
-
-    def raise_problems(self) -> None:
-        if self.problems:
-            raise LiftgateError("\n".join(self.problems.values()))
+            raise NoUsableDesign("\n".join(self.problems.values()))
 
 
 def load_settings(folder: Folder) -> Settings:

@@ -20,7 +20,7 @@ class CanaryEvent(Record):
 
     log = "canary_events"
     event: str
-    """start, advance, rollback, ship, pause, resume or stop."""
+    """start, advance, rollback, ship, pause, resume or stop. While a canary cannot be judged, suspend and restore."""
     happened_at: datetime
     """In UTC. For a rollback or a ship, the look that called for it."""
     step: int
@@ -33,6 +33,12 @@ class CanaryEvent(Record):
     """Who did it. Null for a run."""
     salt: str | None = None
     """Of a start: the salt with which it began."""
+    withdrawn_at: datetime | None = None
+    """Of a rollback: when services were told, in UTC. Late logs or a late run put that after the look."""
+
+    @property
+    def took_effect_at(self) -> datetime:
+        return self.withdrawn_at or self.happened_at
 
 
 def has_stop(events: Iterable[CanaryEvent]) -> bool:
@@ -77,6 +83,10 @@ class Rollout:
         return (last := self.newest("pause", "resume")) is not None and last.event == "pause"
 
     @property
+    def is_suspended(self) -> bool:
+        return (last := self.newest("suspend", "restore")) is not None and last.event == "suspend"
+
+    @property
     def ending(self) -> CanaryEvent | None:
         return self.newest("rollback") or self.newest("stop") or self.newest("ship")
 
@@ -107,7 +117,7 @@ class Rollout:
             {one.step: one for one in reversed(self.events) if one.event == "advance"},
         )
         share = start.share if (start := self.newest("start")) else planned[0].share
-        ends = [one.happened_at for one in self.events if one.event in ("rollback", "stop", "ship")]
+        ends = [event.took_effect_at for event in self.events if event.event in ("rollback", "stop", "ship")]
         until, first, found = min([self.moment, *ends]), quarter_ceiling(self.design.start), list[StepRun]()
         while True:
             number = len(found) + 1
@@ -142,5 +152,5 @@ def rollouts(project: Project, events: Sequence[CanaryEvent], moment: datetime) 
     for name, design in project.canaries.items():
         own = [one for one in events if one.experiment == name]
         # What a run has recorded has happened, even if this one is asked about an earlier time.
-        found.append(Rollout(name, design, own, max([moment, *(one.happened_at for one in own if not one.person)])))
+        found.append(Rollout(name, design, own, max([moment, *(one.took_effect_at for one in own if not one.person)])))
     return found

@@ -117,6 +117,23 @@ class VolumeRecord(Record):
     volumes: str
 
 
+@dataclass(frozen=True)
+class Violation(Record):
+    """An arm broke a hard contract. It names no user and no turn, so it outlasts the rows that showed it.
+
+    `experiment` and `arm` are as logged, since a design's file can be renamed.
+    """
+
+    log = "violations"
+    arm: str
+    contract: str
+    rules: str
+    """A digest of the contract. A violation says nothing about other rules under the same name."""
+    at_us: int
+    """The time of the turn, or the start of the day by which it was known."""
+    variant_digest: str | None
+
+
 TURN = "turn:"
 
 

@@ -6,8 +6,8 @@ import dagster as dg
 
 from liftgate.design.project import Folder, load_project
 from liftgate.errors import LiftgateError
-from liftgate.logs.canaries import CanaryEvent, rollouts
-from liftgate.logs.records import read_records
+from liftgate.logs.canaries import rollouts
+from liftgate.logs.canary_endings import read_events
 from liftgate.orchestration.attempts import INPUTS, Attempts, fail_killed_runs
 from liftgate.progress import silently
 from liftgate.report.markdown import decisions_table
@@ -43,7 +43,7 @@ def canary_schedule(job_name: str, folder: Folder) -> dg.ScheduleDefinition:
         """Runs at each look of a running canary."""
         now = context.scheduled_execution_time.astimezone(UTC)
         try:
-            current = rollouts(load_project(folder), read_records(folder, CanaryEvent), now)
+            current = rollouts(load_project(folder), read_events(folder), now)
         except LiftgateError as problem:
             return dg.SkipReason(str(problem))
         if not any(one.is_due_within(timedelta(minutes=1)) for one in current):

@@ -36,7 +36,7 @@ def charts(tables: ExperimentTables) -> list[Chart]:
 
 
 def event_rows(tables: ExperimentTables) -> Rows:
-    return [(f"{row.happened_at:%F %R}", row.event, share(row.share), row.detail) for row in tables.all(CanaryEvent)]
+    return [(f"{row.took_effect_at:%F %R}", row.event, share(row.share), row.detail) for row in tables.all(CanaryEvent)]
 
 
 def _placed(row: CanaryLook) -> tuple[int, str]:

@@ -4,9 +4,10 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime
 from functools import cached_property, partial
+from itertools import chain
 
 from liftgate.decide import used_prices
 from liftgate.decide.behaviour import WEEK, Turn, between_arms, between_weeks
@@ -17,12 +18,14 @@ from liftgate.decide.golden_sets.evidence import GoldenSetEvidence
 from liftgate.decide.golden_sets.shadow import ShadowAnalysis
 from liftgate.decide.live.analysis import OnlineAnalysis
 from liftgate.decide.live.breakdowns import breakdowns
+from liftgate.decide.live.contracts import certain_violations
 from liftgate.decide.live.evidence import Evidence
 from liftgate.decide.live.expiry import counting_digest, most_seen, volumes
 from liftgate.decide.live.related_designs import RelatedDesigns
 from liftgate.decide.production_contracts import production_contracts
 from liftgate.decide.registration import design_changed
 from liftgate.decide.setting_changes import first_records, setting_changes
+from liftgate.decide.violations import unrecorded
 from liftgate.design.calendar import ONE_DAY, midnight_us
 from liftgate.design.fields import fold
 from liftgate.design.plan import Experiment, GoldenSet
@@ -37,6 +40,7 @@ from liftgate.logs.records import (
     DesignRecord,
     SettingRecord,
     ShadowCount,
+    Violation,
     VolumeRecord,
     append_records,
     read_records,
@@ -53,6 +57,7 @@ from liftgate.warehouse.stored_results import StoredResults
 from liftgate.warehouse.turn_checks import read_production_counts
 from liftgate.warehouse.turn_traces import read_newest_turns, read_turns
 from liftgate.warehouse.working import Connection
+from liftgate.workflows.expired_logs import set_aside_if_lost
 
 
 @dataclass
@@ -87,6 +92,10 @@ class Deciding:
                 one.name: partial(self._golden_set_rows, one, own)
                 for one, own in zip(plan.golden_sets, found, strict=True)
             }
+        found_now = (
+            certain_violations(test.design, evidence[test.name]) for test in plan.counted if test.name in evidence
+        )
+        append_records(plan.project.folder, unrecorded(chain(*found_now), self._violations))
         rows: list[object] = []
         for name in makers.keys() & set(self.decided):
             with isolated(name, self.problems):
@@ -147,10 +156,13 @@ class Deciding:
         seen = [one for one in self._volume_history if (one.experiment, one.counting_digest) == (name, counting)]
         most = most_seen(seen if experiment.is_finished else [])
         unshipped = most if most and name not in self._shipped else Counter()
-        context = self.history, requires_stages, changes, unshipped
+        context = self.history, requires_stages, changes, unshipped, self._violations
         test = OnlineAnalysis(self._related, experiment, evidence[name], *context)
-        if experiment.is_finished and Counter(now := volumes(test.looks[-1])) - most:
-            self._new_volumes.append(VolumeRecord(datetime.now(UTC), name, counting, json.dumps(now)))
+        if experiment.is_finished:
+            now = volumes(test.looks[-1])
+            set_aside_if_lost(self.plan.project, test, has_shrunk=bool(most - Counter(now)))
+            if Counter(now) - most:
+                self._new_volumes.append(VolumeRecord(datetime.now(UTC), name, counting, json.dumps(now)))
         yield from used_prices.of_live_test(experiment, test.evidence)
         yield from (*test.health_checks, *test.metric_results, *test.decisions, *breakdowns(test))
         yield from (TestedArm(name, arm, bool(test.evidence.enrolments and test.looks), None) for arm in design.arms)
@@ -162,12 +174,13 @@ class Deciding:
 
     def _canary_rows(self, canary: Canary, evidence: dict[str, Evidence]) -> Iterator[object]:
         require_design_columns(self.connection, self.plan.project, canary.name)
-        analysis = CanaryAnalysis(canary, evidence, self._changed(canary.name, canary.rollout.design))
+        analysis = CanaryAnalysis(canary, evidence, self._changed(canary.name, canary.rollout.design), self._violations)
         yield from analysis.rows()
         self.events += analysis.events()
 
     def _golden_set_rows(self, golden_set: GoldenSet, evidence: GoldenSetEvidence) -> Iterator[object]:
         changes = self._setting_changes(golden_set.name, golden_set.design)
+        evidence = replace(evidence, past_violations=self._violations)
         analysis = (
             ShadowAnalysis(golden_set, evidence, self.history, self._shadow_counts, self.through, changes)
             if isinstance(golden_set.design, ShadowDesign)
@@ -203,6 +216,10 @@ class Deciding:
         return {
             one.experiment for one in read_records(self.plan.project.folder, DecisionRecord) if one.decision == "ship"
         }
+
+    @cached_property
+    def _violations(self) -> list[Violation]:
+        return read_records(self.plan.project.folder, Violation)
 
     @cached_property
     def _volume_history(self) -> list[VolumeRecord]:

@@ -5,12 +5,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from liftgate.decide.live.analysis import OnlineAnalysis
 from liftgate.design.plan import Experiment
 from liftgate.design.project import Folder, Project
 from liftgate.errors import LiftgateError
 from liftgate.logs.archives import read_parquet, remove_tables, write_tables
 from liftgate.logs.records import DesignRecord
-from liftgate.sql import literal
 from liftgate.tables.details import DayEnrolment
 from liftgate.tables.results import HealthCheck
 from liftgate.warehouse.publishing.archiving import changed_parts, published_tables
@@ -25,13 +25,8 @@ def earlier_results(folder: Folder, name: str) -> Path:
 
 
 def expiry_warnings(
-    project: Project,
-    tests: Sequence[Experiment],
-    decided: Sequence[str],
-    stored: StoredResults,
-    history: Sequence[DesignRecord],
+    project: Project, tests: Sequence[Experiment], stored: StoredResults, history: Sequence[DesignRecord]
 ) -> Iterator[str]:
-    """Call it before publishing. `decided` names the experiments whose results this run made anew."""
     emptied = {one.experiment for one in history if one.had_estimates} - {
         one.experiment for one in stored.rows(DayEnrolment)
     }
@@ -39,8 +34,6 @@ def expiry_warnings(
         name, kept = test.name, earlier_results(project.folder, test.name)
         if not test.is_finished:
             continue
-        if name in decided:
-            _set_aside_if_lost(project, name, stored)
         if kept.exists():
             yield (
                 f"Some logs of the finished test {name} have gone, and its results now rest on those that are left. "
@@ -53,29 +46,27 @@ def expiry_warnings(
             )
 
 
-def _set_aside_if_lost(project: Project, name: str, stored: StoredResults) -> None:
-    kept = earlier_results(project.folder, name)
+def set_aside_if_lost(project: Project, test: OnlineAnalysis, *, has_shrunk: bool) -> None:
+    """Call it before a finished test's new results are stored. `has_shrunk` says that a log once had more rows."""
+    kept = earlier_results(project.folder, test.name)
     if kept.exists():
-        if not _has_lost(project, name, {file.stem: read_parquet(file) for file in kept.iterdir()}, stored):
+        if not (has_shrunk and _has_lost(project, test, {file.stem: read_parquet(file) for file in kept.iterdir()})):
             remove_tables(kept)
-        return
-    # Without a readable published file there are no earlier results.
-    with suppress(LiftgateError, DatabaseError):
-        if _has_lost(project, name, tables := published_tables(project.folder, name), stored):
-            write_tables(kept, tables)
+    elif has_shrunk:
+        # Without a readable published file there are no earlier results.
+        with suppress(LiftgateError, DatabaseError):
+            if _has_lost(project, test, tables := published_tables(project.folder, test.name)):
+                write_tables(kept, tables)
 
 
-def _has_lost(project: Project, name: str, earlier: dict[str, Any], stored: StoredResults) -> bool:
-    """Whether the same design, through the same day, now lacks a day of exposures or of another log."""
-    designs, checks = earlier["experiments"].to_pylist(), earlier["health_checks"].to_pylist()
-    own = f"experiment = {literal(name)}"
-    now = stored.rows(HealthCheck, f"{own} and check_name in {MISSING_LOG_CHECKS}")
-    if (
-        not (designs and checks and now and earlier["enrolments"].num_rows)
-        or checks[-1]["as_of"] != now[-1].as_of
-        or changed_parts(project, name, designs[0])
-    ):
+def _has_lost(project: Project, test: OnlineAnalysis, earlier: dict[str, Any]) -> bool:
+    """Return whether the same design, through the same day, now lacks a day of exposures or of another log."""
+    designs, checks, look = earlier["experiments"].to_pylist(), earlier["health_checks"].to_pylist(), test.looks[-1]
+    if not (designs and checks) or checks[-1]["as_of"] != look.as_of or changed_parts(project, test.name, designs[0]):
         return False
-    days = set(earlier["enrolments"]["day"].to_pylist()) - {row.day for row in stored.rows(DayEnrolment, own)}
+    days = {look.calendar.date_of(row.day) for row in look.enrolments}
     blocked = {(row["as_of"], row["check_name"]) for row in checks if HealthCheck(**row).is_blocking}
-    return bool(days) or any(row.is_blocking and (row.as_of, row.check_name) not in blocked for row in now)
+    return not days.issuperset(earlier["enrolments"]["day"].to_pylist()) or any(
+        row.is_blocking and row.check_name in MISSING_LOG_CHECKS and (row.as_of, row.check_name) not in blocked
+        for row in test.health_checks
+    )

@@ -22,7 +22,8 @@ from liftgate.design.variants import current_digest
 from liftgate.errors import LiftgateError, isolated
 from liftgate.ingest.cases import with_cases
 from liftgate.logs.archives import is_archived
-from liftgate.logs.canaries import CanaryEvent, rollouts
+from liftgate.logs.canaries import rollouts
+from liftgate.logs.canary_endings import read_events
 from liftgate.logs.evaluations import MutantResult, RelationResult, edited_files, read_eval_runs
 from liftgate.logs.locks import waiting_lock
 from liftgate.logs.records import (
@@ -58,6 +59,7 @@ from liftgate.workflows.serving import Serving
 from liftgate.workflows.stamps import inputs_stamp, mark_published
 from liftgate.workflows.variants import Variants
 from liftgate.workflows.webhook import messages, post
+from liftgate.workflows.withdrawing import failing_safe
 
 if TYPE_CHECKING:
     from liftgate.warehouse.dbt_runner import NodeResult
@@ -73,12 +75,13 @@ def locked_run(
     moment: datetime | None = None,
 ) -> Iterator["Run"]:
     """Waits for any other run. Canaries are read up to `moment`, or else up to now."""
-    folder.design_files()
-    with waiting_lock(folder.lock, lambda: progress("Waiting for another run to finish", "")):
-        on_lock()
-        run = Run(folder, day, progress, also_read, moment)
-        with closing(run.engine):
-            yield run
+    with failing_safe(folder):
+        folder.design_files()
+        with waiting_lock(folder.lock, lambda: progress("Waiting for another run to finish", "")):
+            on_lock()
+            run = Run(folder, day, progress, also_read, moment)
+            with closing(run.engine):
+                yield run
 
 
 def _without_edited_archives(project: Project) -> Project:
@@ -105,7 +108,7 @@ class Run:
         self._outside = survey(given)
         self.inputs = inputs_stamp(given, day, self.now, moment, self._outside)
         project, cases = with_cases(given)
-        self.moment, events = moment, read_records(folder, CanaryEvent)
+        self.moment, events = moment, read_events(folder)
         self.project = _without_edited_archives(project)
         self.project = self.project.without(dict(refusals(self.project, events, moment or self.now)))
         self.project.require_a_design()
@@ -240,9 +243,7 @@ class Run:
             designs = new_design_records(plan.project.designs, results.with_estimates(), self.design_history, self.now)
             setting_history, settings = self._setting_records(plan.project, results)
             variants = Variants(plan.project, results, registry, read_records(self.folder, ServedVariant), self.now)
-            warnings = list(
-                expiry_warnings(plan.project, plan.experiments, deciding.decided, results, self.design_history)
-            )
+            warnings = list(expiry_warnings(plan.project, plan.experiments, results, self.design_history))
             serving = Serving(
                 plan.project,
                 variants,
@@ -250,7 +251,6 @@ class Run:
                 [*history, *changes],
                 self.design_history,
                 self.variant_history,
-                results.newest(HealthCheck),
             )
         rows = [row for row in self._experiment_rows if row.experiment in plan.project.designs]
         records = *history, *changes, *self.design_history, *designs, *setting_history, *settings
@@ -306,7 +306,7 @@ class Run:
                     newest_checks(results),
                     sent,
                     self.now,
-                    read_records(self.folder, CanaryEvent),
+                    read_events(self.folder),
                 )
             for message in messages(due):
                 if failure := post(webhook, message):

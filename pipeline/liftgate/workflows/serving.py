@@ -11,19 +11,18 @@ from zoneinfo import ZoneInfo
 
 from liftgate.design.allocation import bucket_ranges
 from liftgate.design.calendar import ONE_DAY
-from liftgate.design.canary import ARMS
+from liftgate.design.canary import ARMS, STALE_LOOKS
 from liftgate.design.fields import in_zone
 from liftgate.design.online import OnlineDesign
 from liftgate.design.project import Project
 from liftgate.design.variants import Variant
 from liftgate.logs.canaries import CanaryEvent, Rollout, rollouts
+from liftgate.logs.canary_endings import marks_of, read_events, write_marks
 from liftgate.logs.records import DecisionRecord, DesignRecord, append_records, read_records
 from liftgate.logs.versions import ServedContent, VariantEvent
-from liftgate.tables.results import Decision, HealthCheck
-from liftgate.workflows.serving_file import NO_TEST, Agents, read_agents, serving_lock, write_agents
+from liftgate.tables.results import Decision
+from liftgate.workflows.serving_file import NO_TEST, Agents, entry, last_agents, serving_lock, write_agents
 from liftgate.workflows.variants import Variants
-
-STALE_LOOKS = 3
 
 
 class Offer(NamedTuple):
@@ -48,8 +47,6 @@ class Serving:
     history: Sequence[DecisionRecord]
     design_history: Sequence[DesignRecord]
     variant_history: Sequence[VariantEvent]
-    checks: Sequence[HealthCheck]
-    """The newest."""
     warnings: list[str] = field(default_factory=list)
     _new_contents: dict[str, ServedContent] = field(default_factory=dict)
 
@@ -57,28 +54,25 @@ class Serving:
         """Returns all events on record."""
         folder = self.project.folder
         with serving_lock(folder):
-            events, now = read_records(folder, CanaryEvent), datetime.now(UTC)
+            events, now = read_events(folder), datetime.now(UTC)
             # A person may have paused or stopped it while this run was deciding.
-            halted = {one.name for one in rollouts(self.project, events, moment or now) if one.is_paused or one.ending}
-            new = [
-                replace(one, happened_at=now) if one.event == "advance" and not moment else one
-                for one in called_for
-                if one.experiment not in halted or one.event in ("start", "rollback")
-            ]
+            current = {rollout.name: rollout for rollout in rollouts(self.project, events, moment or now)}
+            new = [_timed(event, moment or now) for event in called_for if _is_due(event, current[event.experiment])]
             agents = self._agents(rollouts(self.project, [*events, *new], moment or now))
 
             def record() -> None:
                 for records in (self.variants.newly_served, list(self._new_contents.values()), new):
                     append_records(folder, records)
 
-            write_agents(folder, agents, record)
+            try:
+                write_agents(folder, agents, record, marks_of([*events, *new]))
+            finally:
+                write_marks(folder, [*events, *new])
         return [*events, *new]
 
     def _agents(self, canaries: Sequence[Rollout]) -> Agents:
-        # An edit may have loosened what would roll a canary back.
-        edited = {one.experiment for one in self.checks if one.check_name == "design_changed" and one.is_blocking}
         offers = [
-            *(_canary_offer(one, is_edited=one.name in edited) for one in canaries),
+            *map(_canary_offer, canaries),
             *(self._test_offer(*one) for one in self.project.online.items() if one[1].salt),
         ]
         by_agent: dict[str, list[tuple[Offer, dict[str, Variant]]]] = defaultdict(list)
@@ -86,9 +80,8 @@ class Serving:
             if arms := self._arms(offer):
                 by_agent[next(iter(arms.values())).agent].append((offer, arms))
         # A design that is gone or broken is no longer watched, so its users get its control.
-        agents = {
-            agent: [own[-1] | NO_TEST | {"start": None}] for agent, own in read_agents(self.project.folder).items()
-        }
+        before = last_agents(self.project.folder)
+        agents = {agent: [periods[-1] | NO_TEST | {"start": None}] for agent, periods in before.items()}
         for agent in sorted({*by_agent, *self.variants.registry.lineage}):
             agents[agent] = self._periods(agent, by_agent[agent])
         return agents
@@ -97,7 +90,9 @@ class Serving:
         active = version.as_variant() if (version := self.variants.registry.active(agent)) else None
 
         def plain(start: datetime | None, control: Variant | None) -> dict[str, Any]:
-            return {"start": start and _text(start), "control": _entry(active or control), **NO_TEST}
+            served = active or control
+            assert served
+            return {"start": start and _text(start), "control": entry(served), **NO_TEST}
 
         periods = [plain(None, next((next(iter(arms.values())) for _, arms in offers), None))]
         watched: Offer | None = None
@@ -117,12 +112,13 @@ class Serving:
             periods.append(
                 {
                     "start": _text(offer.start),
-                    "control": _entry(control),
+                    "control": entry(control),
+                    "design": offer.name,
                     "experiment": design.logged_as,
                     "salt": design.salt,
                     "stale_after_seconds": offer.look_every and STALE_LOOKS * offer.look_every.total_seconds(),
                     "arms": [
-                        {"arm": arm, "first_bucket": own.start, "end_bucket": own.stop, **_entry(arms[arm])}
+                        {"arm": arm, "first_bucket": own.start, "end_bucket": own.stop, **entry(arms[arm])}
                         for arm, own in ranges.items()
                     ],
                 }
@@ -182,9 +178,24 @@ class Serving:
         return {one.digest: one for one in (*kept, *self.variants.files.values())}
 
 
-def _canary_offer(rollout: Rollout, *, is_edited: bool) -> Offer:
+def _is_due(event: CanaryEvent, rollout: Rollout) -> bool:
+    if event.event in ("start", "rollback"):
+        return True
+    return not rollout.ending and (event.event in ("suspend", "restore") or not rollout.is_paused)
+
+
+def _timed(event: CanaryEvent, now: datetime) -> CanaryEvent:
+    """Services learn of an event now, however long ago the run began."""
+    if event.event == "rollback":
+        return replace(event, withdrawn_at=max(now, event.happened_at))
+    if event.event in ("advance", "suspend", "restore"):
+        return replace(event, happened_at=max(now, event.happened_at))
+    return event
+
+
+def _canary_offer(rollout: Rollout) -> Offer:
     has_shipped = rollout.ending is not None and rollout.ending.event == "ship"
-    is_served = has_shipped or (rollout.is_running and not is_edited)
+    is_served = has_shipped or (rollout.is_running and not rollout.is_suspended)
     weights = dict(zip(ARMS, (1 - rollout.share, rollout.share), strict=True)) if is_served else {}
     return Offer(
         rollout.name,
@@ -193,11 +204,6 @@ def _canary_offer(rollout: Rollout, *, is_edited: bool) -> Offer:
         weights,
         None if has_shipped else rollout.design.look_every,
     )
-
-
-def _entry(variant: Variant | None) -> dict[str, Any]:
-    assert variant
-    return {"digest": variant.digest, "config": variant.content}
 
 
 def _text(instant: datetime) -> str:

@@ -7,7 +7,8 @@ from pathlib import Path
 from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.design.project import Folder, Project
 from liftgate.logs.archives import archive_path
-from liftgate.logs.canaries import CanaryEvent, rollouts
+from liftgate.logs.canaries import rollouts
+from liftgate.logs.canary_endings import read_events
 from liftgate.logs.evaluations import MutantResult, RelationResult, edited_files, read_eval_runs
 from liftgate.logs.records import (
     DecisionRecord,
@@ -15,7 +16,6 @@ from liftgate.logs.records import (
     Forgotten,
     SettingRecord,
     ShadowCount,
-    read_records,
     record_files,
 )
 from liftgate.logs.versions import ServedVariant, VariantEvent
@@ -24,6 +24,7 @@ from liftgate.warehouse.engines.choice import engine_of
 from liftgate.warehouse.plan import CLOCK_GRACE
 from liftgate.warehouse.publishing.reader import wal_of
 from liftgate.warehouse.working import code_digest
+from liftgate.workflows.serving_file import served_now
 
 
 def inputs_stamp(
@@ -57,7 +58,7 @@ def inputs_stamp(
     )
     canaries = [
         (one.design, one.events, one.has_begun, one.newest_look)
-        for one in rollouts(project, read_records(folder, CanaryEvent), moment or now)
+        for one in rollouts(project, read_events(folder), moment or now)
     ]
     engine = engine_of(project)
     files = (
@@ -74,7 +75,7 @@ def whole_stamp(folder: Folder, inputs: str) -> str:
     written = [folder.published, wal_of(folder.published), *sorted(folder.reports.glob("*.html"))]
     histories = DesignRecord, SettingRecord, DecisionRecord, ServedVariant
     written += [path for kind in histories for path in record_files(folder, kind)]
-    return _digest(inputs, [_status(path) for path in written], folder.serving.exists())
+    return _digest(inputs, [_status(path) for path in written], served_now(folder))
 
 
 def _status(path: Path) -> tuple[str, int, int] | None:

@@ -1,14 +1,14 @@
 """A canary's evidence in; its looks, its decision for each day, and what must now happen out."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 
 from liftgate.decide import used_prices
 from liftgate.decide.canary import reasons
-from liftgate.decide.canary.health import findings
-from liftgate.decide.canary.looks import StepLook, step_looks
+from liftgate.decide.canary.health import blindness, findings
+from liftgate.decide.canary.looks import TREATMENT, StepLook, step_looks
 from liftgate.decide.canary.plan import Canary
 from liftgate.decide.estimates import metric_results
 from liftgate.decide.live.contracts import contract_results, hard_contracts, hard_definitions, require_checked_outputs
@@ -17,6 +17,7 @@ from liftgate.decide.live.row_fates import row_fates
 from liftgate.decide.rule import Ruling
 from liftgate.design.canary import ARMS
 from liftgate.logs.canaries import CanaryEvent
+from liftgate.logs.records import Violation
 from liftgate.tables.canaries import CanaryLook
 from liftgate.tables.details import TestedArm, definitions
 from liftgate.tables.results import Decision, Finding, HealthCheck, MetricResult
@@ -33,10 +34,21 @@ class Judgement:
     decision: Decision
     event: str | None = None
     """rollback, advance or ship, if it calls for one."""
+    evidence: str = ""
+    """What goes on record with that event."""
+    blindness: str | None = None
+    """Why the canary cannot be judged, if it cannot."""
 
 
 class CanaryAnalysis:
-    def __init__(self, canary: Canary, evidence: Mapping[str, Evidence], changed: Finding) -> None:
+    def __init__(
+        self,
+        canary: Canary,
+        evidence: Mapping[str, Evidence],
+        changed: Finding,
+        past_violations: Sequence[Violation] = (),
+    ) -> None:
+        self.past_violations = past_violations
         self.name, self.rollout, self.design, self.changed = canary.name, canary.rollout, canary.rollout.design, changed
         self.steps = [
             (run, test, evidence[test.name]) for run, test in zip(self.rollout.steps, canary.tests, strict=True)
@@ -54,7 +66,7 @@ class CanaryAnalysis:
         return found
 
     def _contracts(self, look: StepLook) -> list[MetricResult]:
-        own = list(hard_contracts(self.name, look.counts))
+        own = list(hard_contracts(self.name, look.counts, self.past_violations))
         return [one for number, one in self._breaches if number < look.run.number][:1] or own
 
     @cached_property
@@ -64,7 +76,7 @@ class CanaryAnalysis:
         return [
             (run.number, one)
             for run, look in wholes
-            for one in hard_contracts(self.name, look)
+            for one in hard_contracts(self.name, look, self.past_violations)
             if one.verdict == "fail"
         ]
 
@@ -84,6 +96,7 @@ class CanaryAnalysis:
         waits = [*ruling.failures, *ruling.holds, *reasons.waits(look, ruling.deciding)]
         harms = [reasons.finding(self.design, one) for one in ruling.deciding if one.verdict == "fail"]
         decision, event, sentences = ruling.decision, None, [reasons.place(look)]
+        blind = blindness(look, ruling) if is_newest and self.rollout.is_running and not harms else None
         if is_newest and ending and ending.event == "rollback":
             decision, sentences = "reject", [ending.detail]
         elif harms:
@@ -91,13 +104,16 @@ class CanaryAnalysis:
             decision, event = "reject", "rollback"
             sentences += [*harms, *ruling.failures, "It is rolled back, and everyone gets the control."]
         elif is_newest and ending and ending.event == "stop":
-            decision = "inconclusive"
-            sentences += [ending.detail, *(reasons.finding(self.design, one) for one in ruling.deciding)]
+            decision = "invalid" if ruling.failures else "inconclusive"
+            effects = (reasons.finding(self.design, result) for result in ruling.deciding)
+            sentences += [ending.detail, *(ruling.failures or effects)]
         elif is_newest and self.rollout.has_timed_out:
             sentences += [
                 *waits,
                 "The step did not pass in time, so the canary has ended and everyone gets the control.",
             ]
+        elif blind:
+            sentences += [*waits, blind]
         elif is_newest and self.rollout.is_paused and not ending:
             sentences += [
                 f"It is paused, and keeps its share. `liftgate canary resume {self.name}` lets it go on.",
@@ -109,16 +125,10 @@ class CanaryAnalysis:
             sentences += [reasons.finding(self.design, one) for one in ruling.deciding]
             decision, event, outcome = self._passed(look, ruling)
             sentences.append(outcome)
-        if (
-            is_newest
-            and self.changed.status == "hold"
-            and not event
-            and decision not in ("reject", "invalid")
-            and not ending
-        ):
-            sentences.append("Until the change is undone or amended, everyone gets the control.")
         sentences += ruling.unguarded(self.design) if decision not in ("reject", "invalid") else []
-        reason = " ".join([*sentences, *ruling.acceptances, *ruling.amendments])
+        evidence = reason = " ".join([*sentences, *ruling.acceptances, *ruling.amendments])
+        if is_newest and decision == "reject":
+            reason += f" {self._reach()}"
         cutoff = look.counts.leading.cutoff_date
         row = ruling.row(
             (self.name, "canary", day, ARMS[1]),
@@ -127,7 +137,13 @@ class CanaryAnalysis:
             look.units,
             self.design,
         )
-        return Judgement(ruling, replace(row, decision=decision), event)
+        return Judgement(ruling, replace(row, decision=decision), event, without_unit_ids(evidence), blind)
+
+    def _reach(self) -> str:
+        """Say when a harmful variant was withdrawn, and how many users had it by then."""
+        ends = [event.took_effect_at for event in self.rollout.events if event.event in ("rollback", "stop")]
+        users = [sum(row.users for row in step.enrolments if row.arm_index == TREATMENT) for *_, step in self.steps]
+        return reasons.reach(min(ends, default=self.rollout.moment), users)
 
     def _passed(self, look: StepLook, ruling: Ruling) -> tuple[str, str | None, str]:
         """The decision, the event that it calls for, and what to say."""
@@ -143,6 +159,11 @@ class CanaryAnalysis:
             f"The step has passed, and the share grows to {reasons.share(following)}.",
         )
 
+    def _is_invalid(self, look: StepLook) -> bool:
+        """A look's figures are those of its step so far, so none of an invalid step can be believed."""
+        newest = self.looks[-1]
+        return look.run is newest.run and self.judgements[newest.at].decision.decision == "invalid"
+
     def events(self) -> list[CanaryEvent]:
         """Those that are not on record yet."""
         rollout, now, found = self.rollout, datetime.now(UTC), []
@@ -153,17 +174,17 @@ class CanaryAnalysis:
                 CanaryEvent(now, self.name, "start", self.design.start, 1, first, detail, salt=self.design.salt)
             )
         for look in self.looks[-1:]:
-            judgement, number = self.judgements[look.at], look.run.number
-            evidence = without_unit_ids(judgement.decision.reason)
+            judgement, number, share = self.judgements[look.at], look.run.number, rollout.share
+            is_harmful = judgement.decision.decision == "reject"
+            event = partial(CanaryEvent, now, self.name, detail=judgement.evidence)
+            if judgement.blindness and not rollout.is_suspended:
+                found.append(event("suspend", rollout.moment, len(self.steps), 0))
+            elif rollout.is_suspended and rollout.is_running and not (judgement.blindness or is_harmful):
+                found.append(event("restore", rollout.moment, len(self.steps), share, detail=reasons.RESTORED))
             if judgement.event == "advance":
-                found.append(
-                    CanaryEvent(
-                        now, self.name, "advance", rollout.moment, number + 1, self.design.steps[number].share, evidence
-                    )
-                )
+                found.append(event("advance", rollout.moment, number + 1, self.design.steps[number].share))
             elif judgement.event:
-                share = look.run.step.share * (judgement.event == "ship")
-                found.append(CanaryEvent(now, self.name, judgement.event, look.at, number, share, evidence))
+                found.append(event(judgement.event, look.at, number, share if judgement.event == "ship" else 0))
         return found
 
     def rows(self) -> Iterator[object]:
@@ -176,6 +197,8 @@ class CanaryAnalysis:
             decision = self.judgements[look.at].decision.decision if look.at in self.judgements else "collecting"
             place = self.name, look.at, look.run.number, look.run.step.share, decision, *look.units
             for result in metric_results(self.name, look.at.date(), look.guardrails):
+                if self._is_invalid(look):
+                    result = MetricResult(self.name, result.as_of, result.arm, result.metric, result.role, None, None)
                 yield CanaryLook(*place, **{name: getattr(result, name) for name in FIGURES})
         if not self.looks and (ending := self.rollout.ending):
             key = self.name, "canary", ending.happened_at.date(), ARMS[1]

@@ -18,14 +18,16 @@ from liftgate.decide.live.health.lost_rows import lost_rows
 from liftgate.decide.live.health.selection import selection
 from liftgate.decide.live.health.units import unit
 from liftgate.decide.live.what_if import Candidate
-from liftgate.decide.rule import with_acceptances
+from liftgate.decide.rule import Ruling, with_acceptances
+from liftgate.decide.wording import percent
 from liftgate.design.calendar import QUARTER_HOUR
-from liftgate.design.canary import ARMS
+from liftgate.design.canary import ARMS, STALE_LOOKS
 from liftgate.tables.results import Finding
 
 # So many rows are absent by chance once in a thousand, and once in 500 million.
 DUE_BY_NOW, DUE_IN_A_GAP = 7, 20
 QUARTERS_IN_AN_HOUR = 4
+BLINDING_SHARE = 0.2
 SRM_FIX = "Check that every service logs the arm that `serve` gave it, before it calls the model."
 
 
@@ -58,6 +60,45 @@ def findings(look: StepLook, changed: Finding) -> dict[str, Finding]:
         "dominant_unit": dominant_unit(counts, candidates),
     }
     return with_acceptances(counts.design.accept, found)
+
+
+def blindness(look: StepLook, ruling: Ruling) -> str | None:
+    """Say why harm could now go unseen, if it could. Each cause can end while nobody gets the treatment."""
+    statuses = {check.check_name: check.status for check in ruling.checks}
+    if ruling.failures:
+        until = "the check passes"
+    elif statuses["design_changed"] == "hold":
+        # The edit may have loosened what would roll it back.
+        until = "the change is undone or amended"
+    elif log := _silent_log(look):
+        until = f"the {log} log, which has been silent for over {STALE_LOOKS} looks, has new rows"
+    elif (share := _share_of_dominant_turns(look)) >= BLINDING_SHARE and "dominant_unit" not in look.design.accept:
+        until = f"the user who has {percent(share)} of an arm's turns is left out, or `dominant_unit` is accepted"
+    else:
+        return None
+    return f"It cannot be judged, so everyone gets the control until {until}."
+
+
+def _silent_log(look: StepLook) -> str | None:
+    """This reads all live traffic, which goes on while the canary is not served."""
+    counts, grace = look.counts, STALE_LOOKS * max(look.design.look_every, QUARTER_HOUR) / QUARTER_HOUR
+    exposures, every_quarter = _rows(counts, "exposures"), dict.fromkeys(range(counts.day + 1), 1)
+    for log, rows in {"exposures": exposures, **_volumes(counts)}.items():
+        for first, end, due in _silences(every_quarter if log == "exposures" else exposures, rows, counts.day):
+            if end > counts.day and end - first > grace and due >= DUE_BY_NOW:
+                return log
+        if not rows and counts.day + 1 > grace and look.units[1] >= look.design.min_units:
+            return log
+    return None
+
+
+def _share_of_dominant_turns(look: StepLook) -> float:
+    """A ratio is also judged without such users. A quantile or a corrected judge cannot be."""
+    design, counts = look.counts.design, look.counts
+    if not any(metric.quantile or design.corrector_of(metric) for metric in design.deciding_metrics.values()):
+        return 0
+    places = (counts.place(len(design.metrics), arm) for arm in (0, TREATMENT))
+    return max(sum(unit.shares[1] or 0 for unit in counts.evidence.dominant_units.get(at, ())) for at in places)
 
 
 def _stale_logs(look: StepLook) -> Finding:

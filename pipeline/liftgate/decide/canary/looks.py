@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import cached_property
 
 from liftgate.decide.estimates import Test
-from liftgate.decide.live.comparisons import compare
+from liftgate.decide.live.comparisons import compare, noted, without_dominant_units
 from liftgate.decide.live.evidence import Evidence, Look
 from liftgate.design.canary import CanaryDesign
 from liftgate.design.plan import Experiment
@@ -81,10 +81,13 @@ class StepLook:
         # Any guardrail in any step can roll it back, but all must pass together in the last for it to ship.
         harm = level_at(units, HARM_TUNED_UNITS, design.alpha / 2 / len(design.guardrails) / len(design.steps))
         tails = Tails(harm, level_at(units, self.expected_units, design.alpha / 2)).signed(metric.worse_sign)
-        kind = GuardrailTest if limit else Test
-        return kind(
-            "treatment", name, design.role(name), metric.worse_sign, limit, _compare(own, name), design.alpha, tails
-        )
+        kind, role = GuardrailTest if limit else Test, design.role(name)
+        test = kind("treatment", name, role, metric.worse_sign, limit, _compare(own, name), design.alpha, tails)
+        if limit and test.verdict != "fail" and (rest := without_dominant_units(own, name, TREATMENT)):
+            # One bot in either arm could otherwise hide the harm that all other users meet.
+            undominated = replace(test, comparison=noted(rest, "This leaves out the users who dominate an arm."))
+            return undominated if undominated.verdict == "fail" else test
+        return test
 
 
 def _compare(look: Look, name: str) -> Comparison:

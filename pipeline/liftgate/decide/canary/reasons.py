@@ -7,9 +7,11 @@ from datetime import datetime, timedelta
 from liftgate.decide import wording
 from liftgate.decide.canary.looks import StepLook
 from liftgate.decide.estimates import Test
-from liftgate.decide.wording import counted
+from liftgate.decide.wording import counted, listed
 from liftgate.design.canary import LONGEST_WAIT, CanaryDesign
 from liftgate.tables.results import MetricResult
+
+RESTORED = "It can be judged again, so its users get the treatment again."
 
 
 def clock(at: datetime) -> str:
@@ -21,8 +23,13 @@ def share(value: float) -> str:
 
 
 def place(look: StepLook) -> str:
-    step = f"step {look.run.number} of {len(look.design.steps)}, at {share(look.run.step.share)}"
-    return f"By {clock(look.at)}, {step}, has {counted(look.units[1], 'treated user')}."
+    step = f"step {look.run.number} of {len(look.design.steps)}, at {share(look.run.step.share)} of users"
+    return f"The look at {clock(look.at)} counted {counted(look.units[1], 'treated user')}. That was {step}."
+
+
+def reach(withdrawn_at: datetime, users_by_step: Sequence[int]) -> str:
+    steps = listed(f"{counted(users, 'user')} in step {step}" for step, users in enumerate(users_by_step, 1) if users)
+    return f"It was withdrawn at {clock(withdrawn_at)}. By then it had reached {steps or 'no user in the logs'}."
 
 
 def finding(design: CanaryDesign, result: MetricResult) -> str:

@@ -1,9 +1,10 @@
 """What the logs say about one golden set, in summary. Arm 0 is the baseline, and stand-ins follow the design's arms."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from liftgate.decide.fingerprints import Trace
+from liftgate.logs.records import Violation
 
 
 @dataclass(frozen=True)
@@ -219,6 +220,7 @@ class GoldenSetEvidence:
     """By arm and case, how many further trials have a score, and how many pass."""
     attempts: int = 1
     shown: list[ShownTrial] = field(default_factory=list)
+    past_violations: Sequence[Violation] = ()
 
     @property
     def draw_prior(self) -> float | None:

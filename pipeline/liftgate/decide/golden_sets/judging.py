@@ -6,10 +6,14 @@ from liftgate.decide.estimates import Test
 from liftgate.decide.golden_sets.scorecards import contract_results
 from liftgate.decide.golden_sets.values import GoldenSetValues
 from liftgate.decide.live.comparisons import noted
+from liftgate.decide.violations import upheld
 from liftgate.decide.wording import counted, listed
+from liftgate.design.calendar import day_of, instant_us
 from liftgate.design.contracts import HARD_CONTRACTS
 from liftgate.design.metrics import Limit
 from liftgate.design.offline import MIN_PASS_RATE
+from liftgate.design.shadow import ShadowDesign
+from liftgate.logs.records import Violation
 from liftgate.stats.comparison import Comparison, Tails
 from liftgate.stats.paired import constant
 from liftgate.tables.golden_sets import Dated
@@ -60,6 +64,19 @@ def hard_contracts(dated: Dated, golden_set: GoldenSetValues, arm: str) -> Metri
     arms = [list(golden_set.own(one).values()) for one in (golden_set.design.control, arm)]
     shares = [sum(one.hard_violations for one in sums) / max(sum(one.trials for one in sums), 1) for sums in arms]
     key = dated.experiment, dated.as_of, arm, HARD_CONTRACTS, "guardrail"
-    return MetricResult(
+    result = MetricResult(
         *key, shares[0] if arm != golden_set.design.control else None, shares[1], verdict=verdict, note=note
     )
+    return upheld(result, golden_set.design, _standing(golden_set, arm))
+
+
+def _standing(golden_set: GoldenSetValues, arm: str) -> Iterator[Violation]:
+    """Yield the records of the version that is judged. A golden set's new trials replace its earlier ones."""
+    design, newest_us = golden_set.design, max((sums.newest_us for sums in golden_set.own(arm).values()), default=0)
+    for record in golden_set.evidence.past_violations:
+        if isinstance(design, ShadowDesign):
+            is_current = design.start <= day_of(record.at_us)
+        else:
+            is_current = newest_us <= instant_us(record.recorded_at)
+        if is_current and record.variant_digest == golden_set.digest_of(arm):
+            yield record

@@ -31,7 +31,7 @@ from liftgate.decide.registration import design_changed
 from liftgate.decide.rule import Ruling, with_acceptances
 from liftgate.design.online import OnlineDesign
 from liftgate.design.plan import Experiment
-from liftgate.logs.records import DesignRecord
+from liftgate.logs.records import DesignRecord, Violation
 from liftgate.tables.details import SegmentResult
 from liftgate.tables.results import Decision, Finding, HealthCheck, MetricResult, not_checked
 
@@ -60,6 +60,7 @@ class OnlineAnalysis:
     setting_changes: Sequence[str] = ()
     most_rows: Counter[str] = field(default_factory=Counter)
     """What the logs of a finished test have held. Empty if it has shipped before, which no loss can have caused."""
+    past_violations: Sequence[Violation] = ()
 
     @property
     def name(self) -> str:
@@ -119,7 +120,7 @@ class OnlineAnalysis:
         return {
             look.as_of: [
                 *metric_results(self.name, look.as_of, self.tests[look.as_of]),
-                *hard_contracts(self.name, look),
+                *hard_contracts(self.name, look, self.past_violations),
             ]
             for look in self.looks
             if look.as_of in self.tests

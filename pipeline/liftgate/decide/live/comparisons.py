@@ -14,6 +14,7 @@ from liftgate.stats.comparison import Comparison
 from liftgate.stats.ppi import JUDGED, compare_judged
 from liftgate.stats.quantile import compare_quantiles
 from liftgate.stats.ratio import Moments, compare_ratios
+from liftgate.stats.sensitivity import without
 
 UNMETERED_SHARE_TO_WITHHOLD = 0.01
 NO_SCORES = (
@@ -65,6 +66,18 @@ def _compare(look: Look, name: str, arm_index: int) -> Comparison:
         found = f"It is incomplete: only sessions through {look.cutoff_date} had its whole window by the final day."
         comparison = noted(comparison, found)
     return _with_known_usage(comparison, metric, [look.usage[0], look.usage[arm_index]])
+
+
+def without_dominant_units(look: Look, name: str, arm_index: int) -> Comparison | None:
+    """Return None unless the metric is a ratio with an estimate, and a unit dominates one of the two arms."""
+    look, metric, index = look.of(name), look.design.metrics[name], list(look.design.metrics).index(name)
+    units = {arm: look.evidence.dominant_units.get(look.place(index, arm), []) for arm in (0, arm_index)}
+    # A corrected judge's moments are the judge's own, and say nothing of its estimate.
+    if not any(units.values()) or look.design.corrector_of(metric) or compare(look, name, arm_index).diff is None:
+        return None
+    arms = ((look.moments(index, arm), dominant) for arm, dominant in units.items())
+    control, treatment = (whole and without(whole, (unit.moments for unit in dominant)) for whole, dominant in arms)
+    return compare_moments(metric, control, treatment, use_history=not look.earlier_treatment)
 
 
 def label_scale(arms: Iterable[Judged]) -> float:

@@ -1,15 +1,18 @@
 """A live test's contracts: who breaks them, and whether the logs can tell."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from liftgate.decide.live.evidence import Look
+from liftgate.decide.live.evidence import Evidence, Look
 from liftgate.decide.live.joins import unjoined
 from liftgate.decide.turn_checks import CheckCount, Tally
+from liftgate.decide.violations import upheld, violation
 from liftgate.decide.wording import counted, listed, percent
 from liftgate.design.contracts import HARD_CONTRACTS, UNCHECKED_SHARE_TO_WITHHOLD, UNCHECKED_TURNS, Contract
 from liftgate.design.fields import fold
 from liftgate.design.live import LiveDesign
+from liftgate.design.online import OnlineDesign
 from liftgate.errors import LiftgateError
+from liftgate.logs.records import Violation
 from liftgate.tables.details import MetricDefinition
 from liftgate.tables.golden_sets import ContractResult
 from liftgate.tables.results import MetricResult
@@ -56,19 +59,29 @@ def hard_definitions(name: str, design: LiveDesign) -> Iterator[MetricDefinition
         yield MetricDefinition(name, HARD_CONTRACTS, "guardrail", text, "share", "lower", None, None)
 
 
-def hard_contracts(name: str, look: Look) -> Iterator[MetricResult]:
+def certain_violations(design: OnlineDesign, evidence: Evidence) -> Iterator[Violation]:
+    """Yield the first violation of each hard contract in each arm that no late row can undo."""
+    for (title, arm), rows in evidence.check_counts.items():
+        times = [row.first_certain_us for row in rows if row.first_certain_us is not None]
+        if times and design.contracts[title].severity == "hard":
+            yield violation(design, arm, title, min(times), None)
+
+
+def hard_contracts(name: str, look: Look, past: Sequence[Violation] = ()) -> Iterator[MetricResult]:
     """A row for each treatment. No statistics: one violation fails."""
     look, design = _main(look), look.design
     if not (contracts := design.contracts_of("hard")):
         return
     tallies = {arm: {title: _tally(look, title, arm) for title in contracts} for arm in design.arms}
     shares = {arm: max(one.violations / max(one.turns, 1) for one in own.values()) for arm, own in tallies.items()}
+    first_us, end_us = look.calendar.starts_us(design.start), look.calendar.ends_us(look.as_of)
+    past = [record for record in past if first_us <= record.at_us < end_us]
     for arm in design.treatments:
         verdict, note = _verdict(look, arm, tallies[arm])
         if found := _violations(tallies[design.control]):
             note += f" The control breaks {found}, but only a treatment can be rejected for that."
         key = name, look.as_of, arm, HARD_CONTRACTS, "guardrail"
-        yield MetricResult(*key, shares[design.control], shares[arm], verdict=verdict, note=note)
+        yield upheld(MetricResult(*key, shares[design.control], shares[arm], verdict=verdict, note=note), design, past)
 
 
 def _violations(tallies: dict[str, Tally]) -> str:

@@ -68,7 +68,9 @@ def _write_results(connection: Connection, plan: Plan, rows: Iterable[object]) -
         connection.execute(f"create table draft.{name} as {in_order(name)}")
     for kind, own in by_type.items():
         connection.register("given", dataclass_table(kind, own))
-        times = [f"{one.name}::timestamp as {one.name}" for one in fields(kind) if one.type is datetime]
+        times = [
+            f"{one.name}::timestamp as {one.name}" for one in fields(kind) if one.type in (datetime, datetime | None)
+        ]
         in_utc = f"replace ({', '.join(times)})" if times else ""
         connection.execute(f"create table draft.{TABLES[kind]} as select * {in_utc} from given")
     # Calls are left out of this: one counts with its trial whatever its time.

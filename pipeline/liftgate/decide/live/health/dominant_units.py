@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from liftgate.decide.live.comparisons import compare_moments
+from liftgate.decide.live.comparisons import without_dominant_units
 from liftgate.decide.live.evidence import Look
 from liftgate.decide.live.what_if import Candidate, hold_or_warn
 from liftgate.decide.rule import verdict_of
 from liftgate.decide.wording import percent
 from liftgate.design.measures import TURNS
-from liftgate.stats.sensitivity import without
 from liftgate.tables.results import Finding
 from liftgate.tables.unit_ids import naming
 
@@ -52,14 +51,6 @@ def _turns_on_them(candidate: Candidate) -> bool:
     verdicts = {test.metric: test.verdict for test in candidate.tests}
     before = verdict_of(verdicts.values())
     for ratio in candidate.ratios:
-        look = ratio.look
-        units = [look.evidence.dominant_units.get(look.place(ratio.index, arm), []) for arm in (0, candidate.arm_index)]
-        # These moments are the judge's own, and say nothing of its corrected estimate.
-        if any(units) and not look.design.corrector_of(ratio.metric):
-            rest = (
-                without(arm, (unit.moments for unit in own))
-                for arm, own in zip((ratio.control, ratio.treatment), units, strict=True)
-            )
-            comparison = compare_moments(ratio.metric, *rest, use_history=not look.earlier_treatment)
+        if comparison := without_dominant_units(ratio.look, ratio.name, candidate.arm_index):
             verdicts[ratio.name] = ratio.compared(comparison).verdict
     return verdict_of(verdicts.values()) != before
