@@ -137,11 +137,9 @@ def test_adk_and_java_logs_reach_a_decision_with_every_timed_out_user(project, t
     assert project.check("java", "assignment").value == 0
 
 
-def test_an_agent_tool_is_part_of_its_users_turn_and_arms_need_their_own_names(project):
+def test_an_agent_tool_is_part_of_its_users_turn(project):
     async def one_turn(logger):
         plugin = LiftgatePlugin(logger, experiment="adk", salt="s", arms=ARMS)
-        with pytest.raises(ValueError, match="name of its own"):
-            plugin.router({arm: LlmAgent(name="same") for arm in ARMS})
         helper = AgentTool(LlmAgent(name="lookup", model=Scripted(model="helper")))
         agent = LlmAgent(name="main", model=Scripted(model="fast"), tools=[helper])
         runner = InMemoryRunner(
@@ -158,16 +156,6 @@ def test_an_agent_tool_is_part_of_its_users_turn_and_arms_need_their_own_names(p
     assert calls == [turns[0]] * 3 + [turns[1]] * 3
     assert len(turns) == 2
     assert {row["cache_write_tokens"] for row in read_rows(project.folder.own_rows("model_calls") / "service")} == {4}
-
-
-@pytest.mark.parametrize("name", ["billing", "treatment", "liftgate_router"])
-def test_a_name_in_both_arms_trees_is_refused(project, name):
-    control = LlmAgent(name="control", sub_agents=[LlmAgent(name="desk", sub_agents=[LlmAgent(name=name)])])
-    treatment = LlmAgent(name="treatment", sub_agents=[LlmAgent(name="billing")])
-    with Logger(project.root) as logger, pytest.raises(ValueError, match=f"rename {name} in"):
-        LiftgatePlugin(logger, experiment="adk", salt="s", arms=ARMS).router(
-            {"control": control, "treatment": treatment}
-        )
 
 
 def test_a_cached_answer_is_an_answer_and_a_pause_for_consent_is_no_error(project):

@@ -7,10 +7,13 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
+from liftgate.design.fields import fold
 from liftgate.design.prices import prices_of, rates_on
 from liftgate.design.settings import Settings
 
 Call = Mapping[str, Any]
+UNFINISHED = "unfinished"
+"""The status of a call that was cut off. Its provider bills for tokens that were never reported."""
 
 
 def cost_of(settings: Settings, call: Call) -> float | None:
@@ -19,7 +22,9 @@ def cost_of(settings: Settings, call: Call) -> float | None:
 
 
 def lacks_tokens(settings: Settings, call: Call) -> bool:
-    """A failed call need not log its tokens."""
+    """A failed call need not log its tokens. Those of an unfinished call are at most a part."""
+    if fold(str(call.get("status"))) == UNFINISHED:
+        return True
     is_missing = None in (call.get("input_tokens"), call.get("output_tokens"))
     return _is_ok(settings, call) and (is_missing or _has_false_zero(settings, call))
 
