@@ -1,7 +1,7 @@
 {# `make docs` writes this from ingest/raw_tables.py. #}
 {% macro logged_columns(log) %}
     {{ return({
-        "model_calls": ["model_version", "is_ok", "input_tokens", "cached_tokens", "cache_write_tokens", "output_tokens", "cost_usd", "attributes"],
+        "model_calls": ["model_version", "is_ok", "input_tokens", "cached_tokens", "cache_write_tokens", "output_tokens", "cost_usd", "status", "attributes"],
         "tool_calls": ["is_ok", "tool", "arguments", "status", "effect", "attributes"],
         "outcomes": ["session_key", "event", "value", "attributes"],
     }[log]) }}

@@ -30,7 +30,7 @@ def model_call():
         "cache_write_tokens": given and dice.choice([None, 500]),
         "output_tokens": dice.choice([None, 0, 70]),
         "cost_usd": dice.choice([None, None, 0, 0.25]),
-        "status": dice.choice(STATUSES),
+        "status": dice.choice([*STATUSES, "Unfinished"]),
     }
 
 async def answer(variant, case):

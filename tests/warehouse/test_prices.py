@@ -56,6 +56,12 @@ TREATMENTS = {
     "guessed": {"model_version": "mystery"},
     "guess_not_needed": {"model_version": "mystery", "cost_usd": 0.1},
 }
+# One call in four of the treatment's is cut off, and the others are cheaper than the control's.
+CUT_OFF = {
+    "unfinished": {"status": "unfinished", "model_version": None, "input_tokens": None, "output_tokens": None},
+    "unfinished_stream": {"status": "Unfinished", "input_tokens": 10, "output_tokens": 1},
+    "refused": {"status": "error", "model_version": None, "input_tokens": None, "output_tokens": None},
+}
 UNKNOWN = ["zeros", "zero_input", "zeros_priced_by_a_gateway"]
 
 
@@ -75,6 +81,19 @@ def priced(tmp_path_factory):
             call = {"input_tokens": 1000 + number} | (columns if number % 2 else {})
             live.turn(number, ARMS[number % 2], call=call)
             golden.call(golden.trial(("v1", "v2")[number % 2], number // 2), 1, **call)
+        scenarios += [live, golden]
+    for name, columns in CUT_OFF.items():
+        live, golden = Scenario(name), GoldenSet(f"golden_{name}")
+        live.design(COST, same_model=False)
+        golden.design(primary="cost_per_trial", guardrails=None)
+        for number in range(80):
+            call = {"input_tokens": (500 if number % 2 else 1000) + number}
+            turn = live.turn(number, ARMS[number % 2], call=call)
+            trial = golden.trial(("v1", "v2")[number % 2], number // 2)
+            golden.call(trial, 1, **call)
+            if number % 8 == 1:
+                live.call(turn, 1, **columns)
+                golden.call(trial, 2, **columns)
         scenarios += [live, golden]
     shop = Scenario("shop")
     shop.design(SPEND | {"symbol": "<EUR>", "description": "Before refunds."})
@@ -111,6 +130,15 @@ def test_zero_tokens_from_a_model_leave_the_cost_unknown(priced, kind, name):
     row = cost_metric(priced, kind, name)
     assert row.diff is None
     assert "logs 0 input tokens" in row.note
+
+
+@pytest.mark.parametrize("kind", ["live", "golden"])
+@pytest.mark.parametrize("name", CUT_OFF)
+def test_a_saving_does_not_ship_while_calls_are_unfinished(priced, kind, name):
+    is_known = name == "refused"
+    assert (cost_metric(priced, kind, name).diff is not None) == is_known
+    assert (priced.decision(name if kind == "live" else f"golden_{name}").decision == "ship") == is_known
+    assert (cost_of(load_project(priced.folder).settings, CUT_OFF[name]) is not None) == is_known
 
 
 @pytest.mark.parametrize("kind", ["live", "golden"])

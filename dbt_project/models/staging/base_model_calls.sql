@@ -26,7 +26,9 @@ model_prices as (
 flagged as (
     select
         *,
-        coalesce(is_ok and model_version is not null and input_tokens = 0, false) as has_false_zero
+        coalesce(is_ok and model_version is not null and input_tokens = 0, false) as has_false_zero,
+        -- A call that was cut off is billed for tokens that were never reported.
+        coalesce(status = 'unfinished', false) as is_unfinished
     from delivered
 ),
 
@@ -48,8 +50,8 @@ calls as (
         coalesce(cached_tokens, 0) as cached_tokens,
         coalesce(cache_write_tokens, 0) as cache_write_tokens,
         coalesce(output_tokens, 0) as output_tokens,
-        is_ok and (input_tokens is null or has_false_zero) as lacks_input,
-        is_ok and (output_tokens is null or (has_false_zero and output_tokens = 0)) as lacks_output
+        is_unfinished or (is_ok and (input_tokens is null or has_false_zero)) as lacks_input,
+        is_unfinished or (is_ok and (output_tokens is null or (has_false_zero and output_tokens = 0))) as lacks_output
     from flagged
 ),
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from liftgate.decide.wording import listed
 
 NO_MODEL = "calls that name no model"
-FALSE_ZERO = "A call that names a model and logs 0 input tokens is one of these."
+FALSE_ZERO = "A call that is `unfinished`, or that names a model and logs 0 input tokens, is one of these."
 
 
 def no_price(models: Iterable[str | None]) -> str:

@@ -33,7 +33,7 @@ LEADING = {
 # To save space, these are stored only as the key or the flag that is derived from them.
 NOT_STORED = {
     "exposures": ("user_id",),
-    "model_calls": ("invocation_id", "call_id", "status"),
+    "model_calls": ("invocation_id", "call_id"),
     "tool_calls": ("invocation_id", "call_id"),
     "outcomes": ("user_id", "session_id", "event_id"),
     "trials": (),

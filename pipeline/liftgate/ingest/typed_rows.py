@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from liftgate.design.costs import UNFINISHED
 from liftgate.design.log_columns import LOG_COLUMNS, REQUIRED_COLUMNS, column_key
 from liftgate.design.settings import LogSettings
 from liftgate.ingest import values
@@ -133,6 +134,9 @@ class TypedRows:
         elif self.log in OWNERS:
             # A retry often keeps the id of the call that failed, yet both calls happened.
             derived["row_key"] = self._row_key(f"(call_id || case when {is_ok} then '' else chr(31) end)")
+        if self.log == "model_calls":
+            # Any other status only sets is_ok, so copies that spell it differently do not conflict.
+            derived["status"] = f"case when status = {literal(UNFINISHED)} then status end"
         if self.log == "tool_calls":
             derived["arguments"] = self._arguments()
         return {name: derived.get(name, name) for name in own_columns(self.log)}

@@ -144,7 +144,7 @@ def _with_known_usage(comparison: Comparison, metric: Metric, arms: list[Usage])
             usage = "cost_usd, and not both input_tokens and output_tokens" if kind == "cost_usd" else kind
             share = max(count / arm.calls for count, arm in zip(lacking, arms, strict=True) if count)
             if share > UNMETERED_SHARE_TO_WITHHOLD:
-                found = f"{percent(share)} of an arm's successful model calls have no {usage}."
+                found = f"{percent(share)} of an arm's model calls have no {usage}."
                 return Comparison(note=f"{found} {FALSE_ZERO} Log the counts, or map their columns in liftgate.yaml.")
             note = f"What is missing counts as 0 in {counted(sum(lacking), 'model call')} with no {usage}."
             comparison = noted(comparison, note)
