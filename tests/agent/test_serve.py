@@ -3,7 +3,6 @@
 import json
 import re
 import threading
-import time
 from datetime import datetime
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -11,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from helpers.services import wait_until
 from liftgate import assign, serve
 from liftgate.agent import serving
 
@@ -43,13 +43,6 @@ def test_each_call_has_its_own_config(project):
     assert serve("u", project.root).config
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 30
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.01)
-    return condition()
-
-
 def test_a_url_is_refreshed_in_the_background_and_a_broken_file_changes_nothing(project, monkeypatch, caplog):
     monkeypatch.setattr(serving, "REMOTE_SECONDS", 0.01)
     project.write("serving.json", fresh())
@@ -58,10 +51,10 @@ def test_a_url_is_refreshed_in_the_background_and_a_broken_file_changes_nothing(
         url = f"http://127.0.0.1:{server.server_port}"
         assert serve("u", url).experiment == "v2_rollout"
         project.write("serving.json", '{"format": 1, "agen')
-        assert wait_until(lambda: "keeps its last copy" in caplog.text)
+        wait_until(lambda: "keeps its last copy" in caplog.text)
         assert serve("u", url).experiment == "v2_rollout"
         project.write("serving.json", EXAMPLE)
-        assert wait_until(lambda: serve("u", url).experiment is None)
+        wait_until(lambda: serve("u", url).experiment is None)
         monkeypatch.setattr(serving, "REMOTE_SECONDS", 10**6)
         server.shutdown()
 

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import socket
-import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -12,6 +11,7 @@ from helpers.golden import write_module
 from helpers.golden_sets import GoldenSet
 from helpers.model_server import model_server
 from helpers.scenarios import PRICES, World
+from helpers.services import wait_until
 from liftgate import Answer, Shadow
 from liftgate.agent.redaction import filtering
 from liftgate.agent.shadow.sampling import pair_key
@@ -244,13 +244,6 @@ def test_no_fault_of_the_project_raises_in_the_service(project, path, content):
     (project.root / path).unlink()
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
 @pytest.mark.parametrize("is_closed_at_once", [True, False])
 def test_a_thread_that_tries_an_unlisted_host_after_the_answer_stops_it(project, is_closed_at_once):
     source = """
@@ -274,6 +267,7 @@ def answer(variant, request, tools):
 
 def test_the_tool_calls_that_an_answer_lists_count_once(project):
     source = """
+from helpers.services import wait_until
 from liftgate import Answer
 
 def answer(variant, request, tools):
@@ -314,7 +308,7 @@ def forget(project, user_id):
 def test_a_user_who_is_forgotten_while_it_runs_is_neither_run_nor_stored(project):
     with Shadow("s", project=declare(project).root) as shadow:
         shadow.tee("before", {"text": "before"}, "Done.", user_id=42)
-        wait_until(lambda: shadow._dispatcher.funnel.total("run"))
+        wait_until(lambda: shadow._dispatchers.get().funnel.total("run"))
         forget(project, "42")
         shadow.tee("after", {"text": "after"}, "Done.", user_id=42.0)
         shadow.tee("other", {"text": "other"}, "Done.")

@@ -5,6 +5,7 @@ import os
 import shutil
 import socket
 import subprocess
+import sysconfig
 import tempfile
 import time
 from contextlib import ExitStack, contextmanager
@@ -15,6 +16,7 @@ from adbc_driver_postgresql import dbapi
 from pyarrow import fs
 
 BUCKET, PASSWORD = "agent-logs", "hunter2-Quokka"
+PROGRAMS = sysconfig.get_path("scripts")
 
 
 def required(program, found):

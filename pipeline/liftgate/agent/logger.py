@@ -1,23 +1,31 @@
 """Logging from inside a service, at no risk to its turns."""
 
-import atexit
 import json
 import logging
-import multiprocessing.util
 import os
 import threading
 import time
 import uuid
-import weakref
 from collections import defaultdict, deque
 from collections.abc import Collection, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import UTC, datetime
 from typing import Any, Self
 
+from liftgate.agent.processes import PerProcess, threads_run
+
 ROWS_BETWEEN_PAUSES = 50
 _warnings = logging.getLogger("liftgate")
-_open: "weakref.WeakSet[Logger]" = weakref.WeakSet()
+
+
+class _Buffer:
+    """Holds the rows of one process."""
+
+    def __init__(self) -> None:
+        self.rows: deque[tuple[str, dict[str, Any]]] = deque()
+        self.dropped = self.dropped_told = 0
+        self.writing, self.changing, self.wake = threading.Lock(), threading.RLock(), threading.Event()
+        self.has_thread, self.flushed_at = False, time.monotonic()
 
 
 class Logger:
@@ -29,11 +37,6 @@ class Logger:
     `redact` has further regular expressions to take out of transcripts.
     """
 
-    dropped: int
-    _dropped_told: int
-    _writing: threading.Lock
-    _wake: threading.Event
-
     def __init__(
         self,
         project: str | os.PathLike[str] | None = None,
@@ -43,6 +46,7 @@ class Logger:
         redact: Sequence[str] = (),
     ) -> None:
         # Imported here, so that `import liftgate` stays light, and not at the first flush, which may come at exit.
+        from liftgate.agent import exits
         from liftgate.agent.destinations import destination
         from liftgate.agent.redaction import transcripts
         from liftgate.logs import values, writer
@@ -50,14 +54,17 @@ class Logger:
         self._destination, self._writer = destination(project), writer
         # Arrow imports pandas on first use, which fails once Python is exiting.
         writer.to_table("outcomes", [{"user_id": ""}])
-        # Again, so that the last rows are written before Arrow closes its connections to stores.
-        atexit.unregister(_close_all)
-        atexit.register(_close_all)
         self._values, self._warned = values, set[str]()
         self._transcripts, self._patterns = transcripts, transcripts.checked_patterns(redact)
         self._buffer_rows, self._flush_seconds = buffer_rows, flush_seconds
-        self._start()
-        _open.add(self)
+        self._exits, self._is_closed = exits, False
+        self._buffers = PerProcess(self._new_buffer)
+        exits.close_at_exit(self.close)
+
+    @property
+    def dropped(self) -> int:
+        """Return how many rows this process has dropped."""
+        return self._buffers.get().dropped
 
     def exposure(
         self,
@@ -102,8 +109,9 @@ class Logger:
 
     def flush(self) -> None:
         """Write what is buffered, and wait for that. Rows that cannot be written stay for the next try."""
-        with self._writing, closing(self._transcripts.TranscriptFilter(self._patterns)) as privacy:
-            batch = list(self._rows.copy())
+        buffer, privacy = self._buffers.get(), self._transcripts.TranscriptFilter(self._patterns)
+        with self._exits.uninterrupted, buffer.writing, closing(privacy):
+            batch, buffer.flushed_at = list(buffer.rows.copy()), time.monotonic()
             rows = defaultdict(list)
             for number, (log, row) in enumerate(batch):
                 # Otherwise a turn would wait 5 ms for the interpreter's lock.
@@ -131,17 +139,19 @@ class Logger:
             except OSError as error:
                 _warnings.warning("Liftgate could not write its logs, and will try again: %s", error)
             for _ in batch:
-                self._rows.popleft()
-            self._rows.extendleft((log, row) for log, left in rows.items() for row in left)
-            if self.dropped > self._dropped_told:
-                self._dropped_told = self.dropped
-                _warnings.warning("Liftgate has dropped %d log rows.", self.dropped)
+                buffer.rows.popleft()
+            buffer.rows.extendleft((log, row) for log, left in rows.items() for row in left)
+            if buffer.dropped > buffer.dropped_told:
+                buffer.dropped_told = buffer.dropped
+                _warnings.warning("Liftgate has dropped %d log rows.", buffer.dropped)
 
     def close(self) -> None:
-        """Also happens when the process exits normally."""
-        self._is_closed = True
-        self._wake.set()
+        """Write what is buffered, and stop. This also happens when the process exits, or dies of SIGTERM."""
+        self._is_closed, buffer = True, self._buffers.get()
+        buffer.wake.set()
         self.flush()
+        if not buffer.rows:
+            self._exits.cancel(self.close)
 
     def __enter__(self) -> Self:
         return self
@@ -149,41 +159,51 @@ class Logger:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _start(self) -> None:
-        """Also in a forked child, which must not write its parent's rows again."""
-        self.dropped = self._dropped_told = 0
-        self._rows: deque[tuple[str, dict[str, Any]]] = deque()
-        self._writing, self._counting, self._wake = threading.Lock(), threading.Lock(), threading.Event()
-        self._is_closed = False
-        threading.Thread(target=self._keep_flushing, name="liftgate-logger", daemon=True).start()
-        # A child of multiprocessing skips atexit, and forgets the finalizers that it inherits.
-        multiprocessing.util.Finalize(None, self.close, exitpriority=0)
-        multiprocessing.util.register_after_fork(
-            self, lambda own: multiprocessing.util.Finalize(None, own.close, exitpriority=0)
-        )
+    def _new_buffer(self) -> _Buffer:
+        self._exits.close_at_exit(self.close)
+        return _Buffer()
+
+    def _start_flushing(self, buffer: _Buffer) -> None:
+        """Start the thread, or do its work where none can run."""
+        if threads_run():
+            # No thread can start once Python is exiting, and then `close` writes the rows.
+            with buffer.changing, suppress(RuntimeError):
+                if not buffer.has_thread:
+                    threading.Thread(target=self._keep_flushing, name="liftgate-logger", daemon=True).start()
+                    buffer.has_thread = True
+        elif buffer.wake.is_set() or time.monotonic() - buffer.flushed_at >= self._flush_seconds:
+            buffer.wake.clear()
+            self.flush()
 
     def _keep_flushing(self) -> None:
-        while not self._is_closed:
-            self._wake.wait(self._flush_seconds)
-            self._wake.clear()
+        buffer = self._buffers.get()
+        while True:
+            buffer.wake.wait(self._flush_seconds)
+            buffer.wake.clear()
+            if self._is_closed or buffer is not self._buffers.existing():
+                return
             self.flush()
 
     def _add(self, log: str, columns: dict[str, Any], **known: Any) -> None:
-        if self._is_closed or (size := len(self._rows)) >= self._buffer_rows:
+        buffer = self._buffers.get()
+        if not buffer.has_thread and not self._is_closed:
+            self._start_flushing(buffer)
+        if self._is_closed or (size := len(buffer.rows)) >= self._buffer_rows:
             return self._drop()
         try:
             # Written out now, because the caller may go on to change it.
             row = {name: json.dumps(v, default=str) if isinstance(v, dict | list) else v for name, v in columns.items()}
-            self._rows.append((log, row | known | {"ts": row.get("ts") or datetime.now(UTC)}))
+            buffer.rows.append((log, row | known | {"ts": row.get("ts") or datetime.now(UTC)}))
         except Exception:
             return self._drop()
         if size == self._buffer_rows // 2:
-            self._wake.set()
+            buffer.wake.set()
         return None
 
     def _drop(self) -> None:
-        with self._counting:
-            self.dropped += 1
+        buffer = self._buffers.get()
+        with buffer.changing:
+            buffer.dropped += 1
 
     def _write(self, log: str, rows: list[dict[str, Any]]) -> None:
         if rows:
@@ -197,18 +217,3 @@ class Logger:
         if message not in self._warned:
             self._warned.add(message)
             _warnings.warning(message)
-
-
-def _close_all() -> None:
-    for logger in list(_open):
-        logger.close()
-
-
-def _restart_all() -> None:
-    for logger in list(_open):
-        if not logger._is_closed:
-            logger._start()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_restart_all)

@@ -6,16 +6,20 @@ import marshal
 import os
 import threading
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
+from time import monotonic
 from typing import Any
 
 from liftgate.agent.assignment import bucket_of
+from liftgate.agent.processes import PerProcess, is_uwsgi_master, threads_run
 
 FILE, FORMAT = "serving.json", 1
-LOCAL_SECONDS, REMOTE_SECONDS, TIMEOUT_SECONDS = 1.0, 10.0, 10.0
+LOCAL_SECONDS, REMOTE_SECONDS, TIMEOUT_SECONDS, LATE_SECONDS = 1.0, 10.0, 10.0, 2.0
 _warnings = logging.getLogger("liftgate")
 
 
@@ -94,12 +98,13 @@ class _Source:
         self.is_remote = "://" in project
         place = project if self.is_remote else str(Path(project).resolve())
         self.place = place if place.partition("?")[0].endswith(".json") else f"{place.rstrip('/')}/{FILE}"
-        self.text, self.is_failing = b"", False
+        self.text, self.is_failing, self.read_by = b"", False, os.getpid()
         self.agents: dict[str, list[_Period]] = {}
         try:
             self.refresh()
         except Exception as error:
             raise LookupError(f"{self.label} cannot be read ({error}). `liftgate run` writes it.") from None
+        self.refreshers = PerProcess(lambda: _Refresher(self))
 
     @property
     def label(self) -> str:
@@ -122,19 +127,58 @@ class _Source:
             # An agent that has left the file keeps what it had, until that is too old.
             self.agents, self.text = self.agents | read_periods(text), text
 
-    def start(self) -> None:
-        threading.Thread(target=self._keep_fresh, name="liftgate-serve", daemon=True).start()
+    def try_refresh(self) -> None:
+        try:
+            self.refresh()
+            self.is_failing, self.read_by = False, os.getpid()
+        except Exception as error:
+            if not self.is_failing:
+                _warnings.warning("Liftgate cannot read %s, and keeps its last copy: %s", self.label, error)
+            self.is_failing = True
+            if self.read_by != os.getpid():
+                # A parent's copy may be from long before a rollback, so only its controls are served.
+                self.text = b""
+                for period in chain.from_iterable(self.agents.values()):
+                    period.stale_at = 0
+
+
+class _Refresher:
+    """Keeps a source fresh in one process. A thread does that, and a turn does it when no thread has."""
+
+    def __init__(self, source: _Source) -> None:
+        self._source, self._pid, self._reading, self._has_thread = source, os.getpid(), threading.Lock(), False
+        self.due_at = 0.0
+        if source.read_by == self._pid:
+            self._schedule()
+
+    def catch_up(self) -> None:
+        with self._reading:
+            if monotonic() >= self.due_at:
+                self._source.try_refresh()
+                self._schedule()
+
+    @property
+    def _seconds(self) -> float:
+        return REMOTE_SECONDS if self._source.is_remote else LOCAL_SECONDS
+
+    def _schedule(self) -> None:
+        if not self._has_thread and threads_run() and not is_uwsgi_master():
+            with suppress(RuntimeError):
+                threading.Thread(target=self._keep_fresh, name="liftgate-serve", daemon=True).start()
+                self._has_thread = True
+        self.due_at = monotonic() + self._seconds + (LATE_SECONDS if self._has_thread else 0)
 
     def _keep_fresh(self) -> None:
         while True:
-            threading.Event().wait(REMOTE_SECONDS if self.is_remote else LOCAL_SECONDS)
-            try:
-                self.refresh()
-                self.is_failing = False
-            except Exception as error:
-                if not self.is_failing:
-                    _warnings.warning("Liftgate cannot read %s, and keeps its last copy: %s", self.label, error)
-                self.is_failing = True
+            threading.Event().wait(self._seconds)
+            if self._pid != os.getpid():
+                return
+            with self._reading:
+                # While the thread is on time, no turn waits for a slow store.
+                if monotonic() < self.due_at:
+                    self.due_at = float("inf")
+                self._source.try_refresh()
+                self._schedule()
 
 
 _sources: dict[object, _Source] = {}
@@ -144,21 +188,14 @@ def serve(user_id: str | int, project: str | os.PathLike[str] | None = None, age
     """Return what to serve this user now: the active variant, or their arm of a canary or a live test.
 
     `project` is a folder or a URL. The first call reads its `serving.json`, and raises LookupError if that cannot be
-    read or lacks the agent. Later calls never wait or raise, because a thread keeps the file fresh.
+    read or lacks the agent. Later calls never raise, and a thread keeps the file fresh. A call reads it again only when
+    no thread has, as in a worker that has just been forked.
     """
     if (source := _sources.get(project)) is None:
         made = _Source(os.fspath(project or os.environ.get("LIFTGATE_PROJECT") or "."))
-        if (source := _sources.setdefault(project, made)) is made:
-            made.start()
+        source = _sources.setdefault(project, made)
+    if monotonic() >= (refresher := source.refreshers.get()).due_at:
+        refresher.catch_up()
     if not (periods := source.agents.get(agent)):
         raise LookupError(f"{source.label} has no variant of the agent {agent}. It has: {', '.join(source.agents)}.")
     return choose(periods, user_id, time.time())
-
-
-def _restart_all() -> None:
-    for source in _sources.values():
-        source.start()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_restart_all)

@@ -6,6 +6,7 @@ import inspect
 import json
 import os
 import platform
+import signal
 import sys
 import threading
 import time
@@ -104,6 +105,9 @@ def _load(name: str) -> Any:
 
 
 def main() -> None:
+    # A signal to all of a service's processes must not count as the candidate's crash.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
     jobs, out, sending = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w"), threading.Lock()
     # What the candidate prints or reads must not get into the conversation.
     for descriptor in (0, 1):

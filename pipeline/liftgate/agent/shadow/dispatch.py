@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
+from liftgate.agent.exits import uninterrupted
+from liftgate.agent.processes import is_uwsgi_master, threads_run
 from liftgate.agent.redaction.filtering import FilterFailure, PrivacyFilter, snapshot
 from liftgate.agent.shadow.eligibility import Incomparable, is_eligible
 from liftgate.agent.shadow.funnel import Funnel
@@ -39,6 +41,8 @@ class Work:
 
 class Dispatcher:
     def __init__(self, folder: Folder, name: str) -> None:
+        if not threads_run():
+            raise LiftgateError("A shadow needs threads. Start uWSGI with --enable-threads.")
         project = load_project(folder)
         self.design = design = project.design(name, ShadowDesign)
         if len(design.arms) != 2 or not design.agent or not design.fields:
@@ -66,9 +70,10 @@ class Dispatcher:
         self.processes = [CandidateProcess(project, design, self.variant) for _ in range(design.concurrency)]
         self._last_runs: dict[CandidateProcess, Invocation] = {}
         self._closing, self._saving, self._max_age = threading.Event(), threading.Lock(), design.max_age_seconds
-        self._threads = [threading.Thread(target=self._serve, args=(one,), daemon=True) for one in self.processes]
-        for thread in (*self._threads, threading.Thread(target=self._keep_saving, daemon=True)):
-            thread.start()
+        self._pid, self._starting = os.getpid(), threading.Lock()
+        self._threads: dict[CandidateProcess, threading.Thread] = {}
+        if not is_uwsgi_master():
+            self._start_threads()
 
     def offer(
         self,
@@ -84,6 +89,8 @@ class Dispatcher:
         design, add = self.design, self.funnel.add
         if not design.start <= ts.astimezone(UTC).date() <= design.end:
             return None
+        if not self._threads:
+            self._start_threads()
         add("seen")
         try:
             if not is_eligible(design, request):
@@ -113,15 +120,15 @@ class Dispatcher:
             self.queue.join()
         self._closing.set()
         deadline = time.monotonic() + 0.3
-        for thread in self._threads:
+        for thread in self._threads.values():
             thread.join(None if drain else max(deadline - time.monotonic(), 0))
-        for process, thread in zip(self.processes, self._threads, strict=True):
+        for process, thread in self._threads.items():
             is_idle = not thread.is_alive()
             process.stop(gently=drain)
             if is_idle:
                 self._record_late(process)
         self.filter.close()
-        for thread in self._threads:
+        for thread in self._threads.values():
             thread.join(0.1)
         with suppress(queue.Empty):
             while self.queue.get_nowait():
@@ -132,15 +139,26 @@ class Dispatcher:
         finally:
             self.pairs.close()
 
+    def _start_threads(self) -> None:
+        with self._starting:
+            if not self._threads:
+                threads = {
+                    process: threading.Thread(target=self._serve, args=(process,), daemon=True)
+                    for process in self.processes
+                }
+                for thread in (*threads.values(), threading.Thread(target=self._keep_saving, daemon=True)):
+                    thread.start()
+                self._threads = threads
+
     def _save(self) -> None:
-        with self._saving:
+        with uninterrupted, self._saving:
             self.funnel.add("forgotten", self.pairs.flush())
             self.funnel.save()
 
     def _keep_saving(self) -> None:
         """A stop is saved at once, so that it is on record even if the service is then killed."""
         saved_at, saved_stop = time.monotonic(), self.funnel.stopped
-        while not self._closing.wait(0.25):
+        while not self._closing.wait(0.25) and self._pid == os.getpid():
             if time.monotonic() - saved_at >= SAVE_SECONDS or self.funnel.stopped != saved_stop or self.pairs.is_full:
                 saved_at, saved_stop = time.monotonic(), self.funnel.stopped
                 try:
@@ -149,7 +167,7 @@ class Dispatcher:
                     self.funnel.stop(f"Its pairs or counts cannot be saved, so its budget cannot be kept: {error}")
 
     def _serve(self, process: CandidateProcess) -> None:
-        while not self._closing.is_set():
+        while not self._closing.is_set() and self._pid == os.getpid():
             try:
                 work = self.queue.get(timeout=0.1)
             except queue.Empty:

@@ -3,6 +3,7 @@
 import json
 import os
 import queue
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -45,16 +46,14 @@ class CandidateProcess:
     def ensure_started(self) -> None:
         if self.process:
             return
-        design, self.scratch = (
-            self.design,
-            tempfile.TemporaryDirectory(prefix="liftgate-shadow-", ignore_cleanup_errors=True),
-        )
-        own = dict.fromkeys(("HOME", "TMPDIR"), self.scratch.name) | {"LIFTGATE_SHADOW": design.logged_as}
+        # A TemporaryDirectory would also be removed when a forked worker exits.
+        design, self.scratch = self.design, tempfile.mkdtemp(prefix="liftgate-shadow-")
+        own = dict.fromkeys(("HOME", "TMPDIR"), self.scratch) | {"LIFTGATE_SHADOW": design.logged_as}
         own |= python_variables() | {name: os.environ[source] for name, source in design.env.items()}
         command = python_command("shadow.candidate")
         pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
         self.process = subprocess.Popen(
-            command, env=own, cwd=self.scratch.name, stdin=pipe, stdout=pipe, stderr=nowhere, text=True
+            command, env=own, cwd=self.scratch, stdin=pipe, stdout=pipe, stderr=nowhere, text=True
         )
         self.messages = queue.SimpleQueue()
         self.listener = threading.Thread(target=_listen, args=(self.process.stdout, self.messages), daemon=True)
@@ -104,7 +103,7 @@ class CandidateProcess:
             self.listener.join(ENDING_SECONDS)
             with suppress(OSError):
                 process.stdin and process.stdin.close()
-            self.scratch.cleanup()
+            shutil.rmtree(self.scratch, ignore_errors=True)
 
     def _exchange(self, message: str, seconds: float) -> Attempt:
         attempt, deadline, process = Attempt(), time.monotonic() + seconds, self.process

@@ -1,6 +1,5 @@
 """Copying requests to a candidate, from inside a service."""
 
-import atexit
 import logging
 import os
 from collections.abc import Mapping
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from liftgate.agent.answer import Answer
+from liftgate.agent.processes import PerProcess
 from liftgate.errors import LiftgateError
 
 if TYPE_CHECKING:
@@ -19,26 +19,25 @@ _warnings = logging.getLogger("liftgate")
 
 
 class Shadow:
-    """Runs the shadow that experiments/NAME.yaml declares. Make one in each process, after any fork.
+    """Runs the shadow that experiments/NAME.yaml declares. A forked worker starts it again at its first use.
 
     Nothing here raises. A shadow that cannot start is a stopped one, and `stopped` says why.
     """
 
     def __init__(self, name: str, *, project: str | os.PathLike[str] | None = None) -> None:
-        self._name = name
-        self._dispatcher: Dispatcher | None = None
+        # Imported here, so that `import liftgate` stays light.
+        from liftgate.agent import exits
+
+        self._name, self._project, self._exits, self._is_closed = name, project, exits, False
         self._failure: str | None = None
-        try:
-            self._start(project)
-        except Exception as error:
-            self._fail(error)
+        self._dispatchers = PerProcess(self._start)
         if self.stopped and not self._failure:
             _warnings.warning("The shadow %s has stopped. %s", name, self.stopped)
 
     @property
     def stopped(self) -> str | None:
         """Why the shadow has stopped, if it has."""
-        return (self._dispatcher.funnel.stopped if self._dispatcher else None) or self._failure
+        return (dispatcher.funnel.stopped if (dispatcher := self._dispatchers.get()) else None) or self._failure
 
     def tee(
         self,
@@ -54,22 +53,24 @@ class Shadow:
         Each of the answer's tool calls has `tool`, `arguments` and `result`.
         `user_id` is redacted, and lets `forget` find the pair.
         """
-        if not self._dispatcher:
-            return
-        try:
-            production = production_run(answer, latency_ms)
-            self._dispatcher.offer(request_id, request, production, user_id, datetime.now(UTC), wait=False)
-        except Exception as error:
-            self._dispatcher.funnel.stop(f"The privacy filter could not read a request ({type(error).__name__}).")
+        with self._exits.uninterrupted:
+            if not (dispatcher := self._dispatchers.get()):
+                return
+            try:
+                production = production_run(answer, latency_ms)
+                dispatcher.offer(request_id, request, production, user_id, datetime.now(UTC), wait=False)
+            except Exception as error:
+                dispatcher.funnel.stop(f"The privacy filter could not read a request ({type(error).__name__}).")
 
     def close(self, *, drain: bool = True) -> None:
-        """Finish what is queued, or without `drain` count it as expired. At exit it is the latter."""
-        atexit.unregister(self.close)
+        """Finish what is queued, or without `drain` count it as expired. At exit and on SIGTERM it is the latter."""
+        self._is_closed = True
         try:
-            if self._dispatcher:
-                self._dispatcher.close(drain=drain)
+            if dispatcher := self._dispatchers.existing():
+                dispatcher.close(drain=drain)
         except Exception as error:
             self._fail(error)
+        self._exits.cancel(self._close_now)
 
     def __enter__(self) -> Self:
         return self
@@ -77,19 +78,35 @@ class Shadow:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _start(self, project: str | os.PathLike[str] | None) -> None:
+    def _start(self) -> "Dispatcher | None":
+        if self._is_closed:
+            return None
+        try:
+            dispatcher = self._new_dispatcher()
+        except Exception as error:
+            self._fail(error)
+            return None
+        self._failure = None
+        self._exits.close_at_exit(self._close_now)
+        return dispatcher
+
+    def _new_dispatcher(self) -> "Dispatcher":
         from liftgate.agent.shadow import dispatch, funnel
         from liftgate.design.project import Folder
 
-        folder = Folder.locate(Path(project) if project else None)
+        folder = Folder.locate(Path(self._project) if self._project else None)
+        # A worker may have another working directory.
+        self._project = folder.root
         try:
-            self._dispatcher = dispatch.Dispatcher(folder, self._name)
+            return dispatch.Dispatcher(folder, self._name)
         except Exception as error:
             # Without a readable design, or a writable folder, the warning is all there can be.
             with suppress(Exception):
                 funnel.record_failed_start(folder, self._name, _reason(error))
             raise
-        atexit.register(self.close, drain=False)
+
+    def _close_now(self) -> None:
+        self.close(drain=False)
 
     def _fail(self, error: Exception) -> None:
         self._failure = _reason(error)
