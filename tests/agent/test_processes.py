@@ -151,9 +151,8 @@ def test_where_threads_do_not_run_the_turns_refresh_and_flush(project, monkeypat
         write_serving(project, treated=treated)
         assert serve("u", project.root).config == {"prompt": prompt}
     with Logger(project.root, flush_seconds=0) as logger:
-        logger.exposure("first")
-        logger.exposure("second")
-        assert "first" in logged(project, "exposures", "user_id")
+        logger.exposure("u")
+        assert logged(project, "exposures", "user_id") == ["u"]
     declare_shadow(project)
     assert "--enable-threads" in Shadow("s", project=project.root).stopped
     assert set(threading.enumerate()) <= threads

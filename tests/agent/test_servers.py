@@ -130,6 +130,7 @@ def test_a_worker_that_starts_after_a_rollback_never_serves_the_variant(project,
         assert server.ask()["prompt"] == "new"
         write_serving(project, treated=False)
         assert {prompt for _, prompt in server.prompts(4)} == {"old"}
+        wait_until(lambda: len(logged(project, "exposures", "user_id")) >= len(server.users))
         assert server.stop() == 0
     assert_each_row_is_written_once(project, server)
 

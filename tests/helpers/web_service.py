@@ -5,6 +5,7 @@ import functools
 import json
 import os
 import time
+import uuid
 from pathlib import Path
 
 import liftgate
@@ -16,7 +17,7 @@ ROOT, MADE = Path(os.environ["LIFTGATE_PROJECT"]), os.environ["MADE"]
 def clients():
     liftgate.serve("start-up")
     logger = liftgate.Logger(flush_seconds=float(os.environ["FLUSH_SECONDS"]))
-    logger.outcome(os.getpid(), "started")
+    logger.outcome(uuid.uuid4().hex, "started")
     return logger, liftgate.Shadow("s") if (ROOT / "experiments/s.yaml").exists() else None
 
 
@@ -31,6 +32,8 @@ def turn(user):
     if user == "slow":
         logger.transcript(invocation_id, "Write to a@example.com.")
     if user == "teed":
+        # The last flush is then not Arrow's first.
+        logger.flush()
         shadow.tee(invocation_id, {"text": "Hello."}, "Done.")
         while not shadow.stopped and not shadow._dispatchers.get().funnel.total("run"):
             time.sleep(0.01)

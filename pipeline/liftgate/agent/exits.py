@@ -20,7 +20,7 @@ from contextlib import ExitStack
 from functools import cache
 from typing import Any
 
-from liftgate.agent.processes import PerProcess, uwsgi
+from liftgate.agent.processes import PerProcess, is_uwsgi_master, uwsgi
 
 MOST_SECONDS = 20
 Close = Callable[[], None]
@@ -37,12 +37,25 @@ def close_at_exit(close: Close) -> None:
         closers.append(close)
     _install()
     _update_handler()
+    precede_destructors()
 
 
 def cancel(close: Close) -> None:
     if close in (closers := _closers.get()):
         closers.remove(close)
         _update_handler()
+
+
+def precede_destructors() -> None:
+    """Call this after any use of Arrow that may be the first of its kind, so that Arrow still works at exit.
+
+    uWSGI ends Python from a C exit hook. Those run newest first, so what Arrow sets up after the application has
+    loaded would be destroyed before the last rows are written. Adding uWSGI's hook again puts it first.
+    """
+    if uwsgi() and not is_uwsgi_master():
+        program = ctypes.CDLL(None)
+        if hook := getattr(program, "uwsgi_python_atexit", None):
+            program["__cxa_atexit"](hook, None, None)
 
 
 class _Uninterrupted(threading.local):
@@ -87,6 +100,10 @@ def _finalize(close: Close) -> None:
 
 
 def _close_all() -> None:
+    if uwsgi():
+        # Its handlers would exit at once, as when a stop reaches a worker that is leaving after max-requests.
+        for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+            ctypes.pythonapi.PyOS_setsig(number, ctypes.c_void_p(signal.SIG_IGN))
     with ExitStack() as stack:
         for close in _closers.get().copy():
             stack.callback(close)

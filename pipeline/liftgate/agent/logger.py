@@ -12,7 +12,7 @@ from contextlib import closing, suppress
 from datetime import UTC, datetime
 from typing import Any, Self
 
-from liftgate.agent.processes import PerProcess, threads_run
+from liftgate.agent.processes import PerProcess, is_uwsgi_master, threads_run
 
 ROWS_BETWEEN_PAUSES = 50
 _warnings = logging.getLogger("liftgate")
@@ -138,6 +138,8 @@ class Logger:
                     rows[log] = []
             except OSError as error:
                 _warnings.warning("Liftgate could not write its logs, and will try again: %s", error)
+            if batch:
+                self._exits.precede_destructors()
             for _ in batch:
                 buffer.rows.popleft()
             buffer.rows.extendleft((log, row) for log, left in rows.items() for row in left)
@@ -165,7 +167,9 @@ class Logger:
 
     def _start_flushing(self, buffer: _Buffer) -> None:
         """Start the thread, or do its work where none can run."""
-        if threads_run():
+        if is_uwsgi_master():
+            self.flush()
+        elif threads_run():
             # No thread can start once Python is exiting, and then `close` writes the rows.
             with buffer.changing, suppress(RuntimeError):
                 if not buffer.has_thread:
@@ -186,19 +190,19 @@ class Logger:
 
     def _add(self, log: str, columns: dict[str, Any], **known: Any) -> None:
         buffer = self._buffers.get()
+        if self._is_closed or (size := len(buffer.rows)) >= self._buffer_rows:
+            self._drop()
+        else:
+            try:
+                # Written out now, because the caller may go on to change it.
+                row = {k: json.dumps(v, default=str) if isinstance(v, dict | list) else v for k, v in columns.items()}
+                buffer.rows.append((log, row | known | {"ts": row.get("ts") or datetime.now(UTC)}))
+            except Exception:
+                self._drop()
+            if size == self._buffer_rows // 2:
+                buffer.wake.set()
         if not buffer.has_thread and not self._is_closed:
             self._start_flushing(buffer)
-        if self._is_closed or (size := len(buffer.rows)) >= self._buffer_rows:
-            return self._drop()
-        try:
-            # Written out now, because the caller may go on to change it.
-            row = {name: json.dumps(v, default=str) if isinstance(v, dict | list) else v for name, v in columns.items()}
-            buffer.rows.append((log, row | known | {"ts": row.get("ts") or datetime.now(UTC)}))
-        except Exception:
-            return self._drop()
-        if size == self._buffer_rows // 2:
-            buffer.wake.set()
-        return None
 
     def _drop(self) -> None:
         buffer = self._buffers.get()

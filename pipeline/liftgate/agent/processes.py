@@ -44,5 +44,6 @@ def threads_run() -> bool:
 
 
 def is_uwsgi_master() -> bool:
-    """Its workers hang if they are forked while another thread has the interpreter's lock, or waits for it."""
-    return hasattr(uwsgi(), "worker_id") and uwsgi().worker_id() == 0
+    """The master runs no exit hooks, and a worker hangs if it is forked while another thread there runs Python."""
+    server = uwsgi()
+    return hasattr(server, "worker_id") and server.worker_id() == 0 and server.masterpid() in (0, os.getpid())

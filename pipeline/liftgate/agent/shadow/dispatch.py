@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from liftgate.agent.exits import uninterrupted
+from liftgate.agent.exits import precede_destructors, uninterrupted
 from liftgate.agent.processes import is_uwsgi_master, threads_run
 from liftgate.agent.redaction.filtering import FilterFailure, PrivacyFilter, snapshot
 from liftgate.agent.shadow.eligibility import Incomparable, is_eligible
@@ -154,6 +154,7 @@ class Dispatcher:
         with uninterrupted, self._saving:
             self.funnel.add("forgotten", self.pairs.flush())
             self.funnel.save()
+            precede_destructors()
 
     def _keep_saving(self) -> None:
         """A stop is saved at once, so that it is on record even if the service is then killed."""
