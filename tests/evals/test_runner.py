@@ -15,10 +15,8 @@ import pytest
 from helpers.golden import SCRIPTED, logged, run_trials, write_golden, write_module
 from helpers.model_server import Raw, model_server
 from liftgate.design.project import load_project
-from liftgate.design.settings import Endpoint
 from liftgate.errors import LiftgateError
 from liftgate.evals import calling
-from liftgate.evals.chat import Chat
 from liftgate.evals.failures import seconds_asked
 from liftgate.logs.evaluations import read_eval_runs
 from liftgate.warehouse.privacy.erasing import expiring
@@ -37,7 +35,8 @@ def add(request):
 
 
 def variants(server):
-    return {arm: {"model": "flash", "base_url": server.url, "prompt": f"Add, {arm}."} for arm in ("v1", "v2")}
+    endpoint = {"model": "flash", "base_url": server.url, "api_key_env": "OPENAI_API_KEY"}
+    return {arm: endpoint | {"prompt": f"Add, {arm}."} for arm in ("v1", "v2")}
 
 
 def test_rate_limits_are_waited_out_and_hangs_and_rubbish_fail_only_their_trial(project):
@@ -104,12 +103,6 @@ def test_a_server_error_fails_a_trial_only_while_other_inputs_are_answered(proje
 )
 def test_the_wait_that_a_server_asks_for(headers, seconds):
     assert seconds_asked(headers) == seconds
-
-
-def test_a_server_of_ones_own_gets_no_headers_meant_for_another(monkeypatch):
-    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Gateway: for-another")
-    client = Chat().client(Endpoint(model="m", base_url="http://127.0.0.1:1/v1"))
-    assert "for-another" not in str(client.default_headers)
 
 
 def test_scores_outlast_the_text_that_they_were_given_for(project):

@@ -5,6 +5,7 @@ from liftgate.design.file_digests import file_digests
 from liftgate.design.offline import OfflineDesign
 from liftgate.design.prices import as_written
 from liftgate.design.project import SETTINGS_FILE, Project
+from liftgate.design.settings import OPENAI_KEY
 from liftgate.design.variants import current_digest
 
 KEYS = {"logged_as", "salt", "cuped", "same_model", "srm_alpha", "variants", "session_gap", "accept"}
@@ -19,6 +20,10 @@ def basis(project: Project, name: str) -> dict[str, str | None]:
     design, settings = project.designs[name], project.settings
     keys = KEYS | GOLDEN_SET_KEYS if isinstance(design, OfflineDesign) else KEYS
     given = design.model_dump(include=keys, exclude_defaults=True, mode="json")
+    for key in given.keys() & {"judge", "simulated_user"}:
+        # Archives store these digests without this value, whether or not the design names it.
+        if given[key].get("api_key_env") == OPENAI_KEY:
+            del given[key]["api_key_env"]
     parts: dict[str, str | None] = {f"its `{key}`": digest(value) for key, value in given.items()}
     # Where the files lie differs from machine to machine.
     logs = {log: own.model_dump(exclude={"path"}, exclude_defaults=True) for log, own in settings.logs.items()}

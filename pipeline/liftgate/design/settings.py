@@ -16,6 +16,7 @@ from liftgate.design.outside_sources import DatabaseSettings, TraceSettings, is_
 from liftgate.design.prices import ModelPrices
 from liftgate.design.stages import STAGE_NAMES, Stage
 
+OPENAI_KEY = "OPENAI_API_KEY"
 MAX_CLOCK_SKEW = timedelta(hours=12)
 COUNTING_KEYS = {"copies", "join", "clock_skew"}
 """Keys of a log that change how its rows are counted, and not how its files are read."""
@@ -111,7 +112,12 @@ class Endpoint(Section):
 
     model: Text
     base_url: Prose | None = None
-    api_key_env: Text = "OPENAI_API_KEY"
+    api_key_env: Text | None = None
+
+    @property
+    def key_variable(self) -> str | None:
+        """The variable whose value it is sent as its key. A `base_url` gets only the one that it names."""
+        return self.api_key_env or (None if self.base_url else OPENAI_KEY)
 
 
 class SparkSettings(Section):

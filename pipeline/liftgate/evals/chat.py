@@ -17,10 +17,10 @@ from liftgate.design.settings import Endpoint
 from liftgate.design.variants import Variant
 from liftgate.environment import without_variables
 from liftgate.errors import LiftgateError
-from liftgate.evals.failures import server_failure
+from liftgate.evals.failures import failure_of, server_failure
 
-# The client sends these to any server, though they are meant for the default one.
-ACCOUNT_VARIABLES = ("OPENAI_CUSTOM_HEADERS", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID")
+# The client takes these for any server, though they are meant for the default one.
+ACCOUNT_VARIABLES = ("OPENAI_ADMIN_KEY", "OPENAI_CUSTOM_HEADERS", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID")
 BAD_GATEWAY = 502
 
 
@@ -31,21 +31,27 @@ class ChatAnswer(Answer):
 
 class Chat:
     def __init__(self) -> None:
-        self.clients: dict[tuple[str | None, str], openai.AsyncOpenAI] = {}
+        self.clients: dict[tuple[str | None, str | None], openai.AsyncOpenAI] = {}
         self._without_schemas: set[Endpoint] = set()
 
     def client(self, endpoint: Endpoint) -> openai.AsyncOpenAI:
         if (place := (endpoint.base_url, endpoint.api_key_env)) not in self.clients:
-            key, url = os.environ.get(endpoint.api_key_env), endpoint.base_url or os.environ.get("OPENAI_BASE_URL")
+            variable, url = endpoint.key_variable, endpoint.base_url or os.environ.get("OPENAI_BASE_URL")
+            key = os.environ.get(variable) if variable else None
             # A server of one's own often needs no key.
-            if not key and (not url or "api_key_env" in endpoint.model_fields_set):
-                raise LiftgateError(
-                    f"{endpoint.model}: needs a key. Set the variable {endpoint.api_key_env}, or a base_url."
-                )
-            # The runner retries and keeps time itself, so that waiting out a rate limit is not the agent's latency.
+            if not key and (not url or endpoint.api_key_env):
+                raise LiftgateError(f"{endpoint.model}: needs a key. Set the variable {variable}, or a base_url.")
             with without_variables(ACCOUNT_VARIABLES if endpoint.base_url else ()):
-                client = openai.AsyncOpenAI(api_key=key or "none", base_url=url, max_retries=0, timeout=None)
-            self.clients[place] = client
+                self.clients[place] = openai.AsyncOpenAI(
+                    # Without one, the client would take OPENAI_API_KEY.
+                    api_key=key or "none",
+                    base_url=url,
+                    # The runner retries and keeps time itself, so that a rate limit is not the agent's latency.
+                    max_retries=0,
+                    timeout=None,
+                    # A redirect would take the text and the account's headers to a server that nobody named.
+                    http_client=openai.DefaultAsyncHttpxClient(follow_redirects=False),
+                )
         return self.clients[place]
 
     async def close(self) -> None:
@@ -58,7 +64,11 @@ class Chat:
     ) -> ChatAnswer:
         said: list[Any] = [{"role": "system", "content": system}] * bool(system) + list(messages)
         completions = self.client(endpoint).chat.completions.with_raw_response
-        response = await completions.create(model=endpoint.model, messages=said, extra_body=dict(options))
+        try:
+            response = await completions.create(model=endpoint.model, messages=said, extra_body=dict(options))
+        except openai.APIStatusError as error:
+            _stop_if_misconfigured(endpoint, error)
+            raise
         return _read(response.text, endpoint)
 
     async def ask_for(
@@ -99,6 +109,21 @@ class Chat:
         ]
         options = (content.get("settings") or {}) | ({"tools": tools} if tools else {})
         return await self.ask(endpoint_of(variant), system.strip(), messages, options)
+
+
+def _stop_if_misconfigured(endpoint: Endpoint, error: openai.APIStatusError) -> None:
+    if error.response.is_redirect:
+        # A query may have a token in it.
+        target = error.response.headers.get("location", "another address").partition("?")[0]
+        raise LiftgateError(
+            f"{endpoint.model}: its server redirects to {target}, and Liftgate follows no redirect. "
+            "If you trust that server, name it in `base_url`."
+        ) from None
+    if not endpoint.key_variable and failure_of(error).lacks_access:
+        raise LiftgateError(
+            f"{endpoint.model}: its server refused a request without a key (HTTP {error.status_code}). "
+            "Beside `base_url`, add `api_key_env: NAME` for the variable that has its key."
+        ) from None
 
 
 def _read(text: str, endpoint: Endpoint) -> ChatAnswer:

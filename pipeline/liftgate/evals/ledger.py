@@ -22,7 +22,7 @@ class Ledger:
         self.folder = folder
         # Among the logs, because .liftgate/ may be deleted. Its name keeps the pipeline from reading it.
         self.journal = folder.own_rows("trials") / "_journal.jsonl"
-        self.secret_names = set[str]()
+        self.secret_names = set[str | None]()
         self.flush()
         self.trials: dict[tuple[str | None, ...], Row] = {}
         self.scores: dict[tuple[str, str, str | None], Row] = {}
@@ -41,7 +41,7 @@ class Ledger:
 
     def redact(self, text: str) -> str:
         """Servers and exceptions quote the keys that they were given."""
-        for secret in secret_values(os.environ, *self.secret_names):
+        for secret in secret_values(os.environ, *filter(None, self.secret_names)):
             text = text.replace(secret, "[redacted]")
         return text
 
