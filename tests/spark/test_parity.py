@@ -130,7 +130,7 @@ def test_another_project_cannot_take_the_warehouse(world, tmp_path):
     project, _ = world
     other = Project(shutil.copytree(project.root, tmp_path / "copy", ignore=shutil.ignore_patterns(".liftgate")))
     outcome = other.command("run")
-    assert (outcome.code, f"holds the rows of the project in {project.root}" in outcome.err) == (2, True)
+    assert (outcome.code, f"is used by the project in {project.root}" in outcome.err) == (2, True)
 
 
 def test_a_warehouse_that_lost_files_reads_them_again_and_forgetting_leaves_none(world):

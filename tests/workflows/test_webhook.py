@@ -57,7 +57,7 @@ def test_a_change_is_sent_until_it_arrives_and_then_never_again(project, slack, 
     project.folder.published.unlink()
     project.run()
     assert len(slack.bodies) == 2
-    assert slack.bodies[1]["text"].startswith("a&lt;!channel&gt;, arm treatment: ship (was collecting). m is better")
+    assert slack.bodies[1]["text"].startswith("a&lt;!channel&gt;, arm treatment: ship, changed from collecting. m is")
 
 
 @pytest.mark.parametrize(("status", "failure"), [(302, "answered 302"), (None, "TimeoutError"), (204, None)])

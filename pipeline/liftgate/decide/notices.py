@@ -52,7 +52,7 @@ def due_notices(
             experiment,
             subject,
             state,
-            f"{experiment}, {subject}: {state} (was {before}). {without_unit_ids(detail)}",
+            f"{experiment}, {subject}: {state}, changed from {before}. {without_unit_ids(detail)}",
         )
         for experiment, subject, state, at_first, detail in states
         if state != (before := told.get((experiment, subject), at_first))

@@ -74,9 +74,9 @@ class SparkEngine(Engine):
         if self.project.settings.spark.warehouse and (names := self.storage.names(self.root)):
             found = self.storage.read_text(marker) if OWNER in names else None
             if found != owner:
-                holds = f"the rows of the project in {found}" if found else "files that Liftgate did not write"
+                fault = f"is used by the project in {found}" if found else "has files that Liftgate did not write"
                 raise LiftgateError(
-                    f"liftgate.yaml, key spark.warehouse: {self.root} holds {holds}. "
+                    f"liftgate.yaml, key spark.warehouse: {self.root} {fault}. "
                     "Name another place, or delete that folder if nothing needs it."
                 )
         else:
