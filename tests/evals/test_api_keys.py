@@ -118,7 +118,7 @@ def test_a_redirect_is_not_followed_and_scores_nothing(project, monkeypatch, is_
 
 
 def test_a_server_that_wants_a_key_is_met_with_the_remedy(project):
-    with listening(lambda _: Raw(401)) as server, pytest.raises(LiftgateError, match="add `api_key_env: NAME`"):
+    with listening(lambda _: Raw(401)) as server, pytest.raises(LiftgateError, match="only if `api_key_env` names"):
         as_judge(project, {"model": "m", "base_url": server.url})
     assert logged(project, "scores") == []
 

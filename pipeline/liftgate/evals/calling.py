@@ -10,6 +10,7 @@ from liftgate.evals.failures import TRY_LATER, Failure, failure_of
 
 ATTEMPTS = 7
 FIRST_WAIT_SECONDS, LONGEST_WAIT_SECONDS = 0.5, 120
+KEY_RULE = "A `base_url` gets a key only if `api_key_env` names one."
 NOTHING_SCORED = "That is no fault of an answer, so it was not scored."
 
 Result = TypeVar("Result")
@@ -80,7 +81,9 @@ class Retrier:
 
 def _stop_if_hopeless(failure: Failure) -> None:
     if failure.lacks_access:
-        raise LiftgateError(f"The endpoint refused ({failure}). Check the key and its credit. {NOTHING_SCORED}")
+        raise LiftgateError(
+            f"The endpoint refused ({failure}). Check the key and its credit. {KEY_RULE} {NOTHING_SCORED}"
+        )
     if failure.lacks_module:
         raise LiftgateError(f"An import failed ({failure}). Install that package, or fix the import.")
 
@@ -90,4 +93,5 @@ def _outage(failure: Failure) -> str:
         return "The endpoint answered no input in time. Check it, or raise timeout_seconds."
     if failure.may_pass:
         return f"The endpoint did not answer in {ATTEMPTS} attempts ({failure})."
-    return f"The endpoint refused this input and others ({failure}). Check the key, the model and its settings."
+    remedy = f"Check the key, the model and its settings. {KEY_RULE}"
+    return f"The endpoint refused this input and others ({failure}). {remedy}"

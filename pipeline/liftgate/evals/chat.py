@@ -17,7 +17,7 @@ from liftgate.design.settings import Endpoint
 from liftgate.design.variants import Variant
 from liftgate.environment import without_variables
 from liftgate.errors import LiftgateError
-from liftgate.evals.failures import failure_of, server_failure
+from liftgate.evals.failures import server_failure
 
 # The client takes these for any server, though they are meant for the default one.
 ACCOUNT_VARIABLES = ("OPENAI_ADMIN_KEY", "OPENAI_CUSTOM_HEADERS", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID")
@@ -67,8 +67,14 @@ class Chat:
         try:
             response = await completions.create(model=endpoint.model, messages=said, extra_body=dict(options))
         except openai.APIStatusError as error:
-            _stop_if_misconfigured(endpoint, error)
-            raise
+            if not error.response.is_redirect:
+                raise
+            # A query may have a token in it.
+            target = error.response.headers.get("location", "another address").partition("?")[0]
+            raise LiftgateError(
+                f"{endpoint.model}: its server redirects to {target}, and Liftgate follows no redirect. "
+                "If you trust that server, name it in `base_url`."
+            ) from None
         return _read(response.text, endpoint)
 
     async def ask_for(
@@ -109,21 +115,6 @@ class Chat:
         ]
         options = (content.get("settings") or {}) | ({"tools": tools} if tools else {})
         return await self.ask(endpoint_of(variant), system.strip(), messages, options)
-
-
-def _stop_if_misconfigured(endpoint: Endpoint, error: openai.APIStatusError) -> None:
-    if error.response.is_redirect:
-        # A query may have a token in it.
-        target = error.response.headers.get("location", "another address").partition("?")[0]
-        raise LiftgateError(
-            f"{endpoint.model}: its server redirects to {target}, and Liftgate follows no redirect. "
-            "If you trust that server, name it in `base_url`."
-        ) from None
-    if not endpoint.key_variable and failure_of(error).lacks_access:
-        raise LiftgateError(
-            f"{endpoint.model}: its server refused a request without a key (HTTP {error.status_code}). "
-            "Beside `base_url`, add `api_key_env: NAME` for the variable that has its key."
-        ) from None
 
 
 def _read(text: str, endpoint: Endpoint) -> ChatAnswer:
