@@ -1,4 +1,4 @@
-"""Using Liftgate as a user's program does. Nothing in this folder imports an internal module."""
+"""Using Liftgate as a user's program does. No test in this folder reads an internal module."""
 
 import io
 import json
@@ -7,6 +7,8 @@ import sys
 from contextlib import redirect_stderr, redirect_stdout
 from types import SimpleNamespace
 from unittest.mock import patch
+
+import yaml
 
 
 def liftgate(*arguments):
@@ -28,3 +30,9 @@ def output_of(*arguments):
 
 def query(project, sql):
     return json.loads(output_of("sql", sql, "--format", "json", "--project", project))
+
+
+def write(path, content):
+    """Writes text as it is, and a dictionary as YAML."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(content if isinstance(content, str) else yaml.safe_dump(content, sort_keys=False))

@@ -2,7 +2,6 @@
 
 import getpass
 import json
-import lzma
 import os
 import shutil
 import subprocess
@@ -23,7 +22,7 @@ def record(commit):
         code, archive = Path(scratch, "code"), Path(scratch, "code.zip")
         subprocess.run(["git", "archive", "--output", archive, commit], cwd=ROOT, check=True)
         shutil.unpack_archive(archive, code)
-        environment = {key: value for key, value in os.environ.items() if not key.startswith("LIFTGATE_")}
+        environment = {key: value for key, value in os.environ.items() if not key.startswith(("LIFTGATE_", "OPENAI_"))}
         environment["PYTHONPATH"] = os.pathsep.join(map(str, (code / "pipeline", HERE.parent)))
         script = "import sys; from releases.record import record_here; record_here(sys.argv[1])"
         subprocess.run([sys.executable, "-c", script, scratch], env=environment, cwd=scratch, check=True)
@@ -34,23 +33,22 @@ def record(commit):
 def record_here(scratch):
     import liftgate
     from releases.project import write_project
-    from releases.results import gate_codes, published
-    from releases.surface import surface_of
+    from releases.results import gate_codes, published, served
+    from releases.surface import documented, surface_of
 
     code, kept = Path(scratch, "code"), Path(scratch, "record")
     project = kept / "project"
     assert Path(liftgate.__file__).is_relative_to(code), f"{liftgate.__file__} is not the release's code"
-    forgotten = write_project(project, (code / "docs/tutorial.md").read_text())
-    results = {"forgotten_user": forgotten, "active_variant": liftgate.active_variant(project)}
+    results = write_project(project, (code / "docs/tutorial.md").read_text())
+    results |= {"active_variant": liftgate.active_variant(project), "served": served(project)}
     results |= {"gate_codes": gate_codes(project), "tables": published(project)}
-    for name, content in (("published", results), ("surface", surface_of(project, code / "docs"))):
+    surface = documented(surface_of(project, code / "docs"), code / "docs")
+    for name, content in (("published", results), ("surface", surface)):
         (kept / f"{name}.json").write_text(json.dumps(content, indent=1) + "\n")
     for cache in (project / ".liftgate", project / "reports", *project.rglob("__pycache__")):
         shutil.rmtree(cache)
+    (project / "liftgate.duckdb").unlink()
     _require_nothing_local(kept, [scratch, str(ROOT), sys.prefix, f"{Path.home()}/", f'"{getpass.getuser()}"'])
-    database = project / "liftgate.duckdb"
-    (kept / "liftgate.duckdb.xz").write_bytes(lzma.compress(database.read_bytes()))
-    database.unlink()
 
 
 def _require_nothing_local(folder, words):

@@ -1,30 +1,44 @@
 """What was published for a project, in a form that depends on neither the date nor the wording."""
 
+import json
 from unittest.mock import ANY
 
 from pytest import approx
 
+from liftgate import serve
 from releases.public import liftgate, query
 
 # These are stored, so even their words must stay.
-HISTORIES = ("design_history", "decision_history", "variant_history", "eval_runs")
+HISTORIES = ("design_history", "decision_history", "variant_history", "eval_runs", "setting_history", "canary_events")
 # These are worked out again by each run.
 FIGURES = ("experiments", "decisions", "metric_results", "arm_results", "enrolments", "shadow_funnel", "user_sums")
-FIGURES += ("variants", "variant_status", "variant_evidence", "proposals")
-PROSE = {"reason", "note", "detail", "next_step", "stages", "evidence", "missing", "meaning"}
-# A new built-in metric or stage is an addition.
-MAY_GROW = ("metric_results", "shadow_funnel")
-# A sample keeps the record small. The other tables sum every user.
-SAMPLES = {"user_sums": "where user_id like '%00'"}
+FIGURES += ("variants", "variant_status", "variant_evidence", "proposals", "judge_results")
+PROSE = {"reason", "note", "detail", "next_step", "stages", "evidence", "missing", "meaning", "warnings"}
+# These matter only through the check that no design counts as changed.
+INTERNAL = {"registered", "basis"}
+# A new record, built-in metric or stage is an addition.
+MAY_GROW = (*HISTORIES, "metric_results", "shadow_funnel")
+# A sample keeps the record small.
+SAMPLES = {"user_sums": "where user_id like '%00'", "setting_history": "where experiment = 'replies'"}
 
 
 def published(project):
     tables = {}
     for table in (*HISTORIES, *FIGURES):
         rows = query(project, f"from {table} {SAMPLES.get(table, '')}")
-        left_out = PROSE if table in FIGURES else ()
+        left_out = PROSE | INTERNAL if table in FIGURES else ()
         tables[table] = [{name: value for name, value in row.items() if name not in left_out} for row in rows]
     return tables
+
+
+def served(project):
+    """Returns what a few users get from each agent of serving.json."""
+    agents = json.loads((project / "serving.json").read_text())["agents"]
+    given = {agent: [serve(f"user-{n}", project=project, agent=agent) for n in range(4)] for agent in agents}
+    return {
+        agent: [f"{found.experiment} {found.arm} {found.digest} {found.config}" for found in users]
+        for agent, users in given.items()
+    }
 
 
 def gate_codes(project):

@@ -15,6 +15,13 @@ from releases.public import output_of, query
 MODULES = ("liftgate", "liftgate.adk", "liftgate.testing")
 LOCATION = "liftgate.orchestration.location"
 PROTOCOLS = ("__enter__", "__exit__", "__call__", "__iter__")
+# These pages are about Liftgate's own code.
+NOT_FOR_USERS = ("architecture.md", "benchmarks.md", "compatibility.md", "models.md")
+# The words with which facts are put. Any other word in a fact is a name.
+GRAMMAR = {"at", "position", "by", "keyword", "variadic", "positional", "argument", "arguments", "with", "a", "value"}
+GRAMMAR |= {"takes", "key", "design", "settings", "log", "table", "job", "schedule", "sensor", "asset", "of"}
+# In Markdown, these are a block of code, inline code, a table's row and a heading.
+NAMING = re.compile(r"```.*?```|`.*?`|^[|#][^\n]*", re.S | re.M)
 
 
 class Surface:
@@ -42,6 +49,24 @@ def surface_of(project, docs):
     return surface.as_json()
 
 
+def documented(surface, docs):
+    """Keeps the facts whose names the user docs all show."""
+    pages = [docs.parent / "README.md", *(page for page in docs.glob("*.md") if page.name not in NOT_FOR_USERS)]
+    naming = " ".join(text for page in pages for text in NAMING.findall(page.read_text()))
+    shown = {*GRAMMAR, *PROTOCOLS, *_names(naming)}
+    offers = {
+        owner: [fact for fact in facts if _names(fact) <= shown]
+        for owner, facts in surface["offers"].items()
+        if _names(owner) <= shown
+    }
+    return {"offers": offers, "requires": {key: names for key, names in surface["requires"].items() if key in offers}}
+
+
+def _names(text):
+    """A column's type is in capitals, and is no name."""
+    return {word for word in re.findall(r"[^\W\d]\w*", text) if not word.isupper()}
+
+
 def breaks(released, today):
     gone = [
         f"{owner} no longer offers: {fact}"
@@ -66,7 +91,7 @@ def _python(surface):
             add_signature(surface, owner, value)
             for member in _members(value) if inspect.isclass(value) else ():
                 surface.offers[owner].add(f".{member}")
-                if inspect.isfunction(method := getattr(value, member, None)) and member not in PROTOCOLS:
+                if callable(method := getattr(value, member, None)) and member not in PROTOCOLS:
                     add_signature(surface, f"{owner}.{member}", method)
 
 
@@ -84,14 +109,14 @@ def add_signature(surface, owner, function):
         if one.kind in (one.VAR_POSITIONAL, one.VAR_KEYWORD):
             offers.add(f"{one.kind.description} arguments")
             continue
+        if name == "self":
+            continue
         if one.kind is not one.KEYWORD_ONLY:
             offers.add(f"{name} at position {position}")
         if one.kind is not one.POSITIONAL_ONLY:
             offers.add(f"{name} by keyword")
         if one.default is one.empty:
             requires.add(name)
-        else:
-            offers.add(f"{name} defaults to {one.default!r}")
 
 
 def _commands(surface):
@@ -105,8 +130,6 @@ def _commands(surface):
             offers.add(f"{name} with a value" if takes and name.startswith("-") else name)
             if takes and "|" in takes[1]:
                 offers |= {f"{name} takes {choice}" for choice in takes[1].strip("<>").split("|")}
-            if default := re.search(r"\[default: ([^;\]]*)", " ".join(rest.split())):
-                offers.add(f"{name} defaults to {default[1]}")
             if re.search(r"required]", rest):
                 requires.add(name)
 
@@ -145,8 +168,6 @@ def _keys(surface, path, schema, shared):
         _keys(surface, f"{schema['if']['properties']['kind']['const']} {path}", schema["then"], shared)
     for value in schema.get("enum", [schema["const"]] if "const" in schema else ()):
         surface.offers[path].add(f"takes {value}")
-    if "default" in schema:
-        surface.offers[path].add(f"defaults to {schema['default']}")
     if "properties" in schema:
         surface.offers[path] |= {f"key {key}" for key in schema["properties"]}
         # Where a value has several forms, a key is required only if every form requires it.

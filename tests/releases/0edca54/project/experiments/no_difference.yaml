@@ -1,0 +1,6 @@
+kind: offline
+arms:
+- before
+- after
+primary: pass_rate
+grader: judge

@@ -1,0 +1,2 @@
+agent: billing
+prompt: You are billing_v2.

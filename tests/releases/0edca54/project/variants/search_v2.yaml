@@ -1,0 +1,2 @@
+agent: search
+prompt: You are search_v2.

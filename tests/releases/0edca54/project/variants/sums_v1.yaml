@@ -1,0 +1,3 @@
+agent: sums
+model: flash-001
+prompt: You are sums_v1.

@@ -1,0 +1,3 @@
+# variants/v1.yaml
+model: flash-001
+prompt: Answer the customer.
