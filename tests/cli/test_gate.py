@@ -2,6 +2,8 @@
 
 import shutil
 
+import duckdb
+import pyarrow.parquet as pq
 import pytest
 import yaml
 
@@ -32,6 +34,11 @@ def edit(project, name, **keys):
     project.write(name, yaml.safe_load((project.root / name).read_text()) | keys)
 
 
+def alter_published(project, statements):
+    with duckdb.connect(project.folder.published) as connection:
+        connection.execute(statements)
+
+
 @pytest.mark.parametrize(
     ("name", "change", "message"),
     [
@@ -53,6 +60,34 @@ def test_what_cannot_be_verified_exits_2(copy, name, change, message):
     outcome = copy.command("gate", name)
     assert outcome.code == 2
     assert message in outcome.err
+
+
+@pytest.mark.parametrize("marking", ["drop macro published_by", "create or replace macro published_by() as 'later'"])
+@pytest.mark.parametrize("command", [("gate", "live"), ("report", "live"), ("sql", "from decisions"), ("variants",)])
+def test_a_file_of_another_release_is_not_read(copy, marking, command):
+    alter_published(copy, marking)
+    outcome = copy.command(*command)
+    assert outcome.code == 2
+    assert "another version of Liftgate. Run `liftgate run`." in outcome.err
+
+
+def test_a_run_replaces_a_file_of_another_release(shipped, tmp_path):
+    project = Project(shutil.copytree(shipped.root, tmp_path / "copy"))
+    alter_published(project, "drop macro published_by; drop table tested_arms; alter table experiments drop basis")
+    # A run looks in the published file for the rows of a design that it cannot read.
+    project.write("experiments/other.yaml", "kind: [broken")
+    assert "other.yaml" in project.command("run").err
+    assert project.command("gate", "live").code == 0
+
+
+def test_an_archive_of_what_format_1_published_still_opens(shipped, tmp_path):
+    """Format 2 made one when a test's logs had expired by the first run after the upgrade."""
+    project = Project(shutil.copytree(shipped.root, tmp_path / "copy"))
+    assert project.command("archive", "live").code == 0
+    archive = project.folder.logs / "archive/live"
+    (archive / "tested_arms.parquet").unlink()
+    pq.write_table(pq.read_table(row := archive / "experiments.parquet").drop_columns("basis"), row)
+    assert project.run().command("gate", "live").code == 0
 
 
 def test_what_decides_nothing_may_change(copy):

@@ -34,9 +34,8 @@ def require_current(folder: Folder, name: str, passing: list[str]) -> None:
     events = read_records(folder, CanaryEvent) if name in project.canaries else []
     if has_stop(one for one in events if one.experiment == name) and not has_stop(read_own(folder, CanaryEvent, name)):
         raise LiftgateError(f"{name} was stopped after its decision was published. Run `liftgate run`.")
-    today = basis(project, name)
-    # The first release published no basis.
-    then = json.loads(published.basis) if published.basis else today
+    assert published.basis
+    then, today = json.loads(published.basis), basis(project, name)
     changed = [part for part in then | today if then.get(part) != today.get(part)]
     # Code that was edited before the run is already a hold.
     is_held = any(

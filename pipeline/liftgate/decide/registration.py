@@ -20,7 +20,7 @@ from liftgate.tables.results import Finding
 
 # A shadow's pairs that ran under other values of these still count, so changing one back undoes nothing.
 LASTING = {"timeout_seconds", "max_calls", "max_request_usd", "redact", "eligible", "ineligible"}
-# A live design's record has these only when they are set, so that one of the first release stays as it was.
+# A live design's record has these only when they are set, so that a stored record without them still matches.
 OPTIONAL = ("unit", "population", "trigger", "trusted_grader", "graders", "contracts")
 OPTIONAL_OFFLINE = ("must_pass", "family", "caps", "unscored", "graders")
 

@@ -53,12 +53,10 @@ class ProcessAgent(Agent):
         self._listener = threading.Thread(target=self._listen, daemon=True)
         self._listener.start()
 
-    def wait_for_import(self) -> Path | None:
-        """Returns the agent's module."""
+    def wait_for_import(self) -> None:
         message = self._started.result()
         if "problem" in message:
             raise LiftgateError(f"{message['problem']} This is the arm {self.label}.")
-        return Path(message["module"]) if message["module"] else None
 
     def new_uses(self) -> list[tuple[Use, Path]]:
         return [self._uses.popleft() for _ in range(len(self._uses))]

@@ -69,7 +69,7 @@ class Runner(Marker):
             self.ledger.secret_names |= {str(variant.content.get(key)) for key in ("api_key_env", "url_key_env")}
         self._shortest = sorted((case for case in cases if case.messages), key=lambda case: len(case.shown_input))
         self.arms = Arms(self.design, self.ledger, self.chat, variants, baseline, self.closing)
-        self.arms.find_versions(cases, self.epoch)
+        self.arms.find_versions()
 
     async def disconnect(self) -> None:
         await self.chat.close()
@@ -78,7 +78,8 @@ class Runner(Marker):
 
     def case_digest(self, case: Case) -> str:
         played_by = [self._user.endpoint.model] if case.user and self._user else []
-        return digest(case.texts, self.arms.first_release_source, self.epoch, *played_by)
+        # Stored trials are found by this digest, so the None must stay.
+        return digest(case.texts, None, self.epoch, *played_by)
 
     async def run(self, jobs: Sequence[Job], stage: str = "Running trials") -> None:
         await self._each([partial(self._trial, job) for job in jobs], stage)

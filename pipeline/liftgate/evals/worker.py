@@ -70,5 +70,5 @@ def main(setup: dict[str, Any]) -> None:
     except LiftgateError as problem:
         worker.send(id=0, problem=str(problem))
         return
-    worker.send(id=0, module=agent.path and str(agent.path))
+    worker.send(id=0)
     asyncio.run(worker.serve(agent))

@@ -88,8 +88,7 @@ class Variants:
             yield Tested(name, design.kind, arm, arm, digest, baseline, decision, how, doubt)
 
     def _live_arms(self, name: str, design: OnlineDesign | CanaryDesign) -> Iterator[Tested]:
-        # Results that the first release published have no such row.
-        has_results = (name, design.control) not in self.arms or self.arms[name, design.control].has_results
+        has_results = any(row.has_results for row in self.arms.values() if row.experiment == name)
         served = {
             arm: self._served(design, arm, given, has_results=has_results) for arm, given in design.variants.items()
         }

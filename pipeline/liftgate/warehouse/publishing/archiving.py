@@ -36,14 +36,11 @@ SELECTIONS = {
 
 def published_tables(folder: Folder, name: str) -> dict[str, pa.Table]:
     with open_published(folder) as connection:
-        # A file that an earlier release published lacks the later tables.
-        present = {table for (table,) in connection.execute("show tables").fetchall()}
         return {
             table: fetch_arrow(
                 connection, f"from ({SELECTIONS.get(table, f'from {table}')}) where experiment = {literal(name)}"
             )
             for table in ("experiments", *RESULT_TABLES.values())
-            if table in present
         }
 
 
@@ -52,6 +49,7 @@ def changed_parts(project: Project, name: str, published: dict[str, Any]) -> lis
     now, then = json.loads(registered(project.designs[name])), json.loads(published["registered"] or "{}")
     changed = [f"its `{key}`" for key, value in then.items() if now.get(key) != value]
     now = basis(project, name)
+    # An archive of results that format 1 published has no basis.
     then = json.loads(published["basis"]) if published.get("basis") else now
     return changed + [part for part in then | now if part not in SETTINGS_PARTS and then.get(part) != now.get(part)]
 

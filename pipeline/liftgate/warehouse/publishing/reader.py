@@ -21,6 +21,7 @@ from liftgate.errors import LiftgateError
 from liftgate.ingest.database import OFFLINE
 from liftgate.sql import first_line, literal
 from liftgate.tables.results import Decision, HealthCheck, ProductionCheck
+from liftgate.warehouse.publishing.release import is_of_this_release
 from liftgate.warehouse.result_tables import TABLES, ExperimentRow
 from liftgate.warehouse.working import Connection, fetch_dicts
 
@@ -99,6 +100,11 @@ def attached(connection: Connection, folder: Folder) -> Iterator[None]:
             except duckdb.Error as error:
                 cause = first_line(error)
                 raise LiftgateError(f"{folder.published}: is damaged ({cause}). `liftgate run` rebuilds it.") from None
+        # Another release may have other tables, or may have decided wrongly.
+        if not is_of_this_release(connection, "published"):
+            raise LiftgateError(
+                f"{folder.published}: was published by another version of Liftgate. Run `liftgate run`."
+            )
         yield
 
 
@@ -144,17 +150,11 @@ def read_latest(folder: Folder) -> Latest:
         )
 
 
-def _own_tables(connection: Connection) -> dict[type, str]:
-    """A file that an earlier release published lacks the later tables."""
-    present = {table for (table,) in connection.execute("show tables").fetchall()}
-    return {kind: table for kind, table in OWN_TABLES.items() if table in present}
-
-
 def read_experiments(folder: Folder, names: Collection[str]) -> dict[str, ExperimentTables]:
     found: dict[str, ExperimentTables] = defaultdict(ExperimentTables)
     with _reading(folder) as connection:
         own = f"where experiment in ({', '.join(map(literal, names))})"
-        for kind, table in _own_tables(connection).items() if names else ():
+        for kind, table in OWN_TABLES.items() if names else ():
             for row in fetch_dicts(connection, f"from {table} {own} order by rowid"):
                 found[row["experiment"]].rows[kind].append(kind(**row))
     # The histories also know experiments whose design is gone.
@@ -165,7 +165,7 @@ def read_checksums(folder: Folder) -> dict[str, str]:
     """By experiment, a text that changes with any of its published rows."""
     with _reading(folder) as connection:
         rows = " union all ".join(
-            f"select experiment, hash(one) as own from {table} as one" for table in _own_tables(connection).values()
+            f"select experiment, hash(one) as own from {table} as one" for table in OWN_TABLES.values()
         )
         query = (
             f"select experiment, sum(own)::varchar from ({rows}) semi join experiments using (experiment) group by all"

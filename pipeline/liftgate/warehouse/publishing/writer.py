@@ -27,6 +27,7 @@ from liftgate.warehouse.marts import logs_present
 from liftgate.warehouse.plan import Plan
 from liftgate.warehouse.publishing.comments import COMMENTS
 from liftgate.warehouse.publishing.reader import attached, wal_of
+from liftgate.warehouse.publishing.release import mark_release
 from liftgate.warehouse.publishing.user_sums import UserSums
 from liftgate.warehouse.result_tables import RESULT_TABLES, TABLES, ExperimentRow
 from liftgate.warehouse.stored_results import in_order
@@ -45,6 +46,7 @@ def publishing(engine: Engine, plan: Plan, rows: Iterable[object]) -> Iterator[N
         with engine.connect() as connection:
             # The format that every DuckDB since 1.0 reads.
             connection.execute(f"attach {literal(str(draft))} as draft (storage_version 'v1.0.0')")
+            mark_release(connection, "draft")
             _write_results(connection, plan, rows)
             sums, ids = UserSums(engine, logs_present(connection)), analysis_ids(connection, plan)
             queries = sums.queries(plan.experiments, ids)
@@ -115,8 +117,7 @@ def _keep_earlier_rows(connection: Connection, project: Project) -> dict[str, st
         return comments
     of_experiments = f"where experiment in ({', '.join(map(literal, project.problems))})"
     with suppress(LiftgateError, duckdb.CatalogException, duckdb.BinderException), attached(connection, project.folder):
-        present = _tables(connection, "published")
-        for table in (table for table in RESULT_TABLES.values() if table in present):
+        for table in RESULT_TABLES.values():
             connection.execute(f"insert into draft.{table} by name from published.{table} {of_experiments}")
         if "user_sums" in _tables(connection, "draft"):
             for name, type_, comment in connection.execute("""
