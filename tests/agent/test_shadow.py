@@ -363,9 +363,9 @@ def test_mistakes_in_a_design_use_up_no_requests_and_leave_no_mark(project):
         write_module(project, "def answer(variant, request, tools):\n    return str(tools.call('refund'))") + ":answer"
     )
     for keys, cause in [
-        ({"start": "2020-01-01", "end": "2020-01-02"}, "Mend `start` and `end`"),
+        ({"start": "2020-01-01", "end": "2020-01-02"}, "Change `start` and `end`"),
         ({"fields": ["txt"]}, "Did you mean text?"),
-        ({"tools": {"refunds": "write"}}, "does not class the tool refund"),
+        ({"tools": {"refunds": "write"}}, "does not list the tool refund"),
     ]:
         outcome = declare(project, agent=agent, **keys).command("shadow", "s", requests)
         assert outcome.code == 2, outcome.err

@@ -14,9 +14,10 @@ from liftgate.design.project import Folder, Project, load_project
 from liftgate.errors import LiftgateError
 from liftgate.report.terminal import console, plain, warn
 
+EXPORTED = 100
+
 
 def judge(
-    context: typer.Context,
     name: NameArgument,
     project: ProjectOption = None,
     grader: Annotated[
@@ -27,9 +28,13 @@ def judge(
         Path | None, typer.Option(metavar="FILE", help="Write a blinded sample as CSV, and grade nothing.")
     ] = None,
     sample: Annotated[
-        int,
-        typer.Option(min=1, help="How many to export. When a live test is graded, a size in place of graded_turns."),
-    ] = 100,
+        int | None,
+        typer.Option(
+            min=1,
+            help=f"How many to export (default: {EXPORTED}), or the size of a live test's graded sample "
+            "(default: the share of graded_turns for the days so far).",
+        ),
+    ] = None,
     disagreements: Annotated[
         bool, typer.Option("--disagreements", help="Export only cases whose answers or tool calls differ.")
     ] = False,
@@ -51,8 +56,7 @@ def judge(
     if name in loaded.online:
         if disagreements:
             raise LiftgateError("--disagreements is for golden sets, where both arms answer one case. Leave it out.")
-        is_sized = getattr(context.get_parameter_source("sample"), "name", None) != "DEFAULT"
-        return _judge_live(loaded, name, grader, export, labels, sample, max_cost, is_sized=is_sized)
+        return _judge_live(loaded, name, grader, export, labels, sample, max_cost)
     design = loaded.design(name, OfflineDesign)
     with showing_progress() as progress:
         if not export and not labels:
@@ -60,7 +64,7 @@ def judge(
         else:
             trials = [one for one in recorded_answers(loaded.folder, name, progress) if one[0]["status"] == "ok"]
         if export:
-            count = export_sample(export, trials, sample, only_disagreements=disagreements)
+            count = export_sample(export, trials, sample or EXPORTED, only_disagreements=disagreements)
             said = f"Wrote {counted(count, 'answer')} to {export}. Fill in `score`, then use --labels."
         elif labels:
             grader = grader or design.trusted_grader or "human"
@@ -78,21 +82,18 @@ def _judge_live(
     grader: str | None,
     export: Path | None,
     labels: Path | None,
-    sample: int,
+    sample: int | None,
     max_cost: float | None,
-    *,
-    is_sized: bool,
 ) -> None:
     from liftgate.workflows.judging import export_turns, grade_turns, import_turn_labels
 
     with showing_progress() as progress:
         if export:
-            judged = export_turns(project.folder, name, export, sample, grader, progress)
+            judged = export_turns(project.folder, name, export, sample or EXPORTED, grader, progress)
         elif labels:
             judged = import_turn_labels(project.folder, name, labels, grader, progress)
         else:
-            size = sample if is_sized else None
-            judged = grade_turns(project.folder, name, progress, grader=grader, sample=size, max_cost=max_cost)
+            judged = grade_turns(project.folder, name, progress, grader=grader, sample=sample, max_cost=max_cost)
     console().print(plain(judged.summary))
     warn(*judged.warnings)
     if judged.failure:

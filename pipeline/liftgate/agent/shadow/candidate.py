@@ -37,7 +37,7 @@ class Tools:
         own, status = self._classes.get(tool) or {}, "refused"
         try:
             if not own:
-                raise PermissionError(f"the shadow's design does not class the tool {tool}")
+                raise PermissionError(f"the shadow's design does not list the tool {tool} under `tools`")
             result: Any = {"status": "ok"}
             if own["live"]:
                 status = "error"

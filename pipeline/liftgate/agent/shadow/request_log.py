@@ -42,7 +42,7 @@ def _survey(design: ShadowDesign, path: Path) -> tuple[int, object]:
     if total and not any(design.start <= day <= design.end for day in days):
         raise LiftgateError(
             f"{path}: its requests are from {min(days)} to {max(days)}, and the shadow runs from {design.start} to "
-            f"{design.end}. Mend `start` and `end`."
+            f"{design.end}. Change `start` and `end` in the design."
         )
     if total and not fields.intersection(design.fields):
         raise LiftgateError(
