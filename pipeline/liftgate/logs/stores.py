@@ -2,8 +2,9 @@
 
 import os
 import shutil
+import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from pyarrow import fs
 from liftgate.errors import LiftgateError
 
 PART_BYTES = 8 * 2**20
+DRAFT_PREFIX = "_liftgate-draft-"
 
 
 class StoreError(LiftgateError, OSError):
@@ -57,11 +59,23 @@ def list_objects(url: str) -> list[Object]:
             if system.get_file_info(path.partition("/")[0]).type == fs.FileType.NotFound:
                 raise OSError("there is no such bucket")
     scheme = url.partition("://")[0]
-    return sorted(Object(f"{scheme}://{one.path}", one.size, one.mtime_ns) for one in found if one.is_file)
+    files = (info for info in found if info.is_file and not info.base_name.startswith(DRAFT_PREFIX))
+    return sorted(Object(f"{scheme}://{info.path}", info.size, info.mtime_ns) for info in files)
+
+
+def size_of(url: str) -> int | None:
+    with _at(url, "read") as (system, path):
+        info = system.get_file_info(path)
+    return int(info.size) if info.is_file else None
 
 
 def read_object(url: str) -> bytes:
-    with _at(url, "read") as (system, path), system.open_input_stream(path, compression=None) as stream:
+    with _at(url, "read") as (system, path):
+        return _read(system, path)
+
+
+def _read(system: fs.FileSystem, path: str) -> bytes:
+    with system.open_input_stream(path, compression=None) as stream:
         return bytes(stream.read())
 
 
@@ -75,6 +89,46 @@ def download(url: str, target: Path) -> None:
 
 
 def write_object(url: str, content: bytes) -> None:
-    """An object appears whole or not at all."""
-    with _at(url, "written") as (system, path), system.open_output_stream(path, compression=None) as stream:
+    """Write an object whole, or leave it as it was."""
+    with _at(url, "written") as (system, path):
+        # These two show an object only once it is complete, and a service's key may be allowed only to add objects.
+        if system.type_name in ("s3", "gcs") and not _is_there(system, path):
+            _write(system, path, content)
+        else:
+            _write_beside(system, path, content)
+
+
+def _is_there(system: fs.FileSystem, path: str) -> bool:
+    with suppress(OSError):
+        return bool(system.get_file_info(path).is_file)
+    return False
+
+
+def _write(system: fs.FileSystem, path: str, content: bytes) -> None:
+    with system.open_output_stream(path, compression=None) as stream:
         stream.write(content)
+
+
+def _write_beside(system: fs.FileSystem, path: str, content: bytes) -> None:
+    """Azure empties a blob when it is opened. The draft is copied, because most Azure accounts cannot rename."""
+    folder, _, name = path.rpartition("/")
+    draft, is_needed = f"{folder}/{DRAFT_PREFIX}{uuid.uuid4().hex[:8]}-{name}", False
+    try:
+        _write(system, draft, content)
+        if _read(system, draft) != content:
+            raise OSError("the store did not keep what was sent")
+        # While the store copies, and if it fails halfway, the draft is the only whole version.
+        before, is_needed = system.get_file_info(path), True
+        try:
+            system.copy_file(draft, path)
+            if system.get_file_info(path).size != len(content):
+                raise OSError("the store's copy is not whole")
+        except OSError as error:
+            with suppress(OSError):
+                is_needed = system.get_file_info(path).size != before.size
+            raise OSError(f"its new content is in {draft}: {error}") if is_needed else error from None
+        is_needed = False
+    finally:
+        if not is_needed:
+            with suppress(OSError):
+                system.delete_file(draft)
