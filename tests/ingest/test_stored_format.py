@@ -10,7 +10,7 @@ from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.design.project import load_project
 from liftgate.design.settings import LogSettings
 from liftgate.ingest.readers import read_batches
-from liftgate.ingest.typed_rows import FILE_SLOTS, FORGOTTEN_BY, Reading, TypedRows
+from liftgate.ingest.typed_rows import FILE_SLOTS, Reading, TypedRows
 from liftgate.logs.files import LogFile
 from liftgate.warehouse import working
 from liftgate.warehouse.engines.choice import engine_of
@@ -63,7 +63,7 @@ def test_the_format_version_is_raised_when_files_are_read_in_another_way(tmp_pat
     for settings in (LogSettings(), LogSettings.model_validate(UNUSUAL)):
         for batch in read_batches(recording, None, files, settings):
             for log in LOG_COLUMNS:
-                reading = Reading(log, settings, ["further"], [("salt", "hash")] if log in FORGOTTEN_BY else [], ["a"])
+                reading = Reading(log, settings, ["further"], [("salt", "hash")], ["a"])
                 recording.queries.append(TypedRows(reading, batch).raw_rows("users"))
     sql = " ".join(" ".join([FILE_SLOTS, *recording.queries]).replace(str(tmp_path), "").split())
     digest = hashlib.sha256(sql.encode()).hexdigest()[:16]

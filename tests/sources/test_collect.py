@@ -15,6 +15,7 @@ import pytest
 from helpers.scenarios import PRICES, ratio
 from helpers.servers import running
 from helpers.traces import CALL, configure, copied, copy_sources, line, root, span
+from liftgate.logs.forgotten import ForgottenIds
 from liftgate.sources.collected import SpanErasure
 
 pytestmark = pytest.mark.slow
@@ -75,7 +76,7 @@ def test_text_is_redacted_before_it_is_stored_and_can_be_erased(project):
     assert project.command("forget", "user-one", "--yes").code == 0
     assert "user-one" not in path.read_text()
     assert copied(project, "exposures", "user_id") == [("user-two",)]
-    SpanErasure(project.folder, (), (), None, date(2026, 3, 3)).save()
+    SpanErasure(project.folder, ForgottenIds(), text_before=date(2026, 3, 3)).save()
     assert [word in path.read_text() for word in ("Mail", "user-two")] == [False, True]
 
 

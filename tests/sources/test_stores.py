@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+from pyarrow import fs
 
 import liftgate
 from helpers.canaries import as_of, write_canary, write_traffic
@@ -91,6 +92,13 @@ def test_forget_rewrites_objects_or_names_those_that_it_could_not(project, place
     assert project.command("forget", "user-one", "--yes").code == 0
     assert read_object(url) == b"user_id,ts,event\nuser-two,2026-03-02,handoff\n"
     assert [one.url for one in list_objects(place)] == [url]
+
+
+def test_an_object_is_replaced_through_a_draft_that_does_not_stay(place, s3):
+    for content in (OUTCOMES, b"shorter", b""):
+        write_object(url := f"{place}/a b+c.csv", content)
+        found = s3.get_file_info(fs.FileSelector(place.removeprefix("s3://")))
+        assert (read_object(url), [info.base_name for info in found]) == (content, ["a b+c.csv"])
 
 
 def test_a_run_and_a_stop_reach_services_through_the_store(project, place):

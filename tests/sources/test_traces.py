@@ -1,6 +1,5 @@
 """Traces that every run reads, in each form that they come in."""
 
-import base64
 import csv
 import gzip
 import io
@@ -8,22 +7,14 @@ import json
 
 import pyarrow as pa
 import pytest
-from google.protobuf.json_format import ParseDict
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
+from helpers.otlp import protobuf
 from helpers.traces import CALL, NINE_O_CLOCK_NS, configure, copied, copies, copy_sources, line, root, span
 from liftgate.errors import LiftgateError
 from liftgate.logs.importers import documents
 
 TURN = line(root("u"), span(2, 1, CALL))
 TOKENS = ("input_tokens", "cached_tokens", "output_tokens")
-
-
-def protobuf(text):
-    document = json.loads(text)
-    for one in document["resourceSpans"][0]["scopeSpans"][0]["spans"]:
-        one |= {key: base64.b64encode(bytes.fromhex(one[key])).decode() for key in one if key.endswith("Id")}
-    return ParseDict(document, ExportTraceServiceRequest()).SerializeToString()
 
 
 def framed(message):

@@ -15,6 +15,7 @@ from liftgate.design.project import Folder, Project, load_project
 from liftgate.errors import LiftgateError
 from liftgate.report.terminal import console, plain, warn
 
+UNSEEN_WRITERS = "If another user or machine has one of these open for writing, stop that writer first."
 YesOption = Annotated[bool, typer.Option("--yes", help="Rewrite the files without asking.")]
 
 
@@ -79,7 +80,7 @@ def _asking(yes: bool) -> Callable[[dict[str, int]], None]:
     def confirm(found: dict[str, int]) -> None:
         console(stderr=True).print(plain(f"This changes {_rows(found)}{': ' * bool(found)}{listed(found)}."))
         if any(not label.endswith(".parquet") for label in found):
-            console(stderr=True).print("A service that has one of these open would lose the rows that it adds later.")
+            console(stderr=True).print(UNSEEN_WRITERS)
         if not yes and not (sys.stdin.isatty() and typer.confirm("Go on?", err=True)):
             raise LiftgateError("Nothing was changed. To go on without being asked, add --yes.")
 

@@ -25,7 +25,7 @@ def import_(
     ] = None,
     arm: Annotated[str | None, typer.Option(help="Default: the model, or the prompt with its provider.")] = None,
     transcripts: Annotated[
-        bool, typer.Option("--transcripts", help="Also add each turn's text, redacted, from traces.")
+        bool, typer.Option("--transcripts", help="Also add each turn's text and tool arguments, redacted, from traces.")
     ] = False,
     redact: Annotated[
         list[str] | None,
@@ -36,7 +36,7 @@ def import_(
 
     Example: liftgate import inspect before.eval --experiment support --arm v1
     """
-    from liftgate.agent.redaction.transcripts import TranscriptFilter, checked_patterns, unredacted
+    from liftgate.agent.redaction.transcripts import TranscriptFilter, checked_patterns
     from liftgate.logs.importers.importing import import_files
     from liftgate.logs.importers.runs import Importing, passed_over_sentences
 
@@ -47,7 +47,7 @@ def import_(
         raise LiftgateError("--redact applies only to transcripts. Add --transcripts, or leave it out.")
     with closing(TranscriptFilter(checked_patterns(redact or ()))) as privacy:
         importing = Importing(experiment, arm, transcripts)
-        imported = import_files(folder, format_, files, importing, lambda row: privacy.redacted(unredacted(row)))
+        imported = import_files(folder, format_, files, importing, privacy.text)
     added = listed(f"{count:,} to {log}" for log, count in reversed(imported.added.items()))
     lines = [f"Added rows: {added}." if added else "Added nothing."]
     if imported.already_there:

@@ -12,6 +12,7 @@ from liftgate.ingest.raw_tables import OWNERS, own_columns
 from liftgate.ingest.readers import Batch
 from liftgate.ingest.sources import Sources
 from liftgate.logs.hashing import salted_hash_sql
+from liftgate.logs.marks import NOT_KEPT, PROBLEM
 from liftgate.logs.records import TURN, unit_mark
 from liftgate.sql import literal
 
@@ -26,11 +27,9 @@ JOINING_IDS = ("user_id", "session_id", "invocation_id", "call_id", "event_id")
 """These are compared in their usual spelling."""
 USER_HASH = "user_hash"
 """A further column of a shadow's trials, by which a user's pairs are found."""
-# What is hashed to tell a forgotten user's row. Calls keep no text here, and join nothing without their turn.
-FORGOTTEN_BY = dict.fromkeys(("exposures", "outcomes", "attributes"), "user_id") | {
-    "trials": f"'{TURN}' || case_id",
-    "transcripts": f"'{TURN}' || invocation_id",
-}
+# Calls are left out of this, because they join nothing without their turn.
+FORGOTTEN_ON_READING = ("exposures", "outcomes", "attributes", "trials", "scores", "transcripts")
+ARGUMENTS_NOT_KEPT = "its arguments are read, but were not kept: set traces.transcripts, or import with --transcripts"
 
 MOST_TRAITS = 30
 EXAMPLE_LENGTH = 300
@@ -142,6 +141,10 @@ class TypedRows:
         return {name: derived.get(name, name) for name in own_columns(self.log)}
 
     def _typed(self) -> str:
+        return f"from ({self.with_forgotten()}) where not is_forgotten"
+
+    def with_forgotten(self) -> str:
+        """Return a query for all typed rows, which has `is_forgotten`."""
         given, present, read, typed = [], [], [], []
         for name, kind in self.kinds.items():
             source, value = self.columns[name], f"{name}_present"
@@ -172,21 +175,21 @@ class TypedRows:
         hashes: dict[str, list[str]] = defaultdict(list)
         for salt, hash_ in self.forgotten:
             hashes[salt].append(literal(hash_))
-        marks = [FORGOTTEN_BY[self.log]] if hashes else []
-        if hashes and "user_id" in self.kinds:
-            # An id that was forgotten before spellings were joined is known only as it was spelled.
-            marks.append("nullif(user_id_read, user_id)")
-        if hashes:
-            marks += [f"{literal(unit_mark(unit))} || {values.usual_spelling(id_)}" for unit, id_ in self._units()]
-        if hashes and self.log == "trials":
-            # Found apart, so that it stays a part of the row's key.
-            marks.append(f"'{TURN}' || ({Sources(self.batch, self.settings).find(USER_HASH).sql})::varchar")
-        kept = (
-            f"coalesce({salted_hash_sql(salt, mark)} not in ({', '.join(own)}), true)"
-            for salt, own in hashes.items()
-            for mark in marks
+        tests = (
+            f"coalesce({salted_hash_sql(salt, mark)} in ({', '.join(listed)}), false)"
+            for salt, listed in hashes.items()
+            for mark in self._marks()
         )
-        return f"from {query} where {' and '.join(['true', *kept])}"
+        return f"select *, {' or '.join(['false', *tests])} as is_forgotten from {query}"
+
+    def _marks(self) -> list[str]:
+        """Return SQL for each value whose hash tells a forgotten user's row."""
+        if "user_id" in self.kinds:
+            units = (f"{literal(unit_mark(unit))} || {values.usual_spelling(id_)}" for unit, id_ in self._units())
+            # An id that was forgotten before spellings were joined is known only as it was spelled.
+            return ["user_id", "nullif(user_id_read, user_id)", *units]
+        turns = ["case_id", self._further(USER_HASH)] if self.log == "trials" else ["invocation_id"]
+        return [*(f"'{TURN}' || {turn}" for turn in turns), values.usual_spelling(f"({self._further('user_id')})")]
 
     def _problem(self) -> str:
         setting = f"logs.{self.log}"
@@ -228,7 +231,21 @@ class TypedRows:
         if self.settings.where:
             # What `where` plainly leaves out need not be usable. Where it cannot tell, the row's fault may be why.
             cases = f"when not is_wanted then '{EXCLUDED}' {cases} when is_wanted is null then '{EXCLUDED}'"
-        return f"case when malformed is not null then malformed {cases} end"
+        if self.log == "tool_calls" and self._reads_arguments():
+            # A filter on arguments that are not there would match nothing, and its contract would pass.
+            cases = f"when {self._further('arguments')} = '{NOT_KEPT}' then '{ARGUMENTS_NOT_KEPT}' {cases}"
+        known = self._further(PROBLEM)
+        return f"case when malformed is not null then malformed when {known} is not null then {known} {cases} end"
+
+    def _reads_arguments(self) -> bool:
+        in_expressions = (column for expression in self.settings.expressions.values() for column in expression.columns)
+        names = (*self.attributes, *self.settings.columns.values(), *in_expressions)
+        return any(column_key(name).partition(".")[0] == "arguments" for name in names)
+
+    def _further(self, name: str) -> str:
+        """Return SQL for a further column's text. It is found apart, so that it stays a part of the row's key."""
+        source = Sources(self.batch, self.settings).find(name)
+        return values.as_text(source.sql, source.type)
 
     def _number_rules(self, name: str, *, whole: bool) -> dict[str, str]:
         rules = {f"{name} is null and not isnan({name}_read)": f"{name} is too large"}

@@ -58,7 +58,7 @@ def survey(project: Project) -> Survey:
 def _trace_files(project: Project) -> list[TraceFile]:
     root, settings = project.folder.root, project.settings.traces
     collected = files_matching(root, project.folder.collected.relative_to(root).as_posix())
-    found = [TraceFile(one.label, "otel", one.stamp, one.path) for one in collected]
+    found = [TraceFile(one.label, "otel", one.stamp, one.path, is_collected=True) for one in collected]
     for pattern in settings.path:
         if is_in_store(pattern):
             own = [TraceFile(one.url, settings.format, one) for one in matching_objects(pattern)]

@@ -1,19 +1,16 @@
 """Bringing a raw table in line with its log's files, reading only those that are new or changed."""
 
-import json
 from dataclasses import dataclass, field
 
 import pyarrow as pa
 
-from liftgate.design.digests import digest
-from liftgate.design.project import Project
-from liftgate.design.settings import COUNTING_KEYS
 from liftgate.ingest.readers import Files
-from liftgate.ingest.typed_rows import EXCLUDED, FORGOTTEN_BY, Reading
+from liftgate.ingest.typed_rows import EXCLUDED, Reading
 from liftgate.logs.files import LogFile
-from liftgate.logs.records import Forgotten, read_records
 from liftgate.sql import literal
 from liftgate.warehouse.engines.base import Engine
+from liftgate.warehouse.privacy.late_rows import keep_out_late_rows
+from liftgate.warehouse.readings import FILES_SCHEMA, read_as, reading_of
 from liftgate.warehouse.requirements import (
     log_warnings,
     require_columns,
@@ -22,12 +19,6 @@ from liftgate.warehouse.requirements import (
     require_valid_format,
 )
 from liftgate.warehouse.working import Connection, scalar, transaction
-
-FILES_SCHEMA = pa.schema(
-    {"log": pa.string(), "file_id": pa.int32()}
-    | dict.fromkeys(("label", "stamp", "checksum", "read_as"), pa.string())
-    | {"columns": pa.list_(pa.string())}
-)
 
 
 @dataclass(frozen=True)
@@ -54,27 +45,14 @@ class _Changes:
 
 def sync_log(engine: Engine, log: str) -> Ingested:
     """All or nothing: after an error the table is as it was."""
+    warnings = keep_out_late_rows(engine.project, log)
     with engine.connect() as connection:
         files, read, removed = _sync_files(engine, connection, reading_of(engine.project, log))
         rows, unusable = connection.execute(f"""
             select coalesce(sum(row_count), 0), coalesce(sum(row_count) filter (problem != '{EXCLUDED}'), 0)
             from raw.file_slots where log = '{log}'
         """).fetchall()[0]
-        return Ingested(files, read, removed, rows, unusable, list(log_warnings(engine, connection, log)))
-
-
-def reading_of(project: Project, log: str) -> Reading:
-    records = read_records(project.folder, Forgotten) if log in FORGOTTEN_BY else []
-    forgotten = [(one.salt, one.hash) for one in records]
-    arguments = project.argument_names if log == "tool_calls" else []
-    units = project.unit_columns if log == "exposures" else []
-    return Reading(log, project.settings.of_log(log), project.attribute_columns(log), forgotten, arguments, units)
-
-
-def read_as(reading: Reading) -> str:
-    """A file that was read in another way is read again."""
-    settings = reading.settings.model_dump(exclude={"path", "database", *COUNTING_KEYS})
-    return json.dumps([settings, reading.attributes, reading.arguments, reading.units, digest(reading.forgotten)])
+        return Ingested(files, read, removed, rows, unusable, [*warnings, *log_warnings(engine, connection, log)])
 
 
 def _sync_files(engine: Engine, connection: Connection, reading: Reading) -> tuple[int, int, int]:

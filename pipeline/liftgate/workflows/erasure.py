@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from liftgate.design.log_columns import LOG_COLUMNS
@@ -10,7 +11,8 @@ from liftgate.errors import LiftgateError
 from liftgate.evals.ledger import Ledger
 from liftgate.evals.sheets import sheet_edits
 from liftgate.logs.evaluations import runner_lock
-from liftgate.logs.files import find_files
+from liftgate.logs.files import LogFile, find_files
+from liftgate.logs.forgotten import ForgottenIds, share_forgotten
 from liftgate.logs.hashing import salted_hash
 from liftgate.logs.locks import waiting_lock
 from liftgate.logs.records import Forgotten, append_records, read_records
@@ -23,7 +25,9 @@ from liftgate.sources.traces import discard_traces
 from liftgate.warehouse.engines.choice import engine_of
 from liftgate.warehouse.privacy.editing import remove_drafts
 from liftgate.warehouse.privacy.edits import Erasure
+from liftgate.warehouse.privacy.late_rows import discard_trimmed_copies, keep_out_late_rows
 from liftgate.warehouse.privacy.purging import purge
+from liftgate.warehouse.privacy.writers import require_no_writers
 from liftgate.warehouse.publishing.reader import wal_of
 
 
@@ -41,41 +45,65 @@ def erase(
 
     with waiting_lock(runner_lock(folder), on_wait), waiting_lock(folder.lock, on_wait):
         Ledger(folder)
+        discard_trimmed_copies(folder)
         survey(project).copy()
-        remove_drafts(file for log in LOG_COLUMNS for file in find_files(project, log))
-        progress("Searching the logs", "")
-        erasure, found = plan(), dict[str, int]()
-        # Every file is tried first, so that a refusal leaves all as they were.
-        for edit in erasure.edits(project):
-            edit.file.save(edit.dropped, edit.changed, dry_run=True)
-            found[edit.file.file.label] = max(edit.rows, found.get(edit.file.file.label, 0))
-        sheets, warnings = sheet_edits(folder, erasure)
-        found |= {label: sheet.changed_rows for label, sheet in sheets.items()}
-        spans = SpanErasure(folder, erasure.to_remember, erasure.turns, erasure.blot, erasure.text_before)
-        found |= spans.counts()
-        warnings = [*erasure.warnings, *warnings, *_out_of_reach(project)]
-        if not found and not erasure.to_remember:
-            return found, warnings
-        confirm(found)
-        # Before the logs, by which a sheet's rows are found.
-        for sheet in sheets.values():
-            sheet.save()
-        records = _new_records(project, erasure.to_remember)
-        # First, so that a kill cannot leave a copy that no log explains.
-        purge(engine_of(project), {*found, *erasure.to_reread}, [(one.salt, one.hash) for one in records])
-        for path in (folder.published, wal_of(folder.published)):
-            path.unlink(missing_ok=True)
-        remove_reports(folder)
-        append_records(folder, records)
-        progress("Rewriting the logs", "")
-        spans.save()
-        discard_traces(folder)
-        refusals = []
-        for edit in erasure.edits(project):
-            try:
-                edit.file.save(edit.dropped, edit.changed)
-            except StoreError as error:
-                refusals.append(str(error))
+        try:
+            return _erase(project, plan, confirm, progress)
+        finally:
+            # Even after a refusal, no copy keeps the rows of those who are forgotten. The next run reports any fault.
+            for log in LOG_COLUMNS:
+                with suppress(LiftgateError):
+                    keep_out_late_rows(project, log)
+
+
+def _erase(
+    project: Project, plan: Callable[[], Erasure], confirm: Callable[[dict[str, int]], None], progress: Progress
+) -> tuple[dict[str, int], list[str]]:
+    folder = project.folder
+    remove_drafts(file for log in LOG_COLUMNS for file in find_files(project, log))
+    progress("Searching the logs", "")
+    erasure, found, files = plan(), dict[str, int](), list[LogFile]()
+    # Every file is tried first, so that a refusal leaves all as they were.
+    for edit in erasure.edits(project):
+        edit.file.save(edit.dropped, edit.changed, dry_run=True)
+        found[edit.file.file.label] = max(edit.rows, found.get(edit.file.file.label, 0))
+        files.append(edit.file.file)
+    require_no_writers(files)
+    sheets, warnings = sheet_edits(folder, erasure)
+    found |= {label: sheet.changed_rows for label, sheet in sheets.items()}
+    records = _new_records(project, erasure.to_remember)
+    forgotten = ForgottenIds([*read_records(folder, Forgotten), *records])
+    spans = SpanErasure(folder, forgotten, erasure.blot, erasure.text_before, project.unit_columns)
+    found |= spans.counts()
+    warnings = [*erasure.warnings, *warnings, *_out_of_reach(project)]
+    if not found and not erasure.to_remember:
+        return found, warnings
+    confirm(found)
+    # A writer may have started while the question was open.
+    require_no_writers(files)
+    # Before the logs, by which a sheet's rows are found.
+    for sheet in sheets.values():
+        sheet.save()
+    # First, so that a kill cannot leave a copy that no log explains.
+    purge(engine_of(project), {*found, *erasure.to_reread}, [(record.salt, record.hash) for record in records])
+    for path in (folder.published, wal_of(folder.published)):
+        path.unlink(missing_ok=True)
+    remove_reports(folder)
+    append_records(folder, records)
+    progress("Rewriting the logs", "")
+    spans.save()
+    discard_traces(folder)
+    refusals = []
+    for edit in erasure.edits(project):
+        try:
+            edit.file.save(edit.dropped, edit.changed)
+        except StoreError as error:
+            refusals.append(str(error))
+    if project.settings.store:
+        try:
+            share_forgotten(folder, project.settings.store)
+        except StoreError as error:
+            refusals.append(str(error))
     if refusals:
         raise LiftgateError("\n".join([*refusals, "Every other file was rewritten. Fix that, and run this again."]))
     return found, warnings
@@ -89,10 +117,7 @@ def _out_of_reach(project: Project) -> list[str]:
     if paths := [path for log in settings.logs for path in settings.spark_paths(log)]:
         warnings.append(f"Only files on this machine were rewritten. Erase the same from {', '.join(paths)} yourself.")
     if copied:
-        warnings.append(
-            f"Liftgate only reads {', '.join(dict.fromkeys(copied))}. Erase the same there yourself. "
-            "Until then, a run may copy it to .liftgate/copies again."
-        )
+        warnings.append(f"Liftgate only reads {', '.join(dict.fromkeys(copied))}. Erase the same there yourself.")
     return warnings
 
 

@@ -32,6 +32,10 @@ def unredacted(columns: Mapping[str, Any]) -> Row:
     return kept | {"texts": snapshot({name: value for name, value in columns.items() if name not in kept})}
 
 
+def _written(value: object) -> object:
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list) else value
+
+
 class TranscriptFilter:
     """Close it after use. Its process starts with the first row."""
 
@@ -50,11 +54,12 @@ class TranscriptFilter:
             self._failures += [] if failure.is_of_the_data else [failure]
             raise
         self._failures.clear()
-        written = {
-            name: json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list) else value
-            for name, value in texts.items()
-        }
+        written = {name: _written(value) for name, value in texts.items()}
         return written | {"invocation_id": row["invocation_id"], "ts": row["ts"]}
+
+    def text(self, value: object, user_id: object) -> str:
+        """Redact one value, for a caller that stops at the first FilterFailure and may try again later."""
+        return str(_written(self._filter.clean(value, as_id(user_id))))
 
     def close(self) -> None:
         self._filter.close()

@@ -2,16 +2,28 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from liftgate.design.digests import digest
+from liftgate.logs.forgotten import USER, ForgottenIds
 from liftgate.logs.importers.documents import as_object, table_rows
-from liftgate.logs.importers.runs import Importing, Invocation, as_text, instant
+from liftgate.logs.importers.runs import (
+    ODD_VALUES,
+    UNREADABLE,
+    Importing,
+    Invocation,
+    Redact,
+    as_text,
+    encodable,
+    instant_or_no_time,
+)
 from liftgate.logs.importers.turns import NO_USER
+from liftgate.logs.records import TURN
 from liftgate.logs.usage import adk_tool_status, gemini_usage
 
 Event = dict[str, Any]
@@ -34,17 +46,30 @@ class Record:
     """Its user and day, because only those join an AgentTool's run to its turn."""
     began: datetime
     event: Event
+    is_blank = False
+
+    @property
+    def ids(self) -> tuple[Any, Any, Any]:
+        """They are the turn, the user and the session that it names."""
+        return self.event["invocation_id"], self.event["user_id"], self.event["session_id"]
+
+    def redacted(self, user: object, redact: Redact) -> Self:
+        content = {key: redact(as_text(said), user) for key, said in self.event["content"].items() if said}
+        return replace(self, event=self.event | {"content": content})
 
 
 def read(path: Path, importing: Importing) -> Iterator[Record]:
     for row in table_rows(path, importing):
-        parsed = {name: as_object(row.get(name)) for name in ("content", "attributes")}
-        whole = row | parsed | {"ts": instant(row["timestamp"]), "event_type": row["event_type"]}
-        if not row.get("invocation_id"):
-            importing.passed_over["events of no invocation"] += 1
-            continue
-        key = f"{row['user_id']} {whole['ts']:%F}" if row.get("user_id") else str(row["invocation_id"])
-        yield Record(key, whole["ts"], _kept(whole, importing.texts))
+        try:
+            parsed = {name: as_object(row.get(name)) for name in ("content", "attributes")}
+            whole = row | parsed | {"ts": instant_or_no_time(row["timestamp"]), "event_type": row["event_type"]}
+            if not row.get("invocation_id"):
+                importing.passed_over["events of no invocation"] += 1
+                continue
+            key = f"{row['user_id']} {whole['ts']:%F}" if row.get("user_id") else row["invocation_id"]
+            yield Record(encodable(key), whole["ts"], _kept(whole, importing.texts))
+        except ODD_VALUES:
+            importing.passed_over[UNREADABLE] += 1
 
 
 def _kept(event: Event, texts: bool) -> Event:
@@ -52,6 +77,10 @@ def _kept(event: Event, texts: bool) -> Event:
     content, attributes = event["content"], event["attributes"]
     state, result = (attributes.get("session_metadata") or {}).get("state") or {}, as_object(content.get("result"))
     plain = "ts", "event_type", "invocation_id", "user_id", "session_id", "agent", "span_id"
+    usage: dict[str, int] = {}
+    # Counts that cannot be read leave the call's tokens unknown.
+    with suppress(*ODD_VALUES):
+        usage = _usage(event)
     failed = event["event_type"] in ("LLM_ERROR", "TOOL_ERROR") or event.get("status") == "ERROR"
     return {name: event.get(name) for name in plain} | {
         "id": digest(event),
@@ -60,7 +89,7 @@ def _kept(event: Event, texts: bool) -> Event:
         "is_pause": str(result.get("error")).startswith(PAUSE),
         "tool": content.get("tool"),
         "paused_tool": as_object(as_object(content.get("args")).get("originalFunctionCall")).get("name"),
-        "usage": _usage(event),
+        "usage": usage,
         "model_version": attributes.get("model_version"),
         "arms": {key: arm for key, arm in state.items() if key.startswith(STATE_PREFIX)},
         "content": {key: content.get(key) for key in ("text_summary", "response") if texts},
@@ -72,6 +101,13 @@ def _is_blocked(event: Event) -> bool:
     reason = event["attributes"].get("finish_reason")
     is_empty = not event["content"].get("response")
     return bool(event.get("error_message")) or (is_empty and reason not in (None, "STOP"))
+
+
+def without_forgotten(records: Sequence[Record], forgotten: ForgottenIds) -> tuple[list[Record], list[str]]:
+    """Return the records that may be stored, and the ids of the turns that went."""
+    ids = {(str(record.ids[0]), str(record.ids[1] or "")) for record in records}
+    gone = {turn for turn, user in ids if forgotten.has(USER, user) or forgotten.has(TURN, turn)}
+    return [record for record in records if str(record.ids[0]) not in gone], sorted(gone)
 
 
 def gather(records: Iterable[Record], importing: Importing) -> Iterator[Invocation]:

@@ -37,7 +37,7 @@ def json_documents(path: Path, importing: Importing, lists: Sequence[str] = ()) 
     if not first:
         return
     if _is_json(first):
-        yield from _lines(path, importing)
+        yield from json_lines(path, importing)
         return
     is_large = len(start) == LARGEST_DOCUMENT
     try:
@@ -56,17 +56,17 @@ def json_documents(path: Path, importing: Importing, lists: Sequence[str] = ()) 
 def _is_json(line: bytes) -> bool:
     try:
         json.loads(line)
-    except ValueError:
+    except (ValueError, RecursionError):
         return False
     return True
 
 
-def _lines(path: Path, importing: Importing) -> Iterator[Any]:
+def json_lines(path: Path, importing: Importing) -> Iterator[Any]:
     with opened(path) as stream:
         for line in filter(bytes.strip, stream):
             try:
                 document = json.loads(line)
-            except ValueError:
+            except (ValueError, RecursionError):
                 # Its writer is still at work, or was killed.
                 importing.passed_over[HALF_LINES] += 1
             else:

@@ -1,7 +1,7 @@
 """Adding files to a project's logs, each run once."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,8 +9,11 @@ from typing import Any
 from liftgate.design.import_formats import IMPORT_FORMATS, TRACE_FORMATS
 from liftgate.design.project import Folder
 from liftgate.errors import LiftgateError
-from liftgate.logs.importers.formats import blaming, importer
-from liftgate.logs.importers.runs import Importing, Invocation
+from liftgate.logs.forgotten import ForgottenIds, add_late_turns
+from liftgate.logs.importers.formats import blaming, importer, without_forgotten
+from liftgate.logs.importers.runs import Importing, Invocation, Redact
+from liftgate.logs.importers.trace_rows import redact_rows, tables_of
+from liftgate.logs.records import Forgotten, read_records
 from liftgate.logs.writer import ORDER, read_rows, remove_rows, to_table, write_rows
 
 Row = dict[str, Any]
@@ -41,9 +44,7 @@ class Imported:
     """Cases that have different inputs in different trials."""
 
 
-def import_files(
-    folder: Folder, format_: str, paths: Sequence[Path], importing: Importing, redacted: Callable[[Row], Row]
-) -> Imported:
+def import_files(folder: Folder, format_: str, paths: Sequence[Path], importing: Importing, redact: Redact) -> Imported:
     """Nothing is written unless every file can be read."""
     is_trace, place = IMPORT_FORMATS[format_].is_trace, ", ".join(map(str, paths))
     if importing.texts and not is_trace:
@@ -56,7 +57,7 @@ def import_files(
     if not records:
         raise LiftgateError(f"{place}: has no runs to import. Export it with its samples or spans.")
     with blaming(place, format_):
-        runs: list[Invocation] = list(importer(format_).gather(records, importing)) if is_trace else records
+        runs: list[Invocation] = _turns(folder, format_, records, importing, redact) if is_trace else records
         rows = {log: _by_key(log, (row for run in runs for row in run.rows.get(log, []))) for log in KEYS}
         if any(bool(row["experiment"]) != bool(row["arm"]) for row in rows["exposures"].values()):
             raise LiftgateError("A turn has an experiment or an arm, but not both. Give --experiment and --arm.")
@@ -66,24 +67,36 @@ def import_files(
         outdated = {log: _outdated(log, stored[log], rows[log]) for log in COMPARED}
         known = {log: _by_key(log, stored[log]).keys() - outdated.get(log, set()) for log in KEYS}
         new = {log: [row for key, row in rows[log].items() if key not in known[log]] for log in KEYS}
-        new["transcripts"] = list(map(redacted, new["transcripts"]))
-        tables = {log: to_table(log, new[log]) for log in ORDER if new.get(log)}
+        added = Counter({log: len(new[log]) for log in ORDER if new.get(log)})
+        tables = {log: list(tables_of(log, new[log])) if is_trace else [to_table(log, new[log])] for log in added}
     # The old rows go first. If this is killed, their cases are missing, which holds the decision until it is repeated.
     for log, keys in outdated.items():
         remove_rows(folder.own_rows(log), ("invocation_id", KEYS[log]), keys)
-    for log, table in tables.items():
-        write_rows(folder.own_rows(log), table)
+    for log, parts in tables.items():
+        for table in parts:
+            write_rows(folder.own_rows(log), table)
     arms: dict[str, dict[str, None]] = {}
     for row in rows["trials"].values():
         arms.setdefault(row["experiment"], {})[row["arm"]] = None
     return Imported(
-        Counter({log: len(table) for log, table in tables.items()}),
+        added,
         len({run.id for run in runs} - {row["invocation_id"] for own in new.values() for row in own}),
         len({id_ for keys in outdated.values() for id_, _ in keys}),
         {name: list(own) for name, own in arms.items()},
         sum("transcripts" not in run.rows for run in runs) if importing.texts else 0,
         _reused_ids(row for row in (*stored["trials"], *rows["trials"].values()) if row["experiment"] in arms),
     )
+
+
+def _turns(folder: Folder, format_: str, records: list[Any], importing: Importing, redact: Redact) -> list[Invocation]:
+    records, gone = without_forgotten(format_, records, ForgottenIds(read_records(folder, Forgotten)))
+    if gone:
+        importing.passed_over["turns of forgotten users"] += len(gone)
+        add_late_turns(folder, gone)
+    runs = list(importer(format_).gather(records, importing))
+    for run in runs:
+        redact_rows(run, redact)
+    return runs
 
 
 def _key(log: str, row: Row) -> Key:

@@ -7,11 +7,20 @@ from typing import Any
 
 from liftgate.logs.importers import spans as names
 from liftgate.logs.importers.documents import as_object, table_rows
-from liftgate.logs.importers.runs import Importing, as_text, instant
+from liftgate.logs.importers.forgotten_spans import without_forgotten
+from liftgate.logs.importers.runs import (
+    ODD_VALUES,
+    UNREADABLE,
+    Importing,
+    as_text,
+    encodable,
+    instant_or_no_time,
+    number_or_given,
+)
 from liftgate.logs.importers.spans import Score, Span, kept_attributes
 from liftgate.logs.importers.turns import gather
 
-__all__ = ["gather", "read"]
+__all__ = ["gather", "read", "without_forgotten"]
 
 Row = dict[str, Any]
 OPERATIONS = {"GENERATION": "chat", "EMBEDDING": "embeddings", "TOOL": "execute_tool"}
@@ -19,11 +28,14 @@ OPERATIONS = {"GENERATION": "chat", "EMBEDDING": "embeddings", "TOOL": "execute_
 
 def read(path: Path, importing: Importing) -> Iterator[Span | Score]:
     for row in table_rows(path, importing):
-        if "value" in row:
-            yield from _score(row, importing)
-        # A manifest lists the files of one export.
-        elif "files" not in row:
-            yield _span(row, importing)
+        try:
+            if "value" in row:
+                yield from _score(row, importing)
+            # A manifest lists the files of one export.
+            elif "files" not in row:
+                yield _span(row, importing)
+        except ODD_VALUES:
+            importing.passed_over[UNREADABLE] += 1
 
 
 def _score(row: Row, importing: Importing) -> Iterator[Score]:
@@ -36,15 +48,19 @@ def _score(row: Row, importing: Importing) -> Iterator[Score]:
         # People's scores must not be mixed with a judge's of the same name.
         grader = row["name"] + "_annotation" * (row.get("source") == "ANNOTATION")
         rationale = row.get("comment") or None if importing.texts else None
-        facts = instant(row["timestamp"]), grader, float(row["value"]), rationale
-        yield Score(row["trace_id"], row["id"], *facts, str(row.get("updated_at") or ""))
+        facts = instant_or_no_time(row["timestamp"]), grader, number_or_given(row["value"]), as_text(rationale)
+        yield Score(encodable(row["trace_id"]), str(row["id"]), *facts, str(row.get("updated_at") or ""))
 
 
 def _span(row: Row, importing: Importing) -> Span:
     """A row of traces/ becomes the span above the trace's observations."""
-    is_trace, kind, name = "trace_id" not in row, row.get("type") or "", row.get("name") or ""
-    began = instant(row["timestamp" if is_trace else "start_time"])
-    metadata = as_object(row.get("metadata"))
+    is_trace, kind, name = "trace_id" not in row, row.get("type") or "", str(row.get("name") or "")
+    began = instant_or_no_time(row["timestamp" if is_trace else "start_time"])
+    try:
+        metadata = as_object(row.get("metadata"))
+    except ValueError:
+        metadata = {}
+        importing.passed_over["metadata that is not whole JSON"] += 1
     # Langfuse keeps the attributes of an OpenTelemetry span in here, unless they were cut short.
     with suppress(ValueError):
         metadata = as_object(metadata.get("attributes")) | metadata
@@ -61,14 +77,14 @@ def _span(row: Row, importing: Importing) -> Span:
             attributes[f"gen_ai.{side}.messages" if is_messages else plain] = text
     else:
         attributes |= {f"{side}.value": as_text(row.get(side)) for side in ("input", "output")}
-    trace = row["id"] if is_trace else row["trace_id"]
-    id_, parent = f"trace {trace}" if is_trace else row["id"], row.get("parent_observation_id") or None
-    ended, status = instant(row.get("end_time") or str(began)), "error" if row.get("level") == "ERROR" else "ok"
+    trace = encodable((row["id"] if is_trace else row["trace_id"]) or "")
+    id_, parent = f"trace {trace}" if is_trace else str(row["id"]), str(row.get("parent_observation_id") or "") or None
+    ended = instant_or_no_time(row.get("end_time") or str(began))
+    status = "error" if row.get("level") == "ERROR" else "ok"
     kept = kept_attributes(name, attributes, texts=importing.texts)
     return Span(trace, id_, parent, name, began, ended, status, kept, str(row.get("updated_at") or ""))
 
 
 def _usage(row: Row) -> Row:
-    # It is 0 for a model whose price Langfuse does not know.
-    cost = float(row.get("total_cost") or as_object(row.get("cost_details")).get("total") or 0)
-    return names.langfuse_usage(as_object(row.get("usage_details"))) | {names.COST[0]: cost or None}
+    cost = row.get("total_cost") or as_object(row.get("cost_details")).get("total")
+    return names.langfuse_usage(row.get("usage_details")) | {names.COST[0]: cost}

@@ -6,7 +6,7 @@ from itertools import takewhile
 from typing import Any
 
 from liftgate.logs.importers import spans as names
-from liftgate.logs.importers.runs import Importing
+from liftgate.logs.importers.runs import Importing, number_or_given
 from liftgate.logs.importers.span_trees import Tree, first_of
 from liftgate.logs.importers.spans import Span
 
@@ -39,7 +39,7 @@ def model_calls(tree: Tree, importing: Importing) -> Iterator[dict[str, Any]]:
 def _count(spans: list[Span], *keys: str) -> int | None:
     """None for what is no count, such as -1 or NaN."""
     whole = str(first_of(spans, *keys)).removesuffix(".0")
-    return int(whole) if whole.isdecimal() and int(whole) < 2**53 else None
+    return int(whole) if whole.isdecimal() and len(whole) < 20 and int(whole) < 2**53 else None
 
 
 def _wraps(span: Span, inner: list[list[Span]]) -> bool:
@@ -87,6 +87,9 @@ def _row(call: list[Span], importing: Importing) -> dict[str, Any]:
         is_unread_cache = cached is None and "cache" in name.lower()
         if name not in names.COUNTS and (given is None or output is None or is_unread_cache):
             importing.passed_over[f"calls with usage under {name}, whose meaning Liftgate does not know"] += 1
+            break
     usage = {"input_tokens": given, "cached_tokens": cached, "cache_write_tokens": written, "output_tokens": output}
-    known = {"model_version": first_of(call, *names.MODEL), "cost_usd": float(first_of(call, *names.COST) or 0) or None}
+    # A tracing tool writes 0 for a model whose price it does not know.
+    cost = number_or_given(first_of(call, *names.COST)) or None
+    known = {"model_version": first_of(call, *names.MODEL), "cost_usd": cost}
     return {"call_id": span.id, "ts": span.ended, "status": span.status, **known, **usage}

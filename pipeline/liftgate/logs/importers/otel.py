@@ -10,12 +10,13 @@ import pyarrow as pa
 from google.protobuf.message import DecodeError
 
 from liftgate.logs.importers.documents import COMPRESSIONS, json_documents, opened
+from liftgate.logs.importers.forgotten_spans import without_forgotten
 from liftgate.logs.importers.otlp import from_protobuf, spans_of
 from liftgate.logs.importers.runs import Importing
 from liftgate.logs.importers.spans import Span
 from liftgate.logs.importers.turns import gather
 
-__all__ = ["gather", "read"]
+__all__ = ["gather", "read", "without_forgotten"]
 
 OTHER_SIGNALS = {"resourceMetrics", "resourceLogs", "resourceProfiles"}
 # A length of under 128 MB starts with a byte that starts neither JSON nor protobuf.

@@ -1,31 +1,43 @@
 """Spans as OTLP has them, in JSON and protobuf, and as Jaeger's JSON has them."""
 
 import base64
-from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime, timedelta
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from datetime import datetime, timedelta
+from functools import partial
 from typing import Any
 
 from google.protobuf.json_format import MessageToDict
+from google.protobuf.message import Message
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from liftgate.logs.importers.runs import Importing
+from liftgate.logs.importers.runs import NO_TIME, ODD_VALUES, UNREADABLE, Importing, encodable
 from liftgate.logs.importers.spans import Span, kept_attributes
+from liftgate.logs.values import EPOCH
 
 Json = dict[str, Any]
-EPOCH, MICROSECOND = datetime.fromtimestamp(0, UTC), timedelta(microseconds=1)
+MICROSECOND = timedelta(microseconds=1)
 IDS = ("traceId", "spanId", "parentSpanId")
 ERROR = 2
 VALUE_KINDS = {bool: "boolValue", int: "intValue", float: "doubleValue", str: "stringValue"}
 
 
 def from_protobuf(message: bytes) -> Json:
-    """As OTLP's JSON, which has ids in hexadecimal."""
-    document: Json = MessageToDict(ExportTraceServiceRequest.FromString(message))
-    for batch in document.get("resourceSpans", ()):
-        for scope in batch.get("scopeSpans", ()):
-            for span in scope.get("spans", ()):
-                span |= {name: base64.b64decode(span[name]).hex() for name in IDS if name in span}
-    return document
+    """Return it as OTLP's JSON. Its spans can be read once, and each is converted only then, to save memory."""
+    batches = (
+        {
+            "resource": MessageToDict(batch.resource),
+            "scopeSpans": [{"spans": map(_as_json, scope.spans)} for scope in batch.scope_spans],
+        }
+        for batch in ExportTraceServiceRequest.FromString(message).resource_spans
+    )
+    return {"resourceSpans": batches}
+
+
+def _as_json(message: Message) -> Json:
+    """OTLP's JSON has ids in hexadecimal."""
+    span: Json = MessageToDict(message)
+    return span | {name: base64.b64decode(span[name]).hex() for name in IDS if name in span}
 
 
 def spans_of(document: Json, importing: Importing) -> Iterator[Span]:
@@ -33,21 +45,36 @@ def spans_of(document: Json, importing: Importing) -> Iterator[Span]:
     document = document.get("result") or document.get("trace") or document
     if "data" in document or "processes" in document:
         for trace in document.get("data", [document]) or ():
-            yield from _jaeger_spans(trace, importing)
+            yield from _readable(partial(_jaeger_span, trace), trace["spans"], importing)
         return
     for batch in document.get("batches") or document["resourceSpans"]:
         shared = _mapping((batch.get("resource") or {}).get("attributes"))
         for scope in batch.get("scopeSpans") or batch.get("instrumentationLibrarySpans") or []:
-            for span in scope.get("spans") or []:
-                name, parent = str(span.get("name", "")), span.get("parentSpanId") or None
-                began, ended = (
-                    EPOCH + int(span[f"{end}TimeUnixNano"]) // 1000 * MICROSECOND for end in ("start", "end")
-                )
-                given, events = _mapping(span.get("attributes")), [one.get("name") for one in span.get("events") or []]
-                failed = _has_failed((span.get("status") or {}).get("code"), given, events)
-                kept = kept_attributes(name, shared | given, texts=importing.texts)
-                ids = str(span["traceId"]), str(span["spanId"]), parent and str(parent)
-                yield Span(*ids, name, began, ended, "error" if failed else "ok", kept)
+            yield from _readable(partial(_span, shared), scope.get("spans") or [], importing)
+
+
+def _readable(read: Callable[[Json, bool], Span], spans: Iterable[Json], importing: Importing) -> Iterator[Span]:
+    for span in spans:
+        try:
+            yield read(span, importing.texts)
+        except (LookupError, *ODD_VALUES):
+            importing.passed_over[UNREADABLE] += 1
+
+
+def _span(shared: Json, span: Json, texts: bool) -> Span:
+    name, (trace, id_, parent) = str(span.get("name", "")), (encodable(span.get(key) or "") for key in IDS)
+    began, ended = (_time(span.get(f"{end}TimeUnixNano"), per_microsecond=1000) for end in ("start", "end"))
+    given, events = _mapping(span.get("attributes")), [event.get("name") for event in span.get("events") or []]
+    failed = _has_failed((span.get("status") or {}).get("code"), given, events)
+    kept = kept_attributes(name, shared | given, texts=texts)
+    return Span(trace, id_, parent or None, name, began, ended, "error" if failed else "ok", kept)
+
+
+def _time(*parts: Any, per_microsecond: int = 1) -> datetime:
+    """The parts add up to the time since 1970."""
+    with suppress(*ODD_VALUES):
+        return EPOCH + sum(map(int, parts)) // per_microsecond * MICROSECOND
+    return NO_TIME
 
 
 def _has_failed(code: object, attributes: Json, events: list[object]) -> bool:
@@ -58,28 +85,29 @@ def _has_failed(code: object, attributes: Json, events: list[object]) -> bool:
 
 
 def _mapping(pairs: list[Json] | None) -> Json:
-    return {one["key"]: _value(one.get("value")) for one in pairs or []}
+    return {pair.get("key", ""): _value(pair.get("value")) for pair in pairs or []}
 
 
-def _value(wrapped: Json | None) -> Any:
-    kind, value = next(iter((wrapped or {}).items()), (None, None))
+def _value(wrapped: object) -> Any:
+    if not isinstance(wrapped, dict):
+        return wrapped
+    kind, value = next(iter(wrapped.items()), (None, None))
     if kind == "arrayValue":
         return list(map(_value, (value or {}).get("values") or []))
     return _mapping((value or {}).get("values")) if kind == "kvlistValue" else value
 
 
-def _jaeger_spans(trace: Json, importing: Importing) -> Iterator[Span]:
-    for span in trace["spans"]:
-        process = span.get("process") or (trace.get("processes") or {}).get(span.get("processID")) or {}
-        tags = {one["key"]: one.get("value") for owner in (process, span) for one in owner.get("tags") or []}
-        parents = (one["spanID"] for one in span.get("references") or [] if one.get("refType") == "CHILD_OF")
-        name, began = span["operationName"], EPOCH + span["startTime"] * MICROSECOND
-        events = [one.get("value") for log in span.get("logs") or [] for one in log.get("fields") or []]
-        failed = tags.get("error") in (True, "true") or _has_failed(tags.get("otel.status_code"), tags, events)
-        # Jaeger drops an id's leading zeros, which the service's own logs have.
-        ids = span["traceID"].zfill(32), span["spanID"], next(parents, span.get("parentSpanID"))
-        kept = kept_attributes(name, tags, texts=importing.texts)
-        yield Span(*ids, name, began, began + span["duration"] * MICROSECOND, "error" if failed else "ok", kept)
+def _jaeger_span(trace: Json, span: Json, texts: bool) -> Span:
+    process = span.get("process") or (trace.get("processes") or {}).get(span.get("processID")) or {}
+    tags = {tag["key"]: tag.get("value") for owner in (process, span) for tag in owner.get("tags") or []}
+    parents = (link["spanID"] for link in span.get("references") or [] if link.get("refType") == "CHILD_OF")
+    name, start, parent = str(span["operationName"]), span.get("startTime"), next(parents, span.get("parentSpanID"))
+    events = [field.get("value") for log in span.get("logs") or [] for field in log.get("fields") or []]
+    failed = tags.get("error") in (True, "true") or _has_failed(tags.get("otel.status_code"), tags, events)
+    # Jaeger drops an id's leading zeros, which the service's own logs have.
+    ids = encodable(span["traceID"]).zfill(32), encodable(span["spanID"]), encodable(parent) if parent else None
+    times = _time(start), _time(start, span.get("duration"))
+    return Span(*ids, name, *times, "error" if failed else "ok", kept_attributes(name, tags, texts=texts))
 
 
 def as_otlp(spans: Iterable[Span]) -> Json:

@@ -2,9 +2,22 @@
 
 import json
 from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
+
+from liftgate.errors import LiftgateError
+from liftgate.logs.marks import NOT_KEPT
+
+Redact = Callable[[object, object], str]
+"""It takes text or JSON data, and the id of its user, and returns the text without what is private."""
+NO_TIME = datetime.fromtimestamp(0, UTC)
+"""It stands for a time that is missing or cannot be read. A run finds a row with this time unusable."""
+UNREADABLE = "records that cannot be read"
+ODD_VALUES = (TypeError, AttributeError, ValueError, OverflowError, RecursionError)
+"""These are raised by a value of the wrong kind."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +52,37 @@ class Invocation:
 def instant(text: str) -> datetime:
     parsed = datetime.fromisoformat(str(text).removesuffix(" UTC"))
     return parsed.astimezone(UTC) if parsed.tzinfo else parsed.replace(tzinfo=UTC)
+
+
+def instant_or_no_time(text: str) -> datetime:
+    with suppress(ValueError, OverflowError):
+        return instant(text)
+    return NO_TIME
+
+
+def number_or_given(value: Any) -> object:
+    """What is no number stays as it is, and makes its row unusable."""
+    with suppress(*ODD_VALUES):
+        return float(value)
+    return value
+
+
+def encodable(value: object) -> str:
+    """JSON can have half of a surrogate pair, which UTF-8 cannot."""
+    return str(value).encode(errors="replace").decode()
+
+
+def redacted_arguments(arguments: object, user: object, redact: Redact) -> str:
+    """JSON stays JSON, so that a design can still read its fields. It keeps its layout where it can."""
+    if arguments == NOT_KEPT:
+        return NOT_KEPT
+    redacted = redact(text := as_text(arguments) or "", user)
+    try:
+        json.loads(redacted)
+    except (ValueError, RecursionError):
+        with suppress(ValueError, RecursionError, LiftgateError):
+            return redact(json.loads(text), user)
+    return redacted
 
 
 def as_text(value: object) -> str | None:

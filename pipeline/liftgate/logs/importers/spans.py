@@ -2,18 +2,22 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any
+from typing import Any, Self
 
 from liftgate.logs.importers.documents import as_object
 from liftgate.logs.importers.otel_texts import input_of, output_of
-from liftgate.logs.importers.runs import as_text
+from liftgate.logs.importers.runs import ODD_VALUES, Redact, as_text, encodable, redacted_arguments
+from liftgate.logs.marks import NOT_KEPT
 
 OWN = "liftgate."
 """Any attribute with this prefix is a column of the turn's exposure."""
 # Vercel's AI SDK puts this before the attributes that a caller gives it.
 CALLERS = "ai.telemetry.metadata."
+FORGOTTEN = "liftgate:forgotten"
+"""It takes the place of a forgotten id, and is the name of a span that was left blank."""
 
 
 def _usage(*names: str) -> tuple[str, ...]:
@@ -61,6 +65,7 @@ READ = {*COUNTS, *MODEL, *RESPONSE, *TOOL, *TOOL_CALL, *ARGUMENTS, *USER, *SESSI
 READ |= {OPERATION, KIND, REQUEST_TYPE}
 USAGE = re.compile(r"token_count|usage.*token|(input|output|prompt|completion)_?tokens$", re.IGNORECASE)
 LIMIT = re.compile(r"request\.|settings\.|max", re.IGNORECASE)
+TELLING_NAME = re.compile(r"execute_tool|call_llm$|ai\.\w+(\.do\w+)?$|[\w.:-]+\.do(Generate|Stream)$")
 MODEL_OPERATIONS = ("chat", "generate_content", "text_completion")
 
 
@@ -107,8 +112,25 @@ class Span:
 
     @property
     def telling_name(self) -> str:
-        """Its name, if Liftgate reads it. Others may have an address with a user's id or a key."""
-        return self.name if re.match(r"execute_tool|call_llm$|ai\.\w+(\.do\w+)?$|embed\w*$", self.name) else ""
+        """It is as much of the name as Liftgate reads. The rest may be an address with a user's id or a key."""
+        if TELLING_NAME.match(self.name) or self.name == FORGOTTEN or (self.is_tool and not self.get(*TOOL)):
+            return self.name
+        return "embed" if "embed" in self.name.lower() else ""
+
+    @property
+    def ids(self) -> tuple[Any, Any, Any]:
+        """They are the turn, the user and the session that it names."""
+        return self.get(*INVOCATION), self.get(*USER), self.get(*SESSION)
+
+    @property
+    def is_blank(self) -> bool:
+        return self.name == FORGOTTEN
+
+    def redacted(self, user: object, redact: Redact) -> Self:
+        given = self.attributes
+        texts = {name: redact(given[name], user) for name in TEXTS if name in given}
+        texts |= {name: redacted_arguments(given[name], user, redact) for name in ARGUMENTS if name in given}
+        return replace(self, name=self.telling_name, attributes=given | texts)
 
     @property
     def usage_names(self) -> list[str]:
@@ -122,18 +144,33 @@ class Score:
     id: str
     began: datetime
     grader: str
-    score: float
+    score: object
     rationale: str | None
     revision: str = ""
+    ids = (None, None, None)
+    is_blank = False
+
+    def redacted(self, user: object, redact: Redact) -> Self:
+        return replace(self, rationale=self.rationale and redact(self.rationale, user))
+
+
+def is_column(name: str) -> bool:
+    """Tell whether an attribute is a column of the turn's exposure."""
+    return name.startswith(OWN) and name not in (*TEXTS, *INVOCATION)
 
 
 def _is_usage(name: str) -> bool:
     return bool(USAGE.search(name)) and not LIMIT.search(name)
 
 
-def langfuse_usage(details: Mapping[str, Any]) -> dict[str, int]:
+def langfuse_usage(details: object) -> dict[str, int]:
     """Langfuse counts each token under one key. A key with `input` in its name is a kind of input."""
-    counts = {key.lower(): int(n) for key, n in details.items() if isinstance(n, int | float | str) and n != ""}
+    try:
+        listed = as_object(details).items()
+        counts = {key.lower(): int(n) for key, n in listed if isinstance(n, int | float | str) and n != ""}
+    except ODD_VALUES:
+        # The call's tokens are then unknown.
+        return {}
 
     def summed(*words: str) -> int | None:
         found = [count for key, count in counts.items() if any(word in key for word in words)]
@@ -150,10 +187,12 @@ def langfuse_usage(details: Mapping[str, Any]) -> dict[str, int]:
 
 
 def kept_attributes(name: str, given: Mapping[str, Any], *, texts: bool) -> dict[str, Any]:
-    """Only those that Liftgate reads, so that prompts and headers are stored nowhere."""
-    attributes = {key.removeprefix(CALLERS): value for key, value in given.items() if value not in (None, "")}
+    """Return only those that Liftgate reads. Without `texts`, none of them has what a user or a model wrote."""
+    attributes = {
+        encodable(key).removeprefix(CALLERS): value for key, value in given.items() if value not in (None, "")
+    }
     if details := attributes.get(LANGFUSE_USAGE):
-        attributes = langfuse_usage(as_object(details)) | attributes
+        attributes = langfuse_usage(details) | attributes
     if model := attributes.get(LANGFUSE_MODEL):
         attributes.setdefault(MODEL[0], model)
     kept = {
@@ -164,7 +203,11 @@ def kept_attributes(name: str, given: Mapping[str, Any], *, texts: bool) -> dict
     is_tool = attributes.get(KIND) == "TOOL" or attributes.get(OPERATION) == "execute_tool"
     if (is_tool or name.startswith("execute_tool")) and "input.value" in attributes:
         kept.setdefault(ARGUMENTS[-1], as_text(attributes["input.value"]))
-    if texts:
-        said = attributes.get(ASKED) or input_of(attributes), attributes.get(ANSWERED) or output_of(attributes)
-        kept |= {key: text for key, text in zip(TEXTS, said, strict=True) if text}
+    if not texts:
+        return kept | {key: NOT_KEPT for key in ARGUMENTS if key in kept}
+    for key, text_of in ((ASKED, input_of), (ANSWERED, output_of)):
+        # Messages in an unknown shape leave the turn without text, and its calls still count.
+        with suppress(*ODD_VALUES):
+            if text := attributes.get(key) or text_of(attributes):
+                kept[key] = as_text(text)
     return kept

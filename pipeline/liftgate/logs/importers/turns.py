@@ -9,7 +9,7 @@ from liftgate.logs.importers import spans as names
 from liftgate.logs.importers.model_calls import model_calls
 from liftgate.logs.importers.runs import Importing, Invocation
 from liftgate.logs.importers.span_trees import Tree, first_of
-from liftgate.logs.importers.spans import Score, Span
+from liftgate.logs.importers.spans import FORGOTTEN, Score, Span
 
 NO_USER = "the exposures of turns that name no user, whose calls count once another exposure has their invocation_id"
 TEST = ("experiment", "arm")
@@ -22,7 +22,7 @@ def gather(records: Iterable[Span | Score], importing: Importing) -> Iterator[In
     for trace, own in traces.items():
         ordered = sorted(own.values(), key=lambda one: (one.began, one.id))
         tree = Tree([one for one in ordered if isinstance(one, Span)])
-        runs = [_turn(id_, Tree(spans), tree, importing) for id_, spans in _turns(trace, tree).items()]
+        runs = [_turn(id_, Tree(spans), tree, importing) for id_, spans in turns_of(trace, tree).items()]
         for one in (one for one in ordered if isinstance(one, Score)):
             if len(runs) > 1:
                 importing.passed_over["scores of traces that have several turns"] += 1
@@ -31,7 +31,7 @@ def gather(records: Iterable[Span | Score], importing: Importing) -> Iterator[In
         yield from (run for run in runs if run.rows)
 
 
-def _turns(trace: str, tree: Tree) -> dict[str, list[Span]]:
+def turns_of(trace: str, tree: Tree) -> dict[str, list[Span]]:
     """A trace is one turn, unless its spans name several turns or users, as a long connection's or a batch's do."""
     id_name = next((name for name in names.INVOCATION if first_of(tree.spans, name) is not None), "")
     for keys in ((id_name,), names.USER):
@@ -52,23 +52,43 @@ def _turns(trace: str, tree: Tree) -> dict[str, list[Span]]:
 
 def _turn(id_: str, tree: Tree, whole: Tree, importing: Importing) -> Invocation:
     run, spans = Invocation(id_), tree.spans
+    exposure = exposure_of(spans, whole)
+    if id_ == FORGOTTEN or FORGOTTEN in exposure.values():
+        return run
     for call in model_calls(tree, importing):
         run.add("model_calls", **call)
     for call in _tool_calls(tree):
         run.add("tool_calls", **call)
-    described = [*spans, *(outer for span in spans[:1] for outer in whole.above(span))]
-    user, columns = first_of(described, *names.USER), _own_columns(described)
+    user = exposure["user_id"]
     # A turn that failed before its first call is still a turn of its arm.
-    if user is not None and (run.rows or "arm" in columns):
-        known = {"user_id": user, "ts": spans[0].began, "session_id": first_of(described, *names.SESSION)}
+    if user is not None and (run.rows or "arm" in exposure):
         given = {key: value for key in TEST if (value := getattr(importing, key))}
-        for test in _tests(described) or [{key: columns.get(key) for key in TEST}]:
-            run.add("exposures", **columns | test | given | known)
+        for test in _tests(_described(spans, whole)) or [{key: exposure.get(key) for key in TEST}]:
+            run.add("exposures", **exposure | test | given)
     elif run.rows and spans:
         importing.passed_over[NO_USER] += 1
     if run.rows and importing.texts:
         _add_transcript(run, tree, user)
     return run
+
+
+def _described(spans: list[Span], whole: Tree) -> list[Span]:
+    """Return a turn's spans, and then those around it."""
+    return [*spans, *(outer for span in spans[:1] for outer in whole.above(span))]
+
+
+def exposure_of(spans: list[Span], whole: Tree) -> dict[str, Any]:
+    """Return the columns that a turn's spans give its exposure."""
+    described = _described(spans, whole)
+    user, session = first_of(described, *names.USER), first_of(described, *names.SESSION)
+    known = {"user_id": user, "session_id": session, "ts": spans[0].began if spans else None}
+    return known | {
+        # The space keeps it apart, until it is compared with the column of that name.
+        f"{name} " if (name := key.removeprefix(names.OWN)) in known else name: value
+        for span in reversed(described)
+        for key, value in span.attributes.items()
+        if names.is_column(key)
+    }
 
 
 def _tool_calls(tree: Tree) -> Iterator[dict[str, Any]]:
@@ -92,15 +112,6 @@ def _tool_of(span: Span) -> str:
 def _is_one_tool_call(outer: Span, span: Span) -> bool:
     ids = {one.get(*names.TOOL_CALL) for one in (outer, span)} - {None}
     return outer.is_tool and _tool_of(outer) == _tool_of(span) and len(ids) < 2
-
-
-def _own_columns(spans: list[Span]) -> dict[str, Any]:
-    return {
-        key.removeprefix(names.OWN): value
-        for span in reversed(spans)
-        for key, value in span.attributes.items()
-        if key.startswith(names.OWN) and key not in (*names.TEXTS, *names.INVOCATION)
-    }
 
 
 def _tests(spans: list[Span]) -> list[dict[str, Any]]:

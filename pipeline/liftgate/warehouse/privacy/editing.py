@@ -17,13 +17,13 @@ from liftgate.errors import LiftgateError
 from liftgate.ingest.batches import log_batches
 from liftgate.ingest.readers import Batch, blaming
 from liftgate.logs.files import LogFile, replace_durably
-from liftgate.logs.stores import StoreError, list_objects, write_object
+from liftgate.logs.stores import DRAFT_PREFIX, StoreError, size_of, write_object
 from liftgate.warehouse.privacy.lines import Change, CsvLines, JsonLines, Lines, Stray, read_text, to_bytes
 from liftgate.warehouse.privacy.parquet import write_changed
 from liftgate.warehouse.privacy.reading import IDS, Fields, cell
+from liftgate.warehouse.privacy.writers import require_no_writers
 from liftgate.warehouse.working import Connection, fetch_arrow
 
-DRAFT_PREFIX = "_liftgate-draft-"
 IS_ARRAY = "is one JSON array, whose rows cannot be changed one by one"
 Changed = Mapping[str, tuple[list[int], Change]]
 """The rows to change in each column, and how."""
@@ -78,7 +78,8 @@ class EditableFile:
         fix = "Fix or remove that line" if span else "Save it again as plain CSV, JSON Lines or Parquet"
         return LiftgateError(f"{place}: {cause}. {fix}, and run this again.")
 
-    def save(self, dropped: Dropped, changed: Changed, *, dry_run: bool = False) -> None:
+    def save(self, dropped: Dropped, changed: Changed, *, dry_run: bool = False, upload: bool = True) -> None:
+        """Without `upload`, only the copy of an object changes."""
         target = self.file.path.resolve()
         # It ends as the file does, because the ending tells the format.
         draft = target.with_name(DRAFT_PREFIX + self.file.path.name)
@@ -89,12 +90,14 @@ class EditableFile:
             self._write(draft, kept, dropped, changed)
             if not self._reads_as_meant(draft, kept, changed):
                 raise self.refusal("cannot be rewritten, because its other rows would then be read differently")
+            if not dry_run and self.batch.format != "parquet":
+                require_no_writers([self.file])
             if _stamp(target) != self.stamp:
                 raise LiftgateError(
                     f"{self.file.label}: is being written to. Stop or rotate its writer, and run this again."
                 )
             if not dry_run:
-                if is_in_store(self.file.label):
+                if upload and is_in_store(self.file.label):
                     self._upload(draft)
                 shutil.copymode(target, draft)
                 replace_durably(draft, target)
@@ -113,7 +116,7 @@ class EditableFile:
 
     def _upload(self, draft: Path) -> None:
         url = self.file.label
-        if [one.size for one in list_objects(url)] != [self.file.path.stat().st_size]:
+        if size_of(url) != self.file.path.stat().st_size:
             raise StoreError(f"{url}: has changed since it was read.")
         write_object(url, draft.read_bytes())
 

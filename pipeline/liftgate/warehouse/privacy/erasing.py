@@ -1,6 +1,7 @@
 """What forgetting a user or a unit, and letting text expire, change in each log file."""
 
 import json
+import re
 import secrets
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -25,6 +26,7 @@ from liftgate.ingest.typed_rows import USER_HASH
 from liftgate.logs.files import find_files
 from liftgate.logs.hashing import salted_hash
 from liftgate.logs.ids import as_uuid, spellings
+from liftgate.logs.marks import NOT_KEPT
 from liftgate.logs.records import TURN, unit_mark
 from liftgate.logs.values import as_id
 from liftgate.warehouse.privacy.editing import Dropped, EditableFile
@@ -185,7 +187,7 @@ def _nothing(_: str) -> str | None:
 def expiring(project: Project, before: date) -> Erasure:
     """Empties the raw text of rows from before a day."""
     salt, start_us = secrets.token_hex(16), f"epoch_us(date '{before}')"
-    mark_pattern = f"^{EXPIRED}[0-9a-f]{{16}}$"
+    mark_pattern = f"^{EXPIRED}[0-9a-f]{{16}}$|^{re.escape(NOT_KEPT)}$"
 
     def mark(text: str) -> str:
         with suppress(ValueError, RecursionError):

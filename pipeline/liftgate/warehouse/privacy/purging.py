@@ -11,11 +11,11 @@ import pyarrow as pa
 
 from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.errors import LiftgateError
-from liftgate.ingest.typed_rows import FORGOTTEN_BY
+from liftgate.ingest.typed_rows import FORGOTTEN_ON_READING
 from liftgate.sql import literal
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.privacy.reading import scratch_folder
-from liftgate.warehouse.sync import FILES_SCHEMA, read_as, reading_of
+from liftgate.warehouse.readings import FILES_SCHEMA, read_as, reading_of
 from liftgate.warehouse.working import SCHEMA, Connection, fetch_dicts
 
 
@@ -46,7 +46,8 @@ def _kept_files(
     for log in LOG_COLUMNS:
         reading = reading_of(engine.project, log)
         before = read_as(reading)
-        after = read_as(replace(reading, forgotten=reading.forgotten + forgotten)) if log in FORGOTTEN_BY else before
+        added = forgotten if log in FORGOTTEN_ON_READING else []
+        after = read_as(replace(reading, forgotten=reading.forgotten + added))
         files = {file.label: file for file in engine.find_files(log) if file.label not in labels}
         for entry in fetch_dicts(connection, f"from state.files where log = '{log}' and read_as = {literal(before)}"):
             file = files.get(entry["label"])

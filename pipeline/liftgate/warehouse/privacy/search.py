@@ -12,6 +12,7 @@ from liftgate.ingest.readers import Files, blaming
 from liftgate.ingest.typed_rows import USER_HASH
 from liftgate.ingest.values import usual_spelling
 from liftgate.logs.files import LogFile, find_files
+from liftgate.logs.forgotten import forgotten_hashes
 from liftgate.logs.hashing import salted_hash_sql
 from liftgate.logs.ids import spellings
 from liftgate.logs.records import TURN, Forgotten, read_records
@@ -116,7 +117,8 @@ class Search:
         if known := read_records(self.project.folder, Forgotten):
             is_known = {name: f"{salted_hash_sql(known[0].salt + TURN, name)} in (from hashes)" for name in IDS}
             of_turns = f"log not in ('exposures', 'outcomes') and {is_known['invocation_id']}"
-            turns |= self._values("invocation_id", of_turns, hashes=(one.hash for one in known))
+            hashes_of_turns = (hash_ for _, hash_ in forgotten_hashes(self.project.folder, "transcripts"))
+            turns |= self._values("invocation_id", of_turns, hashes=hashes_of_turns)
             pairs |= self._values("case_id", f"{IS_PAIR} and ({is_known['case_id']} or {is_known[USER_HASH]})")
         shadows = {design.logged_as for design in self.project.offline.values()} | self._values("experiment", "true")
         hashes = {pair_key(name, f"user:{one}") for name in shadows for one in users}

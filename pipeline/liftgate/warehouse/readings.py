@@ -1,0 +1,30 @@
+"""How the files of each log are read, and what is kept on record of that."""
+
+import json
+
+import pyarrow as pa
+
+from liftgate.design.digests import digest
+from liftgate.design.project import Project
+from liftgate.design.settings import COUNTING_KEYS
+from liftgate.ingest.typed_rows import FORGOTTEN_ON_READING, Reading
+from liftgate.logs.forgotten import forgotten_hashes
+
+FILES_SCHEMA = pa.schema(
+    {"log": pa.string(), "file_id": pa.int32()}
+    | dict.fromkeys(("label", "stamp", "checksum", "read_as"), pa.string())
+    | {"columns": pa.list_(pa.string())}
+)
+
+
+def reading_of(project: Project, log: str) -> Reading:
+    forgotten = forgotten_hashes(project.folder, log) if log in FORGOTTEN_ON_READING else []
+    arguments = project.argument_names if log == "tool_calls" else []
+    units = project.unit_columns if log == "exposures" else []
+    return Reading(log, project.settings.of_log(log), project.attribute_columns(log), forgotten, arguments, units)
+
+
+def read_as(reading: Reading) -> str:
+    """A file that was read in another way is read again."""
+    settings = reading.settings.model_dump(exclude={"path", "database", *COUNTING_KEYS})
+    return json.dumps([settings, reading.attributes, reading.arguments, reading.units, digest(reading.forgotten)])
