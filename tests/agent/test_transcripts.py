@@ -13,7 +13,9 @@ from google.adk.runners import InMemoryRunner
 from google.adk.tools.agent_tool import AgentTool
 from google.genai import types
 
+from helpers.otlp import forget
 from helpers.projects import liftgate
+from helpers.traces import configure
 from liftgate import Logger
 from liftgate.adk import LiftgatePlugin
 from liftgate.agent.redaction import filtering
@@ -25,6 +27,19 @@ ASKED, REDACTED = "Mail ann@example.com.", "Mail [email]."
 
 def texts(project, folder="service"):
     return [(row["input"], row["output"]) for row in read_rows(project.folder.own_rows("transcripts") / folder)]
+
+
+def test_a_forgotten_users_later_transcripts_are_not_written(project):
+    configure(project)
+    with Logger(project.root) as logger:
+        turn = logger.exposure("user-one")
+        logger.flush()
+        forget(project, "user-one")
+        logger.transcript(turn, "Earlier")
+        logger.transcript(logger.exposure("user-one"), "Unnamed")
+        logger.transcript("named", "Named", user_id="user-one")
+        logger.transcript(logger.exposure("user-two"), "Kept")
+    assert texts(project, "service") == [("Kept", None)]
 
 
 def test_the_logger_redacts_everything_but_the_ids(project, monkeypatch):

@@ -27,6 +27,7 @@ READING_SQL = {
     8: "81e7499576efed08",
     9: "8a76cd1d1eb7210e",
     10: "a54ece073edada11",
+    11: "8d84eae535491dd3",
 }
 """The digest of the SQL that reads files, by FORMAT_VERSION."""
 

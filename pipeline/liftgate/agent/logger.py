@@ -48,12 +48,13 @@ class Logger:
         # Imported here, so that `import liftgate` stays light, and not at the first flush, which may come at exit.
         from liftgate.agent import exits
         from liftgate.agent.destinations import destination
-        from liftgate.agent.redaction import transcripts
+        from liftgate.agent.redaction import forgotten, transcripts
         from liftgate.logs import values, writer
 
         self._destination, self._writer = destination(project), writer
         # Arrow imports pandas on first use, which fails once Python is exiting.
         writer.to_table("outcomes", [{"user_id": ""}])
+        self._forgotten = forgotten.ForgottenTranscripts(project)
         self._values, self._warned = values, set[str]()
         self._transcripts, self._patterns = transcripts, transcripts.checked_patterns(redact)
         self._buffer_rows, self._flush_seconds = buffer_rows, flush_seconds
@@ -113,7 +114,7 @@ class Logger:
         with self._exits.uninterrupted, buffer.writing, closing(privacy):
             batch, buffer.flushed_at = list(buffer.rows.copy()), time.monotonic()
             rows = defaultdict(list)
-            for number, (log, row) in enumerate(batch):
+            for number, (log, row) in enumerate(self._forgotten.left_out_of(batch)):
                 # Otherwise a turn would wait 5 ms for the interpreter's lock.
                 if number % ROWS_BETWEEN_PAUSES == 0:
                     time.sleep(0)

@@ -45,8 +45,9 @@ def erase(
 
     with waiting_lock(runner_lock(folder), on_wait), waiting_lock(folder.lock, on_wait):
         Ledger(folder)
+        outside = survey(project)
         discard_trimmed_copies(folder)
-        survey(project).copy()
+        outside.copy()
         try:
             return _erase(project, plan, confirm, progress)
         finally:

@@ -22,6 +22,7 @@ from liftgate.logs.forgotten import add_late_turns, forgotten_hashes
 from liftgate.logs.records import Forgotten, record_files
 from liftgate.warehouse.privacy.editing import Dropped, EditableFile
 from liftgate.warehouse.privacy.reading import connected
+from liftgate.warehouse.readings import read_as
 from liftgate.warehouse.working import Connection
 
 
@@ -70,7 +71,7 @@ def keep_out_late_rows(project: Project, log: str) -> list[str]:
 
 
 def _check(project: Project, reading: Reading, files: list[LogFile], checks: Checks) -> Iterator[str]:
-    manner, done = digest(reading), set(checks.done.get(reading.log, ()))
+    manner, done = read_as(reading), set(checks.done.get(reading.log, ()))
     keys = {file: digest(manner, file.label, file.stamp) for file in files}
     if not (new := [file for file in files if keys[file] not in done]):
         return
