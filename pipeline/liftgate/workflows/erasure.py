@@ -29,6 +29,7 @@ from liftgate.warehouse.privacy.late_rows import discard_trimmed_copies, keep_ou
 from liftgate.warehouse.privacy.purging import purge
 from liftgate.warehouse.privacy.writers import require_no_writers
 from liftgate.warehouse.publishing.reader import wal_of
+from liftgate.workflows.violations import find_violations, record_violations
 
 
 def erase(
@@ -43,13 +44,20 @@ def erase(
     def on_wait() -> None:
         progress("Waiting for another run to finish", "")
 
+    violations, unchecked = find_violations(project, progress)
+
+    def confirm_and_record(found: dict[str, int]) -> None:
+        confirm(found)
+        record_violations(project, violations)
+
     with waiting_lock(runner_lock(folder), on_wait), waiting_lock(folder.lock, on_wait):
         Ledger(folder)
         outside = survey(project)
         discard_trimmed_copies(folder)
         outside.copy()
         try:
-            return _erase(project, plan, confirm, progress)
+            erased, warnings = _erase(project, plan, confirm_and_record, progress)
+            return erased, [*unchecked, *warnings]
         finally:
             # Even after a refusal, no copy keeps the rows of those who are forgotten. The next run reports any fault.
             for log in LOG_COLUMNS:

@@ -2,10 +2,8 @@
 
 import threading
 import uuid
-from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from pathlib import Path
 
 from liftgate.agent.logger import Logger
 from liftgate.agent.shadow.process import Row
@@ -13,8 +11,7 @@ from liftgate.agent.shadow.sampling import pair_key
 from liftgate.design.log_columns import CALL_COLUMNS
 from liftgate.design.project import Folder
 from liftgate.design.shadow import ShadowDesign
-from liftgate.logs.hashing import salted_hash
-from liftgate.logs.records import Forgotten, read_records, record_files
+from liftgate.logs.forgotten import USER, ForgottenIds
 
 MOST_WAITING_ROWS = 10_000
 
@@ -33,21 +30,12 @@ class ForgottenUsers:
     """Each look reads the files that `forget` has added since the last, so no service's thread may use it."""
 
     def __init__(self, folder: Folder) -> None:
-        self._folder, self._reading, self._files_read = folder, threading.Lock(), set[Path]()
-        self._hashes: dict[str, set[str]] = defaultdict(set)
+        self._folder, self._ids, self._reading = folder, ForgottenIds(), threading.Lock()
 
     def among(self, *user_ids: str | None) -> set[str]:
         with self._reading:
-            files = [path for path in record_files(self._folder, Forgotten) if path not in self._files_read]
-            for record in read_records(self._folder, Forgotten, files):
-                self._hashes[record.salt].add(record.hash)
-            self._files_read.update(files)
-            return {
-                user
-                for user in filter(None, user_ids)
-                for salt, hashes in self._hashes.items()
-                if salted_hash(salt, user) in hashes
-            }
+            self._ids.refresh(self._folder)
+            return {user for user in filter(None, user_ids) if self._ids.has(USER, user)}
 
 
 class PairLog:
