@@ -190,3 +190,14 @@ def test_a_new_name_or_salt_cannot_bring_a_variant_back(project, tmp_path):
     refused = dict(refusals(load_project(copy.folder), read_records(copy.folder, CanaryEvent), START + 4 * HOUR))
     assert "the canary harmful has used it" in refused["again"]
     assert "the canary began with unsure" in refused["unsure"]
+
+
+def test_a_live_test_that_is_dated_earlier_does_not_displace_a_started_canary(tmp_path):
+    project = Project(tmp_path)
+    write_canary(project, "c")
+    dates = {"start": START.date(), "end": (START + 99 * HOUR).date(), "outcome_window": "1h"}
+    variants = {"control": "c_control", "treatment": "c_treatment"}
+    test = {"kind": "online", "arms": {"control": 0.5, "treatment": 0.5}, "variants": variants, "salt": "t", **dates}
+    project.write("experiments/t.yaml", test | {"primary": "failed", "metrics": {"failed": FAILED}})
+    started = CanaryEvent(START, "c", "start", START, 1, 0.2, "")
+    assert [name for name, _ in refusals(load_project(project.folder), [started], START + HOUR)] == ["t"]

@@ -15,11 +15,13 @@ from liftgate.logs.canaries import CanaryEvent, rollouts
 from liftgate.logs.records import DecisionRecord, read_records
 from liftgate.workflows.variants import DIGEST
 
+STARTED_CANARY, BEGUN_TEST, PLANNED = range(3)
+
 
 class Claim(NamedTuple):
     """The time for which a design serves an agent."""
 
-    has_not_begun: bool
+    rank: int
     start: datetime
     end: datetime
     name: str
@@ -48,14 +50,16 @@ def refusals(project: Project, events: Sequence[CanaryEvent], moment: datetime) 
             # One that is behind its plan serves until it ends.
             end = rollout.ending.happened_at if rollout.ending else max(design.planned_end, moment)
             agent = agents.get(design.variants["control"], DEFAULT_AGENT)
-            claims.append(Claim(not start, design.start, end, name, agent))
+            claims.append(Claim(STARTED_CANARY if start else PLANNED, design.start, end, name, agent))
     decided = {one.experiment for one in read_records(project.folder, DecisionRecord) if one.decision == "reject"}
     for name, test in project.online.items():
         if test.salt and test.variants.keys() == test.arms.keys() and name not in decided:
             start_at, end = (in_zone(day, ZoneInfo(test.timezone)) for day in (test.start, test.end + ONE_DAY))
             agent = agents.get(test.variants[test.control], DEFAULT_AGENT)
-            claims.append(Claim(start_at > moment, start_at, min(end, test.stopped_at or end), name, agent))
-    # Of two, the one that has begun keeps its place, because it must go on being watched.
+            rank = PLANNED if start_at > moment else BEGUN_TEST
+            claims.append(Claim(rank, start_at, min(end, test.stopped_at or end), name, agent))
+    # Of two, the one that has begun keeps its place, because it must go on being watched. A canary's start is on
+    # record, whereas a test can be given any date.
     for one, other in combinations(sorted(claims), 2):
         has_canary = {one.name, other.name} & project.canaries.keys()
         is_shared = one.agent == other.agent or fold(project.live[one.name].logged_as) == fold(
