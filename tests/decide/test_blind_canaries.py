@@ -15,13 +15,13 @@ BY_SESSION = {"numerator": {"sessions_with": "handoff"}, "denominator": "session
 LONG = ((0.2, 24),)
 
 
-def write_bot(project, name, arm, *, fails):
+def write_bot(project, name, arm, *, fails, count=4000):
     users = (f"bot-{number}" for number in range(99))
     bot = next(user for user in users if assign(user, salt=name, arms={"control": 0.8, "treatment": 0.2}) == arm)
     turns = [
         {"user_id": bot, "session_id": f"{name}{number}", "ts": START + number * timedelta(seconds=4)}
         | {"invocation_id": f"{name}-bot-{number}"}
-        for number in range(4000)
+        for number in range(count)
     ]
     project.write(f"logs/exposures/{name}-bot.parquet", [turn | {"experiment": name, "arm": arm} for turn in turns])
     calls = [{"invocation_id": turn["invocation_id"], "ts": turn["ts"] + timedelta(seconds=30)} for turn in turns]
@@ -40,6 +40,9 @@ def project(tmp_path_factory):
     write_canary(project, "slow_bot", LONG, guardrails={"p95": {"relative": 0.2}}, metrics={"p95": P95})
     write_traffic(project, "slow_bot", 0.2, 0, 6)
     write_bot(project, "slow_bot", "control", fails=False)
+    write_canary(project, "tail_bot", LONG, guardrails={"p95": {"relative": 0.2}}, metrics={"p95": P95})
+    write_traffic(project, "tail_bot", 0.2, 0, 6)
+    write_bot(project, "tail_bot", "control", fails=False, count=250)
     for name in ("late", "lopsided", "stopped", "edited"):
         write_canary(project, name, LONG)
         logs = traffic(name, 0.2, 0, 6, failing=(20, 2 if name == "late" else 20))
@@ -67,9 +70,10 @@ def test_a_bot_alone_rolls_nothing_back(project):
     assert (project.decision("harmless").decision, shares(project)["harmless"]) == ("collecting", 0.2)
 
 
-def test_a_quantile_that_a_bot_sets_cannot_be_judged(project):
-    assert shares(project)["slow_bot"] == 0
-    assert "`dominant_unit` is accepted" in project.decision("slow_bot").reason
+@pytest.mark.parametrize("name", ["slow_bot", "tail_bot"])
+def test_a_quantile_that_a_bot_sets_cannot_be_judged(project, name):
+    assert shares(project)[name] == 0
+    assert "`dominant_unit` is accepted" in project.decision(name).reason
 
 
 def test_an_invalid_canary_is_not_served_until_its_logs_are_whole(project):
@@ -105,7 +109,7 @@ def test_a_canary_is_not_served_while_a_log_is_silent(tmp_path):
     write_traffic(project, "c", 0.2, 0, 1)
     write_traffic(project, "c", 0.2, 1, 5, without=["outcomes"])
     assert shares(project.run(*as_of(5))) == {"c": 0}
-    assert "the outcomes log, which has been silent" in project.decision("c").reason
+    assert "the outcomes log, which has no row" in project.decision("c").reason
     project.write("logs/outcomes/back.parquet", [{"user_id": "anyone", "event": "handoff", "ts": START + 5.9 * HOUR}])
     project.write("logs/exposures/back.parquet", [{"user_id": "anyone", "ts": START + 5.8 * HOUR}])
     assert shares(project.run(*as_of(6))) == {"c": 0.2}

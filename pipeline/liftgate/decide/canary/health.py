@@ -11,7 +11,7 @@ from liftgate.decide.live.analysis import gravest
 from liftgate.decide.live.evidence import Look
 from liftgate.decide.live.health import arms, calls, events, logs
 from liftgate.decide.live.health.denominators import denominator_shift
-from liftgate.decide.live.health.dominant_units import dominant_unit
+from liftgate.decide.live.health.dominant_units import dominant_unit, needs_every_unit
 from liftgate.decide.live.health.gaps import empty_paths, gap_days
 from liftgate.decide.live.health.grading import grading, unchecked_judge
 from liftgate.decide.live.health.lost_rows import lost_rows
@@ -71,8 +71,8 @@ def blindness(look: StepLook, ruling: Ruling) -> str | None:
         # The edit may have loosened what would roll it back.
         until = "the change is undone or amended"
     elif log := _silent_log(look):
-        until = f"the {log} log, which has been silent for over {STALE_LOOKS} looks, has new rows"
-    elif (share := _share_of_dominant_turns(look)) >= BLINDING_SHARE and "dominant_unit" not in look.design.accept:
+        until = f"the {log} log, which has no row for the last {STALE_LOOKS} looks, catches up"
+    elif (share := _blinding_share(look)) and "dominant_unit" not in look.design.accept:
         until = f"the user who has {percent(share)} of an arm's turns is left out, or `dominant_unit` is accepted"
     else:
         return None
@@ -92,13 +92,19 @@ def _silent_log(look: StepLook) -> str | None:
     return None
 
 
-def _share_of_dominant_turns(look: StepLook) -> float:
-    """A ratio is also judged without such users. A quantile or a corrected judge cannot be."""
+def _blinding_share(look: StepLook) -> float:
+    """Return the share of an arm's turns that its dominant users have, if it is enough to hide harm.
+
+    A ratio is also judged without such users. A quantile or a corrected judge cannot be.
+    """
     design, counts = look.counts.design, look.counts
-    if not any(metric.quantile or design.corrector_of(metric) for metric in design.deciding_metrics.values()):
+    if not (exposed := [test for test in look.guardrails if needs_every_unit(design, test.metric)]):
         return 0
     places = (counts.place(len(design.metrics), arm) for arm in (0, TREATMENT))
-    return max(sum(unit.shares[1] or 0 for unit in counts.evidence.dominant_units.get(at, ())) for at in places)
+    share = max(sum(unit.shares[1] or 0 for unit in counts.evidence.dominant_units.get(at, ())) for at in places)
+    # A far smaller share can fill the tail of a quantile, which then has no interval.
+    lacks_interval = look.units[1] >= look.design.min_units and not all(test.excess for test in exposed)
+    return share if lacks_interval or share >= BLINDING_SHARE else 0
 
 
 def _stale_logs(look: StepLook) -> Finding:

@@ -8,12 +8,13 @@ from liftgate.decide.live.what_if import Candidate, hold_or_warn
 from liftgate.decide.rule import verdict_of
 from liftgate.decide.wording import percent
 from liftgate.design.measures import TURNS
+from liftgate.design.online import OnlineDesign
 from liftgate.tables.results import Finding
 from liftgate.tables.unit_ids import naming
 
 FIX = (
     "If it is a bot or a stand-in for many people, leave it out with `where` under logs.exposures in liftgate.yaml. "
-    "If it is real, give the metric a `cap`, and say why in `amended`."
+    "If it is real, give a ratio metric a `cap`, and say why in `amended`."
 )
 
 
@@ -28,7 +29,14 @@ def dominant_unit(look: Look, candidates: Sequence[Candidate]) -> Finding:
         if _turns_on_them(candidate):
             found += f" The decision on {candidate.arm} would be different without {'them' if others else 'that user'}."
             return Finding(hold_or_warn(look), share, f"{found} {FIX}")
-    return Finding("warn", share, f"{found} The decision does not depend on that. {FIX}")
+    if candidates and not any(needs_every_unit(look.design, name) for name in look.design.deciding_metrics):
+        found += " The decision does not depend on that."
+    return Finding("warn", share, f"{found} {FIX}")
+
+
+def needs_every_unit(design: OnlineDesign, name: str) -> bool:
+    """Tell whether the metric cannot be estimated again without some units."""
+    return bool(design.metrics[name].quantile or design.corrector_of(design.metrics[name]))
 
 
 def _shares(look: Look) -> Iterator[tuple[float, str, str, str]]:
