@@ -2,7 +2,7 @@
 
 import pytest
 
-from liftgate.report.markdown import escape
+from liftgate.report.markdown import _cut, escape
 
 
 @pytest.mark.parametrize(
@@ -15,3 +15,7 @@ def test_text_cannot_act(acting):
 @pytest.mark.parametrize("text", ["pass_rate is 12.5% (+3)", "Rückerstattung 返金", "Auf\u200clage"])
 def test_ordinary_text_stays_as_it_is(text):
     assert escape(text) == text
+
+
+def test_a_key_in_an_answer_is_not_shown():
+    assert "sk-" not in _cut(f"Use sk-proj-{'a1B2' * 12} to log in.")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from liftgate.agent.redaction.redactor import Redactor
 from liftgate.decide.check_names import title_of
 from liftgate.decide.wording import counted
 from liftgate.design.graders import split_metric
@@ -98,7 +99,9 @@ def _regressions(tables: ExperimentTables, arm: str) -> list[str]:
 
 
 def _cut(text: str | None) -> str:
-    return f"{text[:LONGEST_CELL]}…" if text and len(text) > LONGEST_CELL else text or ""
+    """An agent can repeat a key in its answer."""
+    shown = str(Redactor((), ()).clean(text or "", None))
+    return f"{shown[:LONGEST_CELL]}…" if len(shown) > LONGEST_CELL else shown
 
 
 def _segments(tables: ExperimentTables, arm: str) -> list[str]:
