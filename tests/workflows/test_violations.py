@@ -41,6 +41,10 @@ def project(tmp_path_factory):
     win(s := world.new("said"), CLEAN, accept={"unchecked_turns": "Text expires."})
     s.logs["transcripts"][-2]["output"] = "4" * 16
     win(world.new("innocent"), SAFE)
+    (edited := world.new("edited")).tool(win(edited, SAFE), 1, tool="wipe")
+    (excused := world.new("excused")).tool(win(excused, SAFE, accept={"past_violations": "Staff."}), 1, tool="wipe")
+    win(late := world.new("late"), {"requires": ["search"]})
+    late_call = late.logs["tool_calls"].pop(-2)
     today = Scenario("today", datetime.now(UTC).date())
     today.tool(win(today, SAFE), 1, tool="wipe")
     for scenario in (*world.scenarios.values(), today):
@@ -50,10 +54,13 @@ def project(tmp_path_factory):
     project.after_forgetting = {row.experiment: row for row in project.rows("latest_decisions")}
     project.write("logs/transcripts/said.parquet", s.logs["transcripts"][:-2])
     project.write("liftgate.yaml", {"prices": PRICES})
+    project.write("logs/tool_calls/delayed.parquet", [late_call])
+    stricter = {"contracts": {"c": {"forbids": ["wipe", "wire"]}}, "amended": "Wiring money is new."}
+    project.write("experiments/edited.yaml", edited.designs["edited"] | stricter)
     return project.run()
 
 
-@pytest.mark.parametrize("name", ["forbidden", "required", "golden"])
+@pytest.mark.parametrize("name", ["forbidden", "required", "golden", "excused"])
 def test_forgetting_the_violator_ships_nothing(project, name):
     assert project.after_forgetting[name].decision == "reject"
     assert "in rows that the logs no longer have" in project.after_forgetting[name].reason
@@ -63,13 +70,29 @@ def test_a_deleted_transcript_ships_nothing(project):
     assert project.decision("said").decision == "reject"
 
 
+def test_an_edit_of_the_contract_does_not_clear_an_erased_violation(project):
+    assert project.decision("edited").decision == "reject"
+
+
+def test_a_late_call_still_clears_a_turn_that_was_not_erased(project):
+    assert (project.after_forgetting["late"].decision, project.decision("late").decision) == ("reject", "ship")
+
+
 def test_another_test_of_the_same_user_still_ships(project):
     assert project.decision("innocent").decision == "ship"
 
 
 def test_the_record_names_no_user_and_has_a_turn_that_no_look_has_seen(project):
     records = project.query(f"from '{project.folder.logs}/violations/*.parquet' select experiment, arm")
-    assert {row.experiment for row in records} == {"forbidden", "required", "said", "golden", "today"}
+    assert {row.experiment for row in records} == {
+        "forbidden",
+        "required",
+        "said",
+        "golden",
+        "today",
+        "edited",
+        "excused",
+    }
     assert all(b"violator" not in path.read_bytes() for path in project.root.glob("logs/violations/*"))
 
 

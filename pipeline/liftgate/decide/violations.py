@@ -16,14 +16,15 @@ from liftgate.tables.results import MetricResult
 
 def violation(design: LiveDesign | OfflineDesign, arm: str, name: str, at_us: int, version: str | None) -> Violation:
     rules = _digest(design.contracts[name])
-    return Violation(datetime.now(UTC), fold(design.logged_as), fold(arm), name, rules, at_us, version)
+    place, acceptance = (fold(design.logged_as), fold(arm)), _acceptance(design)
+    return Violation(datetime.now(UTC), *place, name, rules, at_us, version, is_erased=False, acceptance=acceptance)
 
 
 def unrecorded(found: Iterable[Violation], history: Sequence[Violation]) -> list[Violation]:
     def key(record: Violation) -> object:
         return record.experiment, record.arm, record.rules, record.at_us, record.variant_digest
 
-    known = set(map(key, history))
+    known = {key(record) for record in history if not record.is_erased}
     return list({key(record): record for record in found if key(record) not in known}.values())
 
 
@@ -31,14 +32,22 @@ def upheld(result: MetricResult, design: LiveDesign | OfflineDesign, records: It
     """Fail an arm's row of `hard_contracts` if one of the records is of that arm, under a contract that still holds."""
     names = {_digest(contract): name for name, contract in design.contracts.items() if contract.severity == "hard"}
     place = fold(design.logged_as), fold(result.arm)
-    broken = {names[row.rules] for row in records if (row.experiment, row.arm) == place and row.rules in names}
-    if not broken or result.verdict == "fail":
+    standing = [row for row in records if (row.experiment, row.arm) == place and (row.rules in names or row.is_erased)]
+    if not standing or result.verdict == "fail":
         return result
-    found = f"{result.arm} broke the hard contract {listed(sorted(broken))}, in rows that the logs no longer have."
-    if reason := design.accept.get(PAST_VIOLATIONS):
+    broken = listed(sorted({names.get(row.rules, row.contract) for row in standing}))
+    found = f"{result.arm} broke the hard contract {broken}, in rows that the logs no longer have."
+    if not (reason := design.accept.get(PAST_VIOLATIONS)):
+        fix = f"If those rows were wrong, say so under `accept: {{{PAST_VIOLATIONS}: REASON}}`."
+    elif any(row.acceptance == _acceptance(design) for row in standing):
+        fix = f"The reason under {PAST_VIOLATIONS} is older than that record. If it applies too, write it anew."
+    else:
         return replace(result, note=f'{result.note} {found} The design accepts {PAST_VIOLATIONS}: "{reason}"')
-    fix = f"If those rows were wrong, say so under `accept: {{{PAST_VIOLATIONS}: REASON}}`."
     return replace(result, verdict="fail", note=f"{found} {fix}")
+
+
+def _acceptance(design: LiveDesign | OfflineDesign) -> str | None:
+    return digest(reason) if (reason := design.accept.get(PAST_VIOLATIONS)) else None
 
 
 def _digest(contract: Contract) -> str:

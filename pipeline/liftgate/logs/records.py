@@ -132,6 +132,10 @@ class Violation(Record):
     at_us: int
     """The time of the turn, or the start of the day by which it was known."""
     variant_digest: str | None
+    is_erased: bool
+    """Liftgate erased its rows, so they cannot be checked against other rules, and it stands under those too."""
+    acceptance: str | None
+    """A digest of the design's reason for accepting past violations, which was written before this one was known."""
 
 
 TURN = "turn:"

@@ -29,7 +29,7 @@ from liftgate.warehouse.privacy.late_rows import discard_trimmed_copies, keep_ou
 from liftgate.warehouse.privacy.purging import purge
 from liftgate.warehouse.privacy.writers import require_no_writers
 from liftgate.warehouse.publishing.reader import wal_of
-from liftgate.workflows.violations import find_violations, record_violations
+from liftgate.workflows.violations import keeping_violations
 
 
 def erase(
@@ -44,13 +44,15 @@ def erase(
     def on_wait() -> None:
         progress("Waiting for another run to finish", "")
 
-    violations, unchecked = find_violations(project, progress)
-
     def confirm_and_record(found: dict[str, int]) -> None:
         confirm(found)
-        record_violations(project, violations)
+        record_violations()
 
-    with waiting_lock(runner_lock(folder), on_wait), waiting_lock(folder.lock, on_wait):
+    with (
+        keeping_violations(project, progress) as (record_violations, unchecked),
+        waiting_lock(runner_lock(folder), on_wait),
+        waiting_lock(folder.lock, on_wait),
+    ):
         Ledger(folder)
         outside = survey(project)
         discard_trimmed_copies(folder)
