@@ -4,7 +4,7 @@ import pytest
 
 from helpers.scenarios import ARMS, RESOLUTION, World, ratio
 from liftgate import assign
-from liftgate.decide.check_names import CHECKS
+from liftgate.design.checks import CHECKS
 
 world = World()
 
@@ -27,9 +27,9 @@ def healthy(s):
 
 def test_a_healthy_win_passes_every_check_and_ships_on_the_final_day_only(published):
     checks = published.rows("health_checks", experiment="healthy")
-    assert {row.status for row in checks} == {"pass"}
-    assert {row.was_checked for row in checks} == {True, False}
-    assert {row.check_name for row in checks} < CHECKS.keys()
+    assert {row.status for row in checks} == {"pass", "skipped"}
+    assert all(row.was_checked == (row.status == "pass") for row in checks)
+    assert {row.check_name for row in checks} == {name for name, check in CHECKS.items() if "online" in check.kinds}
     rows = published.rows("decisions", experiment="healthy")
     assert [row.decision for row in rows] == ["collecting"] * 3 + ["ship"]
     assert [row.control_units for row in rows] == [0, 200, 400, 600]

@@ -81,7 +81,7 @@ def _states(latest: Latest) -> dict[str, set[tuple[str, str]]]:
     for row in latest.decisions:
         states[row.experiment].add((row.arm, row.decision))
     for check in latest.checks:
-        if check.status != "pass" and check.experiment in states:
+        if check.needs_attention and check.experiment in states:
             states[check.experiment].add((check.check_name, check.status))
     return states
 

@@ -4,18 +4,20 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from liftgate.decide import wording
+from liftgate.decide.checks import check
 from liftgate.decide.estimates import Test
 from liftgate.design.metrics import Limit
 from liftgate.design.project import Design
-from liftgate.tables.results import Finding, not_checked
+from liftgate.tables.results import Finding, skipped
 
 UNLIKELY_RELATIVE = 5
 
 
-def loose_limits(design: Design, tests: Iterable[Test]) -> Finding:
-    limited = [(test, test.limit) for test in tests if test.limit and test.metric in design.guardrails]
+@check("loose_limits")
+def loose_limits(design: Design, criteria: Iterable[Test]) -> Finding:
+    limited = [(test, test.limit) for test in criteria if test.limit and test.metric in design.guardrails]
     if not limited:
-        return not_checked("no guardrail has a limit to check.")
+        return skipped("no guardrail has a limit to check.")
     found = [_doubt(test, limit, design.metrics[test.metric].display_unit) for test, limit in limited]
     plausible = Finding("pass", None, "Every limit is one that a change could break.")
     return max(filter(None, found), key=lambda one: one.status == "hold", default=plausible)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from liftgate.decide.check_names import warnings_of
+from liftgate.decide.checks import warnings_of
 from liftgate.logs.canaries import CanaryEvent
 from liftgate.logs.records import NoticeRecord
 from liftgate.tables.results import Decision, HealthCheck, ProductionCheck

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from liftgate.decide.checks import check
 from liftgate.decide.wording import listed
 from liftgate.design.canary import CanaryDesign
 from liftgate.design.digests import digest
@@ -110,6 +111,12 @@ def _definition(metric: Metric) -> dict[str, Any]:
     sums = [[part.kind, *part.events] for part in metric.sums]
     cap = {"cap": metric.cap.model_dump(exclude_none=True)} if metric.cap else {}
     return {"sums": sums, "quantile": metric.quantile, "better": metric.better} | cap
+
+
+@check("design_changed")
+def _as_found(changed: Finding) -> Finding:
+    """A change concerns every day's rows, so it is worked out once for them all."""
+    return changed
 
 
 def design_changed(design: Design, history: Sequence[DesignRecord], setting_changes: Sequence[str] = ()) -> Finding:

@@ -1,15 +1,13 @@
 """The decision rule, which every kind of design shares."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 
 from liftgate.decide import wording
-from liftgate.decide.check_names import title_of
+from liftgate.design.checks import title_of
 from liftgate.design.project import Design
-from liftgate.tables.results import CLEARS, HARMS, Decision, Finding, HealthCheck, MetricResult
-
-ACCEPTED = "The design accepts this"
+from liftgate.tables.results import CLEARS, HARMS, Decision, HealthCheck, MetricResult
 
 
 def verdict_of(deciding: Iterable[str]) -> str | None:
@@ -18,17 +16,6 @@ def verdict_of(deciding: Iterable[str]) -> str | None:
     if verdicts & HARMS:
         return "reject"
     return "ship" if verdicts and verdicts <= CLEARS else None
-
-
-def _accepted(finding: Finding, reason: str) -> Finding:
-    """A finding that would block, with the design's reason for going on."""
-    if finding.status not in ("hold", "fail"):
-        return finding
-    return Finding("warn", finding.value, f'{ACCEPTED}: "{reason}" It had found this: {finding.detail}')
-
-
-def with_acceptances(reasons: Mapping[str, str], findings: Mapping[str, Finding]) -> dict[str, Finding]:
-    return {check: _accepted(one, reasons[check]) if check in reasons else one for check, one in findings.items()}
 
 
 @dataclass(frozen=True)
@@ -82,11 +69,8 @@ class Ruling:
 
     @property
     def acceptances(self) -> list[str]:
-        return [
-            f"The design accepts {one.check_name}{one.detail.removeprefix(ACCEPTED).partition(' It had found')[0]}"
-            for one in self.checks
-            if one.detail.startswith(ACCEPTED)
-        ]
+        accepted = (check for check in self.checks if check.accepted_because)
+        return [f'The design accepts {check.check_name}: "{check.accepted_because}"' for check in accepted]
 
     def row(
         self,

@@ -73,7 +73,7 @@ class CanaryDesign(LiveDesign):
 
     def step_design(self, step: Step, first: datetime, end: datetime) -> "StepDesign":
         """For the sessions that start from `first` until `end`, which are whole quarters of an hour."""
-        keys = {name: getattr(self, name) for name in LiveDesign.model_fields}
+        keys = {name: getattr(self, name) for name in LiveDesign.model_fields.keys() - {"kind"}}
         return StepDesign.model_construct(
             **keys,
             kind="online",

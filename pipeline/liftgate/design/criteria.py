@@ -16,6 +16,7 @@ Role = Literal["primary", "guardrail", "secondary"]
 
 
 class Criteria(Section):
+    kind: str
     hypothesis: Prose = ""
     owner: Text | None = None
     tags: Annotated[Names, Field(max_length=50)] = ()

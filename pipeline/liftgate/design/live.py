@@ -5,7 +5,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, ValidationInfo, model_validator
 
-from liftgate.design.contracts import PAST_VIOLATIONS, SOFT_VIOLATIONS, UNCHECKED_TURNS, Contract, LiveContracts
+from liftgate.design.checks import require_acceptable
+from liftgate.design.contracts import SOFT_VIOLATIONS, Contract, LiveContracts
 from liftgate.design.criteria import Alpha, Criteria
 from liftgate.design.expressions import Expression
 from liftgate.design.fields import (
@@ -26,11 +27,6 @@ from liftgate.design.settings import Settings
 from liftgate.design.soft_violations import with_soft_violations
 
 MAX_METRICS = 50
-ACCEPTABLE_CHECKS = [
-    *("crossover", "unanswered_turns", "clock_offset", "log_gaps", "lost_rows", "denominator_shift"),
-    *("one_sided_event", "missing_values", "dominant_unit", "unit", "selection", "grading"),
-    *(UNCHECKED_TURNS, PAST_VIOLATIONS),
-]
 EXAMPLE_METRICS = "{turns_per_session: {numerator: turns, denominator: sessions, better: lower}}"
 
 Reason = Annotated[Prose, Field(min_length=1)]
@@ -102,9 +98,7 @@ class LiveDesign(Criteria):
 
     @model_validator(mode="after")
     def _acceptable(self) -> Self:
-        for check in self.accept:
-            if check not in ACCEPTABLE_CHECKS:
-                raise KeyProblem(("accept", check), f"cannot be accepted. {choices(check, ACCEPTABLE_CHECKS)}")
+        require_acceptable(self.kind, self.accept)
         return self
 
     def require_criteria(self) -> None:

@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, PlainValidator, PrivateAttr, model_validator
 
-from liftgate.design.contracts import MAX_RULES, PAST_VIOLATIONS, SOFT_VIOLATIONS, Contracts, Coverage
+from liftgate.design.checks import require_acceptable
+from liftgate.design.contracts import MAX_RULES, SOFT_VIOLATIONS, Contracts, Coverage
 from liftgate.design.criteria import MAX_ARMS, Criteria
 from liftgate.design.digests import digest
 from liftgate.design.expressions import Expression
@@ -19,7 +20,6 @@ from liftgate.design.settings import Endpoint
 MIN_PASS_RATE, MUST_PASS = "min_pass_rate", "must_pass"
 AMOUNTS = ("latency_ms", "cost_per_trial", "tokens_per_trial")
 OVER_CAP, OVER_CAP_LIMIT = ".over_cap", 0.05
-ACCEPTABLE_CHECKS = ["weak_baseline", "empty_answers", PAST_VIOLATIONS]
 
 
 @dataclass(frozen=True)
@@ -123,9 +123,9 @@ class OfflineDesign(Criteria):
     @model_validator(mode="after")
     def _criteria_agree(self) -> Self:
         self.require_distinct_arms()
-        for key, known in (("caps", list(AMOUNTS)), ("accept", ACCEPTABLE_CHECKS)):
-            if odd := next((name for name in getattr(self, key) if name not in known), None):
-                raise KeyProblem((key, odd), f"cannot stand here. {choices(odd, known)}")
+        require_acceptable(self.kind, self.accept)
+        if odd := next((name for name in self.caps if name not in AMOUNTS), None):
+            raise KeyProblem(("caps", odd), f"cannot stand here. {choices(odd, list(AMOUNTS))}")
         self.require_metrics_among(list(self.metrics), "is not a built-in metric, nor GRADER.pass_rate")
         if len(self.arms) == 1 and (self.primary or self.guardrails):
             raise KeyProblem(("arms",), "one arm has no baseline. Add one, or judge it by `min_pass_rate` alone.")

@@ -7,7 +7,7 @@ from typing import TypedDict
 
 import dagster as dg
 
-from liftgate.decide.check_names import CHECKS
+from liftgate.design.checks import CHECKS
 from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.report.markdown import checks_table, decisions_table
 from liftgate.tables.results import Decision, HealthCheck, MetricResult

@@ -4,13 +4,12 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from liftgate.decide.check_names import CHECKS, title_of
 from liftgate.decide.wording import counted
-from liftgate.tables.results import Decision, HealthCheck
+from liftgate.design.checks import CHECKS, title_of
+from liftgate.tables.results import STATUSES, Decision, HealthCheck
 from liftgate.warehouse.publishing.reader import Latest
 
-GRAVEST_FIRST = ("fail", "hold", "warn", "pass")
-STATES = {"fail": "Fails", "hold": "Holds", "warn": "Warns", "pass": "Passes"}
+STATES = {"fail": "Fails", "hold": "Holds", "warn": "Warns", "pass": "Passes", "skipped": "Not checked"}
 
 
 @dataclass(frozen=True)
@@ -25,24 +24,24 @@ class CheckLine:
 def check_lines(checks: Iterable[HealthCheck], *, passing: bool) -> list[CheckLine]:
     return [
         CheckLine(
-            title_of(one.check_name),
-            CHECKS[one.check_name].meaning if one.check_name in CHECKS else "",
-            STATES[one.status] if one.was_checked else "Not checked",
-            one.status if one.was_checked else "inconclusive",
-            one.detail,
+            title_of(row.check_name),
+            CHECKS[row.check_name].meaning if row.check_name in CHECKS else "",
+            STATES[row.status],
+            "inconclusive" if row.status == "skipped" else row.status,
+            row.detail,
         )
-        for one in sorted(checks, key=lambda one: (GRAVEST_FIRST.index(one.status), not one.was_checked))
-        if (one.status == "pass") == passing
+        for row in sorted(checks, key=lambda row: -STATUSES.index(row.status))
+        if row.needs_attention != passing
     ]
 
 
 def passing_summary(checks: Iterable[HealthCheck]) -> str:
-    ran = [one.was_checked for one in checks if one.status == "pass"]
-    return f"The other checks: {sum(ran)} pass, and {len(ran) - sum(ran)} did not apply"
+    statuses = Counter(row.status for row in checks)
+    return f"The other checks: {statuses['pass']} pass, and {statuses['skipped']} did not apply"
 
 
 def is_split_uneven(checks: Iterable[HealthCheck]) -> bool:
-    return any(one.check_name == "srm" and one.status != "pass" for one in checks)
+    return any(row.check_name == "srm" and row.needs_attention for row in checks)
 
 
 def flags(latest: Latest, row: Decision) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-from liftgate.decide.check_names import warnings_of
+from liftgate.decide.checks import warnings_of
 from liftgate.report.figures import effect
 from liftgate.report.filters import Facets
 from liftgate.report.findings import flags

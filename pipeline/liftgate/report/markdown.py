@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 
 from liftgate.agent.redaction.redactor import Redactor
-from liftgate.decide.check_names import title_of
 from liftgate.decide.wording import counted
+from liftgate.design.checks import title_of
 from liftgate.design.graders import split_metric
 from liftgate.logs.evaluations import EvalRun
 from liftgate.report.evaluations import spending
@@ -49,7 +49,7 @@ def summary(tables: ExperimentTables) -> str:
         blocks.append(f"As of {row.as_of}. Counted: {units(row)}.")
     blocks += [escape(row.statement) for row in tables.all(Winner)]
     findings = [
-        (title_of(one.check_name), one.status, one.detail) for one in tables.newest(HealthCheck) if one.status != "pass"
+        (title_of(one.check_name), one.status, one.detail) for one in tables.newest(HealthCheck) if one.needs_attention
     ]
     blocks.append(table(("Check", "Status", "Detail"), findings) if findings else "Every health check passes.")
     for run in tables.all(EvalRun)[-1:]:

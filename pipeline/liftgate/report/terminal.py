@@ -9,7 +9,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from liftgate.decide.check_names import warnings_of
+from liftgate.decide.checks import warnings_of
 from liftgate.report.figures import effect, units
 from liftgate.report.findings import flags
 from liftgate.tables.results import Decision

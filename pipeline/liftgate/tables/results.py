@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from datetime import date
-from typing import Literal
+from typing import Literal, get_args
 
-Status = Literal["pass", "warn", "hold", "fail"]
+Status = Literal["skipped", "pass", "warn", "hold", "fail"]
+STATUSES: tuple[str, ...] = get_args(Status)
+"""The gravest last."""
 HARMS, CLEARS = frozenset({"worse", "fail"}), frozenset({"better", "pass"})
 """The verdicts on a deciding metric that reject an arm, and those that let it ship."""
-NOT_CHECKED = "Not checked"
 PRODUCTION = "(production)"
 """Stands as the experiment of findings about all live traffic."""
 
@@ -19,10 +20,11 @@ class Finding:
     status: Status
     value: float | None
     detail: str
+    accepted_because: str | None = None
 
 
-def not_checked(why: str) -> Finding:
-    return Finding("pass", None, f"{NOT_CHECKED}: {why}")
+def skipped(why: str) -> Finding:
+    return Finding("skipped", None, f"Not checked: {why}")
 
 
 @dataclass(frozen=True)
@@ -36,16 +38,22 @@ class HealthCheck:
     check_name: str
     """The check."""
     status: str
-    """pass, warn, hold (nothing ships) or fail (the test is invalid)."""
+    """pass, warn, hold (nothing ships), fail (the test is invalid), or skipped when the check did not apply."""
     value: float | None
     """The check's figure, where it has one: p for a test, days for log_gaps, else a share."""
     detail: str
     """What was found, and what to do about it."""
     was_checked: bool = True
-    """False when the check did not apply. Its status is then pass, and its detail says why."""
+    """Whether the status is any but skipped."""
+    accepted_because: str | None = None
+    """The design's reason under `accept`, if that turned a hold or a failure into this warning."""
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "was_checked", not self.detail.startswith(NOT_CHECKED))
+        object.__setattr__(self, "was_checked", self.status != "skipped")
+
+    @property
+    def needs_attention(self) -> bool:
+        return self.status not in ("skipped", "pass")
 
     @property
     def is_blocking(self) -> bool:

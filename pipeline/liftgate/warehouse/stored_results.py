@@ -55,6 +55,9 @@ class StoredResults:
                     self._insert(table, dataclass_table(kind, by_type[kind]))
                 for file in (file for file in files if file.name == f"{table}.parquet"):
                     self._insert(table, read_parquet(file))
+            # In format 2, an archived check that did not run has the status `pass`.
+            if files:
+                run("update results.health_checks set status = 'skipped' where not was_checked")
             run("insert into results.versions select unnest(?), unnest(?)", [[*versions], [*versions.values()]])
 
     def _insert(self, table: str, rows: pa.Table) -> None:

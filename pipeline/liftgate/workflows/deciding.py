@@ -190,7 +190,9 @@ class Deciding:
         yield from analysis.details(self._text_from)
         yield from used_prices.of_golden_set(golden_set, evidence)
         for arm in golden_set.design.arms:
-            yield TestedArm(golden_set.name, arm, bool(analysis.values.own(arm)), analysis.values.digest_of(arm))
+            yield TestedArm(
+                golden_set.name, arm, bool(analysis.golden_set.own(arm)), analysis.golden_set.digest_of(arm)
+            )
 
     def _production_rows(self) -> Iterator[object]:
         if weeks := between_weeks(self.plan.project, self._newest_turns, self.through):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from liftgate.decide.check_names import warnings_of
+from liftgate.decide.checks import warnings_of
 from liftgate.decide.readiness import NOT_RUN, Standing, VariantEvidence
 from liftgate.design.canary import CanaryDesign
 from liftgate.design.fields import choices, fold

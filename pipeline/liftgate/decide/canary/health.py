@@ -2,26 +2,23 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 from liftgate.decide.canary.looks import TREATMENT, StepLook
-from liftgate.decide.limits import loose_limits
-from liftgate.decide.live.analysis import gravest
+from liftgate.decide.checks import check, run_checks
 from liftgate.decide.live.evidence import Look
-from liftgate.decide.live.health import arms, calls, events, logs
-from liftgate.decide.live.health.denominators import denominator_shift
-from liftgate.decide.live.health.dominant_units import dominant_unit, needs_every_unit
+from liftgate.decide.live.health.arms import sample_ratio_mismatch
+from liftgate.decide.live.health.dominant_units import needs_every_unit
 from liftgate.decide.live.health.gaps import empty_paths, gap_days
-from liftgate.decide.live.health.grading import grading, unchecked_judge
-from liftgate.decide.live.health.lost_rows import lost_rows
-from liftgate.decide.live.health.selection import selection
-from liftgate.decide.live.health.units import unit
+from liftgate.decide.live.health.logs import join_rate
+from liftgate.decide.live.health.subject import Subject
 from liftgate.decide.live.what_if import Candidate
-from liftgate.decide.rule import Ruling, with_acceptances
+from liftgate.decide.rule import Ruling
 from liftgate.decide.wording import percent
 from liftgate.design.calendar import QUARTER_HOUR
 from liftgate.design.canary import ARMS, STALE_LOOKS
+from liftgate.design.checks import CANARY
 from liftgate.tables.results import Finding
 
 # So many rows are absent by chance once in a thousand, and once in 500 million.
@@ -31,45 +28,40 @@ BLINDING_SHARE = 0.2
 SRM_FIX = "Check that every service logs the arm that `serve` gave it, before it calls the model."
 
 
+@dataclass(frozen=True, kw_only=True)
+class StepSubject(Subject):
+    step_look: StepLook
+
+
 def findings(look: StepLook, changed: Finding) -> dict[str, Finding]:
-    counts = look.counts
-    in_each_window = [counts.within(window) for window in counts.design.deciding_windows]
-    # These doubt a pass, which only the last step needs.
-    candidates = [Candidate(counts, TREATMENT, look.guardrails)] * look.is_of_last_step
-    joins = logs.join_rate(counts)
-    found = {
-        "stale_logs": _stale_logs(look),
-        "log_gaps": empty_paths(counts) or _log_gaps(counts),
-        # A log that is absent may yet come, so it is waited for.
-        "join_rate": replace(joins, status="hold") if joins.status == "fail" else joins,
-        "srm": arms.srm(counts, SRM_FIX),
-        "crossover": arms.crossover(counts),
-        "assignment": arms.assignment(counts),
-        "rejected_rows": logs.rejected_rows(counts),
-        "unanswered_turns": calls.unanswered_turns(counts),
-        "unit": unit(counts),
-        "selection": selection(counts),
-        "grading": grading(counts),
-        "unchecked_judge": unchecked_judge(counts),
-        "design_changed": changed,
-        "loose_limits": loose_limits(look.design, look.guardrails),
-        "lost_rows": gravest(lost_rows(one, candidates) for one in in_each_window),
-        "denominator_shift": denominator_shift(counts, candidates),
-        "one_sided_event": gravest(map(events.one_sided_event, in_each_window)),
-        "missing_values": events.missing_values(counts),
-        "dominant_unit": dominant_unit(counts, candidates),
-    }
-    return with_acceptances(counts.design.accept, found)
+    # Doubts about a pass concern only the last step.
+    candidates = [Candidate(look.counts, TREATMENT, look.guardrails)] if look.is_of_last_step else []
+    subject = StepSubject(look.counts, look.guardrails, candidates, changed, step_look=look)
+    return run_checks(look.design.kind, subject, look.design.accept)
+
+
+@check("srm", CANARY)
+def _srm(look: Look) -> Finding:
+    return sample_ratio_mismatch(look, SRM_FIX)
+
+
+@check("join_rate", CANARY)
+def _join_rate(look: Look) -> Finding:
+    """A log that is absent may yet come, so it is waited for."""
+    found = join_rate(look)
+    return replace(found, status="hold") if found.status == "fail" else found
 
 
 def blindness(look: StepLook, ruling: Ruling) -> str | None:
     """Say why harm could now go unseen, if it could. Each cause can end while nobody gets the treatment."""
-    statuses = {check.check_name: check.status for check in ruling.checks}
+    statuses = {row.check_name: row.status for row in ruling.checks}
     if ruling.failures:
         until = "the check passes"
     elif statuses["design_changed"] == "hold":
         # The edit may have loosened what would roll it back.
         until = "the change is undone or amended"
+    elif statuses["clock_offset"] == "hold":
+        until = "the logs' time zones agree"
     elif log := _silent_log(look):
         until = f"the {log} log, which has no row for the last {STALE_LOOKS} looks, catches up"
     elif (share := _blinding_share(look)) and "dominant_unit" not in look.design.accept:
@@ -107,8 +99,9 @@ def _blinding_share(look: StepLook) -> float:
     return share if lacks_interval or share >= BLINDING_SHARE else 0
 
 
-def _stale_logs(look: StepLook) -> Finding:
-    counts, own = look.counts, Counter[int]()
+@check("stale_logs")
+def _stale_logs(step_look: StepLook) -> Finding:
+    counts, own = step_look.counts, Counter[int]()
     for row in counts.fates:
         if row.log == "exposures" and row.arm_index is not None:
             own[row.row_day] += row.row_count
@@ -116,8 +109,10 @@ def _stale_logs(look: StepLook) -> Finding:
     if not own:
         return Finding("hold", None, f"No exposure of this step is in the logs. {fix}")
     last = max(own)
-    unseen = min(counts.day + 1, counts.calendar.index(look.run.due)) - (last + 1)
-    if (counts.day - last) * QUARTER_HOUR > look.design.look_every or unseen * own.total() / (last + 1) >= DUE_BY_NOW:
+    unseen = min(counts.day + 1, counts.calendar.index(step_look.run.due)) - (last + 1)
+    if (counts.day - last) * QUARTER_HOUR > step_look.design.look_every or unseen * own.total() / (
+        last + 1
+    ) >= DUE_BY_NOW:
         return Finding("hold", None, f"The canary's exposures stop at {_time(counts, last + 1)}. {fix}")
     for log, rows in _volumes(counts).items():
         if max(rows, default=-1) < 0:
@@ -130,7 +125,12 @@ def _stale_logs(look: StepLook) -> Finding:
     return Finding("pass", None, "The logs reach this look.")
 
 
-def _log_gaps(counts: Look) -> Finding:
+@check("log_gaps", CANARY)
+def _log_gaps(look: Look) -> Finding:
+    return empty_paths(look) or _gaps_in_time(look)
+
+
+def _gaps_in_time(counts: Look) -> Finding:
     fix = "Deliver the missing files. If there was truly nothing to log, say so under `accept: {log_gaps: REASON}`."
     exposures = _by_hour(_rows(counts, "exposures"))
     for log, rows in _volumes(counts).items():

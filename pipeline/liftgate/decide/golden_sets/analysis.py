@@ -6,11 +6,11 @@ from datetime import date
 from functools import cached_property
 
 from liftgate.decide.behaviour import shift_rows
+from liftgate.decide.checks import run_checks
 from liftgate.decide.estimates import Test, metric_results
 from liftgate.decide.fingerprints import Difference, compare_traces
-from liftgate.decide.golden_sets import health, premises, scorecards
+from liftgate.decide.golden_sets import conflicts, health, premises, scorecards  # noqa: F401 (they register checks)
 from liftgate.decide.golden_sets.case_comparisons import case_comparisons
-from liftgate.decide.golden_sets.conflicts import conflicting_copies
 from liftgate.decide.golden_sets.coverage import coverage
 from liftgate.decide.golden_sets.draws import EARLY_SHARE, replay
 from liftgate.decide.golden_sets.evidence import GoldenSetEvidence
@@ -21,9 +21,8 @@ from liftgate.decide.golden_sets.reasons import attempt_sentences, reason, ungua
 from liftgate.decide.golden_sets.regressions import must_pass, regressions
 from liftgate.decide.golden_sets.segments import segment_results
 from liftgate.decide.golden_sets.values import GoldenSetValues
-from liftgate.decide.limits import loose_limits
 from liftgate.decide.registration import design_changed
-from liftgate.decide.rule import Ruling, verdict_of, with_acceptances
+from liftgate.decide.rule import Ruling
 from liftgate.decide.wording import counted
 from liftgate.design.calendar import day_of
 from liftgate.design.contracts import HARD_CONTRACTS
@@ -34,11 +33,12 @@ from liftgate.logs.evaluations import EvalRun
 from liftgate.logs.records import DesignRecord
 from liftgate.tables.details import MetricDefinition, SegmentResult, definitions
 from liftgate.tables.golden_sets import Dated, Winner
-from liftgate.tables.results import Decision, Finding, HealthCheck, MetricResult, not_checked
+from liftgate.tables.results import Decision, HealthCheck, MetricResult
 
 
 class OfflineAnalysis:
-    is_graded_later = False
+    """The health checks ask for its attributes by name."""
+
     nouns = "case", "family"
 
     def __init__(
@@ -53,9 +53,13 @@ class OfflineAnalysis:
             raise LiftgateError(evidence.problem)
         self.name, self.cases, self.digests = golden_set.name, golden_set.cases or {}, golden_set.digests
         self.design = golden_set.design.with_logged_graders(further_graders(golden_set.design, evidence))
-        self.edited, self.evidence, self.values = golden_set.edited, evidence, GoldenSetValues(self.design, evidence)
-        self.history = [record for record in history if record.experiment == golden_set.name]
-        self.setting_changes = setting_changes
+        self.edited, self.evidence, self.golden_set = (
+            golden_set.edited,
+            evidence,
+            GoldenSetValues(self.design, evidence),
+        )
+        own_history = [record for record in history if record.experiment == golden_set.name]
+        self.changed = design_changed(self.design, own_history, setting_changes)
         newest_us = max((one.newest_us for cases in evidence.arms for one in cases.values()), default=0)
         self.key = Dated(golden_set.name, day_of(newest_us))
         self.has_trials = any(evidence.arms)
@@ -95,61 +99,19 @@ class OfflineAnalysis:
     def health_checks(self) -> list[HealthCheck]:
         if not self.has_trials:
             return []
-        return [HealthCheck(self.name, self.key.as_of, name, **vars(one)) for name, one in self._findings().items()]
+        findings = run_checks(self.design.kind, self, self.design.accept)
+        return [HealthCheck(self.name, self.key.as_of, name, **vars(found)) for name, found in findings.items()]
 
-    def _findings(self) -> dict[str, Finding]:
-        tests = (test for arm in self.design.treatments for test in self._deciding_tests(self.evidence, arm))
-        found = {
-            "unscored_trials": self._unscored_trials(),
-            "unpaired_cases": self._unpaired_cases(),
-            "failed_trials": health.failed_trials(self.values),
-            "empty_answers": health.empty_answers(self.values),
-            "weak_baseline": premises.weak_baseline(self.values),
-            "loose_limits": loose_limits(self.design, tests),
-            "case_fields": premises.case_fields(self.values, self.cases, were_run=bool(self.cases and self.digests)),
-            "unchecked_judge": premises.unchecked_judge(self.values),
-            "stale_variants": health.stale_variants(self.values, self.digests, self.edited),
-            "join_rate": health.join_rate(self.values, is_graded_later=self.is_graded_later),
-            "rejected_rows": health.rejected_rows(self.values),
-            "future_rows": health.future_rows(self.values),
-            "conflicting_copies": conflicting_copies(self.design, self.evidence, self._deciding_tests),
-            "behaviour_shift": health.behaviour_shift(self.differences, self.design.alpha),
-            "design_changed": design_changed(self.design, self.history, self.setting_changes),
-        }
-        return with_acceptances(self.design.accept, found)
+    @property
+    def criteria(self) -> list[Test]:
+        return [test for arm in self.design.treatments for test in self.deciding_tests(self.evidence, arm)]
 
-    def _unscored_trials(self) -> Finding:
-        """A judge may refuse exactly the answers that it would have failed."""
-        found = health.unscored_trials(self.values)
-        if found.status != "warn" or self.design.unscored == "fail":
-            return found
-        strict = self.design.model_copy(update={"unscored": "fail"})
-        for arm in health.more_often_unscored(self.values):
-            verdicts = (
-                verdict_of(
-                    test.verdict
-                    for test in golden_set_tests(GoldenSetValues(one, self.evidence), arm, deciding_only=True)
-                )
-                for one in (self.design, strict)
-            )
-            if next(verdicts) == "ship" != next(verdicts):
-                return replace(
-                    found, status="hold", detail=f"{found.detail} If they are failures, {arm} does not pass."
-                )
-        return found
-
-    def _deciding_tests(self, evidence: GoldenSetEvidence, arm: str) -> Iterator[Test]:
+    def deciding_tests(self, evidence: GoldenSetEvidence, arm: str) -> Iterator[Test]:
         return golden_set_tests(self._units(evidence, arm), arm, deciding_only=True, looks=self.look_count)
 
     @property
     def is_valid(self) -> bool:
         return self.has_trials and all(check.status != "fail" for check in self.health_checks)
-
-    def _unpaired_cases(self) -> Finding:
-        if self.is_sequential:
-            return not_checked("a sequential run tests complete pairs only.")
-        found = health.unpaired_cases(self.values, self.cases)
-        return replace(found, status="warn") if self.unfinished and found.status == "fail" else found
 
     @cached_property
     def tests(self) -> list[Test]:
@@ -163,14 +125,14 @@ class OfflineAnalysis:
     def metric_results(self) -> list[MetricResult]:
         results = metric_results(self.name, self.key.as_of, self.tests)
         if self.is_valid and self.design.hard_contracts:
-            results += [hard_contracts(self.key, self.values, arm) for arm in self.design.treatments]
+            results += [hard_contracts(self.key, self.golden_set, arm) for arm in self.design.treatments]
         if self.is_valid and self.design.must_pass:
-            results += [must_pass(self.key, self.values, arm) for arm in self.design.treatments]
+            results += [must_pass(self.key, self.golden_set, arm) for arm in self.design.treatments]
         return results
 
     @cached_property
     def segment_results(self) -> list[SegmentResult]:
-        return list(segment_results(self.key, self.values)) if self.is_valid else []
+        return list(segment_results(self.key, self.golden_set)) if self.is_valid else []
 
     @cached_property
     def winner(self) -> Winner | None:
@@ -213,7 +175,7 @@ class OfflineAnalysis:
         yield from self._definitions()
         if not self.has_trials:
             return
-        key, values = self.key, self.values
+        key, values = self.key, self.golden_set
         yield from scorecards.case_results(key, values, self.cases, text_from)
         yield from case_comparisons(key, values, self.cases, text_from)
         yield from scorecards.contract_results(key, values)

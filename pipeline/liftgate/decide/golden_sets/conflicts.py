@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import groupby
 
+from liftgate.decide.checks import check
 from liftgate.decide.estimates import Test
 from liftgate.decide.golden_sets.evidence import Cases, CaseSums, Conflict, GoldenSetEvidence
 from liftgate.decide.golden_sets.values import CORRECTIONS, PARTS, parts_of
@@ -19,7 +20,8 @@ DecidingTests = Callable[[GoldenSetEvidence, str], Iterable[Test]]
 CALL_LOGS = ("model_calls", "tool_calls")
 
 
-def conflicting_copies(design: OfflineDesign, evidence: GoldenSetEvidence, tests: DecidingTests) -> Finding:
+@check("conflicting_copies")
+def conflicting_copies(design: OfflineDesign, evidence: GoldenSetEvidence, deciding_tests: DecidingTests) -> Finding:
     if not (conflicts := evidence.conflicts):
         return Finding("pass", 0.0, "No rows with one id disagree.")
     counts: Counter[tuple[str, str]] = Counter()
@@ -31,7 +33,9 @@ def conflicting_copies(design: OfflineDesign, evidence: GoldenSetEvidence, tests
     # Of scores, the newest already counts.
     if keys := [f"logs.{log}.copies" for log in sorted({log for log, _ in counts} - {"scores"})]:
         fix += f" If their times differ, you can set {listed(keys)} in liftgate.yaml to earliest or latest."
-    at_stake = [f"{metric} of {arm}" for arm in design.treatments for metric in _at_stake(design, evidence, tests, arm)]
+    at_stake = [
+        f"{metric} of {arm}" for arm in design.treatments for metric in _at_stake(design, evidence, deciding_tests, arm)
+    ]
     if at_stake:
         return Finding("hold", counts.total(), f"{found} With the other values, {listed(at_stake)} may not pass. {fix}")
     return Finding("warn", counts.total(), f"{found} Each counts once, and no passing metric rests on which. {fix}")

@@ -5,14 +5,20 @@ from dataclasses import replace
 
 from scipy import special
 
+from liftgate.decide.checks import check, gravest
 from liftgate.decide.fingerprints import Difference
 from liftgate.decide.golden_sets.grades import graded_by
+from liftgate.decide.golden_sets.judging import golden_set_tests
 from liftgate.decide.golden_sets.values import GoldenSetValues
 from liftgate.decide.live.health.logs import unusable_rows
+from liftgate.decide.rule import verdict_of
 from liftgate.decide.wording import counted, listed, p_value, percent
+from liftgate.design.checks import TRIALS
 from liftgate.design.fields import fold
 from liftgate.design.graders import SCORE_METRICS
-from liftgate.tables.results import Finding, Status, not_checked
+from liftgate.design.offline import OfflineDesign
+from liftgate.design.shadow import ShadowDesign
+from liftgate.tables.results import Finding, Status, skipped
 
 MISSING_SHARE_TO_FAIL = 0.05
 
@@ -21,17 +27,34 @@ def _status(share: float) -> Status:
     return "fail" if share > MISSING_SHARE_TO_FAIL else "warn" if share else "pass"
 
 
+@check("unscored_trials")
 def unscored_trials(golden_set: GoldenSetValues) -> Finding:
-    """The gravest finding on any grader. One that decides nothing can only warn."""
+    """A judge may refuse exactly the answers that it would have failed."""
+    found, design = _of_any_grader(golden_set), golden_set.design
+    if found.status != "warn" or design.unscored == "fail":
+        return found
+    strict = GoldenSetValues(design.model_copy(update={"unscored": "fail"}), golden_set.evidence)
+    for arm in _more_often_unscored(golden_set):
+        if _ships(golden_set, arm) and not _ships(strict, arm):
+            return replace(found, status="hold", detail=f"{found.detail} If they are failures, {arm} does not pass.")
+    return found
+
+
+def _ships(golden_set: GoldenSetValues, arm: str) -> bool:
+    return verdict_of(test.verdict for test in golden_set_tests(golden_set, arm, deciding_only=True)) == "ship"
+
+
+def _of_any_grader(golden_set: GoldenSetValues) -> Finding:
+    """Return the gravest finding. A grader that decides nothing can only warn."""
     design = golden_set.design
     deciding = [*[None] * design.needs_plain_scores, *design.deciding_graders]
     findings = [_unscored(golden_set, grader) for grader in deciding]
     others = (_unscored(golden_set, grader) for grader in design.graders)
     findings += [replace(one, status="warn") for one in others if one.value]
-    return max(findings, key=lambda one: ("pass", "warn", "fail").index(one.status))
+    return gravest(findings)
 
 
-def more_often_unscored(golden_set: GoldenSetValues) -> list[str]:
+def _more_often_unscored(golden_set: GoldenSetValues) -> list[str]:
     """The candidates for which a deciding grader gave two or more scores fewer than for the baseline."""
     design, found = golden_set.design, dict[str, None]()
     for grader in (*[None] * design.needs_plain_scores, *design.deciding_graders):
@@ -69,7 +92,17 @@ def _unscored(golden_set: GoldenSetValues, grader: str | None) -> Finding:
     return Finding(_status(flattering) if flattering else "warn", share, f"{detail} They count as failures.")
 
 
-def unpaired_cases(golden_set: GoldenSetValues, listed_cases: Collection[str]) -> Finding:
+@check("unpaired_cases")
+def unpaired_cases(
+    golden_set: GoldenSetValues, cases: Collection[str], is_sequential: bool, unfinished: object
+) -> Finding:
+    if is_sequential:
+        return skipped("a sequential run tests complete pairs only.")
+    found = _unpaired(golden_set, cases)
+    return replace(found, status="warn") if unfinished and found.status == "fail" else found
+
+
+def _unpaired(golden_set: GoldenSetValues, listed_cases: Collection[str]) -> Finding:
     arms = {arm: golden_set.widest(arm).keys() for arm in golden_set.design.arms}
     everywhere, anywhere = set.intersection(*map(set, arms.values())), set(listed_cases).union(*arms.values())
     if not (share := 1 - len(everywhere) / max(len(anywhere), 1)):
@@ -88,6 +121,7 @@ def unpaired_cases(golden_set: GoldenSetValues, listed_cases: Collection[str]) -
     )
 
 
+@check("failed_trials")
 def failed_trials(golden_set: GoldenSetValues) -> Finding:
     """Crashes break no contract, cost nothing, and leave two dead arms alike."""
     design = golden_set.design
@@ -106,11 +140,12 @@ def failed_trials(golden_set: GoldenSetValues) -> Finding:
     return Finding("pass", None, "Failed trials hide nothing.")
 
 
+@check("empty_answers")
 def empty_answers(golden_set: GoldenSetValues) -> Finding:
     """An agent that says nothing does not fail, and is fast and cheap. Only a score would show it."""
     design, baseline = golden_set.design, golden_set.own(golden_set.design.control)
     if len(design.arms) < 2 or not any(one.has_answer for one in baseline.values()):
-        return not_checked("no answers of a baseline are stored.")
+        return skipped("no answers of a baseline are stored.")
     for arm in design.treatments:
         pairs = [(baseline[id_], one) for id_, one in golden_set.own(arm).items() if id_ in baseline]
         lost = sum(before.has_answer and now.is_empty for before, now in pairs)
@@ -124,19 +159,21 @@ def empty_answers(golden_set: GoldenSetValues) -> Finding:
     return Finding("pass", None, "No candidate has significantly more empty answers.")
 
 
-def stale_variants(golden_set: GoldenSetValues, digests: Mapping[str, str], other_files: Collection[str]) -> Finding:
-    ran = {arm: golden_set.digest_of(arm) for arm in digests}
-    if edited := [
-        *other_files,
-        *(f"variants/{arm}.yaml" for arm, was in ran.items() if was not in (None, digests[arm])),
-    ]:
-        return Finding("hold", None, f"{listed(edited)} changed after the trials ran. Run `liftgate eval` again.")
+@check("stale_variants")
+def stale_variants(golden_set: GoldenSetValues, digests: Mapping[str, str], edited: Collection[str]) -> Finding:
+    design, logged = golden_set.design, {sums.variant_digest for sums in golden_set.evidence.arms[-1].values()}
+    if isinstance(design, ShadowDesign) and design.candidate_digest and logged - {None, design.candidate_digest}:
+        return Finding("hold", None, f"The trials are not of the declared candidate, {design.candidate_digest}.")
+    variants = [f"variants/{arm}.yaml" for arm, now in digests.items() if golden_set.digest_of(arm) not in (None, now)]
+    if files := [*edited, *variants]:
+        return Finding("hold", None, f"{listed(files)} changed after the trials ran. Run `liftgate eval` again.")
     if not digests:
-        return not_checked("Liftgate did not run these arms.")
+        return skipped("Liftgate did not run these arms.")
     return Finding("pass", None, "No variant changed after its trials.")
 
 
-def join_rate(golden_set: GoldenSetValues, *, is_graded_later: bool) -> Finding:
+@check("join_rate", TRIALS)
+def join_rate(golden_set: GoldenSetValues) -> Finding:
     sums = [one for cases in golden_set.evidence.arms for one in cases.values()]
     is_graded = any(one.graded or (one.graders and not golden_set.design.grader) for one in sums)
     joined = {
@@ -148,7 +185,7 @@ def join_rate(golden_set: GoldenSetValues, *, is_graded_later: bool) -> Finding:
         found = f"{counted(shared, 'trial')} share an invocation_id, and so each other's scores and calls."
         return Finding("fail", None, f"{found} Give each run its own.")
     for log in sorted(golden_set.design.needed_logs, key=lambda log: log == "scores"):
-        if log == "scores" and is_graded_later and not is_graded:
+        if log == "scores" and isinstance(golden_set.design, ShadowDesign) and not is_graded:
             return Finding("warn", None, "Nothing is graded yet. Run `liftgate judge` on it.")
         if log not in golden_set.evidence.logs_present:
             return Finding("fail", None, f"The {log} log is absent. Put its files in logs/{log}.")
@@ -166,6 +203,7 @@ def join_rate(golden_set: GoldenSetValues, *, is_graded_later: bool) -> Finding:
     )
 
 
+@check("rejected_rows", TRIALS)
 def rejected_rows(golden_set: GoldenSetValues) -> Finding:
     shares = {
         log: share for log in golden_set.design.deciding_logs if (share := golden_set.evidence.unusable_shares.get(log))
@@ -176,6 +214,7 @@ def rejected_rows(golden_set: GoldenSetValues) -> Finding:
     return found
 
 
+@check("future_rows")
 def future_rows(golden_set: GoldenSetValues) -> Finding:
     """Such rows are left out. If they are the newest run's, an older run would be judged in its place."""
     if not (counts := golden_set.evidence.future):
@@ -191,9 +230,11 @@ def future_rows(golden_set: GoldenSetValues) -> Finding:
     return Finding("hold" if could_decide or could_break else "warn", share, detail)
 
 
-def behaviour_shift(differences: Mapping[str, Difference], alpha: float) -> Finding:
+@check("behaviour_shift")
+def behaviour_shift(differences: Mapping[str, Difference], design: OfflineDesign) -> Finding:
+    alpha = design.alpha
     if not differences:
-        return not_checked("there are not two arms with traces to compare.")
+        return skipped("there are not two arms with traces to compare.")
     p_values = {arm: min(one.p_value * len(differences), 1.0) for arm, one in differences.items()}
     moved = [
         f"{arm} behaves differently ({p_value(p)}), in {differences[arm].moved(alpha)}."

@@ -4,27 +4,30 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 
 from liftgate.decide import wording
+from liftgate.decide.checks import check
 from liftgate.decide.golden_sets.values import GoldenSetValues
 from liftgate.decide.wording import change, counted, level, listed, percent
 from liftgate.design.cases import Case
+from liftgate.design.checks import TRIALS
 from liftgate.design.fields import choices, fold
 from liftgate.design.graders import SCORE_METRICS, split_metric
 from liftgate.design.offline import OfflineDesign
-from liftgate.tables.results import Finding, not_checked
+from liftgate.tables.results import Finding, skipped
 
 DEAD_SHARE = 0.5
 REPEATED_SHARE_TO_WARN = 0.1
 
 
+@check("weak_baseline")
 def weak_baseline(golden_set: GoldenSetValues) -> Finding:
     """No regression from nothing is no evidence."""
     design, control = golden_set.design, golden_set.design.control
     if not (sums := list(golden_set.own(control).values())) or not (
         design.primary or design.guardrails or design.must_pass
     ):
-        return not_checked("no criterion compares with a baseline.")
+        return skipped("no criterion compares with a baseline.")
     if len(design.arms) == 1:
-        return not_checked("there is no baseline.")
+        return skipped("there is no baseline.")
     share = sum(one.errors for one in sums) / sum(one.trials for one in sums)
     cause = next((f" ({one.rationale})" for one in sums if one.errors == one.trials and one.rationale), "")
     failed = f"{percent(share)} of the trials of the baseline, {control}, failed{cause}."
@@ -77,7 +80,8 @@ def field_problem(
     )
 
 
-def case_fields(golden_set: GoldenSetValues, cases: Mapping[str, Case], *, were_run: bool) -> Finding:
+@check("case_fields")
+def case_fields(golden_set: GoldenSetValues, cases: Mapping[str, Case], digests: Mapping[str, str]) -> Finding:
     design, evidence = golden_set.design, golden_set.evidence
     if problem := field_problem(design, evidence.fields, evidence.must_pass, cases):
         return problem
@@ -92,11 +96,12 @@ def case_fields(golden_set: GoldenSetValues, cases: Mapping[str, Case], *, were_
         fix += "" if design.family else " If they are not, write `family: id`."
         distinct = {(case.shown_input, case.expected_output) for case in cases.values()}
         # With recorded trials, a case's input may be a mere placeholder.
-        is_mostly_repeats = were_run and not design.family and 2 * len(distinct) < inputs.total()
+        is_mostly_repeats = cases and digests and not design.family and 2 * len(distinct) < inputs.total()
         return Finding("hold" if is_mostly_repeats else "warn", repeats / len(own), f"{found} {fix}")
     return Finding("pass", None, "The cases have the fields that the design reads.")
 
 
+@check("unchecked_judge", TRIALS)
 def unchecked_judge(golden_set: GoldenSetValues) -> Finding:
     design = golden_set.design
     graders = [*design.deciding_graders, *([design.grader] if design.grader and design.scores_decide else [])]
@@ -106,7 +111,7 @@ def unchecked_judge(golden_set: GoldenSetValues) -> Finding:
         if (grading.is_by_model if (grading := design.grading_of(name)) else "judge" in fold(name))
     ]
     if not judges:
-        return not_checked("no model's grades decide.")
+        return skipped("no model's grades decide.")
     if design.trusted_grader and not set(judges) & set(design.deciding_graders):
         return Finding("pass", None, f"The judge is corrected by {design.trusted_grader}.")
     found = f"A model's grades decide ({listed(judges)}), and no trusted sample checks them."

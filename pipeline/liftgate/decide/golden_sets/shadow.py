@@ -6,6 +6,7 @@ from datetime import date
 
 import numpy as np
 
+from liftgate.decide.checks import check
 from liftgate.decide.golden_sets.analysis import OfflineAnalysis
 from liftgate.decide.golden_sets.evidence import GoldenSetEvidence
 from liftgate.decide.wording import counted, number, p_value, percent
@@ -14,7 +15,7 @@ from liftgate.design.shadow import ShadowDesign
 from liftgate.logs.records import DesignRecord, ShadowCount
 from liftgate.stats.counts import sample_ratio
 from liftgate.tables.golden_sets import FunnelStage
-from liftgate.tables.results import Finding, not_checked
+from liftgate.tables.results import Finding, skipped
 
 SAMPLING_ALPHA, LOST_SHARE_TO_WARN = 0.005, 0.05
 INCOMPARABLE = "They were left out, because `eligible` or `ineligible` could not compare one of their values."
@@ -33,7 +34,6 @@ LOSSES = {
 
 
 class ShadowAnalysis(OfflineAnalysis):
-    is_graded_later = True
     nouns = "request", "user"
 
     def __init__(
@@ -63,15 +63,6 @@ class ShadowAnalysis(OfflineAnalysis):
             self.waiting = f"The shadow runs through {design.end}, and cannot ship before that day has ended."
             self.look_count = (design.end - design.start).days + 1
 
-    def _findings(self) -> dict[str, Finding]:
-        findings = super()._findings()
-        declared = self.shadow.candidate_digest
-        if declared and {sums.variant_digest for sums in self.evidence.arms[-1].values()} - {None, declared}:
-            findings["stale_variants"] = Finding(
-                "hold", None, f"The trials are not of the declared candidate, {declared}."
-            )
-        return findings | {"shadow_stopped": self._stopped(), "shadow_funnel": self._funnel_check()}
-
     def _caveats(self) -> list[str]:
         """Equal rates can hide that the arms act on different requests."""
         production, candidate = self.evidence.arms[0], self.evidence.arms[-1]
@@ -81,38 +72,6 @@ class ShadowAnalysis(OfflineAnalysis):
             for arm, alone in ((self.shadow.arms[-1], ours - theirs), (self.shadow.control, theirs - ours)):
                 sentences += [f"In {counted(len(alone), 'request')}, only {arm} {deed}."] * bool(alone)
         return sentences
-
-    def _stopped(self) -> Finding:
-        reasons = {row.stage: row.detail for row in self.records if row.setup == self.shadow.setup}
-        if "stop" in reasons:
-            return Finding(
-                "hold", None, f"{reasons['stop']} Fix that, and give the design an `amended` reason to go on."
-            )
-        if "not_started" in reasons:
-            stages = [row.stage for row in self.records if row.stage in ("not_started", "run")]
-            found = f"A service could not start the shadow. {reasons['not_started']}"
-            if stages[-1] == "run":
-                return Finding("warn", None, f"{found} The shadow has run since.")
-            return Finding("hold", None, f"{found} Fix that, and restart the service.")
-        if "out_of_budget" in reasons:
-            return Finding("warn", None, f"{reasons['out_of_budget']} Requests after that were not shadowed.")
-        if not self.records:
-            return not_checked("Liftgate did not run this shadow.")
-        return Finding("pass", None, "It has not stopped.")
-
-    def _funnel_check(self) -> Finding:
-        eligible, sampled, rate = self.counts["eligible"], self.counts["sampled"], self.shadow.sample_rate
-        test = sample_ratio([sampled, eligible - sampled], [rate, 1 - rate]) if rate < 1 else None
-        if test and test.p_value < SAMPLING_ALPHA:
-            found = f"{percent(sampled / eligible)} of eligible requests were sampled, not {percent(rate)}"
-            return Finding(
-                "warn", test.p_value, f"{found} ({p_value(test.p_value)}). Check that request ids are unique."
-            )
-        lost = self.counts["shed"] + self.counts["expired"]
-        if (share := lost / max(lost + len(self.evidence.arms[-1]), 1)) > LOST_SHARE_TO_WARN:
-            found = f"{percent(share)} of the sample was shed or expired, so busy times are under-represented."
-            return Finding("warn", share, f"{found} Lower sample_rate, or raise concurrency.")
-        return Finding("pass", share, "The sample is as declared, and nearly all of it ran.")
 
     def details(self, text_from: date) -> Iterator[object]:
         yield from super().details(text_from)
@@ -154,3 +113,35 @@ class ShadowAnalysis(OfflineAnalysis):
         ]
         day = self.key.as_of if self.has_trials else self.shadow.start
         yield from (FunnelStage(self.name, day, *stage) for stage in stages if self.has_trials or self.records)
+
+
+@check("shadow_stopped")
+def _stopped(shadow: ShadowDesign, records: Sequence[ShadowCount]) -> Finding:
+    reasons = {row.stage: row.detail for row in records if row.setup == shadow.setup}
+    if "stop" in reasons:
+        return Finding("hold", None, f"{reasons['stop']} Fix that, and give the design an `amended` reason to go on.")
+    if "not_started" in reasons:
+        stages = [row.stage for row in records if row.stage in ("not_started", "run")]
+        found = f"A service could not start the shadow. {reasons['not_started']}"
+        if stages[-1] == "run":
+            return Finding("warn", None, f"{found} The shadow has run since.")
+        return Finding("hold", None, f"{found} Fix that, and restart the service.")
+    if "out_of_budget" in reasons:
+        return Finding("warn", None, f"{reasons['out_of_budget']} Requests after that were not shadowed.")
+    if not records:
+        return skipped("Liftgate did not run this shadow.")
+    return Finding("pass", None, "It has not stopped.")
+
+
+@check("shadow_funnel")
+def _funnel(shadow: ShadowDesign, counts: Counter[str], evidence: GoldenSetEvidence) -> Finding:
+    eligible, sampled, rate = counts["eligible"], counts["sampled"], shadow.sample_rate
+    test = sample_ratio([sampled, eligible - sampled], [rate, 1 - rate]) if rate < 1 else None
+    if test and test.p_value < SAMPLING_ALPHA:
+        found = f"{percent(sampled / eligible)} of eligible requests were sampled, not {percent(rate)}"
+        return Finding("warn", test.p_value, f"{found} ({p_value(test.p_value)}). Check that request ids are unique.")
+    lost = counts["shed"] + counts["expired"]
+    if (share := lost / max(lost + len(evidence.arms[-1]), 1)) > LOST_SHARE_TO_WARN:
+        found = f"{percent(share)} of the sample was shed or expired, so busy times are under-represented."
+        return Finding("warn", share, f"{found} Lower sample_rate, or raise concurrency.")
+    return Finding("pass", share, "The sample is as declared, and nearly all of it ran.")

@@ -1,52 +1,31 @@
 """An online experiment's evidence in; its health checks, estimates and decisions out, for every day."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
 from itertools import chain
 
+from liftgate.decide.checks import run_checks
 from liftgate.decide.estimates import Test, metric_results
-from liftgate.decide.limits import loose_limits
 from liftgate.decide.live.comparisons import compare
 from liftgate.decide.live.contracts import hard_contracts
 from liftgate.decide.live.daily_looks import DailyLooks
 from liftgate.decide.live.evidence import Evidence, Look
 from liftgate.decide.live.expiry import logs_gone, volumes
-from liftgate.decide.live.health import arms, calls, effects, events, logs
-from liftgate.decide.live.health.denominators import denominator_shift
-from liftgate.decide.live.health.dominant_units import dominant_unit
-from liftgate.decide.live.health.early_harm import early_harm
-from liftgate.decide.live.health.gaps import log_gaps
-from liftgate.decide.live.health.grading import grading, unchecked_judge
-from liftgate.decide.live.health.lost_rows import lost_rows
-from liftgate.decide.live.health.selection import selection
-from liftgate.decide.live.health.units import unit
+from liftgate.decide.live.health.subject import Subject
 from liftgate.decide.live.reasons import reason
 from liftgate.decide.live.related_designs import RelatedDesigns
 from liftgate.decide.live.segments import segment_results
 from liftgate.decide.live.what_if import candidates
 from liftgate.decide.registration import design_changed
-from liftgate.decide.rule import Ruling, with_acceptances
+from liftgate.decide.rule import Ruling
 from liftgate.design.online import OnlineDesign
 from liftgate.design.plan import Experiment
 from liftgate.logs.records import DesignRecord, Violation
 from liftgate.tables.details import SegmentResult
-from liftgate.tables.results import Decision, Finding, HealthCheck, MetricResult, not_checked
-
-# Their details have effects, which an invalid test withholds.
-OF_EFFECTS = (
-    "lost_rows",
-    "denominator_shift",
-    "one_sided_event",
-    "missing_values",
-    "dominant_unit",
-    "early_harm",
-    "novelty",
-    "loose_limits",
-)
-WITHHELD = not_checked("the test is invalid.")
+from liftgate.tables.results import Decision, HealthCheck, MetricResult
 
 
 @dataclass(frozen=True)
@@ -86,13 +65,15 @@ class OnlineAnalysis:
         changed = design_changed(design, history, self.setting_changes)
         same_salt = self.related.same_salt(design)
         gone = logs_gone(name, volumes(self.looks[-1]), self.most_rows) if self.most_rows and self.looks else None
-        return {
-            look.as_of: [
-                HealthCheck(name, look.as_of, check, **vars(finding))
-                for check, finding in _findings(look, self._tests_by_arm[look.as_of], changed, same_salt, gone).items()
+        by_day = {}
+        for look in self.looks:
+            tests = self._tests_by_arm[look.as_of]
+            subject = Subject(look, list(chain(*tests.values())), candidates(look, tests), changed, same_salt, gone)
+            findings = run_checks(design.kind, subject, design.accept)
+            by_day[look.as_of] = [
+                HealthCheck(name, look.as_of, check, **vars(found)) for check, found in findings.items()
             ]
-            for look in self.looks
-        }
+        return by_day
 
     @cached_property
     def _tests_by_arm(self) -> dict[date, dict[str, list[Test]]]:
@@ -160,52 +141,3 @@ class OnlineAnalysis:
 def _size(look: Look, metric_index: int, arm_index: int) -> float:
     moments = look.moments(metric_index, arm_index)
     return abs(moments.denominator) if moments else look.users(arm_index)
-
-
-def _findings(
-    look: Look,
-    tests: Mapping[str, Sequence[Test]],
-    changed: Finding,
-    same_salt: list[tuple[str, date]],
-    gone: Finding | None,
-) -> dict[str, Finding]:
-    in_each_window = [look.within(window) for window in look.design.deciding_windows]
-    findings = {
-        "srm": arms.srm(look),
-        "crossover": arms.crossover(look),
-        "assignment": arms.assignment(look),
-        "model_drift": calls.model_drift(look),
-        "join_rate": logs.join_rate(look),
-        "rejected_rows": logs.rejected_rows(look),
-        "unanswered_turns": calls.unanswered_turns(look),
-        "clock_offset": calls.clock_offset(look),
-        "log_gaps": gravest(log_gaps(one) for one in in_each_window),
-        "unit": unit(look),
-        "selection": selection(look),
-        "grading": grading(look),
-        "unchecked_judge": unchecked_judge(look),
-        "design_changed": changed,
-        "carryover": arms.carryover(look, same_salt),
-        "prior_imbalance": effects.prior_imbalance(look),
-    }
-    findings = with_acceptances(look.design.accept, findings)
-    if any(finding.status == "fail" for finding in findings.values()):
-        return findings | dict.fromkeys(OF_EFFECTS, WITHHELD)
-    treatments = candidates(look, tests)
-    of_effects = {
-        "novelty": effects.novelty(look),
-        "loose_limits": loose_limits(look.design, chain(*tests.values())),
-        "early_harm": early_harm(look),
-        "lost_rows": gravest(lost_rows(one, treatments) for one in in_each_window),
-        "denominator_shift": denominator_shift(look, treatments),
-        "one_sided_event": gravest(map(events.one_sided_event, in_each_window)),
-        "missing_values": events.missing_values(look),
-        "dominant_unit": dominant_unit(look, treatments),
-    }
-    if gone and look.may_ship and any(one.would_ship for one in treatments):
-        of_effects["log_gaps"] = gone
-    return findings | with_acceptances(look.design.accept, of_effects)
-
-
-def gravest(findings: Iterable[Finding]) -> Finding:
-    return max(findings, key=lambda one: (one.status == "hold", one.status == "warn", one.value is not None))

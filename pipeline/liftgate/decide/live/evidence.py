@@ -267,6 +267,11 @@ class Look:
         return self.within(window._replace(is_overall=True) if self.window.is_overall else window)
 
     @property
+    def in_each_window(self) -> list["Look"]:
+        """Of the deciding metrics."""
+        return [self.within(window) for window in self.design.deciding_windows]
+
+    @property
     def leading(self) -> "Look":
         """That of the deciding metric with the earliest cutoff."""
         return self.within(self.design.leading_window)

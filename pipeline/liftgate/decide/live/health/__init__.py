@@ -1,1 +1,35 @@
-"""Health checks: whether an experiment's numbers can be believed."""
+"""The health checks of live tests and canaries. Importing this package registers them."""
+
+from liftgate.decide import limits
+from liftgate.decide.live.health import (
+    arms,
+    calls,
+    denominators,
+    dominant_units,
+    early_harm,
+    effects,
+    events,
+    gaps,
+    grading,
+    logs,
+    lost_rows,
+    selection,
+    units,
+)
+
+__all__ = [
+    "arms",
+    "calls",
+    "denominators",
+    "dominant_units",
+    "early_harm",
+    "effects",
+    "events",
+    "gaps",
+    "grading",
+    "limits",
+    "logs",
+    "lost_rows",
+    "selection",
+    "units",
+]

@@ -4,10 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from datetime import date
 
+from liftgate.decide.checks import check
 from liftgate.decide.live.evidence import Look
 from liftgate.decide.live.health.srm_diagnosis import diagnosis
 from liftgate.decide.live.joins import no_users
 from liftgate.decide.wording import counted, listed, p_value, percent
+from liftgate.design.checks import ONLINE
 from liftgate.stats.counts import independence, sample_ratio
 from liftgate.tables.results import Finding, Status
 
@@ -17,7 +19,12 @@ CROSSOVER_SHARE_TO_WARN = 0.001
 TRIGGER_FIX = "The arms do not trigger alike. Trigger on something that both log before the treatment acts."
 
 
-def srm(look: Look, fix: str | None = None) -> Finding:
+@check("srm", ONLINE)
+def srm(look: Look) -> Finding:
+    return sample_ratio_mismatch(look, None)
+
+
+def sample_ratio_mismatch(look: Look, fix: str | None) -> Finding:
     """`fix` stands in place of the diagnosis by day."""
     arms = range(len(look.design.arms))
     counts = [sum(row.users for row in look.enrolments if row.arm_index == arm) for arm in arms]
@@ -46,6 +53,7 @@ def _split(look: Look, who: str, counts: list[int], fix: str | None) -> Finding:
     return Finding("fail", p, f"{found} {fix or diagnosis(look)}")
 
 
+@check("crossover")
 def crossover(look: Look) -> Finding:
     crossed = sum(users for day, users in look.evidence.crossovers.items() if day <= look.day)
     share, status = _strays(look, crossed, CROSSOVER_SHARE_TO_WARN)
@@ -55,6 +63,7 @@ def crossover(look: Look) -> Finding:
     return Finding(status, share, detail)
 
 
+@check("assignment")
 def assignment(look: Look) -> Finding:
     wrong = [row for row in look.enrolments if row.defies_salt or row.arm_index is None]
     users = sum(row.users for row in wrong)
@@ -81,6 +90,7 @@ def _strays(look: Look, users: int, share_to_warn: float) -> tuple[float, Status
     return share, "warn" if share > share_to_warn else "pass"
 
 
+@check("carryover")
 def carryover(look: Look, same_salt: Iterable[tuple[str, date]]) -> Finding:
     """`same_salt` has the name and start of each test outside this one's ramp that used its salt."""
     if earlier := sorted({name for name, start in same_salt if start <= look.as_of}):

@@ -6,22 +6,24 @@ from dataclasses import replace
 
 import numpy as np
 
+from liftgate.decide.checks import check
 from liftgate.decide.live.evidence import Look, ModelDay, ModelShare
 from liftgate.decide.wording import listed, p_value, percent
 from liftgate.design.measures import UNANSWERED_TURN, Measure
 from liftgate.stats.comparison import Estimate
 from liftgate.stats.ratio import Moments, compare_ratios
-from liftgate.tables.results import Finding, not_checked
+from liftgate.tables.results import Finding, skipped
 
 MIX_DIFFERENCE = 0.05
 STRICTER_TO_FAIL = 10
 ZONE_STEP_US, QUICK_TURN_US, FEWEST_TURNS = 30 * 60 * 10**6, 60 * 10**6, 20
 
 
+@check("unanswered_turns")
 def unanswered_turns(look: Look) -> Finding:
     design = look.design
     if "model_calls" not in look.evidence.logs_present:
-        return not_checked("there is no model_calls log to tell answered turns by.")
+        return skipped("there is no model_calls log to tell answered turns by.")
     excesses = []
     for index, arm in enumerate(design.treatments, 1):
         comparison = compare_ratios(look.turn_moments(0), look.turn_moments(index), counts_events=True)
@@ -54,11 +56,12 @@ def _counts_unanswered(part: Measure) -> bool:
     return part.is_count and is_of_them
 
 
+@check("clock_offset")
 def clock_offset(look: Look) -> Finding:
     """Hours that are added to every latency make any relative limit on it easy to keep."""
     days = [row for row in look.evidence.fastest_turns if row.day <= look.cutoff]
     if sum(row.turns for row in days) < FEWEST_TURNS:
-        return not_checked("too few turns have a latency that a metric reads.")
+        return skipped("too few turns have a latency that a metric reads.")
     steps, rest_us = divmod(min(row.latency_us for row in days), ZONE_STEP_US)
     if not steps or rest_us >= QUICK_TURN_US:
         return Finding("pass", 0.0, "The exposures and the model calls seem to be in one time zone.")
@@ -68,6 +71,7 @@ def clock_offset(look: Look) -> Finding:
     return Finding("hold" if decides else "warn", steps / 2, f"{found} {fix}")
 
 
+@check("model_drift")
 def model_drift(look: Look) -> Finding:
     design = look.design
     mixes = [_mix(look.model_days(arm)) for arm in range(len(design.arms))]
@@ -89,7 +93,7 @@ def model_drift(look: Look) -> Finding:
     if change := _change_over_time(look):
         return Finding("warn", largest, change)
     if not any(mixes):
-        return not_checked("no call that counts names its model_version.")
+        return skipped("no call that counts names its model_version.")
     if not design.same_model:
         return Finding("pass", largest, "The design lets the arms use different models. Neither arm changed its mix.")
     return Finding("pass", largest, "The arms ran on the same mix of model versions throughout.")

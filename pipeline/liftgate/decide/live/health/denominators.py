@@ -2,18 +2,20 @@
 
 from collections.abc import Sequence
 
+from liftgate.decide.checks import check
 from liftgate.decide.live.evidence import Look
 from liftgate.decide.live.what_if import Candidate, Ratio, hold_or_warn
 from liftgate.decide.wording import p_value, percent
 from liftgate.design.measures import USERS, Measure
 from liftgate.stats.ratio import compare_ratios
 from liftgate.stats.sensitivity import change_without_extras, denominator_per_user, variance_without_extras
-from liftgate.tables.results import Finding, not_checked
+from liftgate.tables.results import Finding, skipped
 
 # At the default srm_alpha, a tenth of the gains that more sessions fake in a small test would ship.
 LEVEL, EARLY_LEVEL = 0.025, 0.1
 
 
+@check("denominator_shift")
 def denominator_shift(look: Look, candidates: Sequence[Candidate]) -> Finding:
     # A few days show a shift less clearly than the gain that it fakes, and waiting costs a true win only time.
     is_early = look.may_ship and not look.is_final
@@ -45,7 +47,7 @@ def denominator_shift(look: Look, candidates: Sequence[Candidate]) -> Finding:
                 return Finding(hold_or_warn(look), shift.p_value, f"The arm {found} {fix}")
             shifts.append(found)
     if not p_values:
-        return not_checked("no deciding metric with an estimate is divided by anything but users.")
+        return skipped("no deciding metric with an estimate is divided by anything but users.")
     if shifts:
         return Finding("pass", min(p_values), f"The arm {shifts[0]} No `ship` rests on that.")
     return Finding("pass", min(p_values), "No deciding metric's denominator changed without a guardrail on it.")

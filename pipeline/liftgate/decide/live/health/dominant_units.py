@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from liftgate.decide.checks import check
 from liftgate.decide.live.comparisons import without_dominant_units
 from liftgate.decide.live.evidence import Look
 from liftgate.decide.live.what_if import Candidate, hold_or_warn
@@ -18,6 +19,7 @@ FIX = (
 )
 
 
+@check("dominant_unit")
 def dominant_unit(look: Look, candidates: Sequence[Candidate]) -> Finding:
     if not (shares := list(_shares(look))):
         return Finding("pass", None, "No user has a large share of an arm.")

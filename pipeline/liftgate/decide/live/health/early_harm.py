@@ -1,16 +1,18 @@
 """The check that does not wait for the outcome window when harm is already plain."""
 
+from liftgate.decide.checks import check
 from liftgate.decide.live.comparisons import compare_moments
 from liftgate.decide.live.evidence import Look
 from liftgate.decide.live.over_time import has_daily_effects, open_days
 from liftgate.decide.wording import level
-from liftgate.tables.results import Finding, not_checked
+from liftgate.tables.results import Finding, skipped
 
 PLAIN = 0.001
 """The one-sided chance of a false warning on one day, over all arms, metrics and open days."""
 FEWEST_UNITS = 10
 
 
+@check("early_harm")
 def early_harm(look: Look) -> Finding:
     design = look.design
     names = [
@@ -36,7 +38,5 @@ def early_harm(look: Look) -> Finding:
             fix = f"If you take the test down, give the time as `stopped`, such as {look.as_of}T14:30."
             return Finding("warn", None, f"{found} Those sessions are still open, but the arm is clearly worse. {fix}")
     return (
-        Finding("pass", None, "No open session shows plain harm.")
-        if days
-        else not_checked("few or no sessions are open.")
+        Finding("pass", None, "No open session shows plain harm.") if days else skipped("few or no sessions are open.")
     )

@@ -7,21 +7,23 @@ from collections.abc import Iterator
 import numpy as np
 
 from liftgate.decide import wording
+from liftgate.decide.checks import check
 from liftgate.decide.live.comparisons import compare, compare_moments
 from liftgate.decide.live.evidence import Look
 from liftgate.decide.live.over_time import by_age, has_daily_effects, latest_days
 from liftgate.stats.comparison import Estimate
 from liftgate.stats.counts import independence
 from liftgate.stats.ratio import Moments, covariate_p_values
-from liftgate.tables.results import Finding, not_checked
+from liftgate.tables.results import Finding, skipped
 
 FEWEST_USERS = 30
 
 
+@check("prior_imbalance")
 def prior_imbalance(look: Look) -> Finding:
     tests = sorted(_prior_tests(look))
     if not tests:
-        return not_checked("nothing from before the test is known; `cuped` and `dimensions` would tell.")
+        return skipped("nothing from before the test is known; `cuped` and `dimensions` would tell.")
     p = min(tests[0][0] * len(tests), 1.0)
     if p >= look.design.srm_alpha:
         return Finding("pass", p, "The arms were alike before the test.")
@@ -49,17 +51,18 @@ def _prior_tests(look: Look) -> Iterator[tuple[float, str]]:
             yield test.p_value, f"their mix of {design.dimensions[index]}"
 
 
+@check("novelty")
 def novelty(look: Look) -> Finding:
     design, name = look.design, look.design.primary
     if not name or not has_daily_effects(design, name) or any(one.counts_users for one in design.metrics[name].sums):
-        return not_checked("the primary metric is no rate per session, turn or call.")
+        return skipped("the primary metric is no rate per session, turn or call.")
     if reversed_ := next(_reversals(look, name), None):
         return reversed_
     tests = [
         (arm, test) for index, arm in enumerate(design.treatments, 1) if (test := _first_and_later(look, name, index))
     ]
     if not tests:
-        return not_checked("too few users have come back on a later day.")
+        return skipped("too few users have come back on a later day.")
     arm, (p, first, later) = min(tests, key=lambda test: test[1])
     if (p := min(p * len(tests), 1.0)) >= design.srm_alpha:
         return Finding("pass", p, "The effect is alike on users' first day and on their later ones.")

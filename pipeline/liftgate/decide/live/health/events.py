@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 from scipy import special
 
+from liftgate.decide.checks import check, gravest
 from liftgate.decide.live.evidence import Look
 from liftgate.decide.live.health.shares import share_gaps
 from liftgate.decide.wording import counted, listed, p_value, percent
 from liftgate.design.check_ratios import check_ratios
 from liftgate.design.measures import UNANSWERED_TURN
 from liftgate.design.metrics import Metric
-from liftgate.tables.results import Finding, not_checked
+from liftgate.tables.results import Finding, skipped
 
 VANISHED_SHARE = 0.05
 
@@ -28,10 +29,15 @@ class Logged(NamedTuple):
     fix: str
 
 
+@check("one_sided_event")
 def one_sided_event(look: Look) -> Finding:
+    return gravest(map(_in_one_window, look.in_each_window))
+
+
+def _in_one_window(look: Look) -> Finding:
     design, arms = look.design, look.design.arm_names
     if not (watched := [*_events(look), *_filtered_rows(look)]):
-        return not_checked("no deciding metric reads an event, or has a `where` on a logged column.")
+        return skipped("no deciding metric reads an event, or has a `where` on a logged column.")
     for treatment, one in product(range(1, len(arms)), watched):
         # A bad event flatters the treatment by leaving it, and a good one by leaving the control.
         few, many = (treatment, 0) if one.worse_sign > 0 else (0, treatment)
@@ -84,10 +90,11 @@ def _has_vanished(few: int, own_users: int, many: int, other_users: int, alpha: 
     return bool(special.bdtr(few, few + many, own_users / (own_users + other_users)) < alpha)
 
 
+@check("missing_values")
 def missing_values(look: Look) -> Finding:
     design = look.design
     if not (gaps := list(share_gaps(look, "missing_values"))):
-        return not_checked("no deciding metric with an estimate adds up values that may be empty.")
+        return skipped("no deciding metric with an estimate adds up values that may be empty.")
     ratio, gap = min(gaps, key=lambda one: one[1].p_value)
     if gap.p_value >= design.srm_alpha:
         return Finding("pass", gap.p_value, "No arm has significantly more empty values than another.")

@@ -4,8 +4,10 @@ import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 
+from liftgate.decide.checks import check, gravest
 from liftgate.decide.live.evidence import Look
 from liftgate.decide.wording import listed
+from liftgate.design.checks import ONLINE
 from liftgate.tables.results import Finding, Status
 
 GAP_SHARE = 0.2
@@ -23,7 +25,12 @@ Volumes = Mapping[int, int]
 """Rows by day, for the days that have any."""
 
 
-def log_gaps(look: Look) -> Finding:
+@check("log_gaps", ONLINE)
+def log_gaps(look: Look, expiry: Finding | None) -> Finding:
+    return expiry or gravest(map(_in_one_window, look.in_each_window))
+
+
+def _in_one_window(look: Look) -> Finding:
     volumes = {
         log: {day: row.distinct_rows for day, row in look.log_days[log].items() if row.distinct_rows}
         for log in look.design.deciding_logs

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator
 
+from liftgate.decide.checks import check
 from liftgate.decide.live.evidence import Look
 from liftgate.decide.live.health.shares import share_gaps
 from liftgate.decide.wording import listed, p_value, percent
-from liftgate.tables.results import Finding, not_checked
+from liftgate.design.checks import LIVE
+from liftgate.tables.results import Finding, skipped
 
-NO_GRADER = not_checked("no deciding metric reads scores.")
+NO_GRADER = skipped("no deciding metric reads scores.")
 
 
+@check("grading")
 def grading(look: Look) -> Finding:
     design = look.design
     if not any(metric.grader for metric in design.deciding_metrics.values()):
@@ -42,6 +45,7 @@ def _unrepresentative_labels(look: Look) -> Iterator[tuple[float, str, str]]:
                 yield gap.p_value * len(design.arms), name, arm
 
 
+@check("unchecked_judge", LIVE)
 def unchecked_judge(look: Look) -> Finding:
     design = look.design
     reading = {name: metric for name, metric in design.deciding_metrics.items() if "scores" in metric.logs}

@@ -3,9 +3,11 @@
 import math
 from collections.abc import Iterator, Mapping
 
+from liftgate.decide.checks import check
 from liftgate.decide.live.evidence import Look
 from liftgate.decide.live.joins import unjoined
 from liftgate.decide.wording import listed, percent
+from liftgate.design.checks import LIVE, ONLINE
 from liftgate.design.measures import UNANSWERED_TURN
 from liftgate.design.metrics import Metric
 from liftgate.tables.results import Finding
@@ -13,6 +15,7 @@ from liftgate.tables.results import Finding
 UNUSABLE_SHARE_TO_FAIL = 0.01
 
 
+@check("join_rate", ONLINE)
 def join_rate(look: Look) -> Finding:
     design = look.design
     # Scores are written later, so a test is not invalid for having none yet.
@@ -70,6 +73,7 @@ def _valueless_sums(look: Look) -> Iterator[str]:
                     yield f"{name} in {arm}"
 
 
+@check("rejected_rows", LIVE)
 def rejected_rows(look: Look) -> Finding:
     shares = {}
     for log in look.design.deciding_logs:

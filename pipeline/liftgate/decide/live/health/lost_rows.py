@@ -7,6 +7,7 @@ from itertools import product
 
 from scipy import special
 
+from liftgate.decide.checks import check, gravest
 from liftgate.decide.live.evidence import Look
 from liftgate.decide.live.health.unusable import unusable_in_one_arm
 from liftgate.decide.live.what_if import Candidate, Ratio, hold_or_warn
@@ -21,7 +22,12 @@ CHANCE, EARLY_CHANCE = 0.1, 0.25
 SHARE_TO_WARN, FEWEST_TO_WARN = 0.05, 20
 
 
+@check("lost_rows")
 def lost_rows(look: Look, candidates: Sequence[Candidate]) -> Finding:
+    return gravest(_in_one_window(window, candidates) for window in look.in_each_window)
+
+
+def _in_one_window(look: Look, candidates: Sequence[Candidate]) -> Finding:
     for candidate in candidates:
         if candidate.would_ship and (lopsided := unusable_in_one_arm(look, candidate.arm_index)):
             return lopsided

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from itertools import product
 
+from liftgate.decide.checks import check
 from liftgate.decide.live.comparisons import compare
 from liftgate.decide.live.evidence import Look
 from liftgate.decide.live.health.shares import Gap, share_gaps
 from liftgate.decide.wording import listed, p_value, percent
 from liftgate.design.row_columns import WATCHED_COLUMNS
 from liftgate.stats.counts import independence
-from liftgate.tables.results import Finding, not_checked
+from liftgate.tables.results import Finding, skipped
 
 FIX = (
     "So the arms' selected sessions are not comparable. Select on something that is settled before the treatment acts, "
@@ -17,6 +18,7 @@ FIX = (
 )
 
 
+@check("selection")
 def selection(look: Look) -> Finding:
     shares = _unequal_shares(look)
     return shares if shares.status == "hold" else _unread_population(look) or _overall_harm(look) or shares
@@ -61,12 +63,12 @@ def _overall_harm(look: Look) -> Finding | None:
 def _unequal_shares(look: Look) -> Finding:
     design = look.design
     if not design.trigger and not any(metric.among for metric in design.deciding_metrics.values()):
-        return not_checked("no deciding metric has a `trigger` or an `among`.")
+        return skipped("no deciding metric has a `trigger` or an `among`.")
     gaps = [
         (gap, f"The `among` of {ratio.metric} selects", "sessions") for ratio, gap in share_gaps(look, "selection")
     ] + [(gap, "The `trigger` selects", "users") for gap in _triggered_gaps(look)]
     if not gaps:
-        return not_checked("too few sessions count so far.")
+        return skipped("too few sessions count so far.")
     gap, subject, what = min(gaps, key=lambda one: one[0].p_value)
     if gap.p_value >= design.srm_alpha:
         return Finding("pass", gap.p_value, "The arms are selected alike.")

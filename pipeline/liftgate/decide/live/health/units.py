@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from scipy import special
 
+from liftgate.decide.checks import check
 from liftgate.decide.live.evidence import Look, UnitGroups
 from liftgate.decide.wording import counted, percent
 from liftgate.tables.results import Finding
@@ -14,6 +15,7 @@ CORRELATION_TO_HOLD = 0.5
 SHARE_TO_HOLD = 0.01
 
 
+@check("unit")
 def unit(look: Look) -> Finding:
     return _other_unit(look) or _without_unit(look) or Finding("pass", None, "The arms line up with no other column.")
 
