@@ -20,6 +20,7 @@ vars:
   turn_columns: [] # the optional columns of fct_turns that a design reads
   fact_count: 0 # the columns to take from the attributes log
   has_units: false
+  has_owned_calls: false # whether any call names its user or its session
   has_scores: false
   has_production_contracts: false
   copies: {} # by log, which copy of a row wins
@@ -46,11 +47,13 @@ models:
       base_repeated_model_calls: &by_utc_day { +materialized: incremental, +partition_by: [utc_day], +tags: logs }
       base_repeated_tool_calls: *by_utc_day
       base_repeated_outcomes: *by_utc_day
+      base_placed_calls: *by_utc_day
 
     live:
       +group: live
       fct_assignments: *by_utc_day
       fct_log_volumes: *by_utc_day
+      fct_later_turns: { +partition_by: [scope_id, first_open_day], +tags: scopes }
       fct_enrolments: &by_scope_day { +partition_by: [scope_id, day], +tags: scopes }
       fct_sessions: *by_scope_day
       fct_turns: *by_scope_day

@@ -87,3 +87,16 @@
     select {{ owner }}, slot, ts_us, {{ logged_columns(log) | join(', ') }}, copy
     from {{ repeats }}
 {%- endmacro %}
+
+{# The same for calls. One whose id joins no turn takes the id of the turn that base_placed_calls found for it. #}
+{% macro every_call(log) -%}
+    {% set copies = every_copy(log, 'invocation_key', ref('base_repeated_' ~ log)) %}
+    {% set placed = ref('base_placed_calls') %}
+    {% if var('has_owned_calls') %}
+    select coalesce(placed.turn_key, invocation_key) as invocation_key, slot, ts_us, {{ logged_columns(log) | join(', ') }}, copy
+    from ({{ copies }}) as calls
+    left join {{ placed }} as placed on calls.invocation_key = placed.logged_key and calls.ts_us = placed.logged_us
+    {% else %}
+    {{ copies }}
+    {% endif %}
+{%- endmacro %}

@@ -1,5 +1,6 @@
 {#
-  The exposures of each scope, in the slots that pass `condition`. Those on excluded days belong to none.
+  The exposures of each scope, in the slots that pass `condition`: those that name its experiment, and their sessions'
+  later turns. Those on excluded days belong to none.
   `logged_key` stands for the session id. `session_key` does too, unless a pause or another unit has started a new
   session under it. `unit_key` is the user's key, unless the design names another unit and the exposure has one.
 #}
@@ -22,6 +23,16 @@
 {%- endmacro %}
 
 {% macro _logged_exposures(condition) -%}
+    {{ named_exposures(condition) }}
+    union all
+    select slots.scope_id, slots.day, slots.gap_us, {{ _carried('later.') }}, later.session_key
+    from {{ ref('fct_later_turns') }} as later
+    inner join {{ source('plan', 'slots') }} as slots on later.scope_id = slots.scope_id and later.slot = slots.slot
+    where {{ condition }}
+{%- endmacro %}
+
+{# Only those that name the scope's experiment themselves. Pauses do not split their sessions. #}
+{% macro named_exposures(condition) -%}
     {% set own_key = unit_key(item_at('exposures.unit_ids', 'slots.unit_position')) %}
     {% for rule in ['exposures.experiment = slots.logged_as', 'slots.logged_as is null'] %}
     select

@@ -1,5 +1,8 @@
 """Small random logs, dense in ties, repeats and instants on the very edge of a day or a window."""
 
+from collections import Counter
+from datetime import timedelta
+
 from helpers.scenarios import ARMS, COST, ratio
 
 METRICS = {
@@ -44,6 +47,7 @@ def fill_at_random(s, random, users=90):
                 _turn(s, random, user, served, hours, session, window, tenure if user >= 4 else None)
             for _ in range(random.randint(0, 3)):
                 _outcome(s, random, user, began + random.choice([-1, 0, 1, window - 1, window]), session)
+    _delegate(s, random)
     for rows in s.logs.values():
         rows += random.sample(rows, len(rows) // 10)
         random.shuffle(rows)
@@ -68,6 +72,19 @@ def _turn(s, random, user, arm, hours, session, window, tenure):
             s.call(turn, ends + 26, **usage | {"input_tokens": 5000})
         if random.random() < 0.6:
             s.tool(turn, ends, status=random.choice(["ok", "error"]), call_id=usage["call_id"], arguments=str(step))
+
+
+def _delegate(s, random):
+    """Sub-agents' calls have an id of their own. They follow turns that no other turn of the user ties with."""
+    times = Counter((row["user_id"], row["ts"]) for row in s.logs["exposures"])
+    crowded = {user for (user, _), count in times.items() if count > 1}
+    for number, row in enumerate(row for row in s.logs["exposures"] if row["user_id"] not in crowded):
+        owners = {"user_id": row["user_id"], "session_id": random.choice([None, row["session_id"], row["session_id"]])}
+        hours = (row["ts"] - s.at(0)) / timedelta(hours=1) + random.choice([0, 0.5, 0.5, 12.1, 13])
+        invocation = random.choice([s.id(f"delegated-{number}"), row["invocation_id"] or s.id(f"lost-{number}")])
+        if random.random() < 0.5:
+            s.call(invocation, hours, call_id="delegated", **owners)
+        s.tool(invocation, hours, call_id="delegated", **owners)
 
 
 def _outcome(s, random, user, hours, session):

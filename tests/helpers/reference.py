@@ -21,6 +21,34 @@ def once(rows, owner, id_column):
     return list(first.values())
 
 
+def with_later_turns(exposures, name, window, zone):
+    """The rows that name the test, and those that follow one of them in its session, within a window."""
+    sessions, found = defaultdict(list), []
+    for row in exposures:
+        if row["experiment"] == name:
+            sessions[row["user_id"], row["session_id"]].append(row)
+
+    def turn(row):
+        return row["invocation_id"] or row["ts"], row["ts"].astimezone(zone).date()
+
+    for row in exposures:
+        named = sessions[row["user_id"], row["session_id"]]
+        follows = any(other["ts"] <= row["ts"] < other["ts"] + window for other in named)
+        if row["experiment"] == name or (follows and turn(row) not in map(turn, named)):
+            found.append(row)
+    return found
+
+
+def left_for_another(exposures, starts, user, ts):
+    """Whether the user's latest session at that time began outside `starts`, which has each of the test's by its id."""
+    first = {}
+    for row in sorted((row for row in exposures if row["user_id"] == user), key=lambda row: row["ts"]):
+        first.setdefault(row["session_id"], row["ts"])
+    inside = [at for at in starts.values() if at <= ts]
+    outside = [at for id_, at in first.items() if at <= ts and at != starts.get(id_)]
+    return bool(outside) and (not inside or max(outside) > max(inside))
+
+
 class Count:
     def __init__(self, name, design, logs, as_of):
         self.design, self.zone = design, ZoneInfo(design.get("timezone", "UTC"))
@@ -31,8 +59,10 @@ class Count:
         self.cutoff = max((day for day in days if self.midnight(day, 1) + self.window <= now), default=None)
 
         usable = [row for row in logs["exposures"] if not any(a <= row["ts"] < b for a, b in self.outages)]
-        own = [row for row in usable if row["experiment"] == name and start <= row["ts"] < now]
-        enrolling = [row for row in own if row["ts"] < self.midnight(design["end"], 1)]
+        self.own = own = with_later_turns(
+            [row for row in usable if start <= row["ts"] < now], name, self.window, self.zone
+        )
+        enrolling = [row for row in own if row["experiment"] == name and row["ts"] < self.midnight(design["end"], 1)]
         self.first = {}
         for row in sorted(enrolling, key=lambda row: (row["ts"], row.get("assigned_arm") or row["arm"])):
             self.first.setdefault(row["user_id"], row)
@@ -56,6 +86,8 @@ class Count:
             started = {id_: s for id_, s in by_user[row["user_id"]].items() if s["start"] <= row["ts"]}
             if row["session_id"] is None or list(started) == [None]:
                 owner = started.get(max(started, key=lambda id_: (started[id_]["start"], id_ or ""), default=None))
+                starts = {id_: s["start"] for id_, s in started.items()}
+                owner = None if left_for_another(logs["exposures"], starts, row["user_id"], row["ts"]) else owner
             else:
                 owner = started.get(row["session_id"])
             if owner and row["ts"] < owner["closes"]:
@@ -63,7 +95,7 @@ class Count:
         calls = {log: defaultdict(list) for log in ("model_calls", "tool_calls")}
         for log, by_turn in calls.items():
             for row in once(logs[log], "invocation_id", "call_id"):
-                by_turn[row["invocation_id"]].append(row)
+                by_turn[turn_of(row, logs["exposures"])].append(row)
         counted = defaultdict(list)
         for user, sessions in by_user.items():
             for s in sessions.values():
@@ -81,6 +113,17 @@ class Count:
     def latencies(self, arm):
         by_user = [[ms for s in self.sessions[user] for ms in s["latencies"]] for user in self.users(arm)]
         return np.array([ms for own in by_user for ms in own]), np.array([len(own) for own in by_user if own])
+
+
+def turn_of(call, exposures):
+    """A call whose id is no turn's goes to the latest turn of the user and the session that it names."""
+    owners = {key: call[key] for key in ("user_id", "session_id") if call.get(key)}
+    if not owners or any(row["invocation_id"] == call["invocation_id"] for row in exposures):
+        return call["invocation_id"]
+    earliest = call["ts"].replace(minute=call["ts"].minute // 15 * 15, second=0, microsecond=0) - timedelta(hours=12)
+    turns = [row for row in exposures if row["invocation_id"] and owners.items() <= row.items()]
+    turns = [row for row in turns if earliest <= row["ts"] <= call["ts"]]
+    return max(turns, key=lambda row: row["ts"])["invocation_id"] if turns else call["invocation_id"]
 
 
 def _with_calls(session, calls):

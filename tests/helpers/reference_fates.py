@@ -3,6 +3,8 @@
 from collections import Counter, defaultdict
 from datetime import timedelta
 
+from helpers.reference import left_for_another
+
 DAY = timedelta(days=1)
 
 
@@ -16,7 +18,7 @@ def copies(outcomes):
         earlier.append(values)
 
 
-def outcome_fates(count, name, logs, now):
+def outcome_fates(count, logs, now):
     """By fate. `count` is the plain count of the same day."""
     start, ends = count.midnight(count.design["start"]), count.midnight(count.design["end"], 1)
 
@@ -26,8 +28,8 @@ def outcome_fates(count, name, logs, now):
     starts, first_logged = defaultdict(dict), {}
     for row in sorted(logs["exposures"], key=lambda row: row["ts"]):
         first_logged.setdefault(row["session_id"], row["ts"])
-        if row["experiment"] == name and start <= row["ts"] < now and not is_out(row["ts"]):
-            starts[row["user_id"]].setdefault(row["session_id"], row["ts"])
+    for row in sorted(count.own, key=lambda row: row["ts"]):
+        starts[row["user_id"]].setdefault(row["session_id"], row["ts"])
 
     def session_of(row):
         """The start of the session that the row seems to be of, and why that is doubtful."""
@@ -37,7 +39,7 @@ def outcome_fates(count, name, logs, now):
         started = [id_ for id_ in in_order if own[id_] <= ts]
         latest = own[started[-1] if started else in_order[0]] if own else None
         if named is None or started == [None]:
-            return latest, None
+            return (None if left_for_another(logs["exposures"], own, row["user_id"], ts) else latest), None
         if named in own:
             return own[named], None
         if not started and in_order[:1] == [None]:

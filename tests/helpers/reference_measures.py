@@ -54,6 +54,7 @@ class Measured:
                 self.rows[log, row["invocation_id"]].append(row)
         for row in once(logs["outcomes"], "user_id", "event_id"):
             self.rows["outcomes", row["user_id"], row["session_id"]].append(row)
+            self.rows["outcomes of", row["user_id"]].append(row)
         for row in sorted(logs["scores"], key=lambda row: row["ts"]):
             own = self.rows["scores", row["invocation_id"]]
             own[:] = [one for one in own if one["grader"] != row["grader"]] + [row]
@@ -128,6 +129,13 @@ class Measured:
         sums = {name: sum(turn[name] for turn in turns) for name in ("cost_usd", "tool_calls")}
         return turns if source == "turns" else [exposures[0] | sums | {"turns": len(turns)}]
 
+    def _outcomes_in_any_session(self, sessions):
+        """A unit that is no session has its users' outcomes, from each one's first session in its window."""
+        starts = {}
+        for (user, _), turns, _ in sessions:
+            starts[user] = min(starts.get(user, turns[0]["ts"]), turns[0]["ts"])
+        return [row for user, start in starts.items() for row in self.rows["outcomes of", user] if row["ts"] >= start]
+
     def _turn(self, exposure, closes):
         calls, tools = (
             [row for row in self.rows[log, exposure["invocation_id"]] if row["ts"] < closes]
@@ -139,11 +147,11 @@ class Measured:
         )
         return exposure | {"cost_usd": sum(map(call_cost, calls)), "tool_calls": len(tools), "latency_ms": latency}
 
-    def _rows(self, measure, session, window):
+    def _rows(self, measure, session, window, given=None):
         start, own_window = session[2], _hours(measure["window"]) if "window" in measure else self.default
         return [
             row
-            for row in self._session_rows(measure["from"], session, window)
+            for row in (self._session_rows(measure["from"], session, window) if given is None else given)
             if start + _hours(measure.get("after", "0h")) <= row["ts"] < start + own_window
             and ("where" not in measure or measure["where"].function(row))
         ]
@@ -155,6 +163,10 @@ class Measured:
             whole = among | {"window": f"{window // timedelta(hours=1)}h"}
             sessions = [session for session in sessions if self._rows(whole, session, window)]
         rows = [self._rows(measure, session, window) for session in sessions]
+        if measure.get("since") and measure["from"] == "outcomes" and self.design.get("unit") != "session_id":
+            rows = [
+                self._rows(measure, first, window, self._outcomes_in_any_session(sessions)) for first in sessions[:1]
+            ]
         if distinct := measure.get("distinct"):
             return [1 for own in rows if own][: 1 if distinct == "users" else None]
         given = (measure["value"].function(row) if "value" in measure else 1 for own in rows for row in own)

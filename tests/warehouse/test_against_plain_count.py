@@ -70,7 +70,7 @@ def test_the_fates_add_up_to_the_rows_in_the_files(published, name):
     assert {log: own.total() for log, own in fates.items()} == {
         log: sum(start <= row["ts"] < now for row in rows) for log, rows in scenario.logs.items()
     }
-    assert fates["outcomes"] == outcome_fates(count, name, scenario.logs, now)
+    assert fates["outcomes"] == outcome_fates(count, scenario.logs, now)
     sessions = [session for own in count.sessions.values() for session in own]
     assert fates["exposures"]["counted"] == total(sessions, "turns")
     for log in ("model_calls", "tool_calls"):

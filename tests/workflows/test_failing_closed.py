@@ -163,7 +163,7 @@ unlucky.clear_win()
 
 @pytest.fixture(scope="module")
 def ran(tmp_path_factory):
-    project, crossover = Project(tmp_path_factory.mktemp("closed")), arms.crossover
+    project, strays = Project(tmp_path_factory.mktemp("closed")), arms._strays
     for scenario in (*world.scenarios.values(), sparse, unlucky):
         scenario.write(project)
     for name, text in GOLDEN_SETS.items():
@@ -173,7 +173,7 @@ def ran(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(output_contracts, "SECONDS_FOR_ONE_OUTPUT", 0.3)
         patch.setattr(
-            arms, "crossover", lambda look: {}["x"] if look.design.logged_as == "unlucky" else crossover(look)
+            arms, "_strays", lambda look, *more: {}["x"] if look.design.logged_as == "unlucky" else strays(look, *more)
         )
         project.outcome = project.command("run")
     return project

@@ -21,11 +21,14 @@ outcomes as (
         outcomes.event,
         outcomes.value,
         outcomes.attributes,
+        scopes.spans_sessions,
+        scopes.joins_by_session,
         outcomes.ts_us + slots.clock_skew_us as allowed_us,
         -- What starts later than this has no bearing on the row.
         least(outcomes.ts_us + 86400000000, slots.horizon_us) as known_us
     from {{ ref('base_outcomes') }} as outcomes
     inner join slots on outcomes.slot = slots.slot
+    inner join {{ source('plan', 'scopes') }} as scopes on slots.scope_id = scopes.scope_id
 ),
 
 sessions as (
@@ -41,6 +44,8 @@ named as (
         logged_key,
         session_key,
         started_us,
+        unit_key,
+        is_counted,
         {% if var('has_session_gaps') or var('has_units') %}
         case when row_number() {{ by_id }} > 1 then started_us end as from_us,
         lead(started_us) {{ by_id }} as until_us
@@ -54,7 +59,11 @@ named as (
 ),
 
 matched as (
-    select outcomes.*, named.session_key as own_key, coalesce(named.started_us <= allowed_us, false) as is_matched
+    select
+        outcomes.*,
+        named.session_key as own_key,
+        named.unit_key as own_unit_key,
+        coalesce(named.started_us <= allowed_us and (named.is_counted or not spans_sessions), false) as is_matched
     from outcomes
     left join named
         on
@@ -90,6 +99,7 @@ latest as (
         candidates.scope_id,
         candidates.user_key,
         candidates.session_key,
+        candidates.unit_key,
         candidates.started_us,
         tied_ids.session_id,
         case when row_number() over in_order > 1 then candidates.started_us end as from_us,
@@ -102,6 +112,34 @@ latest as (
         partition by candidates.scope_id, candidates.user_key
         order by candidates.started_us, tied_ids.session_id nulls first
     )
+),
+
+turns as (
+    select
+        users.scope_id,
+        exposures.user_key,
+        exposures.session_key as logged_key,
+        exposures.ts_us as started_us,
+        scopes.gap_us,
+        exposures.ts_us - lag(exposures.ts_us) over (
+            partition by users.scope_id, exposures.user_key, exposures.session_key order by exposures.ts_us
+        ) as pause_us
+    from {{ ref('stg_exposures') }} as exposures
+    inner join (select distinct scope_id, user_key from candidates) as users on exposures.user_key = users.user_key
+    inner join {{ source('plan', 'scopes') }} as scopes on users.scope_id = scopes.scope_id
+),
+
+-- The same users' sessions that began outside the scope, each until the next such one.
+outside as (
+    select
+        scope_id,
+        user_key,
+        started_us,
+        started_us as from_us,
+        lead(started_us) over (partition by scope_id, user_key order by started_us) as until_us
+    from turns
+    anti join candidates using (scope_id, user_key, logged_key, started_us)
+    where pause_us is null or pause_us >= gap_us
 ),
 
 -- The first user to have a session id, and when a second one had it.
@@ -128,7 +166,17 @@ linked as (
         others.user_key as other_user_key,
         others.session_key as other_key,
         case
-            when unmatched.named_key = 0 or (latest.takes_any and latest.started_us <= allowed_us) then 'latest'
+            -- A unit's window takes its outcomes whichever session they name.
+            when
+                spans_sessions
+                and latest.started_us <= allowed_us
+                and latest.unit_key = coalesce(own_unit_key, latest.unit_key)
+                and (others.session_key is null or not joins_by_session)
+                then 'latest'
+            when unmatched.named_key = 0 or (latest.takes_any and latest.started_us <= allowed_us)
+                then case
+                    when outside.started_us is null or latest.started_us between outside.started_us and allowed_us then 'latest'
+                end
             when unmatched.own_key is not null then 'own'
             when latest.takes_any then 'latest'
             when others.session_key is not null then 'other_user'
@@ -140,6 +188,11 @@ linked as (
             unmatched.scope_id = latest.scope_id
             and unmatched.logged_user_key = latest.user_key
             and {{ spans('latest', 'unmatched') }}
+    left join outside
+        on
+            unmatched.scope_id = outside.scope_id
+            and unmatched.logged_user_key = outside.user_key
+            and {{ spans('outside', 'unmatched') }}
     left join first_owners
         on
             unmatched.scope_id = first_owners.scope_id

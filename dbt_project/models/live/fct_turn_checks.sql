@@ -13,8 +13,19 @@ exposures as {{ not_materialized() }} (
     from {{ ref('stg_exposures') }} as exposures
     inner join {{ source('plan', 'slots') }} as slots on exposures.slot = slots.slot and {{ rule }}
     where slots.scope_id in (select contracts.scope_id from {{ source('plan', 'turn_contracts') }} as contracts)
-    {{ 'union all' if not loop.last }}
+    union all
     {% endfor %}
+    select
+        later.scope_id,
+        slots.day,
+        case when slots.role = 'test' then later.served_arm else '' end as arm,
+        later.user_key,
+        later.turn_key,
+        later.slot,
+        later.ts_us
+    from {{ ref('fct_later_turns') }} as later
+    inner join {{ source('plan', 'slots') }} as slots on later.scope_id = slots.scope_id and later.slot = slots.slot
+    where slots.scope_id in (select contracts.scope_id from {{ source('plan', 'turn_contracts') }} as contracts)
 ),
 
 recent as (

@@ -93,6 +93,13 @@ other_exposures as (
         count(*) as copies
     from {{ ref('stg_exposures') }} as others
     inner join slots on others.slot = slots.slot
+    anti join {{ ref('fct_later_turns') }} as later
+        on
+            slots.scope_id = later.scope_id
+            and others.user_key = later.user_key
+            and others.session_key = later.logged_key
+            and others.turn_key = later.turn_key
+            and others.ts_us = later.ts_us
     where slots.is_excluded or others.experiment is distinct from slots.logged_as
     group by all
 ),

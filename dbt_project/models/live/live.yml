@@ -11,6 +11,10 @@ models:
           name: each_user_has_one_arm
           arguments: { columns: [scope_id, unit_key] }
           config: &thorough { tags: [thorough] }
+  - name: fct_later_turns
+    description: >
+      One row per scope and exposure that does not name its experiment, but follows one that does in the same session,
+      within a window. It takes that turn's arm and unit, and is filed under the first day that was still open.
   - name: fct_sessions
     description: >
       One row per scope and session, on the day of its first exposure. It owns what happens from `started_us` until

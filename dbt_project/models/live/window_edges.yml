@@ -30,6 +30,7 @@ unit_tests:
           - { scope_id: 1, day: 2, next_outage_us: 9999 }
           - { scope_id: 1, day: 3, next_outage_us: 9999 }
       - { input: ref('fct_enrolments'), rows: [] }
+      - &no_later_turns { input: ref('fct_later_turns'), rows: [] }
     expect:
       rows:
         - { user_key: 1, started_us: 100, closes_us: 150, day: 0, is_counted: true }
@@ -42,6 +43,7 @@ unit_tests:
     overrides: *every_day
     given:
       - *four_days
+      - *no_later_turns
       - input: ref('fct_sessions')
         rows: [{ scope_id: 1, user_key: 1, session_key: 1, day: 0, closes_us: 150, is_in_period: true }]
       - input: ref('stg_exposures')
@@ -73,7 +75,7 @@ unit_tests:
       - &one_slot
         input: source('plan', 'row_slots')
         rows: [{ scope_id: 1, slot: 0, clock_skew_us: 0, horizon_us: 9999, is_excluded: false }]
-      - &one_test { input: "source('plan', 'scopes')", rows: [{ scope_id: 1, role: test, joins_by_session: false }] }
+      - &one_test { input: "source('plan', 'scopes')", rows: [{ scope_id: 1, role: test, joins_by_session: false, spans_sessions: false }] }
       - { input: ref('stg_exposures'), rows: [] }
       - input: ref('fct_sessions')
         rows:

@@ -1,10 +1,10 @@
 with
 recent as (
-    {{ scope_exposures('slots.enrols and ' ~ is_stale('slots.scope_id', 'slots.day')) }}
+    {{ named_exposures('slots.enrols and ' ~ is_stale('slots.scope_id', 'slots.day')) }}
 ),
 
 earlier as (
-    {{ scope_exposures('slots.enrols and ' ~ precedes_stale('slots.scope_id', 'slots.day')) }}
+    {{ named_exposures('slots.enrols and ' ~ precedes_stale('slots.scope_id', 'slots.day')) }}
 ),
 
 crossed as (

@@ -5,7 +5,7 @@ histories as (
 ),
 
 exposures as (
-    {{ scope_exposures('exposures.served_arm is not null and slots.scope_id in (select scope_id from histories)') }}
+    {{ named_exposures('exposures.served_arm is not null and slots.scope_id in (select scope_id from histories)') }}
 ),
 
 served as (

@@ -1,6 +1,6 @@
 with
 delivered as (
-    {{ every_copy('model_calls', 'invocation_key', ref('base_repeated_model_calls')) }}
+    {{ every_call('model_calls') }}
 ),
 
 -- Names are matched once each, and not once for each call.

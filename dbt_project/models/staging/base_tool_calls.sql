@@ -1,1 +1,1 @@
-{{ every_copy('tool_calls', 'invocation_key', ref('base_repeated_tool_calls')) }}
+{{ every_call('tool_calls') }}

@@ -42,3 +42,7 @@ models:
     description: The same for tool calls.
   - name: base_repeated_outcomes
     description: The same for outcomes.
+  - name: base_placed_calls
+    description: >
+      One row per invocation id and time of a call that joins no turn or trial, but names a user or a session that had
+      a turn in the twelve hours before.

@@ -27,6 +27,8 @@ LOG_COLUMNS: dict[str, dict[str, Kind]] = {
         "output_tokens": "count",
         "cost_usd": "number",
         "status": "name",
+        "user_id": "text",
+        "session_id": "text",
     },
     "tool_calls": {
         "invocation_id": "text",
@@ -35,6 +37,8 @@ LOG_COLUMNS: dict[str, dict[str, Kind]] = {
         "call_id": "text",
         "status": "name",
         "effect": "name",
+        "user_id": "text",
+        "session_id": "text",
     },
     "outcomes": {
         "user_id": "text",
@@ -83,7 +87,7 @@ LOG_COLUMNS: dict[str, dict[str, Kind]] = {
 
 # What an agent may say of its own calls. Their ids and times are Liftgate's.
 CALL_COLUMNS = {
-    log: {*LOG_COLUMNS[log], *further} - {"invocation_id", "ts", "call_id"}
+    log: {*LOG_COLUMNS[log], *further} - {"invocation_id", "ts", "call_id", "user_id", "session_id"}
     for log, further in (("model_calls", ()), ("tool_calls", ("arguments",)))
 }
 

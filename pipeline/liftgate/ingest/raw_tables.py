@@ -19,11 +19,13 @@ DERIVED = {
     # The name and a hash of each further column, by which a unit that the design does not name is noticed.
     "traits": "varchar",
 }
+# These place a call whose invocation id joins no turn.
+CALL_OWNERS = ("user_key", "session_key")
 # The rest of the logged columns follow these. The order breaks ties between copies of a row, so it must not change.
 LEADING = {
     "exposures": ("user_key", "user_spelling", "session_key", "invocation_key", "unit_ids", "traits"),
-    "model_calls": ("invocation_key", "row_key", "model_version", "is_ok"),
-    "tool_calls": ("invocation_key", "row_key", "is_ok", "tool", "arguments"),
+    "model_calls": ("invocation_key", "row_key", *CALL_OWNERS, "model_version", "is_ok"),
+    "tool_calls": ("invocation_key", "row_key", *CALL_OWNERS, "is_ok", "tool", "arguments"),
     "outcomes": ("user_key", "row_key", "session_key"),
     "trials": ("row_key", "invocation_key", "is_ok"),
     "scores": ("invocation_key",),
@@ -33,8 +35,8 @@ LEADING = {
 # To save space, these are stored only as the key or the flag that is derived from them.
 NOT_STORED = {
     "exposures": ("user_id",),
-    "model_calls": ("invocation_id", "call_id"),
-    "tool_calls": ("invocation_id", "call_id"),
+    "model_calls": ("invocation_id", "call_id", "user_id", "session_id"),
+    "tool_calls": ("invocation_id", "call_id", "user_id", "session_id"),
     "outcomes": ("user_id", "session_id", "event_id"),
     "trials": (),
     "scores": ("invocation_id",),
@@ -59,13 +61,16 @@ def own_columns(log: str) -> dict[str, str]:
 
 def value_columns(log: str) -> list[str]:
     """The columns in which two copies of one row can differ, besides the time."""
-    return [name for name in own_columns(log) if name not in (OWNERS[log], "row_key")]
+    ids = (OWNERS[log], "row_key", *(CALL_OWNERS if log.endswith("_calls") else ()))
+    return [name for name in own_columns(log) if name not in ids]
 
 
 def create_raw_tables() -> str:
     statements = []
     for log in LOG_COLUMNS:
         types = EVERY_ROW | own_columns(log)
-        columns = (f"{name} {type_} {UNCOMPRESSED if name in RANDOM else ''}" for name, type_ in types.items())
+        # Most calls name no session.
+        random = set(RANDOM).difference(CALL_OWNERS if log.endswith("_calls") else ())
+        columns = (f"{name} {type_} {UNCOMPRESSED if name in random else ''}" for name, type_ in types.items())
         statements.append(f"create table raw.{log} ({', '.join(columns)});")
     return "\n".join(statements)

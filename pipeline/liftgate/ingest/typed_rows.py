@@ -75,6 +75,10 @@ class TypedRows:
         self.sources = Sources(batch, self.settings)
         self.columns = {name: self.sources.find(name) for name in self.kinds}
 
+    @property
+    def names_users(self) -> bool:
+        return "user_id" in self.kinds and self.columns["user_id"].sql != literal(None)
+
     def user_ids(self) -> str:
         """May include null. Each id is respelled once, rather than in each of its rows."""
         spellings = f"select distinct user_id_read from ({self._typed()})"
@@ -82,8 +86,8 @@ class TypedRows:
 
     def raw_rows(self, numbering: str | None = None) -> str:
         """`numbering` is a table of each user_id's user_key. Without one, the id itself is the key."""
-        users = f"left join {numbering} using (user_id)" if numbering and "user_id" in self.kinds else ""
-        columns = self._raw_columns("user_key" if numbering else "user_id")
+        users = f"left join {numbering} using (user_id)" if numbering and self.names_users else ""
+        columns = self._raw_columns("user_key" if users else "user_id")
         # A fact without a time has always held, so a change to it reaches every day.
         timeless = "case when ts_present is null then 0 end" if self.log == "attributes" else "null"
         return f"""

@@ -16,11 +16,13 @@ from liftgate.warehouse.passes import Pass, plan_passes
 from liftgate.warehouse.plan import NEVER_US, Plan
 from liftgate.warehouse.plan_tables import write_plan
 from liftgate.warehouse.staleness import (
+    DAY_US,
     EVERY_DAY,
     Part,
     changed_from_us,
     checks_changed_from_us,
     first_stale_utc_day,
+    has_owned_calls,
     log_changed_from_us,
     stale_parts,
     turns_changed_from_us,
@@ -48,6 +50,9 @@ def reopen_from(connection: Connection, day: date) -> None:
 def store_plan(engine: Engine, connection: Connection, plan: Plan) -> int:
     """Writes the `plan` schema, and records what is stale before any is deleted. Returns the first changed time."""
     changed_us = changed_from_us(engine, connection)
+    if changed_us < NEVER_US and has_owned_calls(engine):
+        # A new turn can take a call from an earlier one.
+        changed_us -= DAY_US
     reads_scores = any(scope.reads_scores for scope in plan.scopes.values())
     scores_us = turns_changed_from_us(engine, connection, "scores") if reads_scores else NEVER_US
     checks_us = checks_changed_from_us(engine, connection, plan)
@@ -77,7 +82,7 @@ def build(engine: Engine, plan: Plan, on_start: Callable[[str], None]) -> list["
         utc_day = 0 if is_first else first_stale_utc_day(changed_us)
         write_turn_breaches(engine, connection, plan, built_parts(connection), utc_day)
         passes = plan_passes(engine, connection, plan, built_parts(connection), is_first=is_first)
-        shared = _shared_variables(connection, plan) | {"first_stale_utc_day": utc_day}
+        shared = _shared_variables(engine, connection, plan) | {"first_stale_utc_day": utc_day}
         engine.start_build(connection)
     models = DbtProject(plan.project.folder, plan.project.settings.engine)
     results: dict[str, NodeResult] = {}
@@ -93,11 +98,11 @@ def build(engine: Engine, plan: Plan, on_start: Callable[[str], None]) -> list["
     return list(results.values())
 
 
-def every_day_variables(connection: Connection, plan: Plan) -> dict[str, Any]:
+def every_day_variables(engine: Engine, connection: Connection, plan: Plan) -> dict[str, Any]:
     """For running dbt by hand on a built warehouse, where no day is stale and a full refresh builds them all."""
     ids = part_ids(connection)
     analyses = {ids[digest]: one.analysis for digest, one in plan.analyses.items()}
-    return measure_variables(plan.project, analyses) | _shared_variables(connection, plan)
+    return measure_variables(plan.project, analyses) | _shared_variables(engine, connection, plan)
 
 
 def write_every_days_breaches(engine: Engine, connection: Connection, plan: Plan) -> None:
@@ -142,7 +147,7 @@ def _variables(plan: Plan, one: Pass) -> dict[str, Any]:
     return measures | {"stale_days": one.stale_days}
 
 
-def _shared_variables(connection: Connection, plan: Plan) -> dict[str, Any]:
+def _shared_variables(engine: Engine, connection: Connection, plan: Plan) -> dict[str, Any]:
     covariates = max((len(one.analysis.covariate_positions) for one in plan.experiments), default=0)
     ids, has_facts = (
         part_ids(connection),
@@ -152,6 +157,7 @@ def _shared_variables(connection: Connection, plan: Plan) -> dict[str, Any]:
         "measure_count": plan.measure_count,
         "covariate_count": covariates,
         "copies": plan.copies,
+        "has_owned_calls": has_owned_calls(engine),
         "has_production_contracts": bool(plan.project.settings.contracts),
         "turn_columns": _turn_columns(plan),
         "fact_count": len(plan.project.attribute_columns("attributes")) if has_facts else 0,

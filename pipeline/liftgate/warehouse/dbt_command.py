@@ -94,7 +94,7 @@ def _mapping(text: str) -> dict[str, Any]:
 def run_command(engine: Engine, plan: Plan, command: DbtCommand) -> DbtOutcome:
     """The warehouse must be built for this plan."""
     with engine.connect() as connection:
-        variables = every_day_variables(connection, plan) | command.variables | engine.dbt_variables()
+        variables = every_day_variables(engine, connection, plan) | command.variables | engine.dbt_variables()
         if command.name in WRITING:
             write_every_days_breaches(engine, connection, plan)
         engine.start_build(connection)

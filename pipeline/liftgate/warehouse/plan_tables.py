@@ -8,6 +8,7 @@ from typing import Any
 
 from liftgate.design.allocation import bucket_ranges
 from liftgate.design.calendar import ONE_DAY, days_between, instant_us, midnight_us, quarter_floor
+from liftgate.design.log_columns import column_key
 from liftgate.design.metrics import Cap
 from liftgate.design.plan import COMMON_MEASURES, Analysis, Experiment, Scope
 from liftgate.design.prices import EVERY_CALL
@@ -29,7 +30,8 @@ TABLES = {
         input double, cached_input double, cache_write double, output double""",
     "scopes": """scope_id int, logged_as varchar, role varchar, salt varchar, ends_us bigint, horizon_us bigint,
         window_us bigint, gap_us bigint, clock_skew_us bigint, joins_by_session boolean, unit_position int,
-        since_first boolean, has_trigger boolean, reads_scores boolean, rubric_digests varchar, filing_days int""",
+        since_first boolean, spans_sessions boolean, has_trigger boolean, reads_scores boolean, rubric_digests varchar,
+        filing_days int""",
     "scope_days": """scope_id int, day int, first_slot int, end_slot int, is_excluded boolean, enrols boolean,
         first_open_day int, next_outage_us bigint""",
     "analyses": """analysis_id int, scope_id int, logged_as varchar, last_cutoff int, recent_slot int,
@@ -108,7 +110,15 @@ def _scope(id_: int, scope: Scope, units: list[str]) -> Rows:
         one if one is None else one // ONE_US for one in (calendar.window, scope.session_gap, scope.clock_skew)
     )
     unit_position = 2 * units.index(scope.unit) + 1 if scope.unit else None
-    rules = scope.joins_by_session, unit_position, scope.since_first, bool(scope.trigger), scope.reads_scores
+    spans_sessions = scope.since_first and scope.unit != column_key("session_id")
+    rules = (
+        scope.joins_by_session,
+        unit_position,
+        scope.since_first,
+        spans_sessions,
+        bool(scope.trigger),
+        scope.reads_scores,
+    )
     yield (
         "scopes",
         (

@@ -19,6 +19,7 @@ from liftgate.warehouse.working import Connection, scalar
 EVERY_DAY = -1_000_000
 """Stands as the first stale day of what is new, or has left the plan."""
 DAY_US = 86_400 * 10**6
+CALLS = ("model_calls", "tool_calls")
 CHANGED_SLOT = """select min(slot) from (
     select log, slot from raw.file_slots where file_id > (select last_file_id from state.progress)
     union all select log, slot from state.removed_slots
@@ -46,6 +47,12 @@ def changed_from_us(engine: Engine, connection: Connection) -> int:
     slot = scalar(connection, f"{CHANGED_SLOT} where log not in ('scores', 'transcripts')")
     slots = [slot, *(_first_updated_slot(engine, connection, log) for log in OWNERS)]
     return min((int(slot) * SLOT_US for slot in slots if slot is not None), default=NEVER_US)
+
+
+def has_owned_calls(engine: Engine) -> bool:
+    """Return whether any call names its user or its session, and so may be placed in a turn of another id."""
+    owned = (f"select 1 as found from raw.{log} where user_key is not null or session_key != 0" for log in CALLS)
+    return bool(engine.rows(f"{' union all '.join(owned)} limit 1"))
 
 
 def turns_changed_from_us(engine: Engine, connection: Connection, log: str) -> int:

@@ -8,7 +8,6 @@ from typing import Any
 import pyarrow as pa
 
 from liftgate import sql
-from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.ingest.batches import log_batches
 from liftgate.ingest.database import out_of_room
 from liftgate.ingest.readers import Files, blaming
@@ -38,7 +37,7 @@ class DuckEngine(Engine):
         for batch in log_batches(connection, log, files, reading.settings, reading.further):
             rows = TypedRows(reading, batch)
             with blaming(batch.files):
-                if "user_id" in LOG_COLUMNS[log]:
+                if rows.names_users:
                     _number_users(connection, rows.user_ids())
                 connection.execute(f"insert into raw.{log} by name {rows.raw_rows(numbering='batch_users')}")
             names |= batch.names
