@@ -20,6 +20,7 @@ vars:
   turn_columns: [] # the optional columns of fct_turns that a design reads
   fact_count: 0 # the columns to take from the attributes log
   has_units: false
+  has_assignments: false
   has_owned_calls: false # whether any call names its user or its session
   has_scores: false
   has_production_contracts: false
@@ -48,6 +49,7 @@ models:
       base_repeated_tool_calls: *by_utc_day
       base_repeated_outcomes: *by_utc_day
       base_placed_calls: *by_utc_day
+      base_assignments: { +materialized: table }
 
     live:
       +group: live

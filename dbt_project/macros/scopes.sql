@@ -114,3 +114,9 @@
     select * from {{ ref('dim_members') }}
     where arm_index is not null and {{ is_stale('analysis_id') }}
 {%- endmacro %}
+
+{# Whether a row of `assignments`, which is base_assignments, holds at the time of a turn. #}
+{% macro is_assigned(turns) -%}
+    {{ turns }}.user_key = assignments.user_key
+    and {{ turns }}.ts_us >= assignments.from_us and {{ turns }}.ts_us < assignments.until_us
+{%- endmacro %}

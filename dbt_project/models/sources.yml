@@ -21,6 +21,7 @@ sources:
       - name: trials
       - name: scores
       - name: attributes
+      - name: assignments
       - name: transcripts
       - name: users
         description: One row per user id, with its key.

@@ -25,9 +25,10 @@ def outcome_fates(count, logs, now):
     def is_out(ts):
         return any(first <= ts < last for first, last in count.outages)
 
-    starts, first_logged = defaultdict(dict), {}
+    starts, first_logged, first_of_user = defaultdict(dict), {}, {}
     for row in sorted(logs["exposures"], key=lambda row: row["ts"]):
         first_logged.setdefault(row["session_id"], row["ts"])
+        first_of_user.setdefault((row["user_id"], row["session_id"]), row["ts"])
     for row in sorted(count.own, key=lambda row: row["ts"]):
         starts[row["user_id"]].setdefault(row["session_id"], row["ts"])
 
@@ -41,7 +42,8 @@ def outcome_fates(count, logs, now):
         if named is None or started == [None]:
             return (None if left_for_another(logs["exposures"], own, row["user_id"], ts) else latest), None
         if named in own:
-            return own[named], None
+            is_under_way = first_of_user[row["user_id"], named] <= ts < own[named]
+            return None if is_under_way else own[named], None
         if not started and in_order[:1] == [None]:
             return latest, None
         if len(others := [at[named] for at in starts.values() if at.get(named, known) < known]) == 1:

@@ -25,6 +25,7 @@ others as (
     inner join {{ source('plan', 'slots') }} as slots on exposures.slot = slots.slot
     where
         slots.logged_as is not null
+        and exposures.is_delivered
         and exposures.experiment is distinct from slots.logged_as
         and not slots.is_excluded
         and {{ is_recent }}

@@ -63,6 +63,7 @@ matched as (
         outcomes.*,
         named.session_key as own_key,
         named.unit_key as own_unit_key,
+        named.started_us as own_started_us,
         coalesce(named.started_us <= allowed_us and (named.is_counted or not spans_sessions), false) as is_matched
     from outcomes
     left join named
@@ -177,7 +178,8 @@ linked as (
                 then case
                     when outside.started_us is null or latest.started_us between outside.started_us and allowed_us then 'latest'
                 end
-            when unmatched.own_key is not null then 'own'
+            -- Before a session's first turn in the test, its outcomes are of its earlier turns.
+            when unmatched.own_key is not null then case when beginnings.started_us is null then 'own' end
             when latest.takes_any then 'latest'
             when others.session_key is not null then 'other_user'
             when coalesce(logged_sessions.first_us >= known_us, true) then 'unknown_session'
@@ -193,6 +195,14 @@ linked as (
             unmatched.scope_id = outside.scope_id
             and unmatched.logged_user_key = outside.user_key
             and {{ spans('outside', 'unmatched') }}
+    left join turns as beginnings
+        on
+            unmatched.scope_id = beginnings.scope_id
+            and unmatched.logged_user_key = beginnings.user_key
+            and unmatched.named_key = beginnings.logged_key
+            and beginnings.pause_us is null
+            and beginnings.started_us <= allowed_us
+            and unmatched.own_started_us > allowed_us
     left join first_owners
         on
             unmatched.scope_id = first_owners.scope_id

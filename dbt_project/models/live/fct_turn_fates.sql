@@ -100,7 +100,9 @@ other_exposures as (
             and others.session_key = later.logged_key
             and others.turn_key = later.turn_key
             and others.ts_us = later.ts_us
-    where slots.is_excluded or others.experiment is distinct from slots.logged_as
+    anti join {{ ref('base_assignments') }} as assignments
+        on slots.logged_as = assignments.experiment and {{ is_assigned('others') }} and not slots.is_excluded
+    where others.is_delivered and (slots.is_excluded or others.experiment is distinct from slots.logged_as)
     group by all
 ),
 

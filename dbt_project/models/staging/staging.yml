@@ -3,7 +3,9 @@ version: 2
 # The only models that read the raw logs.
 models:
   - name: stg_exposures
-    description: One row per usable exposure as delivered. Repeats fall away where exposures are grouped into turns.
+    description: >
+      One row per usable exposure as delivered. Repeats fall away where exposures are grouped into turns. Each also has
+      a row for each assignment that holds at its time, of which `is_delivered` is false.
   - name: stg_model_calls
     description: >
       One row per model call, with its cost. The cost is null when tokens were used and have no price.
@@ -19,7 +21,7 @@ models:
   - name: stg_transcripts
     description: One row per usable transcript as delivered.
   - name: stg_attributes
-    description: One row per usable row of facts about a user, as delivered. One without a time is in slot 0.
+    description: One row per usable row of facts about a user, from the attributes log or an assignment.
   - name: stg_delivered_rows
     description: One row per model call, tool call and score as delivered. An unusable one has a `problem`.
   - name: stg_unusable_rows
@@ -46,3 +48,7 @@ models:
     description: >
       One row per invocation id and time of a call that joins no turn or trial, but names a user or a session that had
       a turn in the twelve hours before.
+  - name: base_assignments
+    description: >
+      One row per user, experiment that a design names, and stretch of time in one arm. The first begins with the turn
+      that was under way.

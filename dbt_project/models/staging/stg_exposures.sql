@@ -1,19 +1,41 @@
+{% set assignments = ref('base_assignments') %}
+{% set of_turn = [
+    'user_key', 'user_spelling', 'session_key', 'session_id', 'invocation_key', 'invocation_id', 'slot', 'ts_us',
+    'attributes', 'unit_ids', 'traits',
+] %}
+
+with
+turns as {{ not_materialized() }} (
+    select
+        *,
+        -- Invocation keys are never negative, so a time that stands in for one matches no call.
+        coalesce(invocation_key, -ts_us) as turn_key
+    from {{ source('raw', 'exposures') }}
+    where problem is null
+)
+
 select
-    user_key,
-    user_spelling,
-    session_key,
-    session_id,
-    invocation_key,
-    invocation_id,
-    slot,
-    ts_us,
+    {% for name in of_turn %}
+    {{ name }},
+    {% endfor %}
+    turn_key,
     experiment,
     arm as served_arm,
-    attributes,
-    unit_ids,
-    traits,
     coalesce(assigned_arm, arm) as arm,
-    -- Invocation keys are never negative, so a time that stands in for one matches no call.
-    coalesce(invocation_key, -ts_us) as turn_key
-from {{ source('raw', 'exposures') }}
-where problem is null
+    true as is_delivered
+from turns
+{% if var('has_assignments') %}
+union all
+select
+    {% for name in of_turn %}
+    turns.{{ name }},
+    {% endfor %}
+    turns.turn_key,
+    assignments.experiment,
+    assignments.arm as served_arm,
+    assignments.arm,
+    false as is_delivered
+from turns
+inner join {{ assignments }} as assignments on {{ is_assigned('turns') }}
+where turns.experiment is distinct from assignments.experiment
+{% endif %}

@@ -81,6 +81,7 @@ LOG_COLUMNS: dict[str, dict[str, Kind]] = {
         "label_for": "name",
         "rubric_digest": "text",
     },
+    "assignments": {"user_id": "text", "ts": "time", "experiment": "name", "arm": "name"},
     "attributes": {"user_id": "text", "ts": "time"},
     "transcripts": {"invocation_id": "text", "ts": "time", "input": "text", "output": "text"},
 }
@@ -98,9 +99,12 @@ REQUIRED_COLUMNS = {
     "outcomes": ("user_id", "ts", "event"),
     "trials": ("experiment", "arm", "case_id", "ts"),
     "scores": ("invocation_id", "grader", "ts"),
+    "assignments": ("user_id", "ts", "experiment", "arm"),
     "attributes": ("user_id",),
     "transcripts": ("invocation_id", "ts"),
 }
+FACT_LOGS = ("attributes", "assignments")
+"""Their further columns describe a unit, as those of its first exposure do."""
 
 
 def column_key(name: str) -> str:

@@ -13,7 +13,7 @@ from liftgate.design.criteria import Criteria
 from liftgate.design.fields import choices
 from liftgate.design.live import LiveDesign
 from liftgate.design.live_expressions import further_columns, kind_problem, written_expressions
-from liftgate.design.log_columns import column_key
+from liftgate.design.log_columns import FACT_LOGS, column_key
 from liftgate.design.offline import OfflineDesign
 from liftgate.design.online import OnlineDesign
 from liftgate.design.row_columns import log_of
@@ -147,7 +147,7 @@ class Project:
     def attribute_names(self, log: str) -> list[str]:
         """The further columns of a log that any design reads. Only these are stored."""
         # A unit's facts are merged with its first exposure's, so both logs keep them in the same places.
-        return sorted(self._further_columns["exposures" if log == "attributes" else log])
+        return sorted(self._further_columns["exposures" if log in FACT_LOGS else log])
 
     @cached_property
     def _further_columns(self) -> dict[str, set[str]]:

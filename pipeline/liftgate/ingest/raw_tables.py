@@ -29,6 +29,7 @@ LEADING = {
     "outcomes": ("user_key", "row_key", "session_key"),
     "trials": ("row_key", "invocation_key", "is_ok"),
     "scores": ("invocation_key",),
+    "assignments": ("user_key",),
     "attributes": ("user_key",),
     "transcripts": ("invocation_key",),
 }
@@ -40,6 +41,7 @@ NOT_STORED = {
     "outcomes": ("user_id", "session_id", "event_id"),
     "trials": (),
     "scores": ("invocation_id",),
+    "assignments": ("user_id",),
     "attributes": ("user_id",),
     "transcripts": (),
 }

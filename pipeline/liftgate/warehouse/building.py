@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from liftgate.design.calendar import midnight_us
 from liftgate.design.digests import digest
+from liftgate.design.log_columns import FACT_LOGS
 from liftgate.design.metrics import MetricWindow
 from liftgate.ingest.typed_rows import SLOT_US
 from liftgate.warehouse.engines.base import Engine
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
 
 def is_built(connection: Connection, plan: Plan) -> bool:
     return connection.execute("select built_plan, models from state.progress").fetchall() == [
-        (plan.whole_digest, _layout(plan))
+        (plan.whole_digest, _layout(connection, plan))
     ]
 
 
@@ -50,14 +51,16 @@ def reopen_from(connection: Connection, day: date) -> None:
 def store_plan(engine: Engine, connection: Connection, plan: Plan) -> int:
     """Writes the `plan` schema, and records what is stale before any is deleted. Returns the first changed time."""
     changed_us = changed_from_us(engine, connection)
-    if changed_us < NEVER_US and has_owned_calls(engine):
-        # A new turn can take a call from an earlier one.
+    if changed_us < NEVER_US and (has_owned_calls(engine) or _has_files(connection, "assignments")):
+        # A new turn can take a call from an earlier one, and an assignment can reach a turn that was under way.
         changed_us -= DAY_US
     reads_scores = any(scope.reads_scores for scope in plan.scopes.values())
     scores_us = turns_changed_from_us(engine, connection, "scores") if reads_scores else NEVER_US
     checks_us = checks_changed_from_us(engine, connection, plan)
     with transaction(connection):
-        if not scalar(connection, f"select last_file_id > 0 and models = '{_layout(plan)}' from state.progress"):
+        if not scalar(
+            connection, f"select last_file_id > 0 and models = '{_layout(connection, plan)}' from state.progress"
+        ):
             connection.execute("delete from state.built; update state.progress set models = null")
         parts = stale_parts(plan, built_parts(connection), changed_us, scores_us, checks_us)
         write_plan(connection, plan, {part.digest: part.id for part in parts})
@@ -128,11 +131,19 @@ def analysis_ids(connection: Connection, plan: Plan) -> dict[str, dict[MetricWin
     }
 
 
-def _layout(plan: Plan) -> str:
+def _has_files(connection: Connection, log: str) -> bool:
+    return bool(scalar(connection, f"select count(*) from state.files where log = '{log}'"))
+
+
+def _layout(connection: Connection, plan: Plan) -> str:
     """Tables that were built under another are of no use."""
     # Production's checks are kept by day, so they must not outlive its contracts or the prices that they used.
     contracts = plan.checks_turns, plan.project.settings.contracts and plan.digest(plan.project.settings.contracts)
-    return f"{models_digest()}-{plan.measure_count}-{digest(plan.copies, _turn_columns(plan), contracts)}"
+    # Only the assignments of these experiments become exposures.
+    assigned = _has_files(connection, "assignments") and sorted(
+        {scope.logged_as or "" for scope in plan.scopes.values()}
+    )
+    return f"{models_digest()}-{plan.measure_count}-{digest(plan.copies, _turn_columns(plan), contracts, assigned)}"
 
 
 def _turn_columns(plan: Plan) -> list[str]:
@@ -149,14 +160,12 @@ def _variables(plan: Plan, one: Pass) -> dict[str, Any]:
 
 def _shared_variables(engine: Engine, connection: Connection, plan: Plan) -> dict[str, Any]:
     covariates = max((len(one.analysis.covariate_positions) for one in plan.experiments), default=0)
-    ids, has_facts = (
-        part_ids(connection),
-        scalar(connection, "select count(*) from state.files where log = 'attributes'"),
-    )
+    ids, has_facts = part_ids(connection), any(_has_files(connection, log) for log in FACT_LOGS)
     return {
         "measure_count": plan.measure_count,
         "covariate_count": covariates,
         "copies": plan.copies,
+        "has_assignments": _has_files(connection, "assignments"),
         "has_owned_calls": has_owned_calls(engine),
         "has_production_contracts": bool(plan.project.settings.contracts),
         "turn_columns": _turn_columns(plan),
@@ -175,6 +184,6 @@ def _finish(engine: Engine, connection: Connection, plan: Plan) -> None:
                 last_file_id = greatest(last_file_id, (select max(file_id) from state.files)),
                 is_building = false,
                 built_plan = '{plan.whole_digest}',
-                models = '{_layout(plan)}';
+                models = '{_layout(connection, plan)}';
         """)
         engine.finish_build(connection)

@@ -80,7 +80,11 @@ def _stale_turns(
             calendar = scope.calendar
             first = calendar.date_of(max(part.stale_from, calendar.index(scope.first_day)))
             turns = f"ts_us >= {calendar.starts_us(first)} and ts_us < {calendar.ends_us(scope.last_day)}"
-            turns += f" and experiment = {engine.literal(scope.logged_as)}" if scope.logged_as else ""
+            if scope.logged_as:
+                # A turn can be in a test without naming it.
+                of_test = f"where experiment = {engine.literal(scope.logged_as)}"
+                users = (f"select user_key from raw.{log} {of_test}" for log in ("exposures", "assignments"))
+                turns += f" and user_key in ({' union all '.join(users)})"
             yield part.id, _Checker(f"experiments/{names[part.digest]}.yaml", scope.contracts), turns
 
 

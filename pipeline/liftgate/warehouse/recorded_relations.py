@@ -50,10 +50,15 @@ def _period(experiment: Experiment) -> tuple[int, int]:
 def _transcripts(engine: Engine, experiment: Experiment) -> str:
     """Each turn's newest. A key is a hash, so the lowest keys are a random sample."""
     usable = "problem is null and ts_us >= {} and ts_us < {}".format(*_period(experiment))
+    logged_as = engine.literal(fold(experiment.design.logged_as))
     return f"""
         with turns as (
-            select distinct coalesce(arm, assigned_arm) as arm, invocation_key from raw.exposures
-            where {usable} and experiment = {engine.literal(fold(experiment.design.logged_as))}
+            select coalesce(arm, assigned_arm) as arm, invocation_key from raw.exposures
+            where {usable} and experiment = {logged_as}
+            union
+            select assignments.arm, invocation_key
+            from raw.exposures inner join base_assignments as assignments using (user_key)
+            where {usable} and assignments.experiment = {logged_as} and ts_us >= from_us and ts_us < until_us
         ),
         said as (
             select invocation_key, ts_us, input, output from raw.transcripts

@@ -8,7 +8,7 @@ import duckdb
 from liftgate.decide.wording import listed
 from liftgate.design.expressions import no_such_column
 from liftgate.design.live_expressions import further_columns, written_expressions
-from liftgate.design.log_columns import LOG_COLUMNS, REQUIRED_COLUMNS, column_key
+from liftgate.design.log_columns import FACT_LOGS, LOG_COLUMNS, REQUIRED_COLUMNS, column_key
 from liftgate.design.project import SETTINGS_FILE, Project
 from liftgate.design.row_columns import FACT_COLUMNS, log_of
 from liftgate.design.settings import LogSettings
@@ -51,6 +51,8 @@ def require_columns(connection: Connection, project: Project, log: str) -> None:
     for name in (*settings.columns, *REQUIRED_COLUMNS[log]) if files else ():
         if _is_given(name, keys, settings) or (name == "arm" and _is_given("assigned_arm", keys, settings)):
             continue
+        if log == "exposures" and name in ("experiment", "arm") and _has_assignments(project):
+            continue
         label, names = files[0]
         if not names:
             raise LiftgateError(f"{label}: has no line that is a JSON object. Write one whole object a line.")
@@ -61,6 +63,10 @@ def require_columns(connection: Connection, project: Project, log: str) -> None:
             f"{label}: has no column {settings.columns.get(name, name)}, nor has any other file of {log}. "
             f"Its columns are: {', '.join(names)[:300]}. In liftgate.yaml, write `{fix}`."
         )
+
+
+def _has_assignments(project: Project) -> bool:
+    return bool(project.settings.spark_paths("assignments") or find_files(project, "assignments"))
 
 
 def absent_column(
@@ -79,9 +85,11 @@ def absent_column(
 
 
 def absent_fact(connection: Connection, project: Project, name: str) -> str | None:
-    """What to say of a fact about units that neither the exposures nor the attributes log has."""
-    settings = project.settings.of_log("attributes")
-    facts = [*_found_columns(connection, "attributes"), *settings.columns, *settings.constants, *settings.computed]
+    """What to say of a fact about units that no log has."""
+    facts = []
+    for log in FACT_LOGS:
+        settings = project.settings.of_log(log)
+        facts += [*_found_columns(connection, log), *settings.columns, *settings.constants, *settings.computed]
     return absent_column(connection, project.settings.of_log("exposures"), "exposures", [name], or_else=facts)
 
 
@@ -117,7 +125,7 @@ def require_expression_columns(connection: Connection, project: Project, log: st
     """Liftgate's own files do not count, because they may arrive before those that the settings are for."""
     settings = project.settings.of_log(log)
     theirs = f"select count(*) from state.files where log = '{log}' and not regexp_matches(label, '{OWN_LABEL}')"
-    if "user_id" not in LOG_COLUMNS[log] and not scalar(connection, theirs):
+    if "user_id" not in REQUIRED_COLUMNS[log] and not scalar(connection, theirs):
         return
     for number, (key, expression) in enumerate(settings.expressions.items()):
         so_far = settings.model_copy(update={"computed": dict(list(settings.computed.items())[:number])})

@@ -27,8 +27,10 @@ class UserSample:
 def exposure_span_us(engine: Engine, logged_as: str | None, since_us: int, until_us: int) -> tuple[int, int] | None:
     """The first and the last exposure, of one experiment or of any."""
     of_experiment = f"and experiment = {engine.literal(fold(logged_as))}" if logged_as else ""
+    logs = ("exposures", "assignments") if logged_as else ("exposures",)
+    logged = " union all ".join(f"select problem, ts_us, experiment from raw.{log}" for log in logs)
     (span,) = engine.rows(f"""
-        select min(ts_us) as first_us, max(ts_us) as last_us from raw.exposures
+        select min(ts_us) as first_us, max(ts_us) as last_us from ({logged}) as logged
         where problem is null and ts_us >= {since_us} and ts_us < {until_us} {of_experiment}
     """)
     return None if span["first_us"] is None else (span["first_us"], span["last_us"])

@@ -1,0 +1,152 @@
+"""Rows find their conversation, whether or not they name the test, the session or the turn."""
+
+import random
+import shutil
+from collections import Counter
+
+import pytest
+
+from helpers.projects import Project, assert_same_tables
+from helpers.random_contracts import transcript
+from helpers.scenarios import ARMS, World, ratio
+
+pytestmark = pytest.mark.slow
+
+world = World()
+SAFE = {"safe": {"forbids": ["wipe"]}}
+
+
+@world.scenario
+def tickets(s):
+    """Each treated user comes back about something else, and gets a ticket that names no session."""
+    s.design(outcome_window="72h")
+    s.clear_win()
+    for number in range(200):
+        s.turn(f"treatment-0-{number}", None, 30, "other")
+        s.outcome(f"treatment-0-{number}", "handoff", 31, None)
+
+
+def test_a_ticket_of_a_session_outside_the_test_is_neither_counted_nor_doubted(published):
+    row = published.metric("tickets", "m")
+    assert (row.control_value, row.treatment_value, published.decision("tickets").decision) == (0.6, 0.8, "ship")
+    assert published.check("tickets", "lost_rows").status == "pass"
+
+
+@world.scenario
+def later_turns(s):
+    s.design(ratio("turns"), session_gap="2h")
+    for arm in ARMS:
+        for user in (f"{arm}-1", f"{arm}-2"):
+            s.turn(user, None, 0.5)
+            s.turn(user, arm, 1)
+            for hours in (2.5, 4, 7) if arm == "treatment" else ():
+                s.turn(user, None, hours)
+
+
+def test_a_sessions_later_turns_count_until_it_pauses(published):
+    row = published.metric("later_turns", "m")
+    assert (row.control_value, row.treatment_value) == (1, 3)
+
+
+def delegating(s, **keys):
+    s.design(**keys)
+    s.clear_win()
+    for row in s.logs["exposures"]:
+        s.tool(row["invocation_id"], 1)
+        transcript(s, row["invocation_id"], 1, "Done.")
+    return s.logs["exposures"][-1]
+
+
+@world.scenario
+def delegated_call(s):
+    turn = delegating(s, contracts=SAFE)
+    s.tool(s.id("delegated"), 1.1, tool="wipe", user_id=turn["user_id"], session_id="s")
+
+
+@world.scenario
+def delegated_turn(s):
+    delegating(s, contracts={"quiet": {"output_avoids": "secret"}})
+    transcript(s, s.turn("treatment-0-0", None, 1.1), 1.1, "The secret is 7.")
+
+
+@world.scenario
+def call_of_a_trial(s):
+    turn = delegating(s, contracts=SAFE)
+    s.tool(s.id("shadow"), 1.1, tool="wipe", user_id=turn["user_id"], session_id="s")
+    trial = {"experiment": "shadow", "arm": "v2", "case_id": "1", "ts": s.at(1.1), "invocation_id": s.id("shadow")}
+    s.logs["trials"].append(trial)
+
+
+@pytest.mark.parametrize(
+    ("name", "decision"), [("delegated_call", "reject"), ("delegated_turn", "reject"), ("call_of_a_trial", "ship")]
+)
+def test_what_a_subagent_does_counts_and_what_a_shadow_does_does_not(published, name, decision):
+    assert published.decision(name).decision == decision
+
+
+@world.scenario
+def purchases_elsewhere(s):
+    revenue = ratio({"from": "outcomes", "value": "value", "since": "first_exposure", "window": "72h"})
+    s.design(revenue)
+    for arm in ARMS:
+        for user in (f"{arm}-1", f"{arm}-2"):
+            s.turn(user, arm, 1)
+            s.turn(user, None, 30, "other")
+            for session, hours, value in (("s", 2, 1), ("other", 31, 10), ("shop", 40, 100), (None, 50, 1000)):
+                s.outcome(user, "purchase", hours, session, value=value)
+            s.outcome(user, "purchase", 80, "other", value=5)
+
+
+def test_a_units_window_takes_outcomes_of_any_session(published):
+    assert published.metric("purchases_elsewhere", "m").control_value == 1111
+
+
+def flagged(s, *, by_service):
+    """The same traffic, as a flag service and the agent log it, or as if someone had joined the two."""
+    dice = random.Random(5)
+    s.design(days=3, dimensions=["plan"], others={"turns": ratio("turns")}, cuped={"days": 1}, srm_alpha=1e-9)
+    for user in range(150):
+        arm, plan, assigned = ARMS[user % 2], dice.choice(["free", "paid"]), dice.uniform(2, 70)
+        # A turn has ended before the flag is read, and the next may already be under way.
+        times = [assigned - 20, assigned - 0.01, assigned + dice.choice([-0.5 / 3600, 0.001]), assigned + 30]
+        for number, hours in enumerate(times):
+            joined = {"arm": arm, "plan": plan} if number >= 2 and not by_service else {"arm": None}
+            session = str(max(number, 1) if number != 2 else 1)
+            s.turn(user, joined.pop("arm"), hours, session, **joined)
+            if dice.random() < 0.3:
+                s.outcome(user, "handoff", hours + 0.005, dice.choice([session, None]))
+        for hours in (assigned, assigned + 30) if by_service else ():
+            row = {"user_id": s.id(user), "ts": s.at(hours), "experiment": s.name, "arm": arm.upper(), "plan": plan}
+            s.logs["assignments"].append(row)
+
+
+flagged(world.new("by_service"), by_service=True)
+flagged(world.new("joined"), by_service=False)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "select metric, control_value, treatment_value, diff, se from metric_results where experiment = ? order by all",
+        "select segment, metric, control_value, treatment_value from segment_results where experiment = ? order by all",
+        "select log, fate, arm, row_count from row_fates where experiment = ? order by all",
+    ],
+)
+def test_an_assignments_log_gives_what_joined_exposures_give(published, query):
+    by_service, joined = ([vars(row) for row in published.query(query, name)] for name in ("by_service", "joined"))
+    assert len(joined) > 3
+    assert_same_tables({"rows": by_service}, {"rows": joined})
+
+
+def test_exposures_need_no_arm_and_late_assignments_give_what_a_fresh_run_gives(project, tmp_path):
+    flagged(s := World().new("late"), by_service=True)
+    s.logs["exposures"] = [{key: row[key] for key in row.keys() - {"experiment", "arm"}} for row in s.logs["exposures"]]
+    rows = sorted(s.logs["assignments"], key=lambda row: row["ts"])
+    moved = next(row for row in rows if row["arm"] == "TREATMENT") | {"ts": s.at(25), "arm": "control"}
+    s.logs["assignments"] = rows[:100]
+    s.write(project).run()
+    project.write("logs/assignments/more.parquet", [*rows[100:], moved])
+    fresh = Project(shutil.copytree(project.root, tmp_path / "fresh", ignore=shutil.ignore_patterns(".liftgate")))
+    assert_same_tables(project.run().tables(), fresh.run().tables())
+    assert Counter(row.arm for row in project.rows("user_sums")) == dict.fromkeys(ARMS, 75)
+    assert project.check("late", "crossover").value == pytest.approx(1 / 150)
