@@ -4,6 +4,8 @@ import random
 import shutil
 from collections import Counter
 
+import duckdb
+import pyarrow.parquet as pq
 import pytest
 
 from helpers.projects import Project, assert_same_tables
@@ -150,3 +152,15 @@ def test_exposures_need_no_arm_and_late_assignments_give_what_a_fresh_run_gives(
     assert_same_tables(project.run().tables(), fresh.run().tables())
     assert Counter(row.arm for row in project.rows("user_sums")) == dict.fromkeys(ARMS, 75)
     assert project.check("late", "crossover").value == pytest.approx(1 / 150)
+
+
+def test_forget_reaches_assignments_and_the_calls_that_name_the_user(project):
+    flagged(s := World().new("leaving"), by_service=True)
+    s.tool(s.id("delegated"), 50, user_id=s.id(7), session_id="1")
+    late = {log: [row for row in s.logs[log] if row.get("user_id") == s.id(7)] for log in ("assignments", "tool_calls")}
+    assert s.write(project).command("forget", s.id(7), "--yes").code == 0
+    for log, rows in late.items():
+        assert s.id(7) not in pq.read_table(project.root / f"logs/{log}/leaving.parquet")["user_id"].to_pylist()
+        project.write(f"logs/{log}/late.parquet", rows)
+    with duckdb.connect(next(project.run().folder.state.glob("warehouse/*/work.duckdb"))) as working:
+        assert (s.id(7),) not in working.execute("select user_id from raw.users").fetchall()

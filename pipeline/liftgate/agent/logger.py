@@ -81,6 +81,10 @@ class Logger:
         self._add("exposures", columns, user_id=user_id, experiment=experiment, arm=arm, invocation_id=invocation_id)
         return invocation_id
 
+    def assignment(self, user_id: str | int, experiment: str, arm: str, **columns: Any) -> None:
+        """Log the arm that a feature flag gave a user. All their turns from then on are in the test."""
+        self._add("assignments", columns, user_id=user_id, experiment=experiment, arm=arm)
+
     def model_call(self, invocation_id: str, **columns: Any) -> None:
         self._add("model_calls", columns, invocation_id=invocation_id)
 

@@ -103,6 +103,8 @@ REQUIRED_COLUMNS = {
     "attributes": ("user_id",),
     "transcripts": ("invocation_id", "ts"),
 }
+USER_LOGS = tuple(log for log, required in REQUIRED_COLUMNS.items() if "user_id" in required)
+"""Their rows belong to a user. Those of the other logs belong to a turn or a trial."""
 FACT_LOGS = ("attributes", "assignments")
 """Their further columns describe a unit, as those of its first exposure do."""
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from liftgate.design.expressions import Expression, Kind
-from liftgate.design.log_columns import LOG_COLUMNS, REQUIRED_COLUMNS, column_key
+from liftgate.design.log_columns import LOG_COLUMNS, USER_LOGS, column_key
 from liftgate.design.settings import LogSettings
 from liftgate.errors import LiftgateError
 from liftgate.ingest import values
@@ -40,7 +40,7 @@ def _runs_without(where: Expression, row: "_Row") -> list[int]:
 
     A filter that is meant for a production log must not hide an evaluation's calls from its contracts.
     """
-    if "user_id" in REQUIRED_COLUMNS[row.log]:
+    if row.log in USER_LOGS:
         return []
     own = {file_id for file_id, file in row.batch.files.items() if is_own(file.label)}
     return sorted(own - own.intersection(*(row.sources.files_giving(column) for column in where.columns)))

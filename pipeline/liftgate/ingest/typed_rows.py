@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from liftgate.design.costs import UNFINISHED
-from liftgate.design.log_columns import LOG_COLUMNS, REQUIRED_COLUMNS, column_key
+from liftgate.design.log_columns import LOG_COLUMNS, REQUIRED_COLUMNS, USER_LOGS, column_key
 from liftgate.design.settings import LogSettings
 from liftgate.ingest import values
 from liftgate.ingest.raw_tables import OWNERS, own_columns
@@ -27,8 +27,6 @@ JOINING_IDS = ("user_id", "session_id", "invocation_id", "call_id", "event_id")
 """These are compared in their usual spelling."""
 USER_HASH = "user_hash"
 """A further column of a shadow's trials, by which a user's pairs are found."""
-# Calls are left out of this, because they join nothing without their turn.
-FORGOTTEN_ON_READING = ("exposures", "outcomes", "attributes", "trials", "scores", "transcripts")
 ARGUMENTS_NOT_KEPT = "its arguments are read, but were not kept: set traces.transcripts, or import with --transcripts"
 
 MOST_TRAITS = 30
@@ -54,6 +52,8 @@ class Reading:
     """The arguments of tools to store."""
     units: list[str] = field(default_factory=list)
     """The keys of the columns that designs take as their unit."""
+    by_user_only: bool = False
+    """Whether the rows of a forgotten turn are kept unless they name its user. Hashing every call would be slow."""
 
     @property
     def further(self) -> list[str]:
@@ -71,7 +71,7 @@ class TypedRows:
     def __init__(self, reading: Reading, batch: Batch) -> None:
         self.log, self.batch, self.settings = reading.log, batch, reading.settings
         self.attributes, self.forgotten, self.arguments = reading.attributes, reading.forgotten, reading.arguments
-        self.kinds, self.units = LOG_COLUMNS[self.log], reading.units
+        self.kinds, self.units, self.by_user_only = LOG_COLUMNS[self.log], reading.units, reading.by_user_only
         self.sources = Sources(batch, self.settings)
         self.columns = {name: self.sources.find(name) for name in self.kinds}
 
@@ -188,7 +188,7 @@ class TypedRows:
 
     def _marks(self) -> list[str]:
         """Return SQL for each value whose hash tells a forgotten user's row."""
-        if "user_id" in self.kinds:
+        if self.log in USER_LOGS or self.by_user_only:
             units = (f"{literal(unit_mark(unit))} || {values.usual_spelling(id_)}" for unit, id_ in self._units())
             # An id that was forgotten before spellings were joined is known only as it was spelled.
             return ["user_id", "nullif(user_id_read, user_id)", *units]

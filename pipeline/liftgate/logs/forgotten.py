@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from liftgate.design.log_columns import LOG_COLUMNS
+from liftgate.design.log_columns import USER_LOGS
 from liftgate.design.project import Folder
 from liftgate.logs.copies import drafting
 from liftgate.logs.hashing import salted_hash
@@ -86,7 +86,7 @@ def late_turns(folder: Folder) -> list[tuple[str, str]]:
 def forgotten_hashes(folder: Folder, log: str) -> list[tuple[str, str]]:
     """Return each salt and hash by which a row of this log may be a forgotten user's."""
     hashes = [(record.salt, record.hash) for record in read_records(folder, Forgotten)]
-    return hashes if "user_id" in LOG_COLUMNS[log] or not hashes else [*late_turns(folder), *hashes]
+    return hashes if log in USER_LOGS or not hashes else [*late_turns(folder), *hashes]
 
 
 def add_late_turns(folder: Folder, turns: Iterable[str]) -> None:

@@ -18,7 +18,7 @@ Row = Mapping[str, Any]
 
 TYPES = {"time": pa.timestamp("us", "UTC"), "number": pa.float64(), "count": pa.int64()}
 # A trial or a turn comes last, so that none is ever seen without its calls.
-ORDER = ("model_calls", "tool_calls", "scores", "transcripts", "outcomes", "trials", "exposures")
+ORDER = ("model_calls", "tool_calls", "scores", "transcripts", "outcomes", "assignments", "trials", "exposures")
 
 
 def to_table(log: str, rows: Sequence[Row], *, any_count: bool = False) -> pa.Table:

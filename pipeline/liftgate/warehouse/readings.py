@@ -7,7 +7,7 @@ import pyarrow as pa
 from liftgate.design.digests import digest
 from liftgate.design.project import Project
 from liftgate.design.settings import COUNTING_KEYS
-from liftgate.ingest.typed_rows import FORGOTTEN_ON_READING, Reading
+from liftgate.ingest.typed_rows import Reading
 from liftgate.logs.forgotten import forgotten_hashes
 
 FILES_SCHEMA = pa.schema(
@@ -18,10 +18,13 @@ FILES_SCHEMA = pa.schema(
 
 
 def reading_of(project: Project, log: str) -> Reading:
-    forgotten = forgotten_hashes(project.folder, log) if log in FORGOTTEN_ON_READING else []
+    # A call keeps no text here, and joins nothing without its turn.
+    is_call = log.endswith("_calls")
+    forgotten = forgotten_hashes(project.folder, "exposures" if is_call else log)
     arguments = project.argument_names if log == "tool_calls" else []
     units = project.unit_columns if log == "exposures" else []
-    return Reading(log, project.settings.of_log(log), project.attribute_columns(log), forgotten, arguments, units)
+    attributes = project.attribute_columns(log)
+    return Reading(log, project.settings.of_log(log), attributes, forgotten, arguments, units, by_user_only=is_call)
 
 
 def read_as(reading: Reading) -> str:

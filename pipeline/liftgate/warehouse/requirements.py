@@ -8,7 +8,7 @@ import duckdb
 from liftgate.decide.wording import listed
 from liftgate.design.expressions import no_such_column
 from liftgate.design.live_expressions import further_columns, written_expressions
-from liftgate.design.log_columns import FACT_LOGS, LOG_COLUMNS, REQUIRED_COLUMNS, column_key
+from liftgate.design.log_columns import FACT_LOGS, LOG_COLUMNS, REQUIRED_COLUMNS, USER_LOGS, column_key
 from liftgate.design.project import SETTINGS_FILE, Project
 from liftgate.design.row_columns import FACT_COLUMNS, log_of
 from liftgate.design.settings import LogSettings
@@ -125,7 +125,7 @@ def require_expression_columns(connection: Connection, project: Project, log: st
     """Liftgate's own files do not count, because they may arrive before those that the settings are for."""
     settings = project.settings.of_log(log)
     theirs = f"select count(*) from state.files where log = '{log}' and not regexp_matches(label, '{OWN_LABEL}')"
-    if "user_id" not in REQUIRED_COLUMNS[log] and not scalar(connection, theirs):
+    if log not in USER_LOGS and not scalar(connection, theirs):
         return
     for number, (key, expression) in enumerate(settings.expressions.items()):
         so_far = settings.model_copy(update={"computed": dict(list(settings.computed.items())[:number])})

@@ -25,6 +25,7 @@ KEYS = {
     "scores": "grader",
     "transcripts": "invocation_id",
     "trials": "experiment",
+    "assignments": "experiment",
     "exposures": "experiment",
 }
 # A row that comes again with another score replaces the old one.

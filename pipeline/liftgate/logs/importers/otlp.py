@@ -12,7 +12,7 @@ from google.protobuf.message import Message
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from liftgate.logs.importers.runs import NO_TIME, ODD_VALUES, UNREADABLE, Importing, encodable
-from liftgate.logs.importers.spans import Span, kept_attributes
+from liftgate.logs.importers.spans import Span, flag_attributes, kept_attributes
 from liftgate.logs.values import EPOCH
 
 Json = dict[str, Any]
@@ -66,7 +66,8 @@ def _span(shared: Json, span: Json, texts: bool) -> Span:
     began, ended = (_time(span.get(f"{end}TimeUnixNano"), per_microsecond=1000) for end in ("start", "end"))
     given, events = _mapping(span.get("attributes")), [event.get("name") for event in span.get("events") or []]
     failed = _has_failed((span.get("status") or {}).get("code"), given, events)
-    kept = kept_attributes(name, shared | given, texts=texts)
+    flags = flag_attributes(_mapping(event.get("attributes")) for event in span.get("events") or [])
+    kept = kept_attributes(name, shared | given | flags, texts=texts)
     return Span(trace, id_, parent or None, name, began, ended, "error" if failed else "ok", kept)
 
 
@@ -107,6 +108,8 @@ def _jaeger_span(trace: Json, span: Json, texts: bool) -> Span:
     # Jaeger drops an id's leading zeros, which the service's own logs have.
     ids = encodable(span["traceID"]).zfill(32), encodable(span["spanID"]), encodable(parent) if parent else None
     times = _time(start), _time(start, span.get("duration"))
+    logs = (log.get("fields") or [] for log in span.get("logs") or [])
+    tags |= flag_attributes({field.get("key"): field.get("value") for field in fields} for fields in logs)
     return Span(*ids, name, *times, "error" if failed else "ok", kept_attributes(name, tags, texts=texts))
 
 

@@ -1,7 +1,7 @@
 """A span, and the names under which each tracing convention records what Liftgate reads."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -14,6 +14,8 @@ from liftgate.logs.marks import NOT_KEPT
 
 OWN = "liftgate."
 """Any attribute with this prefix is a column of the turn's exposure."""
+FLAG = "feature_flag:"
+"""An attribute with this prefix stands for a span's event, and has the variant of the flag that follows it."""
 # Vercel's AI SDK puts this before the attributes that a caller gives it.
 CALLERS = "ai.telemetry.metadata."
 FORGOTTEN = "liftgate:forgotten"
@@ -186,6 +188,18 @@ def langfuse_usage(details: object) -> dict[str, int]:
     return {name: count for name, count in usage.items() if count is not None and any(counts.values())}
 
 
+def flag_attributes(events: Iterable[Mapping[str, Any]]) -> dict[str, str]:
+    """Return the variant that each event's feature flag gave. Any value but true or false may be a whole prompt."""
+    variants = {}
+    for event in events:
+        value = event.get("feature_flag.result.value")
+        variant = event.get("feature_flag.result.variant") or event.get("feature_flag.variant")
+        variant = variant or (str(value).lower() if str(value).lower() in ("true", "false") else None)
+        if (flag := event.get("feature_flag.key")) and variant and not event.get("error.type"):
+            variants[f"{FLAG}{flag}"] = str(variant)
+    return variants
+
+
 def kept_attributes(name: str, given: Mapping[str, Any], *, texts: bool) -> dict[str, Any]:
     """Return only those that Liftgate reads. Without `texts`, none of them has what a user or a model wrote."""
     attributes = {
@@ -198,7 +212,9 @@ def kept_attributes(name: str, given: Mapping[str, Any], *, texts: bool) -> dict
     kept = {
         key: as_text(value) if isinstance(value, dict | list) else value
         for key, value in attributes.items()
-        if key in READ or (key.startswith(OWN) and key not in TEXTS) or (_is_usage(key) and str(value).isdecimal())
+        if key in READ
+        or (key.startswith((OWN, FLAG)) and key not in TEXTS)
+        or (_is_usage(key) and str(value).isdecimal())
     }
     is_tool = attributes.get(KIND) == "TOOL" or attributes.get(OPERATION) == "execute_tool"
     if (is_tool or name.startswith("execute_tool")) and "input.value" in attributes:

@@ -59,15 +59,18 @@ def _turn(id_: str, tree: Tree, whole: Tree, importing: Importing) -> Invocation
         run.add("model_calls", **call)
     for call in _tool_calls(tree):
         run.add("tool_calls", **call)
-    user = exposure["user_id"]
-    # A turn that failed before its first call is still a turn of its arm.
-    if user is not None and (run.rows or "arm" in exposure):
+    user, has_calls, flags = exposure["user_id"], bool(run.rows), _flags(_described(spans, whole))
+    for flag, variant in flags.items() if user is not None else ():
+        run.add("assignments", user_id=user, ts=exposure["ts"], experiment=flag, arm=variant)
+    # A turn that failed before its first call is still a turn of its arm. A page may read a flag too, and is no turn.
+    is_turn = has_calls or "arm" in exposure or (flags and any(span.status != "ok" for span in spans))
+    if user is not None and is_turn:
         given = {key: value for key in TEST if (value := getattr(importing, key))}
         for test in _tests(_described(spans, whole)) or [{key: exposure.get(key) for key in TEST}]:
             run.add("exposures", **exposure | test | given)
-    elif run.rows and spans:
+    elif has_calls and spans:
         importing.passed_over[NO_USER] += 1
-    if run.rows and importing.texts:
+    if (has_calls or "exposures" in run.rows) and importing.texts:
         _add_transcript(run, tree, user)
     return run
 
@@ -112,6 +115,11 @@ def _tool_of(span: Span) -> str:
 def _is_one_tool_call(outer: Span, span: Span) -> bool:
     ids = {one.get(*names.TOOL_CALL) for one in (outer, span)} - {None}
     return outer.is_tool and _tool_of(outer) == _tool_of(span) and len(ids) < 2
+
+
+def _flags(spans: list[Span]) -> dict[str, str]:
+    evaluated = ((key, value) for span in reversed(spans) for key, value in span.attributes.items())
+    return {key.removeprefix(names.FLAG): value for key, value in evaluated if key.startswith(names.FLAG)}
 
 
 def _tests(spans: list[Span]) -> list[dict[str, Any]]:

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from liftgate.decide.wording import counted, listed
-from liftgate.design.log_columns import LOG_COLUMNS, column_key
+from liftgate.design.log_columns import FACT_LOGS, LOG_COLUMNS, USER_LOGS, column_key
 from liftgate.design.project import Project
 from liftgate.design.secrets import is_distinct_id
 from liftgate.errors import LiftgateError
@@ -73,7 +73,7 @@ def forgetting(project: Project, user_id: str, request_logs: Sequence[Path] = ()
 
     def erase(file: EditableFile) -> Edit:
         # The first of these that a row has tells whose it is.
-        if "user_id" in LOG_COLUMNS[file.log]:
+        if file.log in USER_LOGS:
             tiers = [["user_id"]]
         elif file.log == "trials":
             tiers = [["user_id"], [USER_HASH], ["invocation_id", "case_id"]]
@@ -101,8 +101,8 @@ def _forgetting_unit(search: Search, unit: str, warnings: list[str]) -> Erasure:
     mentions = None if search.logged_as("user_id") else search.mentions
 
     def erase(file: EditableFile) -> Edit:
-        if "user_id" in LOG_COLUMNS[file.log]:
-            rows, own = theirs.rows_of(file), {} if file.log == "attributes" else {unit: ids}
+        if file.log in USER_LOGS:
+            rows, own = theirs.rows_of(file), {} if file.log in FACT_LOGS else {unit: ids}
         else:
             own = {name: found.ids[name] for name in ("invocation_id", *["case_id"] * (file.log == "trials"))}
             rows = _places(_among(file, list(own), found.ids))

@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Self
 
 from liftgate.design.digests import digest
-from liftgate.design.log_columns import LOG_COLUMNS
+from liftgate.design.log_columns import USER_LOGS
 from liftgate.design.project import Folder, Project
 from liftgate.errors import LiftgateError
 from liftgate.ingest.batches import log_batches
@@ -62,7 +62,7 @@ def keep_out_late_rows(project: Project, log: str) -> list[str]:
         return []
     checks, warnings = Checks.read(folder), list[str]()
     # The exposures come first, because they tell whose the turns are.
-    for name in [log] if "user_id" in LOG_COLUMNS[log] else ["exposures", log]:
+    for name in [log] if log in USER_LOGS else ["exposures", log]:
         units = project.unit_columns if name in ("exposures", "outcomes") else []
         reading = Reading(name, project.settings.of_log(name), [], forgotten_hashes(folder, name), units=units)
         files = [file for file in find_files(project, name) if file.is_copy or name == "exposures"]

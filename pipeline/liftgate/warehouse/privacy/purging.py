@@ -11,7 +11,6 @@ import pyarrow as pa
 
 from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.errors import LiftgateError
-from liftgate.ingest.typed_rows import FORGOTTEN_ON_READING
 from liftgate.sql import literal
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.privacy.reading import scratch_folder
@@ -46,8 +45,7 @@ def _kept_files(
     for log in LOG_COLUMNS:
         reading = reading_of(engine.project, log)
         before = read_as(reading)
-        added = forgotten if log in FORGOTTEN_ON_READING else []
-        after = read_as(replace(reading, forgotten=reading.forgotten + added))
+        after = read_as(replace(reading, forgotten=reading.forgotten + forgotten))
         files = {file.label: file for file in engine.find_files(log) if file.label not in labels}
         for entry in fetch_dicts(connection, f"from state.files where log = '{log}' and read_as = {literal(before)}"):
             file = files.get(entry["label"])

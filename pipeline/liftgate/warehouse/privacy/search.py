@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from liftgate.agent.shadow.sampling import pair_key
+from liftgate.design.log_columns import FACT_LOGS
 from liftgate.design.project import Project
 from liftgate.ingest.batches import log_batches
 from liftgate.ingest.readers import Files, blaming
@@ -23,7 +24,7 @@ from liftgate.warehouse.privacy.mentions import Mentions
 from liftgate.warehouse.privacy.reading import IDS, Fields, cell, holds_text
 from liftgate.warehouse.working import Connection, scalar
 
-LOGS = ("model_calls", "tool_calls", "scores", "transcripts", "trials", "attributes", "outcomes", "exposures")
+LOGS = ("model_calls", "tool_calls", "scores", "transcripts", "trials", *FACT_LOGS, "outcomes", "exposures")
 IS_PAIR = "log = 'trials' and regexp_full_match(case_id, '[0-9a-f]{24}')"
 REMOTE = -1
 
