@@ -1,12 +1,12 @@
 """What one run builds, and the digests by which its parts are recognised from one run to the next."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from functools import cached_property
 
 from liftgate.decide.canary.plan import Canary
+from liftgate.design.digests import inputs_digest
 from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.design.plan import Experiment, GoldenSet, Scope
 from liftgate.design.project import Project
@@ -41,7 +41,7 @@ class Plan:
         return [*self.experiments, *(step for canary in self.canaries for step in canary.tests)]
 
     def digest(self, part: object) -> str:
-        return hashlib.sha256(repr((part, sorted(self.project.settings.prices.items()))).encode()).hexdigest()
+        return inputs_digest(part, sorted(self.project.settings.prices.items()))
 
     def analysis_digest(self, experiment: Experiment) -> str:
         # Two designs that are alike but for their last day differ in their newest cutoff.

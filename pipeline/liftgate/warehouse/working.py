@@ -54,32 +54,21 @@ select
 
 @cache
 def code_digest() -> str:
-    """Changes with any edit to Liftgate, and with DuckDB's version. It tells whether two runs had the same code."""
+    """Name all of Liftgate's code, and DuckDB's version. Whatever other code made is made again, but for raw rows."""
     digest = hashlib.sha256(duckdb.__version__.encode())
     # Sorted apart, so that a checkout and a wheel agree.
     models = [*DBT_PROJECT.glob("[dp]*.yml"), *DBT_PROJECT.glob("m*/**/*.*")]
     for path in (*sorted(PACKAGE.rglob("*.py")), *sorted(PACKAGE.glob("report/templates/*")), *sorted(models)):
-        digest.update(path.read_bytes())
+        digest.update(path.name.encode() + path.read_bytes())
     return digest.hexdigest()[:16]
+
+
+models_digest = code_digest
 
 
 def stored_format() -> str:
     """Names the working database's folder. One that is in another format is deleted, and built anew."""
     return f"v{FORMAT_VERSION}-{hashlib.sha256((duckdb.__version__ + SCHEMA).encode()).hexdigest()[:12]}"
-
-
-@cache
-def models_digest() -> str:
-    """Changes with the dbt project, whose older tables must then be built again. The raw rows stay."""
-    digest = hashlib.sha256()
-    # These modules write what the models read.
-    feeders = [
-        PACKAGE / "warehouse" / f"{name}.py"
-        for name in ("measures", "plan_tables", "golden_set_tables", "contract_tables")
-    ]
-    for path in [*sorted([*DBT_PROJECT.glob("[dp]*.yml"), *DBT_PROJECT.glob("m*/**/*.*")]), *feeders]:
-        digest.update(path.name.encode() + path.read_bytes())
-    return digest.hexdigest()[:16]
 
 
 class WorkingDatabase:

@@ -1,6 +1,5 @@
 """Deciding the experiments whose inputs changed, and storing their results."""
 
-import hashlib
 import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -27,6 +26,7 @@ from liftgate.decide.registration import design_changed
 from liftgate.decide.setting_changes import first_records, setting_changes
 from liftgate.decide.violations import unrecorded
 from liftgate.design.calendar import ONE_DAY, midnight_us
+from liftgate.design.digests import inputs_digest
 from liftgate.design.fields import fold
 from liftgate.design.plan import Experiment, GoldenSet
 from liftgate.design.project import Design
@@ -107,7 +107,7 @@ class Deciding:
             [archive_path(plan.project.folder, name) for name in self.archived if name in self.decided],
             # Until its event is on record, a canary must be decided again.
             {
-                name: versions[name] * all(one.experiment != name for one in self.events)
+                name: "" if any(event.experiment == name for event in self.events) else versions[name]
                 for name in self.decided
                 if name not in self.problems
             },
@@ -136,7 +136,7 @@ class Deciding:
             inputs[name] = [
                 (path, path.stat().st_mtime_ns) for path in sorted(archive_path(project.folder, name).iterdir())
             ]
-        return {name: hashlib.sha256(repr(own).encode()).hexdigest() for name, own in inputs.items()}
+        return {name: inputs_digest(parts) for name, parts in inputs.items()}
 
     def _changed(self, name: str, design: Design) -> Finding:
         history = [record for record in self.history if record.experiment == name]

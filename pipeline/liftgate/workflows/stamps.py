@@ -1,9 +1,9 @@
 """Telling, without opening a log, whether a run would change anything."""
 
-import hashlib
 from datetime import UTC, date, datetime
 from pathlib import Path
 
+from liftgate.design.digests import inputs_digest
 from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.design.project import Folder, Project
 from liftgate.logs.archives import archive_path
@@ -65,17 +65,17 @@ def inputs_stamp(
         [(file.label, file.stamp) for log in LOG_COLUMNS for file in engine.find_files(log, copies=False)],
         outside or survey(project),
     )
-    return _digest(
+    return inputs_digest(
         code_digest(), project.settings, designs, golden_sets, evaluations, day, project.problems, files, canaries
     )
 
 
-def whole_stamp(folder: Folder, inputs: str) -> str:
-    """Adds what a run writes, in case that was since removed or altered."""
+def _with_outputs(folder: Folder, inputs: str) -> str:
+    """Add what a run writes to the stamp, in case that was since removed or altered."""
     written = [folder.published, wal_of(folder.published), *sorted(folder.reports.glob("*.html"))]
     histories = DesignRecord, SettingRecord, DecisionRecord, ServedVariant
     written += [path for kind in histories for path in record_files(folder, kind)]
-    return _digest(inputs, [_status(path) for path in written], served_now(folder))
+    return inputs_digest(inputs, [_status(path) for path in written], served_now(folder))
 
 
 def _status(path: Path) -> tuple[str, int, int] | None:
@@ -85,12 +85,12 @@ def _status(path: Path) -> tuple[str, int, int] | None:
 def is_published(folder: Folder, inputs: str) -> bool:
     stamp, _, future_us = (_path(folder).read_text() if _path(folder).exists() else "").partition(" ")
     due_us = (datetime.now(UTC) + CLOCK_GRACE).timestamp() * 10**6
-    return future_us.isdecimal() and due_us < int(future_us) and stamp == whole_stamp(folder, inputs)
+    return future_us.isdecimal() and due_us < int(future_us) and stamp == _with_outputs(folder, inputs)
 
 
 def mark_published(folder: Folder, inputs: str, future_us: int) -> None:
     """The mark lasts until `future_us`, when rows that the run left out as dated after now become due."""
-    _path(folder).write_text(f"{whole_stamp(folder, inputs)} {future_us}")
+    _path(folder).write_text(f"{_with_outputs(folder, inputs)} {future_us}")
 
 
 def unmark_published(folder: Folder) -> None:
@@ -100,7 +100,3 @@ def unmark_published(folder: Folder) -> None:
 
 def _path(folder: Folder) -> Path:
     return folder.state / "published.stamp"
-
-
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()
