@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 import dagster as dg
 import pytest
 from dagster._core.definitions.freshness_evaluator import TimeWindowFreshnessPolicyEvaluator
+from dagster._core.errors import ScheduleExecutionError
 from dagster._core.loader import LoadingContextForTest
 from dagster._core.test_utils import freeze_time
 from filelock import FileLock
@@ -16,6 +17,7 @@ from filelock import FileLock
 from helpers.dagster_runs import QUIET
 from helpers.projects import Project
 from helpers.scenarios import Scenario
+from liftgate.errors import LiftgateError
 from liftgate.orchestration.attempts import LOCKED, STATE, project_tag
 from liftgate.orchestration.definitions import build_definitions
 
@@ -47,9 +49,9 @@ class Deployment:
         context = dg.build_sensor_context(instance=self.instance, repository_def=self.repository)
         return self.repository.get_sensor_def("late_files").evaluate_tick(context)
 
-    def schedule_tick(self):
+    def schedule_tick(self, name="daily"):
         context = dg.build_schedule_context(self.instance, datetime.now(UTC), repository_def=self.repository)
-        return self.repository.get_schedule_def("daily").evaluate_tick(context)
+        return self.repository.get_schedule_def(name).evaluate_tick(context)
 
     def launch(self, tick):
         """Returns whether the one run that the tick asked for succeeded."""
@@ -82,6 +84,28 @@ def deployment(tmp_path_factory):
 def test_the_sensor_rests_while_no_input_changes(deployment):
     deployment.project.write("logs/outcomes/_half_written.csv", "user_id,ts,event\n")
     assert deployment.sensor_tick().skip_message == "Nothing has changed since the last run."
+
+
+def test_successful_runs_of_one_asset_do_not_make_the_sensor_wait(deployment):
+    job, today = deployment.repository.get_job("refresh"), str(datetime.now(UTC).date())
+    (deployment.project.folder.reports / "t.html").unlink()
+    for _ in range(2):
+        job.execute_in_process(QUIET, deployment.instance, partition_key=today, asset_selection=[dg.AssetKey("plan")])
+    assert deployment.launch(deployment.sensor_tick())
+
+
+def test_a_typo_in_the_settings_fails_the_ticks(deployment):
+    settings = deployment.project.folder.settings
+    before = settings.read_text()
+    settings.write_text(f"{before}pricse: {{}}\n")
+    try:
+        with pytest.raises(LiftgateError, match="pricse"):
+            deployment.sensor_tick()
+        with pytest.raises(ScheduleExecutionError) as failure:
+            deployment.schedule_tick("canary_looks")
+        assert "pricse" in str(failure.value.__cause__)
+    finally:
+        settings.write_text(before)
 
 
 def test_failed_runs_back_off_and_turn_stale_until_the_bad_file_is_set_aside(deployment, monkeypatch):

@@ -34,7 +34,8 @@ BACKFILL = """query($id: String!) {
 STARTED = "{ runsOrError(filter: {statuses: [STARTED]}) { ... on Runs { results { id } } } }"
 DECISIONS = """{
   assetNodeOrError(assetKey: {path: ["decisions"]}) { ... on AssetNode {
-    assetMaterializations { partition metadataEntries { ... on MarkdownMetadataEntry { mdStr } } } } }
+    assetMaterializations { partition metadataEntries {
+      ... on MarkdownMetadataEntry { mdStr } ... on UrlMetadataEntry { url } } } } }
 }"""
 
 
@@ -76,9 +77,13 @@ def ui(project):
     command = [sys.executable, "-m", "liftgate", "ui", "--project", project.root, "--port", str(port)]
     # A script's `nohup liftgate ui &` starts it with these signals ignored.
     in_background = ["sh", "-c", 'trap "" INT QUIT HUP; exec "$@"', "sh", *command]
-    with subprocess.Popen(in_background, start_new_session=True) as server:
+    printed = project.root / "printed.txt"
+    with (
+        printed.open("w") as output,
+        subprocess.Popen(in_background, start_new_session=True, stdout=output, stderr=output) as server,
+    ):
         try:
-            yield SimpleNamespace(ask=ask, server=server)
+            yield SimpleNamespace(ask=ask, server=server, printed=printed)
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(server.pid, signal.SIGKILL)
@@ -106,6 +111,13 @@ def test_a_backfill_is_one_run_that_publishes_and_stays_in_the_projects_history(
     assert set(days) <= {one["partition"] for one in shown}
     assert "| ship |" in str(shown[0]["metadataEntries"])
     assert (project.root / ".liftgate/dagster/history/runs.db").exists()
+    (link,) = {
+        entry["url"] for event in shown for entry in event["metadataEntries"] if "/t.html" in entry.get("url", "")
+    }
+    with urlopen(link, timeout=60) as response:
+        assert link.startswith("http://127.0.0.1:")
+        assert response.read() == (project.folder.reports / "t.html").read_bytes()
+    assert len(ui.printed.read_text().splitlines()) == 1
 
 
 def living_processes(session):
@@ -121,5 +133,5 @@ def test_sigterm_stops_it_with_its_children_while_a_run_is_under_way(project, ui
         ui.ask(LAUNCH, given=given)
         eventually(lambda: ui.ask(STARTED)["runsOrError"]["results"])
         ui.server.terminate()
-        ui.server.wait(90)
+        assert ui.server.wait(90) == 0
         eventually(lambda: not living_processes(ui.server.pid), seconds=10)

@@ -15,7 +15,7 @@ from liftgate.workflows.run import Run, locked_run
 from liftgate.workflows.stamps import is_published
 
 PROJECT, INPUTS, STATE = "liftgate/project", "liftgate/inputs", "liftgate/state"
-LOCKED, PUBLISHED, UNPUBLISHED = "locked", "published", "unpublished"
+LOCKED, PARTIAL, PUBLISHED, UNPUBLISHED = "locked", "partial", "published", "unpublished"
 STARTED: Sequence[dg.DagsterRunStatus] = [
     dg.DagsterRunStatus.STARTING,
     dg.DagsterRunStatus.STARTED,
@@ -42,7 +42,10 @@ def tagged_run(context: dg.InitResourceContext, folder: Folder, day: date, progr
         try:
             yield run
         finally:
-            tag({STATE: PUBLISHED if is_published(folder, run.inputs) else UNPUBLISHED})
+            if run.is_whole:
+                tag({STATE: PUBLISHED if is_published(folder, run.inputs) else UNPUBLISHED})
+            else:
+                tag({STATE: PARTIAL})
 
 
 def fail_killed_runs(instance: dg.DagsterInstance, folder: Folder, *, is_starting: bool = False) -> None:
@@ -62,21 +65,22 @@ class Attempts:
 
     def __init__(self, instance: dg.DagsterInstance, folder: Folder, inputs: str) -> None:
         self._inputs = inputs
-        self._newest_first = instance.get_run_records(dg.RunsFilter(tags=project_tag(folder)), limit=RECENT_RUNS)
+        self._recent = instance.get_run_records(dg.RunsFilter(tags=project_tag(folder)), limit=RECENT_RUNS)
+        self._newest_first = [record for record in self._recent if _is_attempt(record.dagster_run)]
 
     @property
     def is_under_way(self) -> bool:
-        return any(not record.dagster_run.is_finished for record in self._newest_first)
+        return any(not record.dagster_run.is_finished for record in self._recent)
 
     @property
     def is_behind(self) -> bool:
-        """Whether Dagster shows a failure, or the checks of other inputs, whatever has been published since."""
-        return any(not (self._read_inputs(one) and self._published(one)) for one in self._newest_first[:1])
+        """Whether Dagster shows nothing, a failure, or the checks of other inputs, whatever has been published."""
+        return not any(self._read_inputs(record) and _published(record) for record in self._newest_first[:1])
 
     @property
     def retry_at(self) -> datetime | None:
         """One failure may be bad luck, and is retried at once. After that the wait doubles each time."""
-        failures = list(takewhile(lambda one: self._read_inputs(one) and not self._published(one), self._newest_first))
+        failures = list(takewhile(lambda run: self._read_inputs(run) and not _published(run), self._newest_first))
         if len(failures) < 2:
             return None
         ended = datetime.fromtimestamp(failures[0].end_time or failures[0].update_timestamp.timestamp(), UTC)
@@ -86,6 +90,12 @@ class Attempts:
     def _read_inputs(self, record: dg.RunRecord) -> bool:
         return record.dagster_run.tags.get(INPUTS) == self._inputs
 
-    @staticmethod
-    def _published(record: dg.RunRecord) -> bool:
-        return record.dagster_run.is_success and record.dagster_run.tags.get(STATE) == PUBLISHED
+
+def _is_attempt(run: dg.DagsterRun) -> bool:
+    """A run that was cancelled, or that made only the assets it was asked for, neither failed nor published."""
+    return run.status == dg.DagsterRunStatus.FAILURE or (run.is_success and run.tags.get(STATE) != PARTIAL)
+
+
+def _published(record: dg.RunRecord) -> bool:
+    """A run that could not write the pages or tell the webhook succeeds, but must be tried again."""
+    return record.dagster_run.is_success and record.dagster_run.tags.get(STATE) == PUBLISHED

@@ -1,4 +1,4 @@
-"""What starts runs when nobody does."""
+"""What starts runs when nobody does. A tick that cannot read the project fails, with the cause."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -9,6 +9,7 @@ from liftgate.errors import LiftgateError
 from liftgate.logs.canaries import rollouts
 from liftgate.logs.canary_endings import read_events
 from liftgate.orchestration.attempts import INPUTS, Attempts, fail_killed_runs
+from liftgate.orchestration.pages import page_links
 from liftgate.progress import silently
 from liftgate.report.markdown import decisions_table
 from liftgate.warehouse.publishing.reader import read_latest
@@ -42,11 +43,8 @@ def canary_schedule(job_name: str, folder: Folder) -> dg.ScheduleDefinition:
     def canary_looks(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         """Runs at each look of a running canary."""
         now = context.scheduled_execution_time.astimezone(UTC)
-        try:
-            current = rollouts(load_project(folder), read_events(folder), now)
-        except LiftgateError as problem:
-            return dg.SkipReason(str(problem))
-        if not any(one.is_due_within(timedelta(minutes=1)) for one in current):
+        current = rollouts(load_project(folder), read_events(folder), now)
+        if not any(rollout.is_due_within(timedelta(minutes=1)) for rollout in current):
             return dg.SkipReason("No canary has a look in this minute.")
         return dg.RunRequest(partition_key=now.date().isoformat())
 
@@ -60,10 +58,7 @@ def late_files_sensor(job_name: str, folder: Folder) -> dg.SensorDefinition:
     def late_files(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         """Runs when a log file, a design or a price has changed, a day has ended, or the last run failed."""
         now = datetime.now(UTC)
-        try:
-            inputs = inputs_stamp(load_project(folder), now.date(), now)
-        except LiftgateError as problem:
-            return dg.SkipReason(str(problem))
+        inputs = inputs_stamp(load_project(folder), now.date(), now)
         fail_killed_runs(context.instance, folder)
         attempts = Attempts(context.instance, folder, inputs)
         if attempts.is_under_way:
@@ -100,7 +95,8 @@ def evaluation_job(folder: Folder) -> dg.JobDefinition:
         if run.status == "failed":
             raise dg.Failure(run.detail)
         decisions = [row for row in read_latest(folder).decisions if row.experiment == config.experiment]
-        context.add_output_metadata({"run": run.detail, "decisions": dg.MetadataValue.md(decisions_table(decisions))})
+        table = dg.MetadataValue.md(decisions_table(decisions))
+        context.add_output_metadata({"run": run.detail, "decisions": table, **page_links(folder, [config.experiment])})
 
     @dg.job(description="Runs an offline design's trials, as `liftgate eval` does.")
     def evaluate() -> None:

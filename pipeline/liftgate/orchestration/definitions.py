@@ -9,11 +9,12 @@ import dagster as dg
 
 from liftgate.design.project import Folder, load_project
 from liftgate.errors import LiftgateError
-from liftgate.orchestration.assets import input_assets, result_assets
+from liftgate.orchestration.assets import input_assets, output_assets
 from liftgate.orchestration.attempts import project_tag, tagged_run
 from liftgate.orchestration.automation import canary_schedule, daily_schedule, evaluation_job, late_files_sensor
 from liftgate.orchestration.judging import judge_job, judge_schedule
 from liftgate.orchestration.models import model_assets
+from liftgate.orchestration.results import result_assets
 from liftgate.progress import Progress, silently
 from liftgate.warehouse.dbt_runner import DbtProject
 from liftgate.workflows.run import Run
@@ -44,7 +45,7 @@ def build_definitions(folder: Folder, progress: Progress = silently, earliest: d
     description = "Brings every experiment up to the partition's day, and publishes."
     job = dg.define_asset_job(JOB, description=description, tags=project_tag(folder))
     return dg.Definitions(
-        assets=[*input_assets(partitions), models, *result_assets(partitions, marts)],
+        assets=[*input_assets(partitions), models, result_assets(partitions, marts), *output_assets(partitions)],
         jobs=[job, evaluation_job(folder), judge_job(folder)],
         schedules=[daily_schedule(JOB), canary_schedule(JOB, folder), judge_schedule()],
         sensors=[late_files_sensor(JOB, folder)],

@@ -7,24 +7,28 @@ import sys
 from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
-from typing import NoReturn
+from typing import IO
 
 import dagster as dg
 
 from liftgate.design.project import Folder
+from liftgate.errors import LiftgateError
 from liftgate.orchestration.attempts import fail_killed_runs
+from liftgate.orchestration.pages import REPORTS_URL, serve_pages
 
 HOST = "127.0.0.1"
 SHUTDOWN_SECONDS = 15
+LAST_LINES = 20
 INSTANCE_SETTINGS = """\
 telemetry: {enabled: false}
 nux: {enabled: false}
 concurrency: {runs: {max_concurrent_runs: 1}}
 run_monitoring: {enabled: true, start_timeout_seconds: 600}
+python_logs: {python_log_level: WARNING}
 """
 
 
-def serve(folder: Folder, port: int) -> NoReturn:
+def serve(folder: Folder, port: int) -> None:
     home = folder.state / "dagster"
     home.mkdir(parents=True, exist_ok=True)
     if not (settings := home / "dagster.yaml").exists():
@@ -32,25 +36,34 @@ def serve(folder: Folder, port: int) -> NoReturn:
     with dg.DagsterInstance.from_config(str(home)) as instance:
         fail_killed_runs(instance, folder, is_starting=True)
     os.environ |= {"DAGSTER_HOME": str(home), "LIFTGATE_PROJECT": str(folder.root), "PYTHONWARNINGS": "ignore"}
+    os.environ[REPORTS_URL] = serve_pages(folder, HOST, home / "reports.port")
     # Dagster reads .env and imports from its working directory, which must not be the user's.
     os.chdir(home)
     command = ["dev", "--module-name", "liftgate.orchestration.location", "--host", HOST, "--port", str(port)]
-    sys.exit(_supervise([sys.executable, "-m", "dagster", *command, "--log-level", "warning"]))
+    # Dagster prints every event of every run, which its pages show anyway.
+    with (log := home / "dagster.log").open("wb") as output:
+        code = _supervise([sys.executable, "-m", "dagster", *command, "--log-level", "warning"], output)
+    if code is not None:
+        last_lines = log.read_text(errors="replace").splitlines()[-LAST_LINES:]
+        raise LiftgateError("\n".join([f"Dagster stopped, with exit code {code}. {log} ends with:", *last_lines]))
 
 
-def _supervise(command: list[str]) -> int:
-    """Dagster on its own leaves a code server behind for as long as a run is under way."""
+def _supervise(command: list[str], output: IO[bytes]) -> int | None:
+    """Return the exit code, or None if the user stopped it.
+
+    Dagster on its own leaves a code server behind for as long as a run is under way.
+    """
     # A background job inherits an ignored SIGINT, which Dagster would copy to SIGTERM. A handler is not inherited.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
-    dagster = subprocess.Popen(command)
+    dagster = subprocess.Popen(command, stdout=output, stderr=subprocess.STDOUT)
     try:
         return dagster.wait()
     except KeyboardInterrupt:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, signal.SIG_IGN)
         _stop(dagster)
-        return 0
+        return None
 
 
 def _stop(dagster: "subprocess.Popen[bytes]") -> None:

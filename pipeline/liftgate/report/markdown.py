@@ -1,7 +1,7 @@
 """Results as Markdown."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from liftgate.agent.redaction.redactor import Redactor
 from liftgate.decide.wording import counted
@@ -123,21 +123,30 @@ def _segments(tables: ExperimentTables, arm: str) -> list[str]:
     return blocks
 
 
-def decisions_table(rows: Iterable[Decision]) -> str:
-    return table(
+def decisions_table(rows: Iterable[Decision], problems: Mapping[str, str] | None = None) -> str:
+    decisions = table(
         ("Experiment", "Arm", "As of", "Decision", "Counted", "Primary metric", "Effect", "Reason"),
         (
             (row.experiment, row.arm, row.as_of, row.decision, units(row), row.primary_metric, effect(row), row.reason)
             for row in rows
         ),
     )
+    return _with_problems(decisions, problems)
 
 
-def checks_table(rows: Iterable[HealthCheck]) -> str:
-    return table(
+def checks_table(rows: Iterable[HealthCheck], problems: Mapping[str, str] | None = None) -> str:
+    checks = table(
         ("Experiment", "As of", "Check", "Status", "Detail"),
         ((row.experiment, row.as_of, row.check_name, row.status, row.detail) for row in rows),
     )
+    return _with_problems(checks, problems)
+
+
+def _with_problems(results: str, problems: Mapping[str, str] | None) -> str:
+    if not problems:
+        return results
+    note = "These experiments could not be decided. Any rows of theirs above are from their last good run."
+    return "\n\n".join([results, note, table(("Experiment", "Problem"), problems.items())])
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -29,7 +29,7 @@ from liftgate.decide.live.evidence import (
     SegmentCount,
     UnitGroups,
 )
-from liftgate.design.digests import digest
+from liftgate.design.digests import inputs_digest
 from liftgate.design.measures import UNANSWERED_TURN
 from liftgate.design.metrics import MetricWindow
 from liftgate.design.plan import Experiment
@@ -83,7 +83,9 @@ def evidence_versions(engine: Engine, connection: Connection, plan: Plan) -> dic
     shared, logged = (sorted(logs_present(connection)), undated, _empty_paths(engine)), _logged_experiments(engine)
     versions = {part.id: part.version for part in built_parts(connection)}
     return {
-        name: digest([versions[id_] for id_ in ids.values()], shared, enrolled.issuperset(ids.values()) or logged)
+        name: inputs_digest(
+            [versions[id_] for id_ in ids.values()], shared, enrolled.issuperset(ids.values()) or logged
+        )
         for name, ids in analysis_ids(connection, plan).items()
     }
 
@@ -257,7 +259,10 @@ def _dominant_units(rows: list[dict[str, Any]]) -> dict[Place, list[DominantUnit
     return dict(units)
 
 
-def row_counts(engine: Engine) -> dict[str, int]:
-    """Of the models that are tables."""
+def built_models(engine: Engine) -> dict[str, int | None]:
+    """Return each model that exists, with its number of rows, or with None if it is a view."""
+    with engine.connect() as connection:
+        views = connection.execute("select view_name from duckdb_views where schema_name = 'main'").fetchall()
     counts = [f"select '{table}' as model, count(*) as row_count from {table}" for table in engine.model_tables()]
-    return {row["model"]: row["row_count"] for row in engine.rows(" union all ".join(counts))} if counts else {}
+    tables = engine.rows(" union all ".join(counts)) if counts else []
+    return {view: None for (view,) in views} | {row["model"]: row["row_count"] for row in tables}

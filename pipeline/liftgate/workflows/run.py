@@ -137,6 +137,8 @@ class Run:
         self._deciding: Deciding | None = None
         self._ingested: dict[str, Ingested] = {}
         self._is_published = False
+        self.is_whole = False
+        """Whether it took every step, as a run of only some assets does not."""
 
     def _digests(self, name: str, design: OfflineDesign) -> dict[str, str]:
         if not (last := next((run for run in reversed(self.eval_runs) if run.experiment == name), None)):
@@ -149,11 +151,6 @@ class Run:
         design = self.project.online[name]
         last_day = min(through, design.calendar.yesterday(self.now))
         return plan_experiment(self.project, name, last_day, self.related.ramp_start(design))
-
-    @property
-    def is_whole(self) -> bool:
-        """Whether this run read every log and published, as one of only some assets may not have."""
-        return self._is_published and len(self._ingested) == len(LOG_COLUMNS)
 
     def ingest(self, log: str) -> Ingested:
         if log not in self._ingested:
@@ -282,6 +279,7 @@ class Run:
     def report(self) -> list[str]:
         """Writes the pages and tells the webhook. Returns what failed, which the next run then tries again."""
         failures = [failure for failure in (self.write_reports(), self.notify()) if failure]
+        self.is_whole = self._is_published and len(self._ingested) == len(LOG_COLUMNS)
         if not failures and self.is_whole:
             mark_published(self.folder, self.inputs, self.plan.future_us)
         return failures
