@@ -28,6 +28,7 @@ READING_SQL = {
     9: "8a76cd1d1eb7210e",
     10: "a54ece073edada11",
     11: "8d84eae535491dd3",
+    12: "79f1809c30c92ca8",
 }
 """The digest of the SQL that reads files, by FORMAT_VERSION."""
 
@@ -88,7 +89,6 @@ def test_only_a_new_format_makes_a_run_read_its_files_again(project, monkeypatch
     assert files_read(project) == 1
 
     monkeypatch.setattr(working, "code_digest", lambda: "edited")
-    monkeypatch.setattr(working, "models_digest", lambda: "edited")
     assert files_read(project) == 0
 
     monkeypatch.setattr(working, "FORMAT_VERSION", working.FORMAT_VERSION + 1)

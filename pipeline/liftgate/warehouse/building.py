@@ -6,7 +6,7 @@ from datetime import date
 from typing import TYPE_CHECKING, Any
 
 from liftgate.design.calendar import midnight_us
-from liftgate.design.digests import digest
+from liftgate.design.digests import inputs_digest
 from liftgate.design.log_columns import FACT_LOGS
 from liftgate.design.metrics import MetricWindow
 from liftgate.ingest.typed_rows import SLOT_US
@@ -28,7 +28,7 @@ from liftgate.warehouse.staleness import (
     stale_parts,
     turns_changed_from_us,
 )
-from liftgate.warehouse.working import Connection, models_digest, scalar, transaction
+from liftgate.warehouse.working import Connection, code_digest, scalar, transaction
 
 if TYPE_CHECKING:
     from liftgate.warehouse.dbt_runner import NodeResult
@@ -143,7 +143,9 @@ def _layout(connection: Connection, plan: Plan) -> str:
     assigned = _has_files(connection, "assignments") and sorted(
         {scope.logged_as or "" for scope in plan.scopes.values()}
     )
-    return f"{models_digest()}-{plan.measure_count}-{digest(plan.copies, _turn_columns(plan), contracts, assigned)}"
+    return (
+        f"{code_digest()}-{plan.measure_count}-{inputs_digest(plan.copies, _turn_columns(plan), contracts, assigned)}"
+    )
 
 
 def _turn_columns(plan: Plan) -> list[str]:

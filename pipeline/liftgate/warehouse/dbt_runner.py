@@ -18,7 +18,7 @@ from liftgate.design.project import Folder
 from liftgate.environment import without_variables
 from liftgate.ingest.database import out_of_room
 from liftgate.warehouse.engines.base import Engine
-from liftgate.warehouse.working import DBT_PROJECT, models_digest
+from liftgate.warehouse.working import DBT_PROJECT, code_digest
 
 SILENT = ("--log-level=none", "--log-level-file=none")
 
@@ -37,7 +37,7 @@ class DbtProject:
     def __init__(self, folder: Folder, engine: str = "duckdb") -> None:
         """The models and their lineage are the same on either engine."""
         self.target = engine
-        self.parsed = folder.state / "dbt" / engine / models_digest()
+        self.parsed = folder.state / "dbt" / engine / code_digest()
         if not self.parsed.exists():
             self._parse()
 

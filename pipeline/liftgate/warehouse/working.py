@@ -24,7 +24,7 @@ DBT_PROJECT = next(path for path in (PACKAGE / "dbt_project", PACKAGE.parents[1]
 
 MACHINE_ERRORS = (duckdb.IOException, duckdb.OutOfMemoryException, duckdb.TransactionException, duckdb.FatalException)
 
-FORMAT_VERSION = 11
+FORMAT_VERSION = 12
 """Raise it when a file would be read into other rows than before, or a stored value changes its meaning.
 
 The next run of every project then reads its logs again. A change to SCHEMA or to DuckDB's version does that by itself.
@@ -54,16 +54,13 @@ select
 
 @cache
 def code_digest() -> str:
-    """Name all of Liftgate's code, and DuckDB's version. Whatever other code made is made again, but for raw rows."""
-    digest = hashlib.sha256(duckdb.__version__.encode())
+    """Name all of Liftgate's code. Whatever other code made is made again, but for raw rows."""
+    digest = hashlib.sha256()
     # Sorted apart, so that a checkout and a wheel agree.
     models = [*DBT_PROJECT.glob("[dp]*.yml"), *DBT_PROJECT.glob("m*/**/*.*")]
     for path in (*sorted(PACKAGE.rglob("*.py")), *sorted(PACKAGE.glob("report/templates/*")), *sorted(models)):
         digest.update(path.name.encode() + path.read_bytes())
     return digest.hexdigest()[:16]
-
-
-models_digest = code_digest
 
 
 def stored_format() -> str:

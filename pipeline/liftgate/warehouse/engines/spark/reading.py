@@ -18,7 +18,7 @@ from liftgate.ingest.database import OFFLINE
 from liftgate.ingest.readers import Files, blaming
 from liftgate.ingest.typed_rows import Reading, TypedRows
 from liftgate.warehouse.engines.spark.session import as_pattern
-from liftgate.warehouse.working import arrow_batches, code_digest
+from liftgate.warehouse.working import arrow_batches, code_digest, stored_format
 
 TASK_BYTES = 128 * 2**20
 BATCH_ROWS = 50_000
@@ -84,7 +84,7 @@ class FileReader:
             self.reports.add(dict.fromkeys(files, str(problem)))
 
     def _require_setup(self, files: Files) -> None:
-        if code_digest() != self.digest:
+        if code_digest() + stored_format() != self.digest:
             raise LiftgateError("Spark's executors have another version of Liftgate or DuckDB. Install the same there.")
         for file in files.values():
             if not file.path.exists():
@@ -98,7 +98,7 @@ def store_files(
     reports = spark.sparkContext.accumulator(Reports(), _ByFile())
     sizes = {file_id: int(file.stamp.partition(":")[0]) for file_id, file in files.items()}
     files = {file_id: file for file_id, file in files.items() if sizes[file_id]}
-    reader = FileReader(reading, schema, memory_limit, reports, code_digest(), files)
+    reader = FileReader(reading, schema, memory_limit, reports, code_digest() + stored_format(), files)
     sources: list[tuple[Any, Any]] = []
     if local := {file_id: sizes[file_id] for file_id, file in files.items() if file.is_on_disk}:
         tasks = _shared_out(local, spark.sparkContext.defaultParallelism)
