@@ -113,3 +113,15 @@ def test_a_canary_is_not_served_while_a_log_is_silent(tmp_path):
     project.write("logs/outcomes/back.parquet", [{"user_id": "anyone", "event": "handoff", "ts": START + 5.9 * HOUR}])
     project.write("logs/exposures/back.parquet", [{"user_id": "anyone", "ts": START + 5.8 * HOUR}])
     assert shares(project.run(*as_of(6))) == {"c": 0.2}
+
+
+def test_a_step_passes_at_the_last_look_that_a_lagging_log_reaches(tmp_path):
+    project = Project(tmp_path)
+    for name, hours, failing in (("due", 4, 10), ("early", 6, 10), ("harmful", 4, 2)):
+        write_canary(project, name, ((0.2, hours),))
+        write_traffic(project, name, 0.2, 0, 5, failing=(10, failing))
+        write_traffic(project, name, 0.2, 5, 6, without=["outcomes"])
+    for _ in range(2):
+        decisions = {row.experiment: row.decision for row in project.run(*as_of(6)).rows("latest_decisions")}
+        assert decisions == {"due": "ship", "early": "collecting", "harmful": "reject"}
+        assert "The look at 2026-03-02 14:00 UTC" in project.decision("due").reason

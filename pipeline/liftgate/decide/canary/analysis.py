@@ -15,7 +15,7 @@ from liftgate.decide.live.contracts import contract_results, hard_contracts, har
 from liftgate.decide.live.evidence import Evidence, Look
 from liftgate.decide.live.row_fates import row_fates
 from liftgate.decide.rule import Ruling
-from liftgate.design.canary import ARMS
+from liftgate.design.canary import ARMS, STALE_LOOKS
 from liftgate.logs.canaries import CanaryEvent
 from liftgate.logs.records import Violation
 from liftgate.tables.canaries import CanaryLook
@@ -39,6 +39,11 @@ class Judgement:
     blindness: str | None = None
     """Why the canary cannot be judged, if it cannot."""
 
+    @property
+    def only_waits_for_logs(self) -> bool:
+        holding = {check.check_name for check in self.ruling.checks if check.status == "hold"}
+        return not (self.event or self.blindness) and "stale_logs" in holding and holding <= {"stale_logs", "log_gaps"}
+
 
 class CanaryAnalysis:
     def __init__(
@@ -56,7 +61,16 @@ class CanaryAnalysis:
 
     @cached_property
     def looks(self) -> list[StepLook]:
-        """Through the first that shows harm."""
+        """Logs that always lag never reach the newest look, so a step may pass at the last look that they do reach."""
+        found = self._looks_until_harm()
+        for count in range(len(found), max(len(found) - STALE_LOOKS - 1, 0), -1) if self.rollout.is_running else ():
+            if (look := found[count - 1]).run is not found[-1].run or look.at < look.run.due:
+                break
+            if not (judgement := self._judge(look, is_newest=True)).only_waits_for_logs:
+                return found[:count] if judgement.event else found
+        return found
+
+    def _looks_until_harm(self) -> list[StepLook]:
         found = []
         for step in self.steps:
             for look in step_looks(self.design, *step):
@@ -83,10 +97,11 @@ class CanaryAnalysis:
     @cached_property
     def judgements(self) -> dict[datetime, Judgement]:
         """Of each day's last look."""
-        return {look.at: self._judge(look) for look in {look.at.date(): look for look in self.looks}.values()}
+        daily = {look.at.date(): look for look in self.looks}.values()
+        return {look.at: self._judge(look, is_newest=look is self.looks[-1]) for look in daily}
 
-    def _judge(self, look: StepLook) -> Judgement:
-        day, is_newest, ending = look.at.date(), look is self.looks[-1], self.rollout.ending
+    def _judge(self, look: StepLook, *, is_newest: bool) -> Judgement:
+        day, ending = look.at.date(), self.rollout.ending
         checks = [HealthCheck(self.name, day, name, **vars(one)) for name, one in findings(look, self.changed).items()]
         metrics = [
             *metric_results(self.name, day, look.tests),
