@@ -1,5 +1,8 @@
 {% set is_recent = is_stale('slots.scope_id', 'slots.day', earliest='slots.first_open_day') %}
 {% set session = 'scope_id, user_key, logged_key' %}
+{% set own_columns = [
+    'user_key', 'user_spelling', 'logged_key', 'turn_key', 'slot', 'ts_us', 'experiment', 'attributes'
+] %}
 
 with
 named as {{ not_materialized() }} (
@@ -74,7 +77,7 @@ later as (
 select
     later.scope_id,
     later.first_open_day,
-    {% for name in ['user_key', 'user_spelling', 'logged_key', 'turn_key', 'slot', 'ts_us', 'experiment', 'attributes'] %}
+    {% for name in own_columns %}
     later.{{ name }},
     {% endfor %}
     leaders.served_arm,

@@ -176,7 +176,8 @@ linked as (
                 then 'latest'
             when unmatched.named_key = 0 or (latest.takes_any and latest.started_us <= allowed_us)
                 then case
-                    when outside.started_us is null or latest.started_us between outside.started_us and allowed_us then 'latest'
+                    when outside.started_us is null then 'latest'
+                    when latest.started_us between outside.started_us and allowed_us then 'latest'
                 end
             -- Before a session's first turn in the test, its outcomes are of its earlier turns.
             when unmatched.own_key is not null then case when beginnings.started_us is null then 'own' end

@@ -52,4 +52,7 @@ select
     coalesce(changes.until_us, 4611686018427387904) as until_us
 from changes
 left join under_way
-    on changes.user_key = under_way.user_key and changes.experiment = under_way.experiment and changes.earlier_arm is null
+    on
+        changes.user_key = under_way.user_key
+        and changes.experiment = under_way.experiment
+        and changes.earlier_arm is null
