@@ -140,7 +140,7 @@ def test_novelty_and_imbalance_before_the_test_warn(published):
     assert imbalance.status == "warn"
     assert "+40.0 points on users' first day" in novelty.detail
     assert "their earlier m" in imbalance.detail
-    assert [published.check("win", name).status for name in ("novelty", "prior_imbalance")] == ["pass", "pass"]
+    assert [published.check("win", name).status for name in ("novelty", "prior_imbalance")] == ["skipped", "skipped"]
 
 
 rng = random.Random(4)

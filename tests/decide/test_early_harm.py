@@ -40,7 +40,8 @@ def test_plain_harm_warns_on_the_first_day(project):
     assert project.rows("health_checks", experiment="harmful", check_name="early_harm")[0].status == "warn"
     assert "keep the test as it is" not in project.rows("decisions", experiment="harmful")[0].reason
     assert {row.status for row in project.rows("health_checks", experiment="healthy", check_name="early_harm")} == {
-        "pass"
+        "pass",
+        "skipped",
     }
 
 

@@ -324,7 +324,7 @@ def ramp(s):
 @pytest.mark.parametrize("phase", ["phase_0", "phase_1"])
 def test_both_phases_of_a_ramp_are_valid(published, phase):
     checks = {row.check_name for row in published.rows("health_checks", experiment=phase)} - {"log_gaps"}
-    assert {published.check(phase, check).status for check in checks} == {"pass"}
+    assert {published.check(phase, check).status for check in checks} == {"pass", "skipped"}
     assert published.decision(phase).decision == "ship"
 
 

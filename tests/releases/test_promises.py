@@ -41,6 +41,8 @@ def test_every_archived_row_is_published(release):
     for file in release.kept.glob("project/logs/archive/*/*.parquet"):
         # The row of `experiments` is made from the design.
         if file.stem != "experiments" and (rows := query(release.project, f"from read_parquet('{file}')")):
+            # Format 2 stored a check that did not run as `pass`.
+            rows = [row | {"status": "skipped"} if row.get("was_checked") is False else row for row in rows]
             today = query(release.project, f"from {file.stem} where experiment = '{file.parent.name}'")
             assert differences(file.stem, rows, today) == []
 

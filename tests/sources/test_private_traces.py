@@ -44,7 +44,7 @@ def write_live_design(project, measure, **more):
     design = {"kind": "online", "arms": {"control": 1, "treatment": 1}, "salt": "s", "outcome_window": "1h"}
     design |= {"start": date(2026, 3, 2), "end": date(2026, 3, 2), "guardrails": {"m": {"relative": 0.1}}}
     project.write("experiments/live.yaml", design | {"metrics": {"m": ratio(measure, "sessions", "lower")}} | more)
-    load_project(project.folder).raise_problems()
+    assert load_project(project.folder).problems == {}
 
 
 def turn(user, trace, words, **more):

@@ -3,6 +3,7 @@
 import random
 import shutil
 from collections import Counter
+from datetime import timedelta
 
 import duckdb
 import pyarrow.parquet as pq
@@ -144,7 +145,9 @@ def test_exposures_need_no_arm_and_late_assignments_give_what_a_fresh_run_gives(
     flagged(s := World().new("late"), by_service=True)
     s.logs["exposures"] = [{key: row[key] for key in row.keys() - {"experiment", "arm"}} for row in s.logs["exposures"]]
     rows = sorted(s.logs["assignments"], key=lambda row: row["ts"])
-    moved = next(row for row in rows if row["arm"] == "TREATMENT") | {"ts": s.at(25), "arm": "control"}
+    moved = next(row for row in rows if row["arm"] == "TREATMENT")
+    rows.remove(second := moved | {"ts": moved["ts"] + timedelta(hours=30)})
+    moved = second | {"arm": "control"}
     s.logs["assignments"] = rows[:100]
     s.write(project).run()
     project.write("logs/assignments/more.parquet", [*rows[100:], moved])
