@@ -7,7 +7,7 @@ from pathlib import Path
 
 from liftgate.cli.main import app
 from liftgate.design.schema import schema_text
-from liftgate.ingest.raw_tables import OWNERS, value_columns
+from liftgate.ingest.raw_tables import OWNERS, kept_columns, value_columns
 from liftgate.warehouse.publishing.comments import COMMENTS
 
 HEAD = """\
@@ -26,11 +26,11 @@ def help_of(*command: str) -> str:
 
 
 def logged_columns_macro() -> str:
-    lines = "".join(f'        "{log}": {json.dumps(value_columns(log))},\n' for log in OWNERS)
-    return (
-        "{# `make docs` writes this from ingest/raw_tables.py. #}\n"
-        "{% macro logged_columns(log) %}\n    {{ return({\n" + lines + "    }[log]) }}\n{% endmacro %}\n"
-    )
+    text = "{# `make docs` writes this from ingest/raw_tables.py. #}\n"
+    for name, columns in (("compared_columns", value_columns), ("logged_columns", kept_columns)):
+        lines = "".join(f'        "{log}": {json.dumps(columns(log))},\n' for log in OWNERS)
+        text += f"{{% macro {name}(log) %}}\n    {{{{ return({{\n{lines}    }}[log]) }}}}\n{{% endmacro %}}\n"
+    return text
 
 
 def tables_page() -> str:

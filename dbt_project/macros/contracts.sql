@@ -110,7 +110,7 @@
     outputs as (
         select distinct {{ own_keys }}, md5(logged.output) as output_md5
         from turns
-        inner join {{ ref('stg_transcripts') }} as logged on {{ owned }}
+        inner join {{ usable('transcripts') }} as logged on {{ owned }}
         where
             logged.output is not null
             and turns.scope_id in (select scope_id from {{ source('plan', 'turn_contracts') }} where reads_output)
@@ -130,7 +130,7 @@
             coalesce(model_sums.model_calls, 0) as model_calls,
             model_sums.cost_usd,
             coalesce(model_sums.lacks_cost, false) as lacks_cost,
-            (model_sums.last_us - turns.ts_us) / 1e3 as latency_ms,
+            (coalesce(turns.replied_us, model_sums.last_us) - turns.ts_us) / 1e3 as latency_ms,
             model_sums.model_calls is null as is_timed_out,
             said.turn_key is not null as has_output,
             -- An unanswered turn has crashed, unless the arm's model calls are not logged.

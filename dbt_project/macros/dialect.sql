@@ -90,22 +90,6 @@
     ({{ number }} div {{ divisor }})
 {%- endmacro %}
 
-{# Null for other text. #}
-{% macro text_as_number(text) -%}
-    {{ return(adapter.dispatch('text_as_number', 'liftgate')(text)) }}
-{%- endmacro %}
-
-{% macro duckdb__text_as_number(text) -%}
-    try_cast({{ text }} as double)
-{%- endmacro %}
-
-{% macro spark__text_as_number(text) -%}
-    {# Java takes 30d and 0x1p3 for numbers, and 1_000 for none. -#}
-    case when {{ text }} not rlike '[dDfFxX]'
-        then try_cast(regexp_replace({{ text }}, '(?<=[0-9])_(?=[0-9])', '') as double)
-    end
-{%- endmacro %}
-
 {# In lower case, letter by letter, as names in designs are folded. #}
 {% macro folded(name) -%}
     {{ return(adapter.dispatch('folded', 'liftgate')(name)) }}

@@ -33,18 +33,58 @@
     where {{ is_stale_filed('scope_id', 'filed_day') }}
 {%- endmacro %}
 
-{# The outcomes, and each turn without an answer as the event `unanswered_turn`. #}
-{% macro events() -%}
+{% macro owns(turns, calls) -%}
+    {{ turns }}.turn_key = {{ calls }}.invocation_key
+{%- endmacro %}
+
+{# A call shares its turn's fate, unless it came after the window had closed. #}
+{% macro call_placement(turns, calls) -%}
+    case
+        when {{ turns }}.placement = 'counted' and {{ calls }}.ts_us >= {{ turns }}.closes_us then 'after_window'
+        else {{ turns }}.placement
+    end
+{%- endmacro %}
+
+{# Every copy of each call of a scope's turns, with its fate. One from outside the scope's days has no `row_day`. #}
+{% macro calls_in_turns(log) -%}
+    with
+    placed as (
+        select
+            calls.*,
+            turns.scope_id,
+            turns.day,
+            turns.row_day as turn_day,
+            turns.unit_key,
+            turns.user_key,
+            turns.session_key,
+            turns.started_us,
+            turns.closes_us,
+            turns.ts_us as turn_us,
+            turns.is_in_window,
+            {{ call_placement('turns', 'calls') }} as in_turn
+        from {{ ref('fct_turns') }} as turns
+        inner join {{ ref('base_' ~ log) }} as calls on {{ owns('turns', 'calls') }}
+        where not turns.is_repeat
+    ),
+
+    dated as (
+        select
+            placed.*,
+            slots.row_day,
+            slots.filed_day,
+            slots.look_day as logged_by,
+            case when slots.is_excluded and in_turn != 'counted' then 'excluded' else in_turn end as placement
+        from placed
+        left join {{ source('plan', 'row_slots') }} as slots using (scope_id, slot)
+    )
+
     select
-        scope_id, session_day as day, look_day, unit_key, user_key, session_key, started_us, closes_us, ts_us, event,
-        value, attributes, true as is_logged, is_counted, doubt_weight
-    from {{ ref('fct_outcomes') }}
-    union all
-    select
-        scope_id, day, day as look_day, unit_key, user_key, session_key, started_us, closes_us, ts_us,
-        'unanswered_turn' as event, null as value, null as attributes, false as is_logged, is_counted, 0 as doubt_weight
-    from {{ ref('fct_turns') }}
-    where latency_us is null
+        *,
+        {{ fate('copy', 'placement') }} as fate,
+        copy = 'kept' and in_turn = 'counted' as is_counted,
+        case when row_day >= 0 then {{ doubt_weight('copy', 'placement') }} else 0 end as doubt_weight,
+        {{ first_look('copy', 'placement', 'day', 'logged_by') }} as look_day
+    from dated
 {%- endmacro %}
 
 {# Whether a row of `sessions` is the one that stands at an outcome's time. #}

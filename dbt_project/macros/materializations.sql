@@ -1,15 +1,14 @@
 {#
   dbt's own materializations stage, inspect, swap and rename each relation, which takes longer than most models' SQL.
-  DuckDB changes a table within a transaction, and Liftgate builds everything again when a model changes.
+  Liftgate repeats a build that was cut short, and builds everything again when a model changes.
 #}
 
 {% materialization incremental, adapter='duckdb' %}
-    {{ run_hooks(pre_hooks) }}
-    {% if is_incremental() %}
-        {% do _build('insert into ' ~ this ~ ' by name (' ~ compiled_code ~ '\n)') %}
-        {{ return({'relations': [this.incorporate(type='table')]}) }}
-    {% endif %}
-    {{ return(_replace('table', create_table_as(false, this, compiled_code))) }}
+    {{ return(_append()) }}
+{% endmaterialization %}
+
+{% materialization incremental, adapter='spark' %}
+    {{ return(_append()) }}
 {% endmaterialization %}
 
 {% materialization table, adapter='duckdb' %}
@@ -20,9 +19,19 @@
     {{ return(_replace('view', create_view_as(this, compiled_code))) }}
 {% endmaterialization %}
 
+{% macro _append() %}
+    {% do run_hooks(pre_hooks) %}
+    {% if not is_incremental() %}
+        {{ return(_replace('table', create_table_as(false, this, compiled_code))) }}
+    {% endif %}
+    {% do _build('insert into ' ~ this ~ ' by name ' ~ compiled_code) %}
+    {{ return({'relations': [this.incorporate(type='table')]}) }}
+{% endmacro %}
+
 {% macro _replace(type, create) %}
     {% set existing = load_cached_relation(this) %}
-    {% do _build(('drop ' ~ existing.type ~ ' ' ~ this ~ ';' if existing else '') ~ create) %}
+    {% if existing %}{% do run_query('drop ' ~ existing.type ~ ' ' ~ this) %}{% endif %}
+    {% do _build(create) %}
     {{ return({'relations': [this.incorporate(type=type)]}) }}
 {% endmacro %}
 

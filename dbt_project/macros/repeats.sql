@@ -44,7 +44,7 @@
             case
                 when place = 1 then 'kept'
                 {% if not policy %}
-                when place = min(place) over ({{ own }}, {{ values | join(', ') }}) then 'conflicting_copy'
+                when place = min(place) over ({{ own }}, {{ compared_columns(log) | join(', ') }}) then 'conflicting_copy'
                 {% endif %}
                 else 'repeat'
             end as copy
@@ -99,4 +99,8 @@
     {% else %}
     {{ copies }}
     {% endif %}
+{%- endmacro %}
+
+{% macro usable(log) -%}
+    (select * from {{ source('raw', log) }} where problem is null)
 {%- endmacro %}

@@ -6,7 +6,7 @@
 #}
 {% macro scope_exposures(condition) -%}
     {% if var('has_session_gaps') %}
-    select slots.scope_id, slots.day, slots.gap_us, {{ _carried('exposures.') }}, exposures.session_key
+    select slots.scope_id, slots.day, slots.first_open_day, slots.gap_us, {{ _carried('exposures.') }}, exposures.session_key
     from ({{ _split_at_pauses() }}) as exposures
     inner join {{ source('plan', 'slots') }} as slots on exposures.slot = slots.slot and exposures.scope_id = slots.scope_id
     where {{ condition }}
@@ -17,7 +17,7 @@
 
 {% macro _carried(prefix='') -%}
     {% for name in [
-        'user_key', 'user_spelling', 'turn_key', 'slot', 'ts_us', 'experiment', 'served_arm', 'attributes',
+        'user_key', 'user_spelling', 'turn_key', 'slot', 'ts_us', 'replied_us', 'experiment', 'served_arm', 'attributes',
         'own_arm', 'logged_key', 'unit_id', 'unit_key'
     ] %}{{ prefix ~ name }}{{ ', ' if not loop.last }}{% endfor %}
 {%- endmacro %}
@@ -25,7 +25,7 @@
 {% macro _logged_exposures(condition) -%}
     {{ named_exposures(condition) }}
     union all
-    select slots.scope_id, slots.day, slots.gap_us, {{ _carried('later.') }}, later.session_key
+    select slots.scope_id, slots.day, slots.first_open_day, slots.gap_us, {{ _carried('later.') }}, later.session_key
     from {{ ref('fct_later_turns') }} as later
     inner join {{ source('plan', 'slots') }} as slots on later.scope_id = slots.scope_id and later.slot = slots.slot
     where {{ condition }}
@@ -38,8 +38,11 @@
     select
         slots.scope_id,
         slots.day,
+        slots.first_open_day,
         slots.gap_us,
-        {% for name in ['user_key', 'user_spelling', 'turn_key', 'slot', 'ts_us', 'experiment', 'served_arm', 'attributes'] -%}
+        {% for name in [
+            'user_key', 'user_spelling', 'turn_key', 'slot', 'ts_us', 'replied_us', 'experiment', 'served_arm', 'attributes'
+        ] -%}
         exposures.{{ name }},
         {% endfor %}
         case when slots.role = 'backtest' then '' else exposures.arm end as own_arm,
@@ -100,12 +103,6 @@
 {# The days to build of each analysis, and the day of a scope that each is made from. All of history is day -1. #}
 {% macro stale_analysis_days() -%}
     select * from {{ source('plan', 'analysis_days') }}
-    where {{ is_stale('analysis_id', 'day') }}
-{%- endmacro %}
-
-{# A look counts the sessions that started up to its `day`, which is the cutoff. #}
-{% macro stale_looks() -%}
-    select * from {{ source('plan', 'looks') }}
     where {{ is_stale('analysis_id', 'day') }}
 {%- endmacro %}
 

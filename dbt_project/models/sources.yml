@@ -12,7 +12,7 @@ sources:
       The logs as typed rows, repeats included. Instants are microseconds since 1970 (`_us`), and a slot is a quarter
       of an hour since then, the finest unit in which time zones differ. Keys stand for ids; a session key of 0 stands
       for no session id. An unusable row has a `problem`, which is `excluded` for a row that the log's `where` leaves
-      out. `attributes` holds the further columns that designs read, as text.
+      out. `attributes` holds the further columns that designs read, as text, and `further` all of them, as JSON.
     tables:
       - name: exposures
       - name: model_calls
@@ -45,13 +45,9 @@ sources:
       - { name: prices, description: "One row per model in `prices`, period and range of input tokens.", config: *of_plan }
       - { name: analyses, description: "One row per analysis.", config: *of_plan }
       - { name: analysis_days, description: "One row per analysis and day of a scope that it sums.", config: *of_plan }
-      - { name: looks, description: "One row per analysis and cutoff reached.", config: *of_plan }
       - { name: volume_days, description: "One row per analysis and day whose log volume is read.", config: *of_plan }
       - { name: arms, description: "One row per analysis and arm; 0 is the control.", config: *of_plan }
-      - { name: ratios, description: "One row per analysis and ratio metric, with its cap.", config: *of_plan }
       - { name: dimensions, description: "One row per analysis and dimension.", config: *of_plan }
-      - { name: quantiles, description: "One row per analysis and quantile metric.", config: *of_plan }
-      - { name: judged, description: "One row per analysis and metric whose judge is corrected.", config: *of_plan }
       - { name: golden_sets, description: "One row per offline design.", config: *of_plan }
       - { name: golden_set_arms, description: "One row per golden set and arm; stand-ins follow the arms.", config: *of_plan }
       - { name: golden_set_graders, description: "One row per golden set and grader that it defines or decides by.", config: *of_plan }

@@ -10,7 +10,7 @@ given as (
     from trials
     union all
     select trials.golden_set_id, trials.trial_id, scores.grader, scores.ts_us, scores.score, scores.rationale
-    from {{ ref('stg_scores') }} as scores
+    from {{ usable('scores') }} as scores
     inner join trials on scores.invocation_key = trials.invocation_key
     inner join {{ source('plan', 'golden_sets') }} as designs on trials.golden_set_id = designs.golden_set_id
     left join {{ source('plan', 'golden_set_graders') }} as graders

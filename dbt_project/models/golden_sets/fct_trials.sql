@@ -8,7 +8,7 @@ delivered as (
         designs.from_us is not null and trials.status in ('shed', 'expired') as was_not_run,
         arms.arm_index,
         count(*) over (partition by designs.golden_set_id, {{ trial_id_parts('trials') | join(', ') }}) as copies
-    from {{ ref('stg_trials') }} as trials
+    from {{ source('raw', 'trials') }} as trials
     inner join {{ source('plan', 'golden_sets') }} as designs
         on trials.experiment = designs.logged_as and trials.ts_us < coalesce(designs.until_us, trials.ts_us + 1)
     inner join {{ source('plan', 'golden_set_arms') }} as arms

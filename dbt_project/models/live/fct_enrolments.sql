@@ -1,4 +1,5 @@
-{% set facts = ref('stg_attributes') %}
+{% set assignments = ref('base_assignments') %}
+{% set attributes = usable('attributes') %}
 
 with
 recent as (
@@ -36,6 +37,13 @@ first_exposures as (
 ),
 
 {% if var('fact_count') %}
+given_facts as (
+    select user_key, ts_us, attributes from {{ attributes }} as facts
+    union all
+    -- An assignment's further columns were known when its first turn began.
+    select user_key, from_us - 1 as ts_us, attributes from {{ assignments }}
+),
+
 -- Of each column, the newest value from before the first exposure. The time is written first, so that it sorts.
 facts as (
     select
@@ -47,7 +55,7 @@ facts as (
         {% endfor %}
         first_exposures.user_key
     from first_exposures
-    inner join {{ facts }} as facts
+    inner join given_facts as facts
         on first_exposures.user_key = facts.user_key and first_exposures.ts_us > coalesce(facts.ts_us, 0)
     group by all
 ),
@@ -63,7 +71,7 @@ described as (
         coalesce(first_exposures.unit_id, first_exposures.user_spelling, users.user_id) as user_id
     from first_exposures
     inner join {{ source('plan', 'scopes') }} as scopes on first_exposures.scope_id = scopes.scope_id
-    inner join {{ ref('stg_users') }} as users on first_exposures.user_key = users.user_key
+    inner join {{ source('raw', 'users') }} as users on first_exposures.user_key = users.user_key
     {% if var('fact_count') %}
     left join facts
         on

@@ -1,7 +1,7 @@
 {% set is_recent = is_stale('slots.scope_id', 'slots.day', earliest='slots.first_open_day') %}
 {% set session = 'scope_id, user_key, logged_key' %}
 {% set own_columns = [
-    'user_key', 'user_spelling', 'logged_key', 'turn_key', 'slot', 'ts_us', 'experiment', 'attributes'
+    'user_key', 'user_spelling', 'logged_key', 'turn_key', 'slot', 'ts_us', 'replied_us', 'experiment', 'attributes'
 ] %}
 
 with
@@ -22,6 +22,7 @@ others as (
         exposures.turn_key,
         exposures.slot,
         exposures.ts_us,
+        exposures.replied_us,
         exposures.experiment,
         exposures.attributes
     from {{ ref('stg_exposures') }} as exposures

@@ -1,6 +1,6 @@
 {% set by_id = 'over (partition by scope_id, user_key, logged_key order by started_us, arm)' %}
 {% set row = 'scope_id, filed_day, row_day, look_day, is_excluded, copy, logged_user_key, ts_us, allowed_us,
-    event, value, attributes' %}
+    event, value, attributes, event_id, logged_session_id, further' %}
 
 with
 slots as (
@@ -21,6 +21,9 @@ outcomes as (
         outcomes.event,
         outcomes.value,
         outcomes.attributes,
+        outcomes.event_id,
+        outcomes.session_id as logged_session_id,
+        outcomes.further,
         scopes.spans_sessions,
         scopes.joins_by_session,
         outcomes.ts_us + slots.clock_skew_us as allowed_us,
@@ -115,6 +118,10 @@ latest as (
     )
 ),
 
+users as (
+    select distinct scope_id, user_key from candidates
+),
+
 turns as (
     select
         users.scope_id,
@@ -126,7 +133,7 @@ turns as (
             partition by users.scope_id, exposures.user_key, exposures.session_key order by exposures.ts_us
         ) as pause_us
     from {{ ref('stg_exposures') }} as exposures
-    inner join (select distinct scope_id, user_key from candidates) as users on exposures.user_key = users.user_key
+    inner join users on exposures.user_key = users.user_key
     inner join {{ source('plan', 'scopes') }} as scopes on users.scope_id = scopes.scope_id
 ),
 
@@ -271,7 +278,7 @@ select
     scope_id,
     filed_day,
     row_day,
-    session_day,
+    session_day as day,
     {{ first_look('copy', 'placement', 'session_day', 'look_day') }} as look_day,
     logged_user_key,
     user_key,
@@ -284,6 +291,9 @@ select
     event,
     value,
     attributes,
+    event_id,
+    logged_session_id,
+    further,
     {{ fate('copy', 'placement') }} as fate,
     copy = 'kept' and placement = 'counted' as is_counted,
     {{ doubt_weight('copy', 'placement') }} as doubt_weight

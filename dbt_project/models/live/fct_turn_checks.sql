@@ -9,7 +9,8 @@ exposures as {{ not_materialized() }} (
         exposures.user_key,
         exposures.turn_key,
         exposures.slot,
-        exposures.ts_us
+        exposures.ts_us,
+        exposures.replied_us
     from {{ ref('stg_exposures') }} as exposures
     inner join {{ source('plan', 'slots') }} as slots on exposures.slot = slots.slot and {{ rule }}
     where slots.scope_id in (select contracts.scope_id from {{ source('plan', 'turn_contracts') }} as contracts)
@@ -22,14 +23,17 @@ exposures as {{ not_materialized() }} (
         later.user_key,
         later.turn_key,
         later.slot,
-        later.ts_us
+        later.ts_us,
+        later.replied_us
     from {{ ref('fct_later_turns') }} as later
     inner join {{ source('plan', 'slots') }} as slots on later.scope_id = slots.scope_id and later.slot = slots.slot
     where slots.scope_id in (select contracts.scope_id from {{ source('plan', 'turn_contracts') }} as contracts)
 ),
 
 recent as (
-    select scope_id, arm, user_key, turn_key, min(day) as day, min(slot) as slot, min(ts_us) as ts_us
+    select
+        scope_id, arm, user_key, turn_key,
+        min(day) as day, min(slot) as slot, min(ts_us) as ts_us, max(replied_us) as replied_us
     from exposures
     where {{ is_stale('scope_id', 'day') }}
     group by all

@@ -1,4 +1,4 @@
-{% do ref('fct_selections') %}
+{% do read_by_measures() %}
 
 with
 days as (
@@ -6,27 +6,19 @@ days as (
     where day >= 0
 ),
 
-given as (
-    {% for source in sources_of('value_terms') %}
-    {% for position in positions_of('value_terms') if terms_at('value_terms', source, position) %}
-    select
-        analysis_id,
-        day,
-        {{ position }} as measure_index,
-        unit_key,
-        {{ row_value('value_terms', source, position) }} as value
-    from ({{ measured_rows(source, 'days') }}) as measured
-    union all
-    {% endfor %}
-    {% endfor %}
-    select analysis_id, day, 0 as measure_index, unit_key, 0::double as value
-    from {{ ref('dim_members') }}
-    semi join days using (analysis_id)
-    where false
-),
-
 members as (
     {{ stale_members() }}
+),
+
+given as (
+    {% for query in var('value_queries') %}
+    select * from ({{ query }}) as compiled
+    union all
+    {% endfor %}
+    select analysis_id, day, unit_key, '' as measure, 0::double as value
+    from members
+    semi join days using (analysis_id)
+    where false
 )
 
 select

@@ -11,6 +11,11 @@ models:
           name: each_user_has_one_arm
           arguments: { columns: [scope_id, unit_key] }
           config: &thorough { tags: [thorough] }
+      - always:
+          name: enrolment_follows_the_start
+          arguments: { condition: "day >= 0" }
+  - name: fct_named_exposures
+    description: One row per scope and exposure that names its experiment by `end`, or that is in its history.
   - name: fct_later_turns
     description: >
       One row per scope and exposure that does not name its experiment, but follows one that does in the same session,
@@ -27,25 +32,26 @@ models:
           config: *thorough
   - name: fct_turns
     description: >
-      One row per scope and turn in the window of a session that started by `end`, on that session's day, with the sums
-      of its calls. `latency_us` is null when no model call succeeded.
+      One row per scope and turn of one of its sessions. `placement` is its fate. A turn that counts is on its session's
+      day, and has the sums of its calls. `latency_us` is null when no model call succeeded.
     data_tests:
       - always:
           name: parts_fit_their_wholes
-          arguments: { condition: "ts_us < closes_us and tool_errors <= tool_calls and unpriced_calls <= model_calls" }
+          arguments: { condition: "tool_errors <= tool_calls and unpriced_calls <= model_calls" }
           config: *thorough
+  - name: fct_model_calls
+    description: One row per scope and delivered model call of one of its turns, with its `fate` and its cost.
+  - name: fct_tool_calls
+    description: The same for tool calls.
   - name: fct_outcomes
     description: >
       One row per scope and delivered outcome, with its `fate` and the session that it belongs or seems to belong to.
       It is filed under the day after its own. History and backtests keep only those that count.
-  - name: fct_turn_fates
-    description: >
-      The exposures and calls of each test's period, counted by fate. A doubtful row stands alone, with its keys.
   - name: fct_session_models
     description: One row per session that counts and model version, with its calls. History has none.
   - name: fct_measures
     description: >
-      One row per analysis, day and user with a session that counts, with what they added to each measure. Day -1 has
+      One row per analysis, day and user with a session that counts, with a column for each measure. Day -1 has
       the whole history that CUPED reads.
     data_tests:
       - one_row_per:
@@ -64,17 +70,7 @@ models:
     description: >
       One row per scope, turn and contract, on the turn's own day and under the arm that served it. It is built only
       when a live design or liftgate.yaml has contracts.
-  - name: fct_selections
-    description: One row per analysis and session that meets an `among`, with a bit for each that it meets.
   - name: fct_values
     description: One row per analysis and value that a quantile metric ranks. A bin is 1% wide.
-  - name: fct_value_bins
-    description: The number of those values per analysis, day, measure, arm, segment and bin.
-  - name: fct_quantiles
-    description: >
-      One row per analysis, look, quantile metric, arm and segment, with the exact quantile. `share_se` is the standard
-      error of the share of values below it, clustered by user.
   - name: fct_assignments
     description: One row per logged experiment and user, with their first arm, whether or not a design names it.
-  - name: fct_log_volumes
-    description: One row per log and slot, with its rows. Repeats count once, and the calls of trials not at all.

@@ -23,6 +23,7 @@ models:
       - &cost_usd { name: cost_usd, data_type: double, description: Cost in USD. Null when a call has no price. }
       - { name: events, data_type: "varchar[]", description: "The events of its outcomes, in lower case and in order of time." }
       - { name: event_values, data_type: "double[]", description: The value of each of those outcomes. }
+      - &further { name: further, data_type: varchar, description: "The further columns of its first row, as a JSON object." }
 
   - name: turns
     description: One row per analysis and turn of a session that counts at the newest look.
@@ -35,13 +36,15 @@ models:
       - &invocation_id { name: invocation_id, data_type: varchar, description: As logged. }
       - *day
       - { name: started_at, data_type: timestamp, description: "The time of its exposure, in UTC." }
-      - { name: latency_ms, data_type: double, description: The time to its last model call. Null if none succeeded. }
+      - { name: latency_ms, data_type: double, description: "The time to its reply, or else to its last model call. Null if no call succeeded." }
       - { <<: *model_calls, data_type: int }
       - { <<: *tool_calls, data_type: int }
       - { <<: *tool_errors, data_type: int }
       - *input_tokens
       - *output_tokens
       - *cost_usd
+      - &invocation_key { name: invocation_key, data_type: bigint, description: "What its calls, scores and transcripts join by." }
+      - *further
 
   - name: trials
     description: One row per golden set or shadow and trial of its current variants and cases, with whole texts.
@@ -65,3 +68,5 @@ models:
       - { name: expected_output, data_type: varchar, description: As logged. }
       - { name: output, data_type: varchar, description: As logged. }
       - { name: rationale, data_type: varchar, description: "The grader's reason, or why the run failed." }
+      - *invocation_key
+      - *further

@@ -1,6 +1,6 @@
 with
 recent as (
-    select user_key, turn_key, min(slot) as slot, min(ts_us) as ts_us
+    select user_key, turn_key, min(slot) as slot, min(ts_us) as ts_us, max(replied_us) as replied_us
     from {{ ref('stg_exposures') }}
     where slot >= {{ first_stale_slot() }} and {{ var('has_production_contracts') }}
     group by all

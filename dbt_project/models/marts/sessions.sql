@@ -7,6 +7,13 @@ logged_ids as (
     group by all
 ),
 
+first_exposures as (
+    select user_key, session_key as logged_key, ts_us as started_us, min(further) as further
+    from {{ ref('stg_exposures') }}
+    where further is not null
+    group by all
+),
+
 turn_sums as (
     select
         scope_id,
@@ -19,6 +26,7 @@ turn_sums as (
         {% endfor %}
         case when sum(unpriced_calls) = 0 then sum(cost_usd) end as cost_usd
     from {{ ref('fct_turns') }}
+    where is_counted
     group by all
 ),
 
@@ -47,14 +55,16 @@ select
     turn_sums.{{ name }},
     {% endfor %}
     coalesce(outcomes.events, {{ array_of([]) }}) as events,
-    coalesce(outcomes.event_values, {{ array_of([]) }}) as event_values
+    coalesce(outcomes.event_values, {{ array_of([]) }}) as event_values,
+    first_exposures.further
 from {{ ref('fct_sessions') }} as sessions
 inner join turn_sums using (scope_id, user_key, session_key)
 left join outcomes using (scope_id, user_key, session_key)
 inner join logged_ids using (logged_key)
+left join first_exposures using (user_key, logged_key, started_us)
 inner join {{ source('plan', 'analyses') }} as analyses
     on sessions.scope_id = analyses.scope_id and sessions.day <= analyses.last_cutoff
 inner join {{ ref('dim_members') }} as members
     on analyses.analysis_id = members.analysis_id and sessions.unit_key = members.unit_key
-inner join {{ ref('stg_users') }} as users on sessions.user_key = users.user_key
+inner join {{ source('raw', 'users') }} as users on sessions.user_key = users.user_key
 where sessions.is_counted and members.arm_index is not null

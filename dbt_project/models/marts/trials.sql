@@ -17,6 +17,8 @@ select
     results.input,
     results.expected_output,
     results.output,
-    results.rationale
+    results.rationale,
+    results.invocation_key,
+    logged.further
 from {{ ref('fct_trial_results') }} as results
 inner join {{ ref('fct_trials') }} as logged on results.trial_id = logged.trial_id

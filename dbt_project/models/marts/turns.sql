@@ -1,10 +1,12 @@
 with
 logged_ids as (
     select
+        user_key,
         session_key,
         turn_key,
         min(session_id) as session_id,
-        min(invocation_id) as invocation_id
+        min(invocation_id) as invocation_id,
+        min(further) as further
     from {{ ref('stg_exposures') }}
     group by all
 )
@@ -24,7 +26,9 @@ select
     turns.tool_errors,
     turns.input_tokens,
     turns.output_tokens,
-    case when turns.unpriced_calls = 0 then turns.cost_usd end as cost_usd
+    case when turns.unpriced_calls = 0 then turns.cost_usd end as cost_usd,
+    turns.turn_key as invocation_key,
+    logged_ids.further
 from {{ ref('fct_turns') }} as turns
 inner join {{ source('plan', 'analyses') }} as analyses
     on turns.scope_id = analyses.scope_id and turns.day <= analyses.last_cutoff
@@ -35,6 +39,10 @@ inner join {{ ref('fct_sessions') }} as sessions
         turns.scope_id = sessions.scope_id
         and turns.user_key = sessions.user_key
         and turns.session_key = sessions.session_key
-inner join logged_ids on sessions.logged_key = logged_ids.session_key and turns.turn_key = logged_ids.turn_key
-inner join {{ ref('stg_users') }} as users on turns.user_key = users.user_key
+inner join logged_ids
+    on
+        turns.user_key = logged_ids.user_key
+        and sessions.logged_key = logged_ids.session_key
+        and turns.turn_key = logged_ids.turn_key
+inner join {{ source('raw', 'users') }} as users on turns.user_key = users.user_key
 where turns.is_counted and members.arm_index is not null

@@ -13,7 +13,7 @@ owned as (
 runs as (
     select invocation_key, slot from {{ ref('stg_exposures') }}
     union all
-    select invocation_key, slot from {{ ref('stg_trials') }}
+    select invocation_key, slot from {{ source('raw', 'trials') }}
 ),
 
 orphans as (
@@ -46,4 +46,4 @@ select
     turn_key,
     {{ utc_day('slot') }} as utc_day
 from candidates
-qualify row_number() over (partition by invocation_key, ts_us order by turn_us desc, turn_key) = 1
+qualify row_number() over (partition by invocation_key, ts_us order by turn_us desc, turn_key asc) = 1

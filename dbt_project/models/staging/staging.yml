@@ -1,6 +1,6 @@
 version: 2
 
-# The only models that read the raw logs.
+# These know no design's days or metrics, and are built once for all traffic.
 models:
   - name: stg_exposures
     description: >
@@ -12,24 +12,8 @@ models:
       `priced_input_tokens` is null unless the cost comes from `prices`.
   - name: stg_tool_calls
     description: One row per tool call.
-  - name: stg_outcomes
-    description: One row per outcome.
-  - name: stg_trials
-    description: One row per trial as delivered. An unusable one has a `problem`.
-  - name: stg_scores
-    description: One row per usable score as delivered.
-  - name: stg_transcripts
-    description: One row per usable transcript as delivered.
-  - name: stg_attributes
-    description: One row per usable row of facts about a user, from the attributes log or an assignment.
   - name: stg_delivered_rows
     description: One row per model call, tool call and score as delivered. An unusable one has a `problem`.
-  - name: stg_unusable_rows
-    description: One row per exposure, call or outcome that cannot be read, with what is left of its ids.
-  - name: stg_users
-    description: One row per user, with the key that stands for their id.
-  - name: stg_file_slots
-    description: The number of rows per file, slot and problem.
   - name: base_model_calls
     description: >
       Every copy of each model call. `copy` is kept, repeat or conflicting_copy. A conflicting copy comes with a row

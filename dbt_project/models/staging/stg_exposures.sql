@@ -1,13 +1,14 @@
 {% set assignments = ref('base_assignments') %}
 {% set of_turn = [
     'user_key', 'user_spelling', 'session_key', 'session_id', 'invocation_key', 'invocation_id', 'slot', 'ts_us',
-    'attributes', 'unit_ids', 'traits',
+    'replied_us', 'attributes', 'unit_ids', 'traits', 'further',
 ] %}
 
 with
 turns as {{ not_materialized() }} (
     select
         *,
+        replied_at as replied_us,
         -- Invocation keys are never negative, so a time that stands in for one matches no call.
         coalesce(invocation_key, -ts_us) as turn_key
     from {{ source('raw', 'exposures') }}

@@ -15,6 +15,7 @@ LOG_COLUMNS: dict[str, dict[str, Kind]] = {
         "session_id": "text",
         "invocation_id": "text",
         "assigned_arm": "name",
+        "replied_at": "time",
     },
     "model_calls": {
         "invocation_id": "text",

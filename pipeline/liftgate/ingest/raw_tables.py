@@ -2,7 +2,7 @@
 
 from liftgate.design.log_columns import LOG_COLUMNS
 
-SQL_TYPES = {"text": "varchar", "name": "varchar", "number": "double", "count": "bigint"}
+SQL_TYPES = {"text": "varchar", "name": "varchar", "number": "double", "count": "bigint", "time": "bigint"}
 EVERY_ROW = {"file_id": "int", "problem": "varchar", "example": "varchar", "ts_us": "bigint", "slot": "int"}
 DERIVED = {
     "user_key": "bigint",
@@ -18,6 +18,18 @@ DERIVED = {
     "unit_ids": "varchar[]",
     # The name and a hash of each further column, by which a unit that the design does not name is noticed.
     "traits": "varchar",
+    # Every further column, as a JSON object of texts.
+    "further": "varchar",
+    # Only of a call that names its user or its session. Any other has the id of its turn.
+    "own_invocation_id": "varchar",
+    "logged_status": "varchar",
+}
+# Only analysts read these, so copies of a row that differ in them do not conflict.
+SHOWN = {
+    "model_calls": ("call_id", "own_invocation_id", "logged_status", "further"),
+    "tool_calls": ("call_id", "own_invocation_id", "further"),
+    "outcomes": ("event_id", "session_id", "further"),
+    **dict.fromkeys(("exposures", "trials", "scores", "transcripts"), ("further",)),
 }
 # These place a call whose invocation id joins no turn.
 CALL_OWNERS = ("user_key", "session_key")
@@ -46,7 +58,7 @@ NOT_STORED = {
     "transcripts": (),
 }
 # Ids and their keys are close to random, so compressing them would take most of a first run's reading and save little.
-RANDOM = ("session_key", "session_id", "invocation_key", "invocation_id", "row_key")
+RANDOM = ("session_key", "session_id", "invocation_key", "invocation_id", "row_key", "call_id", "event_id")
 UNCOMPRESSED = "using compression uncompressed"
 # With row_key, this column identifies a row that may be delivered twice.
 OWNERS = {"model_calls": "invocation_key", "tool_calls": "invocation_key", "outcomes": "user_key"}
@@ -55,16 +67,22 @@ OWNERS = {"model_calls": "invocation_key", "tool_calls": "invocation_key", "outc
 def own_columns(log: str) -> dict[str, str]:
     """The name and the SQL type of each column that the log's raw table has besides those of EVERY_ROW."""
     left_out = ("ts", *NOT_STORED[log])
-    logged = {name: SQL_TYPES[kind] for name, kind in LOG_COLUMNS[log].items() if name not in left_out}
+    types = DERIVED | {name: SQL_TYPES[kind] for name, kind in LOG_COLUMNS[log].items()}
+    logged = (name for name in LOG_COLUMNS[log] if name not in left_out)
     # `attributes` holds the further columns that designs read, as text.
     further = () if log == "transcripts" else ("attributes",)
-    return {name: (DERIVED | logged)[name] for name in (*LEADING[log], *logged, *further)}
+    return {name: types[name] for name in (*LEADING[log], *logged, *further, *SHOWN.get(log, ()))}
+
+
+def kept_columns(log: str) -> list[str]:
+    """Return the columns that each copy of a row keeps, besides its keys and its time."""
+    keys = (OWNERS[log], "row_key", *(CALL_OWNERS if log.endswith("_calls") else ()))
+    return [name for name in own_columns(log) if name not in keys]
 
 
 def value_columns(log: str) -> list[str]:
-    """The columns in which two copies of one row can differ, besides the time."""
-    ids = (OWNERS[log], "row_key", *(CALL_OWNERS if log.endswith("_calls") else ()))
-    return [name for name in own_columns(log) if name not in ids]
+    """Return the columns in which two copies of one row can conflict."""
+    return [name for name in kept_columns(log) if name not in SHOWN[log]]
 
 
 def create_raw_tables() -> str:

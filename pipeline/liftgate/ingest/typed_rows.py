@@ -9,7 +9,7 @@ from liftgate.design.log_columns import LOG_COLUMNS, REQUIRED_COLUMNS, USER_LOGS
 from liftgate.design.settings import LogSettings
 from liftgate.ingest import values
 from liftgate.ingest.raw_tables import OWNERS, own_columns
-from liftgate.ingest.readers import Batch
+from liftgate.ingest.readers import Batch, Column
 from liftgate.ingest.sources import Sources
 from liftgate.logs.hashing import salted_hash_sql
 from liftgate.logs.marks import NOT_KEPT, PROBLEM
@@ -53,7 +53,7 @@ class Reading:
     units: list[str] = field(default_factory=list)
     """The keys of the columns that designs take as their unit."""
     by_user_only: bool = False
-    """Whether the rows of a forgotten turn are kept unless they name its user. Hashing every call would be slow."""
+    """Whether a forgotten turn's rows are kept unless they name its user or have further columns. Hashing is slow."""
 
     @property
     def further(self) -> list[str]:
@@ -119,8 +119,10 @@ class TypedRows:
         derived = {
             "user_key": user_key,
             "user_spelling": "nullif(user_id_read, user_id)",
-            "session_id": "session_id_read",
-            "invocation_id": "invocation_id_read",
+            **{name: f"{name}_read" for name in JOINING_IDS},
+            "own_invocation_id": "case when coalesce(user_id, session_id) is not null then invocation_id_read end",
+            "logged_status": "status",
+            "further": self._further_columns(),
             "session_key": f"coalesce({_key('session_id')}, 0)",
             "invocation_key": _key("invocation_id"),
             "is_ok": is_ok,
@@ -159,8 +161,13 @@ class TypedRows:
                 f"{f'{name}_given' if native else values.without_nulls(f'{name}_given', self.settings)} as {value}"
             )
             if kind == "time":
-                read.append(f"{values.as_instant(value, type_, self.settings)} as ts_read")
-                typed.append(f"case when ts_read between {values.FIRST_US} and {values.LAST_US} then ts_read end as ts")
+                # Parsing takes a while to plan, even for a column that no file has.
+                instant = (
+                    "null::bigint" if source.sql == literal(None) else values.as_instant(value, type_, self.settings)
+                )
+                read.append(f"{instant} as {name}_read")
+                is_in_range = f"{name}_read between {values.FIRST_US} and {values.LAST_US}"
+                typed.append(f"case when {is_in_range} then {name}_read end as {name}")
             elif kind in ("number", "count"):
                 number = values.as_number(value, type_, self.settings, may_be_number=source.is_json)
                 read.append(f"{number} as {name}_read")
@@ -188,7 +195,7 @@ class TypedRows:
 
     def _marks(self) -> list[str]:
         """Return SQL for each value whose hash tells a forgotten user's row."""
-        if self.log in USER_LOGS or self.by_user_only:
+        if self.log in USER_LOGS or (self.by_user_only and not self._unread_columns()):
             units = (f"{literal(unit_mark(unit))} || {values.usual_spelling(id_)}" for unit, id_ in self._units())
             # An id that was forgotten before spellings were joined is known only as it was spelled.
             return ["user_id", "nullif(user_id_read, user_id)", *units]
@@ -211,11 +218,12 @@ class TypedRows:
         rules[f"ts is null and regexp_matches(ts_present::varchar, {literal(LOCAL_DATE)})"] = (
             f"{DATE_NEEDS_FORMAT}: set {setting}.timestamp_format in liftgate.yaml"
         )
-        rules["ts is null and ts_present is not null"] = (
-            "ts is neither an ISO time nor an epoch number of the years 1980 to 2199"
-        )
         for name, kind in self.kinds.items():
-            if kind in ("number", "count"):
+            if kind == "time":
+                rules[f"{name} is null and {name}_present is not null"] = (
+                    f"{name} is neither an ISO time nor an epoch number of the years 1980 to 2199"
+                )
+            elif kind in ("number", "count"):
                 rules |= self._number_rules(name, whole=kind == "count")
             elif self.batch.format == "csv" and (kind == "name" or name.endswith("_id")):
                 rules[f"contains({name}, chr(10))"] = f"{name} has a line break: a stray quote may have joined rows"
@@ -281,6 +289,22 @@ class TypedRows:
         texts = [values.as_further(sources.find(name), self.settings) for name in self.attributes]
         return f"[{', '.join(texts)}]" if texts else "null::varchar[]"
 
+    def _unread_columns(self) -> list[Column]:
+        return [column for column in self.batch.columns if column.name not in self.sources.used]
+
+    def _further_columns(self) -> str:
+        known = {column_key(name) for name in (*self.kinds, PROBLEM)}
+        columns = {column_key(column.name): column for column in self._unread_columns()}
+        # Lines of JSON may spell one column in several ways.
+        found = (Sources(self.batch, self.settings).find(column.name) for column in columns.values())
+        columns = {column_key(column.name): column for column in found} | self.batch.computed
+        pairs = [
+            f"{literal(column.name)}, {values.as_further(column, self.settings)}"
+            for key, column in columns.items()
+            if key not in known
+        ]
+        return f"json_object({', '.join(pairs)})::varchar" if pairs else "null::varchar"
+
     def _units(self) -> list[tuple[str, str]]:
         """Each unit's key, and SQL for its id."""
         found = {unit: Sources(self.batch, self.settings).find(unit) for unit in self.units}
@@ -291,10 +315,8 @@ class TypedRows:
         return f"[{', '.join(f'{values.usual_spelling(one)}, {one}' for one in ids)}]" if ids else "null::varchar[]"
 
     def _traits(self) -> str:
-        """As dbt_project/models/marts/unit_groups.sql reads them."""
-        further = [
-            one for one in self.batch.columns if one.name not in self.sources.used and values.is_id_like(one.type)
-        ]
+        """As `unit_groups` in warehouse/summaries/units.py reads them."""
+        further = [column for column in self._unread_columns() if values.is_id_like(column.type)]
         traits = [
             f"case when {one.sql} is not null and {one.sql}::varchar != '' then "
             f"{literal(re.sub(r'[;=]', ' ', one.name.strip().lower()) + '=')} || (hash({one.sql}::varchar) >> 32) end"
@@ -314,7 +336,7 @@ class TypedRows:
 
     def _row_key(self, id_column: str) -> str:
         """By the row's id, else by all its values, whatever the order, types and empty columns of its file."""
-        further = [column for column in self.batch.columns if column.name not in self.sources.used]
+        further = self._unread_columns()
         parts = [f"'{name}=' || {name}" for name in self.kinds]
         parts += [
             f"{literal(column_key(column.name) + '=')} || {self._text(column.sql, column.type)}"

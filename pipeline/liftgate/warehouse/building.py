@@ -11,9 +11,9 @@ from liftgate.design.log_columns import FACT_LOGS
 from liftgate.design.metrics import MetricWindow
 from liftgate.ingest.typed_rows import SLOT_US
 from liftgate.warehouse.engines.base import Engine
-from liftgate.warehouse.measures import measure_variables, ratio_positions, scope_variables, turn_columns
+from liftgate.warehouse.measures import measure_variables, reads_turn_attributes, scope_variables
 from liftgate.warehouse.output_contracts import write_output_breaches, write_turn_breaches
-from liftgate.warehouse.passes import Pass, plan_passes
+from liftgate.warehouse.passes import plan_passes
 from liftgate.warehouse.plan import NEVER_US, Plan
 from liftgate.warehouse.plan_tables import write_plan
 from liftgate.warehouse.staleness import (
@@ -28,6 +28,8 @@ from liftgate.warehouse.staleness import (
     stale_parts,
     turns_changed_from_us,
 )
+from liftgate.warehouse.summaries.days import StaleDays
+from liftgate.warehouse.summaries.store import Summaries, Summarising
 from liftgate.warehouse.working import Connection, code_digest, scalar, transaction
 
 if TYPE_CHECKING:
@@ -87,18 +89,36 @@ def build(engine: Engine, plan: Plan, on_start: Callable[[str], None]) -> list["
         passes = plan_passes(engine, connection, plan, built_parts(connection), is_first=is_first)
         shared = _shared_variables(engine, connection, plan) | {"first_stale_utc_day": utc_day}
         engine.start_build(connection)
+        if is_first:
+            connection.execute("drop schema summaries cascade; create schema summaries")
     models = DbtProject(plan.project.folder, plan.project.settings.engine)
     results: dict[str, NodeResult] = {}
     for one in passes:
-        variables = _variables(plan, one) | shared
+        variables = measure_variables(plan.project, one.analyses) | shared | {"stale_days": one.stale_days}
         for result in models.run(engine, variables, on_start, one.command):
             earlier = results.get(result.unique_id, replace(result, seconds=0))
             results[result.unique_id] = replace(result, seconds=earlier.seconds + result.seconds)
         if not all(result.passed for result in results.values()):
             return list(results.values())
-    with engine.connect() as connection:
-        _finish(engine, connection, plan)
+        on_start("summaries")
+        with engine.connect() as connection:
+            summaries = summarising(engine, connection, plan)
+            if one is passes[0]:
+                summaries.logs(utc_day)
+            summaries.scope_days(StaleDays(one.scope_days))
+            summaries.analysis_days(StaleDays(one.analysis_days))
+            if one is passes[-1]:
+                summaries.undated_rows()
+                _finish(engine, connection, plan)
     return list(results.values())
+
+
+def summarising(engine: Engine, connection: Connection, plan: Plan) -> Summarising:
+    ids = part_ids(connection)
+    scopes = {ids[digest]: scope for digest, scope in plan.scopes.items()}
+    analyses = {ids[digest]: test for digest, test in plan.analyses.items()}
+    scope_ids = {id_: ids[plan.digest(test.analysis.scope)] for id_, test in analyses.items()}
+    return Summarising(engine, Summaries(connection), scopes, analyses, scope_ids)
 
 
 def every_day_variables(engine: Engine, connection: Connection, plan: Plan) -> dict[str, Any]:
@@ -143,34 +163,21 @@ def _layout(connection: Connection, plan: Plan) -> str:
     assigned = _has_files(connection, "assignments") and sorted(
         {scope.logged_as or "" for scope in plan.scopes.values()}
     )
-    return (
-        f"{code_digest()}-{plan.measure_count}-{inputs_digest(plan.copies, _turn_columns(plan), contracts, assigned)}"
-    )
+    return inputs_digest(code_digest(), plan.copies, _reads_turn_attributes(plan), contracts, assigned)
 
 
-def _turn_columns(plan: Plan) -> list[str]:
-    return turn_columns(one.analysis for one in plan.analyses.values())
-
-
-def _variables(plan: Plan, one: Pass) -> dict[str, Any]:
-    measures = measure_variables(plan.project, one.analyses)
-    # A backtest's sample is read through a view, which needs its measures even when none of its days is stale.
-    if backtests := [own.analysis for own in plan.analyses.values() if own.analysis.scope.role == "backtest"]:
-        measures["ratio_positions"] = ratio_positions([*one.analyses.values(), *backtests])
-    return measures | {"stale_days": one.stale_days}
+def _reads_turn_attributes(plan: Plan) -> bool:
+    return reads_turn_attributes(test.analysis for test in plan.analyses.values())
 
 
 def _shared_variables(engine: Engine, connection: Connection, plan: Plan) -> dict[str, Any]:
-    covariates = max((len(one.analysis.covariate_positions) for one in plan.experiments), default=0)
     ids, has_facts = part_ids(connection), any(_has_files(connection, log) for log in FACT_LOGS)
     return {
-        "measure_count": plan.measure_count,
-        "covariate_count": covariates,
         "copies": plan.copies,
         "has_assignments": _has_files(connection, "assignments"),
         "has_owned_calls": has_owned_calls(engine),
         "has_production_contracts": bool(plan.project.settings.contracts),
-        "turn_columns": _turn_columns(plan),
+        "reads_turn_attributes": _reads_turn_attributes(plan),
         "fact_count": len(plan.project.attribute_columns("attributes")) if has_facts else 0,
         **scope_variables(plan.project, {ids[digest]: scope for digest, scope in plan.scopes.items()}),
     }

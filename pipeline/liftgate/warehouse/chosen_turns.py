@@ -65,7 +65,7 @@ def session_turns(transcripts: Transcripts, condition: Expression) -> list[Sessi
             select of_test.*, facts.ts_us, facts.latency_us, facts.{", facts.".join(facts)}, exposures.attributes
             from {transcripts.of_test}
             join fct_turns as facts on of_test.scope_id = facts.scope_id and of_test.user_key = facts.user_key
-                and of_test.invocation_key = facts.turn_key
+                and of_test.invocation_key = facts.turn_key and facts.is_counted
             left join raw.exposures as exposures
                 on of_test.invocation_key = exposures.invocation_key and exposures.problem is null
         ),
@@ -78,7 +78,7 @@ def session_turns(transcripts: Transcripts, condition: Expression) -> list[Sessi
         select invocation_key, marked.user_key, session_key, users.user_id, is_chosen
         from marked
         semi join (select user_key, session_key from marked where is_chosen) as chosen using (user_key, session_key)
-        join stg_users as users on marked.user_key = users.user_key
+        join raw.users as users on marked.user_key = users.user_key
         order by ts_us, invocation_key
     """)
     return [SessionTurn(*row.values()) for row in rows]

@@ -25,6 +25,7 @@ from liftgate.design.plan import GoldenSet
 from liftgate.ingest.case_facts import case_facts
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.marts import Marts, logs_present
+from liftgate.warehouse.summaries.store import Summaries
 from liftgate.warehouse.turn_traces import to_trace
 from liftgate.warehouse.working import Connection
 
@@ -34,7 +35,7 @@ def read_golden_sets(
 ) -> list[GoldenSetEvidence]:
     if not golden_sets:
         return []
-    marts, present = Marts(engine, "golden_set_id"), logs_present(connection)
+    marts, present = Marts(engine, Summaries(connection), "golden_set_id"), logs_present(connection)
     problems = dict(
         connection.execute("select golden_set_id, min(problem) from plan.output_breaches group by all").fetchall()
     )

@@ -1,4 +1,4 @@
-"""Reading the marts, which are small, into each experiment's evidence."""
+"""Reading the summaries and the marts, which are small, into each experiment's evidence."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
@@ -41,25 +41,63 @@ from liftgate.stats.ratio import Moments
 from liftgate.warehouse.building import analysis_ids, built_parts, part_ids
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.plan import Plan
+from liftgate.warehouse.summaries.store import Summaries
 from liftgate.warehouse.turn_checks import by_contract_and_arm
-from liftgate.warehouse.working import Connection, scalar
+from liftgate.warehouse.working import Connection, fetch_arrow, fetch_dicts, scalar
 
 Row = TypeVar("Row")
 COPIES, JOINED = ("repeat", "conflicting_copy"), ("counted", "after_window", "excluded")
 
 
-class Marts:
-    """Reads each mart once, for all the analyses, scopes or golden sets that `key` tells apart, or only for `ids`."""
+# A row without a usable time is spread as the rest of its file is. It keeps a null slot when there is no rest.
+LOG_DAYS = """
+    with
+    wanted as (from raw.file_slots where problem is distinct from 'excluded'),
+    files as (
+        select file_id, sum(row_count) filter (slot is null) / sum(row_count) filter (slot is not null) as undated_share,
+            count(slot) = 0 as is_undated
+        from wanted group by all
+    ),
+    slots as (
+        select log, slot, 0 as distinct_rows, row_count * (1 + coalesce(undated_share, 0)) as delivered_rows,
+            row_count * ((problem is not null)::int + coalesce(undated_share, 0)) as unusable_rows
+        from wanted join files using (file_id) where slot is not null or is_undated
+        union all
+        select log, slot, row_count, 0, 0 from summaries.log_volumes
+    ),
+    totals as (select log, slot, sum(columns('_rows')) from slots group by all),
+    dated as (
+        select analysis_id, day, totals.* from totals join plan.volume_days on slot between first_slot and last_slot
+        union all
+        select analysis_id, null, totals.* from totals cross join plan.analyses where slot is null
+    )
+    select analysis_id, log, day, sum(distinct_rows)::bigint as distinct_rows,
+        sum(delivered_rows)::double as delivered_rows, sum(unusable_rows)::double as unusable_rows
+    from dated group by all"""
+UNDATED_FILES = f"""
+    select log, sum(row_count) from raw.file_slots where problem is distinct from '{EXCLUDED}'
+    group by log, file_id having count(slot) = 0 order by all"""
 
-    def __init__(self, engine: Engine, key: str, ids: Collection[int] | None = None) -> None:
-        self.engine, self.key = engine, key
+
+class Marts:
+    """Reads each table once, for all the analyses, scopes or golden sets that `key` tells apart, or only for `ids`."""
+
+    def __init__(self, engine: Engine, stored: Summaries, key: str, ids: Collection[int] | None = None) -> None:
+        self.engine, self.stored, self.key = engine, stored, key
         self.where = "" if ids is None else f"where {key} in ({', '.join(map(str, ids))})"
         self.read: dict[str, dict[int | None, list[dict[str, Any]]]] = {}
+
+    def _fetch(self, name: str) -> list[dict[str, Any]]:
+        query = f"select * from {{table}} {self.where} order by all nulls last"
+        if name == "log_days":
+            return fetch_dicts(self.stored.connection, query.format(table=f"({LOG_DAYS})"))
+        is_model = name == "turn_check_counts" or self.key == "golden_set_id"
+        return self.engine.rows(query.format(table=name)) if is_model else self.stored.rows(name, query)
 
     def rows(self, mart: str, id_: int | None) -> list[dict[str, Any]]:
         if mart not in self.read:
             self.read[mart] = defaultdict(list)
-            for row in self.engine.rows(f"select * from {mart} {self.where} order by all nulls last"):
+            for row in self._fetch(mart):
                 self.read[mart][row.pop(self.key)].append(row)
         return self.read[mart][id_]
 
@@ -78,9 +116,11 @@ def files_version(connection: Connection) -> str:
 
 def evidence_versions(engine: Engine, connection: Connection, plan: Plan) -> dict[str, str]:
     """By experiment, a text that changes whenever its evidence may have. It is cheap whatever the number of tests."""
-    undated = engine.rows("select distinct log, unusable_rows from log_days where day is null order by all")
-    enrolled = {row["analysis_id"] for row in engine.rows("select distinct analysis_id from enrolment_counts")}
-    shared, logged = (sorted(logs_present(connection)), undated, _empty_paths(engine)), _logged_experiments(engine)
+    stored, undated = Summaries(connection), connection.execute(UNDATED_FILES).fetchall()
+    enrolled = {
+        row["analysis_id"] for row in stored.rows("enrolment_counts", "select distinct analysis_id from {table}")
+    }
+    shared, logged = (sorted(logs_present(connection)), undated, _empty_paths(engine)), _logged_experiments(stored)
     versions = {part.id: part.version for part in built_parts(connection)}
     return {
         name: inputs_digest(
@@ -103,9 +143,10 @@ def read_evidence(
     ]
     if not wanted:
         return {}
-    marts = Marts(engine, "analysis_id", {id_ for _, id_, _ in wanted})
-    scope_marts = Marts(engine, "scope_id", {id_ for *_, id_ in wanted})
-    present, logged, empty_paths = logs_present(connection), _logged_experiments(engine), _empty_paths(engine)
+    stored = Summaries(connection)
+    marts = Marts(engine, stored, "analysis_id", {id_ for _, id_, _ in wanted})
+    scope_marts = Marts(engine, stored, "scope_id", {id_ for *_, id_ in wanted})
+    present, logged, empty_paths = logs_present(connection), _logged_experiments(stored), _empty_paths(engine)
     found: dict[str, dict[MetricWindow, Evidence]] = defaultdict(dict)
     for one, id_, scope_id in wanted:
         found[one.name][one.window] = Evidence(
@@ -123,8 +164,8 @@ def _empty_paths(engine: Engine) -> dict[str, list[str]]:
     return {log: paths for log in engine.project.settings.logs if (paths := engine.empty_paths(log))}
 
 
-def _logged_experiments(engine: Engine) -> tuple[str, ...]:
-    rows = engine.rows("select distinct experiment from logged_experiments order by 1 limit 100")
+def _logged_experiments(stored: Summaries) -> tuple[str, ...]:
+    rows = stored.rows("logged_experiments", "select distinct experiment from {table} order by 1 limit 100")
     return tuple(row["experiment"] for row in rows)
 
 
@@ -138,8 +179,7 @@ def _of_analysis(marts: Marts, id_: int) -> dict[str, Any]:
         "judged": {_place(row): _judged(row) for row in marts.rows("judged_moments", id_)},
         "overlaps": marts.typed("arm_overlaps", id_, Overlap),
         "history_arms": marts.typed("history_arms", id_, HistoryArm),
-        # Spark puts a table's partition columns last, and so sorts by them last.
-        "model_days": sorted(marts.typed("model_days", id_, ModelDay), key=lambda row: row.day),
+        "model_days": marts.typed("model_days", id_, ModelDay),
         "model_shares": marts.typed("model_shares", id_, ModelShare),
         "log_days": marts.typed("log_days", id_, LogDay),
         "segment_counts": marts.typed("segment_counts", id_, SegmentCount),
@@ -152,7 +192,7 @@ def _of_analysis(marts: Marts, id_: int) -> dict[str, Any]:
         "doubtful_apart": {_place(row): _added_moments(row) for row in doubts if row["copies_add"]} or None,
         "dominant_units": _dominant_units(marts.rows("dominant_units", id_)),
         "quantiles": {_place(row): _made(QuantileSummary, row) for row in marts.rows("quantile_summaries", id_)},
-        "day_moments": _day_moments(marts.engine, id_),
+        "day_moments": _day_moments(marts.stored, id_),
     }
 
 
@@ -167,10 +207,11 @@ def _judged(row: dict[str, Any]) -> Judged:
     return Judged(sums, row["agreed"], row["labels"], row["label_range"])
 
 
-def _day_moments(engine: Engine, id_: int) -> dict[tuple[int, int], DayMoments]:
-    table = engine.table(
-        f"select * from day_moments where analysis_id = {id_} order by metric_index, arm_index, day, age"
-    )
+def _day_moments(stored: Summaries, id_: int) -> dict[tuple[int, int], DayMoments]:
+    if "day_moments" not in stored.names:
+        return {}
+    in_order = "order by metric_index, arm_index, day, age"
+    table = fetch_arrow(stored.connection, f"from summaries.day_moments where analysis_id = {id_} {in_order}")
     metrics, arms, days, ages, users = (
         table[name].to_numpy() for name in ("metric_index", "arm_index", "day", "age", "users")
     )
@@ -186,12 +227,13 @@ def _day_moments(engine: Engine, id_: int) -> dict[tuple[int, int], DayMoments]:
 
 
 def _of_scope(marts: Marts, id_: int, experiment: Experiment) -> dict[str, Any]:
-    turns, fates = marts.rows("turn_days", id_), list(_fates(marts, id_, experiment))
+    turns = [row for row in marts.rows("turn_counts", id_) if row["fate"] == "counted"]
+    fates, arms = list(_fates(marts, id_, experiment)), _arm_indices(experiment)
     counted = [row for row in fates if row.event and row.fate == "counted"]
     event_days = [(row.event, row.look_day) for row in counted if row.event]
-    event_days += [(UNANSWERED_TURN, row["day"]) for row in turns if row["unanswered_turns"]]
+    event_days += [(UNANSWERED_TURN, row["day"]) for row in turns if row["row_count"] > row["answered_turns"]]
     joins = [("outcomes", row.first_us) for row in fates if row.event and row.fate in JOINED]
-    joins += [(f"{call}s", row[f"first_{call}_us"]) for row in turns for call in ("model_call", "tool_call")]
+    joins += [(row["log"], row["first_joined_us"]) for row in marts.rows("fate_counts", id_)]
     reads_latency = any("latency_ms" in metric.call_columns for metric in experiment.design.metrics.values())
     timed = [row for row in turns if row["answered_turns"] and reads_latency]
     contracts = list(experiment.analysis.scope.contracts)
@@ -200,17 +242,33 @@ def _of_scope(marts: Marts, id_: int, experiment: Experiment) -> dict[str, Any]:
         "crossovers": {row["day"]: row["users"] for row in marts.rows("crossover_counts", id_)},
         "first_joins_us": _earliest(joins),
         "first_event_days": _earliest(event_days),
-        "fastest_turns": [FastestTurn(row["day"], row["answered_turns"], row["fastest_us"]) for row in timed],
+        "fastest_turns": [
+            FastestTurn(
+                row["day"], row["answered_turns"], row["fastest_us"], arms.get(row["arm"]), row["replied_turns"]
+            )
+            for row in timed
+        ],
         "fates": fates,
     }
 
 
+def _arm_indices(experiment: Experiment) -> dict[str, int]:
+    return {arm: index for index, (arm, _) in enumerate(experiment.analysis.arms)}
+
+
+def _turn_fates(rows: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    for row in rows:
+        yield (turns := row | {"log": "exposures", "look_day": row["day"], "event": None})
+        if row["repeats"]:
+            yield turns | {"fate": "repeat", "row_count": row["repeats"], "first_us": row["first_repeat_us"]}
+
+
 def _fates(marts: Marts, id_: int, experiment: Experiment) -> Iterator[FateCount]:
     """A scope does not know the design's arms, so the rows of other arms are left out here."""
-    arms = {arm: index for index, (arm, _) in enumerate(experiment.analysis.arms)}
+    arms, turns = _arm_indices(experiment), _turn_fates(marts.rows("turn_counts", id_))
     scores = marts.rows("score_counts", id_) if experiment.analysis.scope.reads_scores else []
     scores = [row | {"log": "scores", "look_day": row["row_day"], "event": None} for row in scores]
-    for row in sorted([*marts.rows("fate_counts", id_), *scores], key=lambda row: row["row_day"]):
+    for row in sorted([*turns, *marts.rows("fate_counts", id_), *scores], key=lambda row: row["row_day"]):
         arm_index = arms.get(row["arm"])
         fate = "excluded" if row["arm"] is not None and arm_index is None and row["fate"] not in COPIES else row["fate"]
         days = row["row_day"], row["look_day"]

@@ -1,82 +1,165 @@
-"""Each measure as SQL: what a row of each source adds to it. fct_measures adds them up."""
+"""The compiler from an analysis's measures to queries with named columns.
 
+A query reads the step `days`, which has the rows of plan.analysis_days that it is to sum.
+"""
+
+import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from functools import cached_property
+from itertools import count
 from typing import Any, NamedTuple
 
+from liftgate.design.digests import inputs_digest
+from liftgate.design.expressions.terms import Terms
 from liftgate.design.measures import SESSIONS, UNANSWERED_TURN, Measure
 from liftgate.design.plan import Analysis, Scope
 from liftgate.design.project import Project
 from liftgate.design.row_columns import FACT_COLUMNS, LOG_OF_SUM
+from liftgate.warehouse.measured_rows import SESSION, MeasuredRows, nested, same
 from liftgate.warehouse.row_sql import RowSql
 
 ONE_US = timedelta(microseconds=1)
 NAME_COLUMNS = {"outcomes": "event", "scores": "grader"}
+UNIT_DAY = ("analysis_id", "day", "unit_key")
+LONGEST_NAME = 60
 
 
 class Term(NamedTuple):
+    """What each row of one source adds to a measure."""
+
+    column: str
     source: str
-    """One of macros/measured_rows.sql."""
     value: str
-    once: int = 0
-    """What a session with any such row adds, in place of its rows' values."""
+    is_once: bool = False
+    """Whether a session with any such row adds 1, in place of its rows' values."""
+    sign: str = "+"
+
+    def total(self, weight: str = "") -> str:
+        """Return an aggregate over one session's rows."""
+        total = f"coalesce(sum({f'{weight} * ({self.value})' if weight else self.value}), 0)"
+        return f"least({total}, 1)" if self.is_once else total
 
 
-Placed = Iterator[tuple[int, Term]]
-"""Each term with the position of its measure or its selection."""
+def column_names(analysis: Analysis) -> dict[Measure, str]:
+    """Return a name for each measure that needs no quotes, such as sessions_without_handoff."""
+    names: dict[Measure, str] = {}
+    for measure in analysis.measures:
+        wanted = measure.value if measure.value in ("unanswered_turns", "unpriced_calls") else measure.name
+        stem = re.sub(r"[^a-z0-9]+", "_", f"{wanted}".lower())[:LONGEST_NAME].strip("_")
+        stem = stem if re.match(r"(?!past_)[a-z]", stem) else f"sum_{stem}"
+        numbered = (f"{stem}_{number}" if number > 1 else stem for number in count(1))
+        names[measure] = next(name for name in numbered if name not in names.values())
+    return names
 
 
 @dataclass(frozen=True)
-class AnalysisTerms:
+class Compiler:
     project: Project
     analysis: Analysis
+    ids: Sequence[int]
+    """The analyses that have these metrics."""
 
-    def sums(self) -> Placed:
-        for position, measure in enumerate(self.analysis.measures):
-            # A turn has the sums of its calls ready, which spares a join.
-            is_ready = measure.kind in LOG_OF_SUM and not (measure.after or measure.window)
-            if is_ready and measure.kind:
-                yield position, Term("turns", _only_if(self._selected(measure), measure.kind))
-            else:
-                yield from ((position, term) for term in self._terms(measure))
+    @cached_property
+    def columns(self) -> dict[Measure, str]:
+        return column_names(self.analysis)
 
-    def doubts(self) -> Placed:
-        """For doubtful rows, which are in no turn's sums. Of a doubtful turn only its time is known."""
-        for position, measure in enumerate(self.analysis.measures):
-            is_known = measure.source not in ("sessions", "scores", "turn_checks") and not (
-                measure.source == "turns" and measure.columns
-            )
-            yield from ((position, term) for term in self._terms(measure) if is_known and term.source != "sessions")
+    @cached_property
+    def sql(self) -> Terms:
+        return Terms(self.project.settings.engine)
 
-    def values(self) -> Placed:
-        """Of the quantile metrics."""
+    @cached_property
+    def rows(self) -> MeasuredRows:
+        return MeasuredRows(self.sql, self.analysis.trusted_grader)
+
+    def sums(self) -> str:
+        """Return the query for what each unit added to each measure on each day."""
+        terms = [term for measure in self.columns for term in self._ready_terms(measure)]
+        sources = by_source(terms)
+        # Each source is added up in its own few columns. One union of them all is far slower.
+        steps = [f"of_{source} as {nested(self._sums_of(source, own))}" for source, own in sources.items()]
+        parts = defaultdict(list)
+        for term in terms:
+            parts[term.column].append(f"{term.sign} coalesce(of_{term.source}.{term.column}, 0)")
+        columns = [f"{' '.join(own).removeprefix('+ ')} as {name}" for name, own in parts.items()]
+        # Every measured row belongs to a session that counts.
+        joins = [f"left join of_{name} on {same(UNIT_DAY, 'of_sessions', f'of_{name}')}" for name in list(sources)[1:]]
+        keys = [f"of_sessions.{key}" for key in UNIT_DAY]
+        return _with([*self.selections(), *steps], "\n".join([_select([*keys, *columns]), "from of_sessions", *joins]))
+
+    def values(self) -> Iterator[str]:
+        """Yield a query for the values that each quantile ranks."""
         for counted in dict.fromkeys(measure for *_, measure in self.analysis.quantiles):
-            yield self.analysis.measures.index(counted), self._terms(replace(counted, adds="value"))[0]
+            term = self.terms(replace(counted, adds="value"), self.columns[counted])[0]
+            columns = ["analysis_id", "analysis_day as day", "unit_key", f"'{term.column}' as measure"]
+            query = _select([*columns, f"({term.value})::double as value"])
+            yield _with(self.selections(), f"{query}\nfrom {nested(self._counted(term.source))} as measured")
 
-    def selections(self) -> Placed:
-        for position, selection in enumerate(self.analysis.selections):
-            yield position, self._terms(selection.rows)[0]
+    def selections(self) -> list[str]:
+        """Return a step for each `among`, which has the sessions that meet it."""
+        steps = []
+        for number, selection in enumerate(self.analysis.selections, 1):
+            term = self.terms(selection.rows, "")[0]
+            rows = nested(self._counted(term.source, with_selections=False))
+            query = f"select distinct {', '.join(SESSION)}\nfrom {rows} as measured\nwhere {term.value} is not null"
+            steps.append(f"among_{number} as {nested(query)}")
+        return steps
 
-    def _terms(self, measure: Measure) -> list[Term]:
+    def selected(self) -> tuple[list[str], list[str]]:
+        """Return the columns and the joins that tell which selections a row of `facts` is in."""
+        names = [f"among_{number}" for number, _ in enumerate(self.analysis.selections, 1)]
+        columns = [f"{name}.scope_id is not null as is_{name}" for name in names]
+        return columns, [f"left join {name} on {same(SESSION, 'facts', name)}" for name in names]
+
+    def _counted(self, source: str, *, with_selections: bool = True) -> str:
+        columns, joins = self.selected() if with_selections else ([], [])
+        lines = [
+            f"select {', '.join(['days.analysis_id', 'days.day as analysis_day', 'facts.*', *columns])}",
+            f"from {self.rows.of(source)} as facts",
+            "join days on facts.scope_id = days.scope_id and facts.day = days.scope_day",
+            *joins,
+            f"where facts.is_counted and days.analysis_id in ({', '.join(map(str, self.ids))})",
+        ]
+        return "\n".join(lines)
+
+    def _sums_of(self, source: str, terms: Sequence[Term]) -> str:
+        rows, keys = nested(self._counted(source)), "analysis_id, analysis_day, unit_key"
+        values = [term.value for term in terms]
+        if any(term.is_once for term in terms):
+            totals = _select([keys, *(f"{term.total()} as {term.column}" for term in terms)])
+            rows = nested(f"{totals}\nfrom {rows} as measured\ngroup by {keys}, user_key, session_key")
+            values = [term.column for term in terms]
+        sums = (f"sum(({value})::double) as {term.column}" for term, value in zip(terms, values, strict=True))
+        return f"{_select(['analysis_id, analysis_day as day, unit_key', *sums])}\nfrom {rows} as measured\ngroup by {keys}"
+
+    def _ready_terms(self, measure: Measure) -> list[Term]:
+        """A turn has the sums of its calls ready, which spares a join."""
+        if measure.kind and measure.kind in LOG_OF_SUM and not (measure.after or measure.window):
+            return [Term(self.columns[measure], "turns", _only_if(self._among(measure), measure.kind))]
+        return self.terms(measure, self.columns[measure])
+
+    def terms(self, measure: Measure, column: str) -> list[Term]:
         row = RowSql(self.project, measure.source)
-        conditions = [*self._rows(measure, row), *self._times(measure), *self._selected(measure)]
+        conditions = [*self._filters(measure, row), *self._times(measure), *self._among(measure)]
         value = row.number(measure.value) if measure.value else "1"
         if measure.adds != "value":
-            value = f"({value} is {'not ' * (measure.adds == 'presence')}null)::int"
-        source = "session_sums" if measure.source == "sessions" and measure.columns - {"ts"} else measure.source
-        term = Term(source, _only_if(conditions, value), once=int(measure.distinct == "sessions"))
+            value = f"({value} is {'not null' if measure.adds == 'presence' else 'null'})::int"
+        source: str = measure.source
+        if source == "sessions" and measure.columns - {"ts"}:
+            source = "session_sums"
+        elif UNANSWERED_TURN in measure.events:
+            source = "events"
+        term = Term(column, source, _only_if(conditions, value), is_once=measure.distinct == "sessions")
         if measure.is_inverted:
-            return [*self._terms(replace(SESSIONS, among=measure.among)), term._replace(once=-1)]
+            return [*self.terms(replace(SESSIONS, among=measure.among), column), term._replace(sign="-")]
         return [term]
 
     @staticmethod
-    def _rows(measure: Measure, row: RowSql) -> Iterator[str]:
+    def _filters(measure: Measure, row: RowSql) -> Iterator[str]:
         if measure.names:
-            yield f"{NAME_COLUMNS[measure.source]} in ({', '.join(row.terms.text(one).sql for one in measure.names)})"
-        elif measure.source == "outcomes" and UNANSWERED_TURN not in measure.events:
-            yield "is_logged"
+            yield f"{NAME_COLUMNS[measure.source]} in ({', '.join(row.terms.text(name).sql for name in measure.names)})"
         if measure.where:
             yield row.condition(measure.where)
 
@@ -88,75 +171,80 @@ class AnalysisTerms:
         # History has no first exposure, so all of it counts.
         yield from (f"(day < 0 or {bound})" if is_by_unit else bound for bound in bounds)
 
-    def _selected(self, measure: Measure) -> list[str]:
-        return [f"(selections & {2 ** self.analysis.selections.index(measure.among)}) != 0"] if measure.among else []
+    def _among(self, measure: Measure) -> list[str]:
+        return [f"is_among_{self.analysis.selections.index(measure.among) + 1}"] if measure.among else []
+
+    def covariates(self, attributes: str) -> list[str]:
+        """Return each CUPED column as a number: true is 1, false is 0, and other text is null."""
+        found = []
+        for position in self.analysis.covariate_positions:
+            text = self.sql.either(f"{attributes}[{position}]", f"try_element_at({attributes}, {position})")
+            # Java takes 30d and 0x1p3 for numbers, and 1_000 for none.
+            plain = f"case when {text} not rlike '[dDfFxX]' then regexp_replace({text}, '(?<=[0-9])_(?=[0-9])', '') end"
+            number = f"try_cast({self.sql.either(text, plain)} as double)"
+            flag = f"when lower({text}) = 'true' then 1 when lower({text}) = 'false' then 0"
+            found.append(f"case when abs({number}) < 1e50 then {number} {flag} end")
+        return found
+
+
+def by_source(terms: Iterable[Term]) -> dict[str, list[Term]]:
+    sources = defaultdict(list)
+    for term in terms:
+        sources[term.source].append(term)
+    return sources
 
 
 def _only_if(conditions: list[str], value: str) -> str:
     return f"case when {' and '.join(conditions)} then {value} end" if conditions else value
 
 
-def ratio_positions(analyses: Iterable[Analysis]) -> list[int]:
-    return sorted({one.measures.index(part) for one in analyses for _, *parts in one.ratios for part in parts})
+def _select(columns: Iterable[str]) -> str:
+    return "select\n    " + ",\n    ".join(columns)
+
+
+def _with(steps: Sequence[str], query: str) -> str:
+    return "with\n" + ",\n".join(steps) + f"\n{query}" if steps else query
+
+
+def compilers(project: Project, analyses: Mapping[int, Analysis]) -> list[Compiler]:
+    """Return one for each set of metrics, because a query costs the same for one small analysis as for many."""
+    alike = defaultdict(list)
+    for id_, analysis in analyses.items():
+        metrics = analysis.ratios, analysis.quantiles, analysis.judged, analysis.trusted_grader, analysis.caps
+        uses = analysis.covariate_positions, analysis.deciding, bool(analysis.dimension_positions), bool(analysis.looks)
+        is_by_unit = any(measure.since == "first_exposure" for measure in analysis.measures)
+        alike[inputs_digest(metrics, uses, is_by_unit and analysis.scope.calendar.window_us)].append(id_)
+    return [Compiler(project, analyses[ids[0]], ids) for ids in alike.values()]
 
 
 def measure_variables(project: Project, analyses: Mapping[int, Analysis]) -> dict[str, Any]:
-    """dbt's variables for building these analyses, by their ids."""
-    if not analyses:
-        return {}
-
-    def listed(terms_of: Callable[[AnalysisTerms], Placed]) -> list[dict[str, Any]]:
-        having: dict[tuple[int, Term], list[int]] = defaultdict(list)
-        for id_, analysis in analyses.items():
-            for placed in terms_of(AnalysisTerms(project, analysis)):
-                having[placed].append(id_)
-        return [
-            {"position": position, **term._asdict(), "analyses": ids if ids != [*analyses] else None}
-            for (position, term), ids in having.items()
-        ]
-
-    deciding = {
-        one.measures.index(part)
-        for one in analyses.values()
-        for index, *parts in one.ratios
-        for part in parts
-        if index in one.deciding
-    }
-    judged = {one.measures.index(part) for one in analyses.values() for _, parts in one.judged for part in parts}
+    """Return dbt's variables for building these analyses."""
+    compiled = compilers(project, analyses)
+    ratio_parts = (each.columns[part] for each in compiled for _, *parts in each.analysis.ratios for part in parts)
     return {
-        "terms": listed(AnalysisTerms.sums),
-        "doubt_terms": listed(AnalysisTerms.doubts),
-        "value_terms": listed(AnalysisTerms.values),
-        "selection_terms": listed(AnalysisTerms.selections),
-        "ratio_positions": ratio_positions(analyses.values()),
-        "deciding_positions": sorted(deciding) or [0],
-        "judged_positions": sorted(judged),
+        "sum_queries": [{"columns": list(each.columns.values()), "sql": each.sums()} for each in compiled],
+        "past_measures": sorted(set(ratio_parts)),
+        "value_queries": [query for each in compiled for query in each.values()],
     }
 
 
 def scope_variables(project: Project, scopes: Mapping[int, Scope]) -> dict[str, Any]:
     """Most leave a step out of the SQL when no scope needs it."""
     row = RowSql(project, "exposures")
+    populations = {id_: scope.population for id_, scope in scopes.items() if scope.population}
     return {
-        "populations": [[id_, row.condition(one.population)] for id_, one in scopes.items() if one.population],
-        "readable_columns": [
-            [id_, row.readable_columns(one.population)] for id_, one in scopes.items() if one.population
-        ],
-        "triggers": [[id_, row.condition(one.trigger)] for id_, one in scopes.items() if one.trigger],
-        "has_session_gaps": any(one.session_gap for one in scopes.values()),
-        "has_units": any(one.unit for one in scopes.values()),
-        "has_scores": any(one.reads_scores for one in scopes.values()),
+        "populations": [[id_, row.condition(text)] for id_, text in populations.items()],
+        "readable_columns": [[id_, row.readable_columns(text)] for id_, text in populations.items()],
+        "triggers": [[id_, row.condition(scope.trigger)] for id_, scope in scopes.items() if scope.trigger],
+        "has_session_gaps": any(scope.session_gap for scope in scopes.values()),
+        "has_units": any(scope.unit for scope in scopes.values()),
     }
 
 
-def turn_columns(analyses: Iterable[Analysis]) -> list[str]:
-    """The columns of fct_turns that are filled only when a design reads them, because each slows a first run."""
-    wanted = set()
-    for analysis in analyses:
-        wanted |= {"unit_key"} if analysis.scope.unit else set()
-        for measure in (*analysis.measures, *(one.rows for one in analysis.selections)):
-            is_of_sessions = measure.source == "sessions" and bool(measure.columns)
-            wanted |= {"started_us"} if is_of_sessions or measure.after or measure.window else set()
-            if measure.source in ("sessions", "turns") and measure.columns - FACT_COLUMNS[measure.source].keys():
-                wanted.add("attributes")
-    return sorted(wanted)
+def reads_turn_attributes(analyses: Iterable[Analysis]) -> bool:
+    """Return whether a measure reads a further column of a turn. Keeping those slows a first run."""
+    return any(
+        measure.source in ("sessions", "turns") and measure.columns - FACT_COLUMNS[measure.source].keys()
+        for analysis in analyses
+        for measure in (*analysis.measures, *(selection.rows for selection in analysis.selections))
+    )

@@ -14,9 +14,11 @@ from liftgate.warehouse.working import Connection
 
 # An analysis is summed by user, which takes far less memory than joining turns to their calls.
 ANALYSED_PER_JOINED = 3
+# A trigger can make a session count at any time in its window, which changes the fate of its earlier rows.
 CHANGED_DAYS = """
-    select scope_id, min(day) from plan.scope_days join state.built on id = scope_id and first_open_day >= stale_from
-    group by all
+    select scope_id, min(day) from plan.scope_days join plan.scopes using (scope_id)
+    join state.built on id = scope_id and first_open_day >= stale_from
+    where not has_trigger group by all
 """
 
 
@@ -33,14 +35,15 @@ class Range(NamedTuple):
 @dataclass(frozen=True)
 class Pass:
     command: tuple[str, ...]
-    ranges: Sequence[Range] = ()
+    scope_days: Sequence[Range] = ()
+    analysis_days: Sequence[Range] = ()
     analyses: dict[int, Analysis] = field(default_factory=dict)
 
     @property
     def stale_days(self) -> list[dict[str, Any]]:
         """As macros/stale_days.sql reads them."""
         ids = defaultdict(list)
-        for id_, *days in self.ranges:
+        for id_, *days in dict.fromkeys([*self.analysis_days, *self.scope_days]):
             ids[tuple(days)].append(id_)
         return [dict(zip(Range._fields[1:], days, strict=True), ids=sorted(own)) for days, own in ids.items()]
 
@@ -55,25 +58,30 @@ def plan_passes(
     day_batches = list(_day_batches(connection, scopes, engine.exposures_in_a_batch))
     analysis_batches = list(_analysis_batches(engine, plan, analyses))
 
-    is_backtest = any(one.analysis.scope.role == "backtest" for one in plan.experiments)
-    unneeded = ["thorough", *["backtests"] * (not is_backtest), *["golden_sets"] * (not plan.golden_sets)]
-    unneeded += ["contracts"] * (not plan.checks_turns)
-    unneeded += [tag for tag, own in (("scopes", scopes), ("analyses", analyses)) if not own and not is_first]
-    refresh = ("--full-refresh",) * is_first
+    is_needed = {
+        "golden_sets": bool(plan.golden_sets),
+        "contracts": plan.checks_turns,
+        "scopes": is_first or bool(scopes),
+        "analyses": is_first or bool(analyses),
+        # These views depend on no variable, and Spark keeps a view for one session only.
+        "analysts": is_first and plan.project.settings.engine == "duckdb",
+    }
+    unneeded = ["thorough", *(tag for tag, needed in is_needed.items() if not needed)]
+    refresh = ("--full-refresh",) if is_first else ()
 
-    def of_analyses(command: tuple[str, ...], batch: list[Part], further: Sequence[Range] = ()) -> Pass:
+    def of_analyses(command: tuple[str, ...], batch: list[Part], scope_days: Sequence[Range] = ()) -> Pass:
         planned = {part.id: plan.analyses[part.digest].analysis for part in batch if part.digest}
-        return Pass(command, [*dict.fromkeys([*map(_whole_range, batch), *further])], planned)
+        return Pass(command, scope_days, [*map(_whole_range, batch)], planned)
 
     if len(day_batches) == len(analysis_batches) == 1:
         return [of_analyses((*_all_but(unneeded), *refresh), analysis_batches[0], day_batches[0])]
-    run = "run", *("--exclude", "tag:contracts") * (not plan.checks_turns)
-    passes = [Pass((*run, "--select", "tag:logs", "tag:scopes", *refresh), day_batches[0])]
+    run = ("run",) if plan.checks_turns else ("run", "--exclude", "tag:contracts")
+    passes = [Pass((*run, "--select", "tag:logs", "tag:views", "tag:scopes", *refresh), day_batches[0])]
     passes += [Pass((*run, "--select", "tag:scopes"), ranges) for ranges in day_batches[1:]]
     for number, batch in enumerate(analysis_batches, 1):
         is_last = number == len(analysis_batches)
-        command = _all_but([*unneeded, "logs", "scopes"]) if is_last else ("run", "--select", "tag:analyses")
-        passes.append(of_analyses((*command, *refresh * (number == 1)), batch))
+        command = _all_but([*unneeded, "logs", "views", "scopes"]) if is_last else ("run", "--select", "tag:analyses")
+        passes.append(of_analyses((*command, *(refresh if number == 1 else ())), batch))
     return passes
 
 

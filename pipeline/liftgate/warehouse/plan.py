@@ -16,8 +16,6 @@ from liftgate.warehouse.working import Connection, scalar
 NEVER_US = 2**62
 # Machines' clocks differ a little.
 CLOCK_GRACE = timedelta(minutes=5)
-# fct_measures grows by this many columns at a time, because a new width builds everything again.
-MEASURES_AT_A_TIME = 16
 
 
 @dataclass(frozen=True)
@@ -72,11 +70,6 @@ class Plan:
     @property
     def copies(self) -> dict[str, str]:
         return {log: own.copies for log, own in sorted(self.project.settings.logs.items()) if own.copies}
-
-    @property
-    def measure_count(self) -> int:
-        most = max((len(one.analysis.measures) for one in self.analyses.values()), default=1)
-        return -(-most // MEASURES_AT_A_TIME) * MEASURES_AT_A_TIME
 
 
 def future_us(connection: Connection, now: datetime) -> int:

@@ -9,8 +9,7 @@ from typing import Any
 from liftgate.design.allocation import bucket_ranges
 from liftgate.design.calendar import ONE_DAY, days_between, instant_us, midnight_us, quarter_floor
 from liftgate.design.log_columns import column_key
-from liftgate.design.metrics import Cap
-from liftgate.design.plan import COMMON_MEASURES, Analysis, Experiment, Scope
+from liftgate.design.plan import Experiment, Scope
 from liftgate.design.prices import EVERY_CALL
 from liftgate.ingest.typed_rows import SLOT_US
 from liftgate.warehouse.contract_tables import PRODUCTION_SCOPE, contract_rows, contract_tables
@@ -34,20 +33,10 @@ TABLES = {
         filing_days int""",
     "scope_days": """scope_id int, day int, first_slot int, end_slot int, is_excluded boolean, enrols boolean,
         first_open_day int, next_outage_us bigint""",
-    "analyses": """analysis_id int, scope_id int, logged_as varchar, last_cutoff int, recent_slot int,
-        horizon_slot int, has_dimensions boolean, covariate_positions int[], is_main boolean,
-        is_daily boolean""",
-    "analysis_days": "analysis_id int, day int, scope_id int, scope_day int, trusted_grader varchar",
-    "looks": """analysis_id int, scope_id int, day int, is_newest boolean, has_quantiles boolean, same_model boolean,
-        is_backtest boolean""",
+    "analyses": "analysis_id int, scope_id int, logged_as varchar, last_cutoff int, recent_slot int, horizon_slot int",
+    "analysis_days": "analysis_id int, day int, scope_id int, scope_day int",
     "volume_days": "analysis_id int, day int, first_slot int, last_slot int",
     "arms": "analysis_id int, arm_index int, arm varchar, first_bucket int, last_bucket int",
-    "ratios": """analysis_id int, metric_index int, is_designed boolean, decides boolean, sums_values boolean,
-        numerator_position int, numerator_most double, numerator_is_users boolean,
-        denominator_position int, denominator_most double, denominator_is_users boolean,
-        cap_share double, cap_value double""",
-    "quantiles": "analysis_id int, metric_index int, share double, measure_index int",
-    "judged": "analysis_id int, metric_index int, measure_indices int[]",
     "dimensions": "analysis_id int, dimension_index int, position int",
     **contract_tables("turn_", "scope_id"),
 }
@@ -151,42 +140,16 @@ def _analysis(id_: int, experiment: Experiment, plan: Plan, ids: Mapping[str | N
         calendar.starts_us(calendar.start - RECENT_TESTS) // SLOT_US,
         calendar.ends_us(calendar.final_day) // SLOT_US,
     )
-    columns = (
-        bool(analysis.dimension_positions),
-        list(analysis.covariate_positions),
-        analysis.is_main,
-        not analysis.looks,
-    )
-    yield "analyses", (id_, scope_id, analysis.scope.logged_as, newest, *slots, *columns)
+    yield "analyses", (id_, scope_id, analysis.scope.logged_as, newest, *slots)
     for day in range(calendar.days):
-        yield "analysis_days", (id_, day, scope_id, day, analysis.trusted_grader)
+        yield "analysis_days", (id_, day, scope_id, day)
     if history := analysis.history:
         history_id = ids[plan.digest(history)]
         for earlier in days_between(history.first_day, history.last_day):
-            yield "analysis_days", (id_, HISTORY_DAY, history_id, history.calendar.index(earlier), None)
-    for day in experiment.cutoffs:
-        flags = bool(analysis.quantiles), analysis.same_model, analysis.scope.role == "backtest"
-        yield "looks", (id_, scope_id, day, day == newest, *flags)
+            yield "analysis_days", (id_, HISTORY_DAY, history_id, history.calendar.index(earlier))
     for date in calendar.between(calendar.start - (ONE_DAY if analysis.looks else USUAL_VOLUMES), calendar.final_day):
         slots = calendar.starts_us(date) // SLOT_US, calendar.ends_us(date) // SLOT_US - 1
         yield "volume_days", (id_, calendar.index(date), *slots)
-    yield from _arms_and_metrics(id_, analysis, len(experiment.design.metrics))
-
-
-def _arms_and_metrics(id_: int, analysis: Analysis, designed: int) -> Rows:
     for index, (arm, buckets) in enumerate(bucket_ranges(dict(analysis.arms)).items()):
         yield "arms", (id_, index, arm, buckets.start, buckets.stop - 1)
-    caps: dict[int, Cap] = dict(analysis.caps)
-    for index, *sums in analysis.ratios:
-        parts = ((analysis.measures.index(one), 1 if one.counts_users else None, one.is_every_user) for one in sums)
-        is_amount = not sums[0].is_count and sums[0] not in COMMON_MEASURES
-        limits = (cap.quantile, cap.value) if (cap := caps.get(index)) else (None, None)
-        yield (
-            "ratios",
-            (id_, index, index < designed, index in analysis.deciding, is_amount, *chain(*parts), *limits),
-        )
-    for index, share, counted in analysis.quantiles:
-        yield "quantiles", (id_, index, share, analysis.measures.index(counted))
-    for index, measures in analysis.judged:
-        yield "judged", (id_, index, list(map(analysis.measures.index, measures)))
     yield from (("dimensions", (id_, *dimension)) for dimension in enumerate(analysis.dimension_positions))

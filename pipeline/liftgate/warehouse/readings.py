@@ -18,7 +18,7 @@ FILES_SCHEMA = pa.schema(
 
 
 def reading_of(project: Project, log: str) -> Reading:
-    # A call keeps no text here, and joins nothing without its turn.
+    # A call joins nothing without its turn, and only its further columns can hold text.
     is_call = log.endswith("_calls")
     forgotten = forgotten_hashes(project.folder, "exposures" if is_call else log)
     arguments = project.argument_names if log == "tool_calls" else []

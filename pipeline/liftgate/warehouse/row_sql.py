@@ -1,4 +1,4 @@
-"""A design's expressions as SQL over the rows of macros/measured_rows.sql."""
+"""A design's expressions as SQL over the rows of measured_rows.py."""
 
 from dataclasses import dataclass
 from typing import Literal

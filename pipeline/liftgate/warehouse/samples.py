@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from liftgate.design.fields import fold
-from liftgate.design.plan import Experiment
 from liftgate.ingest.typed_rows import SLOT_US
 from liftgate.stats.ratio import Array
 from liftgate.warehouse.engines.base import Engine
+from liftgate.warehouse.summaries.ratios import Ratios
 from liftgate.warehouse.working import Connection, scalar
 
 MOST_USERS = 50_000
@@ -40,29 +40,35 @@ def newest_row_us(connection: Connection, until_us: int) -> int:
     return int(scalar(connection, f"select max(slot) from raw.file_slots where slot < {until_us // SLOT_US}")) * SLOT_US
 
 
-def read_sample(engine: Engine, analysis_id: int, backtest: Experiment) -> UserSample:
-    own = f"analysis_id = {analysis_id}"
+def read_sample(ratios: Ratios) -> UserSample:
+    """`ratios` has the newest look of one backtest."""
+    looks, engine = ratios.looks, ratios.looks.engine
+    (look,) = looks.looks
+    members = f"select * from fct_user_totals where analysis_id = {look.analysis_id}"
     sampled = f"""(
-        select user_id, row_number() over (order by draw) - 1 as place
-        from (select user_id, md5(user_id) as draw from user_totals where {own} order by draw limit {MOST_USERS})
+        select unit_key, row_number() over (order by draw) - 1 as place from (
+            select unit_key, md5(user_id) as draw from dim_members semi join ({members}) as counted using (analysis_id, unit_key)
+            order by draw limit {MOST_USERS}
+        ) as drawn
     ) as sampled"""
-    rows = engine.table(f"""
-        select metric_index, numerator, variables from backtest_pairs join {sampled} using (user_id)
-        where {own} order by place
-    """)
-    variables = np.asarray(rows["variables"].combine_chunks().flatten(), float).reshape(
-        len(rows), -1 if len(rows) else 0
+    columns = (
+        f"{looks.array(ratios.variables(index))} as variables_{index}, {ratios.capped(index)[0]} as numerator_{index}"
+        for index in ratios.parts
+    )
+    rows = engine.table(
+        f"{ratios.units(looks)} select {', '.join(columns)} from units join {sampled} using (unit_key) order by place"
     )
     pairs = {}
-    for index, *_ in backtest.analysis.ratios:
-        of_metric = np.asarray(rows["metric_index"]) == index
-        pairs[index] = variables[of_metric].T.copy(), np.asarray(rows["numerator"], float)[of_metric]
+    for index in ratios.parts:
+        variables = np.asarray(rows[f"variables_{index}"].combine_chunks().flatten(), float)
+        by_variable = variables.reshape(len(rows), len(ratios.variables(index))).T.copy()
+        pairs[index] = by_variable, np.asarray(rows[f"numerator_{index}"], float)
     values = {}
-    for index, _, measure in backtest.analysis.quantiles:
+    for index, _, measure in looks.compiler.analysis.quantiles:
         ranked = engine.table(f"""
-            select value, place from backtest_values join {sampled} using (user_id)
-            where {own} and measure_index = {backtest.analysis.measures.index(measure)} order by all
+            select value, place from fct_values join {sampled} using (unit_key)
+            where analysis_id = {look.analysis_id} and measure = '{looks.compiler.columns[measure]}' and day <= {look.day}
+            order by all
         """)
         values[index] = np.asarray(ranked["value"], float), np.asarray(ranked["place"], np.int64)
-    users = min(engine.rows(f"select count(*) as users from user_totals where {own}")[0]["users"], MOST_USERS)
-    return UserSample(users, pairs, values)
+    return UserSample(len(rows), pairs, values)

@@ -24,7 +24,7 @@ DBT_PROJECT = next(path for path in (PACKAGE / "dbt_project", PACKAGE.parents[1]
 
 MACHINE_ERRORS = (duckdb.IOException, duckdb.OutOfMemoryException, duckdb.TransactionException, duckdb.FatalException)
 
-FORMAT_VERSION = 12
+FORMAT_VERSION = 13
 """Raise it when a file would be read into other rows than before, or a stored value changes its meaning.
 
 The next run of every project then reads its logs again. A change to SCHEMA or to DuckDB's version does that by itself.
@@ -34,6 +34,7 @@ SCHEMA = f"""
 create schema raw;
 create schema plan;
 create schema state;
+create schema summaries;
 {create_raw_tables()}
 create table raw.users (user_key bigint, user_id varchar {UNCOMPRESSED});
 create table raw.file_slots (log varchar, file_id int, slot int, problem varchar, row_count bigint, example varchar);

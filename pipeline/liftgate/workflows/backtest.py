@@ -13,7 +13,7 @@ from liftgate.design.plan import plan_backtest
 from liftgate.design.project import Folder
 from liftgate.errors import LiftgateError
 from liftgate.progress import Progress
-from liftgate.warehouse.building import analysis_ids
+from liftgate.warehouse.building import analysis_ids, summarising
 from liftgate.warehouse.marts import read_evidence
 from liftgate.warehouse.publishing.reader import newest_day
 from liftgate.warehouse.requirements import require_design_columns
@@ -55,6 +55,7 @@ def run_backtests(folder: Folder, name: str | None, source: str | None, progress
         backtests = []
         with run.engine.connect() as connection:
             evidence = read_evidence(run.engine, connection, run.plan)
+            summaries = summarising(run.engine, connection, run.plan)
             for one, experiment in planned.items():
                 first, last, logged_as = periods[one]
                 whose = f"the users of {logged_as or 'any experiment or none'} from {first} to {last}"
@@ -62,9 +63,7 @@ def run_backtests(folder: Folder, name: str | None, source: str | None, progress
                 if look.users(0) < 2 * len(designs[one].arms):
                     raise LiftgateError(f"{one}: {whose} are too few ({look.users(0)}). Name others with --from.")
                 ids = analysis_ids(connection, run.plan)[experiment.name]
-                samples = {
-                    window: read_sample(run.engine, ids[window], own) for window, own in experiment.by_window.items()
-                }
+                samples = {window: read_sample(summaries.newest_ratios(id_)) for window, id_ in ids.items()}
                 backtests.append(Backtest(one, designs[one], look, whose, samples))
         return backtests
 

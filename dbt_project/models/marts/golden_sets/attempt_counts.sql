@@ -26,7 +26,7 @@ tried as (
     from designs
     inner join newest on designs.golden_set_id = newest.golden_set_id
     inner join designs as peers on designs.golden_set_id = peers.golden_set_id or designs.cases_file = peers.cases_file
-    inner join {{ ref('stg_trials') }} as trials on peers.logged_as = trials.experiment
+    inner join {{ source('raw', 'trials') }} as trials on peers.logged_as = trials.experiment
     left join baselines on peers.golden_set_id = baselines.golden_set_id
     where
         trials.problem is null

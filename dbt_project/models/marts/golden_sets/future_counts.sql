@@ -10,7 +10,7 @@ versions as (
         trials.variant_digest,
         count(*) as delivered,
         count(case when trials.ts_us >= designs.future_us then 1 end) as future
-    from {{ ref('stg_trials') }} as trials
+    from {{ source('raw', 'trials') }} as trials
     inner join designs on trials.experiment = designs.logged_as
     inner join {{ source('plan', 'golden_set_arms') }} as arms
         on designs.golden_set_id = arms.golden_set_id and trials.arm = arms.arm
@@ -36,7 +36,7 @@ select
     count(*) as delivered,
     count(case when scores.ts_us >= designs.future_us then 1 end) as future,
     false as hides_a_version
-from {{ ref('stg_scores') }} as scores
+from {{ usable('scores') }} as scores
 inner join {{ ref('fct_trials') }} as trials on scores.invocation_key = trials.invocation_key
 inner join designs on trials.golden_set_id = designs.golden_set_id
 group by trials.golden_set_id, trials.arm

@@ -16,7 +16,7 @@ scaled_scores as (
         scores.ts_us,
         designs.golden_set_id,
         case when scores.score between 0 and designs.max_score then scores.score / designs.max_score end as score
-    from {{ ref('stg_scores') }} as scores
+    from {{ usable('scores') }} as scores
     cross join designs
 ),
 
@@ -41,7 +41,7 @@ other_trials as (
     from {{ ref('fct_trials') }} as kept
     inner join designs on kept.golden_set_id = designs.golden_set_id
     inner join results on kept.trial_id = results.trial_id
-    inner join {{ ref('stg_trials') }} as other
+    inner join {{ source('raw', 'trials') }} as other
         on
             other.problem is null
             {% for part in trial_id_parts('kept') %}

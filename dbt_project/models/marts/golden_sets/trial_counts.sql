@@ -13,7 +13,7 @@ select
     ) as {{ status }},
     {% endfor %}
     count(trials.problem) as unusable
-from {{ ref('stg_trials') }} as trials
+from {{ source('raw', 'trials') }} as trials
 inner join {{ source('plan', 'golden_sets') }} as designs
     on coalesce(trials.experiment, designs.logged_as) = designs.logged_as
 where trials.problem is distinct from 'excluded'

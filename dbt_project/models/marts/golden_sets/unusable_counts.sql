@@ -26,7 +26,7 @@ files as (
     from logged
     where
         file_id in (
-            select slots.file_id from {{ ref('stg_file_slots') }} as slots
+            select slots.file_id from {{ source('raw', 'file_slots') }} as slots
             where slots.problem != 'excluded'
         )
     group by all

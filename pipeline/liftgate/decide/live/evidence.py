@@ -110,6 +110,9 @@ class FastestTurn:
     day: int
     turns: int
     latency_us: int
+    arm_index: int | None = None
+    replied_turns: int = 0
+    """Those whose latency ends at their `replied_at`."""
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,19 @@
 """The query for `user_sums`, whose columns depend on the designs."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
+from liftgate.design.expressions.terms import Terms
 from liftgate.design.measures import BUILT_IN_SUMS, Measure
 from liftgate.design.metrics import MetricWindow
 from liftgate.design.plan import UNPRICED_CALLS, Experiment, attribute_position
+from liftgate.warehouse.building import analysis_ids, part_ids
 from liftgate.warehouse.engines.base import Engine
+from liftgate.warehouse.measures import Compiler, column_names
+from liftgate.warehouse.plan import Plan
 from liftgate.warehouse.publishing.comments import COMMENTS
+from liftgate.warehouse.working import Connection
 
 MAIN = "window_0"
 
@@ -24,20 +29,21 @@ class UserSums:
         self.types = dict.fromkeys(("experiment", "user_id", "arm"), "varchar")
         self.types |= {name: _type(measure) for name, measure in BUILT_IN_SUMS.items()}
 
-    def queries(
-        self, experiments: Sequence[Experiment], analysis_ids: Mapping[str, Mapping[MetricWindow, int]]
-    ) -> list[str]:
+    def queries(self, connection: Connection, plan: Plan) -> list[str]:
         """One for each experiment. Also adds their own columns to `types` and `comments`."""
+        experiments, ids, scope_ids = plan.experiments, analysis_ids(connection, plan), part_ids(connection)
         # Sums and dimensions choose their names first, so that no other column can take one from them.
         selected = [self._sums_and_dimensions(experiment) for experiment in experiments]
         first_exposure = self._column(
             "first_exposure_at", "timestamp", "The time of the user's first exposure, in UTC."
         )
+        exposed_at = Terms(self.engine.project.settings.engine).from_micros("units.ts_us")
         queries = []
         for experiment, own in zip(experiments, selected, strict=True):
-            columns = own | {first_exposure: f"{MAIN}.first_exposure_at"} | self._cuped_inputs(experiment)
+            columns = own | {first_exposure: exposed_at} | self._cuped_inputs(experiment)
             named = ", ".join(f"{sql} as {self.engine.identifier(name)}" for name, sql in columns.items())
-            queries.append(f"select {named} from {_totals(experiment, analysis_ids[experiment.name])}")
+            totals = _totals(experiment, ids[experiment.name], scope_ids[plan.digest(experiment.analysis.scope)])
+            queries.append(f"select {named} from {totals}")
         return queries
 
     def _sums_and_dimensions(self, experiment: Experiment) -> dict[str, str]:
@@ -45,19 +51,17 @@ class UserSums:
         arms = " ".join(f"when {index} then {engine.literal(arm)}" for index, arm in enumerate(design.arms))
         columns = {
             "experiment": engine.literal(experiment.name),
-            "user_id": f"{MAIN}.user_id",
+            "user_id": "units.user_id",
             "arm": f"case {MAIN}.arm_index {arms} end",
         }
-        columns |= {name: self._total(experiment, one, "measures") for name, one in BUILT_IN_SUMS.items()}
+        columns |= {name: self._total(experiment, one) for name, one in BUILT_IN_SUMS.items()}
         for name, meaning, part, measure in _designed(experiment):
             if name not in BUILT_IN_SUMS:
                 comment = f"{meaning}. Null where no metric of the design uses it."
-                columns[self._column(name, _type(measure), comment)] = self._total(
-                    part, measure, "measures", experiment
-                )
+                columns[self._column(name, _type(measure), comment)] = self._total(part, measure, experiment)
         for dimension in design.dimensions:
             name = self._column(dimension, "varchar", f"{dimension} on the user's first exposure, if a dimension.")
-            columns[name] = engine.item_at(f"{MAIN}.attributes", attribute_position(engine.project, dimension))
+            columns[name] = engine.item_at("units.attributes", attribute_position(engine.project, dimension))
         return columns
 
     def _cuped_inputs(self, experiment: Experiment) -> dict[str, str]:
@@ -65,25 +69,24 @@ class UserSums:
         columns = {}
         for name, meaning, part, measure in _designed(experiment) if experiment.analysis.history else ():
             comment = f"{meaning}, in the days that CUPED reads. Null where CUPED does not read it."
-            total = self._total(part, measure, "past_measures", experiment)
+            total = self._total(part, measure, experiment, "past_")
             columns[self._column(f"past_{name}", _type(measure), comment)] = total
-        for position, column in enumerate(experiment.design.cuped.columns, 1):
+        numbers = Compiler(self.engine.project, experiment.analysis, ()).covariates("units.attributes")
+        for column, number in zip(experiment.design.cuped.columns, numbers, strict=True):
             comment = f"{column} on the user's first exposure as a number, if a CUPED column."
-            columns[self._column(f"cuped_{column}", "double", comment)] = self.engine.item_at(
-                f"{MAIN}.covariates", position
-            )
+            columns[self._column(f"cuped_{column}", "double", comment)] = number
         return columns
 
-    def _total(self, part: Experiment, measure: Measure, totals: str, whole: Experiment | None = None) -> str:
+    def _total(self, part: Experiment, measure: Measure, whole: Experiment | None = None, prefix: str = "") -> str:
         """`part` is one window of the `whole` experiment."""
+        names = column_names(part.analysis)
 
         def item(wanted: Measure) -> str:
-            table = f"window_{list((whole or part).by_window).index(part.window)}"
-            return self.engine.item_at(f"{table}.{totals}", part.analysis.measures.index(wanted) + 1)
+            return f"window_{list((whole or part).by_window).index(part.window)}.{prefix}{names[wanted]}"
 
         if not measure.logs <= self.logs_present:
             return "null"
-        if "cost_usd" in measure.columns and totals == "measures":
+        if "cost_usd" in measure.columns and not prefix:
             return f"case when {item(UNPRICED_CALLS)} = 0 then {item(measure)} end"
         return (
             f"case when {item(measure)} > 1 then 1 else {item(measure)} end" if measure.counts_users else item(measure)
@@ -100,14 +103,14 @@ class UserSums:
         return name
 
 
-def _totals(experiment: Experiment, ids: Mapping[MetricWindow, int]) -> str:
-    tables = [
-        f"(select * from user_totals where analysis_id = {ids[window]}) as window_{number}"
-        + f" on {MAIN}.user_id = window_{number}.user_id" * bool(number)
+def _totals(experiment: Experiment, ids: Mapping[MetricWindow, int], scope_id: int) -> str:
+    joins = (
+        f"{'left join' if number else 'join'} (select * from fct_user_totals where analysis_id = {ids[window]}) "
+        f"as window_{number} on units.unit_key = window_{number}.unit_key"
         for number, window in enumerate(experiment.by_window)
         if not window.is_overall
-    ]
-    return " left join ".join(tables)
+    )
+    return f"(select * from fct_enrolments where scope_id = {scope_id}) as units {' '.join(joins)}"
 
 
 def _designed(experiment: Experiment) -> Iterator[tuple[str, str, Experiment, Measure]]:

@@ -21,7 +21,6 @@ from liftgate.logs.archives import is_archived
 from liftgate.logs.files import replace_durably
 from liftgate.logs.records import dataclass_table
 from liftgate.sql import identifier, literal
-from liftgate.warehouse.building import analysis_ids
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.marts import logs_present
 from liftgate.warehouse.plan import Plan
@@ -48,8 +47,8 @@ def publishing(engine: Engine, plan: Plan, rows: Iterable[object]) -> Iterator[N
             connection.execute(f"attach {literal(str(draft))} as draft (storage_version 'v1.0.0')")
             mark_release(connection, "draft")
             _write_results(connection, plan, rows)
-            sums, ids = UserSums(engine, logs_present(connection)), analysis_ids(connection, plan)
-            queries = sums.queries(plan.experiments, ids)
+            sums = UserSums(engine, logs_present(connection))
+            queries = sums.queries(connection, plan)
             with engine.publishing_user_sums(connection, sums.types, queries):
                 _finish(connection, _keep_earlier_rows(connection, plan.project) | sums.comments)
                 yield

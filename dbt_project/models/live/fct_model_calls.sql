@@ -1,0 +1,1 @@
+{{ calls_in_turns('model_calls') }}

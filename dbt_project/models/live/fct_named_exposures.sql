@@ -1,0 +1,1 @@
+{{ named_exposures("(slots.enrols or slots.role = 'history')") }}

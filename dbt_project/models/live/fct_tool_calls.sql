@@ -1,0 +1,1 @@
+{{ calls_in_turns('tool_calls') }}

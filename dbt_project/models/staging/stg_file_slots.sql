@@ -1,1 +1,0 @@
-select log, file_id, slot, problem, row_count from {{ source('raw', 'file_slots') }}

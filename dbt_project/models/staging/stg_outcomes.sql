@@ -1,2 +1,0 @@
-select * from {{ ref('base_outcomes') }}
-where copy = 'kept'

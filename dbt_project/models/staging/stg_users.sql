@@ -1,1 +1,0 @@
-select user_key, user_id from {{ source('raw', 'users') }}
