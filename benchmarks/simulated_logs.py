@@ -58,7 +58,7 @@ def add_models(evidence: Evidence, calls: Array, arms: Numbers, has_second: Numb
 
 
 def add_extremes(evidence: Evidence, place: Place, pairs: Array) -> None:
-    """As the marts metric_moments and dominant_units do, for numerators."""
+    """As the summaries metric_moments and dominant_units do, for numerators."""
     ratios, sizes = pairs[0] / pairs[1], pairs[0]
     evidence.ratio_ranges[place] = ratios.min(), ratios.max()
     total, others = sizes.sum(), np.count_nonzero(sizes) - 1

@@ -33,16 +33,9 @@
     where {{ is_stale_filed('scope_id', 'filed_day') }}
 {%- endmacro %}
 
-{% macro owns(turns, calls) -%}
-    {{ turns }}.turn_key = {{ calls }}.invocation_key
-{%- endmacro %}
-
 {# A call shares its turn's fate, unless it came after the window had closed. #}
-{% macro call_placement(turns, calls) -%}
-    case
-        when {{ turns }}.placement = 'counted' and {{ calls }}.ts_us >= {{ turns }}.closes_us then 'after_window'
-        else {{ turns }}.placement
-    end
+{% macro call_counts(turns, calls) -%}
+    {{ turns }}.is_counted and {{ calls }}.ts_us < {{ turns }}.closes_us
 {%- endmacro %}
 
 {# Every copy of each call of a scope's turns, with its fate. One from outside the scope's days has no `row_day`. #}
@@ -61,9 +54,10 @@
             turns.closes_us,
             turns.ts_us as turn_us,
             turns.is_in_window,
-            {{ call_placement('turns', 'calls') }} as in_turn
+            {{ call_counts('turns', 'calls') }} as is_in_time,
+            case when turns.is_counted then 'after_window' else turns.placement end as otherwise
         from {{ ref('fct_turns') }} as turns
-        inner join {{ ref('base_' ~ log) }} as calls on {{ owns('turns', 'calls') }}
+        inner join {{ ref('base_' ~ log) }} as calls on turns.turn_key = calls.invocation_key
         where not turns.is_repeat
     ),
 
@@ -73,7 +67,7 @@
             slots.row_day,
             slots.filed_day,
             slots.look_day as logged_by,
-            case when slots.is_excluded and in_turn != 'counted' then 'excluded' else in_turn end as placement
+            case when is_in_time then 'counted' when slots.is_excluded then 'excluded' else otherwise end as placement
         from placed
         left join {{ source('plan', 'row_slots') }} as slots using (scope_id, slot)
     )
@@ -81,7 +75,7 @@
     select
         *,
         {{ fate('copy', 'placement') }} as fate,
-        copy = 'kept' and in_turn = 'counted' as is_counted,
+        copy = 'kept' and is_in_time as is_counted,
         case when row_day >= 0 then {{ doubt_weight('copy', 'placement') }} else 0 end as doubt_weight,
         {{ first_look('copy', 'placement', 'day', 'logged_by') }} as look_day
     from dated

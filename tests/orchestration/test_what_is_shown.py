@@ -71,7 +71,7 @@ def test_only_the_models_that_exist_are_materialized(dagster):
     assert shown == models & existing < models
 
 
-@pytest.mark.parametrize("key", [["raw", "outcomes"], "plan", "metric_moments", "decisions", "published", "reports"])
+@pytest.mark.parametrize("key", [["raw", "outcomes"], "plan", "fct_measures", "decisions", "published", "reports"])
 def test_a_run_of_today_records_the_earlier_days_that_it_computed(dagster, key):
     assert dagster.statuses(dg.AssetKey(key)) == dict.fromkeys([*DAYS[:3], DAYS[-1]], "MATERIALIZED")
 

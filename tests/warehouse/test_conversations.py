@@ -11,7 +11,7 @@ import pytest
 
 from helpers.projects import Project, assert_same_tables
 from helpers.random_contracts import transcript
-from helpers.scenarios import ARMS, World, ratio
+from helpers.scenarios import ARMS, P95, World, ratio
 
 pytestmark = pytest.mark.slow
 
@@ -102,6 +102,34 @@ def purchases_elsewhere(s):
 
 def test_a_units_window_takes_outcomes_of_any_session(published):
     assert published.metric("purchases_elsewhere", "m").control_value == 1111
+
+
+def slower_after_the_last_call(name, logs_replies):
+    """The treatment takes three more seconds to reply, after a model call that is as quick as the control's."""
+    s = world.new(name)
+    s.design(others={"p95": P95}, guardrails={"p95": {"relative": 0.1}})
+    s.clear_win(300)
+    for row in s.logs["exposures"]:
+        if row["arm"] in logs_replies:
+            row["replied_at"] = row["ts"] + timedelta(seconds=5 if row["arm"] == "treatment" else 2)
+    # As the Logger does when a reply comes after its exposure was written.
+    s.logs["exposures"] += [row | {"replied_at": None} for row in s.logs["exposures"][::3]]
+
+
+slower_after_the_last_call("replies", ARMS)
+slower_after_the_last_call("control_replies", ["control"])
+
+
+def test_a_latency_ends_at_the_reply(published):
+    row = published.metric("replies", "p95")
+    assert (row.control_value, row.treatment_value) == (2000, 5000)
+    assert published.check("replies", "clock_offset").status == "pass"
+    assert published.decision("replies").decision == "reject"
+
+
+def test_an_arm_that_logs_no_replies_does_not_look_faster(published):
+    assert "replied_at" in published.check("control_replies", "clock_offset").detail
+    assert published.decision("control_replies").decision == "inconclusive"
 
 
 def flagged(s, *, by_service):

@@ -77,7 +77,7 @@ def test_a_plain_build_passes_every_unit_test_and_changes_no_row(copy):
 
 def test_a_full_refresh_gives_the_rows_that_incremental_runs_gave(copy):
     before = model_rows(copy)
-    assert all(before[name] for name in ("fct_turns", "fct_measures", "metric_moments", "quantile_summaries"))
+    assert all(before[name] for name in ("fct_turns", "fct_measures", "fct_user_totals", "fct_values"))
     # If every table stays the same, each was refreshed from unchanged inputs, as it would be alone.
     assert copy.command("dbt", "run", "--full-refresh").code == 0
     assert model_rows(copy) == nearly(before)
@@ -109,9 +109,15 @@ def test_a_command_that_is_cut_short_leaves_the_models_to_be_rebuilt(copy, monke
 
 
 def test_an_inline_query_can_read(copy):
-    query = "select count(*) as users from {{ ref('user_totals') }}"
+    query = "select count(*) as users from {{ ref('fct_user_totals') }}"
     outcome = copy.command("dbt", "show", "-q", "--inline", query, "--output", "json")
     assert json.loads(outcome.out)["show"] == [{"users": len(copy.rows("user_sums"))}]
+
+
+def test_the_query_behind_the_sums_has_named_columns(copy):
+    query = copy.command("dbt", "compile", "-s", "fct_measures").out
+    assert "as sessions_without_handoff_or_unanswered_turn" in query
+    assert "as cost_usd" in query
 
 
 def test_an_operation_cannot_write(copy):

@@ -1,4 +1,4 @@
-"""`sessions`, `turns` and `trials`, and the columns of `user_sums` that CUPED reads."""
+"""The tables of rows that `liftgate sql` offers, and the columns of `user_sums` that CUPED reads."""
 
 import json
 import shutil
@@ -9,7 +9,7 @@ import pytest
 
 from helpers.golden_sets import GoldenSet
 from helpers.projects import Project
-from helpers.scenarios import COST, Scenario
+from helpers.scenarios import COST, PRICES, Scenario
 
 pytestmark = pytest.mark.slow
 
@@ -32,18 +32,24 @@ def shop(tmp_path_factory):
     s.turn("ann", None, -30, "also before")
     s.outcome("ann", "handoff", -29, "also before")
     s.tool(s.turn("ann", "control", 3, "Chat 1", invocation_id="Turn-A", tenure="true", past_sessions="many"), 3)
-    s.call("Turn-A", 3 + 1.5 / 3600)
-    s.tool("Turn-A", 3, status="error")
+    s.call("Turn-A", 3 + 1.5 / 3600, call_id="Call 1", status="OK", temperature="0.5", zip="007", fate="odd")
+    s.call("Turn-A", 30, call_id="late")
+    s.tool("Turn-A", 3, status="error", call_id="t1", arguments='{"amount": 20}', **{"it's a/b": 1})
+    s.tool("delegated", 3.5, call_id="t2", user_id=s.id("ann"), session_id="Chat 2")
+    s.turn("ann", "control", 3.4, "Chat 2", invocation_id="Turn-B", replied_at=s.at(3.4 + 4 / 3600))
+    said = {"invocation_id": "Turn-A", "ts": s.at(3), "language": "de"}
+    s.logs["scores"] += [said | {"grader": "Judge", "score": 1.0}] * 2
+    s.logs["transcripts"].append(said | {"input": "Hallo", "output": "Guten Tag"})
     s.turn("ann", "control", 4, "Chat 1", latency_ms=None, invocation_id=None)
     s.outcome("ann", "Refund", 6, "Chat 1", value=5.0)
     s.outcome("ann", "handoff", 5, "Chat 1")
-    s.outcome("ann", "too_late", 28, "Chat 1")
+    s.outcome("ann", "too_late", 28, "Chat 1", event_id="E-1", channel="mail")
     s.turn("ann", "control", 49, "still open")
     s.turn("unnamed", "treatment", 2, None, call={"model_version": "unpriced"})
     g = GoldenSet("golden", datetime.now(UTC).date() - timedelta(40))
     g.design()
     g.trial("v1", "old", output="expired")
-    g.trial("v2", "new", 0.0, hours=24 * 35, output=LONG_TEXT)
+    g.trial("v2", "new", 0.0, hours=24 * 35, output=LONG_TEXT, tools=["search"], seed=7)
     project = Project(tmp_path_factory.mktemp("shop [a=b]"))
     s.write(project)
     return g.write(project, raw_text_days=30).run()
@@ -81,6 +87,8 @@ def test_a_session_has_its_ids_times_sums_and_events(shop):
             "cost_usd": pytest.approx(0.00055),
             "events": ["handoff", "refund"],
             "event_values": [None, 5.0],
+            "past_sessions": "many",
+            "tenure": "true",
         }
     ]
 
@@ -97,6 +105,64 @@ def test_the_rows_add_up_to_user_sums(shop, rows):
     expected = sql(shop, totals.format("user_sums"))
     assert len(expected) == 42
     assert sql(shop, totals.format(rows)) == expected
+
+
+@pytest.mark.parametrize(
+    ("table", "sums"),
+    [
+        ("model_calls", "count(*) as model_calls, sum(input_tokens) as input_tokens"),
+        ("tool_calls", "count(*) as tool_calls, count_if(not is_ok) as tool_errors"),
+    ],
+)
+def test_the_calls_that_count_add_up_to_user_sums(shop, table, sums):
+    names = [part.rpartition(" ")[2] for part in sums.split(", ")]
+    counted = f"select arm, user_id, {sums} from {table} where experiment = 'shop' and fate = 'counted' group by all"
+    expected = sql(shop, f"select arm, user_id, {', '.join(names)} from user_sums where {table} > 0 order by all")
+    assert expected
+    assert sql(shop, f"{counted} order by all") == expected
+
+
+def test_a_call_has_its_ids_its_fate_and_every_further_column(shop):
+    columns = "session_id, call_id, fate, status, temperature, zip, logged_fate"
+    rows = sql(shop, f"select {columns} from model_calls where invocation_id = 'Turn-A' order by logged_at")
+    assert [list(row.values()) for row in rows] == [
+        ["Chat 1", "Call 1", "counted", "ok", 0.5, "007", "odd"],
+        ["Chat 1", "late", "after_window", None, None, None, None],
+    ]
+
+
+def test_a_sub_agents_call_is_in_the_turn_that_it_served(shop):
+    rows = sql(shop, "select invocation_id, logged_invocation_id, fate from tool_calls where call_id = 't2'")
+    assert rows == [{"invocation_id": "Turn-B", "logged_invocation_id": "delegated", "fate": "counted"}]
+
+
+def test_a_tools_arguments_expire_and_its_other_columns_stay(shop, copy):
+    query = """select arguments->>'amount' as amount, "it's a/b" as odd from tool_calls where call_id = 't1'"""
+    assert sql(shop, query) == [{"amount": None, "odd": 1}]
+    copy.write("liftgate.yaml", {"prices": PRICES})
+    assert sql(copy.run(), query) == [{"amount": "20", "odd": 1}]
+    assert sql(copy, "select input, output, language from transcripts") == [
+        {"input": "Hallo", "output": "Guten Tag", "language": "de"}
+    ]
+
+
+def test_an_outcome_has_its_session_and_its_fate(shop):
+    rows = sql(shop, "select arm, session_id, event, fate, channel from outcomes where event_id = 'E-1'")
+    assert [list(row.values()) for row in rows] == [["Control", "Chat 1", "too_late", "after_window", "mail"]]
+
+
+def test_a_score_that_was_delivered_twice_has_one_row(shop):
+    rows = sql(shop, "select invocation_id, grader, score, language from scores where experiment = 'shop'")
+    assert rows == [{"invocation_id": "Turn-A", "grader": "judge", "score": 1, "language": "de"}]
+
+
+def test_trials_have_their_calls_and_their_further_columns(shop):
+    query = "select arm, case_id, tool, fate, seed from tool_calls join trials using (arm, case_id, invocation_id)"
+    assert sql(shop, query) == [{"arm": "v2", "case_id": "new", "tool": "search", "fate": "counted", "seed": 7}]
+
+
+def test_a_latency_ends_at_the_reply(shop):
+    assert sql(shop, "select latency_ms from turns where invocation_id = 'Turn-B'") == [{"latency_ms": 4000}]
 
 
 def test_trials_have_whole_texts_until_those_expire(shop):
@@ -128,6 +194,7 @@ def test_an_open_session_is_left_out(project):
     s.write(project).run("--as-of", date(2026, 3, 3))
     assert sql(project, "select session_id, tool_calls from sessions") == [{"session_id": "closed", "tool_calls": None}]
     assert sql(project, "select session_id from turns") == [{"session_id": "closed"}]
+    assert [row["fate"] for row in sql(project, "from model_calls order by logged_at")] == ["counted", "still_open"]
     assert "no golden set" in project.command("sql", "from trials").err
 
 

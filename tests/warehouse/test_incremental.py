@@ -95,6 +95,19 @@ def test_measures_that_are_built_day_by_day_equal_a_rebuild(project, tmp_path, m
     assert sum(row["se"] is not None for row in tables["metric_results"]) > 150
 
 
+def test_a_late_trigger_brings_in_the_sessions_earlier_rows(project):
+    s = Scenario("t")
+    s.design(days=6, outcome_window="96h", trigger="topic = 'billing'")
+    s.clear_win(20, topic="billing")
+    s.turn("ann", "treatment", 1, topic="other")
+    s.outcome("ann", "handoff", 2)
+    s.write(project).run()
+    trigger = s.logs["exposures"][-1] | {"ts": s.at(80), "invocation_id": "later", "topic": "billing"}
+    project.write("logs/exposures/later.parquet", [trigger])
+    (ann,) = project.run().rows("user_sums", user_id="t-ann")
+    assert (ann.sessions, ann.sessions_without_handoff) == (1, 0)
+
+
 def working(project, query):
     with duckdb.connect(project.root / ".liftgate/warehouse" / stored_format() / "work.duckdb", read_only=True) as work:
         return work.execute(query).fetchall()

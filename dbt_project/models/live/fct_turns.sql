@@ -27,14 +27,7 @@ logged as (
 ),
 
 turns as (
-    select
-        *,
-        case
-            when not is_in_counted_session then 'excluded'
-            when ts_us >= closes_us then 'after_window'
-            else 'counted'
-        end as placement
-    from logged
+    select *, is_in_counted_session and ts_us < closes_us as is_counted from logged
     where {{ is_stale('scope_id', 'day') }}
 ),
 
@@ -62,8 +55,8 @@ sums as (
         bool_or(calls.is_model and calls.is_ok) as is_answered,
         max(case when calls.is_model then calls.ts_us end) as last_call_us
     from turns
-    inner join calls on {{ owns('turns', 'calls') }}
-    where calls.copy = 'kept' and {{ call_placement('turns', 'calls') }} = 'counted'
+    inner join calls on turns.turn_key = calls.invocation_key
+    where calls.copy = 'kept' and {{ call_counts('turns', 'calls') }}
     group by all
 ),
 
@@ -86,8 +79,9 @@ select
     turns.closes_us,
     turns.ts_us,
     turns.attributes,
-    turns.placement,
-    turns.placement = 'counted' as is_counted,
+    turns.is_counted,
+    case when turns.is_counted then 'counted' when turns.is_in_counted_session then 'after_window' else 'excluded' end
+        as placement,
     turns.is_in_period and turns.ts_us < turns.closes_us as is_in_window,
     turns.ts_us >= turns.closes_us and first_copies.ts_us < turns.ts_us as is_repeat,
     turns.copies,
@@ -102,5 +96,5 @@ select
         as latency_us
 from turns
 left join sums
-    on {{ same_keys(['scope_id', 'user_key', 'session_key', 'turn_key'], 'turns', 'sums') }} and turns.placement = 'counted'
+    on {{ same_keys(['scope_id', 'user_key', 'session_key', 'turn_key'], 'turns', 'sums') }} and turns.is_counted
 left join first_copies on turns.user_key = first_copies.user_key and turns.turn_key = first_copies.turn_key

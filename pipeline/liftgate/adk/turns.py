@@ -52,6 +52,8 @@ class Turn:
         # A callback answered in the model's place, as a cache does. Without a call, the turn would count as unanswered.
         if self.has_asked_model and self.answered_at and not self.calls:
             self.log_call({"status": "ok", "input_tokens": 0, "output_tokens": 0, "ts": self.answered_at})
+        if self.answered_at:
+            self.logger.reply(self.invocation_id, self.answered_at)
         # A turn that failed has one too, or the arm that fails more would be judged on its better turns.
         if self.input is not None:
             self.logger.transcript(self.invocation_id, self.input, "\n\n".join(self.replies), user_id=self.user_id)

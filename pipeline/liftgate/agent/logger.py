@@ -6,7 +6,7 @@ import os
 import threading
 import time
 import uuid
-from collections import defaultdict, deque
+from collections import OrderedDict, defaultdict, deque
 from collections.abc import Collection, Sequence
 from contextlib import closing, suppress
 from datetime import UTC, datetime
@@ -15,6 +15,7 @@ from typing import Any, Self
 from liftgate.agent.processes import PerProcess, is_uwsgi_master, threads_run
 
 ROWS_BETWEEN_PAUSES = 50
+OPEN_TURNS = 10_000
 _warnings = logging.getLogger("liftgate")
 
 
@@ -23,6 +24,8 @@ class _Buffer:
 
     def __init__(self) -> None:
         self.rows: deque[tuple[str, dict[str, Any]]] = deque()
+        self.turns: OrderedDict[str, tuple[dict[str, Any], float]] = OrderedDict()
+        """The newest exposures that await a reply, each with the time at which it was buffered."""
         self.dropped = self.dropped_told = 0
         self.writing, self.changing, self.wake = threading.Lock(), threading.RLock(), threading.Event()
         self.has_thread, self.flushed_at = False, time.monotonic()
@@ -78,8 +81,27 @@ class Logger:
     ) -> str:
         """Log a turn, before calling the model. Returns its invocation id, which is made up if none is given."""
         invocation_id = invocation_id or uuid.uuid4().hex
-        self._add("exposures", columns, user_id=user_id, experiment=experiment, arm=arm, invocation_id=invocation_id)
+        known = {"user_id": user_id, "experiment": experiment, "arm": arm, "invocation_id": invocation_id}
+        began, turns = time.monotonic(), self._buffers.get().turns
+        if row := self._add("exposures", {"replied_at": None} | columns, **known):
+            with suppress(KeyError, TypeError):
+                turns[invocation_id] = row, began
+                if len(turns) > OPEN_TURNS:
+                    turns.popitem(last=False)
         return invocation_id
+
+    def reply(self, invocation_id: str, replied_at: object = None) -> None:
+        """Log that the user has the reply to a turn that this process logged. The turn's latency ends there."""
+        buffer = self._buffers.get()
+        try:
+            row, began = buffer.turns.pop(invocation_id)
+        except (KeyError, TypeError):
+            return self._warn_once("Liftgate did not log a reply, because this process has no open turn with its id.")
+        row["replied_at"] = replied_at or datetime.now(UTC)
+        # An exposure that has been written is logged again, and its two copies count as one turn.
+        if buffer.flushed_at >= began:
+            self._add("exposures", row)
+        return None
 
     def assignment(self, user_id: str | int, experiment: str, arm: str, **columns: Any) -> None:
         """Log the arm that a feature flag gave a user. All their turns from then on are in the test."""
@@ -110,7 +132,8 @@ class Logger:
         except Exception:
             self._warn_once("Liftgate dropped a transcript, because it is neither text nor plain JSON data.")
             return self._drop()
-        return self._add("transcripts", row)
+        self._add("transcripts", row)
+        return None
 
     def flush(self) -> None:
         """Write what is buffered, and wait for that. Rows that cannot be written stay for the next try."""
@@ -193,21 +216,23 @@ class Logger:
                 return
             self.flush()
 
-    def _add(self, log: str, columns: dict[str, Any], **known: Any) -> None:
-        buffer = self._buffers.get()
+    def _add(self, log: str, columns: dict[str, Any], **known: Any) -> dict[str, Any] | None:
+        """Return the row, unless it was dropped."""
+        buffer, added = self._buffers.get(), None
         if self._is_closed or (size := len(buffer.rows)) >= self._buffer_rows:
             self._drop()
         else:
             try:
                 # Written out now, because the caller may go on to change it.
                 row = {k: json.dumps(v, default=str) if isinstance(v, dict | list) else v for k, v in columns.items()}
-                buffer.rows.append((log, row | known | {"ts": row.get("ts") or datetime.now(UTC)}))
+                buffer.rows.append((log, added := row | known | {"ts": row.get("ts") or datetime.now(UTC)}))
             except Exception:
                 self._drop()
             if size == self._buffer_rows // 2:
                 buffer.wake.set()
         if not buffer.has_thread and not self._is_closed:
             self._start_flushing(buffer)
+        return added
 
     def _drop(self) -> None:
         buffer = self._buffers.get()

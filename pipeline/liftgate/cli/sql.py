@@ -33,7 +33,8 @@ def sql(
 ) -> None:
     """Query liftgate.duckdb, read-only, whoever else has it open.
 
-    You can also query sessions, turns and trials. The first such query after a run takes longer.
+    You can also query sessions, turns, model_calls, tool_calls, outcomes, scores, transcripts and trials. The first
+    such query after a run takes longer.
 
     Example: liftgate sql "select experiment, decision from latest_decisions"
     """

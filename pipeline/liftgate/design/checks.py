@@ -53,7 +53,7 @@ CHECKS = {
         "Unanswered turns", "No treatment leaves more turns without an answer.", LIVE, can_accept=True
     ),
     "clock_offset": Check(
-        "Time zones", "The exposures and the model calls are in one time zone.", LIVE, can_accept=True
+        "Timing of turns", "Latencies are timed in one zone, and to the same point in every arm.", LIVE, can_accept=True
     ),
     "log_gaps": Check("Gaps in the logs", "No needed log has a missing day, folder or arm.", LIVE, can_accept=True),
     "unit": Check("Unit of assignment", "Arms were assigned by the unit that the design names.", LIVE, can_accept=True),

@@ -112,7 +112,7 @@ def _column(log: str, given: str) -> tuple[str, Callable[[object], object]]:
     name = next((own for own in LOG_COLUMNS[log] if column_key(own) == column_key(given)), None)
     name = name or given.encode(errors="replace").decode()
     if (kind := LOG_COLUMNS[log].get(name)) == "time":
-        return name, as_instant
+        return name, as_instant if name == "ts" else lambda value: None if plain(value) is None else as_instant(value)
     if kind in ("number", "count"):
         return name, as_number
     return name, as_id if kind and name.endswith("_id") else as_text

@@ -1,4 +1,4 @@
-"""Providing `sessions`, `turns` or `trials` as a file that any DuckDB client can read."""
+"""Providing a table of rows, such as `sessions`, as a file that any DuckDB client can read."""
 
 from contextlib import closing
 from pathlib import Path
@@ -11,7 +11,12 @@ from liftgate.warehouse.engines.choice import engine_of
 from liftgate.warehouse.publishing.extracts import extract_path, is_as_published, write_extract
 from liftgate.workflows.stamps import unmark_published
 
-SPARK_MODELS = {"sessions": "fct_sessions", "turns": "fct_turns", "trials": "fct_trial_results"}
+SPARK_MODELS = {
+    "sessions": "fct_sessions",
+    "turns": "fct_turns",
+    "outcomes": "fct_outcomes",
+    "trials": "fct_trial_results",
+}
 
 
 def extract(folder: Folder, table: str, progress: Progress) -> Path:
@@ -22,7 +27,7 @@ def extract(folder: Folder, table: str, progress: Progress) -> Path:
     with waiting_lock(folder.lock, lambda: progress("Waiting for another run to finish", "")):
         project = load_project(folder)
         if project.settings.engine == "spark":
-            model = f"models/{SPARK_MODELS[table]}"
+            model = f"models/{SPARK_MODELS[table]}" if table in SPARK_MODELS else f"raw/{table}"
             raise LiftgateError(
                 f"Under `engine: spark`, the rows of {table} stay in Spark's warehouse, as Parquet: in .liftgate/spark/"
                 f"{model}, or in liftgate/{model} below the spark.warehouse of liftgate.yaml."

@@ -61,7 +61,7 @@ def blindness(look: StepLook, ruling: Ruling) -> str | None:
         # The edit may have loosened what would roll it back.
         until = "the change is undone or amended"
     elif statuses["clock_offset"] == "hold":
-        until = "the logs' time zones agree"
+        until = "the arms' latencies are timed alike, in one time zone"
     elif log := _silent_log(look):
         until = f"the {log} log, which has no row for the last {STALE_LOOKS} looks, catches up"
     elif (share := _blinding_share(look)) and "dominant_unit" not in look.design.accept:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 from typing import Any
 
 from liftgate.design.digests import digest
@@ -67,12 +68,17 @@ def _turn(id_: str, tree: Tree, whole: Tree, importing: Importing) -> Invocation
     if user is not None and is_turn:
         given = {key: value for key in TEST if (value := getattr(importing, key))}
         for test in _tests(_described(spans, whole)) or [{key: exposure.get(key) for key in TEST}]:
-            run.add("exposures", **exposure | test | given)
+            run.add("exposures", **{"replied_at": _replied_at(tree)} | exposure | test | given)
     elif has_calls and spans:
         importing.passed_over[NO_USER] += 1
     if (has_calls or "exposures" in run.rows) and importing.texts:
         _add_transcript(run, tree, user)
     return run
+
+
+def _replied_at(tree: Tree) -> datetime | None:
+    """Return the end of the turn's outermost spans. What they started and left running keeps no user waiting."""
+    return max((span.ended for span in tree.spans if span.parent not in tree.by_id), default=None)
 
 
 def _described(spans: list[Span], whole: Tree) -> list[Span]:

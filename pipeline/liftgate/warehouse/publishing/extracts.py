@@ -1,4 +1,4 @@
-"""`sessions`, `turns` and `trials` are too large to publish on each run. Each is written as Parquet when asked for.
+"""The tables of rows, such as `sessions`, are too large to publish on each run. Each is written as Parquet when asked for.
 
 A run records which state of the warehouse it published. An extract is only written from that state.
 """
@@ -14,19 +14,18 @@ from liftgate.design.project import Folder
 from liftgate.design.row_columns import LOG_OF_SUM
 from liftgate.errors import LiftgateError
 from liftgate.logs.files import replace_durably
-from liftgate.sql import literal
+from liftgate.sql import identifier, literal
 from liftgate.warehouse.building import analysis_ids
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.marts import files_version, logs_present
 from liftgate.warehouse.plan import Plan
+from liftgate.design.log_columns import column_key
+from liftgate.warehouse.publishing.analyst_tables import TABLES, TEXTS, further_columns, rows_of
 from liftgate.warehouse.working import Connection, scalar, transaction, write_table
 
-# Each mart, and its column that stands for the experiment.
-EXTRACTS = {"sessions": "analysis_id", "turns": "analysis_id", "trials": "golden_set_id"}
 ARMS = "experiment varchar, id_column varchar, id int, arm_index int, arm varchar, start_day date"
 # A column is null, and not 0, in a project that lacks its log.
 LOG_OF = LOG_OF_SUM | {"events": "outcomes", "event_values": "outcomes"}
-TEXTS = ("input", "expected_output", "output", "rationale")
 
 
 def extract_path(folder: Folder, table: str) -> Path:
@@ -36,7 +35,7 @@ def extract_path(folder: Folder, table: str) -> Path:
 
 def record_published(engine: Engine, plan: Plan, left_out: Collection[str]) -> None:
     """Call it once the results of this plan are published. `left_out` names the experiments that had none."""
-    for table in EXTRACTS:
+    for table in TABLES:
         extract_path(plan.project.folder, table).unlink(missing_ok=True)
     if plan.project.settings.engine == "duckdb":
         with engine.connect() as connection, transaction(connection):
@@ -85,29 +84,21 @@ def is_as_published(engine: Engine) -> bool:
 
 
 def write_extract(engine: Engine, table: str) -> None:
-    target, id_column = extract_path(engine.project.folder, table), EXTRACTS[table]
+    target = extract_path(engine.project.folder, table)
     draft = target.with_suffix(".draft")
     with engine.connect() as connection:
         if table == "trials" and not _has_trials(connection):
             raise LiftgateError("There is no table trials, because no golden set or shadow is published.")
-        names = [name for name in connection.table(table).columns if name not in (id_column, "arm_index")]
-        present, text_days = logs_present(connection), engine.project.settings.raw_text_days
-        columns = [f"{_value(name, present, text_days)} as {name}" for name in names]
-        connection.execute(f"""
-            copy (
-                select arms.experiment, arms.arm, {", ".join(columns)}
-                from {table} as mart join state.published_arms as arms
-                    on arms.id_column = '{id_column}' and arms.id = mart.{id_column} and arms.arm_index = mart.arm_index
-            ) to {literal(str(draft))} (format parquet)
-        """)
+        connection.execute(f"create temp table extracted as {rows_of(table, has_trials=_has_trials(connection))}")
+        columns = {name: name for name in connection.table("extracted").columns if name != "further"}
+        if table in ("sessions", "turns", "trials"):
+            absent = (name for name in columns if LOG_OF.get(name, "") not in {"", *logs_present(connection)})
+            columns |= {name: f"case when false then {name} end" for name in absent}
+        columns |= dict(further_columns(connection, "extracted", list(columns)))
+        if (days := engine.project.settings.raw_text_days) and "logged_at" in columns:
+            is_kept = f"extracted.logged_at >= date '{datetime.now(UTC).date() - days * ONE_DAY}'"
+            texts = [name for name in columns if column_key(name) in map(column_key, TEXTS)]
+            columns |= {name: f"case when {is_kept} then {columns[name]} end" for name in texts}
+        selected = ", ".join(f"{sql} as {identifier(name)}" for name, sql in columns.items())
+        connection.execute(f"copy (select {selected} from extracted) to {literal(str(draft))} (format parquet)")
     replace_durably(draft, target)
-
-
-def _value(name: str, logs: frozenset[str], text_days: int | None) -> str:
-    if name == "day":
-        return "coalesce(arms.start_day + mart.day, mart.started_at::date)"
-    if name in LOG_OF and LOG_OF[name] not in logs:
-        return f"case when false then mart.{name} end"
-    if name in TEXTS and text_days:
-        return f"case when logged_at >= date '{datetime.now(UTC).date() - text_days * ONE_DAY}' then mart.{name} end"
-    return f"mart.{name}"

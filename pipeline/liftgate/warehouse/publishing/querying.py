@@ -13,14 +13,14 @@ import duckdb
 from liftgate.design.project import Folder
 from liftgate.errors import LiftgateError
 from liftgate.sql import literal
-from liftgate.warehouse.publishing.extracts import EXTRACTS
+from liftgate.warehouse.publishing.analyst_tables import TABLES
 from liftgate.warehouse.publishing.reader import open_published
 
 USER_SUMS_IN_SPARK = (
     "Under `engine: spark`, user_sums stays in Spark's warehouse, as Parquet: in .liftgate/spark/user_sums, "
     "or in liftgate/user_sums below the spark.warehouse of liftgate.yaml."
 )
-HINT = 'The file is read-only here; "show tables" lists its tables. You can also query sessions, turns and trials.'
+HINT = f'The file is read-only here; "show tables" lists its tables. You can also query {", ".join(TABLES)}.'
 
 
 @contextmanager
@@ -46,7 +46,7 @@ def query_published(
                 missing = found[1].lower() if found else ""
                 if missing == "user_sums":
                     raise LiftgateError(USER_SUMS_IN_SPARK) from None
-                if missing not in EXTRACTS or missing in files:
+                if missing not in TABLES or missing in files:
                     raise LiftgateError(f"{error}\n{HINT}") from None
         # This may wait for a run that publishes, so the published file is opened again afterwards.
         files = {table: extract(table) for table in (missing, *files)}

@@ -67,7 +67,7 @@ class Summarising:
         self.stored.replace("logged_experiments", is_stale, [logged])
 
     def scope_days(self, stale: StaleDays) -> None:
-        tests = stale.of([id_ for id_, scope in self.scopes.items() if scope.role == "test"])
+        tests = stale.of([id_ for id_, scope in self.scopes.items() if scope.role != "history"])
         by_day = stale.includes("scope_id", "day")
         self.stored.replace("turn_counts", by_day, self._ask(fates.turn_counts, tests))
         self.stored.replace("crossover_counts", by_day, self._ask(fates.crossover_counts, tests))

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from liftgate.decide.checks import check
-from liftgate.decide.live.evidence import Look, ModelDay, ModelShare
+from liftgate.decide.live.evidence import FastestTurn, Look, ModelDay, ModelShare
 from liftgate.decide.wording import listed, p_value, percent
 from liftgate.design.measures import UNANSWERED_TURN, Measure
 from liftgate.stats.comparison import Estimate
@@ -62,13 +62,35 @@ def clock_offset(look: Look) -> Finding:
     days = [row for row in look.evidence.fastest_turns if row.day <= look.cutoff]
     if sum(row.turns for row in days) < FEWEST_TURNS:
         return skipped("too few turns have a latency that a metric reads.")
+    decides = any("latency_ms" in metric.call_columns for metric in look.design.deciding_metrics.values())
+    if uneven := _uneven_replies(look, days):
+        return Finding("hold" if decides else "warn", 0.0, uneven)
     steps, rest_us = divmod(min(row.latency_us for row in days), ZONE_STEP_US)
     if not steps or rest_us >= QUICK_TURN_US:
         return Finding("pass", 0.0, "The exposures and the model calls seem to be in one time zone.")
     found = f"Even the fastest turn took {steps / 2:g} h, so the exposures and the model calls seem to differ in zone."
     fix = "A time without a zone is read as UTC, unless logs.LOG.timezone in liftgate.yaml names another."
-    decides = any("latency_ms" in metric.call_columns for metric in look.design.deciding_metrics.values())
     return Finding("hold" if decides else "warn", steps / 2, f"{found} {fix}")
+
+
+def _uneven_replies(look: Look, days: list[FastestTurn]) -> str | None:
+    """A latency without `replied_at` ends sooner, at the last model call, which flatters the arm that lacks it."""
+    shares = {}
+    for index, arm in enumerate(look.design.arms):
+        own = [row for row in days if row.arm_index == index]
+        if (turns := sum(row.turns for row in own)) >= FEWEST_TURNS:
+            shares[arm] = sum(row.replied_turns for row in own) / turns, turns
+    if not (control := shares.get(look.design.control)):
+        return None
+    for arm, (share, turns) in shares.items():
+        # A share varies by at most 0.5 over the root of its count, so three times that is no chance.
+        if abs(share - control[0]) > max(MIX_DIFFERENCE, 1.5 * math.sqrt(1 / turns + 1 / control[1])):
+            return (
+                f"In {arm}, {percent(share)} of the answered turns have `replied_at`, against {percent(control[0])} in "
+                "the control, so their latencies end at different points. Log it in every arm. To time all turns by "
+                "their last model call, set `computed: {replied_at: 'null'}` under logs.exposures in liftgate.yaml."
+            )
+    return None
 
 
 @check("model_drift")
