@@ -1,10 +1,17 @@
-"""Starting a module of this package in a process of its own."""
+"""Processes that Liftgate starts, and the messages that it exchanges with them."""
 
+import json
 import os
+import subprocess
 import sys
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 PACKAGES = str(Path(__file__).resolve().parents[2])
+ENDING_SECONDS = 5
 
 
 def _python() -> str:
@@ -21,3 +28,46 @@ def python_command(module: str, *options: str) -> list[str]:
 def python_variables() -> dict[str, str]:
     """All that such a process inherits."""
     return {"PYTHONPATH": PACKAGES} | {name: os.environ[name] for name in ("SYSTEMROOT",) if name in os.environ}
+
+
+class Child:
+    """A process that reads and writes one JSON value a line. A thread passes each to `receive`, and None at the end."""
+
+    def __init__(
+        self,
+        command: Sequence[str],
+        receive: Callable[[Any], None],
+        *,
+        cwd: str | Path,
+        env: Mapping[str, str],
+        stderr: int | None = None,
+    ) -> None:
+        pipe = subprocess.PIPE
+        self.process = subprocess.Popen(command, cwd=cwd, env=env, stdin=pipe, stdout=pipe, stderr=stderr, text=True)
+        self._listener = threading.Thread(target=self._listen, args=(receive,), daemon=True)
+        self._listener.start()
+
+    def send(self, line: str) -> None:
+        # A process that has ended says so through its closed output.
+        with suppress(OSError, ValueError):
+            print(line, file=self.process.stdin, flush=True)
+
+    def stop(self, *, gently: bool) -> None:
+        """With `gently`, the process gets a moment to finish after its input has closed."""
+        assert self.process.stdin
+        if not gently:
+            self.process.kill()
+        with suppress(OSError):
+            self.process.stdin.close()
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(ENDING_SECONDS)
+        self.process.kill()
+        self.process.wait()
+        self._listener.join(ENDING_SECONDS)
+
+    def _listen(self, receive: Callable[[Any], None]) -> None:
+        assert self.process.stdout
+        with self.process.stdout as lines, suppress(ValueError):
+            for line in lines:
+                receive(json.loads(line))
+        receive(None)

@@ -82,7 +82,7 @@ class Logger:
         """Log a turn, before calling the model. Returns its invocation id, which is made up if none is given."""
         invocation_id = invocation_id or uuid.uuid4().hex
         known = {"user_id": user_id, "experiment": experiment, "arm": arm, "invocation_id": invocation_id}
-        began, turns = time.monotonic(), self._buffers.get().turns
+        turns, began = self._buffers.get().turns, time.monotonic()
         if row := self._add("exposures", {"replied_at": None} | columns, **known):
             with suppress(KeyError, TypeError):
                 turns[invocation_id] = row, began

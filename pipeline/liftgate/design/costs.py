@@ -1,6 +1,6 @@
 """A model call's cost, for budgets, which need it at once.
 
-This repeats stg_model_calls.sql, and a test holds the two together.
+This repeats base_model_calls.sql, and a test holds the two together.
 """
 
 from collections.abc import Mapping

@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter
 from liftgate.design.fields import FIRST_YEAR, LAST_YEAR, Day, KeyProblem, Section
 
 ANY_MODEL = "*"
-# As in big-2026-01-15, big-20260115 and big@20260115. stg_model_calls.sql has the same pattern.
+# As in big-2026-01-15, big-20260115 and big@20260115. base_model_calls.sql has the same pattern.
 RELEASE_DATE = re.compile(r"[-@]20[0-9]{2}-?(0[1-9]|1[0-2])-?(0[1-9]|[12][0-9]|3[01])$")
 FIRST_DAY, END_DAY = date(FIRST_YEAR, 1, 1), date(LAST_YEAR + 1, 1, 1)
 MOST_TOKENS = 10**12

@@ -3,9 +3,7 @@
 import asyncio
 import json
 import os
-import subprocess
 import sys
-import threading
 from collections import deque
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
@@ -13,6 +11,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from liftgate.agent.children import Child
 from liftgate.design.variants import Variant
 from liftgate.errors import LiftgateError
 from liftgate.evals.agents import Agent
@@ -23,7 +22,6 @@ from liftgate.evals.watching import Use
 
 START = "import json, sys; setup = json.loads(sys.argv[1]); sys.path[:] = setup['path']\n"
 START += "from liftgate.evals.worker import main; main(setup)"
-SECONDS_TO_EXIT = 5
 
 
 class ProcessAgent(Agent):
@@ -42,16 +40,8 @@ class ProcessAgent(Agent):
         # For the programs that the agent starts.
         paths = os.pathsep.join(moved(list(filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)))))
         (here := tree.moved(Path.cwd())).mkdir(parents=True, exist_ok=True)
-        self._process = subprocess.Popen(
-            [sys.executable, "-B", "-P", "-c", START, json.dumps(setup, default=str)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            cwd=here,
-            env=os.environ | ({"PYTHONPATH": paths} if paths else {}),
-            encoding="ascii",
-        )
-        self._listener = threading.Thread(target=self._listen, daemon=True)
-        self._listener.start()
+        command = [sys.executable, "-B", "-P", "-c", START, json.dumps(setup, default=str)]
+        self._child = Child(command, self._receive, cwd=here, env=os.environ | ({"PYTHONPATH": paths} if paths else {}))
 
     def wait_for_import(self) -> None:
         message = self._started.result()
@@ -77,33 +67,22 @@ class ProcessAgent(Agent):
         return Reply(**message["reply"])
 
     def stop(self) -> None:
-        assert self._process.stdin
-        with suppress(OSError):
-            self._process.stdin.close()
-        try:
-            self._process.wait(SECONDS_TO_EXIT)
-        except subprocess.TimeoutExpired:
-            self._process.kill()
-            self._process.wait()
+        self._child.stop(gently=True)
 
     def _send(self, **message: Any) -> None:
-        # If the process has ended, the listener says so.
-        with suppress(OSError, ValueError):
-            print(json.dumps(message), file=self._process.stdin, flush=True)
+        self._child.send(json.dumps(message))
 
-    def _listen(self) -> None:
-        assert self._process.stdout
-        with self._process.stdout as lines, suppress(ValueError):
-            for message in map(json.loads, lines):
-                if "use" in message:
-                    self._uses.append((message["use"], Path(message["path"])))
-                else:
-                    with suppress(InvalidStateError):
-                        self._waiting.pop(message["id"]).set_result(message)
-        self._has_ended = True
-        for outcome in list(self._waiting.values()):
+    def _receive(self, message: dict[str, Any] | None) -> None:
+        if message is None:
+            self._has_ended = True
+            for outcome in list(self._waiting.values()):
+                with suppress(InvalidStateError):
+                    outcome.set_exception(self._ended())
+        elif "use" in message:
+            self._uses.append((message["use"], Path(message["path"])))
+        else:
             with suppress(InvalidStateError):
-                outcome.set_exception(self._ended())
+                self._waiting.pop(message["id"]).set_result(message)
 
     def _ended(self) -> LiftgateError:
         return LiftgateError(

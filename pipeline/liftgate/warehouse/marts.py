@@ -54,7 +54,8 @@ LOG_DAYS = """
     with
     wanted as (from raw.file_slots where problem is distinct from 'excluded'),
     files as (
-        select file_id, sum(row_count) filter (slot is null) / sum(row_count) filter (slot is not null) as undated_share,
+        select file_id, sum(row_count) filter (slot is null) / sum(row_count) filter (slot is not null)
+            as undated_share,
             count(slot) = 0 as is_undated
         from wanted group by all
     ),

@@ -132,7 +132,8 @@ class Compiler:
             rows = nested(f"{totals}\nfrom {rows} as measured\ngroup by {keys}, user_key, session_key")
             values = [term.column for term in terms]
         sums = (f"sum(({value})::double) as {term.column}" for term, value in zip(terms, values, strict=True))
-        return f"{_select(['analysis_id, analysis_day as day, unit_key', *sums])}\nfrom {rows} as measured\ngroup by {keys}"
+        select = _select(["analysis_id, analysis_day as day, unit_key", *sums])
+        return f"{select}\nfrom {rows} as measured\ngroup by {keys}"
 
     def _ready_terms(self, measure: Measure) -> list[Term]:
         """A turn has the sums of its calls ready, which spares a join."""

@@ -47,7 +47,8 @@ def read_sample(ratios: Ratios) -> UserSample:
     members = f"select * from fct_user_totals where analysis_id = {look.analysis_id}"
     sampled = f"""(
         select unit_key, row_number() over (order by draw) - 1 as place from (
-            select unit_key, md5(user_id) as draw from dim_members semi join ({members}) as counted using (analysis_id, unit_key)
+            select unit_key, md5(user_id) as draw from dim_members
+            semi join ({members}) as counted using (analysis_id, unit_key)
             order by draw limit {MOST_USERS}
         ) as drawn
     ) as sampled"""
@@ -67,7 +68,8 @@ def read_sample(ratios: Ratios) -> UserSample:
     for index, _, measure in looks.compiler.analysis.quantiles:
         ranked = engine.table(f"""
             select value, place from fct_values join {sampled} using (unit_key)
-            where analysis_id = {look.analysis_id} and measure = '{looks.compiler.columns[measure]}' and day <= {look.day}
+            where analysis_id = {look.analysis_id} and measure = '{looks.compiler.columns[measure]}'
+                and day <= {look.day}
             order by all
         """)
         values[index] = np.asarray(ranked["value"], float), np.asarray(ranked["place"], np.int64)

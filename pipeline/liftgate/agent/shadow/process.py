@@ -7,13 +7,11 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import threading
 import time
-from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import IO, Any
+from typing import Any
 
-from liftgate.agent.children import python_command, python_variables
+from liftgate.agent.children import Child, python_command, python_variables
 from liftgate.design.costs import cost_of
 from liftgate.design.project import Project
 from liftgate.design.secrets import SECRET_NAME
@@ -22,7 +20,8 @@ from liftgate.design.variants import Variant
 from liftgate.errors import LiftgateError
 from liftgate.logs.values import read_row
 
-START_SECONDS, ENDING_SECONDS = 120, 5
+START_SECONDS = 120
+CRASHED = "end", {"status": "crashed", "rationale": "Its process ended."}
 Row = dict[str, Any]
 
 
@@ -40,24 +39,24 @@ class Attempt:
 class CandidateProcess:
     def __init__(self, project: Project, design: ShadowDesign, variant: Variant) -> None:
         self.project, self.design, self.variant = project, design, variant
-        self.process: subprocess.Popen[str] | None = None
+        self.child: Child | None = None
         self.messages: queue.SimpleQueue[tuple[str, Row]] = queue.SimpleQueue()
 
     def ensure_started(self) -> None:
-        if self.process:
+        if self.child:
             return
         # A TemporaryDirectory would also be removed when a forked worker exits.
         design, self.scratch = self.design, tempfile.mkdtemp(prefix="liftgate-shadow-")
         own = dict.fromkeys(("HOME", "TMPDIR"), self.scratch) | {"LIFTGATE_SHADOW": design.logged_as}
         own |= python_variables() | {name: os.environ[source] for name, source in design.env.items()}
-        command = python_command("shadow.candidate")
-        pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
-        self.process = subprocess.Popen(
-            command, env=own, cwd=self.scratch, stdin=pipe, stdout=pipe, stderr=nowhere, text=True
+        self.messages = messages = queue.SimpleQueue()
+        self.child = Child(
+            python_command("shadow.candidate"),
+            lambda message: messages.put(message or CRASHED),
+            cwd=self.scratch,
+            env=own,
+            stderr=subprocess.DEVNULL,
         )
-        self.messages = queue.SimpleQueue()
-        self.listener = threading.Thread(target=_listen, args=(self.process.stdout, self.messages), daemon=True)
-        self.listener.start()
         setup: Row = {"project": str(self.project.folder.root), "path": [os.path.realpath(one) for one in sys.path]}
         hidden = [name for name in os.environ if SECRET_NAME.search(name) and name not in own]
         limits = design.model_dump(include={"agent", "tools", "max_calls"}) | {
@@ -92,26 +91,15 @@ class CandidateProcess:
 
     def stop(self, *, gently: bool = False) -> None:
         """With `gently`, its threads get a moment to finish, so that what they try is seen."""
-        if process := self.process:
-            self.process = None
-            if gently and process.stdin:
-                with suppress(OSError, subprocess.TimeoutExpired):
-                    process.stdin.close()
-                    process.wait(ENDING_SECONDS)
-            process.kill()
-            process.wait()
-            self.listener.join(ENDING_SECONDS)
-            with suppress(OSError):
-                process.stdin and process.stdin.close()
+        if child := self.child:
+            self.child = None
+            child.stop(gently=gently)
             shutil.rmtree(self.scratch, ignore_errors=True)
 
     def _exchange(self, message: str, seconds: float) -> Attempt:
-        attempt, deadline, process = Attempt(), time.monotonic() + seconds, self.process
-        # A process that has died says so through its closed output.
-        with suppress(OSError, ValueError):
-            assert process
-            assert process.stdin
-            print(message, file=process.stdin, flush=True)
+        attempt, deadline = Attempt(), time.monotonic() + seconds
+        assert self.child
+        self.child.send(message)
         while not attempt.ending:
             try:
                 kind, row = self.messages.get(timeout=max(deadline - time.monotonic(), 0))
@@ -133,10 +121,3 @@ class CandidateProcess:
         attempt.cost_usd = None if cost is None or attempt.cost_usd is None else attempt.cost_usd + cost
         if (most := self.design.max_request_usd) and (attempt.cost_usd or 0) > most:
             attempt.ending = {"status": "over_limit", "rationale": "It cost more than max_request_usd."}
-
-
-def _listen(output: IO[str], messages: queue.SimpleQueue[tuple[str, Row]]) -> None:
-    with output, suppress(ValueError):
-        for line in output:
-            messages.put(json.loads(line))
-    messages.put(("end", {"status": "crashed", "rationale": "Its process ended."}))

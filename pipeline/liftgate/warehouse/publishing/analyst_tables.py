@@ -25,7 +25,8 @@ OWN_COLUMNS = {
         rows.own_invocation_id as logged_invocation_id""",
     "outcomes": f"""
         rows.event_id, {LOGGED_AT}, rows.event, rows.value,
-        case when rows.logged_user_key != rows.user_key then senders.user_id end as other_user_id, rows.logged_session_id""",
+        case when rows.logged_user_key != rows.user_key then senders.user_id end as other_user_id,
+        rows.logged_session_id""",
     "scores": f"{LOGGED_AT}, rows.grader, rows.score, rows.rationale, rows.label_for, rows.rubric_digest",
     "transcripts": f"{LOGGED_AT}, rows.input, rows.output",
 }
@@ -101,7 +102,8 @@ def _of_trials(log: str) -> str:
     else:
         select, rows = "select distinct", f"(from raw.{log} where problem is null)"
     return f"""
-        {select} arms.experiment, arms.arm, mart.case_id, mart.trial, mart.invocation_id, {OWN_COLUMNS[log]}, rows.further
+        {select} arms.experiment, arms.arm, mart.case_id, mart.trial, mart.invocation_id,
+            {OWN_COLUMNS[log]}, rows.further
         from trials as mart join {TRIAL_ARMS} as arms on id = golden_set_id and arms.arm_index = mart.arm_index
         join {rows} as rows using (invocation_key)"""
 

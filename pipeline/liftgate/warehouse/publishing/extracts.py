@@ -1,4 +1,4 @@
-"""The tables of rows, such as `sessions`, are too large to publish on each run. Each is written as Parquet when asked for.
+"""Tables such as `sessions` are too large to publish on each run. Each is written as Parquet when asked for.
 
 A run records which state of the warehouse it published. An extract is only written from that state.
 """
@@ -10,6 +10,7 @@ from pathlib import Path
 import duckdb
 
 from liftgate.design.calendar import ONE_DAY
+from liftgate.design.log_columns import column_key
 from liftgate.design.project import Folder
 from liftgate.design.row_columns import LOG_OF_SUM
 from liftgate.errors import LiftgateError
@@ -19,7 +20,6 @@ from liftgate.warehouse.building import analysis_ids
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.marts import files_version, logs_present
 from liftgate.warehouse.plan import Plan
-from liftgate.design.log_columns import column_key
 from liftgate.warehouse.publishing.analyst_tables import TABLES, TEXTS, further_columns, rows_of
 from liftgate.warehouse.working import Connection, scalar, transaction, write_table
 

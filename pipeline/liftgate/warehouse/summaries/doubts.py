@@ -43,7 +43,8 @@ def doubt_moments(ratios: Ratios, doubts: Collection[tuple[int, str, str]]) -> I
         "days as (select * from plan.analysis_days where day >= 0)",
         *compiler.selections(),
         f"""changes as (
-            select analysis_id, day, copies_add, unit_key, {", ".join(f"sum({name}) as added_{name}" for name in columns)}
+            select analysis_id, day, copies_add, unit_key,
+                {", ".join(f"sum({name}) as added_{name}" for name in columns)}
             from ({" union all ".join(changes)}) as by_session group by all
         )""",
         f"units as ({ratios.with_settings(totals)})",
@@ -73,7 +74,7 @@ def _session_changes(ratios: Ratios, source: str, terms: Sequence[Term], columns
     elif source.endswith("_calls"):
         doubtful = f"select *, 0 as was from {rows} where doubt_weight != 0"
     else:
-        # With the counted rows of the same sessions, because a second handoff does not change whether a session has one.
+        # With the counted rows of the same sessions, because a second handoff changes nothing.
         doubtful = f"""
             select *, is_counted::int as was from {rows} as events
             semi join (select * from fct_outcomes where doubt_weight != 0) as doubtful using ({", ".join(SESSION)})

@@ -3,11 +3,14 @@
 from liftgate.warehouse.measured_rows import SCOPE_SCORES
 from liftgate.warehouse.summaries.days import StaleDays
 
+CALLS = ("model_calls", "tool_calls")
+OUTSIDE = "case when slots.is_excluded then 'excluded' else 'not_in_test' end"
 WITH_ARM = "left join (select scope_id, unit_key, arm from fct_enrolments) as units using (scope_id, unit_key)"
 
 
 def _slots(stale: StaleDays) -> str:
-    return f"(select * from plan.row_slots where row_day >= 0 and {stale.includes_filed('scope_id', 'filed_day')}) as slots"
+    is_stale = stale.includes_filed("scope_id", "filed_day")
+    return f"(select * from plan.row_slots where row_day >= 0 and {is_stale}) as slots"
 
 
 def turn_counts(stale: StaleDays) -> str:
@@ -30,7 +33,8 @@ def crossover_counts(stale: StaleDays) -> str:
         with crossed as (
             select scope_id, unit_key, arm, min(exposures.day) as day
             from fct_named_exposures as exposures join fct_enrolments using (scope_id, unit_key)
-            where {stale.includes("scope_id", "exposures.day")} and served_arm != arm and is_in_population and not lacks_unit
+            where {stale.includes("scope_id", "exposures.day")} and served_arm != arm
+                and is_in_population and not lacks_unit
             group by all
         )
         select crossed.scope_id, crossed.day, count(*) as users
@@ -51,16 +55,13 @@ def fate_counts(stale: StaleDays) -> str:
     return " union all ".join([outcomes, _other_turns(stale), *(_calls(log, stale, is_stale) for log in CALLS)])
 
 
-CALLS = ("model_calls", "tool_calls")
-OUTSIDE = "case when slots.is_excluded then 'excluded' else 'not_in_test' end"
-
-
 def _calls(log: str, stale: StaleDays, is_stale: str) -> str:
     """A call's fate is settled on the day after its own, so a turn that is logged later than that is not seen."""
     return f"""
         select
             scope_id, filed_day, row_day, look_day, '{log}', arm, fate, null, min(ts_us),
-            min(case when copy = 'kept' and is_in_window and ts_us < closes_us then greatest(ts_us, turn_us) end), count(*)
+            min(case when copy = 'kept' and is_in_window and ts_us < closes_us then greatest(ts_us, turn_us) end),
+            count(*)
         from fct_{log} {WITH_ARM}
         where {is_stale} and turn_day <= filed_day
         group by all
@@ -70,7 +71,8 @@ def _calls(log: str, stale: StaleDays, is_stale: str) -> str:
             case when copy = 'kept' then {OUTSIDE} else copy end, null, min(ts_us), null, count(*)
         from base_{log} as calls join {_slots(stale)} using (slot)
         anti join (select * from fct_turns where not is_repeat and {stale.any_day("scope_id")}) as turns
-            on slots.scope_id = turns.scope_id and calls.invocation_key = turns.turn_key and turns.row_day <= slots.filed_day
+            on slots.scope_id = turns.scope_id and calls.invocation_key = turns.turn_key
+            and turns.row_day <= slots.filed_day
         where copy != 'replaced'
         group by all"""
 
@@ -78,7 +80,8 @@ def _calls(log: str, stale: StaleDays, is_stale: str) -> str:
 def _other_turns(stale: StaleDays) -> str:
     return f"""
         select
-            scope_id, filed_day, row_day, look_day, 'exposures', null, case when is_repeat then 'repeat' else fate end, null,
+            scope_id, filed_day, row_day, look_day, 'exposures', null,
+            case when is_repeat then 'repeat' else fate end, null,
             min(ts_us), null, sum(case when is_repeat then copies - 1 else 1 end)::bigint
         from (
             select
@@ -88,9 +91,11 @@ def _other_turns(stale: StaleDays) -> str:
             from stg_exposures as others join {_slots(stale)} using (slot)
             anti join fct_later_turns as later
                 on slots.scope_id = later.scope_id and others.user_key = later.user_key
-                and others.session_key = later.logged_key and others.turn_key = later.turn_key and others.ts_us = later.ts_us
+                and others.session_key = later.logged_key and others.turn_key = later.turn_key
+                and others.ts_us = later.ts_us
             anti join base_assignments as assigned
-                on slots.logged_as = assigned.experiment and others.user_key = assigned.user_key and not slots.is_excluded
+                on slots.logged_as = assigned.experiment and others.user_key = assigned.user_key
+                and not slots.is_excluded
                 and others.ts_us >= assigned.from_us and others.ts_us < assigned.until_us
             where others.is_delivered and (slots.is_excluded or others.experiment is distinct from slots.logged_as)
             group by all
@@ -107,7 +112,8 @@ def score_counts() -> str:
         copies as (
             select
                 scope_id, is_of_rubric, invocation_key, slot, ts_us, row_number() over newest_first = 1 as is_newest,
-                ts_us = first_value(ts_us) over newest_first and score != first_value(score) over newest_first as is_tied
+                ts_us = first_value(ts_us) over newest_first and score != first_value(score) over newest_first
+                    as is_tied
             from ({SCOPE_SCORES} and scopes.role = 'test') as scores
             window newest_first as (
                 partition by scope_id, is_of_rubric, invocation_key, grader, label_for
@@ -145,7 +151,8 @@ def unread_counts() -> str:
         **dict.fromkeys(CALLS, "null, null, invocation_key, null"),
     }
     unusable = (
-        f"select '{log}' as log, file_id, slot, problem, {known}, 1 as row_count from raw.{log} where problem != 'excluded'"
+        f"select '{log}' as log, file_id, slot, problem, {known}, 1 as row_count "
+        f"from raw.{log} where problem != 'excluded'"
         for log, known in ids.items()
     )
     owners = (
@@ -169,7 +176,8 @@ def unread_counts() -> str:
         -- A row without a usable time takes the first time in its file.
         timed as (
             select unread.*, coalesce(slot, first_slot) as known_slot
-            from unread join (select file_id, min(slot) as first_slot from raw.file_slots group by all) as files using (file_id)
+            from unread
+            join (select file_id, min(slot) as first_slot from raw.file_slots group by all) as files using (file_id)
         ),
         dated as (
             select scope_id, row_day, timed.* from timed join plan.row_slots as slots on known_slot = slots.slot
@@ -181,7 +189,8 @@ def unread_counts() -> str:
         owned as (
             select dated.*, coalesce(dated.user_key, session_owners.user_key, turn_owners.user_key) as owner_key
             from dated
-            left join session_owners on dated.scope_id = session_owners.scope_id and dated.logged_key = session_owners.logged_key
+            left join session_owners
+                on dated.scope_id = session_owners.scope_id and dated.logged_key = session_owners.logged_key
             left join turn_owners on dated.scope_id = turn_owners.scope_id and dated.turn_key = turn_owners.turn_key
         ),
         arms as (
@@ -191,7 +200,8 @@ def unread_counts() -> str:
         select
             owned.scope_id, row_day, log, problem, arm, event,
             count(distinct owner_key) as users, sum(row_count)::bigint as row_count
-        from owned left join arms on owned.scope_id = arms.scope_id and owner_key = arms.user_key and row_day >= arms.day
+        from owned left join arms
+            on owned.scope_id = arms.scope_id and owner_key = arms.user_key and row_day >= arms.day
         group by all"""
 
 

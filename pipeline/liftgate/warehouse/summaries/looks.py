@@ -68,7 +68,8 @@ class Looks:
                 where {self.stale.any_day("analysis_id")} and day between 0 and {max(earlier)}
                 window so_far as (partition by analysis_id, unit_key order by day rows unbounded preceding)
             ) as running
-            join fct_user_totals as units on running.analysis_id = units.analysis_id and running.unit_key = units.unit_key
+            join fct_user_totals as units
+                on running.analysis_id = units.analysis_id and running.unit_key = units.unit_key
             join looks on running.analysis_id = looks.analysis_id and not looks.is_newest
                 and looks.day >= running.from_day and looks.day < coalesce(running.next_day, 1000000)"""
 

@@ -52,14 +52,17 @@ class Quantile:
         return self.looks.engine.rows(f"""
             with {self.looks.step()},
             daily as (
-                select analysis_id, greatest(own_day, {first_look}) as from_day, arm_index, segment_id, bin, count(*) as items
+                select analysis_id, greatest(own_day, {first_look}) as from_day, arm_index, segment_id, bin,
+                    count(*) as items
                 from ({self._values()}) as given group by all
             ),
             counted as (
                 select {KEYS}, bin, sum(items)::bigint as items from daily join looks using (analysis_id)
                 where from_day <= day and (segment_id = 0 or is_newest) group by all
             ),
-            bins as (select *, sum(items) over (partition by {KEYS} order by bin)::bigint - items as below from counted),
+            bins as (
+                select *, sum(items) over (partition by {KEYS} order by bin)::bigint - items as below from counted
+            ),
             {wanted},
             located as (
                 select {KEYS}, point, rank, bin, below from wanted join bins using ({KEYS})
@@ -72,9 +75,11 @@ class Quantile:
                 where own_day <= day group by all
             ),
             ranked as (
-                select *, below + sum(tied) over (partition by {KEYS}, point order by value)::bigint as last_rank from ties
+                select *, below + sum(tied) over (partition by {KEYS}, point order by value)::bigint as last_rank
+                from ties
             )
-            select *, last_rank - tied + 1 as first_rank from ranked where rank between last_rank - tied + 1 and last_rank
+            select *, last_rank - tied + 1 as first_rank from ranked
+            where rank between last_rank - tied + 1 and last_rank
         """)
 
     def _clustering(self, quantiles: list[Row]) -> dict[Place, Row]:

@@ -79,9 +79,10 @@ class Ratios:
                 for part in PARTS
             )
             value = "null::double" if cap.value is None else f"{cap.value:.17e}"
+            totals = self.looks.totals(self.columns(index))
             query = f"""
                 with {self.looks.step()},
-                sizes as (select analysis_id, day, {", ".join(sizes)} from ({self.looks.totals(self.columns(index))}) as totals),
+                sizes as (select analysis_id, day, {", ".join(sizes)} from ({totals}) as totals),
                 ranked as (select *, {", ".join(ranks)} from sizes),
                 capped as (select *, {", ".join(quantiles)} from ranked)
                 select
@@ -179,7 +180,8 @@ class Ratios:
             sums = dict(zip(PARTS, self.capped(index), strict=True))
             is_dominant = {part: f"abs({sql}) >= sizes.dominant_{part}" for part, sql in sums.items()}
             shares = (
-                f"case when {is_dominant[part]} then abs({sql}) / (abs({sql}) + abs(sizes.{part} - {sql})) end as {part}_share"
+                f"case when {is_dominant[part]} "
+                f"then abs({sql}) / (abs({sql}) + abs(sizes.{part} - {sql})) end as {part}_share"
                 for part, sql in sums.items()
             )
             queries.append(f"""

@@ -120,9 +120,11 @@ class Summarising:
 
     def _model_shares(self, stale: StaleDays) -> list[pa.Table]:
         """Only a look that has seen several versions has any."""
-        firsts = "select analysis_id, min(day) as day from {table} where model_version is not null group by analysis_id, model_version"
-        seconds = f"select analysis_id, list_sort(list(day))[2] as day from ({firsts}) group by all having count(*) > 1"
-        since = {row["analysis_id"]: row["day"] for row in self.stored.rows("model_days", seconds)}
+        firsts = "select analysis_id, model_version, min(day) as day from {table} where model_version is not null"
+        seconds = f"select analysis_id, list_sort(list(day))[2] as day from ({firsts} group by all) group by all"
+        since = {
+            row["analysis_id"]: row["day"] for row in self.stored.rows("model_days", f"{seconds} having count(*) > 1")
+        }
         looks = [look for look in self.looks(stale.of(since)) if look.day >= since[look.analysis_id]]
         return [self.engine.table(units.model_shares(stale, inline("looks", Look._fields, looks)))] if looks else []
 

@@ -59,7 +59,8 @@ def model_shares(stale: StaleDays, looks: str) -> str:
         ),
         shares as (select *, sum(own_calls) over (partition by analysis_id, day, unit_key) as all_calls from by_unit)
         select
-            analysis_id, shares.day, arm_index, model_version, sum(own_calls) as calls, sum(own_calls / all_calls) as users,
+            analysis_id, shares.day, arm_index, model_version, sum(own_calls) as calls,
+            sum(own_calls / all_calls) as users,
             sum(own_calls * own_calls) as calls_squared, sum(own_calls * all_calls) as calls_by_all
         from shares join {_members(stale)} using (analysis_id, unit_key) group by all"""
 
@@ -88,7 +89,8 @@ def history_arms(stale: StaleDays) -> str:
     return f"""
         with
         histories as (
-            select distinct analysis_id, scope_id from plan.analysis_days where day < 0 and {stale.any_day("analysis_id")}
+            select distinct analysis_id, scope_id from plan.analysis_days
+            where day < 0 and {stale.any_day("analysis_id")}
         ),
         served as (
             select distinct analysis_id, unit_key, experiment as earlier_experiment, served_arm as earlier_arm
