@@ -29,6 +29,7 @@ READING_SQL = {
     10: "a54ece073edada11",
     11: "8d84eae535491dd3",
     12: "79f1809c30c92ca8",
+    13: "e4ac0033538751e5",
 }
 """The digest of the SQL that reads files, by FORMAT_VERSION."""
 

@@ -9,7 +9,7 @@ NOON = datetime(2026, 3, 2, 12, tzinfo=UTC)
 
 
 def replies(project):
-    rows = read_rows(project.root / "logs/exposures")
+    rows = read_rows(project.root / "logs/exposures/liftgate/service")
     return sorted((row["invocation_id"], row["user_id"], row["replied_at"] == NOON) for row in rows)
 
 

@@ -63,7 +63,7 @@ def metadata_of(result):
 def test_a_run_reports_its_checks(first_run):
     passed = checks_of(first_run)
     assert {name for name, ok in passed.items() if not ok} == {"srm"}
-    assert {"crossover", "designs_are_valid", "experiments_are_decided", "moments_are_unique"} < passed.keys()
+    assert {"crossover", "designs_are_valid", "experiments_are_decided", "enrolment_follows_the_start"} < passed.keys()
 
 
 def test_a_health_check_that_did_not_run_has_no_result(first_run):
@@ -79,7 +79,7 @@ def test_a_run_reports_row_counts_and_the_decision_table(first_run):
 def test_a_run_with_nothing_new_decides_nothing_and_claims_no_dbt_test(first_run, lopsided):
     again = execute(lopsided.folder)
     assert metadata_of(again)["decisions"]["decided_again"].value == ""
-    assert "moments_are_unique" not in checks_of(again)
+    assert "enrolment_follows_the_start" not in checks_of(again)
     assert checks_of(again)["srm"] is False
 
 

@@ -37,6 +37,7 @@ def shop(tmp_path_factory):
     s.tool("Turn-A", 3, status="error", call_id="t1", arguments='{"amount": 20}', **{"it's a/b": 1})
     s.tool("delegated", 3.5, call_id="t2", user_id=s.id("ann"), session_id="Chat 2")
     s.turn("ann", "control", 3.4, "Chat 2", invocation_id="Turn-B", replied_at=s.at(3.4 + 4 / 3600))
+    s.call("Turn-B", 3.4)
     said = {"invocation_id": "Turn-A", "ts": s.at(3), "language": "de"}
     s.logs["scores"] += [said | {"grader": "Judge", "score": 1.0}] * 2
     s.logs["transcripts"].append(said | {"input": "Hallo", "output": "Guten Tag"})

@@ -88,6 +88,10 @@ def as_instant(value: object) -> datetime:
     return instant.astimezone(UTC)
 
 
+def _as_optional_instant(value: object) -> datetime | None:
+    return None if plain(value) is None else as_instant(value)
+
+
 def _from_epoch(number: Decimal) -> datetime:
     """Its size tells whether it is in seconds, milliseconds, microseconds or nanoseconds."""
     per_second = next((unit for unit in (1, 10**3, 10**6) if number < LAST_SECOND * unit), 10**9)
@@ -112,7 +116,7 @@ def _column(log: str, given: str) -> tuple[str, Callable[[object], object]]:
     name = next((own for own in LOG_COLUMNS[log] if column_key(own) == column_key(given)), None)
     name = name or given.encode(errors="replace").decode()
     if (kind := LOG_COLUMNS[log].get(name)) == "time":
-        return name, as_instant if name == "ts" else lambda value: None if plain(value) is None else as_instant(value)
+        return name, as_instant if name == "ts" else _as_optional_instant
     if kind in ("number", "count"):
         return name, as_number
     return name, as_id if kind and name.endswith("_id") else as_text

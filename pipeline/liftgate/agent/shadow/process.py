@@ -49,7 +49,7 @@ class CandidateProcess:
         design, self.scratch = self.design, tempfile.mkdtemp(prefix="liftgate-shadow-")
         own = dict.fromkeys(("HOME", "TMPDIR"), self.scratch) | {"LIFTGATE_SHADOW": design.logged_as}
         own |= python_variables() | {name: os.environ[source] for name, source in design.env.items()}
-        self.messages = messages = queue.SimpleQueue()
+        self.messages = messages = queue.SimpleQueue[tuple[str, Row]]()
         self.child = Child(
             python_command("shadow.candidate"),
             lambda message: messages.put(message or CRASHED),

@@ -8,7 +8,7 @@ import pyarrow as pa
 from liftgate.design.log_columns import LOG_COLUMNS, column_key
 from liftgate.logs.importers.runs import Invocation, Redact, redacted_arguments
 from liftgate.logs.marks import PROBLEM
-from liftgate.logs.values import as_number, as_text
+from liftgate.logs.values import as_instant, as_number, as_text
 from liftgate.logs.writer import to_table
 
 Row = dict[str, Any]
@@ -36,7 +36,7 @@ def tables_of(log: str, rows: Iterable[Row]) -> Iterator[pa.Table]:
     part: list[Row] = []
     spellings: dict[str, str] = {}
     for given in rows:
-        row = _with_numbers(log, _with_plain_columns(log, given))
+        row = _with_types(log, _with_plain_columns(log, given))
         further = {column_key(name): name for name in row if name not in LOG_COLUMNS[log]}
         if part and len(spellings) + len(further.keys() - spellings.keys()) > MOST_COLUMNS:
             yield to_table(log, part, any_count=True)
@@ -66,11 +66,16 @@ def _with_plain_columns(log: str, given: Row) -> Row:
     return row
 
 
-def _with_numbers(log: str, row: Row) -> Row:
+def _with_types(log: str, row: Row) -> Row:
     for name, kind in LOG_COLUMNS[log].items():
         if kind in ("number", "count"):
             try:
                 row[name] = as_number(row.get(name))
             except ValueError:
                 row |= {name: None, PROBLEM: f"{name} is not a number"}
+        elif kind == "time" and isinstance(row.get(name), str | float | int | bytes | list | dict):
+            try:
+                row[name] = as_instant(row[name])
+            except (ValueError, ArithmeticError):
+                row |= {name: None, PROBLEM: f"{name} is not a time"}
     return row
