@@ -105,7 +105,7 @@ def test_a_command_that_is_cut_short_leaves_the_models_to_be_rebuilt(copy, monke
     monkeypatch.setattr(dbt_command, "_invoke", stop)
     assert copy.command("dbt", "run").code == 2
     with closing(engine_of(load_project(copy.folder))) as engine:
-        assert engine.rows("select models from state.progress") == [{"models": None}]
+        assert engine.rows("from state.steps where step = 'layout'") == []
 
 
 def test_an_inline_query_can_read(copy):

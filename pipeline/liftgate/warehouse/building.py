@@ -10,6 +10,7 @@ from liftgate.design.digests import inputs_digest
 from liftgate.design.log_columns import FACT_LOGS
 from liftgate.design.metrics import MetricWindow
 from liftgate.ingest.typed_rows import SLOT_US
+from liftgate.warehouse import steps
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.measures import measure_variables, reads_turn_attributes, scope_variables
 from liftgate.warehouse.output_contracts import write_output_breaches, write_turn_breaches
@@ -37,17 +38,14 @@ if TYPE_CHECKING:
 
 
 def is_built(connection: Connection, plan: Plan) -> bool:
-    return connection.execute("select built_plan, models from state.progress").fetchall() == [
-        (plan.whole_digest, _layout(connection, plan))
-    ]
+    has_plan = steps.digest_of(connection, steps.MODELS) == plan.whole_digest
+    return has_plan and steps.digest_of(connection, steps.LAYOUT) == _layout(connection, plan)
 
 
 def reopen_from(connection: Connection, day: date) -> None:
     """As if a file of that day had changed."""
-    connection.execute(f"""
-        insert into state.removed_slots values ('exposures', {midnight_us(day) // SLOT_US});
-        update state.progress set built_plan = null
-    """)
+    steps.mark_stale(connection, steps.MODELS)
+    connection.execute(f"insert into state.removed_slots values ('exposures', {midnight_us(day) // SLOT_US})")
 
 
 def store_plan(engine: Engine, connection: Connection, plan: Plan) -> int:
@@ -60,16 +58,14 @@ def store_plan(engine: Engine, connection: Connection, plan: Plan) -> int:
     scores_us = turns_changed_from_us(engine, connection, "scores") if reads_scores else NEVER_US
     checks_us = checks_changed_from_us(engine, connection, plan)
     with transaction(connection):
-        if not scalar(
-            connection, f"select last_file_id > 0 and models = '{_layout(connection, plan)}' from state.progress"
-        ):
-            connection.execute("delete from state.built; update state.progress set models = null")
+        has_files = scalar(connection, "select last_file_id > 0 from state.progress")
+        if not has_files or steps.digest_of(connection, steps.LAYOUT) != _layout(connection, plan):
+            steps.mark_stale(connection, steps.PART, steps.LAYOUT)
         parts = stale_parts(plan, built_parts(connection), changed_us, scores_us, checks_us)
         write_plan(connection, plan, {part.digest: part.id for part in parts})
-        connection.execute("delete from state.built; update state.progress set built_plan = null")
-        connection.execute("insert into state.built select unnest(?), unnest(?), unnest(?), unnest(?), unnest(?)", [
-            [astuple(part)[at] for part in parts] for at in range(5)
-        ])  # fmt: skip
+        steps.mark_stale(connection, steps.PART, steps.MODELS)
+        columns = [[astuple(part)[at] for part in parts] for at in range(5)]
+        connection.execute(f"insert into state.steps select '{steps.PART}'{', unnest(?)' * 5}", columns)
     return changed_us
 
 
@@ -81,7 +77,8 @@ def build(engine: Engine, plan: Plan, on_start: Callable[[str], None]) -> list["
     with engine.connect() as connection:
         changed_us = store_plan(engine, connection, plan)
         write_output_breaches(engine, connection, plan.golden_sets)
-        is_first = scalar(connection, "update state.progress set is_building = true returning models is null")
+        connection.execute("update state.progress set is_building = true")
+        is_first = steps.digest_of(connection, steps.LAYOUT) is None
         if any(one.reads_output for one in plan.project.settings.contracts.values()):
             changed_us = min(changed_us, log_changed_from_us(connection, "transcripts"))
         utc_day = 0 if is_first else first_stale_utc_day(changed_us)
@@ -134,7 +131,8 @@ def write_every_days_breaches(engine: Engine, connection: Connection, plan: Plan
 
 
 def built_parts(connection: Connection) -> list[Part]:
-    return [Part(*row) for row in connection.execute("from state.built order by id").fetchall()]
+    rows = connection.execute(f"select * exclude (step) from state.steps where step = '{steps.PART}' order by id")
+    return [Part(*row) for row in rows.fetchall()]
 
 
 def part_ids(connection: Connection) -> dict[str | None, int]:
@@ -185,14 +183,12 @@ def _shared_variables(engine: Engine, connection: Connection, plan: Plan) -> dic
 
 def _finish(engine: Engine, connection: Connection, plan: Plan) -> None:
     with transaction(connection):
-        connection.execute(f"""
+        connection.execute("""
             delete from state.removed_slots;
-            delete from state.built where digest is null;
-            update state.built set stale_from = null;
+            delete from state.steps where digest is null;
+            update state.steps set stale_from = null;
             update state.progress set
-                last_file_id = greatest(last_file_id, (select max(file_id) from state.files)),
-                is_building = false,
-                built_plan = '{plan.whole_digest}',
-                models = '{_layout(connection, plan)}';
+                last_file_id = greatest(last_file_id, (select max(file_id) from state.files)), is_building = false
         """)
+        steps.mark_done(connection, {steps.MODELS: plan.whole_digest, steps.LAYOUT: _layout(connection, plan)})
         engine.finish_build(connection)

@@ -11,11 +11,11 @@ from dbt.cli.exceptions import DbtUsageException
 from dbt.cli.main import cli, dbtRunner, dbtRunnerResult
 
 from liftgate.errors import LiftgateError
+from liftgate.warehouse import steps
 from liftgate.warehouse.building import every_day_variables, write_every_days_breaches
 from liftgate.warehouse.dbt_runner import DbtProject
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.plan import Plan
-from liftgate.warehouse.working import scalar
 
 # Any other command opens the database read-only, because `show --inline` and `run-operation` can hold any SQL.
 WRITING = ("build", "run", "test", "retry")
@@ -104,14 +104,14 @@ def run_command(engine: Engine, plan: Plan, command: DbtCommand) -> DbtOutcome:
         return _outcome(engine, command, _invoke(engine, command, variables), needs_rebuild=False)
     with engine.connect() as connection:
         # Recorded first, so that a kill leaves the models to be rebuilt.
-        layout = scalar(connection, "select models from state.progress")
-        connection.execute("update state.progress set models = null")
+        layout = steps.digest_of(connection, steps.LAYOUT)
+        steps.mark_stale(connection, steps.LAYOUT)
     result = _invoke(engine, command, variables)
     is_intact = (result.success and command.is_plain) or isinstance(result.exception, DbtUsageException)
     if is_intact:
         with engine.connect() as connection:
             engine.finish_build(connection)
-            connection.execute("update state.progress set models = ?", [layout])
+            steps.mark_done(connection, {steps.LAYOUT: layout} if layout else {})
     return _outcome(engine, command, result, needs_rebuild=not is_intact)
 
 

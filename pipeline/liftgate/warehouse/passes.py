@@ -17,7 +17,7 @@ ANALYSED_PER_JOINED = 3
 # A trigger can make a session count at any time in its window, which changes the fate of its earlier rows.
 CHANGED_DAYS = """
     select scope_id, min(day) from plan.scope_days join plan.scopes using (scope_id)
-    join state.built on id = scope_id and first_open_day >= stale_from
+    join state.steps on id = scope_id and first_open_day >= stale_from
     where not has_trigger group by all
 """
 
@@ -101,7 +101,7 @@ def _day_batches(connection: Connection, scopes: Sequence[Part], most: int | Non
         """
         with days as (
             select scope_id, day, first_slot, end_slot from plan.scope_days
-            join state.built on id = scope_id and day >= stale_from
+            join state.steps on id = scope_id and day >= stale_from
         ),
         volumes as (
             select slot, sum(row_count) as row_count from raw.file_slots

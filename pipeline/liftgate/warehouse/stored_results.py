@@ -10,6 +10,7 @@ import pyarrow as pa
 from liftgate.logs.archives import read_parquet
 from liftgate.logs.records import dataclass_table
 from liftgate.sql import literal
+from liftgate.warehouse import steps
 from liftgate.warehouse.result_tables import RESULT_TABLES
 from liftgate.warehouse.working import Connection, code_digest, fetch_dicts, scalar, transaction
 
@@ -22,18 +23,15 @@ class StoredResults:
 
     def versions(self) -> dict[str, str]:
         """By experiment, the version of the inputs that its rows came from."""
-        if scalar(self.connection, "select results_code from state.progress") != code_digest():
+        if steps.digest_of(self.connection, steps.RESULT_TABLES) != code_digest():
             self._create()
-        return dict(self.connection.execute("from results.versions").fetchall())
+        return steps.digests_under(self.connection, steps.RESULTS_OF)
 
     def _create(self) -> None:
         with transaction(self.connection):
-            self.connection.execute(f"""
-                drop schema if exists results cascade;
-                create schema results;
-                create table results.versions (experiment varchar, version varchar);
-                update state.progress set results_code = '{code_digest()}'
-            """)
+            self.connection.execute("drop schema if exists results cascade; create schema results")
+            self._mark_stale(steps.digests_under(self.connection, steps.RESULTS_OF))
+            steps.mark_done(self.connection, {steps.RESULT_TABLES: code_digest()})
             for kind, table in RESULT_TABLES.items():
                 self.connection.register("given", _numbered(dataclass_table(kind, [])))
                 self.connection.execute(f"create table results.{table} as from given")
@@ -48,7 +46,8 @@ class StoredResults:
         files = [file for folder in archives for file in folder.iterdir()]
         run = self.connection.execute
         with transaction(self.connection):
-            for table in ("versions", *RESULT_TABLES.values()) if dropped else ():
+            self._mark_stale(dropped)
+            for table in RESULT_TABLES.values() if dropped else ():
                 run(f"delete from results.{table} where experiment in ({', '.join(map(literal, dropped))})")
             for kind, table in RESULT_TABLES.items():
                 if by_type[kind]:
@@ -58,7 +57,10 @@ class StoredResults:
             # In format 2, an archived check that did not run has the status `pass`.
             if files:
                 run("update results.health_checks set status = 'skipped' where not was_checked")
-            run("insert into results.versions select unnest(?), unnest(?)", [[*versions], [*versions.values()]])
+            steps.mark_done(self.connection, {steps.RESULTS_OF + name: version for name, version in versions.items()})
+
+    def _mark_stale(self, experiments: Iterable[str]) -> None:
+        steps.mark_stale(self.connection, *(steps.RESULTS_OF + name for name in experiments))
 
     def _insert(self, table: str, rows: pa.Table) -> None:
         self.connection.register("given", _numbered(rows))

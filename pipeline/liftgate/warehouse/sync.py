@@ -8,6 +8,7 @@ from liftgate.ingest.readers import Files
 from liftgate.ingest.typed_rows import EXCLUDED, Reading
 from liftgate.logs.files import LogFile
 from liftgate.sql import literal
+from liftgate.warehouse import steps
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.privacy.late_rows import keep_out_late_rows
 from liftgate.warehouse.readings import FILES_SCHEMA, read_as, reading_of
@@ -83,7 +84,7 @@ def _sync_files(engine: Engine, connection: Connection, reading: Reading) -> tup
         require_expression_columns(connection, engine.project, log)
         require_readable_dates(connection, log)
         if changes.removed or changes.unread:
-            connection.execute("update state.progress set built_plan = null")
+            steps.mark_stale(connection, steps.MODELS)
     return len(files), len(changes.unread), len(changes.removed)
 
 

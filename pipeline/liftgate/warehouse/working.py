@@ -45,11 +45,8 @@ create table state.spark_sizes (folder varchar primary key, size varchar);
 create table state.spark_removed (log varchar, file_id int);
 create table state.spark_tables (name varchar, definition varchar, is_partitioned boolean);
 create table state.removed_slots (log varchar, slot int);
-create table state.built (id int, digest varchar, stale_from int, last_cutoff int, version varchar);
-create table state.progress as
-select
-    0 as last_file_id, false as is_building, null::varchar as built_plan, null::varchar as models,
-    null::varchar as results_code;
+create table state.steps (step varchar, id int, digest varchar, stale_from int, last_cutoff int, version varchar);
+create table state.progress as select 0 as last_file_id, false as is_building;
 """
 
 

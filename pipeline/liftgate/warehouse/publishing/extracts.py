@@ -7,15 +7,15 @@ from collections.abc import Collection, Iterator
 from datetime import UTC, date, datetime
 from pathlib import Path
 
-import duckdb
-
 from liftgate.design.calendar import ONE_DAY
+from liftgate.design.digests import inputs_digest
 from liftgate.design.log_columns import column_key
 from liftgate.design.project import Folder
 from liftgate.design.row_columns import LOG_OF_SUM
 from liftgate.errors import LiftgateError
 from liftgate.logs.files import replace_durably
 from liftgate.sql import identifier, literal
+from liftgate.warehouse import steps
 from liftgate.warehouse.building import analysis_ids
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.marts import files_version, logs_present
@@ -41,7 +41,7 @@ def record_published(engine: Engine, plan: Plan, left_out: Collection[str]) -> N
         with engine.connect() as connection, transaction(connection):
             arms = [row for row in _arms(connection, plan) if row[0] not in left_out]
             write_table(connection, "state.published_arms", ARMS, arms)
-            write_table(connection, "state.published", "fingerprint varchar", [(_fingerprint(connection),)])
+            steps.mark_done(connection, {steps.EXTRACTS: _fingerprint(connection)})
 
 
 def _arms(connection: Connection, plan: Plan) -> Iterator[tuple[str, str, int, int, str, date | None]]:
@@ -61,13 +61,13 @@ def _arms(connection: Connection, plan: Plan) -> Iterator[tuple[str, str, int, i
 def _fingerprint(connection: Connection) -> str:
     """Changes when the published experiments' rows may have. Golden sets have no version, so their rows stand in."""
     parts = [
-        "select hash(models, built_plan is null) from state.progress",
-        "select sum(hash(version)) from state.built where id in "
+        "select sum(hash(version)) from state.steps where id in "
         "(select id from state.published_arms where id_column = 'analysis_id')",
     ]
     if _has_trials(connection):
         parts.append("select sum(hash(golden_set_id, arm_index, case_id, logged_at, score)) from trials")
-    return repr([files_version(connection), *(scalar(connection, part) for part in parts)])
+    built = steps.digest_of(connection, steps.LAYOUT), steps.digest_of(connection, steps.MODELS) is None
+    return inputs_digest(built, files_version(connection), [scalar(connection, part) for part in parts])
 
 
 def _has_trials(connection: Connection) -> bool:
@@ -76,11 +76,8 @@ def _has_trials(connection: Connection) -> bool:
 
 def is_as_published(engine: Engine) -> bool:
     with engine.connect() as connection:
-        try:
-            return bool(scalar(connection, "from state.published") == _fingerprint(connection))
-        except duckdb.CatalogException:
-            # Nothing was published from this database.
-            return False
+        published = steps.digest_of(connection, steps.EXTRACTS)
+        return published is not None and published == _fingerprint(connection)
 
 
 def write_extract(engine: Engine, table: str) -> None:

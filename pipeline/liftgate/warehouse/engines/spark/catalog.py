@@ -10,6 +10,7 @@ from pyspark.sql import SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from liftgate.design.log_columns import LOG_COLUMNS
+from liftgate.warehouse import steps
 from liftgate.warehouse.engines.spark.storage import Storage
 from liftgate.warehouse.working import Connection, fetch_arrow, scalar, transaction
 
@@ -62,10 +63,10 @@ class Catalog:
                 connection.execute(f"delete from state.files where log = '{log}'")
                 connection.execute(f"delete from raw.file_slots where log = '{log}'")
             connection.execute("""
-                delete from state.built; delete from state.spark_tables; delete from state.spark_removed;
-                delete from state.removed_slots;
-                update state.progress set last_file_id = 0, is_building = false, built_plan = null;
+                delete from state.spark_tables; delete from state.spark_removed; delete from state.removed_slots;
+                update state.progress set last_file_id = 0, is_building = false;
             """)
+            steps.mark_stale(connection, steps.PART, steps.MODELS)
             self.storage.delete(f"{self.root}/{MODELS}")
             self.drop_unlisted_files(connection)
             self.record_sizes(connection)
