@@ -33,9 +33,9 @@
     where {{ is_stale_filed('scope_id', 'filed_day') }}
 {%- endmacro %}
 
-{# A call shares its turn's fate, unless it came after the window had closed. #}
+{# A call shares its turn's fate, unless it came after the window had closed, or only seems to be of that turn. #}
 {% macro call_counts(turns, calls) -%}
-    {{ turns }}.is_counted and {{ calls }}.ts_us < {{ turns }}.closes_us
+    {{ turns }}.is_counted and {{ calls }}.ts_us < {{ turns }}.closes_us and {{ calls }}.doubt is null
 {%- endmacro %}
 
 {# Every copy of each call of a scope's turns, with its fate. One from outside the scope's days has no `row_day`. #}
@@ -55,7 +55,7 @@
             turns.ts_us as turn_us,
             turns.is_in_window,
             {{ call_counts('turns', 'calls') }} as is_in_time,
-            case when turns.is_counted then 'after_window' else turns.placement end as otherwise
+            case when turns.is_counted then coalesce(calls.doubt, 'after_window') else turns.placement end as otherwise
         from {{ ref('fct_turns') }} as turns
         inner join {{ ref('base_' ~ log) }} as calls on turns.turn_key = calls.invocation_key
         where not turns.is_repeat

@@ -93,11 +93,13 @@
     {% set copies = every_copy(log, 'invocation_key', ref('base_repeated_' ~ log)) %}
     {% set placed = ref('base_placed_calls') %}
     {% if var('has_owned_calls') %}
-    select coalesce(placed.turn_key, invocation_key) as invocation_key, slot, ts_us, {{ logged_columns(log) | join(', ') }}, copy
+    select
+        coalesce(placed.turn_key, invocation_key) as invocation_key, slot, ts_us, {{ logged_columns(log) | join(', ') }},
+        copy, placed.doubt
     from ({{ copies }}) as calls
     left join {{ placed }} as placed on calls.invocation_key = placed.logged_key and calls.ts_us = placed.logged_us
     {% else %}
-    {{ copies }}
+    select *, null::string as doubt from ({{ copies }}) as calls
     {% endif %}
 {%- endmacro %}
 

@@ -19,11 +19,13 @@ def test_a_reply_joins_a_buffered_exposure_and_repeats_a_written_one(project):
         logger.exposure("ann", invocation_id="written")
         logger.flush()
         logger.exposure("bob", invocation_id="buffered")
+        logger.exposure("bob", invocation_id="buffered", experiment="second", arm="control")
         logger.exposure("cat", invocation_id="unanswered")
         for turn in ("written", "buffered", "unknown", ["not", "an", "id"]):
-            logger.reply(turn, NOON)
+            logger.reply(turn, ts=NOON)
     assert logger.dropped == 0
     assert replies(project) == [
+        ("buffered", "bob", True),
         ("buffered", "bob", True),
         ("unanswered", "cat", False),
         ("written", "ann", False),

@@ -11,7 +11,7 @@ import pytest
 
 from helpers.projects import Project, assert_same_tables
 from helpers.random_contracts import transcript
-from helpers.scenarios import ARMS, P95, World, ratio
+from helpers.scenarios import ARMS, COST, P95, Scenario, World, ratio
 
 pytestmark = pytest.mark.slow
 
@@ -102,6 +102,38 @@ def purchases_elsewhere(s):
 
 def test_a_units_window_takes_outcomes_of_any_session(published):
     assert published.metric("purchases_elsewhere", "m").control_value == 1111
+
+
+NEAR_MISSES = {
+    "unknown_session": {"session_id": "child"},
+    "other_user": {"user_id": "service"},
+    "before_exposure": {"hours": 1 - 0.2 / 3600},
+}
+
+
+def costly_sub_agent(fate, columns):
+    s = world.new(fate)
+    s.design(others={"cost": COST}, guardrails={"cost": {"relative": 0.1}})
+    s.clear_win(300)
+    for row in list(s.logs["exposures"]):
+        row["session_id"] = row["user_id"]
+        if row["arm"] == "treatment":
+            owners = {"user_id": row["user_id"], "session_id": row["user_id"], "hours": 1.001}
+            s.call(f"delegated-{row['user_id']}", **owners | columns)
+    for row in s.logs["outcomes"]:
+        row["session_id"] = row["user_id"]
+
+
+for fate, columns in NEAR_MISSES.items():
+    costly_sub_agent(fate, columns)
+
+
+@pytest.mark.parametrize("fate", NEAR_MISSES)
+def test_a_sub_agents_cost_that_nearly_joins_holds_the_test(published, fate):
+    (row,) = published.rows("row_fates", experiment=fate, log="model_calls", fate=fate)
+    assert (row.arm, row.row_count) == ("treatment", 300)
+    assert published.check(fate, "lost_rows").status == "hold"
+    assert published.decision(fate).decision == "inconclusive"
 
 
 def slower_after_the_last_call(name, logs_replies):
@@ -195,3 +227,15 @@ def test_forget_reaches_assignments_and_the_calls_that_name_the_user(project):
         project.write(f"logs/{log}/late.parquet", rows)
     with duckdb.connect(next(project.run().folder.state.glob("warehouse/*/work.duckdb"))) as working:
         assert (s.id(7),) not in working.execute("select user_id from raw.users").fetchall()
+
+
+def test_forget_reaches_a_sub_agents_rows_through_their_session(project):
+    s = Scenario("t")
+    s.design()
+    for user in ("ann", "bob"):
+        s.turn(user, "control", session=f"of {user}")
+        s.tool(f"for {user}", 1.1, session_id=f"of {user}")
+        s.logs["transcripts"].append({"invocation_id": f"for {user}", "ts": s.at(1.1), "input": "Hello"})
+    assert s.write(project).command("forget", "t-ann", "--yes").code == 0
+    for log in ("tool_calls", "transcripts"):
+        assert pq.read_table(project.root / f"logs/{log}/t.parquet")["invocation_id"].to_pylist() == ["for bob"]

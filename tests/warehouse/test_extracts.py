@@ -32,8 +32,10 @@ def shop(tmp_path_factory):
     s.turn("ann", None, -30, "also before")
     s.outcome("ann", "handoff", -29, "also before")
     s.tool(s.turn("ann", "control", 3, "Chat 1", invocation_id="Turn-A", tenure="true", past_sessions="many"), 3)
-    s.call("Turn-A", 3 + 1.5 / 3600, call_id="Call 1", status="OK", temperature="0.5", zip="007", fate="odd")
-    s.call("Turn-A", 30, call_id="late")
+    s.call(
+        "Turn-A", 3 + 1.5 / 3600, call_id="Call 1", status="OK", temperature="0.5", zip="007", fate="odd", sdk="1.10"
+    )
+    s.call("Turn-A", 30, call_id="late", sdk="1.1")
     s.tool("Turn-A", 3, status="error", call_id="t1", arguments='{"amount": 20}', **{"it's a/b": 1})
     s.tool("delegated", 3.5, call_id="t2", user_id=s.id("ann"), session_id="Chat 2")
     s.turn("ann", "control", 3.4, "Chat 2", invocation_id="Turn-B", replied_at=s.at(3.4 + 4 / 3600))
@@ -124,11 +126,11 @@ def test_the_calls_that_count_add_up_to_user_sums(shop, table, sums):
 
 
 def test_a_call_has_its_ids_its_fate_and_every_further_column(shop):
-    columns = "session_id, call_id, fate, status, temperature, zip, logged_fate"
+    columns = "session_id, call_id, fate, status, temperature, zip, logged_fate, sdk"
     rows = sql(shop, f"select {columns} from model_calls where invocation_id = 'Turn-A' order by logged_at")
     assert [list(row.values()) for row in rows] == [
-        ["Chat 1", "Call 1", "counted", "ok", 0.5, "007", "odd"],
-        ["Chat 1", "late", "after_window", None, None, None, None],
+        ["Chat 1", "Call 1", "counted", "ok", 0.5, "007", "odd", "1.10"],
+        ["Chat 1", "late", "after_window", None, None, None, None, "1.1"],
     ]
 
 

@@ -32,10 +32,12 @@ turns as (
 ),
 
 calls as (
-    select invocation_key, ts_us, copy, true as is_model, is_ok, input_tokens, output_tokens, cost_usd
+    select invocation_key, ts_us, copy, doubt, true as is_model, is_ok, input_tokens, output_tokens, cost_usd
     from {{ ref('base_model_calls') }}
     union all
-    select invocation_key, ts_us, copy, false as is_model, is_ok, 0 as input_tokens, 0 as output_tokens, 0 as cost_usd
+    select
+        invocation_key, ts_us, copy, doubt, false as is_model, is_ok,
+        0 as input_tokens, 0 as output_tokens, 0 as cost_usd
     from {{ ref('base_tool_calls') }}
 ),
 

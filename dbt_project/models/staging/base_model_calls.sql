@@ -36,6 +36,7 @@ calls as (
     select
         invocation_key,
         copy,
+        doubt,
         slot,
         ts_us,
         model_version,

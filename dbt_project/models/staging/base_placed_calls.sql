@@ -1,5 +1,6 @@
 {# Twelve hours. warehouse/staleness.py builds a day more for these rows, which covers this reach in both directions. #}
 {% set reach = 48 %}
+{% set clock_skew_us = 600000000 %}
 
 with
 owned as (
@@ -38,12 +39,47 @@ candidates as (
     where turns.ts_us <= orphans.ts_us and turns.slot >= orphans.slot - {{ reach }}
     {{ 'union all' if not loop.last }}
     {% endfor %}
+),
+
+unplaced as (
+    select * from orphans
+    anti join candidates using (invocation_key, ts_us)
+),
+
+-- A call that comes close to a turn is doubtful, and `doubt` is its fate.
+doubtful as (
+    {% for doubt, rule in [
+        ('before_exposure', 'orphans.user_key = turns.user_key and orphans.session_key in (0, turns.session_key)'),
+        ('before_exposure', 'orphans.session_key = turns.session_key and orphans.user_key is null'),
+        ('other_user', 'orphans.session_key = turns.session_key and orphans.user_key != turns.user_key'),
+        ('unknown_session', 'orphans.user_key = turns.user_key and orphans.session_key != turns.session_key'),
+    ] %}
+    select orphans.*, turns.invocation_key as turn_key, turns.ts_us as turn_us, '{{ doubt }}' as doubt
+    from unplaced as orphans
+    inner join turns on {{ rule }}
+    where
+        {% if doubt == 'before_exposure' %}
+        turns.ts_us between orphans.ts_us and orphans.ts_us + {{ clock_skew_us }}
+        {% else %}
+        orphans.session_key != 0 and turns.ts_us <= orphans.ts_us and turns.slot >= orphans.slot - {{ reach }}
+        {% endif %}
+    {{ 'union all' if not loop.last }}
+    {% endfor %}
+),
+
+found as (
+    select *, null::string as doubt from candidates
+    union all
+    select * from doubtful
 )
 
 select
     invocation_key as logged_key,
     ts_us as logged_us,
     turn_key,
+    doubt,
     {{ utc_day('slot') }} as utc_day
-from candidates
-qualify row_number() over (partition by invocation_key, ts_us order by turn_us desc, turn_key asc) = 1
+from found
+qualify row_number() over (
+    partition by invocation_key, ts_us order by doubt nulls first, abs(ts_us - turn_us), turn_key
+) = 1

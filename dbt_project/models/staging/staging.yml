@@ -31,7 +31,7 @@ models:
   - name: base_placed_calls
     description: >
       One row per invocation id and time of a call that joins no turn or trial, but names a user or a session that had
-      a turn in the twelve hours before.
+      a turn in the twelve hours before. It has a `doubt` if its ids or its time only come close to a turn's.
   - name: base_assignments
     description: >
       One row per user, experiment that a design names, and stretch of time in one arm. The first begins with the turn

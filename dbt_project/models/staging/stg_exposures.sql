@@ -8,7 +8,8 @@ with
 turns as {{ not_materialized() }} (
     select
         *,
-        replied_at as replied_us,
+        -- A reply from before its turn would make that turn look instant.
+        case when replied_at >= ts_us then replied_at end as replied_us,
         -- Invocation keys are never negative, so a time that stands in for one matches no call.
         coalesce(invocation_key, -ts_us) as turn_key
     from {{ source('raw', 'exposures') }}

@@ -1,2 +1,2 @@
 select * from {{ ref('base_model_calls') }}
-where copy = 'kept'
+where copy = 'kept' and doubt is null

@@ -24,8 +24,8 @@ class _Buffer:
 
     def __init__(self) -> None:
         self.rows: deque[tuple[str, dict[str, Any]]] = deque()
-        self.turns: OrderedDict[str, tuple[dict[str, Any], float]] = OrderedDict()
-        """The newest exposures that await a reply, each with the time at which it was buffered."""
+        self.turns: OrderedDict[str, list[tuple[dict[str, Any], float]]] = OrderedDict()
+        """The newest turns that await a reply: an exposure for each test, with the time at which it was buffered."""
         self.dropped = self.dropped_told = 0
         self.writing, self.changing, self.wake = threading.Lock(), threading.RLock(), threading.Event()
         self.has_thread, self.flushed_at = False, time.monotonic()
@@ -84,24 +84,22 @@ class Logger:
         known = {"user_id": user_id, "experiment": experiment, "arm": arm, "invocation_id": invocation_id}
         turns, began = self._buffers.get().turns, time.monotonic()
         if row := self._add("exposures", {"replied_at": None} | columns, **known):
-            with suppress(KeyError, TypeError):
-                turns[invocation_id] = row, began
+            with suppress(KeyError):
+                turns.setdefault(str(invocation_id), []).append((row, began))
                 if len(turns) > OPEN_TURNS:
                     turns.popitem(last=False)
         return invocation_id
 
-    def reply(self, invocation_id: str, replied_at: object = None) -> None:
+    def reply(self, invocation_id: str, ts: object = None) -> None:
         """Log that the user has the reply to a turn that this process logged. The turn's latency ends there."""
-        buffer = self._buffers.get()
-        try:
-            row, began = buffer.turns.pop(invocation_id)
-        except (KeyError, TypeError):
-            return self._warn_once("Liftgate did not log a reply, because this process has no open turn with its id.")
-        row["replied_at"] = replied_at or datetime.now(UTC)
-        # An exposure that has been written is logged again, and its two copies count as one turn.
-        if buffer.flushed_at >= began:
-            self._add("exposures", row)
-        return None
+        buffer, now = self._buffers.get(), datetime.now(UTC)
+        if not (exposures := buffer.turns.pop(str(invocation_id), [])):
+            self._warn_once("Liftgate did not log a reply, because this process has no open turn with its id.")
+        for row, began in exposures:
+            row["replied_at"] = now if ts is None else ts
+            # An exposure that has been written is logged again, and its two copies count as one turn.
+            if buffer.flushed_at >= began:
+                self._add("exposures", row)
 
     def assignment(self, user_id: str | int, experiment: str, arm: str, **columns: Any) -> None:
         """Log the arm that a feature flag gave a user. All their turns from then on are in the test."""

@@ -262,7 +262,8 @@ def _cuped_weights(
     else:
         theta, rank = _least_squares(np.add(one, other), covariates)
     df = welch_df(raw, (arms[0].effective_users, arms[1].effective_users))
-    if min(arms[0].users, arms[1].users) < USERS_PER_COVARIATE * rank or df < rank + SPARE_DF:
+    # With few users df is often a whole number, and the order in which floats were added must not decide.
+    if min(arms[0].users, arms[1].users) < USERS_PER_COVARIATE * rank or round(df, 9) < rank + SPARE_DF:
         return weights, 1.0
     for pair, coefficient in zip(covariates, theta, strict=True):
         weights[pair] = -coefficient

@@ -33,3 +33,9 @@ DOUBTFUL = {
     ),
 }
 """The fates of rows that seem to belong to the test but do not count, each with what settles it."""
+DOUBTFUL_CALLS = {
+    "before_exposure": "Log each turn's exposure before its first call, or give them their turn's invocation_id.",
+    "other_user": "Log the turn's user_id on them, or set `computed: {{user_id: 'null'}}` under logs.{log}.",
+    "unknown_session": "Log the turn's session_id on them, or set `computed: {{session_id: 'null'}}` under logs.{log}.",
+}
+"""What settles a sub-agent's calls."""

@@ -204,7 +204,9 @@ def log_warnings(engine: Engine, connection: Connection, log: str) -> Iterator[s
         if absent := sorted(name for name in described if absent_fact(connection, project, name)):
             yield f"A design reads {', '.join(absent)}, which no file of exposures has. Check the spelling."
     known = {key for name in LOG_COLUMNS[log] for key in (column_key(name), *mapped_keys(name, settings))}
-    for name in LOG_COLUMNS[log]:
+    # Only sub-agents' calls need name their user or session, and only some turns have a reply.
+    occasional = ("user_id", "session_id") if log.endswith("_calls") else ("replied_at",)
+    for name in (name for name in LOG_COLUMNS[log] if name not in occasional):
         # Liftgate's own files have every column, so they say nothing of a renaming.
         theirs = (own for label, own in layouts.items() if not is_own(label))
         having = [own for own in theirs if _is_given(name, own, settings)]

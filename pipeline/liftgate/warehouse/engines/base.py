@@ -2,9 +2,9 @@
 
 import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import pyarrow as pa
 
@@ -13,6 +13,9 @@ from liftgate.ingest.readers import Files
 from liftgate.ingest.typed_rows import Reading
 from liftgate.logs.files import LogFile, empty_paths, find_files
 from liftgate.warehouse.working import Connection, WorkingDatabase
+
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
 
 
 class Engine(ABC):
@@ -47,6 +50,10 @@ class Engine(ABC):
     def copies_of_remote_files(self, log: str) -> Iterator[LogFile]:
         """Each lasts until the next is asked for."""
         return iter(())
+
+    def each(self, ask: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:
+        """Run a function that only queries this engine on each item, at once if that is quicker."""
+        return list(map(ask, items))
 
     @abstractmethod
     def checksum(self, file: LogFile) -> str:

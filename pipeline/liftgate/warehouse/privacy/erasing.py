@@ -42,7 +42,7 @@ from liftgate.warehouse.working import fetch_arrow
 RAW_TEXT = {
     "trials": ("input", "expected_output", "output", "rationale"),
     "scores": ("rationale",),
-    "tool_calls": ("arguments",),
+    "tool_calls": ("arguments", "result"),
     "transcripts": ("input", "output"),
 }
 EXPIRED = "expired:"

@@ -40,7 +40,7 @@ class Found:
 
 
 class Search:
-    """With a `unit`, its table `ids` also has each row's session_id and unit_id."""
+    """With a `unit`, its table `ids` also has each row's unit_id."""
 
     def __init__(
         self, connection: Connection, project: Project, user_id: str, mentions: Mentions | None, unit: str | None = None
@@ -78,7 +78,7 @@ class Search:
                         '{log}', file_id, {", ".join(IDS)}, {"experiment" if log == "trials" else "null"},
                         file_id in (select unnest({fields.files_holding(USER_HASH)}::int[])),
                         {" or ".join(["malformed is not null", *suspects])},
-                        {"session_id, unit_id" if self.unit else "null, null"}
+                        session_id, {"unit_id" if self.unit else "null"}
                     from {fields.with_ids("experiment", "session_id", unit=self.unit)}
                 """)
             # The reader passes over some text, such as a title above the header.
@@ -107,12 +107,27 @@ class Search:
         users = {*spellings(self.user_id), *self.logged_as("user_id")}
         return self.found(f"user_id in ({', '.join(map(literal, sorted(users)))})", users, request_ids)
 
+    def _delegated(self, is_theirs: str) -> set[str]:
+        """Return the invocation ids that only their sub-agents' calls have. Such a call may name only its session."""
+        sessions = self._values("session_id", f"log = 'exposures' and {is_theirs}")
+        shared = self._respelled("session_id", sessions, f"log = 'exposures' and ({is_theirs}) is not true")
+        sessions = self._respelled("session_id", sessions) - self._respelled("session_id", shared)
+        is_own = f"(({is_theirs}) is true or (user_id is null and session_id in (from sessions)) is true)"
+        ids = self._values("invocation_id", f"suffix(log, '_calls') and {is_own}", sessions=sessions)
+        names_another = (
+            f"not {is_own} and (log in ('exposures', 'trials') or coalesce(user_id, session_id) is not null)"
+        )
+        return self._respelled("invocation_id", ids) - self._respelled(
+            "invocation_id", self._respelled("invocation_id", ids, names_another)
+        )
+
     def found(self, is_theirs: str, users: set[str], request_ids: set[str]) -> Found:
         """`is_theirs` is SQL for the rows of `ids` that go, apart from those that hang on a turn."""
         turns = self._values("invocation_id", f"log = 'exposures' and {is_theirs}")
         # The calls of a turn that two users share are not only this one's.
         shared = self._respelled("invocation_id", turns, f"log = 'exposures' and ({is_theirs}) is not true")
         turns = self._respelled("invocation_id", turns) - self._respelled("invocation_id", shared)
+        turns |= self._delegated(is_theirs)
         pairs = set[str]()
         # Rows of users who were forgotten before may have arrived since.
         if known := read_records(self.project.folder, Forgotten):

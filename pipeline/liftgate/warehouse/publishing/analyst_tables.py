@@ -34,11 +34,11 @@ LIVE_ARMS = "(from state.published_arms where id_column = 'analysis_id')"
 TRIAL_ARMS = "(from state.published_arms where id_column = 'golden_set_id')"
 DAY = "coalesce(arms.start_day + mart.day, mart.started_at::date) as day"
 
-# The first patterns that all of a further column's values match give its type. A number has no leading 0, as in 007.
+# The first pattern that all of a further column's values match gives its type. 007 and 12e3 are not numbers.
 TYPES = {
     "boolean": "(?i)true|false",
     "bigint": "-?(0|[1-9][0-9]{0,17})",
-    "double": r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][-+]?[0-9]+)?",
+    "double": r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][-+][0-9]+)?",
 }
 
 
@@ -119,9 +119,11 @@ def further_columns(connection: Connection, rows: str, taken: list[str]) -> Iter
         pointers = (literal("/" + name.replace("~", "~0").replace("/", "~1")) for name in names)
         text = f"coalesce({', '.join(f'json_extract_string(further, {at})' for at in pointers)})"
         tests = ", ".join(f"bool_and(regexp_full_match({text}, {literal(pattern)}))" for pattern in TYPES.values())
-        fits = connection.execute(f"select {tests} from {rows}").fetchall()[0]
-        # An id stays text, so that it joins with the ids of other tables.
-        type_ = next((name for name, fit in zip(TYPES, fits, strict=True) if fit and not key.endswith("id")), "varchar")
+        as_numbers = f"count(distinct try_cast({text} as double)) between 1 and count(distinct {text}) - 1"
+        *fits, would_merge = connection.execute(f"select {tests}, {as_numbers} from {rows}").fetchall()[0]
+        # An id must join with the ids of other tables, and the versions 1.1 and 1.10 must stay apart.
+        is_text = key.endswith("id") or would_merge
+        type_ = next((name for name, fit in zip(TYPES, fits, strict=True) if fit and not is_text), "varchar")
         name = names[-1] or "column"
         while name.casefold() in used:
             name = f"logged_{name}"

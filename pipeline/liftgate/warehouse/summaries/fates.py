@@ -207,7 +207,10 @@ def unread_counts() -> str:
 
 def log_volumes(first_slot: int) -> str:
     """Count each log's rows by slot. Repeats count once, and trials' calls must not hide a gap in production's."""
-    calls = (f"select '{log}', slot from stg_{log} anti join trial_keys using (invocation_key)" for log in CALLS)
+    calls = (
+        f"select '{log}', slot from base_{log} anti join trial_keys using (invocation_key) where copy = 'kept'"
+        for log in CALLS
+    )
     return f"""
         with
         trial_keys as (select invocation_key from raw.trials anti join stg_exposures using (invocation_key)),

@@ -1,8 +1,8 @@
 """Asking for the summaries of the days that were built, and keeping the answers in the `summaries` schema."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -21,6 +21,18 @@ from liftgate.warehouse.summaries.ratios import Ratios, judged_moments
 from liftgate.warehouse.working import Connection, fetch_dicts, scalar
 
 SLOTS_IN_A_DAY = 96
+OF_METRICS = (
+    *("metric_caps", "metric_moments", "dominant_units", "doubt_moments"),
+    *("judged_moments", "quantile_summaries", "day_moments"),
+)
+
+
+class Question(NamedTuple):
+    name: str
+    deleted: str
+    """The condition for the stored rows that are stale."""
+    query: Callable[[StaleDays], str]
+    days: StaleDays
 
 
 class Summaries:
@@ -56,8 +68,12 @@ class Summarising:
     scope_ids: Mapping[int, int]
     """By analysis."""
 
-    def _ask(self, query: Callable[[StaleDays], str], stale: StaleDays) -> list[pa.Table]:
-        return [self.engine.table(query(stale))] if stale else []
+    def _ask(self, questions: Sequence[Question]) -> None:
+        def answers(question: Question) -> list[pa.Table]:
+            return [self.engine.table(question.query(question.days))] if question.days else []
+
+        for question, found in zip(questions, self.engine.each(answers, questions), strict=True):
+            self.stored.replace(question.name, question.deleted, found)
 
     def logs(self, first_utc_day: int) -> None:
         slot = first_utc_day * SLOTS_IN_A_DAY
@@ -68,12 +84,13 @@ class Summarising:
 
     def scope_days(self, stale: StaleDays) -> None:
         tests = stale.of([id_ for id_, scope in self.scopes.items() if scope.role != "history"])
-        by_day = stale.includes("scope_id", "day")
-        self.stored.replace("turn_counts", by_day, self._ask(fates.turn_counts, tests))
-        self.stored.replace("crossover_counts", by_day, self._ask(fates.crossover_counts, tests))
-        self.stored.replace(
-            "fate_counts", stale.includes_filed("scope_id", "filed_day"), self._ask(fates.fate_counts, tests)
-        )
+        by_day, by_filed_day = stale.includes("scope_id", "day"), stale.includes_filed("scope_id", "filed_day")
+        questions = [
+            Question("fate_counts", by_filed_day, fates.fate_counts, tests),
+            Question("turn_counts", by_day, fates.turn_counts, tests),
+            Question("crossover_counts", by_day, fates.crossover_counts, tests),
+        ]
+        self._ask(questions)
 
     def analysis_days(self, stale: StaleDays) -> None:
         def having(is_needed: Callable[[Experiment], object]) -> StaleDays:
@@ -83,20 +100,17 @@ class Summarising:
         planned, main = stale.of(self.analyses), having(lambda test: test.analysis.is_main)
         logged = {row["experiment"] for row in self.stored.rows("logged_experiments")}
         each_trait = Terms(self.engine.project.settings.engine).either("unnest", "explode") + "(split(traits, ';'))"
-        for name, deleted, query, wanted in [
-            ("enrolment_counts", by_day, units.enrolment_counts, planned),
-            ("model_days", by_day, units.model_days, planned),
-            ("segment_counts", whole, units.segment_counts, having(lambda test: test.analysis.dimension_positions)),
-            ("history_arms", whole, units.history_arms, having(lambda test: test.analysis.history)),
-            (
-                "arm_overlaps",
-                whole,
-                units.arm_overlaps,
-                main.of(having(lambda test: logged - {test.analysis.scope.logged_as}).ids),
-            ),
-            ("unit_groups", whole, lambda days: units.unit_groups(days, each_trait), main),
-        ]:
-            self.stored.replace(name, deleted, self._ask(query, wanted))
+        overlapping = main.of(having(lambda test: logged - {test.analysis.scope.logged_as}).ids)
+        segmented = having(lambda test: test.analysis.dimension_positions)
+        questions = [
+            Question("enrolment_counts", by_day, units.enrolment_counts, planned),
+            Question("model_days", by_day, units.model_days, planned),
+            Question("segment_counts", whole, units.segment_counts, segmented),
+            Question("history_arms", whole, units.history_arms, having(lambda test: test.analysis.history)),
+            Question("arm_overlaps", whole, units.arm_overlaps, overlapping),
+            Question("unit_groups", whole, lambda days: units.unit_groups(days, each_trait), main),
+        ]
+        self._ask(questions)
         self.stored.replace("model_shares", by_day, self._model_shares(having(lambda test: test.analysis.same_model)))
         self._metrics(planned, by_day)
 
@@ -129,25 +143,29 @@ class Summarising:
         return [self.engine.table(units.model_shares(stale, inline("looks", Look._fields, looks)))] if looks else []
 
     def _metrics(self, stale: StaleDays, deleted: str) -> None:
-        every = self.ratios(stale)
-        due = [ratios for ratios in every if ratios.looks.looks]
         doubtful = f"where fate in {tuple(DOUBTFUL)}"
         rows = self.stored.rows("fate_counts", f"select distinct scope_id, log, fate from {{table}} {doubtful}")
         rows += self.stored.rows(
             "turn_counts", f"select distinct scope_id, 'exposures' as log, fate from {{table}} {doubtful}"
         )
         doubts = [(row["scope_id"], row["log"], row["fate"]) for row in rows]
-        questions: dict[str, Callable[[Ratios], Iterable[pa.Table]]] = {
-            "metric_caps": lambda ratios: ratios.caps,
-            "metric_moments": lambda ratios: [ratios.moments],
-            "dominant_units": Ratios.dominant_units,
-            "doubt_moments": lambda ratios: doubt_moments(ratios, doubts),
-            "judged_moments": lambda ratios: judged_moments(ratios.looks),
-            "quantile_summaries": lambda ratios: quantile_summaries(ratios.looks),
-        }
-        for name, question in questions.items():
-            self.stored.replace(name, deleted, (answer for ratios in due for answer in question(ratios)))
-        self.stored.replace("day_moments", deleted, (answer for ratios in every for answer in ratios.day_moments()))
+
+        def answers(ratios: Ratios) -> dict[str, list[pa.Table]]:
+            found = {"day_moments": list(ratios.day_moments())}
+            if not ratios.looks.looks:
+                return found
+            return found | {
+                "metric_caps": ratios.caps,
+                "metric_moments": [ratios.moments],
+                "dominant_units": list(ratios.dominant_units()),
+                "doubt_moments": list(doubt_moments(ratios, doubts)),
+                "judged_moments": list(judged_moments(ratios.looks)),
+                "quantile_summaries": list(quantile_summaries(ratios.looks)),
+            }
+
+        answered = self.engine.each(answers, self.ratios(stale))
+        for name in OF_METRICS:
+            self.stored.replace(name, deleted, (table for found in answered for table in found.get(name, ())))
 
     def undated_rows(self) -> None:
         """These have no day by which they go stale, so each build counts them all."""

@@ -13,7 +13,7 @@ from liftgate.decide.live.health.unusable import unusable_in_one_arm
 from liftgate.decide.live.what_if import Candidate, Ratio, hold_or_warn
 from liftgate.decide.wording import counted, level, percent
 from liftgate.stats.sensitivity import change_by_adding
-from liftgate.tables.fates import DOUBTFUL, FATES
+from liftgate.tables.fates import DOUBTFUL, DOUBTFUL_CALLS, FATES
 from liftgate.tables.results import Finding
 
 # One-sided. A loss that favours no arm then costs a tenth of the wins that were close anyway.
@@ -89,4 +89,5 @@ def _cause(look: Look, lost: Counter[tuple[str, str, int | None]], ratio: Ratio,
 
 
 def _explained(log: str, fate: str) -> str:
-    return f"{FATES[fate]} {DOUBTFUL[fate].format(log=log)}"
+    fixes = DOUBTFUL | DOUBTFUL_CALLS if log.endswith("_calls") else DOUBTFUL
+    return f"{FATES[fate]} {fixes[fate].format(log=log)}"

@@ -1,7 +1,8 @@
 """The engine for logs that outgrow one machine."""
 
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -19,7 +20,7 @@ from liftgate.errors import LiftgateError
 from liftgate.ingest.readers import Files
 from liftgate.ingest.typed_rows import FILE_SLOTS, Reading
 from liftgate.logs.files import LogFile, local_path
-from liftgate.warehouse.engines.base import Engine
+from liftgate.warehouse.engines.base import Answer, Engine, Item
 from liftgate.warehouse.engines.spark import session
 from liftgate.warehouse.engines.spark.catalog import Catalog, literal, raw_schema
 from liftgate.warehouse.engines.spark.reading import store_files
@@ -27,6 +28,7 @@ from liftgate.warehouse.engines.spark.storage import Storage
 from liftgate.warehouse.working import Connection
 
 TASK_MEMORY = "1GB"
+QUERIES_AT_ONCE = 4
 OWNER = "owner.txt"
 
 
@@ -121,6 +123,11 @@ class SparkEngine(Engine):
                     with session.explained(f"{file.label}: cannot be read"):
                         self.storage.download(file.label, copy := Path(scratch, file.path.name))
                     yield replace(file, path=copy)
+
+    def each(self, ask: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:
+        """Planning a query takes one core, and most of a small query's time."""
+        with ThreadPoolExecutor(QUERIES_AT_ONCE) as pool:
+            return list(pool.map(ask, items))
 
     def checksum(self, file: LogFile) -> str:
         """Its size and time stand in, so that the driver reads no file."""
