@@ -62,10 +62,15 @@ sums as (
     group by all
 ),
 
+late as (
+    select user_key, turn_key from turns
+    where ts_us >= closes_us
+),
+
 first_copies as (
     select user_key, turn_key, min(ts_us) as ts_us
     from {{ ref('stg_exposures') }}
-    semi join (select user_key, turn_key from turns where ts_us >= closes_us) as late using (user_key, turn_key)
+    semi join late using (user_key, turn_key)
     group by all
 )
 

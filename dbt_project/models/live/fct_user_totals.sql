@@ -25,6 +25,7 @@ select
     {% for name in var('past_measures') %}
     coalesce(history.{{ name }}, 0) as past_{{ name }},
     {% endfor %}
-    totals.*
+    totals.*,
+    history.unit_key is not null as has_history
 from totals
 left join history on totals.analysis_id = history.analysis_id and totals.unit_key = history.unit_key

@@ -80,6 +80,7 @@ select
     doubt,
     {{ utc_day('slot') }} as utc_day
 from found
-qualify row_number() over (
-    partition by invocation_key, ts_us order by doubt nulls first, abs(ts_us - turn_us), turn_key
-) = 1
+qualify
+    row_number() over (
+        partition by invocation_key, ts_us order by doubt nulls first, abs(ts_us - turn_us), turn_key
+    ) = 1
