@@ -22,10 +22,14 @@ history as (
 )
 
 select
+    totals.analysis_id,
+    totals.unit_key,
+    {% for name in measure_names() %}
+    totals.{{ name }},
+    {% endfor %}
     {% for name in var('past_measures') %}
     coalesce(history.{{ name }}, 0) as past_{{ name }},
     {% endfor %}
-    totals.*,
-    history.unit_key is not null as has_history
+    totals.arm_index
 from totals
-left join history on totals.analysis_id = history.analysis_id and totals.unit_key = history.unit_key
+left join history on totals.analysis_id = history.analysis_id and totals.unit_key = history.unit_key -- noqa: ST11

@@ -58,11 +58,11 @@ doubtful as (
     from unplaced as orphans
     inner join turns on {{ rule }}
     where
-        {% if doubt == 'before_exposure' %}
+    {% if doubt == 'before_exposure' %}
         turns.ts_us between orphans.ts_us and orphans.ts_us + {{ clock_skew_us }}
-        {% else %}
+    {% else %}
         orphans.session_key != 0 and turns.ts_us <= orphans.ts_us and turns.slot >= orphans.slot - {{ reach }}
-        {% endif %}
+    {% endif %}
     {{ 'union all' if not loop.last }}
     {% endfor %}
 ),
