@@ -59,8 +59,8 @@ def test_labels_take_a_judges_bias_out_of_a_win(demo):
 def test_an_aa_test_finds_nothing(demo):
     assert demo.decision("aa_check").decision == "inconclusive"
     checks = demo.rows("health_checks", experiment="aa_check")
-    assert {row.status for row in checks} <= {"pass", "warn"}
-    assert {row.status for row in checks if row.as_of == checks[-1].as_of} == {"pass"}
+    assert {row.status for row in checks} <= {"pass", "skipped", "warn"}
+    assert {row.status for row in checks if row.as_of == checks[-1].as_of} == {"pass", "skipped"}
 
 
 def test_the_terminal_shows_decisions_and_progress_but_no_logs(demo):

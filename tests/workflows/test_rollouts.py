@@ -5,7 +5,7 @@ import signal
 import subprocess
 import sys
 from collections import Counter
-from datetime import timedelta
+from datetime import datetime, timedelta
 from types import SimpleNamespace
 
 import pytest
@@ -35,7 +35,8 @@ main(sys.argv[1:])
 def test_a_healthy_rollout_and_a_harmful_one(project, monkeypatch):
     clock = SimpleNamespace(now=START - HOUR)
     monkeypatch.setattr(serving, "time", SimpleNamespace(time=lambda: clock.now.timestamp()))
-    monkeypatch.setattr(serving_file, "datetime", SimpleNamespace(now=lambda _: clock.now))
+    stopped = SimpleNamespace(now=lambda _: clock.now, fromisoformat=datetime.fromisoformat)
+    monkeypatch.setattr(serving_file, "datetime", stopped)
 
     def look(hours):
         clock.now = START + hours * HOUR
