@@ -68,9 +68,9 @@ doubtful as (
 ),
 
 found as (
-    select *, null::string as doubt from candidates
+    select invocation_key, slot, ts_us, turn_key, turn_us, null::string as doubt from candidates
     union all
-    select * from doubtful
+    select invocation_key, slot, ts_us, turn_key, turn_us, doubt from doubtful
 )
 
 select
