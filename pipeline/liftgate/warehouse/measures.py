@@ -179,7 +179,7 @@ class Compiler:
         """Return each CUPED column as a number: true is 1, false is 0, and other text is null."""
         found = []
         for position in self.analysis.covariate_positions:
-            text = self.sql.either(f"{attributes}[{position}]", f"try_element_at({attributes}, {position})")
+            text = self.sql.item_at(attributes, position)
             # Java takes 30d and 0x1p3 for numbers, and 1_000 for none.
             plain = f"case when {text} not rlike '[dDfFxX]' then regexp_replace({text}, '(?<=[0-9])_(?=[0-9])', '') end"
             number = f"try_cast({self.sql.either(text, plain)} as double)"

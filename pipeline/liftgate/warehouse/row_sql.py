@@ -57,7 +57,7 @@ class RowSql:
             sql = self._fact(found.name)
         else:
             at = attribute_position(self.project, found.name, log)
-            sql = self.terms.either(f"attributes[{at}]", f"try_element_at(attributes, {at})")
+            sql = self.terms.item_at("attributes", at)
             sql = self.terms.lower(sql) if found.kind == "name" else sql
         if found.name == "status" and log in ("model_calls", "tool_calls"):
             # Each of `ok_values` reads as ok, unless the expression asks for one by name.

@@ -53,6 +53,10 @@ class Terms:
     def text(self, text: str) -> Term:
         return Term(model_literal(text, self.dialect), "text", literal=text)
 
+    def item_at(self, items: str, position: int) -> str:
+        """Count from 1. An item past the end is null."""
+        return self.either(f"{items}[{position}]", f"try_element_at({items}, {position})")
+
     def micros(self, timestamp: str) -> str:
         return f"{self.either('epoch_us', 'unix_micros')}({timestamp})"
 

@@ -110,9 +110,5 @@ class Engine(ABC):
     def identifier(self, name: str) -> str: ...
 
     @abstractmethod
-    def item_at(self, items: str, position: int) -> str:
-        """Counts from 1."""
-
-    @abstractmethod
     def commonest(self, column: str, rows: str, count: int) -> str:
         """A query for about the commonest values of a column. `rows` follows `from`."""

@@ -94,9 +94,6 @@ class DuckEngine(Engine):
     def identifier(self, name: str) -> str:
         return sql.identifier(name)
 
-    def item_at(self, items: str, position: int) -> str:
-        return f"{items}[{position}]"
-
     def commonest(self, column: str, rows: str, count: int) -> str:
         """Counts them in evenly spaced rows."""
         return f"""

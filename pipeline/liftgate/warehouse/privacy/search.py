@@ -107,11 +107,15 @@ class Search:
         users = {*spellings(self.user_id), *self.logged_as("user_id")}
         return self.found(f"user_id in ({', '.join(map(literal, sorted(users)))})", users, request_ids)
 
+    def _theirs_alone(self, column: str, is_theirs: str) -> set[str]:
+        """Return the ids of their turns or sessions. The calls of one that two users share are not only theirs."""
+        ids = self._values(column, f"log = 'exposures' and {is_theirs}")
+        shared = self._respelled(column, ids, f"log = 'exposures' and ({is_theirs}) is not true")
+        return self._respelled(column, ids) - self._respelled(column, shared)
+
     def _delegated(self, is_theirs: str) -> set[str]:
         """Return the invocation ids that only their sub-agents' calls have. Such a call may name only its session."""
-        sessions = self._values("session_id", f"log = 'exposures' and {is_theirs}")
-        shared = self._respelled("session_id", sessions, f"log = 'exposures' and ({is_theirs}) is not true")
-        sessions = self._respelled("session_id", sessions) - self._respelled("session_id", shared)
+        sessions = self._theirs_alone("session_id", is_theirs)
         is_own = f"(({is_theirs}) is true or (user_id is null and session_id in (from sessions)) is true)"
         ids = self._values("invocation_id", f"suffix(log, '_calls') and {is_own}", sessions=sessions)
         names_another = (
@@ -123,11 +127,7 @@ class Search:
 
     def found(self, is_theirs: str, users: set[str], request_ids: set[str]) -> Found:
         """`is_theirs` is SQL for the rows of `ids` that go, apart from those that hang on a turn."""
-        turns = self._values("invocation_id", f"log = 'exposures' and {is_theirs}")
-        # The calls of a turn that two users share are not only this one's.
-        shared = self._respelled("invocation_id", turns, f"log = 'exposures' and ({is_theirs}) is not true")
-        turns = self._respelled("invocation_id", turns) - self._respelled("invocation_id", shared)
-        turns |= self._delegated(is_theirs)
+        turns = self._theirs_alone("invocation_id", is_theirs) | self._delegated(is_theirs)
         pairs = set[str]()
         # Rows of users who were forgotten before may have arrived since.
         if known := read_records(self.project.folder, Forgotten):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from liftgate.design.log_columns import column_key
+from liftgate.ingest.readers import json_pointer
 from liftgate.sql import literal
 from liftgate.warehouse.working import Connection
 
@@ -116,7 +117,7 @@ def further_columns(connection: Connection, rows: str, taken: list[str]) -> Iter
         spellings.setdefault(column_key(name), []).append(name)
     used = {name.casefold() for name in taken}
     for key, names in spellings.items():
-        pointers = (literal("/" + name.replace("~", "~0").replace("/", "~1")) for name in names)
+        pointers = map(json_pointer, names)
         text = f"coalesce({', '.join(f'json_extract_string(further, {at})' for at in pointers)})"
         tests = ", ".join(f"bool_and(regexp_full_match({text}, {literal(pattern)}))" for pattern in TYPES.values())
         as_numbers = f"count(distinct try_cast({text} as double)) between 1 and count(distinct {text}) - 1"

@@ -84,12 +84,13 @@ def write_extract(engine: Engine, table: str) -> None:
     target = extract_path(engine.project.folder, table)
     draft = target.with_suffix(".draft")
     with engine.connect() as connection:
-        if table == "trials" and not _has_trials(connection):
+        has_trials, present = _has_trials(connection), logs_present(connection)
+        if table == "trials" and not has_trials:
             raise LiftgateError("There is no table trials, because no golden set or shadow is published.")
-        connection.execute(f"create temp table extracted as {rows_of(table, has_trials=_has_trials(connection))}")
+        connection.execute(f"create temp table extracted as {rows_of(table, has_trials=has_trials)}")
         columns = {name: name for name in connection.table("extracted").columns if name != "further"}
         if table in ("sessions", "turns", "trials"):
-            absent = (name for name in columns if LOG_OF.get(name, "") not in {"", *logs_present(connection)})
+            absent = (name for name in columns if name in LOG_OF and LOG_OF[name] not in present)
             columns |= {name: f"case when false then {name} end" for name in absent}
         columns |= dict(further_columns(connection, "extracted", list(columns)))
         if (days := engine.project.settings.raw_text_days) and "logged_at" in columns:

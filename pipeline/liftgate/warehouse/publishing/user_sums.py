@@ -29,6 +29,10 @@ class UserSums:
         self.types = dict.fromkeys(("experiment", "user_id", "arm"), "varchar")
         self.types |= {name: _type(measure) for name, measure in BUILT_IN_SUMS.items()}
 
+    @property
+    def terms(self) -> Terms:
+        return Terms(self.engine.project.settings.engine)
+
     def queries(self, connection: Connection, plan: Plan) -> list[str]:
         """One for each experiment. Also adds their own columns to `types` and `comments`."""
         experiments, ids, scope_ids = plan.experiments, analysis_ids(connection, plan), part_ids(connection)
@@ -37,7 +41,7 @@ class UserSums:
         first_exposure = self._column(
             "first_exposure_at", "timestamp", "The time of the user's first exposure, in UTC."
         )
-        exposed_at = Terms(self.engine.project.settings.engine).from_micros("units.ts_us")
+        exposed_at = self.terms.from_micros("units.ts_us")
         queries = []
         for experiment, own in zip(experiments, selected, strict=True):
             columns = own | {first_exposure: exposed_at} | self._cuped_inputs(experiment)
@@ -61,7 +65,7 @@ class UserSums:
                 columns[self._column(name, _type(measure), comment)] = self._total(part, measure, experiment)
         for dimension in design.dimensions:
             name = self._column(dimension, "varchar", f"{dimension} on the user's first exposure, if a dimension.")
-            columns[name] = engine.item_at("units.attributes", attribute_position(engine.project, dimension))
+            columns[name] = self.terms.item_at("units.attributes", attribute_position(engine.project, dimension))
         return columns
 
     def _cuped_inputs(self, experiment: Experiment) -> dict[str, str]:

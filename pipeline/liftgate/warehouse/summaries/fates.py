@@ -1,9 +1,9 @@
 """The rows of each test's period, counted by what became of them."""
 
 from liftgate.warehouse.measured_rows import SCOPE_SCORES
+from liftgate.warehouse.staleness import CALLS
 from liftgate.warehouse.summaries.days import StaleDays
 
-CALLS = ("model_calls", "tool_calls")
 OUTSIDE = "case when slots.is_excluded then 'excluded' else 'not_in_test' end"
 WITH_ARM = "left join (select scope_id, unit_key, arm from fct_enrolments) as units using (scope_id, unit_key)"
 

@@ -202,8 +202,5 @@ class SparkEngine(Engine):
     def identifier(self, name: str) -> str:
         return "`" + name.replace("`", "``") + "`"
 
-    def item_at(self, items: str, position: int) -> str:
-        return f"try_element_at({items}, {position})"
-
     def commonest(self, column: str, rows: str, count: int) -> str:
         return f"select {column} from {rows} group by all order by count(*) desc limit {count}"
