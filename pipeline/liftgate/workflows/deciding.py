@@ -70,6 +70,8 @@ class Deciding:
     through: date
     """The last UTC day of production to look at."""
     archived: Sequence[str]
+    moment: datetime | None
+    """The time that canaries are read up to, if that is not now."""
     decided: list[str] = field(default_factory=list)
     """The experiments whose stored results were out of date."""
     problems: dict[str, str] = field(default_factory=dict)
@@ -174,7 +176,8 @@ class Deciding:
 
     def _canary_rows(self, canary: Canary, evidence: dict[str, Evidence]) -> Iterator[object]:
         require_design_columns(self.connection, self.plan.project, canary.name)
-        analysis = CanaryAnalysis(canary, evidence, self._changed(canary.name, canary.rollout.design), self._violations)
+        changed = self._changed(canary.name, canary.rollout.design)
+        analysis = CanaryAnalysis(canary, evidence, changed, self._violations, self.moment or datetime.now(UTC))
         yield from analysis.rows()
         self.events += analysis.events()
 

@@ -217,9 +217,8 @@ class Run:
                 raise LiftgateError("The dbt models are behind the logs or the designs. Materialize all assets.")
             through = min(self.through, self.now.date() - ONE_DAY)
             with self.engine.connect() as connection:
-                deciding = Deciding(
-                    self.engine, connection, self.plan, self.design_history, self.eval_runs, through, self.archived
-                )
+                records = self.design_history, self.eval_runs
+                deciding = Deciding(self.engine, connection, self.plan, *records, through, self.archived, self.moment)
                 deciding.store()
             self._deciding = deciding
         return self._deciding

@@ -186,8 +186,6 @@ def _is_due(event: CanaryEvent, rollout: Rollout) -> bool:
 
 def _timed(event: CanaryEvent, now: datetime) -> CanaryEvent:
     """Services learn of an event now, however long ago the run began."""
-    if event.event == "rollback":
-        return replace(event, withdrawn_at=max(now, event.happened_at))
     if event.event in ("advance", "suspend", "restore"):
         return replace(event, happened_at=max(now, event.happened_at))
     return event

@@ -52,8 +52,11 @@ class CanaryAnalysis:
         evidence: Mapping[str, Evidence],
         changed: Finding,
         past_violations: Sequence[Violation] = (),
+        now: datetime | None = None,
     ) -> None:
         self.past_violations = past_violations
+        self.now = max(now or canary.rollout.moment, canary.rollout.moment)
+        """When a rollback that this analysis calls for is withdrawn. The reason and the record must agree on it."""
         self.name, self.rollout, self.design, self.changed = canary.name, canary.rollout, canary.rollout.design, changed
         self.steps = [
             (run, test, evidence[test.name]) for run, test in zip(self.rollout.steps, canary.tests, strict=True)
@@ -158,7 +161,7 @@ class CanaryAnalysis:
         """Say when a harmful variant was withdrawn, and how many users had it by then."""
         ends = [event.took_effect_at for event in self.rollout.events if event.event in ("rollback", "stop")]
         users = [sum(row.users for row in step.enrolments if row.arm_index == TREATMENT) for *_, step in self.steps]
-        return reasons.reach(min(ends, default=self.rollout.moment), users)
+        return reasons.reach(min(ends, default=self.now), users)
 
     def _passed(self, look: StepLook, ruling: Ruling) -> tuple[str, str | None, str]:
         """The decision, the event that it calls for, and what to say."""
@@ -198,8 +201,10 @@ class CanaryAnalysis:
                 found.append(event("restore", rollout.moment, len(self.steps), share, detail=reasons.RESTORED))
             if judgement.event == "advance":
                 found.append(event("advance", rollout.moment, number + 1, self.design.steps[number].share))
-            elif judgement.event:
-                found.append(event(judgement.event, look.at, number, share if judgement.event == "ship" else 0))
+            elif judgement.event == "rollback":
+                found.append(event("rollback", look.at, number, 0, withdrawn_at=self.now))
+            elif judgement.event == "ship":
+                found.append(event("ship", look.at, number, share))
         return found
 
     def rows(self) -> Iterator[object]:
