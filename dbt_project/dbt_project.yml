@@ -78,10 +78,6 @@ models:
       sessions: &for_analysts { +materialized: view, +tags: analysts }
       turns: *for_analysts
       trials: { +materialized: view, +tags: golden_sets }
-      golden_sets:
-        +materialized: table
-        +tags: golden_sets
-        gradable_trials: { +materialized: view }
 
     golden_sets:
       +group: golden_sets

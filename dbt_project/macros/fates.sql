@@ -33,9 +33,9 @@
     where {{ is_stale_filed('scope_id', 'filed_day') }}
 {%- endmacro %}
 
-{# A call shares its turn's fate, unless it came after the window had closed, or only seems to be of that turn. #}
+{# A call shares its turn's fate, unless it came after the window had closed. #}
 {% macro call_counts(turns, calls) -%}
-    {{ turns }}.is_counted and {{ calls }}.ts_us < {{ turns }}.closes_us and {{ calls }}.doubt is null
+    {{ calls }}.ts_us < case when {{ turns }}.is_counted then {{ turns }}.closes_us else 0 end
 {%- endmacro %}
 
 {# Every copy of each call of a scope's turns, with its fate. One from outside the scope's days has no `row_day`. #}
@@ -54,7 +54,7 @@
             turns.closes_us,
             turns.ts_us as turn_us,
             turns.is_in_window,
-            {{ call_counts('turns', 'calls') }} as is_in_time,
+            {{ call_counts('turns', 'calls') }} and calls.doubt is null as is_in_time,
             case when turns.is_counted then coalesce(calls.doubt, 'after_window') else turns.placement end as otherwise
         from {{ ref('fct_turns') }} as turns
         inner join {{ ref('base_' ~ log) }} as calls on turns.turn_key = calls.invocation_key

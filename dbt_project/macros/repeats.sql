@@ -16,7 +16,7 @@
     {% set own = 'partition by ' ~ owner ~ ', row_key' %}
     with
     repeated as (
-        select {{ owner }}, row_key
+        select {{ owner }}, row_key, min(slot) as first_slot
         from {{ source('raw', log) }}
         {% if first_stale_utc_day() > 0 %}
         semi join (
@@ -35,7 +35,7 @@
             row_number() over ({{ own }} {{ in_order }}) as place
         from {{ source('raw', log) }}
         semi join repeated using ({{ owner }}, row_key)
-        where problem is null
+        where problem is null and slot >= (select min(first_slot) from repeated)
     ),
 
     copies as (

@@ -55,7 +55,7 @@ SUMS = """trials scored passes score errors timed latency_ms model_calls without
 
 @pytest.fixture(scope="module")
 def pairs(tmp_path_factory):
-    """For each trial: the runner's sums, the cost of each of its calls, and its row of `draw_sums`."""
+    """For each trial: the runner's sums, the cost of each of its calls, and its row of `case_sums`."""
     project = Project(tmp_path_factory.mktemp("sums"))
     agent = f"{write_module(project, UNTIDY)}:answer"
     write_golden(project, 60, {"v1": {"n": 1}, "v2": {"n": 2}}, agent=agent, analysis="sequential")
@@ -69,7 +69,7 @@ def pairs(tmp_path_factory):
             own[["v1", "v2"].index(trial["arm"]), trial["case_id"]] = case_sums(runner, [trial]), costs
     project.run()
     with closing(WorkingDatabase(loaded)) as database, database.connect() as connection:
-        rows = fetch_dicts(connection, "from draw_sums")
+        rows = fetch_dicts(connection, "from case_sums where sample_name = 'draws'")
     assert len(rows) == len(own) > 50
     return [(*own[row["arm_index"], row["case_id"]], row) for row in rows]
 

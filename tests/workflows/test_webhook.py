@@ -60,7 +60,7 @@ def test_a_change_is_sent_until_it_arrives_and_then_never_again(project, slack, 
     assert slack.bodies[1]["text"].startswith("a&lt;!channel&gt;, arm treatment: ship, changed from collecting. m is")
 
 
-@pytest.mark.parametrize(("status", "failure"), [(302, "answered 302"), (None, "TimeoutError"), (204, None)])
+@pytest.mark.parametrize(("status", "failure"), [(302, "answered 302"), (None, "ReadTimeout"), (204, None)])
 def test_only_a_plain_success_counts_as_sent(slack, monkeypatch, status, failure):
     monkeypatch.setattr(webhook, "TIMEOUT_SECONDS", 0.5 if status is None else 10)
     slack.status = status

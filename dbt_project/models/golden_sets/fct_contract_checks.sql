@@ -19,7 +19,11 @@ traces as (
 ),
 
 used_tools as (
-    select * from {{ ref('fct_trial_tools') }}
+    select traces.trial_id, {{ folded('calls.tool') }} as tool, min(calls.ts_us) as first_us
+    from {{ ref('stg_tool_calls') }} as calls
+    inner join traces on calls.invocation_key = traces.invocation_key
+    where traces.golden_set_id in (select rules.golden_set_id from {{ source('plan', 'contract_tools') }} as rules)
+    group by all
 ),
 
 broken_outputs as (

@@ -122,19 +122,22 @@ users as (
     select distinct scope_id, user_key from candidates
 ),
 
-turns as (
-    select
-        users.scope_id,
-        exposures.user_key,
-        exposures.session_key as logged_key,
-        exposures.ts_us as started_us,
-        scopes.gap_us,
-        exposures.ts_us - lag(exposures.ts_us) over (
-            partition by users.scope_id, exposures.user_key, exposures.session_key order by exposures.ts_us
-        ) as pause_us
+-- When each of their sessions began, and when it was taken up again after a pause.
+starts as (
+    select users.scope_id, exposures.user_key, exposures.session_key as logged_key, min(ts_us) as started_us, true as is_first
     from {{ ref('stg_exposures') }} as exposures
     inner join users on exposures.user_key = users.user_key
-    inner join {{ source('plan', 'scopes') }} as scopes on users.scope_id = scopes.scope_id
+    group by all
+    {% if var('has_session_gaps') %}
+    union all
+    select users.scope_id, exposures.user_key, exposures.session_key, exposures.ts_us, false as is_first
+    from {{ ref('stg_exposures') }} as exposures
+    inner join users on exposures.user_key = users.user_key
+    inner join {{ source('plan', 'scopes') }} as scopes on users.scope_id = scopes.scope_id and scopes.gap_us is not null
+    qualify scopes.gap_us <= exposures.ts_us - lag(exposures.ts_us) over (
+        partition by users.scope_id, exposures.user_key, exposures.session_key order by exposures.ts_us
+    )
+    {% endif %}
 ),
 
 -- The same users' sessions that began outside the scope, each until the next such one.
@@ -145,9 +148,8 @@ outside as (
         started_us,
         started_us as from_us,
         lead(started_us) over (partition by scope_id, user_key order by started_us) as until_us
-    from turns
+    from starts
     anti join candidates using (scope_id, user_key, logged_key, started_us)
-    where pause_us is null or pause_us >= gap_us
 ),
 
 -- The first user to have a session id, and when a second one had it.
@@ -203,12 +205,12 @@ linked as (
             unmatched.scope_id = outside.scope_id
             and unmatched.logged_user_key = outside.user_key
             and {{ spans('outside', 'unmatched') }}
-    left join turns as beginnings
+    left join starts as beginnings
         on
             unmatched.scope_id = beginnings.scope_id
             and unmatched.logged_user_key = beginnings.user_key
             and unmatched.named_key = beginnings.logged_key
-            and beginnings.pause_us is null
+            and beginnings.is_first
             and beginnings.started_us <= allowed_us
             and unmatched.own_started_us > allowed_us
     left join first_owners

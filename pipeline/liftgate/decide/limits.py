@@ -14,8 +14,8 @@ UNLIKELY_RELATIVE = 5
 
 
 @check("loose_limits")
-def loose_limits(design: Design, criteria: Iterable[Test]) -> Finding:
-    limited = [(test, test.limit) for test in criteria if test.limit and test.metric in design.guardrails]
+def loose_limits(design: Design, tests: Iterable[Test]) -> Finding:
+    limited = [(test, test.limit) for test in tests if test.limit and test.metric in design.guardrails]
     if not limited:
         return skipped("no guardrail has a limit to check.")
     found = [_doubt(test, limit, design.metrics[test.metric].display_unit) for test, limit in limited]

@@ -27,6 +27,8 @@ class TrialMetric:
     definition: str
     unit: Unit
     worse_sign: int
+    sums: tuple[str, str]
+    """The columns of the model case_sums whose ratio is a case's value."""
     log: str = "trials"
     symbol: str | None = None
     description: str | None = None
@@ -37,14 +39,22 @@ class TrialMetric:
 
 
 TRIAL_METRICS = {
-    "mean_score": TrialMetric("the score from 0 to 1, a failed trial's being 0", "number", -1),
-    "pass_rate": TrialMetric("the share of trials that reach pass_score", "share", -1),
-    "error_rate": TrialMetric("the share of trials that failed or timed out", "share", 1),
-    "latency_ms": TrialMetric("a trial's mean latency", "ms", 1),
-    "cost_per_trial": TrialMetric("the cost of a trial's model calls, in USD", "number", 1, "model_calls", CURRENCY),
-    "tokens_per_trial": TrialMetric("a trial's input and output tokens", "number", 1, "model_calls"),
-    "tool_error_rate": TrialMetric("the share of tool calls that failed", "share", 1, "tool_calls"),
-    SOFT_VIOLATIONS: TrialMetric("the share of trials that break a soft contract", "share", 1),
+    "mean_score": TrialMetric("the score from 0 to 1, a failed trial's being 0", "number", -1, ("score", "scored")),
+    "pass_rate": TrialMetric("the share of trials that reach pass_score", "share", -1, ("passes", "scored")),
+    "error_rate": TrialMetric("the share of trials that failed or timed out", "share", 1, ("errors", "trials")),
+    "latency_ms": TrialMetric("a trial's mean latency", "ms", 1, ("latency_ms", "timed")),
+    "cost_per_trial": TrialMetric(
+        "the cost of a trial's model calls, in USD", "number", 1, ("cost_usd", "trials"), "model_calls", CURRENCY
+    ),
+    "tokens_per_trial": TrialMetric(
+        "a trial's input and output tokens", "number", 1, ("tokens", "trials"), "model_calls"
+    ),
+    "tool_error_rate": TrialMetric(
+        "the share of tool calls that failed", "share", 1, ("tool_errors", "trials"), "tool_calls"
+    ),
+    SOFT_VIOLATIONS: TrialMetric(
+        "the share of trials that break a soft contract", "share", 1, ("soft_violations", "trials")
+    ),
 }
 
 
@@ -221,7 +231,7 @@ class OfflineDesign(Criteria):
         for name, cap in self.caps.items():
             found[name] = replace(found[name], definition=f"{found[name].definition}, up to {cap:g} for a case")
             text = f"the share of cases whose {name} is above {cap:g}"
-            found[name + OVER_CAP] = TrialMetric(text, "share", 1, found[name].log)
+            found[name + OVER_CAP] = TrialMetric(text, "share", 1, found[name].sums, found[name].log)
         others = (name for name in (*self.graders, *self._logged_graders) if fold(name) != fold(self.grader or ""))
         named = [f"{grader}.{plain}" for grader in others for plain in SCORE_METRICS]
         # A criterion's own spelling comes last, and wins.

@@ -12,15 +12,21 @@ from liftgate.design.offline import Function, OfflineDesign, TrialMetric
 from liftgate.design.secrets import CREDENTIAL
 
 SHADOW_METRICS = {
-    "completion_rate": TrialMetric("the share of requests that were answered in time", "share", -1),
+    "completion_rate": TrialMetric(
+        "the share of requests that were answered in time", "share", -1, ("completed", "trials")
+    ),
     "unsupported_call_rate": TrialMetric(
-        "the share with a read that production had not recorded", "share", 1, "tool_calls"
+        "the share with a read that production had not recorded", "share", 1, ("unsupported", "trials"), "tool_calls"
     ),
-    "attempted_effect_rate": TrialMetric("the share with a call of a tool that writes", "share", 1, "tool_calls"),
+    "attempted_effect_rate": TrialMetric(
+        "the share with a call of a tool that writes", "share", 1, ("effects", "trials"), "tool_calls"
+    ),
     "policy_violation_rate": TrialMetric(
-        "the share with a refused tool or a blocked attempt", "share", 1, "tool_calls"
+        "the share with a refused tool or a blocked attempt", "share", 1, ("policy_violations", "trials"), "tool_calls"
     ),
-    "escalation_rate": TrialMetric("the share with a call of a tool that escalates", "share", 1, "tool_calls"),
+    "escalation_rate": TrialMetric(
+        "the share with a call of a tool that escalates", "share", 1, ("escalations", "trials"), "tool_calls"
+    ),
 }
 
 

@@ -1,6 +1,6 @@
 """The sums of a case, for a sequential run, which must know when to stop before the warehouse has seen it.
 
-These only stop the run. The published decision comes from the mart `draw_sums`, and a test holds the two together.
+These only stop the run. The published decision comes from the model `case_sums`, and a test holds the two together.
 """
 
 from collections.abc import Sequence

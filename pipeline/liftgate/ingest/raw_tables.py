@@ -58,7 +58,10 @@ NOT_STORED = {
     "transcripts": (),
 }
 # Ids and their keys are close to random, so compressing them would take most of a first run's reading and save little.
-RANDOM = ("session_key", "session_id", "invocation_key", "invocation_id", "row_key", "call_id", "event_id")
+RANDOM = (
+    *("session_key", "invocation_key", "row_key"),
+    *("user_spelling", "session_id", "invocation_id", "call_id", "event_id"),
+)
 UNCOMPRESSED = "using compression uncompressed"
 # With row_key, this column identifies a row that may be delivered twice.
 OWNERS = {"model_calls": "invocation_key", "tool_calls": "invocation_key", "outcomes": "user_key"}

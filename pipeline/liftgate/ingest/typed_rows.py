@@ -25,6 +25,8 @@ EXCLUDED = "excluded"
 """The `problem` of a row that the log's `where` leaves out. Such a row is counted, but is not unusable."""
 JOINING_IDS = ("user_id", "session_id", "invocation_id", "call_id", "event_id")
 """These are compared in their usual spelling."""
+KEYED_IDS = ("session_id", "call_id", "event_id")
+"""Only their keys are compared, which spares spelling each one anew."""
 USER_HASH = "user_hash"
 """A further column of a shadow's trials, by which a user's pairs are found."""
 ARGUMENTS_NOT_KEPT = "its arguments are read, but were not kept: set traces.transcripts, or import with --transcripts"
@@ -65,6 +67,12 @@ def _key(text: str) -> str:
     return f"(md5_number({text}) >> 65)::bigint"
 
 
+def _id_key(name: str) -> str:
+    """Return SQL for a key that all spellings of an id share. hash() is sound on a UUID, which is two numbers."""
+    of_text = _key(values.as_id(f"{name}_read"))
+    return f"case when {name}_uuid is null then {of_text} else (hash({name}_uuid) >> 1)::bigint end"
+
+
 class TypedRows:
     """Each column NAME passes through NAME_given, NAME_present (not spelled as null) and NAME_read."""
 
@@ -80,14 +88,19 @@ class TypedRows:
         return "user_id" in self.kinds and self.columns["user_id"].sql != literal(None)
 
     def user_ids(self) -> str:
-        """May include null. Each id is respelled once, rather than in each of its rows."""
-        spellings = f"select distinct user_id_read from ({self._typed()})"
-        return f"select distinct {values.usual_spelling('user_id_read')} as user_id from ({spellings})"
+        """Return a query for each spelling of a user's id, with the usual one."""
+        spellings = f"select distinct user_id_read from ({self._typed()}) where user_id_read is not null"
+        return f"select user_id_read, {values.usual_spelling('user_id_read')} as user_id from ({spellings})"
 
     def raw_rows(self, numbering: str | None = None) -> str:
-        """`numbering` is a table of each user_id's user_key. Without one, the id itself is the key."""
-        users = f"left join {numbering} using (user_id)" if numbering and self.names_users else ""
-        columns = self._raw_columns("user_key" if users else "user_id")
+        """`numbering` has the rows of `user_ids`, each with a user_key. Without it, the id itself is the key."""
+        users, columns = "", self._raw_columns()
+        if numbering and self.names_users:
+            users = (
+                f"left join (select user_id_read, user_key, user_id as usual_id from {numbering}) using (user_id_read)"
+            )
+            numbered = {"user_key": "user_key", "user_spelling": "nullif(user_id_read, usual_id)"}
+            columns = {name: numbered.get(name, sql) for name, sql in columns.items()}
         # A fact without a time has always held, so a change to it reaches every day.
         timeless = "case when ts_present is null then 0 end" if self.log == "attributes" else "null"
         return f"""
@@ -113,17 +126,18 @@ class TypedRows:
         start = f"left(coalesce({line}, concat_ws(', ', {shown})), {EXAMPLE_LENGTH})"
         return f"case {whole} when problem is not null then {start} end"
 
-    def _raw_columns(self, user_key: str) -> dict[str, str]:
+    def _raw_columns(self) -> dict[str, str]:
         """A column is stored as it was logged, unless it is derived here."""
         is_ok = f"coalesce(status in ({', '.join(map(literal, self.settings.successes))}), true)"
+        names_owner = "coalesce(user_id_read, session_id_read) is not null"
         derived = {
-            "user_key": user_key,
+            "user_key": "user_id",
             "user_spelling": "nullif(user_id_read, user_id)",
             **{name: f"{name}_read" for name in JOINING_IDS},
-            "own_invocation_id": "case when coalesce(user_id, session_id) is not null then invocation_id_read end",
+            "own_invocation_id": f"case when {names_owner} then invocation_id_read end",
             "logged_status": "status",
             "further": self._further_columns(),
-            "session_key": f"coalesce({_key('session_id')}, 0)",
+            "session_key": "coalesce(session_id, 0)",
             "invocation_key": _key("invocation_id"),
             "is_ok": is_ok,
             "attributes": self._attributes(),
@@ -133,12 +147,12 @@ class TypedRows:
             derived |= {"arm": "coalesce(arm, assigned_arm)", "unit_ids": self._unit_ids(), "traits": self._traits()}
         elif self.log == "trials":
             is_named = "coalesce(trial, invocation_id) is not null"
-            derived["row_key"] = f"case when {is_named} then {self._row_key('null')} end"
+            derived["row_key"] = f"case when {is_named} then {self._key_of_values()} end"
         elif self.log == "outcomes":
-            derived["row_key"] = self._row_key("event_id")
+            derived["row_key"] = f"coalesce(event_id, {self._key_of_values()})"
         elif self.log in OWNERS:
             # A retry often keeps the id of the call that failed, yet both calls happened.
-            derived["row_key"] = self._row_key(f"(call_id || case when {is_ok} then '' else chr(31) end)")
+            derived["row_key"] = f"coalesce(xor(call_id, (not {is_ok})::bigint), {self._key_of_values()})"
         if self.log == "model_calls":
             # Any other status only sets is_ok, so copies that spell it differently do not conflict.
             derived["status"] = f"case when status = {literal(UNFINISHED)} then status end"
@@ -151,7 +165,7 @@ class TypedRows:
 
     def with_forgotten(self) -> str:
         """Return a query for all typed rows, which has `is_forgotten`."""
-        given, present, read, typed = [], [], [], []
+        given, present, read, uuids, typed = [], [], [], [], []
         for name, kind in self.kinds.items():
             source, value = self.columns[name], f"{name}_present"
             native = values.is_native(kind, source.type)
@@ -179,10 +193,13 @@ class TypedRows:
             elif name.endswith("_id"):
                 read.append(f"{value if self.batch.format == 'parquet' else values.as_id(value)} as {name}_read")
                 id_ = values.usual_spelling(f"{name}_read") if name in JOINING_IDS else f"{name}_read"
+                if name in KEYED_IDS:
+                    uuids.append(f"{values.as_uuid(f'{name}_read')} as {name}_uuid")
+                    id_ = _id_key(name)
                 typed.append(f"{id_} as {name}")
             else:
                 typed.append(f"lower({value}) as {name}" if kind == "name" else f"{value} as {name}")
-        query = values.layered(self.batch.relation, given, present, read, typed)
+        query = values.layered(self.batch.relation, given, present, read, uuids, typed)
         hashes: dict[str, list[str]] = defaultdict(list)
         for salt, hash_ in self.forgotten:
             hashes[salt].append(literal(hash_))
@@ -226,8 +243,9 @@ class TypedRows:
             elif kind in ("number", "count"):
                 rules |= self._number_rules(name, whole=kind == "count")
             elif self.batch.format == "csv" and (kind == "name" or name.endswith("_id")):
-                rules[f"contains({name}, chr(10))"] = f"{name} has a line break: a stray quote may have joined rows"
-                rules[f"regexp_full_match({name}, '\\d[.,]\\d+E\\+\\d+')"] = f"{name} was rounded by a spreadsheet"
+                text = name if kind == "name" else f"{name}_read"
+                rules[f"contains({text}, chr(10))"] = f"{name} has a line break: a stray quote may have joined rows"
+                rules[f"regexp_full_match({text}, '\\d[.,]\\d+E\\+\\d+')"] = f"{name} was rounded by a spreadsheet"
         if self.log == "model_calls":
             rules["cached_tokens > coalesce(input_tokens, 0)"] = "cached_tokens exceeds input_tokens, which includes it"
             rules["coalesce(cached_tokens, 0) + cache_write_tokens > coalesce(input_tokens, 0)"] = (
@@ -334,12 +352,12 @@ class TypedRows:
         pointers = (literal("/" + name.replace(".", "/")) for name in self.arguments)
         return f"[{', '.join(f'try(json_extract_string({json}, {at})::double)' for at in pointers)}]"
 
-    def _row_key(self, id_column: str) -> str:
-        """By the row's id, else by all its values, whatever the order, types and empty columns of its file."""
+    def _key_of_values(self) -> str:
+        """Return SQL for the key of a row without an id, whatever the order, types and empty columns of its file."""
         further = self._unread_columns()
         parts = [f"'{name}=' || {name}" for name in self.kinds]
         parts += [
             f"{literal(column_key(column.name) + '=')} || {self._text(column.sql, column.type)}"
             for column in sorted(further, key=lambda column: column_key(column.name))
         ]
-        return _key(f"case when {id_column} is null then concat_ws(chr(31), {', '.join(parts)}) else {id_column} end")
+        return _key(f"concat_ws(chr(31), {', '.join(parts)})")

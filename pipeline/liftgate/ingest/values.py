@@ -95,6 +95,12 @@ def usual_spelling(id_: str) -> str:
     return f"case when strlen({id_}) = 32 then {digits} when {is_other_uuid} then {uuid} else {as_id(id_)} end"
 
 
+def as_uuid(id_: str) -> str:
+    """Return SQL for an id as a UUID, in any of its spellings, or null if it is none."""
+    bare = f"case when strlen({id_}) = 45 then replace(lower({id_}), 'urn:uuid:', '') else {id_} end"
+    return f"case when strlen({id_}) in (32, 36, 38, 45) then try_cast({bare} as uuid) end"
+
+
 def without_nulls(text: str, settings: LogSettings) -> str:
     spellings = ", ".join(literal(spelling) for spelling in ("", *settings.null_values))
     return f"case when {text} not in ({spellings}) then {text} end"

@@ -9,6 +9,7 @@ from liftgate.design.calendar import midnight_us
 from liftgate.design.digests import inputs_digest
 from liftgate.design.log_columns import FACT_LOGS
 from liftgate.design.metrics import MetricWindow
+from liftgate.design.project import Project
 from liftgate.ingest.typed_rows import SLOT_US
 from liftgate.warehouse import steps
 from liftgate.warehouse.engines.base import Engine
@@ -34,7 +35,7 @@ from liftgate.warehouse.summaries.store import Summaries, Summarising
 from liftgate.warehouse.working import Connection, code_digest, scalar, transaction
 
 if TYPE_CHECKING:
-    from liftgate.warehouse.dbt_runner import NodeResult
+    from liftgate.warehouse.dbt_runner import DbtProject, NodeResult
 
 
 def is_built(connection: Connection, plan: Plan) -> bool:
@@ -69,11 +70,15 @@ def store_plan(engine: Engine, connection: Connection, plan: Plan) -> int:
     return changed_us
 
 
-def build(engine: Engine, plan: Plan, on_start: Callable[[str], None]) -> list["NodeResult"]:
-    """Returns what ran. The changes count as absorbed only if every test passed."""
+def dbt_project(project: Project) -> "DbtProject":
     # Imported here because it takes seconds, which a run that builds nothing need not spend.
     from liftgate.warehouse.dbt_runner import DbtProject
 
+    return DbtProject(project.folder, project.settings.engine)
+
+
+def build(engine: Engine, plan: Plan, on_start: Callable[[str], None]) -> list["NodeResult"]:
+    """Returns what ran. The changes count as absorbed only if every test passed."""
     with engine.connect() as connection:
         changed_us = store_plan(engine, connection, plan)
         write_output_breaches(engine, connection, plan.golden_sets)
@@ -88,7 +93,7 @@ def build(engine: Engine, plan: Plan, on_start: Callable[[str], None]) -> list["
         engine.start_build(connection)
         if is_first:
             connection.execute("drop schema summaries cascade; create schema summaries")
-    models = DbtProject(plan.project.folder, plan.project.settings.engine)
+    models = dbt_project(plan.project)
     results: dict[str, NodeResult] = {}
     for one in passes:
         variables = measure_variables(plan.project, one.analyses) | shared | {"stale_days": one.stale_days}
@@ -106,6 +111,8 @@ def build(engine: Engine, plan: Plan, on_start: Callable[[str], None]) -> list["
             summaries.analysis_days(StaleDays(one.analysis_days))
             if one is passes[-1]:
                 summaries.undated_rows()
+                if plan.golden_sets:
+                    summaries.golden_sets()
                 _finish(engine, connection, plan)
     return list(results.values())
 

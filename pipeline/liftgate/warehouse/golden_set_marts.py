@@ -43,22 +43,22 @@ def read_golden_sets(
     production = Reach(marts.typed("step_counts", None, Step), paths)
     found = []
     for id_, golden_set in enumerate(golden_sets):
-        arms, draws = (_sums(marts, mart, id_, golden_set) for mart in ("case_sums", "draw_sums"))
+        arms, draws, rechecks = (_sums(marts, sample, id_, golden_set) for sample in ("trials", "draws", "rechecks"))
         logged = _logged_fields(marts.rows("case_fields", id_), engine.project.attribute_columns("trials"))
         shown = {case_id: sums for cases in reversed(arms) for case_id, sums in cases.items()}
         cases = golden_set.cases or {
             case_id: Case(case_id, sums.input or "", sums.expected_output, None, {}) for case_id, sums in shown.items()
         }
         facts = case_facts(golden_set.design, cases, logged, are_listed=bool(golden_set.cases))
-        rechecks = marts.rows("recheck_counts", id_)
         traces: dict[int, list[Trace]] = defaultdict(list)
         for row in marts.rows("trial_traces", id_):
             traces[row["arm_index"]].append(to_trace(row["case_id"], row))
         counts = marts.rows("trial_counts", id_)
-        unusable = [row for row in marts.rows("unusable_counts", id_) if row["unusable"]]
+        of_trials = {name: sum(row[name] for row in counts) for name in ("delivered", "unusable")} | {"log": "trials"}
+        unusable = [row for row in (*marts.rows("unusable_counts", id_), of_trials) if row["unusable"]]
         reach = Reach(
             marts.typed("step_counts", id_, Step),
-            [(row["case_id"], tuple(row["tools"] or ())) for row in marts.rows("golden_set_paths", id_)],
+            [(row["case_id"], tuple(row["tools"] or ())) for row in marts.rows("trial_paths", id_)],
             {row["name"]: (row["lowest"], row["highest"]) for row in marts.rows("boundary_ranges", id_)},
         )
         found.append(
@@ -79,7 +79,11 @@ def read_golden_sets(
                 sorted(marts.typed("trial_conflicts", id_, Conflict), key=lambda one: (one.trial_id, one.log)),
                 problems.get(id_),
                 *facts,
-                {(row["arm_index"], row["case_id"]): (row["scored"], row["passes"]) for row in rechecks},
+                {
+                    (at, case): (sums.scored, sums.passes)
+                    for at, own in enumerate(rechecks)
+                    for case, sums in own.items()
+                },
                 max((row["attempts"] for row in marts.rows("attempt_counts", id_)), default=1),
                 marts.typed("shown_trials", id_, ShownTrial),
             )
@@ -87,17 +91,18 @@ def read_golden_sets(
     return found
 
 
-def _sums(marts: Marts, mart: str, id_: int, golden_set: GoldenSet) -> list[Cases]:
+def _sums(marts: Marts, sample: str, id_: int, golden_set: GoldenSet) -> list[Cases]:
     graders: dict[tuple[int, str], dict[str, GraderSums]] = defaultdict(dict)
     for row in marts.rows("grader_sums", id_):
-        if row["is_first_draw"] or mart == "case_sums":
+        if row["is_first_draw"] or sample == "trials":
             own = graders[row["arm_index"], row["case_id"]]
             before = vars(own.get(row["grader"], GraderSums(0, 0, 0, 0)))
             own[row["grader"]] = GraderSums(**{name: value + row[name] for name, value in before.items()})
     arms: list[Cases] = [{} for _ in golden_set.design.logged_arms]
-    for row in marts.rows(mart, id_):
-        arm_index, case_id = row.pop("arm_index"), row.pop("case_id")
-        arms[arm_index][case_id] = CaseSums(**row, graders=graders[arm_index, case_id])
+    for row in map(dict, marts.rows("case_sums", id_)):
+        if row.pop("sample_name") == sample:
+            arm_index, case_id = row.pop("arm_index"), row.pop("case_id")
+            arms[arm_index][case_id] = CaseSums(**row, graders=graders[arm_index, case_id])
     return arms
 
 
@@ -111,8 +116,12 @@ def _logged_fields(rows: Sequence[dict[str, Any]], keys: Sequence[str]) -> dict[
 
 def read_answers(engine: Engine, golden_set_id: int) -> list[dict[str, Any]]:
     """The trials that count, with the graders that have scored each."""
-    return engine.rows(
-        f"""select invocation_id, case when is_ok then 'ok' else 'error' end as status, arm, case_id, input,
-            expected_output, output, tools, tools_ok, graders
-        from gradable_trials where golden_set_id = {golden_set_id} order by trial_id""",
-    )
+    return engine.rows(f"""
+        select
+            invocation_id, case when trials.is_ok then 'ok' else 'error' end as status, arm, trials.case_id,
+            trials.input, trials.expected_output, trials.output, tools, tools_ok, graders
+        from fct_trials as trials join fct_trial_results using (golden_set_id, trial_id)
+        left join (
+            select trial_id, array_agg(grader) as graders from fct_grades where score is not null group by all
+        ) as graded using (trial_id)
+        where golden_set_id = {golden_set_id} order by trial_id""")

@@ -46,6 +46,8 @@ from liftgate.warehouse.turn_checks import by_contract_and_arm
 from liftgate.warehouse.working import Connection, fetch_arrow, fetch_dicts, scalar
 
 Row = TypeVar("Row")
+MODELS = ("turn_check_counts", "case_sums", "shown_trials", "trial_conflicts", "unusable_counts")
+"""dbt builds these. The others are summaries."""
 COPIES, JOINED = ("repeat", "conflicting_copy"), ("counted", "after_window", "excluded")
 
 
@@ -92,8 +94,7 @@ class Marts:
         query = f"select * from {{table}} {self.where} order by all nulls last"
         if name == "log_days":
             return fetch_dicts(self.stored.connection, query.format(table=f"({LOG_DAYS})"))
-        is_model = name == "turn_check_counts" or self.key == "golden_set_id"
-        return self.engine.rows(query.format(table=name)) if is_model else self.stored.rows(name, query)
+        return self.engine.rows(query.format(table=name)) if name in MODELS else self.stored.rows(name, query)
 
     def rows(self, mart: str, id_: int | None) -> list[dict[str, Any]]:
         if mart not in self.read:

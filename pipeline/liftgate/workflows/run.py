@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import UTC, date, datetime
-from importlib import import_module
 from itertools import chain
 from typing import TYPE_CHECKING
 
@@ -41,7 +40,7 @@ from liftgate.report.html import write_reports
 from liftgate.sources.survey import survey
 from liftgate.tables.details import UsedPrice
 from liftgate.tables.results import Decision, HealthCheck, ProductionCheck
-from liftgate.warehouse.building import build, is_built, reopen_from, store_plan
+from liftgate.warehouse.building import build, dbt_project, is_built, reopen_from, store_plan
 from liftgate.warehouse.engines.choice import engine_of
 from liftgate.warehouse.plan import Plan, future_us
 from liftgate.warehouse.publishing.archiving import require_as_archived
@@ -192,11 +191,11 @@ class Run:
 
         None is run when neither the logs nor the plan changed, as after an approval.
         """
-        # Importing dbt takes seconds. It can go on meanwhile, because DuckDB releases the interpreter's lock.
-        with ThreadPoolExecutor(1) as importer:
+        # Importing dbt and parsing take seconds. They go on meanwhile, because DuckDB releases the interpreter's lock.
+        with ThreadPoolExecutor(1) as parser:
             for log in LOG_COLUMNS:
                 if even_if_built or not self._is_built():
-                    importer.submit(import_module, "liftgate.warehouse.dbt_runner")
+                    parser.submit(dbt_project, self.project)
                 self.ingest(log)
         if self._is_built() and not even_if_built:
             return []

@@ -1,12 +1,8 @@
 """Posting notices to a Slack-compatible webhook."""
 
 import html
-import json
 import os
 from collections.abc import Iterator, Sequence
-from http.client import HTTPException
-from urllib.error import HTTPError
-from urllib.request import HTTPRedirectHandler, Request, build_opener
 
 from liftgate.design.settings import Webhook, is_web_address
 from liftgate.logs.records import NoticeRecord
@@ -14,13 +10,6 @@ from liftgate.logs.records import NoticeRecord
 TIMEOUT_SECONDS = 10
 # Slack cuts a message at 40,000 characters.
 LONGEST_MESSAGE = 30_000
-
-
-class _NoRedirects(HTTPRedirectHandler):
-    """A redirected POST loses its body, and would then look delivered."""
-
-    def redirect_request(self, *_: object, **__: object) -> None:
-        return None
 
 
 def messages(notices: Sequence[NoticeRecord]) -> Iterator[list[NoticeRecord]]:
@@ -45,13 +34,12 @@ def post(webhook: Webhook, notices: Sequence[NoticeRecord]) -> str | None:
     url = webhook.url or os.environ.get(webhook.url_env or "", "")
     if not is_web_address(url):
         return f"the variable {webhook.url_env} does not contain an http or https address"
-    body = json.dumps({"text": _text(notices), "mrkdwn": False}).encode()
+    # Imported here because few runs have anything to tell.
+    import httpx
+
     try:
-        request = Request(url, body, {"Content-Type": "application/json"})
-        build_opener(_NoRedirects).open(request, timeout=TIMEOUT_SECONDS).close()
-    except HTTPError as error:
-        error.close()
-        return f"it answered {error.code}"
-    except (OSError, HTTPException, ValueError) as error:
-        return f"it could not be reached ({type(getattr(error, 'reason', error)).__name__})"
-    return None
+        # A redirect is a failure, because a redirected POST loses its body and would then look delivered.
+        answer = httpx.post(url, json={"text": _text(notices), "mrkdwn": False}, timeout=TIMEOUT_SECONDS)
+    except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
+        return f"it could not be reached ({type(error).__name__})"
+    return None if answer.is_success else f"it answered {answer.status_code}"

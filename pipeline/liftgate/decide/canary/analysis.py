@@ -6,8 +6,9 @@ from datetime import UTC, datetime
 from functools import cached_property, partial
 
 from liftgate.decide import used_prices
+from liftgate.decide.analysis import analyse
 from liftgate.decide.canary import reasons
-from liftgate.decide.canary.health import blindness, findings
+from liftgate.decide.canary.health import StepSubject, blindness
 from liftgate.decide.canary.looks import TREATMENT, StepLook, step_looks
 from liftgate.decide.canary.plan import Canary
 from liftgate.decide.estimates import metric_results
@@ -20,7 +21,7 @@ from liftgate.logs.canaries import CanaryEvent
 from liftgate.logs.records import Violation
 from liftgate.tables.canaries import CanaryLook
 from liftgate.tables.details import TestedArm, definitions
-from liftgate.tables.results import Decision, Finding, HealthCheck, MetricResult
+from liftgate.tables.results import Decision, Finding, MetricResult
 from liftgate.tables.unit_ids import without_unit_ids
 
 FIGURES = ("metric", "control_value", "treatment_value", "diff", "ci_low", "ci_high", "verdict")
@@ -105,12 +106,11 @@ class CanaryAnalysis:
 
     def _judge(self, look: StepLook, *, is_newest: bool) -> Judgement:
         day, ending = look.at.date(), self.rollout.ending
-        checks = [HealthCheck(self.name, day, name, **vars(one)) for name, one in findings(look, self.changed).items()]
-        metrics = [
-            *metric_results(self.name, day, look.tests),
-            *(replace(one, as_of=day) for one in self._contracts(look)),
-        ]
-        ruling = Ruling(checks, metrics, may_ship=False, is_final=is_newest and not self.rollout.is_running)
+        analysis = analyse(StepSubject(self.name, look, self.changed, self._contracts(look)))
+        # Harm is acted on even when a check fails, so a canary rules on estimates that it may not show.
+        ruling = Ruling(
+            analysis.checks, analysis.estimates, may_ship=False, is_final=is_newest and not self.rollout.is_running
+        )
         waits = [*ruling.failures, *ruling.holds, *reasons.waits(look, ruling.deciding)]
         harms = [reasons.finding(self.design, one) for one in ruling.deciding if one.verdict == "fail"]
         decision, event, sentences = ruling.decision, None, [reasons.place(look)]

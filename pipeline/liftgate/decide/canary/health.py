@@ -1,25 +1,27 @@
 """Whether a look at a canary can be believed. Most checks are those of a live test."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import date
+from functools import cached_property
 from itertools import groupby
 
 from liftgate.decide.canary.looks import TREATMENT, StepLook
-from liftgate.decide.checks import check, run_checks
+from liftgate.decide.checks import check
+from liftgate.decide.estimates import Test
 from liftgate.decide.live.evidence import Look
 from liftgate.decide.live.health.arms import sample_ratio_mismatch
 from liftgate.decide.live.health.dominant_units import needs_every_unit
 from liftgate.decide.live.health.gaps import empty_paths, gap_days
 from liftgate.decide.live.health.logs import join_rate
-from liftgate.decide.live.health.subject import Subject
 from liftgate.decide.live.what_if import Candidate
 from liftgate.decide.rule import Ruling
 from liftgate.decide.wording import percent
 from liftgate.design.calendar import QUARTER_HOUR
-from liftgate.design.canary import ARMS, STALE_LOOKS
+from liftgate.design.canary import ARMS, STALE_LOOKS, CanaryDesign
 from liftgate.design.checks import CANARY
-from liftgate.tables.results import Finding
+from liftgate.tables.results import Finding, MetricResult
 
 # So many rows are absent by chance once in a thousand, and once in 500 million.
 DUE_BY_NOW, DUE_IN_A_GAP = 7, 20
@@ -28,16 +30,38 @@ BLINDING_SHARE = 0.2
 SRM_FIX = "Check that every service logs the arm that `serve` gave it, before it calls the model."
 
 
-@dataclass(frozen=True, kw_only=True)
-class StepSubject(Subject):
+@dataclass(frozen=True)
+class StepSubject:
+    """A canary at one look."""
+
+    name: str
     step_look: StepLook
+    changed: Finding
+    contracts: Sequence[MetricResult]
 
+    def rules(self) -> Iterator[MetricResult]:
+        return (replace(result, as_of=self.as_of) for result in self.contracts)
 
-def findings(look: StepLook, changed: Finding) -> dict[str, Finding]:
-    # Doubts about a pass concern only the last step.
-    candidates = [Candidate(look.counts, TREATMENT, look.guardrails)] if look.is_of_last_step else []
-    subject = StepSubject(look.counts, look.guardrails, candidates, changed, step_look=look)
-    return run_checks(look.design.kind, subject, look.design.accept)
+    @property
+    def as_of(self) -> date:
+        return self.step_look.at.date()
+
+    @property
+    def design(self) -> CanaryDesign:
+        return self.step_look.design
+
+    @property
+    def look(self) -> Look:
+        return self.step_look.counts
+
+    @property
+    def tests(self) -> list[Test]:
+        return self.step_look.tests
+
+    @cached_property
+    def candidates(self) -> list[Candidate]:
+        """Doubts about a pass concern only the last step."""
+        return [Candidate(self.look, TREATMENT, self.step_look.guardrails)] if self.step_look.is_of_last_step else []
 
 
 @check("srm", CANARY)

@@ -64,7 +64,7 @@ class StepLook:
     def guardrails(self) -> list[Test]:
         return [self._test(name) for name in self.design.guardrails]
 
-    @property
+    @cached_property
     def tests(self) -> list[Test]:
         return [
             *self.guardrails,

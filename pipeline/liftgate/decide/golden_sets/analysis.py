@@ -5,9 +5,9 @@ from dataclasses import replace
 from datetime import date
 from functools import cached_property
 
+from liftgate.decide.analysis import Analysis, analyse
 from liftgate.decide.behaviour import shift_rows
-from liftgate.decide.checks import run_checks
-from liftgate.decide.estimates import Test, metric_results
+from liftgate.decide.estimates import Test
 from liftgate.decide.fingerprints import Difference, compare_traces
 from liftgate.decide.golden_sets import conflicts, health, premises, scorecards  # noqa: F401 (they register checks)
 from liftgate.decide.golden_sets.case_comparisons import case_comparisons
@@ -95,40 +95,39 @@ class OfflineAnalysis:
         found = {arm: compare_traces(baseline, own) for arm, own in zip(self.design.arms[1:], others, strict=True)}
         return {arm: difference for arm, difference in found.items() if difference}
 
+    @property
+    def as_of(self) -> date:
+        return self.key.as_of
+
     @cached_property
-    def health_checks(self) -> list[HealthCheck]:
-        if not self.has_trials:
-            return []
-        findings = run_checks(self.design.kind, self, self.design.accept)
-        return [HealthCheck(self.name, self.key.as_of, name, **vars(found)) for name, found in findings.items()]
+    def analysis(self) -> Analysis:
+        return analyse(self)
 
     @property
-    def criteria(self) -> list[Test]:
-        return [test for arm in self.design.treatments for test in self.deciding_tests(self.evidence, arm)]
+    def health_checks(self) -> list[HealthCheck]:
+        return self.analysis.checks if self.has_trials else []
+
+    @property
+    def metric_results(self) -> list[MetricResult]:
+        return self.analysis.metrics if self.has_trials else []
 
     def deciding_tests(self, evidence: GoldenSetEvidence, arm: str) -> Iterator[Test]:
         return golden_set_tests(self._units(evidence, arm), arm, deciding_only=True, looks=self.look_count)
 
     @property
     def is_valid(self) -> bool:
-        return self.has_trials and all(check.status != "fail" for check in self.health_checks)
+        return self.has_trials and self.analysis.is_valid
 
     @cached_property
     def tests(self) -> list[Test]:
-        return (
-            [test for arm, units in self.units.items() for test in golden_set_tests(units, arm, looks=self.look_count)]
-            if self.is_valid
-            else []
-        )
+        return [
+            test for arm, units in self.units.items() for test in golden_set_tests(units, arm, looks=self.look_count)
+        ]
 
-    @cached_property
-    def metric_results(self) -> list[MetricResult]:
-        results = metric_results(self.name, self.key.as_of, self.tests)
-        if self.is_valid and self.design.hard_contracts:
-            results += [hard_contracts(self.key, self.golden_set, arm) for arm in self.design.treatments]
-        if self.is_valid and self.design.must_pass:
-            results += [must_pass(self.key, self.golden_set, arm) for arm in self.design.treatments]
-        return results
+    def rules(self) -> Iterator[MetricResult]:
+        for rule, is_set in ((hard_contracts, self.design.hard_contracts), (must_pass, self.design.must_pass)):
+            if is_set:
+                yield from (rule(self.key, self.golden_set, arm) for arm in self.design.treatments)
 
     @cached_property
     def segment_results(self) -> list[SegmentResult]:
@@ -140,15 +139,15 @@ class OfflineAnalysis:
         return scorecards.winner(self.key, self.rates, rejected) if self.is_valid else None
 
     def ruling(self, arm: str) -> Ruling:
-        metrics, is_final = [row for row in self.metric_results if row.arm == arm], not self.waiting
-        return Ruling(self.health_checks, metrics, may_ship=is_final, is_final=is_final)
+        return self.analysis.ruling(arm, may_ship=not self.waiting, is_final=not self.waiting)
 
     @cached_property
     def decisions(self) -> list[Decision]:
         design, rows = self.design, []
         for arm, values in self.units.items() if self.has_trials else ():
             ruling, paired = self.ruling(arm), values.widest(design.control).keys() & values.widest(arm).keys()
-            count, tests = values.unit_count(paired), {test.metric: test for test in self.tests if test.arm == arm}
+            count = values.unit_count(paired)
+            tests = {test.metric: test for test in self.tests if test.arm == arm} if self.is_valid else {}
             unit = self.nouns[0] if count == len(paired) else "family" if design.family else self.nouns[1]
             # The arms of one design share its alpha, so together they are one attempt.
             attempt = max(self.evidence.attempts - max(len(design.logged_arms) - 2, 0), 1)

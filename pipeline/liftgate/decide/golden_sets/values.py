@@ -13,29 +13,15 @@ from liftgate.decide.live.comparisons import UNMETERED_SHARE_TO_WITHHOLD, noted
 from liftgate.decide.wording import counted, level, percent
 from liftgate.design.contracts import SOFT_VIOLATIONS, UNCHECKED_SHARE_TO_WITHHOLD
 from liftgate.design.graders import split_metric
-from liftgate.design.offline import AMOUNTS, OVER_CAP, OfflineDesign
+from liftgate.design.offline import AMOUNTS, OVER_CAP, TRIAL_METRICS, OfflineDesign
+from liftgate.design.shadow import SHADOW_METRICS
 from liftgate.stats.comparison import Comparison
 from liftgate.stats.paired import CaseValues, compare_cases, corrected, ratio_terms
 from liftgate.stats.ppi import FEWEST_LABELLED
 from liftgate.stats.ratio import Array
 from liftgate.stats.tails import unseen_outlier, unseen_stall
 
-# The sum, and the count of the trials that have it.
-PARTS = {
-    "mean_score": ("score", "scored"),
-    "pass_rate": ("passes", "scored"),
-    "error_rate": ("errors", "trials"),
-    "latency_ms": ("latency_ms", "timed"),
-    "cost_per_trial": ("cost_usd", "trials"),
-    "tokens_per_trial": ("tokens", "trials"),
-    "tool_error_rate": ("tool_errors", "trials"),
-    SOFT_VIOLATIONS: ("soft_violations", "trials"),
-    "completion_rate": ("completed", "trials"),
-    "unsupported_call_rate": ("unsupported", "trials"),
-    "attempted_effect_rate": ("effects", "trials"),
-    "policy_violation_rate": ("policy_violations", "trials"),
-    "escalation_rate": ("escalations", "trials"),
-}
+PARTS = {name: metric.sums for name, metric in (TRIAL_METRICS | SHADOW_METRICS).items()}
 # Over the labelled trials: the grader's sum, and what the trusted grader adds to it.
 CORRECTIONS = {
     "mean_score": ("labelled_score", "score_correction"),

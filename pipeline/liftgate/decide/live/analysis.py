@@ -7,14 +7,13 @@ from datetime import date
 from functools import cached_property
 from itertools import chain
 
-from liftgate.decide.checks import run_checks
-from liftgate.decide.estimates import Test, metric_results
+from liftgate.decide.analysis import Analysis, analyse
+from liftgate.decide.estimates import Test
 from liftgate.decide.live.comparisons import compare
-from liftgate.decide.live.contracts import hard_contracts
 from liftgate.decide.live.daily_looks import DailyLooks
 from liftgate.decide.live.evidence import Evidence, Look
 from liftgate.decide.live.expiry import logs_gone, volumes
-from liftgate.decide.live.health.subject import Subject
+from liftgate.decide.live.health.subject import LiveSubject
 from liftgate.decide.live.reasons import reason
 from liftgate.decide.live.related_designs import RelatedDesigns
 from liftgate.decide.live.segments import segment_results
@@ -53,12 +52,12 @@ class OnlineAnalysis:
     def looks(self) -> list[Look]:
         return [Look(self.experiment.design, self.evidence, day) for day in self.experiment.days]
 
-    @cached_property
+    @property
     def health_checks(self) -> list[HealthCheck]:
-        return [row for rows in self._checks_by_day.values() for row in rows]
+        return [row for analysis in self.by_day.values() for row in analysis.checks]
 
     @cached_property
-    def _checks_by_day(self) -> dict[date, list[HealthCheck]]:
+    def by_day(self) -> dict[date, Analysis]:
         name, design = self.experiment.name, self.experiment.design
         # Every day's rows follow today's design, so a change to it concerns them all.
         history = [record for record in self.history if record.experiment == name]
@@ -68,11 +67,10 @@ class OnlineAnalysis:
         by_day = {}
         for look in self.looks:
             tests = self._tests_by_arm[look.as_of]
-            subject = Subject(look, list(chain(*tests.values())), candidates(look, tests), changed, same_salt, gone)
-            findings = run_checks(design.kind, subject, design.accept)
-            by_day[look.as_of] = [
-                HealthCheck(name, look.as_of, check, **vars(found)) for check, found in findings.items()
-            ]
+            context = changed, self.past_violations, same_salt, gone
+            by_day[look.as_of] = analyse(
+                LiveSubject(name, look, list(chain(*tests.values())), candidates(look, tests), *context)
+            )
         return by_day
 
     @cached_property
@@ -92,24 +90,11 @@ class OnlineAnalysis:
     @cached_property
     def tests(self) -> dict[date, list[Test]]:
         """Of the days on which no health check fails. The others still count as looks."""
-        invalid_days = {check.as_of for check in self.health_checks if check.status == "fail"}
-        by_day = self._tests_by_arm.items()
-        return {day: list(chain(*by_arm.values())) for day, by_arm in by_day if day not in invalid_days}
-
-    @cached_property
-    def _results_by_day(self) -> dict[date, list[MetricResult]]:
-        return {
-            look.as_of: [
-                *metric_results(self.name, look.as_of, self.tests[look.as_of]),
-                *hard_contracts(self.name, look, self.past_violations),
-            ]
-            for look in self.looks
-            if look.as_of in self.tests
-        }
+        return {day: list(analysis.subject.tests) for day, analysis in self.by_day.items() if analysis.is_valid}
 
     @property
     def metric_results(self) -> list[MetricResult]:
-        return [row for rows in self._results_by_day.values() for row in rows]
+        return [row for analysis in self.by_day.values() for row in analysis.metrics]
 
     @cached_property
     def segment_results(self) -> list[SegmentResult]:
@@ -119,9 +104,7 @@ class OnlineAnalysis:
         ]
 
     def ruling(self, look: Look, arm: str) -> Ruling:
-        checks = self._checks_by_day[look.as_of]
-        metrics = [row for row in self._results_by_day.get(look.as_of, []) if row.arm == arm]
-        return Ruling(checks, metrics, may_ship=look.may_ship, is_final=look.is_final)
+        return self.by_day[look.as_of].ruling(arm, may_ship=look.may_ship, is_final=look.is_final)
 
     @cached_property
     def decisions(self) -> list[Decision]:

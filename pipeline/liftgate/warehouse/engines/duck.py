@@ -112,10 +112,9 @@ def _number_users(connection: Connection, user_ids: str) -> None:
     last_key = scalar(connection, "select coalesce(max(user_key), 0) from raw.users")
     connection.execute(f"""
         create or replace temp table batch_ids as {user_ids};
-        delete from batch_ids where user_id is null;
-        create or replace temp table batch_users as from raw.users semi join batch_ids using (user_id);
-        insert into batch_users
-        select {last_key} + row_number() over (), user_id from batch_ids anti join batch_users using (user_id);
-        insert into raw.users from batch_users where user_key > {last_key};
+        insert into raw.users
+        select {last_key} + row_number() over (), user_id
+        from (select distinct user_id from batch_ids anti join raw.users using (user_id));
+        create or replace temp table batch_users as from batch_ids join raw.users using (user_id);
         drop table batch_ids
     """)

@@ -12,7 +12,7 @@ from liftgate.tables.fates import DOUBTFUL
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.measures import compilers
 from liftgate.warehouse.passes import Range
-from liftgate.warehouse.summaries import fates, units
+from liftgate.warehouse.summaries import fates, trials, units
 from liftgate.warehouse.summaries.days import StaleDays
 from liftgate.warehouse.summaries.doubts import doubt_moments
 from liftgate.warehouse.summaries.looks import Look, Looks, inline
@@ -166,6 +166,11 @@ class Summarising:
         answered = self.engine.each(answers, self.ratios(stale))
         for name in OF_METRICS:
             self.stored.replace(name, deleted, (table for found in answered for table in found.get(name, ())))
+
+    def golden_sets(self) -> None:
+        asked = trials.questions(Terms(self.engine.project.settings.engine))
+        for name, answer in zip(asked, self.engine.each(self.engine.table, asked.values()), strict=True):
+            self.stored.replace(name, "true", [answer])
 
     def undated_rows(self) -> None:
         """These have no day by which they go stale, so each build counts them all."""

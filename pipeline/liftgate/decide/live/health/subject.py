@@ -1,27 +1,37 @@
-"""What the checks of a live test or a canary can ask for."""
+"""A live test at one look, with what its checks can ask for."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
 
 from liftgate.decide.estimates import Test
+from liftgate.decide.live.contracts import hard_contracts
 from liftgate.decide.live.evidence import Look
 from liftgate.decide.live.what_if import Candidate
 from liftgate.design.online import OnlineDesign
-from liftgate.tables.results import Finding
+from liftgate.logs.records import Violation
+from liftgate.tables.results import Finding, MetricResult
 
 
 @dataclass(frozen=True)
-class Subject:
+class LiveSubject:
+    name: str
     look: Look
-    criteria: Sequence[Test]
-    """At least the tests that decide."""
+    tests: Sequence[Test]
     candidates: Sequence[Candidate]
     """The treatments that this look could ship."""
     changed: Finding
+    past_violations: Sequence[Violation] = ()
     same_salt: Sequence[tuple[str, date]] = ()
     logs_gone: Finding | None = None
     """What a finished test's logs have lost since it finished."""
+
+    def rules(self) -> Iterable[MetricResult]:
+        return hard_contracts(self.name, self.look, self.past_violations)
+
+    @property
+    def as_of(self) -> date:
+        return self.look.as_of
 
     @property
     def design(self) -> OnlineDesign:

@@ -106,8 +106,6 @@ parts as (
     union all
     select golden_set_id, log, max(row_count) as delivered, max(row_count) as unusable from suspects
     group by golden_set_id, log, file_id
-    union all
-    select golden_set_id, 'trials' as log, delivered, unusable from {{ ref('trial_counts') }}
 )
 
 select

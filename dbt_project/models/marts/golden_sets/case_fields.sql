@@ -1,3 +1,0 @@
-select distinct golden_set_id, arm_index, case_id, attributes
-from {{ ref('fct_trials') }}
-where attributes is not null

@@ -1,1 +1,0 @@
-{{ trial_sums('is_first_draw') }}
