@@ -59,6 +59,7 @@ CLEAN = {
 }
 EVEN = ("after_window", 0.1, 0.1), ("before_exposure", 0.03, 0.03), ("other_user", 0.03, 0.03)
 MESSY = Mess((*EVEN, ("conflicting_copy", 0.01, 0.01)), second_model=0.3)
+CHAT = Mess(is_chat=True)
 
 
 def _flattering(share: float, *others: tuple[str, float, float]) -> Case:
@@ -77,10 +78,15 @@ UNTIDY = {
     "Both arms lose 16%, and the treatment 5% more": _flattering(0.05, *EVEN),
     "A gain, messy": Case("resolution", (), 14, USERS, Treatment(GAIN), MESSY),
     "A gain, messy, with two guardrails": Case("resolution", ("cost", "p95"), 14, USERS, Treatment(GAIN), MESSY),
+    **{
+        f"A chat with {rise:.0%} more sessions": Case("resolution", (), 0, USERS, Treatment(more_sessions=rise), CHAT)
+        for rise in (0.02, 0.06, 0.1, 0.2)
+    },
+    "A gain in a chat": Case("resolution", (), 0, USERS, Treatment(1.5 * GAIN), CHAT),
 }
 CASES = CLEAN | UNTIDY
 ANALYSES = ("fixed", "sequential")
-ON_ROWS = {"lost_rows", "denominator_shift", "one_sided_event", "missing_values", "dominant_unit", "log_gaps"}
+ON_ROWS = {"lost_rows", "denominator_shift", "log_form", "dominant_unit", "log_gaps"}
 
 
 @cache

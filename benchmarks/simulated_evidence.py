@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from liftgate.decide.live.evidence import EVERYONE, Enrolment, Evidence
+from liftgate.design.check_ratios import first_sessions_index
 from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.design.online import OnlineDesign
 from liftgate.simulate.support_agent import Numbers
@@ -35,6 +36,8 @@ class Mess:
     """Each doubtful fate, with the share of the control's and of the treatment's handoffs that have it."""
     second_model: float = 0.0
     """The share of users, in both arms, who get another model version."""
+    is_chat: bool = False
+    """Whether users have 6.6 sessions each, and very uneven numbers of them, as those of a public chat did."""
 
 
 TIDY = Mess()
@@ -51,7 +54,8 @@ def simulate(
     arms = (random.rand(users) < (1 - design.shares[design.control]) * bool(treatment)).astype(np.int64)
     size = 1 / CORRELATION - 1
     ease = random.beta(size * RESOLUTION_RATE, size * (1 - RESOLUTION_RATE), users)
-    wordiness, visits = random.lognormal(0, 0.3, users), random.gamma(SHAPE, MORE_SESSIONS / SHAPE, users)
+    shape, more = (0.3, 5.6) if mess.is_chat else (SHAPE, MORE_SESSIONS)
+    wordiness, visits = random.lognormal(0, 0.3, users), random.gamma(shape, more / shape, users)
 
     def sessions(counts: Numbers, treated: Numbers) -> tuple[Numbers, dict[str, Array]]:
         owners = np.repeat(np.arange(users), counts)
@@ -78,6 +82,12 @@ def simulate(
     session_days = random.randint(0, days, len(owners) - len(again))
     session_days = np.append(session_days, session_days[again])
     cells = session_days * users + owners
+    # An extra session follows the one that it repeats, so it is never a user's first.
+    in_order = np.lexsort((np.arange(len(owners)), session_days, owners))
+    is_first = np.zeros(len(owners))
+    is_first[in_order[np.diff(owners[in_order], prepend=-1) > 0]] = 1
+    values |= {f"first {name}": own * is_first for name, own in values.items()}
+    past_values |= {f"first {name}": own for name, own in past_values.items()}
     running = {name: np.bincount(cells, own, days * users).reshape(days, -1).cumsum(0) for name, own in values.items()}
     history = {name: np.bincount(past_owners, own, users) for name, own in past_values.items()}
     for sums in (running, history):
@@ -87,6 +97,8 @@ def simulate(
 
     evidence = Evidence(logs_present=frozenset(LOG_COLUMNS))
     parts = [[part.kind for part in metric.sums] for metric in design.metrics.values()] + [["unanswered", "sessions"]]
+    if first_sessions_index(design):
+        parts.append([f"first {part.kind}" for part in design.metrics[design.primary].sums])
     for arm in range(2 if treatment else 1):
         turns, before = by_latency[arms[owners[by_latency]] == arm], 0
         for day in range(days):

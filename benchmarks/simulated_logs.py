@@ -40,7 +40,7 @@ def add_rows(evidence: Evidence, days: int, session_days: Numbers, arms: Numbers
                     evidence.fates.extend(
                         FateCount(day, day, log, None, one, int(rows * by)) for one, by in HARMLESS.items()
                     )
-    evidence.first_event_days.update(handoff=0, purchase=0)
+    evidence.first_names_us.update({("outcomes", "handoff"): 0, ("outcomes", "purchase"): 0})
 
 
 def add_models(evidence: Evidence, calls: Array, arms: Numbers, has_second: Numbers) -> None:
@@ -51,7 +51,7 @@ def add_models(evidence: Evidence, calls: Array, arms: Numbers, has_second: Numb
             totals, users, squares = own.sum(1), (own > 0).sum(1), (own**2).sum(1)
             for day, new in enumerate(np.diff(totals, prepend=0).astype(int).tolist()):
                 if new:
-                    evidence.model_days.append(ModelDay(day, arm, version, new, new, 0, 0, 0, 0))
+                    evidence.model_days.append(ModelDay(day, arm, version, new, new, None, 0, 0, 0))
                 if totals[day] and has_second.any():
                     share = ModelShare(day, arm, version, users[day], totals[day], squares[day], squares[day])
                     evidence.model_shares.append(share)

@@ -46,6 +46,7 @@ models:
       base_repeated_tool_calls: *by_utc_day
       base_repeated_outcomes: *by_utc_day
       base_placed_calls: *by_utc_day
+      base_unowned_calls: *by_utc_day
       base_assignments: { +materialized: table, +tags: logs }
 
     live:

@@ -98,9 +98,7 @@
             count(*) as model_calls,
             bool_or(logged.is_ok) as is_answered,
             round(sum(logged.cost_usd), 12) as cost_usd,
-            bool_or(
-                logged.cost_usd is null or ((logged.lacks_input or logged.lacks_output) and logged.logged_cost_usd is null)
-            ) as lacks_cost,
+            bool_or(logged.cost_usd is null or logged.lacks_cost) as lacks_cost,
             max(logged.ts_us) as last_us
         from turns
         inner join {{ ref('stg_model_calls') }} as logged on {{ owned }}

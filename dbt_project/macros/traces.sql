@@ -27,9 +27,9 @@
             sum(calls.input_tokens)::bigint as input_tokens,
             sum(calls.output_tokens)::bigint as output_tokens,
             count_if(calls.lacks_input or calls.lacks_output) as calls_without_tokens,
-            count_if((calls.lacks_input or calls.lacks_output) and calls.logged_cost_usd is null) as calls_without_cost,
+            count_if(calls.lacks_cost) as calls_without_cost,
             sum(calls.cost_usd) as cost_usd,
-            min(case when calls.cost_usd is null then coalesce(calls.model_version, '') end) as unpriced_model,
+            min(calls.missing_price) as unpriced_model,
             max(calls.ts_us) as last_call_us
         from {{ ref('stg_model_calls') }} as calls
         semi join {{ owners }} as owners on calls.invocation_key = owners.invocation_key and {{ condition }}

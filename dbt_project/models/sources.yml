@@ -42,7 +42,7 @@ sources:
       - { name: scope_days, description: "One row per scope and day.", config: *of_plan }
       - { name: slots, description: "The slots of those days.", config: *of_plan }
       - { name: row_slots, description: "The slots in which a scope looks for rows, with the day that files them.", config: *of_plan }
-      - { name: prices, description: "One row per model in `prices`, period and range of input tokens.", config: *of_plan }
+      - { name: prices, description: "One row per model in `prices`, period, range of input tokens and service tier.", config: *of_plan }
       - { name: analyses, description: "One row per analysis.", config: *of_plan }
       - { name: analysis_days, description: "One row per analysis and day of a scope that it sums.", config: *of_plan }
       - { name: volume_days, description: "One row per analysis and day whose log volume is read.", config: *of_plan }

@@ -182,8 +182,8 @@ def renamed_event(s):
 
 
 def test_an_event_that_vanishes_holds_only_when_that_favours_the_treatment(published):
-    assert published.check("renamed_event", "one_sided_event").status == "hold"
-    assert published.check("vanished_against_it", "one_sided_event").status == "pass"
+    assert published.check("renamed_event", "log_form").status == "hold"
+    assert published.check("vanished_against_it", "log_form").status == "pass"
 
 
 @world.scenario
@@ -195,8 +195,8 @@ def empty_ratings(s):
 
 
 def test_empty_values_in_one_arm_hold_and_point_to_mean(published):
-    assert published.check("empty_ratings", "missing_values").status == "hold"
-    assert "`mean`" in published.check("empty_ratings", "missing_values").detail
+    assert published.check("empty_ratings", "log_form").status == "hold"
+    assert "`mean`" in published.check("empty_ratings", "log_form").detail
 
 
 @world.scenario

@@ -152,8 +152,8 @@ def test_design_changes_after_estimates(read, versions, status):
     def history(had_estimates):
         return [DesignRecord(None, "t", registered(d), d.amended, "t", None, d.start, had_estimates) for d in earlier]
 
-    assert design_changed(current, history(True)).status == status
-    assert design_changed(current, history(False)).status == "pass"
+    assert design_changed("t", current, history(True)).status == status
+    assert design_changed("t", current, history(False)).status == "pass"
 
 
 def test_a_phase_whose_file_is_gone_or_broken_still_starts_its_ramp(project, read):
@@ -167,8 +167,8 @@ def test_a_part_that_the_first_record_lacks_counts_from_the_next(read):
     parts = json.loads(registered(design))
     older = json.dumps({key: value for key, value in parts.items() if key != "alpha"})
     history = [DesignRecord(None, "t", text, "", "t", None, None, True) for text in (older, registered(design))]
-    assert design_changed(design, history).status == "pass"
-    assert design_changed(read(DESIGN + "alpha: 0.1\n"), history).status == "hold"
+    assert design_changed("t", design, history).status == "pass"
+    assert design_changed("t", read(DESIGN + "alpha: 0.1\n"), history).status == "hold"
 
 
 @pytest.mark.parametrize(
@@ -180,5 +180,5 @@ def test_changing_a_shadow_back_is_enough_only_when_the_pairs_between_are_droppe
     text += "guardrails: {completion_rate: {absolute: 0.05}}\n"
     design, changed = read(text), read(text + change)
     history = [DesignRecord(None, "t", registered(one), "", "t", None, None, True) for one in (design, changed, design)]
-    assert design_changed(design, history).status == status
-    assert design_changed(read(text + "amended: A trial of other settings."), history).status != "hold"
+    assert design_changed("t", design, history).status == status
+    assert design_changed("t", read(text + "amended: A trial of other settings."), history).status != "hold"

@@ -30,7 +30,7 @@ READING_SQL = {
     11: "8d84eae535491dd3",
     12: "79f1809c30c92ca8",
     13: "e4ac0033538751e5",
-    14: "26f6bef345824554",
+    14: "efbda891fddcfc29",
 }
 """The digest of the SQL that reads files, by FORMAT_VERSION."""
 

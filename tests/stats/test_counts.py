@@ -1,7 +1,9 @@
+import numpy as np
 import pytest
 from scipy import stats
 
-from liftgate.stats.counts import independence, sample_ratio
+from liftgate.stats.counts import independence, sample_ratio, thinnest_stretch
+from liftgate.stats.power import chance_of_both
 
 
 @pytest.mark.parametrize(("counts", "p", "digits"), [((10_012, 9_580), 0.002, 3), ((10_012, 9_988), 0.87, 2)])
@@ -21,3 +23,23 @@ def test_independence_is_pearsons_test_without_rare_labels():
     expected = stats.chi2_contingency([[30, 20], [15, 35]], correction=False)
     assert independence(cells).p_value == pytest.approx(expected.pvalue)
     assert independence({("a", "x"): 30, ("b", "x"): 30}) is None
+
+
+def test_a_thin_stretch_is_found_where_it_is_and_seldom_by_chance():
+    random, found = np.random.default_rng(0), 0
+    for _ in range(300):
+        traffic = random.gamma(2, 5, 336)
+        own, other = random.poisson(traffic), random.poisson(9 * traffic)
+        found += thinnest_stretch(own, other, 0.05) is not None
+    assert found <= 15
+    lost, own[100:110] = own[100:110].sum(), 0
+    stretch = thinnest_stretch(own, other, 0.005)
+    assert (stretch.first, stretch.last, stretch.missing) == pytest.approx((100, 109, lost), rel=0.2)
+
+
+def test_the_chance_that_the_whole_and_a_part_both_clear_is_that_of_a_simulation():
+    random = np.random.default_rng(0)
+    part, rest = random.normal(0.2, [[0.1], [0.1]], (2, 200_000))
+    whole_se = 0.1 / 2**0.5
+    both = ((part + rest) / 2 / whole_se > 1.96) & (part / 0.1 > 1.2816)
+    assert chance_of_both(0.2, whole_se, 0.05, 0.1) == pytest.approx(both.mean(), abs=0.005)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from judges import WORLDS, golden_set_ships, real_judges, ships, simulate, unit_sums
 from liftgate.stats.ppi import JudgedArm, compare_judged, more_labels
@@ -94,3 +95,17 @@ def test_the_benchmark_finds_a_good_judge_narrower_than_the_labels_alone(tmp_pat
     (row,) = real_judges(tmp_path / "grades.csv", labels=600, draws=20)
     alone, corrected = map(float, row.split("|")[2:4])
     assert corrected < alone
+
+
+def test_with_thirty_labels_a_judge_leaves_the_interval_little_wider_than_the_labels_alone():
+    widths, covered = [], 0
+    for seed in range(0, 400, 2):
+        samples = [turns(own, labelled=0.015) for own in (seed, seed + 1)]
+        labels = [trusted[known] for _, _, trusted, known in samples]
+        spans = [np.ptp(own) for own in labels]
+        low, high = compare_judged(*(arm(*sample) for sample in samples), spans=spans).difference().interval(0.05)
+        welch = stats.ttest_ind(*labels, equal_var=False).confidence_interval()
+        widths.append((high - low) / (welch.high - welch.low))
+        covered += low < 0 < high
+    assert np.mean(widths) < 1.12
+    assert covered >= 186

@@ -6,10 +6,12 @@ trials as (
 ),
 
 given as (
-    select golden_set_id, trial_id, 'trials.score' as grader, ts_us, score, rationale
+    select golden_set_id, trial_id, 'trials.score' as grader, null as score_id, ts_us, score, rationale
     from trials
     union all
-    select trials.golden_set_id, trials.trial_id, scores.grader, scores.ts_us, scores.score, scores.rationale
+    select
+        trials.golden_set_id, trials.trial_id, scores.grader, scores.score_id, scores.ts_us,
+        scores.score, scores.rationale
     from {{ usable('scores') }} as scores
     inner join trials on scores.invocation_key = trials.invocation_key
     inner join {{ source('plan', 'golden_sets') }} as designs on trials.golden_set_id = designs.golden_set_id
@@ -23,6 +25,7 @@ scaled as (
         given.golden_set_id,
         given.trial_id,
         given.grader,
+        given.score_id,
         given.ts_us,
         given.rationale,
         case when given.score between 0 and designs.max_score then given.score / designs.max_score end as score,
@@ -31,12 +34,29 @@ scaled as (
         coalesce(given.grader = designs.trusted_grader, false) as is_trusted
     from given
     inner join {{ source('plan', 'golden_sets') }} as designs on given.golden_set_id = designs.golden_set_id
+),
+
+newest as (
+    select * from scaled
+    qualify row_number() over (
+        partition by trial_id, grader, score_id
+        order by
+            ts_us {{ 'asc' if var('copies').get('scores') == 'earliest' else 'desc' }},
+            score asc nulls last, rationale asc nulls last
+    ) = 1
 )
 
-select * from scaled
-qualify row_number() over (
-    partition by trial_id, grader
-    order by
-        ts_us {{ 'asc' if var('copies').get('scores') == 'earliest' else 'desc' }},
-        score asc nulls last, rationale asc nulls last
-) = 1
+-- Scores with different ids all count. The rationale is that of the lowest.
+select
+    golden_set_id, trial_id, grader, score_id, ts_us, rationale, is_chosen, is_trusted,
+    mean_score as score, any_out_of_range as is_out_of_range
+from (
+    select
+        *,
+        avg(score) over of_grader as mean_score,
+        bool_or(is_out_of_range) over of_grader as any_out_of_range,
+        row_number() over (partition by trial_id, grader order by score nulls last, score_id) as place
+    from newest
+    window of_grader as (partition by trial_id, grader)
+) as ranked
+where place = 1

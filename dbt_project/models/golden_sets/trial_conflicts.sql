@@ -13,6 +13,7 @@ scaled_scores as (
     select
         scores.invocation_key,
         scores.grader,
+        scores.score_id,
         scores.ts_us,
         designs.golden_set_id,
         case when scores.score between 0 and designs.max_score then scores.score / designs.max_score end as score
@@ -77,6 +78,7 @@ other_scores as (
         on
             results.invocation_key = tied.invocation_key and results.golden_set_id = tied.golden_set_id
             and grades.grader = tied.grader and grades.ts_us = tied.ts_us
+            and grades.score_id is null and tied.score_id is null
     left join {{ source('plan', 'golden_set_graders') }} as graders
         on grades.golden_set_id = graders.golden_set_id and grades.grader = graders.grader
     where (grades.is_chosen or grades.is_trusted or graders.is_deciding) and tied.score is distinct from grades.score

@@ -5,12 +5,12 @@ select
     closes_us,
     model_version,
     count(*)::int as calls,
-    (count(*) - count(cost_usd))::int as unpriced_calls,
+    min(missing_price) as missing_price,
     bool_or(has_default_price) as has_default_price,
     max(priced_input_tokens) as most_priced_input_tokens,
     count_if(lacks_input)::int as calls_without_input,
     count_if(lacks_output)::int as calls_without_output,
-    count_if((lacks_input or lacks_output) and logged_cost_usd is null)::int as calls_without_cost
+    count_if(lacks_cost)::int as calls_without_cost
 from {{ ref('fct_model_calls') }}
 where is_counted and day >= 0 and {{ is_stale('scope_id', 'day') }}
 group by all

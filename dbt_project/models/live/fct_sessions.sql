@@ -96,6 +96,7 @@ sessions as (
         unit_key,
         started_us,
         arm,
+        coalesce(started_us <= first_us, false) as is_first,
         case when shares_window then first_day else day end as day,
         least(case when shares_window then first_us else started_us end + window_us, horizon_us) as closes_us,
         case when since_first then shares_window else started_us < ends_us end as is_in_period,
@@ -108,6 +109,7 @@ select
     sessions.{{ name }},
     {% endfor %}
     sessions.closes_us,
+    sessions.is_first,
     sessions.is_in_period,
     sessions.arm,
     sessions.is_in_period and sessions.is_wanted and sessions.closes_us <= days.next_outage_us as is_counted

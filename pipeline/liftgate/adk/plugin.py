@@ -31,7 +31,7 @@ from liftgate.agent.assignment import assign
 from liftgate.agent.logger import Logger
 from liftgate.agent.serving import Served, serve
 from liftgate.design.costs import UNFINISHED
-from liftgate.logs.usage import adk_tool_status
+from liftgate.logs.usage import tool_status
 
 Events = AsyncGenerator[Event, None]
 # Every other kind of agent in ADK has its model elsewhere: on a server, or in another framework.
@@ -156,7 +156,7 @@ class LiftgatePlugin(BasePlugin):
     ) -> None:
         # A pause for a person's consent comes as an error, and the call itself follows later.
         if tool_context.function_call_id not in tool_context.actions.requested_tool_confirmations:
-            self._log_tool(tool, tool_context, adk_tool_status(result))
+            self._log_tool(tool, tool_context, tool_status(result))
 
     async def on_tool_error_callback(
         self, *, tool: BaseTool, tool_args: dict[str, Any], tool_context: ToolContext, error: Exception

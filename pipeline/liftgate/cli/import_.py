@@ -11,7 +11,7 @@ from liftgate.cli.options import ProjectOption
 from liftgate.decide.wording import counted, listed
 from liftgate.design.fields import choices
 from liftgate.design.import_formats import IMPORT_FORMATS
-from liftgate.design.project import Folder
+from liftgate.design.project import Folder, span_attributes
 from liftgate.errors import LiftgateError
 from liftgate.report.terminal import console, plain
 
@@ -46,7 +46,7 @@ def import_(
     if redact and not transcripts:
         raise LiftgateError("--redact applies only to transcripts. Add --transcripts, or leave it out.")
     with closing(TranscriptFilter(checked_patterns(redact or ()))) as privacy:
-        importing = Importing(experiment, arm, transcripts)
+        importing = Importing(experiment, arm, transcripts, attributes=span_attributes(folder))
         imported = import_files(folder, format_, files, importing, privacy.text)
     added = listed(f"{count:,} to {log}" for log, count in reversed(imported.added.items()))
     lines = [f"Added rows: {added}." if added else "Added nothing."]

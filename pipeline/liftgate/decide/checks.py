@@ -39,11 +39,11 @@ def run_checks(kind: str, subject: object, accept: Mapping[str, str]) -> dict[st
             continue
         function, parameters = _functions[name, kind]
         finding = function(*(getattr(subject, parameter) for parameter in parameters))
-        findings[name] = _accepted(finding, accept[name]) if name in accept else finding
+        findings[name] = accepted(finding, accept[name]) if name in accept else finding
     return findings
 
 
-def _accepted(finding: Finding, reason: str) -> Finding:
+def accepted(finding: Finding, reason: str) -> Finding:
     if finding.status not in ("hold", "fail"):
         return finding
     detail = f'The design accepts this: "{reason}" It had found this: {finding.detail}'

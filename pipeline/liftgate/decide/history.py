@@ -1,11 +1,13 @@
 """What a run adds to the history of designs, settings and decisions."""
 
+import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from liftgate.decide.registration import registered
+from liftgate.decide.registration import followed, registered
 from liftgate.decide.setting_changes import first_records, new_records
+from liftgate.design.live import LiveDesign
 from liftgate.design.online import OnlineDesign
 from liftgate.design.project import Design
 from liftgate.design.settings import Settings
@@ -31,6 +33,8 @@ def new_design_records(
                 design.salt if isinstance(design, OnlineDesign) else None,
                 design.start if isinstance(design, OnlineDesign) else None,
                 name in with_estimates,
+                json.dumps(sorted(design.metrics), ensure_ascii=False) if isinstance(design, LiveDesign) else None,
+                followed(name, design, history),
             )
         )
     return [record for record in records if record != newest.get(record.experiment)]

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from liftgate.decide.checks import check
@@ -119,15 +120,61 @@ def _as_found(changed: Finding) -> Finding:
     return changed
 
 
-def design_changed(design: Design, history: Sequence[DesignRecord], setting_changes: Sequence[str] = ()) -> Finding:
-    """`history` is this experiment's, oldest first."""
-    found = _registered_parts_changed(design, history)
+def design_changed(
+    name: str, design: Design, history: Sequence[DesignRecord], setting_changes: Sequence[str] = ()
+) -> Finding:
+    """`history` is that of all experiments, oldest first."""
+    found = _registered_parts_changed(design, _lineage(name, design, history))
+    if found.status != "pass" and (earlier := followed(name, design, history)):
+        found = replace(found, detail=f"It reads rows whose results were published as {earlier}. {found.detail}")
+    if late := late_metrics(name, design, history):
+        setting_changes = [*setting_changes, f"{listed(late)} joined the metrics, and can only suggest a new test"]
     if not setting_changes:
         return found
     detail = f"After results were seen, {'; '.join(setting_changes)}."
     if found.status == "pass":
         return Finding("warn", None, detail)
     return Finding(found.status, None, f"{found.detail} {detail}")
+
+
+def followed(name: str, design: Design, history: Sequence[DesignRecord]) -> str | None:
+    """Return the experiment that had results on a design's rows before the design was first seen, if any had."""
+    if own := [record for record in history if record.experiment == name]:
+        return own[0].follows
+    parts = registered_parts(registered(design))
+    newest = {record.experiment: record for record in history if record.had_estimates}
+    return next((other for other, record in newest.items() if _shares_rows(design, parts, record)), None)
+
+
+def _shares_rows(design: Design, parts: dict[str, Any], record: DesignRecord) -> bool:
+    """The phases of a ramp have one name in the logs, but days of their own."""
+    theirs = registered_parts(record.registered)
+    if fold(record.logged_as) != fold(design.logged_as) or design.kind == "canary" or "steps" in theirs:
+        return False
+    if ("outcome_window" in parts, "end" in parts) != ("outcome_window" in theirs, "end" in theirs):
+        return False
+    if "end" not in parts:
+        return bool(set(map(fold, parts["arms"][-1:])) & set(map(fold, theirs["arms"])))
+    return bool(parts["start"] <= theirs["end"] and theirs["start"] <= parts["end"])
+
+
+def _lineage(name: str, design: Design, history: Sequence[DesignRecord]) -> list[DesignRecord]:
+    """Return a design's records, after those that the design which it follows had by then."""
+    own = [at for at, record in enumerate(history) if record.experiment == name]
+    earlier = followed(name, design, history)
+    before = history[: own[0]] if own else history
+    inherited = [record for record in before if record.experiment == earlier and record.had_estimates][-1:]
+    return [*inherited, *(history[at] for at in own)]
+
+
+def late_metrics(name: str, design: Design, history: Sequence[DesignRecord]) -> list[str]:
+    """Return the secondary metrics that a live design did not have when its results were first seen."""
+    lists = (record.metrics for record in _lineage(name, design, history) if record.had_estimates and record.metrics)
+    if (first := next(lists, None)) is None:
+        return []
+    return [
+        metric for metric in design.metrics if design.role(metric) == "secondary" and metric not in json.loads(first)
+    ]
 
 
 def _registered_parts_changed(design: Design, history: Sequence[DesignRecord]) -> Finding:

@@ -1,6 +1,6 @@
 """The decision rule, which every kind of design shares."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 
@@ -26,6 +26,8 @@ class Ruling:
     metrics: Sequence[MetricResult]
     may_ship: bool = field(kw_only=True)
     is_final: bool = field(kw_only=True)
+    earlier_harms: Mapping[str, date] = field(default_factory=dict, kw_only=True)
+    """The metrics that rejected the arm at an earlier look, and whose estimates are still on that side."""
 
     @property
     def deciding(self) -> list[MetricResult]:
@@ -38,7 +40,7 @@ class Ruling:
         verdict = verdict_of(metric.verdict for metric in self.deciding)
         if "fail" in statuses:
             return "invalid"
-        if verdict == "reject":
+        if verdict == "reject" or (self.earlier_harms and not self.is_final):
             return "reject"
         if self.may_ship and verdict == "ship" and "hold" not in statuses:
             return "ship"

@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from liftgate.design.checks import EMPTY, VANISHED
 from liftgate.design.measures import SESSIONS, TURNS, USERS, Measure
 from liftgate.design.metrics import Metric
 from liftgate.design.online import OnlineDesign
 from liftgate.design.row_columns import FACT_COLUMNS, LOG_OF_SUM, USAGE, columns_of
 from liftgate.sql import literal
 
+FIRST_SESSIONS = "first_sessions"
 UNANSWERED_RATE = (Measure("turns", value="unanswered_turns"), TURNS)
 
 
@@ -22,12 +24,26 @@ class CheckRatio(NamedTuple):
 
 def check_ratios(design: OnlineDesign) -> dict[int, CheckRatio]:
     """By their number. UNANSWERED_RATE has the first after the metrics', in every window."""
-    found = (
+    found = [
         CheckRatio(check, name, (part, whole))
         for name, metric in design.deciding_metrics.items()
         for check, part, whole in _ratios(metric)
-    )
+    ]
+    if design.primary and _is_per_session(primary := design.metrics[design.primary]):
+        part, whole = (replace(measure, first_only=True) for measure in primary.sums)
+        found.append(CheckRatio(FIRST_SESSIONS, design.primary, (part, whole)))
     return dict(enumerate(found, len(design.metrics) + 1))
+
+
+def first_sessions_index(design: OnlineDesign) -> int | None:
+    """Return the number of the primary metric on units' first sessions alone, if it is a rate per session."""
+    return next((index for index, ratio in check_ratios(design).items() if ratio.check == FIRST_SESSIONS), None)
+
+
+def _is_per_session(metric: Metric) -> bool:
+    if not metric.sums or metric.sums[0].counts_users:
+        return False
+    return metric.sums[1].kind == "sessions" and metric.sums[1].since == "session"
 
 
 def _ratios(metric: Metric) -> Iterator[tuple[str, Measure, Measure]]:
@@ -36,17 +52,17 @@ def _ratios(metric: Metric) -> Iterator[tuple[str, Measure, Measure]]:
     if metric.grader:
         yield "grading", metric.sums[1], replace(TURNS, among=metric.among)
         return
-    if metric.numerator and _is_matched_by_spelling(metric.numerator):
-        yield "one_sided_event", replace(metric.sums[0], value=None), USERS
+    if metric.numerator and is_matched_by_spelling(metric.numerator):
+        yield VANISHED, replace(metric.sums[0], value=None), USERS
     for part in metric.measures:
         # Unknown usage and unanswered turns have checks of their own.
         is_checked = part.source != "outcomes" and part.value in (*LOG_OF_SUM, *USAGE, "turns")
         # A mean's denominator shows its empty values.
         if part.value and not is_checked and not metric.mean:
-            yield "missing_values", replace(part, adds="absence"), replace(part, value=None)
+            yield EMPTY, replace(part, adds="absence"), replace(part, value=None)
 
 
-def _is_matched_by_spelling(measure: Measure) -> bool:
+def is_matched_by_spelling(measure: Measure) -> bool:
     """Its `where` can stop matching when a name, a column or a format changes. Liftgate's own numbers cannot."""
     kinds = FACT_COLUMNS[measure.source]
     columns = columns_of(measure.where, measure.source) if measure.where else ()

@@ -5,7 +5,7 @@ The list stands here so that a design's `accept` can be validated, and a check n
 
 from dataclasses import KW_ONLY, dataclass
 
-from liftgate.design.contracts import PAST_VIOLATIONS, UNCHECKED_TURNS
+from liftgate.design.contracts import PAST_VIOLATIONS, UNCHECKED_TURNS, UNKNOWN_USAGE
 from liftgate.design.fields import KeyProblem, choices
 
 Kinds = tuple[str, ...]
@@ -22,9 +22,14 @@ class Check:
     """What it makes sure of."""
     kinds: Kinds
     _: KW_ONLY
-    can_accept: bool = False
+    can_accept: bool | Kinds = False
+    """Whether `accept` can set it aside, or for which kinds of design."""
     reads_effects: bool = False
     """Its detail has effects, which an invalid test withholds. Such checks come last."""
+
+    @property
+    def accepting(self) -> Kinds:
+        return self.kinds if self.can_accept is True else self.can_accept or ()
 
 
 CHECKS = {
@@ -44,7 +49,12 @@ CHECKS = {
     "crossover": Check("Users in two arms", "Each user is served only their own arm.", LIVE, can_accept=True),
     "assignment": Check("Assignment", "Users are in the arm that the salt and the design give them.", LIVE),
     "model_drift": Check("Model versions", "The arms ran on the same mix of model versions.", ONLINE),
-    "join_rate": Check("Logs that join", "The needed logs are there, and their ids match.", EVERY_KIND),
+    "join_rate": Check(
+        "Logs that join",
+        "The needed logs are there, their ids match, and they have what the design names.",
+        EVERY_KIND,
+        can_accept=LIVE,
+    ),
     "rejected_rows": Check("Unusable rows", "The rows of the needed logs can be read.", EVERY_KIND),
     "future_rows": Check("Rows from the future", "No trial or score is dated after now.", TRIALS),
     "conflicting_copies": Check("Conflicting rows", "Rows with one id agree with each other.", TRIALS),
@@ -55,7 +65,7 @@ CHECKS = {
     "clock_offset": Check(
         "Timing of turns", "Latencies are timed in one zone, and to the same point in every arm.", LIVE, can_accept=True
     ),
-    "log_gaps": Check("Gaps in the logs", "No needed log has a missing day, folder or arm.", LIVE, can_accept=True),
+    "log_gaps": Check("Gaps in the logs", "No needed log has a missing day or folder.", LIVE, can_accept=True),
     "unit": Check("Unit of assignment", "Arms were assigned by the unit that the design names.", LIVE, can_accept=True),
     "selection": Check(
         "Selected users", "The design's filters choose a like share of each arm.", LIVE, can_accept=True
@@ -63,7 +73,9 @@ CHECKS = {
     "grading": Check(
         "Graded sample", "The arms are graded at one rate, and labelled at random.", LIVE, can_accept=True
     ),
-    "unchecked_judge": Check("Unchecked judge", "Trusted labels correct each model whose grades decide.", EVERY_KIND),
+    "unchecked_judge": Check(
+        "Unchecked judge", "Trusted labels correct each model whose grades decide.", EVERY_KIND, can_accept=LIVE
+    ),
     "design_changed": Check(
         "Changed design", "The design has not changed since its first results were seen.", EVERY_KIND
     ),
@@ -81,13 +93,14 @@ CHECKS = {
         "Loose limits",
         "No guardrail's limit looks like a percentage where a fraction was meant.",
         EVERY_KIND,
+        can_accept=True,
         reads_effects=True,
     ),
     "early_harm": Check("Early harm", "Sessions that are still open show no plain harm.", ONLINE, reads_effects=True),
     "lost_rows": Check(
         "Rows not counted",
         "The result does not rest on rows that could not be counted.",
-        LIVE,
+        EVERY_KIND,
         can_accept=True,
         reads_effects=True,
     ),
@@ -98,16 +111,9 @@ CHECKS = {
         can_accept=True,
         reads_effects=True,
     ),
-    "one_sided_event": Check(
-        "Event in one arm only",
-        "No event that decides has vanished from one arm.",
-        LIVE,
-        can_accept=True,
-        reads_effects=True,
-    ),
-    "missing_values": Check(
-        "Missing values",
-        "No arm has more empty values in a sum that decides.",
+    "log_form": Check(
+        "Logs of one form",
+        "The result does not rest on a difference in how the arms are logged.",
         LIVE,
         can_accept=True,
         reads_effects=True,
@@ -116,6 +122,8 @@ CHECKS = {
         "One heavy user", "No single user makes up a large share of an arm.", LIVE, can_accept=True, reads_effects=True
     ),
 }
+VANISHED, EMPTY = FORM_KEYS = "one_sided_event", "missing_values"
+"""Keys of `accept` for two of the differences that `log_form` finds. Each leaves the others in force."""
 
 
 def title_of(check: str, *, quoted: bool = False) -> str:
@@ -125,7 +133,7 @@ def title_of(check: str, *, quoted: bool = False) -> str:
 
 
 def require_acceptable(kind: str, accept: dict[str, str]) -> None:
-    known = [name for name, check in CHECKS.items() if check.can_accept and kind in check.kinds]
-    known += [UNCHECKED_TURNS, PAST_VIOLATIONS] if kind in LIVE else [PAST_VIOLATIONS]
+    known = [name for name, check in CHECKS.items() if kind in check.accepting]
+    known += [UNKNOWN_USAGE, PAST_VIOLATIONS, *((UNCHECKED_TURNS, *FORM_KEYS) if kind in LIVE else ())]
     if unknown := next((name for name in accept if name not in known), None):
         raise KeyProblem(("accept", unknown), f"cannot be accepted. {choices(unknown, known)}")

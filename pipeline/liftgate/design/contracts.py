@@ -14,8 +14,13 @@ UNCHECKED_TURNS = "unchecked_turns"
 """The key of `accept` that lets hard contracts pass on the turns that could be checked."""
 PAST_VIOLATIONS = "past_violations"
 """The key of `accept` that sets aside violations which are on record, but no longer in the logs."""
+UNKNOWN_USAGE = "unknown_usage"
+"""The key of `accept` that counts the tokens and costs which calls do not show as 0."""
 UNCHECKED_SHARE_TO_WITHHOLD = 0.02
 TRACE_MEASURES = ("steps", "model_calls", "tokens", "latency_ms", "input_length", "output_length")
+
+# A pattern, a list or a condition.
+NO_TOOLS_NAME = r"[*,;|?^$=<>\[\](){}\\]| (and|or) "
 
 Most = Annotated[float, Field(ge=0)]
 Tools = Annotated[Names, Field(max_length=200)]
@@ -97,14 +102,11 @@ class Contract(Section):
         return (self.output_matches, self.output_avoids, self.output_schema) != (None, None, None)
 
 
-Contracts = Annotated[dict[Text, Contract], Field(max_length=MAX_RULES)]
-
-
 def _can_match(contracts: dict[str, Contract]) -> dict[str, Contract]:
-    """A rule that no turn can break would pass every treatment."""
+    """A rule that no turn or trial can break would pass every treatment."""
     for name, contract in contracts.items():
         for rule in ("requires", "forbids", "order"):
-            if odd := next((tool for tool in getattr(contract, rule) if re.search("[*,]", tool)), None):
+            if odd := next((tool for tool in getattr(contract, rule) if re.search(NO_TOOLS_NAME, tool)), None):
                 raise KeyProblem(
                     (name, rule), f"{odd} is no tool's name. List each whole name, as in [wipe, crm.drop]."
                 )
@@ -116,7 +118,7 @@ def _can_match(contracts: dict[str, Contract]) -> dict[str, Contract]:
     return contracts
 
 
-LiveContracts = Annotated[Contracts, AfterValidator(_can_match)]
+Contracts = Annotated[dict[Text, Contract], Field(max_length=MAX_RULES), AfterValidator(_can_match)]
 
 
 class Coverage(Section):

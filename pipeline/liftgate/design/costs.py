@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from liftgate.design.fields import fold
-from liftgate.design.prices import prices_of, rates_on
+from liftgate.design.prices import STANDARD, Rates, prices_of, rates_on, tier_of
 from liftgate.design.settings import Settings
 
 Call = Mapping[str, Any]
@@ -25,12 +25,14 @@ def lacks_tokens(settings: Settings, call: Call) -> bool:
     """A failed call need not log its tokens. Those of an unfinished call are at most a part."""
     if fold(str(call.get("status"))) == UNFINISHED:
         return True
-    is_missing = None in (call.get("input_tokens"), call.get("output_tokens"))
-    return _is_ok(settings, call) and (is_missing or _has_false_zero(settings, call))
+    lacks_input = call.get("input_tokens") is None or _has_false_zero(settings, call)
+    return _is_ok(settings, call) and (lacks_input or _lacks_output(settings, call))
 
 
 def lacks_cost(settings: Settings, call: Call) -> bool:
-    return lacks_tokens(settings, call) and _logged_cost(settings, call) is None
+    if (logged := _logged_cost(settings, call)) is None:
+        return lacks_tokens(settings, call)
+    return logged == 0 and bool(call.get("model_version") and _token_cost(settings, call))
 
 
 def cost_of_what_is_logged(settings: Settings, call: Call) -> float | None:
@@ -38,17 +40,37 @@ def cost_of_what_is_logged(settings: Settings, call: Call) -> float | None:
     logged = _logged_cost(settings, call)
     if logged is not None and (logged or not call.get("model_version")):
         return logged
+    of_tokens = _token_cost(settings, call)
+    return of_tokens if of_tokens is None or logged is None else logged
+
+
+def price_name(call: Call) -> str:
+    """Return what a message calls the price that a call needs."""
+    model, tier = call.get("model_version") or "", tier_of(call.get("service_tier"))
+    return model if tier == STANDARD else f"{model} with service_tier: {tier}"
+
+
+def _token_cost(settings: Settings, call: Call) -> float | None:
     kinds = ("input", "cached", "cache_write", "output")
     given, read, written, output = (call.get(f"{kind}_tokens") or 0 for kind in kinds)
     if not given + output:
         return 0.0
-    day = (call.get("ts") or datetime.now(UTC)).astimezone(UTC).date()
-    if (rates := rates_on(prices_of(settings.prices, call.get("model_version")), day, given)) is None:
+    if (rates := _rates(settings, call)) is None:
         return None
-    if logged is not None:
-        return logged
     tokens = given - read - written, read, written, output
     return float(sum(count * rate for count, rate in zip(tokens, rates, strict=True))) / 1e6
+
+
+def _rates(settings: Settings, call: Call) -> Rates | None:
+    day = (call.get("ts") or datetime.now(UTC)).astimezone(UTC).date()
+    prices = prices_of(settings.prices, call.get("model_version"))
+    return rates_on(prices, day, call.get("input_tokens") or 0, tier_of(call.get("service_tier")))
+
+
+def _lacks_output(settings: Settings, call: Call) -> bool:
+    model, output, rates = call.get("model_version") or "", call.get("output_tokens"), _rates(settings, call)
+    has_none = "embed" in model.lower() or (rates is not None and rates.output == 0)
+    return not has_none and (output is None or (output == 0 and bool(model)))
 
 
 def _is_ok(settings: Settings, call: Call) -> bool:

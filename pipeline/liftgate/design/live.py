@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, ValidationInfo, model_validator
 
 from liftgate.design.checks import require_acceptable
-from liftgate.design.contracts import SOFT_VIOLATIONS, Contract, LiveContracts
+from liftgate.design.contracts import SOFT_VIOLATIONS, Contract, Contracts
 from liftgate.design.criteria import Alpha, Criteria
 from liftgate.design.expressions import Expression
 from liftgate.design.fields import (
@@ -39,7 +39,7 @@ class LiveDesign(Criteria):
     population: Expression | None = None
     trigger: Expression | None = None
     trusted_grader: Text | None = None
-    contracts: LiveContracts = Field(default_factory=dict)
+    contracts: Contracts = Field(default_factory=dict)
     graders: Annotated[dict[Text, JudgedGrader], Field(max_length=MAX_METRICS)] = Field(default_factory=dict)
     graded_turns: Annotated[int, Field(ge=1, le=10_000_000)] = 2_000
     accept: dict[Text, Reason] = Field(default_factory=dict)

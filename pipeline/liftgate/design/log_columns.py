@@ -30,6 +30,8 @@ LOG_COLUMNS: dict[str, dict[str, Kind]] = {
         "status": "name",
         "user_id": "text",
         "session_id": "text",
+        "service_tier": "name",
+        "reasoning_tokens": "count",
     },
     "tool_calls": {
         "invocation_id": "text",
@@ -81,6 +83,7 @@ LOG_COLUMNS: dict[str, dict[str, Kind]] = {
         "rationale": "text",
         "label_for": "name",
         "rubric_digest": "text",
+        "score_id": "text",
     },
     "assignments": {"user_id": "text", "ts": "time", "experiment": "name", "arm": "name"},
     "attributes": {"user_id": "text", "ts": "time"},

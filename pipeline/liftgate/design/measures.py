@@ -47,6 +47,8 @@ class Measure:
     window: timedelta | None = None
     since: Since = "session"
     among: Selection | None = None
+    first_only: bool = False
+    """Reads only each unit's first session in the test. History has no first, so all of it counts."""
 
     @cached_property
     def kind(self) -> str | None:

@@ -9,7 +9,7 @@ from typing import Literal
 from liftgate.design.calendar import ONE_DAY, QUARTER_HOUR, Calendar, days_between
 from liftgate.design.canary import StepDesign
 from liftgate.design.cases import Case
-from liftgate.design.check_ratios import UNANSWERED_RATE, check_ratios, judged_measures
+from liftgate.design.check_ratios import UNANSWERED_RATE, check_ratios, first_sessions_index, judged_measures
 from liftgate.design.contracts import SOFT_VIOLATIONS, Contract
 from liftgate.design.fields import fold
 from liftgate.design.log_columns import column_key
@@ -180,6 +180,9 @@ def _analysis(project: Project, design: OnlineDesign, window: MetricWindow, ramp
     metrics = {index: metric for index, (name, metric) in enumerate(design.metrics.items()) if name in names}
     ratios = {index: metric.sums for index, metric in metrics.items() if metric.sums}
     ratios |= {index: one.sums for index, one in check_ratios(design).items() if one.metric in names}
+    caps = {index: metric.cap for index, metric in metrics.items()}
+    if design.primary and (first := first_sessions_index(design)) in ratios:
+        caps[first] = design.metrics[design.primary].cap
     scope = _scope(project, design, window, any("scores" in metric.logs for metric in metrics.values()))
     soft = design.contracts_of("soft") if SOFT_VIOLATIONS in names else {}
     scope = replace(scope, contracts=design.contracts if window == design.main_window else soft)
@@ -205,7 +208,7 @@ def _analysis(project: Project, design: OnlineDesign, window: MetricWindow, ramp
             if (trusted := design.corrector_of(metric))
         ),
         trusted_grader=design.trusted_grader and fold(design.trusted_grader),
-        caps=tuple((index, metric.cap) for index, metric in metrics.items() if metric.cap),
+        caps=tuple((index, cap) for index, cap in caps.items() if cap),
         covariate_positions=tuple(attribute_position(project, column) for column in design.cuped.columns),
         dimension_positions=tuple(attribute_position(project, column) for column in design.dimensions),
         same_model=design.same_model and window == design.main_window,

@@ -9,7 +9,7 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter
 
-from liftgate.design.fields import FIRST_YEAR, LAST_YEAR, Day, KeyProblem, Section
+from liftgate.design.fields import FIRST_YEAR, LAST_YEAR, Day, KeyProblem, Section, Text, fold
 
 ANY_MODEL = "*"
 # As in big-2026-01-15, big-20260115 and big@20260115. base_model_calls.sql has the same pattern.
@@ -17,8 +17,15 @@ RELEASE_DATE = re.compile(r"[-@]20[0-9]{2}-?(0[1-9]|1[0-2])-?(0[1-9]|[12][0-9]|3
 FIRST_DAY, END_DAY = date(FIRST_YEAR, 1, 1), date(LAST_YEAR + 1, 1, 1)
 MOST_TOKENS = 10**12
 MAX_PRICES = 100
+STANDARD = "standard"
+# What providers call their ordinary tier. base_model_calls.sql has the same list.
+STANDARD_TIERS = (STANDARD, "default", "auto", "on_demand", "standard_only")
 
 Rate = Annotated[float, Field(ge=0)]
+
+
+def tier_of(name: object) -> str:
+    return STANDARD if not name or fold(str(name)) in STANDARD_TIERS else fold(str(name))
 
 
 class Rates(NamedTuple):
@@ -35,6 +42,7 @@ class Price(Section):
 
     first_day: Day = Field(FIRST_DAY, alias="from")
     above_input_tokens: Annotated[int, Field(ge=1, lt=MOST_TOKENS)] | None = None
+    service_tier: Text | None = None
     input: Rate
     cached_input: Rate | None = None
     cache_write: Rate | None = None
@@ -57,10 +65,11 @@ def _one_or_more(value: Any) -> Any:
 
 
 def _in_order(prices: tuple[Price, ...]) -> tuple[Price, ...]:
-    starts = [(price.first_day, price.least_input_tokens) for price in prices]
+    starts = [(price.first_day, price.least_input_tokens, tier_of(price.service_tier)) for price in prices]
     for position, start in enumerate(starts):
         if start in starts[:position]:
-            raise KeyProblem((position,), "is for the same calls as an earlier price. Add from or above_input_tokens.")
+            fix = "Add from, above_input_tokens or service_tier."
+            raise KeyProblem((position,), f"is for the same calls as an earlier price. {fix}")
     return tuple(prices[starts.index(start)] for start in sorted(starts))
 
 
@@ -79,9 +88,10 @@ def prices_of(prices: Mapping[str, ModelPrices], model: str | None) -> ModelPric
     return next((prices[name] for name in names if name in prices), ())
 
 
-def rates_on(prices: Sequence[Price], day: date, input_tokens: float) -> Rates | None:
+def rates_on(prices: Sequence[Price], day: date, input_tokens: float, tier: str) -> Rates | None:
     """Of the prices that a call has reached, the newest applies, and then the one for the longest context."""
-    reached = [one for one in prices if one.first_day <= day and one.least_input_tokens <= input_tokens]
+    of_tier = (one for one in prices if tier_of(one.service_tier) == tier)
+    reached = [one for one in of_tier if one.first_day <= day and one.least_input_tokens <= input_tokens]
     return reached[-1].rates if reached else None
 
 
@@ -93,18 +103,20 @@ class Band:
     end_day: date
     least_input_tokens: int
     end_input_tokens: int
+    tier: str = STANDARD
 
     def rates(self, prices: Sequence[Price]) -> Rates | None:
-        return rates_on(prices, self.first_day, self.least_input_tokens)
+        return rates_on(prices, self.first_day, self.least_input_tokens, self.tier)
 
     def split(self, prices: Sequence[Price]) -> Iterator["Band"]:
         """The parts of this band, in each of which all calls pay the same."""
         days = {one.first_day for one in prices if self.first_day < one.first_day < self.end_day}
         lengths = {one.least_input_tokens for one in prices}
         lengths = {length for length in lengths if self.least_input_tokens < length < self.end_input_tokens}
+        tiers = sorted({tier_of(one.service_tier) for one in prices})
         for period in pairwise([self.first_day, *sorted(days), self.end_day]):
             for context in pairwise([self.least_input_tokens, *sorted(lengths), self.end_input_tokens]):
-                yield Band(*period, *context)
+                yield from (Band(*period, *context, tier) for tier in tiers)
 
 
 EVERY_CALL = Band(FIRST_DAY, END_DAY, 0, MOST_TOKENS)

@@ -13,7 +13,7 @@ from liftgate.design.criteria import Criteria
 from liftgate.design.fields import choices
 from liftgate.design.live import LiveDesign
 from liftgate.design.live_expressions import further_columns, kind_problem, written_expressions
-from liftgate.design.log_columns import FACT_LOGS, column_key
+from liftgate.design.log_columns import FACT_LOGS, LOG_COLUMNS, column_key
 from liftgate.design.offline import OfflineDesign
 from liftgate.design.online import OnlineDesign
 from liftgate.design.row_columns import log_of
@@ -160,6 +160,18 @@ class Project:
         names["trials"] = {name for design in self.offline.values() for name in design.case_fields}
         return names
 
+    @property
+    def span_attributes(self) -> frozenset[str]:
+        """The keys of the attributes that traces must keep, because the settings or a design read them."""
+        names = set[str]()
+        for log in ("exposures", "model_calls", "tool_calls"):
+            own = self.settings.of_log(log)
+            read = {*own.columns.values(), *(name for one in own.expressions.values() for name in one.columns)}
+            # A design's other columns would have the traces read again whenever one is added.
+            names |= read | {name for name in self.attribute_names(log) if "." in name}
+        known = {name for columns in LOG_COLUMNS.values() for name in columns} | {"arguments", "result"}
+        return frozenset(map(column_key, names)) - set(map(column_key, known))
+
     def unit_of(self, design: LiveDesign) -> str | None:
         """The key of its column, or None for the user."""
         own = self.settings.of_log("exposures").own_name("exposures", design.unit)
@@ -227,6 +239,14 @@ def load_project(folder: Folder) -> Project:
             designs[name] = cast(Design, read_model(path, label, KINDS, {"logged_as": name}, settings.metrics))
     project = Project(folder, settings, designs, problems)
     return project.without(dict(_expression_problems(project)))
+
+
+def span_attributes(folder: Folder) -> frozenset[str]:
+    """For a command that reads traces, which may run before the project has a design."""
+    try:
+        return load_project(folder).span_attributes
+    except NoUsableDesign:
+        return Project(folder, load_settings(folder), {}, {}).span_attributes
 
 
 def _expression_problems(project: Project) -> Iterator[tuple[str, str]]:

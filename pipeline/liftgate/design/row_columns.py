@@ -28,7 +28,7 @@ FACT_COLUMNS: dict[str, dict[str, Kind]] = {
     "exposures": _numbers(),
     "sessions": _numbers("turns", *(name for name in LOG_OF_SUM if name != "latency_ms")),
     "turns": _numbers(*LOG_OF_SUM),
-    "model_calls": {**_numbers(*USAGE), "model_version": "text"},
+    "model_calls": {**_numbers(*USAGE, "reasoning_tokens"), "model_version": "text", "service_tier": "name"},
     "tool_calls": {**_numbers("tool_errors"), "tool": "text", "status": "name", "effect": "name"},
     "outcomes": {**_numbers("value"), "event": "name"},
     "scores": {**_numbers("score", "trusted_score"), "grader": "name", "label_for": "name"},

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from liftgate.design.contracts import LiveContracts
+from liftgate.design.contracts import Contracts
 from liftgate.design.expressions import Expression
 from liftgate.design.fields import Duration, KeyProblem, Names, Prose, Section, Text, Zone, as_list, choices, fold
 from liftgate.design.log_columns import LOG_COLUMNS, column_key
@@ -142,7 +142,7 @@ class Settings(Section):
     store: Annotated[Prose, AfterValidator(_store)] | None = None
     traces: TraceSettings = TraceSettings()
     metrics: dict[Text, Metric] = Field(default_factory=dict)
-    contracts: LiveContracts = Field(default_factory=dict)
+    contracts: Contracts = Field(default_factory=dict)
     webhook: Annotated[Webhook | None, BeforeValidator(_as_webhook)] = None
     judge: Endpoint | None = None
     rewriter: Endpoint | None = None

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import compress
 
 from liftgate.decide.golden_sets.evidence import CaseSums, GraderSums
-from liftgate.design.costs import cost_of_what_is_logged, lacks_cost, lacks_tokens
+from liftgate.design.costs import cost_of_what_is_logged, lacks_cost, lacks_tokens, price_name
 from liftgate.design.fields import fold
 from liftgate.design.settings import Settings
 from liftgate.evals.ledger import Row
@@ -55,5 +55,5 @@ def case_sums(runner: Runner, trials: Sequence[Row]) -> CaseSums:
 
 
 def _unpriced_model(settings: Settings, calls: Sequence[Row]) -> str | None:
-    unpriced = (call.get("model_version") or "" for call in calls if cost_of_what_is_logged(settings, call) is None)
+    unpriced = (price_name(call) for call in calls if cost_of_what_is_logged(settings, call) is None)
     return min(unpriced, default=None)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from liftgate.design.expressions import Expression, Kind
+from liftgate.design.expressions.terms import AMBIGUOUS_NUMBER
 from liftgate.design.log_columns import LOG_COLUMNS, USER_LOGS, column_key
 from liftgate.design.settings import LogSettings
 from liftgate.errors import LiftgateError
@@ -10,6 +11,7 @@ from liftgate.ingest import values
 from liftgate.ingest.readers import Batch, Column
 from liftgate.ingest.sources import Sources
 from liftgate.logs.files import is_own
+from liftgate.sql import literal
 
 
 def with_computed(batch: Batch, log: str, settings: LogSettings) -> Batch:
@@ -55,10 +57,14 @@ class _Row:
         self.batch, self.log, self.settings, self.prefix = batch, log, settings, prefix
         self.sources = Sources(batch, settings)
         self._resolved: dict[str, tuple[str, Kind]] = {}
+        self._problems: list[str] = []
         self._layers: tuple[list[str], ...] = ([], [], [])
 
     def relation(self, last: str) -> str:
-        return values.layered(self.batch.relation, *self._layers, [last])
+        relation = values.layered(self.batch.relation, *self._layers, [last])
+        if not self._problems:
+            return relation
+        return f"(select * replace (coalesce(malformed, {', '.join(self._problems)}) as malformed) from {relation})"
 
     def condition(self, expression: Expression) -> str:
         self._kind(expression, "where")
@@ -74,6 +80,10 @@ class _Row:
 
     def _kind(self, expression: Expression, key: str) -> Kind:
         try:
+            for name in expression.numbers(self._resolve):
+                problem = f"{name} has separators: set logs.{self.log}.decimal_separator in liftgate.yaml"
+                is_ambiguous = f"regexp_matches({self._resolve(name)[0]}, '{AMBIGUOUS_NUMBER}')"
+                self._problems.append(f"case when {is_ambiguous} then {literal(problem)} end")
             return expression.kind(self._resolve)
         except ValueError as error:
             raise LiftgateError(f"liftgate.yaml, key logs.{self.log}.{key}: {error}") from None

@@ -248,6 +248,7 @@ class TypedRows:
                 rules[f"regexp_full_match({text}, '\\d[.,]\\d+E\\+\\d+')"] = f"{name} was rounded by a spreadsheet"
         if self.log == "model_calls":
             rules["cached_tokens > coalesce(input_tokens, 0)"] = "cached_tokens exceeds input_tokens, which includes it"
+            rules["reasoning_tokens > output_tokens"] = "reasoning_tokens exceeds output_tokens, which includes it"
             rules["coalesce(cached_tokens, 0) + cache_write_tokens > coalesce(input_tokens, 0)"] = (
                 "cache_write_tokens and cached_tokens exceed input_tokens, which includes them"
             )

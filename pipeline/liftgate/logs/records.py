@@ -45,6 +45,10 @@ class DesignRecord(Record):
     """The design's start."""
     had_estimates: bool
     """Whether estimates were published under this version."""
+    metrics: str | None = None
+    """The names of a live design's metrics, as JSON."""
+    follows: str | None = None
+    """The experiment whose results on the same rows had been published when this design was first seen."""
 
 
 @dataclass(frozen=True)

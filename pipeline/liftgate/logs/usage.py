@@ -1,4 +1,4 @@
-"""Gemini's token counts as the log's."""
+"""Gemini's token counts and a tool's result, as the logs have them."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -24,8 +24,8 @@ def _output(counts: Mapping[str, int]) -> int:
     return answer if counts.get("total") == counts["prompt"] + answer else answer + thoughts
 
 
-def adk_tool_status(result: object) -> str:
-    """ADK's tools often return their failure rather than raise it."""
+def tool_status(result: object) -> str:
+    """Tools often return their failure rather than raise it."""
     fields = result if isinstance(result, Mapping) else {}
     is_flagged = any(fields.get(name) for name in ("error", "isError", "is_error"))
     return "error" if is_flagged or str(fields.get("status")).lower() == "error" else "ok"

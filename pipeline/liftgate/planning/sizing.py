@@ -8,11 +8,12 @@ from dataclasses import dataclass, replace
 from liftgate.decide.live.comparisons import compare, compare_moments
 from liftgate.decide.live.evidence import Look
 from liftgate.decide.live.outlook import inflation, level_after, variance_after
+from liftgate.design.check_ratios import first_sessions_index
 from liftgate.design.metrics import Limit
 from liftgate.design.online import MAX_DAYS, OnlineDesign
 from liftgate.errors import LiftgateError
 from liftgate.stats.comparison import Comparison
-from liftgate.stats.power import chance_to_clear, design_effect, z_sum
+from liftgate.stats.power import chance_of_both, chance_to_clear, design_effect, z_sum
 from liftgate.stats.quantile import compare_quantiles
 
 MOST_USERS = 10**11
@@ -65,6 +66,16 @@ def size_from_rate(
     units = (variances[0] + max(variances)) * (z_sum(alpha / (arms - 1), power) / effect) ** 2
     factor = design_effect(per_user, correlation, variation)
     users = math.ceil(units * factor / per_user)
+    if per_user > factor:
+        # The gain must also show in users' first sessions, which tell less than all of them do.
+        def has_power(count: int) -> bool:
+            first_se = math.sqrt((variances[0] + max(variances)) / count)
+            return (
+                chance_of_both(abs(effect), first_se * math.sqrt(factor / per_user), alpha / (arms - 1), first_se)
+                >= power
+            )
+
+        users = max(users, _fewest(has_power, MOST_USERS) or 0)
     return RateSize(math.ceil(units), factor, users, math.ceil(users * arms / users_per_day) if users_per_day else None)
 
 
@@ -115,9 +126,12 @@ class Sizer:
             _fewest(lambda count: self._power(name, count) >= power, MOST_USERS),
         )
 
-    def _split(self, name: str, users: float) -> Comparison:
-        """The control and the smallest treatment, in a test of this many users who are like the backtest's."""
-        metric, index = self.design.metrics[name], list(self.design.metrics).index(name)
+    def _split(self, name: str, users: float, index: int | None = None) -> Comparison:
+        """The control and the smallest treatment, in a test of this many users who are like the backtest's.
+
+        `index` is that of another ratio, which stands for the metric.
+        """
+        metric, index = self.design.metrics[name], index or list(self.design.metrics).index(name)
         sizes = [users * share for share in self.shares]
         look = self.backtest.of(name)
         if summary := look.quantile(index, 0):
@@ -144,7 +158,11 @@ class Sizer:
         relative = 0 if name == self.design.primary else change.relative or 0
         if not (excess := comparison.excess(self.design.metrics[name].worse_sign, relative=relative)):
             return 0.0
-        return chance_to_clear(change.amount(comparison.control or 0), excess.se_above, self.design.alpha_of(name))
+        test = change.amount(comparison.control or 0), excess.se_above, self.design.alpha_of(name)
+        index = first_sessions_index(self.design) if name == self.design.primary else None
+        if index is None or not (first_se := self._split(name, users / inflation(self.design), index).se):
+            return chance_to_clear(*test)
+        return chance_of_both(*test, first_se)
 
     def _power_after(self, days: int, traffic: float) -> float:
         users = self.backtest.users(0) * traffic

@@ -22,7 +22,7 @@ from starlette.routing import Route
 
 from liftgate.agent.redaction.transcripts import TranscriptFilter, checked_patterns
 from liftgate.design.outside_sources import TraceSettings
-from liftgate.design.project import Folder
+from liftgate.design.project import Folder, span_attributes
 from liftgate.errors import LiftgateError
 from liftgate.logs.importers.formats import MISREADINGS, redacted
 from liftgate.logs.importers.otlp import from_protobuf, spans_of
@@ -101,6 +101,7 @@ class Body:
 class Receiver:
     def __init__(self, folder: Folder, settings: TraceSettings, token: str | None) -> None:
         self.writer, self.settings, self.token = SpanWriter(folder), settings, token
+        self._attributes = span_attributes(folder)
         self._privacy = TranscriptFilter(checked_patterns(settings.redact))
         # Large requests have a lane of their own, so that they cannot crowd out ordinary ones.
         self._lanes = Lane(), Lane()
@@ -134,7 +135,7 @@ class Receiver:
 
     def _store(self, body: bytearray, kind: str) -> int:
         """Return how many spans were rejected."""
-        importing = Importing(texts=self.settings.transcripts)
+        importing = Importing(texts=self.settings.transcripts, attributes=self._attributes)
         try:
             spans = _spans(body, kind, importing)
         except (*MISREADINGS, DecodeError) as error:

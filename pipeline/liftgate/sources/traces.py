@@ -103,7 +103,9 @@ def _database(project: Project, forgotten: Sequence[Forgotten]) -> Path:
     """What was read by other code, under other settings or before someone was forgotten is read again."""
     code = [path.read_text() for path in sorted([Path(__file__), *Path(importers.__file__).parent.glob("*.py")])]
     settings = project.settings.traces.model_dump(exclude={"path", "format"})
-    manner = digest(code, duckdb.__version__, settings, [record.hash for record in forgotten])
+    manner = digest(
+        code, duckdb.__version__, settings, sorted(project.span_attributes), [record.hash for record in forgotten]
+    )
     if not (path := project.folder.copies / "traces" / f"read_{manner}.duckdb").exists():
         discard_traces(project.folder)
         path.parent.mkdir(parents=True)
@@ -135,7 +137,7 @@ def _read_new(
 
     def rows() -> Iterator[dict[str, Any]]:
         for file in (file for file in files if file.id not in known):
-            importing = Importing(texts=project.settings.traces.transcripts)
+            importing = Importing(texts=project.settings.traces.transcripts, attributes=project.span_attributes)
             with _on_disk(project.folder, file) as path, blaming(file.label, file.format):
                 records = (read_collected if file.is_collected else importer(file.format).read)(path, importing)
                 while part := list(islice(records, RECORDS_AT_ONCE)):
@@ -252,7 +254,7 @@ def _make_hour(
     project: Project, redact: Redact, shared: set[str], hour: str, version: str, turns: Iterator[Any]
 ) -> dict[str, str]:
     settings, copies, numbers = project.settings.traces, [], Counter[str]()
-    importing = Importing(settings.experiment, texts=settings.transcripts)
+    importing = Importing(settings.experiment, texts=settings.transcripts, attributes=project.span_attributes)
     while part := list(islice(turns, TURNS_IN_A_FILE)):
         rows = defaultdict[str, list[dict[str, Any]]](list)
         for run in (run for *_, format_, _, records in part for run in _gathered(format_, records, importing)):

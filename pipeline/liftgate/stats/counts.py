@@ -1,7 +1,9 @@
-"""Pearson's chi-square tests on counts of users."""
+"""Tests on counts of users."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,3 +45,39 @@ def homogeneity(table: NDArray[np.int64]) -> ChiSquare | None:
         return None
     expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
     return ChiSquare(float(((table - expected) ** 2 / expected).sum()), (table.shape[0] - 1) * (table.shape[1] - 1))
+
+
+def merged(table: NDArray[np.int64], fewest: float) -> NDArray[np.int64]:
+    """Add up neighbouring rows until each has this many in all. What is left over joins the last."""
+    rows, own = [], np.zeros_like(table[0])
+    for row in table:
+        if (own := own + row).sum() >= fewest:
+            rows.append(own)
+            own = np.zeros_like(own)
+    return np.array([*rows[:-1], rows[-1] + own] if rows else [own])
+
+
+class Stretch(NamedTuple):
+    first: int
+    last: int
+    missing: float
+    """How many more the first series would have had there, at the rate that it has elsewhere."""
+
+
+def thinnest_stretch(own: NDArray[Any], other: NDArray[Any], alpha: float, share: float = 0.25) -> Stretch | None:
+    """Find the periods in a row in which one series of counts has about `share` of its usual rate against another.
+
+    This is Page's (1954) cumulative sum. By Ville's inequality, each start has a chance of exp(-sum) of a false find.
+    """
+    if not own.sum() or not other.sum():
+        return None
+    usual = own.sum() / (own.sum() + other.sum())
+    thin = share * usual / (share * usual + 1 - usual)
+    sums = np.append(0, np.cumsum(own * math.log(thin / usual) + other * math.log((1 - thin) / (1 - usual))))
+    rises = sums - np.minimum.accumulate(sums)
+    end = int(rises.argmax())
+    start = int(sums[: end + 1].argmin())
+    inside, others_inside = own[start:end].sum(), other[start:end].sum()
+    if rises[end] < math.log(len(own) / alpha) or others_inside == other.sum():
+        return None
+    return Stretch(start, end - 1, float(others_inside * (own.sum() - inside) / (other.sum() - others_inside) - inside))

@@ -1,10 +1,15 @@
 """What a test of a given size can show."""
 
+import math
+
+import numpy as np
 from scipy import special
 
 from liftgate.stats.comparison import Z_95
 
 PLANNED_POWER = 0.8
+FIRST_SESSIONS_LEVEL = 0.1
+"""The one-sided level at which a gain per session must also show in users' first sessions."""
 
 
 def z_sum(alpha: float, power: float) -> float:
@@ -15,6 +20,19 @@ def z_sum(alpha: float, power: float) -> float:
 def chance_to_clear(distance: float, se: float, alpha: float) -> float:
     """The chance that an interval lies wholly beyond a point that is `distance` from the truth."""
     return float(special.ndtr(distance / se + special.ndtri(alpha / 2)))
+
+
+def chance_of_both(distance: float, se: float, alpha: float, part_se: float) -> float:
+    """The same, if an estimate from a part of the data must also lean that way at FIRST_SESSIONS_LEVEL.
+
+    The two are bivariate normal. An efficient estimate's covariance with any other is its own variance (Hausman 1978).
+    """
+    correlation = min(se / part_se, 1 - 1e-9)
+    # The whole's z is taken at evenly spaced quantiles of those that clear.
+    clears = chance_to_clear(distance, se, alpha)
+    errors = -special.ndtri(clears * (np.arange(200) + 0.5) / 200) if clears > 1e-12 else np.zeros(1)
+    margins = distance / part_se + correlation * errors + special.ndtri(FIRST_SESSIONS_LEVEL)
+    return clears * float(special.ndtr(margins / math.sqrt(1 - correlation**2)).mean())
 
 
 def design_effect(per_user: float, correlation: float, variation: float = 0.0) -> float:

@@ -6,6 +6,7 @@ method, with the unit as the cluster.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -20,6 +21,9 @@ JUDGED, JUDGE_SUM, LABELLED, JUDGE_ON_LABELLED, TRUSTED_SUM = range(5)
 
 FEWEST_LABELLED = 10
 FEWEST_TO_FIT = 6
+FEWEST_DEPARTURES, FEWEST_FAILURES = 1.2, 4
+WIDEST = 1.15
+"""The most variance that an arm has, over that of its labels alone, when those vary well."""
 
 
 @dataclass(frozen=True)
@@ -116,6 +120,17 @@ class JudgedArm:
         hidden = hidden_variance(min(self.units, self.labels), self.labelled_units)
         return floor**2 / (floor + seen) + hidden * seen
 
+    def most_unseen(self, span: float) -> float:
+        """Labels that vary well need no judge to be believed, so the judge must not leave them much less sure."""
+        alone, mean = self._variance(self._residual(0.0)), self._ratio(TRUSTED_SUM, LABELLED)
+        # As many labels at the far end of the span would vary as much.
+        departures = alone * self.labelled_units**2 / span**2 if span else 0
+        is_binary = span == 1 and alone * self.labelled_units > 0.9 * mean * (1 - mean) > 0
+        if departures < (FEWEST_FAILURES if is_binary else FEWEST_DEPARTURES):
+            return math.inf
+        hidden = hidden_variance(min(self.units, self.labels), self.labelled_units)
+        return max((WIDEST + hidden) * alone - self.variance, hidden * self.label_variance)
+
     def _ratio(self, top: int, bottom: int) -> float:
         return float(self.mean[top] / self.mean[bottom])
 
@@ -140,15 +155,22 @@ class JudgedArm:
         return max(self._covariance(factors, factors), 0.0) / (1 - 1 / min(self.units, self.labels))
 
 
-def compare_judged(control: JudgedArm | None, treatment: JudgedArm | None, *, scale: float = 1.0) -> Comparison:
-    """The arms' mean trusted scores per turn. `scale` is the distance from the lowest possible score to the highest."""
+def compare_judged(
+    control: JudgedArm | None, treatment: JudgedArm | None, *, scale: float = 1.0, spans: Sequence[float] = (0, 0)
+) -> Comparison:
+    """The arms' mean trusted scores per turn.
+
+    `scale` is the distance from the lowest possible score to the highest, and `spans` that between each arm's labels.
+    """
     if control is None or treatment is None:
         return Comparison(note="An arm has no judged turns yet.")
     if _too_few(control) or _too_few(treatment):
         needs = f"Correcting the judge needs {FEWEST_LABELLED} trusted scores in each arm, spread over several units."
         return Comparison(note=f"{needs} The control has {control.labels}, and the treatment {treatment.labels}.")
     arms = control, treatment
-    added = [arm.unseen(arm.label_variance, scale) for arm in arms]
+    added = [
+        min(arm.unseen(arm.label_variance, scale), arm.most_unseen(span)) for arm, span in zip(arms, spans, strict=True)
+    ]
     variance = control.variance + treatment.variance
     df = welch_df(
         (control.variance + added[0], treatment.variance + added[1]),

@@ -48,10 +48,13 @@ def variance_without_extras(arms: Iterable[Moments], each: float) -> float:
 
 
 def denominator_per_user(arm: Moments) -> Moments:
-    """With the denominator's own history as its covariate."""
-    picked = np.zeros((4, len(arm.mean)))
-    picked[0, 1] = picked[2, 3] = 1
-    mean = picked @ arm.mean + np.array([0, 1, 0, 1])
+    """With the denominator's own history as its covariate, if there is any."""
+    has_history = len(arm.mean) > 2
+    picked = np.zeros((4 if has_history else 2, len(arm.mean)))
+    picked[0, 1] = 1
+    if has_history:
+        picked[2, 3] = 1
+    mean = picked @ arm.mean + np.resize([0, 1], len(picked))
     return Moments(arm.users, arm.denominator, arm.users, mean, picked @ arm.covariance @ picked.T)
 
 

@@ -11,6 +11,7 @@ FATES = {
     "after_window": "They came after their session's window had closed.",
     "other_user": "They name a session of the test, but another user.",
     "unknown_session": "They name a user of the test, but a session that no exposure has.",
+    "unknown_turn": "They are calls that join no turn and no trial, so they may be any arm's.",
     "not_in_test": "They belong to other users or other tests.",
 }
 DOUBTFUL = {

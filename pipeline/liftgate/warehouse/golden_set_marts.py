@@ -20,6 +20,7 @@ from liftgate.decide.golden_sets.evidence import (
     ShownTrial,
     Step,
 )
+from liftgate.decide.unowned import Unowned
 from liftgate.design.cases import Case
 from liftgate.design.plan import GoldenSet
 from liftgate.ingest.case_facts import case_facts
@@ -86,6 +87,7 @@ def read_golden_sets(
                 },
                 max((row["attempts"] for row in marts.rows("attempt_counts", id_)), default=1),
                 marts.typed("shown_trials", id_, ShownTrial),
+                unowned=marts.typed("unowned_in_trials", id_, Unowned),
             )
         )
     return found

@@ -20,6 +20,8 @@ from liftgate.decide.live.evidence import (
     Evidence,
     FastestTurn,
     FateCount,
+    FormCount,
+    HourCounts,
     Judged,
     LogDay,
     ModelDay,
@@ -29,11 +31,11 @@ from liftgate.decide.live.evidence import (
     SegmentCount,
     UnitGroups,
 )
+from liftgate.decide.unowned import Unowned
 from liftgate.design.digests import inputs_digest
-from liftgate.design.measures import UNANSWERED_TURN
 from liftgate.design.metrics import MetricWindow
 from liftgate.design.plan import Experiment
-from liftgate.ingest.typed_rows import EXCLUDED
+from liftgate.ingest.typed_rows import EXCLUDED, SLOT_US
 from liftgate.stats.pooling import Groups
 from liftgate.stats.ppi import JudgedArm
 from liftgate.stats.quantile import QuantileSummary
@@ -77,6 +79,16 @@ LOG_DAYS = """
     select analysis_id, log, day, sum(distinct_rows)::bigint as distinct_rows,
         sum(delivered_rows)::double as delivered_rows, sum(unusable_rows)::double as unusable_rows
     from dated group by all"""
+# These summaries are about whole logs, and each analysis reads them by its own days.
+OF_LOGS = {
+    "log_days": LOG_DAYS,
+    "unowned_days": """
+        select analysis_id, day, log, tool, sum(columns('calls|errors|tokens|cost'))
+        from summaries.unowned_counts join plan.volume_days on slot between first_slot and last_slot group by all""",
+    "first_names": """
+        select analysis_id, log, name, min(slot) as slot from summaries.logged_names
+        join plan.analyses on slot < horizon_slot group by all""",
+}
 UNDATED_FILES = f"""
     select log, sum(row_count) from raw.file_slots where problem is distinct from '{EXCLUDED}'
     group by log, file_id having count(slot) = 0 order by all"""
@@ -92,8 +104,8 @@ class Marts:
 
     def _fetch(self, name: str) -> list[dict[str, Any]]:
         query = f"select * from {{table}} {self.where} order by all nulls last"
-        if name == "log_days":
-            return fetch_dicts(self.stored.connection, query.format(table=f"({LOG_DAYS})"))
+        if name in OF_LOGS:
+            return fetch_dicts(self.stored.connection, query.format(table=f"({OF_LOGS[name]})"))
         return self.engine.rows(query.format(table=name)) if name in MODELS else self.stored.rows(name, query)
 
     def rows(self, mart: str, id_: int | None) -> list[dict[str, Any]]:
@@ -184,6 +196,10 @@ def _of_analysis(marts: Marts, id_: int) -> dict[str, Any]:
         "model_days": marts.typed("model_days", id_, ModelDay),
         "model_shares": marts.typed("model_shares", id_, ModelShare),
         "log_days": marts.typed("log_days", id_, LogDay),
+        "unowned": marts.typed("unowned_days", id_, Unowned),
+        "first_names_us": {(row["log"], row["name"]): row["slot"] * SLOT_US for row in marts.rows("first_names", id_)},
+        "form_counts": marts.typed("form_counts", id_, FormCount),
+        "hour_counts": _hour_counts(marts.stored, id_),
         "segment_counts": marts.typed("segment_counts", id_, SegmentCount),
         "caps": marts.typed("metric_caps", id_, AppliedCap),
         "moments": {_place(row): _moments(row) for row in marts.rows("metric_moments", id_)},
@@ -228,12 +244,18 @@ def _day_moments(stored: Summaries, id_: int) -> dict[tuple[int, int], DayMoment
     }
 
 
+def _hour_counts(stored: Summaries, id_: int) -> dict[tuple[str, str], HourCounts]:
+    if "hour_counts" not in stored.names:
+        return {}
+    lists = ", ".join(f"list({name})" for name in ("day", "hour", "arm_index", "units"))
+    query = f"select log, name, {lists} from summaries.hour_counts where analysis_id = {id_} group by all order by all"
+    series = stored.connection.execute(query).fetchall()
+    return {(log, name): HourCounts(*map(np.array, columns)) for log, name, *columns in series}
+
+
 def _of_scope(marts: Marts, id_: int, experiment: Experiment) -> dict[str, Any]:
     turns = [row for row in marts.rows("turn_counts", id_) if row["fate"] == "counted"]
     fates, arms = list(_fates(marts, id_, experiment)), _arm_indices(experiment)
-    counted = [row for row in fates if row.event and row.fate == "counted"]
-    event_days = [(row.event, row.look_day) for row in counted if row.event]
-    event_days += [(UNANSWERED_TURN, row["day"]) for row in turns if row["row_count"] > row["answered_turns"]]
     joins = [("outcomes", row.first_us) for row in fates if row.event and row.fate in JOINED]
     joins += [(row["log"], row["first_joined_us"]) for row in marts.rows("fate_counts", id_)]
     reads_latency = any("latency_ms" in metric.call_columns for metric in experiment.design.metrics.values())
@@ -243,7 +265,6 @@ def _of_scope(marts: Marts, id_: int, experiment: Experiment) -> dict[str, Any]:
         "check_counts": by_contract_and_arm(marts.rows("turn_check_counts", id_) if contracts else [], contracts),
         "crossovers": {row["day"]: row["users"] for row in marts.rows("crossover_counts", id_)},
         "first_joins_us": _earliest(joins),
-        "first_event_days": _earliest(event_days),
         "fastest_turns": [
             FastestTurn(
                 row["day"], row["answered_turns"], row["fastest_us"], arms.get(row["arm"]), row["replied_turns"]

@@ -89,13 +89,19 @@ with
 newest as (
     select * from {nested(SCOPE_SCORES)} as given
     where score is not null and is_of_rubric
-    qualify ts_us = max(ts_us) over (partition by scope_id, invocation_key, grader, label_for)
+    qualify ts_us = max(ts_us) over (partition by scope_id, invocation_key, grader, label_for, score_id)
 ),
 scores as (
     select
         scope_id, invocation_key, grader, label_for,
-        avg(distinct score) as score, {self._first_array("attributes")} as attributes
-    from newest group by all
+        avg(score) as score, {self._first_array("attributes")} as attributes
+    from (
+        select
+            scope_id, invocation_key, grader, label_for, score_id,
+            avg(distinct score) as score, {self._first_array("attributes")} as attributes
+        from newest group by all
+    ) as by_id
+    group by all
 ),
 labels as (select * from scores where grader = {trusted})
 select

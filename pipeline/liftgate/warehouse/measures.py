@@ -36,6 +36,7 @@ class Term(NamedTuple):
     is_once: bool = False
     """Whether a session with any such row adds 1, in place of its rows' values."""
     sign: str = "+"
+    first_only: bool = False
 
     def total(self, weight: str = "") -> str:
         """Return an aggregate over one session's rows."""
@@ -48,7 +49,9 @@ def column_names(analysis: Analysis) -> dict[Measure, str]:
     names: dict[Measure, str] = {}
     for measure in analysis.measures:
         wanted = measure.value if measure.value in ("unanswered_turns", "unpriced_calls") else measure.name
-        stem = re.sub(r"[^a-z0-9]+", "_", f"{wanted}".lower())[:LONGEST_NAME].strip("_")
+        stem = re.sub(r"[^a-z0-9]+", "_", f"{'first ' if measure.first_only else ''}{wanted}".lower())[
+            :LONGEST_NAME
+        ].strip("_")
         stem = stem if re.match(r"(?!past_)[a-z]", stem) else f"sum_{stem}"
         numbered = (f"{stem}_{number}" if number > 1 else stem for number in count(1))
         names[measure] = next(name for name in numbered if name not in names.values())
@@ -113,8 +116,12 @@ class Compiler:
         columns = [f"{name}.scope_id is not null as is_{name}" for name in names]
         return columns, [f"left join {name} on {same(SESSION, 'facts', name)}" for name in names]
 
-    def _counted(self, source: str, *, with_selections: bool = True) -> str:
+    def _counted(self, source: str, *, with_selections: bool = True, with_firsts: bool = False) -> str:
         columns, joins = self.selected() if with_selections else ([], [])
+        if with_firsts and source != "sessions":
+            columns.append("firsts.scope_id is not null as is_first")
+            firsts = f"(select {', '.join(SESSION)} from fct_sessions where is_first)"
+            joins.append(f"left join {firsts} as firsts on {same(SESSION, 'facts', 'firsts')}")
         lines = [
             f"select {', '.join(['days.analysis_id', 'days.day as analysis_day', 'facts.*', *columns])}",
             f"from {self.rows.of(source)} as facts",
@@ -125,7 +132,8 @@ class Compiler:
         return "\n".join(lines)
 
     def _sums_of(self, source: str, terms: Sequence[Term]) -> str:
-        rows, keys = nested(self._counted(source)), "analysis_id, analysis_day, unit_key"
+        rows = nested(self._counted(source, with_firsts=any(term.first_only for term in terms)))
+        keys = "analysis_id, analysis_day, unit_key"
         values = [term.value for term in terms]
         if any(term.is_once for term in terms):
             totals = _select([keys, *(f"{term.total()} as {term.column}" for term in terms)])
@@ -138,7 +146,8 @@ class Compiler:
     def _ready_terms(self, measure: Measure) -> list[Term]:
         """A turn has the sums of its calls ready, which spares a join."""
         if measure.kind and measure.kind in LOG_OF_SUM and not (measure.after or measure.window):
-            return [Term(self.columns[measure], "turns", _only_if(self._among(measure), measure.kind))]
+            value = _only_if(self._among(measure), measure.kind)
+            return [Term(self.columns[measure], "turns", value, first_only=measure.first_only)]
         return self.terms(measure, self.columns[measure])
 
     def terms(self, measure: Measure, column: str) -> list[Term]:
@@ -152,9 +161,12 @@ class Compiler:
             source = "session_sums"
         elif UNANSWERED_TURN in measure.events:
             source = "events"
-        term = Term(column, source, _only_if(conditions, value), is_once=measure.distinct == "sessions")
+        term = Term(
+            column, source, _only_if(conditions, value), measure.distinct == "sessions", first_only=measure.first_only
+        )
         if measure.is_inverted:
-            return [*self.terms(replace(SESSIONS, among=measure.among), column), term._replace(sign="-")]
+            sessions = replace(SESSIONS, among=measure.among, first_only=measure.first_only)
+            return [*self.terms(sessions, column), term._replace(sign="-")]
         return [term]
 
     @staticmethod
@@ -173,7 +185,8 @@ class Compiler:
         yield from (f"(day < 0 or {bound})" if is_by_unit else bound for bound in bounds)
 
     def _among(self, measure: Measure) -> list[str]:
-        return [f"is_among_{self.analysis.selections.index(measure.among) + 1}"] if measure.among else []
+        among = [f"is_among_{self.analysis.selections.index(measure.among) + 1}"] if measure.among else []
+        return [*among, "(day < 0 or is_first)"] if measure.first_only else among
 
     def covariates(self, attributes: str) -> list[str]:
         """Return each CUPED column as a number: true is 1, false is 0, and other text is null."""

@@ -21,12 +21,12 @@ from liftgate.warehouse.working import Connection, write_table
 
 # How far before `start` other tests count as recent, and log volumes as usual.
 RECENT_TESTS = timedelta(days=60)
-USUAL_VOLUMES = timedelta(days=14)
+USUAL_VOLUMES = timedelta(days=28)
 HISTORY_DAY = -1
 
 TABLES = {
     "prices": """model varchar, first_us bigint, end_us bigint, least_input_tokens bigint, end_input_tokens bigint,
-        input double, cached_input double, cache_write double, output double""",
+        tier varchar, input double, cached_input double, cache_write double, output double""",
     "scopes": """scope_id int, logged_as varchar, role varchar, salt varchar, ends_us bigint, horizon_us bigint,
         window_us bigint, gap_us bigint, clock_skew_us bigint, joins_by_session boolean, unit_position int,
         since_first boolean, spans_sessions boolean, has_trigger boolean, reads_scores boolean, rubric_digests varchar,
@@ -88,7 +88,7 @@ def _prices(plan: Plan) -> Rows:
         for band in EVERY_CALL.split(prices):
             if rates := band.rates(prices):
                 period = midnight_us(band.first_day), midnight_us(band.end_day)
-                yield "prices", (model, *period, band.least_input_tokens, band.end_input_tokens, *rates)
+                yield "prices", (model, *period, band.least_input_tokens, band.end_input_tokens, band.tier, *rates)
 
 
 def _scope(id_: int, scope: Scope, units: list[str]) -> Rows:

@@ -6,9 +6,11 @@ from collections.abc import Iterable, Iterator
 import duckdb
 
 from liftgate.decide.wording import listed
-from liftgate.design.expressions import no_such_column
-from liftgate.design.live_expressions import further_columns, written_expressions
+from liftgate.design.expressions import Kind, no_such_column
+from liftgate.design.expressions.terms import AMBIGUOUS_NUMBER, Terms
+from liftgate.design.live_expressions import column, further_columns, written_expressions
 from liftgate.design.log_columns import FACT_LOGS, LOG_COLUMNS, REQUIRED_COLUMNS, USER_LOGS, column_key
+from liftgate.design.plan import attribute_position
 from liftgate.design.project import SETTINGS_FILE, Project
 from liftgate.design.row_columns import FACT_COLUMNS, log_of
 from liftgate.design.settings import LogSettings
@@ -104,16 +106,38 @@ def require_design_columns(connection: Connection, project: Project, name: str) 
         raise LiftgateError(f"{project.place_in(name, ('unit',))}: {problem}")
     for written in written_expressions(design):
         log, facts = log_of(written.source), FACT_COLUMNS[written.source]
-        for column in further_columns(written, settings):
+        for further in further_columns(written, settings):
             problem = (
-                absent_fact(connection, project, column)
+                absent_fact(connection, project, further)
                 if written.key == ("population",)
-                else absent_column(connection, settings.of_log(log), log, [column], or_else=facts)
+                else absent_column(connection, settings.of_log(log), log, [further], or_else=facts)
             )
             if problem:
-                is_quoted = f'"{column}"' in written.expression.lower()
-                problem += f" If you meant a text, write it in single quotes: '{column}'." if is_quoted else ""
+                is_quoted = f'"{further}"' in written.expression.lower()
+                problem += f" If you meant a text, write it in single quotes: '{further}'." if is_quoted else ""
                 raise LiftgateError(f"{project.place_in(name, written.key)}: {problem}")
+
+
+def require_plain_numbers(engine: Engine, name: str) -> None:
+    """12,5 would read as empty, and quietly meet no condition."""
+    project, terms = engine.project, Terms(engine.project.settings.engine)
+    for written in written_expressions(project.live[name]):
+        log = log_of(written.source)
+
+        def resolve(given: str, source: str = written.source) -> tuple[str, Kind]:
+            return "c", column(given, source, project.settings).kind
+
+        numbers = written.expression.numbers(resolve, is_number=written.key[-1] == "value")
+        for found in (column(number, written.source, project.settings) for number in numbers):
+            for own in () if found.is_fact else (log, *FACT_LOGS) if written.key == ("population",) else (log,):
+                text = terms.item_at("attributes", attribute_position(project, found.name, log))
+                for row in engine.rows(
+                    f"select {text} as text from raw.{own} where {terms.matches(text, AMBIGUOUS_NUMBER)} limit 1"
+                ):
+                    raise LiftgateError(
+                        f"{project.place_in(name, written.key)}: reads {found.name} as a number, but {own} has "
+                        f"{row['text']}. Set logs.{own}.decimal_separator in liftgate.yaml to ',' or '.'."
+                    )
 
 
 def _found_columns(connection: Connection, log: str) -> list[str]:
@@ -204,8 +228,9 @@ def log_warnings(engine: Engine, connection: Connection, log: str) -> Iterator[s
         if absent := sorted(name for name in described if absent_fact(connection, project, name)):
             yield f"A design reads {', '.join(absent)}, which no file of exposures has. Check the spelling."
     known = {key for name in LOG_COLUMNS[log] for key in (column_key(name), *mapped_keys(name, settings))}
-    # Only sub-agents' calls need name their user or session, and only some turns have a reply.
-    occasional = ("user_id", "session_id") if log.endswith("_calls") else ("replied_at",)
+    # Only some rows need these. A call names its user or its session only if it is a sub-agent's.
+    occasional = ["replied_at", "score_id", "service_tier", "reasoning_tokens"]
+    occasional += ("user_id", "session_id") if log.endswith("_calls") else ()
     for name in (name for name in LOG_COLUMNS[log] if name not in occasional):
         # Liftgate's own files have every column, so they say nothing of a renaming.
         theirs = (own for label, own in layouts.items() if not is_own(label))

@@ -52,7 +52,7 @@ from liftgate.warehouse.golden_set_marts import read_golden_sets
 from liftgate.warehouse.marts import evidence_versions, files_version, read_evidence
 from liftgate.warehouse.plan import Plan
 from liftgate.warehouse.recorded_relations import recorded_relations, transcripts_version
-from liftgate.warehouse.requirements import require_design_columns
+from liftgate.warehouse.requirements import require_design_columns, require_plain_numbers
 from liftgate.warehouse.stored_results import StoredResults
 from liftgate.warehouse.turn_checks import read_production_counts
 from liftgate.warehouse.turn_traces import read_newest_turns, read_turns
@@ -141,8 +141,7 @@ class Deciding:
         return {name: inputs_digest(parts) for name, parts in inputs.items()}
 
     def _changed(self, name: str, design: Design) -> Finding:
-        history = [record for record in self.history if record.experiment == name]
-        return design_changed(design, history, self._setting_changes(name, design))
+        return design_changed(name, design, self.history, self._setting_changes(name, design))
 
     def _setting_changes(self, name: str, design: Design) -> list[str]:
         own = [record for record in self._setting_history if record.experiment == name]
@@ -152,6 +151,7 @@ class Deciding:
     def _live_rows(self, experiment: Experiment, evidence: dict[str, Evidence]) -> Iterator[object]:
         name, design = experiment.name, experiment.design
         require_design_columns(self.connection, self.plan.project, name)
+        require_plain_numbers(self.engine, name)
         requires_stages = bool(self.plan.project.settings.require_stages)
         changes = self._setting_changes(name, design)
         counting = counting_digest(design, self.plan.project.settings)
@@ -176,6 +176,7 @@ class Deciding:
 
     def _canary_rows(self, canary: Canary, evidence: dict[str, Evidence]) -> Iterator[object]:
         require_design_columns(self.connection, self.plan.project, canary.name)
+        require_plain_numbers(self.engine, canary.name)
         changed = self._changed(canary.name, canary.rollout.design)
         analysis = CanaryAnalysis(canary, evidence, changed, self._violations, self.moment or datetime.now(UTC))
         yield from analysis.rows()

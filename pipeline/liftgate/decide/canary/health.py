@@ -12,7 +12,7 @@ from liftgate.decide.checks import check
 from liftgate.decide.estimates import Test
 from liftgate.decide.live.evidence import Look
 from liftgate.decide.live.health.arms import sample_ratio_mismatch
-from liftgate.decide.live.health.dominant_units import needs_every_unit
+from liftgate.decide.live.health.dominant_units import BLINDING_SHARE, needs_every_unit
 from liftgate.decide.live.health.gaps import empty_paths, gap_days
 from liftgate.decide.live.health.logs import join_rate
 from liftgate.decide.live.what_if import Candidate
@@ -26,7 +26,6 @@ from liftgate.tables.results import Finding, MetricResult
 # So many rows are absent by chance once in a thousand, and once in 500 million.
 DUE_BY_NOW, DUE_IN_A_GAP = 7, 20
 QUARTERS_IN_AN_HOUR = 4
-BLINDING_SHARE = 0.2
 SRM_FIX = "Check that every service logs the arm that `serve` gave it, before it calls the model."
 
 

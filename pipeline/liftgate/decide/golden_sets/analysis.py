@@ -58,8 +58,7 @@ class OfflineAnalysis:
             evidence,
             GoldenSetValues(self.design, evidence),
         )
-        own_history = [record for record in history if record.experiment == golden_set.name]
-        self.changed = design_changed(self.design, own_history, setting_changes)
+        self.changed = design_changed(self.name, self.design, history, setting_changes)
         newest_us = max((one.newest_us for cases in evidence.arms for one in cases.values()), default=0)
         self.key = Dated(golden_set.name, day_of(newest_us))
         self.has_trials = any(evidence.arms)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from liftgate.decide.fingerprints import Trace
+from liftgate.decide.unowned import Unowned
 from liftgate.logs.records import Violation
 
 
@@ -221,6 +222,8 @@ class GoldenSetEvidence:
     attempts: int = 1
     shown: list[ShownTrial] = field(default_factory=list)
     past_violations: Sequence[Violation] = ()
+    unowned: Sequence[Unowned] = ()
+    """The calls from the time of its trials that join none."""
 
     @property
     def draw_prior(self) -> float | None:

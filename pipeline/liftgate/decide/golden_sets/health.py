@@ -12,6 +12,7 @@ from liftgate.decide.golden_sets.judging import golden_set_tests
 from liftgate.decide.golden_sets.values import GoldenSetValues
 from liftgate.decide.live.health.logs import unusable_rows
 from liftgate.decide.rule import verdict_of
+from liftgate.decide.unowned import FIX, SHARE_TO_WEIGH, calls_in, threatened_contracts
 from liftgate.decide.wording import counted, listed, p_value, percent
 from liftgate.design.checks import TRIALS
 from liftgate.design.fields import fold
@@ -245,3 +246,22 @@ def behaviour_shift(differences: Mapping[str, Difference], design: OfflineDesign
         check = "Those are means over the traces that were compared. Check that this was meant."
         return Finding("warn", min(p_values.values()), " ".join([*moved, check]))
     return Finding("pass", min(p_values.values()), "The arms' traces show no difference.")
+
+
+@check("lost_rows", TRIALS)
+def lost_rows(golden_set: GoldenSetValues) -> Finding:
+    design, rows = golden_set.design, list(golden_set.evidence.unowned)
+    if not rows:
+        return Finding("pass", 0.0, "Every call from the time of the trials joins one.")
+    deciding_logs = {design.metrics[name].log for name in (design.primary, *design.guardrails) if name}
+    for arm in design.treatments:
+        sums = golden_set.own(arm).values()
+        own = {"model_calls": sum(one.model_calls for one in sums), "tool_calls": sum(one.tool_calls for one in sums)}
+        threats = dict(threatened_contracts(design.contracts, rows, own))
+        for log in deciding_logs.intersection(own):
+            if calls_in(rows, log) > SHARE_TO_WEIGH * own[log]:
+                threats.setdefault(log, f"They may be those of {arm}, and a deciding metric reads that log.")
+        for log, threat in threats.items() if _ships(golden_set, arm) or design.hard_contracts else ():
+            found = f"{calls_in(rows, log):,.0f} {log} from the time of the trials join none."
+            return Finding("hold", None, f"{found} {threat} {FIX.format(log=log)}")
+    return Finding("pass", None, "No `ship` rests on the calls that join no trial.")

@@ -6,12 +6,12 @@ from functools import partial
 
 import numpy as np
 
-from liftgate.decide.cost_notes import FALSE_ZERO, default_priced, no_price
+from liftgate.decide.cost_notes import UNKNOWN_USAGE_FIX, default_priced, no_price
 from liftgate.decide.golden_sets.evidence import Cases, GoldenSetEvidence
 from liftgate.decide.golden_sets.grades import graded_by, with_unscored_failing
 from liftgate.decide.live.comparisons import UNMETERED_SHARE_TO_WITHHOLD, noted
 from liftgate.decide.wording import counted, level, percent
-from liftgate.design.contracts import SOFT_VIOLATIONS, UNCHECKED_SHARE_TO_WITHHOLD
+from liftgate.design.contracts import SOFT_VIOLATIONS, UNCHECKED_SHARE_TO_WITHHOLD, UNKNOWN_USAGE
 from liftgate.design.graders import split_metric
 from liftgate.design.offline import AMOUNTS, OVER_CAP, TRIAL_METRICS, OfflineDesign
 from liftgate.design.shadow import SHADOW_METRICS
@@ -153,7 +153,7 @@ class GoldenSetValues:
         plain, cases, note = parts_of(metric)[1], self.own(arm), None
         is_latency = plain == "latency_ms"
         if not is_latency:
-            is_known, note = _usage(plain, arm, cases)
+            is_known, note = _usage(plain, arm, cases, UNKNOWN_USAGE in self.design.accept)
             if not is_known:
                 return Values(None, note)
         # Trials that timed out unmeasured would make an arm look fast and cheap.
@@ -208,7 +208,7 @@ class GoldenSetValues:
         )
 
 
-def _usage(metric: str, arm: str, cases: Cases) -> tuple[bool, str | None]:
+def _usage(metric: str, arm: str, cases: Cases, is_accepted: bool) -> tuple[bool, str | None]:
     """Whether the cost or the tokens are known, and a note. What is unknown must not pass for zero."""
     sums, is_cost = list(cases.values()), metric == "cost_per_trial"
     if is_cost and (models := {one.unpriced_model for one in sums} - {None}):
@@ -217,6 +217,9 @@ def _usage(metric: str, arm: str, cases: Cases) -> tuple[bool, str | None]:
     if not calls or uncalled > UNCALLED_SHARE_TO_WITHHOLD * sum(one.trials for one in sums):
         return False, f"{counted(uncalled, 'trial')} of {arm} have no model call. Check their invocation_id."
     lacking = sum(one.calls_without_cost if is_cost else one.calls_without_tokens for one in sums)
-    if lacking > UNMETERED_SHARE_TO_WITHHOLD * calls:
-        return False, f"{percent(lacking / calls)} of the model calls of {arm} lack a token count. {FALSE_ZERO}"
-    return True, "A few trials log no usage, which counts as 0." if lacking or uncalled else None
+    if lacking > UNMETERED_SHARE_TO_WITHHOLD * calls and not is_accepted:
+        return (
+            False,
+            f"{percent(lacking / calls)} of the model calls of {arm} lack a token count or a cost. {UNKNOWN_USAGE_FIX}",
+        )
+    return True, "Some trials log no usage, which counts as 0." if lacking or uncalled else None

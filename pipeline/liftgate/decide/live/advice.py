@@ -95,11 +95,14 @@ def below_plan(look: Look, primary: MetricResult) -> list[str]:
 
 
 def harmed_segments(look: Look, segments: Sequence[SegmentResult]) -> list[SegmentResult]:
-    """A guardrail may worsen up to its limit, in a segment too."""
+    """A guardrail may worsen up to its limit, in a segment too. A reason names no chance find."""
     design = look.design
+    searched = sum(one.metric in design.deciding_metrics for one in segments)
     return [
         one
         for one in segments
-        if one.verdict == "worse" and one.metric in design.deciding_metrics
+        if one.verdict == "worse"
+        and one.metric in design.deciding_metrics
+        and (one.p_value or 0) * searched < design.alpha
         if not (limit := design.guardrails.get(one.metric)) or abs(one.diff or 0) > limit.amount(one.control_value or 0)
     ]

@@ -2,14 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
 from itertools import chain
 
 from liftgate.decide.analysis import Analysis, analyse
 from liftgate.decide.estimates import Test
-from liftgate.decide.live.comparisons import compare
+from liftgate.decide.live.comparisons import compare, noted
 from liftgate.decide.live.daily_looks import DailyLooks
 from liftgate.decide.live.evidence import Evidence, Look
 from liftgate.decide.live.expiry import logs_gone, volumes
@@ -18,13 +18,15 @@ from liftgate.decide.live.reasons import reason
 from liftgate.decide.live.related_designs import RelatedDesigns
 from liftgate.decide.live.segments import segment_results
 from liftgate.decide.live.what_if import candidates
-from liftgate.decide.registration import design_changed
+from liftgate.decide.registration import design_changed, late_metrics
 from liftgate.decide.rule import Ruling
 from liftgate.design.online import OnlineDesign
 from liftgate.design.plan import Experiment
 from liftgate.logs.records import DesignRecord, Violation
 from liftgate.tables.details import SegmentResult
-from liftgate.tables.results import Decision, HealthCheck, MetricResult
+from liftgate.tables.results import HARMS, Decision, HealthCheck, MetricResult
+
+LATE_METRIC = "It was added to the design after results were seen."
 
 
 @dataclass(frozen=True)
@@ -60,8 +62,7 @@ class OnlineAnalysis:
     def by_day(self) -> dict[date, Analysis]:
         name, design = self.experiment.name, self.experiment.design
         # Every day's rows follow today's design, so a change to it concerns them all.
-        history = [record for record in self.history if record.experiment == name]
-        changed = design_changed(design, history, self.setting_changes)
+        changed = design_changed(name, design, self.history, self.setting_changes)
         same_salt = self.related.same_salt(design)
         gone = logs_gone(name, volumes(self.looks[-1]), self.most_rows) if self.most_rows and self.looks else None
         by_day = {}
@@ -74,6 +75,10 @@ class OnlineAnalysis:
         return by_day
 
     @cached_property
+    def _late_metrics(self) -> list[str]:
+        return late_metrics(self.name, self.design, self.history)
+
+    @cached_property
     def _tests_by_arm(self) -> dict[date, dict[str, list[Test]]]:
         design = self.experiment.design
         tests: dict[date, dict[str, list[Test]]] = defaultdict(lambda: defaultdict(list))
@@ -82,6 +87,7 @@ class OnlineAnalysis:
                 daily, limit = DailyLooks(design, name), design.guardrails.get(name)
                 for look in (one.of(name) for one in self.looks):
                     comparison = compare(look, name, arm_index)
+                    comparison = noted(comparison, LATE_METRIC) if name in self._late_metrics else comparison
                     tails = daily.tails(look, comparison, _size(look, index, 0) + _size(look, index, arm_index))
                     test = Test(arm, name, design.role(name), metric.worse_sign, limit, comparison, daily.alpha, tails)
                     tests[look.as_of][arm].append(test)
@@ -104,7 +110,22 @@ class OnlineAnalysis:
         ]
 
     def ruling(self, look: Look, arm: str) -> Ruling:
-        return self.by_day[look.as_of].ruling(arm, may_ship=look.may_ship, is_final=look.is_final)
+        ruling = self.by_day[look.as_of].ruling(arm, may_ship=look.may_ship, is_final=look.is_final)
+        metrics = [row for row in ruling.metrics if row.metric not in self._late_metrics]
+        return replace(ruling, metrics=metrics, earlier_harms=self._earlier_harms[look.as_of, arm])
+
+    @cached_property
+    def _earlier_harms(self) -> dict[tuple[date, str], dict[str, date]]:
+        """A boundary that was crossed stays crossed, so a rejection does not come and go with each day's noise."""
+        found: dict[tuple[date, str], dict[str, date]] = defaultdict(dict)
+        since: dict[tuple[str, str], date] = {}
+        for day, tests in self.tests.items():
+            for test in (test for test in tests if test.role != "secondary"):
+                if test.verdict in HARMS:
+                    since.setdefault((test.arm, test.metric), day)
+                elif (test.arm, test.metric) in since and (excess := test.excess) and excess.value > 0:
+                    found[day, test.arm][test.metric] = since[test.arm, test.metric]
+        return found
 
     @cached_property
     def decisions(self) -> list[Decision]:

@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from liftgate.decide.cost_notes import FALSE_ZERO, default_priced, no_price
+from liftgate.decide.cost_notes import UNKNOWN_USAGE_FIX, default_priced, no_price
 from liftgate.decide.live.contracts import soft_gaps
 from liftgate.decide.live.evidence import EVERYONE, Judged, Look, Usage
 from liftgate.decide.live.joins import unjoined
 from liftgate.decide.wording import counted, listed, number, percent
+from liftgate.design.contracts import UNKNOWN_USAGE
 from liftgate.design.metrics import Metric
 from liftgate.design.soft_violations import SoftViolationRate
 from liftgate.stats.comparison import Comparison
@@ -65,7 +66,7 @@ def _compare(look: Look, name: str, arm_index: int) -> Comparison:
     if look.is_final and look.cutoff_date != design.end:
         found = f"It is incomplete: only sessions through {look.cutoff_date} had its whole window by the final day."
         comparison = noted(comparison, found)
-    return _with_known_usage(comparison, metric, [look.usage[0], look.usage[arm_index]])
+    return _with_known_usage(comparison, metric, [look.usage[0], look.usage[arm_index]], UNKNOWN_USAGE in design.accept)
 
 
 def without_dominant_units(look: Look, name: str, arm_index: int) -> Comparison | None:
@@ -89,7 +90,9 @@ def _corrected(arms: list[Judged | None], trusted_grader: str | None) -> Compari
     seen = [arm for arm in arms if arm and arm.sums.mean[JUDGED]]
     if len(seen) < 2:
         return Comparison(note=NO_SCORES)
-    comparison = compare_judged(seen[0].sums, seen[1].sums, scale=label_scale(seen))
+    comparison = compare_judged(
+        seen[0].sums, seen[1].sums, scale=label_scale(seen), spans=[arm.label_range or 0 for arm in seen]
+    )
     if unused := sum(arm.labels - arm.sums.labels for arm in seen):
         comparison = noted(
             comparison, f"{counted(unused, 'label')} of turns that the judge has not scored went unused."
@@ -130,7 +133,7 @@ def _with_known_checks(comparison: Comparison, look: Look, arm_index: int) -> Co
     return noted(comparison, note) if note else comparison
 
 
-def _with_known_usage(comparison: Comparison, metric: Metric, arms: list[Usage]) -> Comparison:
+def _with_known_usage(comparison: Comparison, metric: Metric, arms: list[Usage], is_accepted: bool) -> Comparison:
     """An unknown cost or token count must not pass for zero."""
     kinds = sorted(metric.call_columns)
     unpriced = {model for arm in arms for model in arm.unpriced_models}
@@ -143,9 +146,9 @@ def _with_known_usage(comparison: Comparison, metric: Metric, arms: list[Usage])
         if any(lacking):
             usage = "cost_usd, and not both input_tokens and output_tokens" if kind == "cost_usd" else kind
             share = max(count / arm.calls for count, arm in zip(lacking, arms, strict=True) if count)
-            if share > UNMETERED_SHARE_TO_WITHHOLD:
+            if share > UNMETERED_SHARE_TO_WITHHOLD and not is_accepted:
                 found = f"{percent(share)} of an arm's model calls have no {usage}."
-                return Comparison(note=f"{found} {FALSE_ZERO} Log the counts, or map their columns in liftgate.yaml.")
+                return Comparison(note=f"{found} {UNKNOWN_USAGE_FIX}")
             note = f"What is missing counts as 0 in {counted(sum(lacking), 'model call')} with no {usage}."
             comparison = noted(comparison, note)
     return comparison

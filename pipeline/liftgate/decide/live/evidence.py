@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from liftgate.decide.live.earlier_treatments import HistoryArm, lined_up_test
 from liftgate.decide.turn_checks import CheckCount
+from liftgate.decide.unowned import Unowned
 from liftgate.design.calendar import Calendar
 from liftgate.design.metrics import MetricWindow
 from liftgate.design.online import OnlineDesign
@@ -24,6 +25,9 @@ FEWEST_DAYS_TO_SHIP = 7
 EVERYONE = 0
 OLDEST_AGE = 28
 """Stands for any more days since the first exposure."""
+
+NO_STATUS = "(no status)"
+"""The name under which tool calls without a status are counted."""
 
 Place = tuple[int, int, int, int]
 """The cutoff, the metric, the arm and the segment. Only the newest cutoff has segments."""
@@ -55,7 +59,7 @@ class ModelDay:
     model_version: str | None
     sessions: int
     calls: int
-    unpriced_calls: int
+    missing_price: str | None
     calls_without_input: int
     calls_without_output: int
     calls_without_cost: int
@@ -80,7 +84,7 @@ class Usage:
             "output_tokens": sum(row.calls_without_output for row in rows),
             "cost_usd": sum(row.calls_without_cost for row in rows),
         }
-        unpriced = frozenset(row.model_version for row in rows if row.unpriced_calls)
+        unpriced = frozenset(row.missing_price for row in rows if row.missing_price is not None)
         default_priced = frozenset(row.model_version for row in rows if row.has_default_price)
         return cls(sum(row.calls for row in rows), unpriced, without, default_priced)
 
@@ -160,6 +164,33 @@ class FateCount:
 
 
 @dataclass(frozen=True)
+class FormCount:
+    """The rows with one name, such as an event, in one arm's sessions of one day."""
+
+    day: int
+    arm_index: int
+    log: str
+    name: str
+    row_count: int
+    units: int
+    echoes: int
+    """The rows that say again, under another id, what a row has just said."""
+    echo_units: int
+    beside_deciding: int
+    """The units who have it in a session that also has a deciding event."""
+
+
+@dataclass(frozen=True)
+class HourCounts:
+    """The units who have a row, by the day of their session, the row's hour since 1970, and their arm."""
+
+    days: NDArray[np.int64]
+    hours: NDArray[np.int64]
+    arms: NDArray[np.int64]
+    units: NDArray[np.int64]
+
+
+@dataclass(frozen=True)
 class DominantUnit:
     unit_id: str
     moments: Moments
@@ -206,7 +237,12 @@ class Evidence:
     model_shares: list[ModelShare] = field(default_factory=list)
     log_days: list[LogDay] = field(default_factory=list)
     first_joins_us: dict[str, int] = field(default_factory=dict)
-    first_event_days: dict[str, int] = field(default_factory=dict)
+    first_names_us: dict[tuple[str, str], int] = field(default_factory=dict)
+    """By log and name, when each event and tool was first logged, in any test or in none."""
+    unowned: list[Unowned] = field(default_factory=list)
+    form_counts: list[FormCount] = field(default_factory=list)
+    hour_counts: dict[tuple[str, str], HourCounts] = field(default_factory=dict)
+    """By log and event. A log of turns or calls has the name ''."""
     moments: dict[Place, Moments] = field(default_factory=dict)
     quantiles: dict[Place, QuantileSummary] = field(default_factory=dict)
     segment_counts: list[SegmentCount] = field(default_factory=list)
@@ -351,6 +387,13 @@ class Look:
     def counted_rows(self) -> list[FateCount]:
         return [row for row in self.fates if row.fate == "counted" and row.look_day <= self.cutoff]
 
+    def logged_names(self, log: str) -> set[str]:
+        """Return the events or the tools that a log has had so far."""
+        end_us = self.design.calendar.ends_us(self.as_of)
+        return {
+            name for (own, name), first_us in self.evidence.first_names_us.items() if own == log and first_us < end_us
+        }
+
     def place(self, metric_index: int, arm_index: int) -> Place:
         return self.cutoff, metric_index, arm_index, self.segment_id
 
@@ -384,6 +427,12 @@ class Look:
     def turn_moments(self, arm_index: int) -> Moments | None:
         """Unanswered turns per turn, which every analysis has after its design's metrics."""
         return self.moments(len(self.design.metrics), arm_index)
+
+    def sessions(self, arm_index: int) -> int:
+        """Return about how many count. A unit's sessions of one hour are taken for one."""
+        if not (counts := self.evidence.hour_counts.get(("exposures", ""))):
+            return self.users(arm_index)
+        return int(counts.units[(counts.days <= self.cutoff) & (counts.arms == arm_index)].sum())
 
     def users(self, arm_index: int) -> int:
         """Those with a session that counts."""

@@ -32,9 +32,13 @@ def reason(
         case "invalid":
             sentences = ["Do not use this test.", *ruling.failures]
         case "reject":
-            harms = [one for one in deciding if one.verdict in HARMS]
+            harms = [one for one in deciding if one.verdict in HARMS or one.metric in ruling.earlier_harms]
             gains = [one for one in deciding if one.verdict == "better"]
-            sentences = [*(_finding(design, one) for one in harms + gains), *holds, *ruling.unguarded(design)]
+            sentences = [
+                f"{name} was clearly worse on {day}, and still leans that way."
+                for name, day in ruling.earlier_harms.items()
+            ]
+            sentences += [*(_finding(design, one) for one in harms + gains), *holds, *ruling.unguarded(design)]
             sentences.append(f"Keep {design.control}. {wording.causes(one.metric for one in harms)} before a new test.")
             sentences += _early_stop(look) if len(design.treatments) == 1 else []
         case "ship":

@@ -53,6 +53,13 @@ class Expression(str):
         readings = (dict.fromkeys(translation.terms.readings[name] or resolve(name)[:1]) for name in self.columns)
         return [" or ".join(f"({sql}) is not null" for sql in own) for own in readings]
 
+    def numbers(self, resolve: Resolve, *, is_number: bool = False) -> list[str]:
+        """Return the columns of text that it reads as numbers. `is_number` says that its own value is read as one."""
+        translation = _translation(self, resolve, "duckdb")
+        if is_number:
+            translation.result("number")
+        return [name for name in self.columns if name in translation.terms.numbers]
+
 
 def no_such_column(name: str, log: str, known: Iterable[str]) -> str:
     """What to say after the place, about a column that no file has."""

@@ -19,6 +19,9 @@ Resolve = Callable[[str], tuple[str, Kind]]
 PRECEDENCE: tuple[Kind, ...] = ("timestamp", "interval", "number", "boolean", "name", "text", "untyped", "null")
 TEXTS = ("text", "name", "untyped")
 NUMBER = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?"
+# 1,012.75 and 1,012,000 have one reading. 1,012 has two, and needs `decimal_separator`.
+GROUPED_NUMBER = "^[-+]?[1-9][0-9]{0,2}(,[0-9]{3}[.][0-9]+|(,[0-9]{3}){2,5}([.][0-9]+)?)$"
+AMBIGUOUS_NUMBER = "^[-+]?[0-9]+([. ][0-9]{3})*,[0-9]+$"
 DAY = "^[0-9]{4}-[0-9]{2}-[0-9]{2}"
 
 
@@ -46,6 +49,8 @@ class Terms:
         self.string = self.either("varchar", "string")
         self.readings: dict[str, list[str]] = defaultdict(list)
         """By column, its SQL as each kind of value that it was wanted as."""
+        self.numbers: set[str] = set()
+        """The columns of text that were wanted as numbers."""
 
     def either(self, duckdb: str, spark: str) -> str:
         return spark if self.dialect == "spark" else duckdb
@@ -79,6 +84,7 @@ class Terms:
         sql = self._converted(term, kind)
         if term.column:
             self.readings[term.column].append(sql)
+            self.numbers.update([term.column] if kind == "number" and term.kind in TEXTS else ())
         return sql
 
     def _converted(self, term: Term, kind: Kind) -> str:
@@ -108,8 +114,10 @@ class Terms:
         number = f"try_cast({term.sql} as double)"
         # Java takes 30d and 0x1p3 for numbers, and DuckDB takes 1_000 for one.
         is_plain = self.either(f"not contains({term.sql}, '_')", f"not {self.matches(term.sql, '[dDfFxX]')}")
+        is_grouped = f"contains({term.sql}, ',') and {self.matches(term.sql, GROUPED_NUMBER)}"
         return (
             f"(case when abs({number}) < 1e50 and {is_plain} then {number} "
+            f"when {is_grouped} then try_cast(replace({term.sql}, ',', '') as double) "
             f"when lower({term.sql}) = 'true' then 1e0 when lower({term.sql}) = 'false' then 0e0 end)"
         )
 

@@ -24,7 +24,7 @@ from liftgate.logs.importers.runs import (
 )
 from liftgate.logs.importers.turns import NO_USER
 from liftgate.logs.records import TURN
-from liftgate.logs.usage import adk_tool_status, gemini_usage
+from liftgate.logs.usage import gemini_usage, tool_status
 
 Event = dict[str, Any]
 TOOL_ENDINGS = ("TOOL_COMPLETED", "TOOL_ERROR")
@@ -85,7 +85,7 @@ def _kept(event: Event, texts: bool) -> Event:
     return {name: event.get(name) for name in plain} | {
         "id": digest(event),
         "failed": failed
-        or (_is_blocked(event) if event["event_type"] == "LLM_RESPONSE" else adk_tool_status(result) != "ok"),
+        or (_is_blocked(event) if event["event_type"] == "LLM_RESPONSE" else tool_status(result) != "ok"),
         "is_pause": str(result.get("error")).startswith(PAUSE),
         "tool": content.get("tool"),
         "paused_tool": as_object(as_object(content.get("args")).get("originalFunctionCall")).get("name"),

@@ -17,7 +17,7 @@ from liftgate.logs.records import Forgotten, read_records
 from liftgate.logs.writer import ORDER, read_rows, remove_rows, to_table, write_rows
 
 Row = dict[str, Any]
-Key = tuple[str, str]
+Key = tuple[str, str, str | None]
 # What tells the rows of one invocation apart.
 KEYS = {
     "model_calls": "call_id",
@@ -29,7 +29,7 @@ KEYS = {
     "exposures": "experiment",
 }
 # A row that comes again with another score replaces the old one.
-COMPARED = {"trials": ("score", "case_id", "case_digest"), "scores": ("score",)}
+COMPARED = {"trials": ("score", "case_id", "case_digest"), "scores": ("score", "score_id")}
 
 
 @dataclass(frozen=True)
@@ -66,13 +66,14 @@ def import_files(folder: Folder, format_: str, paths: Sequence[Path], importing:
             log: read_rows(folder.own_rows(log), ["invocation_id", KEYS[log], *COMPARED.get(log, ())]) for log in KEYS
         }
         outdated = {log: _outdated(log, stored[log], rows[log]) for log in COMPARED}
-        known = {log: _by_key(log, stored[log]).keys() - outdated.get(log, set()) for log in KEYS}
+        replaced = {log: {key[:2] for key in outdated.get(log, ())} for log in KEYS}
+        known = {log: {key for key in _by_key(log, stored[log]) if key[:2] not in replaced[log]} for log in KEYS}
         new = {log: [row for key, row in rows[log].items() if key not in known[log]] for log in KEYS}
         added = Counter({log: len(new[log]) for log in ORDER if new.get(log)})
         tables = {log: list(tables_of(log, new[log])) if is_trace else [to_table(log, new[log])] for log in added}
     # The old rows go first. If this is killed, their cases are missing, which holds the decision until it is repeated.
-    for log, keys in outdated.items():
-        remove_rows(folder.own_rows(log), ("invocation_id", KEYS[log]), keys)
+    for log in outdated:
+        remove_rows(folder.own_rows(log), ("invocation_id", KEYS[log]), replaced[log])
     for log, parts in tables.items():
         for table in parts:
             write_rows(folder.own_rows(log), table)
@@ -82,7 +83,7 @@ def import_files(folder: Folder, format_: str, paths: Sequence[Path], importing:
     return Imported(
         added,
         len({run.id for run in runs} - {row["invocation_id"] for own in new.values() for row in own}),
-        len({id_ for keys in outdated.values() for id_, _ in keys}),
+        len({id_ for keys in outdated.values() for id_, *_ in keys}),
         {name: list(own) for name, own in arms.items()},
         sum("transcripts" not in run.rows for run in runs) if importing.texts else 0,
         _reused_ids(row for row in (*stored["trials"], *rows["trials"].values()) if row["experiment"] in arms),
@@ -101,7 +102,7 @@ def _turns(folder: Folder, format_: str, records: list[Any], importing: Importin
 
 
 def _key(log: str, row: Row) -> Key:
-    return str(row["invocation_id"]), str(row[KEYS[log]])
+    return str(row["invocation_id"]), str(row[KEYS[log]]), row.get("score_id")
 
 
 def _by_key(log: str, rows: Iterable[Row]) -> dict[Key, Row]:

@@ -11,7 +11,7 @@ from backports.zstd import zipfile
 
 from liftgate.design.digests import digest
 from liftgate.errors import LiftgateError
-from liftgate.logs.importers.runs import Importing, Invocation, as_text, instant
+from liftgate.logs.importers.runs import UNANSWERED, Importing, Invocation, as_text, instant, is_providers_fault
 
 GRADES = {"c": 1.0, "p": 0.5, "i": 0.0, "n": 0.0, "yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 ATTACHMENT, SCORING = "attachment://", {"scorer", "scorers"}
@@ -29,7 +29,10 @@ def read(path: Path, importing: Importing) -> Iterator[Invocation]:
         if error and header.get("status") == "cancelled" and "Cancelled" in error:
             importing.passed_over["cancelled samples"] += 1
             continue
-        # A retry keeps its task's id, and is one more trial.
+        if error and is_providers_fault(error):
+            importing.passed_over[UNANSWERED] += 1
+            continue
+        # A retry keeps its task's id. After the agent's own failure it is one more trial, or retries would hide those.
         run = Invocation(digest("inspect", spec["task_id"], sample["id"], sample["epoch"], not error, experiment, arm))
         events = sample.get("events") or (sample.get("transcript") or {}).get("events") or []
         began = instant(events[0]["timestamp"] if events else spec["created"])
@@ -39,6 +42,8 @@ def read(path: Path, importing: Importing) -> Iterator[Invocation]:
         for grader, score, rationale in scores:
             run.add("scores", grader=grader, ts=began, score=score, rationale=rationale)
         _, score, rationale = scores[0] if scores else (None, None, None)
+        # The working time leaves out waits for a rate limit or for a free connection.
+        seconds = sample.get("working_time") or sample.get("total_time")
         choices = (sample.get("output") or {}).get("choices")
         run.add(
             "trials",
@@ -50,8 +55,8 @@ def read(path: Path, importing: Importing) -> Iterator[Invocation]:
             status="error" if error else "ok",
             score=score,
             latency_ms=None
-            if sample.get("total_time") is None
-            else 1000 * max(sample["total_time"] - scoring_seconds, 0),
+            if seconds is None or any(map(_is_cached, own))
+            else 1000 * max(seconds - scoring_seconds, 0),
             input=_content(sample["input"], sample),
             expected_output=as_text(_resolved(sample.get("target"), sample)),
             output=_content(choices[0]["message"]["content"], sample) if choices else None,
@@ -129,11 +134,16 @@ def _add_calls(run: Invocation, sample: Json, events: list[Json] | None, began: 
                 ts=ts,
                 model_version=output.get("model") or event["model"],
                 status=status,
-                **_usage(output.get("usage")),
+                **_usage(None if _is_cached(event) else output.get("usage")),
             )
     if events is None:
         for model, usage in (sample.get("model_usage") or {}).items():
             run.add("model_calls", ts=began, model_version=model, **_usage(usage))
+
+
+def _is_cached(event: Json) -> bool:
+    """A reply from Inspect's cache says nothing of what it costs or how long it takes."""
+    return event.get("cache") == "read"
 
 
 def _without_scoring(events: list[Json]) -> tuple[list[Json], float]:

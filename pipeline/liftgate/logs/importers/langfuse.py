@@ -1,10 +1,12 @@
 """Langfuse's scheduled export: observations_v2 or traces with observations, and scores. A trace is a turn."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from liftgate.design.log_columns import column_key
 from liftgate.logs.importers import spans as names
 from liftgate.logs.importers.documents import as_object, table_rows
 from liftgate.logs.importers.forgotten_spans import without_forgotten
@@ -27,7 +29,8 @@ OPERATIONS = {"GENERATION": "chat", "EMBEDDING": "embeddings", "TOOL": "execute_
 
 
 def read(path: Path, importing: Importing) -> Iterator[Span | Score]:
-    for row in table_rows(path, importing):
+    # Langfuse leaves notices among an export's files.
+    for row in () if path.suffix.lower() in (".txt", ".md") else _rows(path, importing):
         try:
             if "value" in row:
                 yield from _score(row, importing)
@@ -36,6 +39,22 @@ def read(path: Path, importing: Importing) -> Iterator[Span | Score]:
                 yield _span(row, importing)
         except ODD_VALUES:
             importing.passed_over[UNREADABLE] += 1
+
+
+def _rows(path: Path, importing: Importing) -> Iterator[Row]:
+    """A trace that is downloaded from its page, or from the API, has its observations and scores inside it."""
+    for row in table_rows(path, importing):
+        if isinstance(row, dict) and isinstance(observations := row.get("observations"), list):
+            trace = row.get("trace") or row
+            parts = [trace, *observations, *(trace.get("scores") or ())]
+            yield from (_as_exported(part) for part in parts if isinstance(part, dict))
+        else:
+            yield row
+
+
+def _as_exported(part: Row) -> Row:
+    row = {re.sub("[A-Z]", r"_\g<0>", key).lower(): value for key, value in part.items()}
+    return {"provided_model_name": row.get("model")} | row
 
 
 def _score(row: Row, importing: Importing) -> Iterator[Score]:
@@ -49,7 +68,13 @@ def _score(row: Row, importing: Importing) -> Iterator[Score]:
         grader = row["name"] + "_annotation" * (row.get("source") == "ANNOTATION")
         rationale = row.get("comment") or None if importing.texts else None
         facts = instant_or_no_time(row["timestamp"]), grader, number_or_given(row["value"]), as_text(rationale)
-        yield Score(encodable(row["trace_id"]), str(row["id"]), *facts, str(row.get("updated_at") or ""))
+        yield Score(
+            encodable(row["trace_id"]),
+            str(row["id"]),
+            *facts,
+            str(row.get("updated_at") or ""),
+            row.get("observation_id") or None,
+        )
 
 
 def _span(row: Row, importing: Importing) -> Span:
@@ -64,13 +89,17 @@ def _span(row: Row, importing: Importing) -> Span:
     # Langfuse keeps the attributes of an OpenTelemetry span in here, unless they were cut short.
     with suppress(ValueError):
         metadata = as_object(metadata.get("attributes")) | metadata
-    attributes = {key: value for key, value in metadata.items() if key.startswith(names.OWN)}
+    attributes = {
+        key: value
+        for key, value in metadata.items()
+        if key.startswith(names.OWN) or key in names.TIER or column_key(key) in importing.attributes
+    }
     attributes |= {names.OWN + key: metadata[key] for key in ("experiment", "arm") if key in metadata}
     attributes |= {names.USER[0]: row.get("user_id"), names.SESSION[0]: row.get("session_id")}
     attributes |= {names.OPERATION: OPERATIONS.get(kind, "other"), names.MODEL[0]: row.get("provided_model_name")}
     attributes |= _usage(row)
     if kind == "TOOL":
-        attributes |= {names.TOOL[0]: name, names.ARGUMENTS[0]: row.get("input")}
+        attributes |= {names.TOOL[0]: name, names.ARGUMENTS[0]: row.get("input"), names.RESULT: row.get("output")}
     elif kind == "GENERATION":
         for side, plain in zip(("input", "output"), names.TEXTS, strict=True):
             is_messages = (text := as_text(row.get(side)) or "").startswith(("[", "{"))
@@ -81,7 +110,9 @@ def _span(row: Row, importing: Importing) -> Span:
     id_, parent = f"trace {trace}" if is_trace else str(row["id"]), str(row.get("parent_observation_id") or "") or None
     ended = instant_or_no_time(row.get("end_time") or str(began))
     status = "error" if row.get("level") == "ERROR" else "ok"
-    kept = kept_attributes(name, attributes, texts=importing.texts)
+    if status == "error" and names.PAUSE.search(str(row.get("status_message"))):
+        status, attributes[names.PAUSED] = "ok", True
+    kept = kept_attributes(name, attributes, importing)
     return Span(trace, id_, parent, name, began, ended, status, kept, str(row.get("updated_at") or ""))
 
 

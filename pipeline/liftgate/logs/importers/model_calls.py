@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from datetime import timedelta
 from itertools import takewhile
 from typing import Any
 
@@ -10,9 +11,13 @@ from liftgate.logs.importers.runs import Importing, number_or_given
 from liftgate.logs.importers.span_trees import Tree, first_of
 from liftgate.logs.importers.spans import Span
 
+NEARLY_ALL = 0.9
+WRAPPING = timedelta(milliseconds=20)
+"""The most that one instrumentor adds at each end of another's span."""
+
 
 def model_calls(tree: Tree, importing: Importing) -> Iterator[dict[str, Any]]:
-    using = [span for span in tree.spans if span.is_model_call or (span.usage_names and not span.is_tool)]
+    using = [span for span in tree.spans if span.is_model_call or _may_have_usage(span, tree)]
     above = {outer.id for span in using for outer in tree.above(span)}
     # An agent's span repeats the usage of the calls below it. With none below it, it stands for them.
     models = [span for span in using if span.is_model_call or span.id not in above]
@@ -29,11 +34,22 @@ def model_calls(tree: Tree, importing: Importing) -> Iterator[dict[str, Any]]:
         call.append(span)
         for outer in takewhile(lambda one: not one.is_tool, tree.above(span)):
             inside[outer.id] += [call] * all(call is not other for other in inside[outer.id])
-    rows = [_row(call, importing) for call in sorted(calls, key=lambda call: (call[0].began, call[0].id))]
+    rows = [
+        tree.asked_for(call, importing.attributes) | _row(call, importing)
+        for call in sorted(calls, key=lambda call: (call[0].began, call[0].id))
+    ]
     claimed = max((_count([span], *names.INPUT) or 0 for span in using), default=0)
     if all(row["input_tokens"] is not None for row in rows) and claimed > sum(row["input_tokens"] for row in rows):
         importing.passed_over["the usage of spans that report more tokens than all the calls in their turn"] += 1
     yield from rows
+
+
+def _may_have_usage(span: Span, tree: Tree) -> bool:
+    """A long conversation fills a span's room for attributes, and the tracer then drops the rest."""
+    if span.is_tool:
+        return False
+    is_nameless = span.get(names.DROPPED) and not span.get(names.OPERATION, names.KIND) and span.parent in tree.by_id
+    return bool(span.usage_names or (is_nameless and not any(other.parent == span.id for other in tree.spans)))
 
 
 def _count(spans: list[Span], *keys: str) -> int | None:
@@ -49,6 +65,9 @@ def _wraps(span: Span, inner: list[list[Span]]) -> bool:
         return own in theirs
     if all(call[0].is_embedding for call in inner) and not span.is_embedding:
         return not span.usage_names
+    # A call that is all spent in one other call is that call, however each counts the cache or the thinking.
+    if len(inner) == 1 and inner[0][0].ended - inner[0][0].began > NEARLY_ALL * (span.ended - span.began):
+        return True
     for keys in (names.INPUT, names.OUTPUT):
         count, counts = _count([span], *keys), [_count(call, *keys) for call in inner]
         if not count or None in counts or count in (*counts, sum(filter(None, counts))):
@@ -64,8 +83,12 @@ def _is_one_call(one: Span, other: Span) -> bool:
     if all(ids):
         return ids[0] == ids[1] and (overlap or len(inputs - {None}) < 2)
     # Parallel calls can be alike too, but then one instrumentor wrote both.
-    is_of_two = bool(one.get(names.KIND)) != bool(other.get(names.KIND))
-    return is_of_two and overlap and len(inputs) == len(outputs) == 1 and None not in inputs
+    writers = {
+        (bool(span.get(names.KIND)), span.get(names.SCOPE), frozenset(span.usage_names)) for span in (one, other)
+    }
+    is_nested = timedelta(0) < max(abs(one.began - other.began), abs(one.ended - other.ended)) < WRAPPING
+    is_of_two = (len(writers) > 1 and (overlap or is_nested)) or (is_nested and overlap and None not in outputs)
+    return is_of_two and len(inputs) == len(outputs) == 1 and None not in inputs
 
 
 def _row(call: list[Span], importing: Importing) -> dict[str, Any]:
@@ -79,8 +102,9 @@ def _row(call: list[Span], importing: Importing) -> dict[str, Any]:
         total, thoughts, reasoning = (
             _count(call, *keys) or 0 for keys in (names.TOTAL, names.THOUGHTS, names.REASONING)
         )
-        # A part that exceeds its whole was counted apart from it, as Anthropic counts its cache.
-        given += apart if (apart := (cached or 0) + (written or 0)) > given else 0
+        # Anthropic and Bedrock count the cache apart from the input. The total shows that, or a part above its whole.
+        apart = (cached or 0) + (written or 0)
+        given += apart if apart > given or total in (given + apart + output, given + apart + output + thoughts) else 0
         # Gemini's thinking shows in the total, or beside the output.
         output = max(output + (thoughts or reasoning * (reasoning > output)), total - given)
     for name in span.usage_names:
@@ -91,5 +115,8 @@ def _row(call: list[Span], importing: Importing) -> dict[str, Any]:
     usage = {"input_tokens": given, "cached_tokens": cached, "cache_write_tokens": written, "output_tokens": output}
     # A tracing tool writes 0 for a model whose price it does not know.
     cost = number_or_given(first_of(call, *names.COST)) or None
-    known = {"model_version": first_of(call, *names.MODEL), "cost_usd": cost}
+    # What was dropped may be the count of cached tokens, or the tier, so the tokens do not tell the cost.
+    is_partial = span.get(names.DROPPED) and cached is None
+    tier = first_of(call, *names.TIER) or ("unknown" if is_partial else None)
+    known = {"model_version": first_of(call, *names.MODEL), "cost_usd": cost, "service_tier": tier}
     return {"call_id": span.id, "ts": span.ended, "status": span.status, **known, **usage}

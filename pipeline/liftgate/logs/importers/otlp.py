@@ -12,7 +12,7 @@ from google.protobuf.message import Message
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from liftgate.logs.importers.runs import NO_TIME, ODD_VALUES, UNREADABLE, Importing, encodable
-from liftgate.logs.importers.spans import Span, flag_attributes, kept_attributes
+from liftgate.logs.importers.spans import DROPPED, PAUSE, PAUSED, SCOPE, Span, flag_attributes, kept_attributes
 from liftgate.logs.values import EPOCH
 
 Json = dict[str, Any]
@@ -27,7 +27,10 @@ def from_protobuf(message: bytes) -> Json:
     batches = (
         {
             "resource": MessageToDict(batch.resource),
-            "scopeSpans": [{"spans": map(_as_json, scope.spans)} for scope in batch.scope_spans],
+            "scopeSpans": [
+                {"scope": {"name": scope.scope.name}, "spans": map(_as_json, scope.spans)}
+                for scope in batch.scope_spans
+            ],
         }
         for batch in ExportTraceServiceRequest.FromString(message).resource_spans
     )
@@ -50,25 +53,34 @@ def spans_of(document: Json, importing: Importing) -> Iterator[Span]:
     for batch in document.get("batches") or document["resourceSpans"]:
         shared = _mapping((batch.get("resource") or {}).get("attributes"))
         for scope in batch.get("scopeSpans") or batch.get("instrumentationLibrarySpans") or []:
-            yield from _readable(partial(_span, shared), scope.get("spans") or [], importing)
+            writer = {SCOPE: (scope.get("scope") or {}).get("name")}
+            yield from _readable(partial(_span, shared | writer), scope.get("spans") or [], importing)
 
 
-def _readable(read: Callable[[Json, bool], Span], spans: Iterable[Json], importing: Importing) -> Iterator[Span]:
+def _readable(read: Callable[[Json, Importing], Span], spans: Iterable[Json], importing: Importing) -> Iterator[Span]:
     for span in spans:
         try:
-            yield read(span, importing.texts)
+            yield read(span, importing)
         except (LookupError, *ODD_VALUES):
             importing.passed_over[UNREADABLE] += 1
 
 
-def _span(shared: Json, span: Json, texts: bool) -> Span:
+def _span(shared: Json, span: Json, importing: Importing) -> Span:
     name, (trace, id_, parent) = str(span.get("name", "")), (encodable(span.get(key) or "") for key in IDS)
     began, ended = (_time(span.get(f"{end}TimeUnixNano"), per_microsecond=1000) for end in ("start", "end"))
     given, events = _mapping(span.get("attributes")), [event.get("name") for event in span.get("events") or []]
     failed = _has_failed((span.get("status") or {}).get("code"), given, events)
-    flags = flag_attributes(_mapping(event.get("attributes")) for event in span.get("events") or [])
-    kept = kept_attributes(name, shared | given | flags, texts=texts)
+    details = [_mapping(event.get("attributes")) for event in span.get("events") or []]
+    marks: Json = {DROPPED: True} if int(span.get("droppedAttributesCount") or 0) else {}
+    if failed and _is_pause(given, details, (span.get("status") or {}).get("message")):
+        failed, marks[PAUSED] = False, True
+    kept = kept_attributes(name, shared | given | flag_attributes(details) | marks, importing)
     return Span(trace, id_, parent or None, name, began, ended, "error" if failed else "ok", kept)
+
+
+def _is_pause(attributes: Json, events: list[Json], message: object) -> bool:
+    kinds = [attributes.get("error.type"), *(event.get("exception.type") for event in events)]
+    return any(PAUSE.search(str(kind)) for kind in kinds) or PAUSE.match(str(message)) is not None
 
 
 def _time(*parts: Any, per_microsecond: int = 1) -> datetime:
@@ -98,7 +110,7 @@ def _value(wrapped: object) -> Any:
     return _mapping((value or {}).get("values")) if kind == "kvlistValue" else value
 
 
-def _jaeger_span(trace: Json, span: Json, texts: bool) -> Span:
+def _jaeger_span(trace: Json, span: Json, importing: Importing) -> Span:
     process = span.get("process") or (trace.get("processes") or {}).get(span.get("processID")) or {}
     tags = {tag["key"]: tag.get("value") for owner in (process, span) for tag in owner.get("tags") or []}
     parents = (link["spanID"] for link in span.get("references") or [] if link.get("refType") == "CHILD_OF")
@@ -108,9 +120,14 @@ def _jaeger_span(trace: Json, span: Json, texts: bool) -> Span:
     # Jaeger drops an id's leading zeros, which the service's own logs have.
     ids = encodable(span["traceID"]).zfill(32), encodable(span["spanID"]), encodable(parent) if parent else None
     times = _time(start), _time(start, span.get("duration"))
-    logs = (log.get("fields") or [] for log in span.get("logs") or [])
-    tags |= flag_attributes({field.get("key"): field.get("value") for field in fields} for fields in logs)
-    return Span(*ids, name, *times, "error" if failed else "ok", kept_attributes(name, tags, texts=texts))
+    details = [
+        {field.get("key"): field.get("value") for field in log.get("fields") or []} for log in span.get("logs") or []
+    ]
+    tags |= flag_attributes(details) | {SCOPE: tags.get("otel.scope.name") or tags.get("otel.library.name")}
+    tags |= {DROPPED: True} if int(tags.get("otel.dropped_attributes_count") or 0) else {}
+    if failed and _is_pause(tags, details, tags.get("otel.status_description")):
+        failed, tags[PAUSED] = False, True
+    return Span(*ids, name, *times, "error" if failed else "ok", kept_attributes(name, tags, importing))
 
 
 def as_otlp(spans: Iterable[Span]) -> Json:

@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from liftgate.design.digests import digest
-from liftgate.logs.importers.runs import Importing, Invocation, as_text, instant
+from liftgate.logs.ids import as_uuid
+from liftgate.logs.importers.runs import UNANSWERED, Importing, Invocation, as_text, instant, is_providers_fault
 
 PROVIDER_ERROR = 2
 LONGEST_LABEL = 60
+RUN_VARIABLES = ("sessionId", "sessionIds", "_conversation")
 
 
 def read(path: Path, importing: Importing) -> Iterator[Invocation]:
@@ -18,15 +20,20 @@ def read(path: Path, importing: Importing) -> Iterator[Invocation]:
     summary = document["results"] if isinstance(document["results"], dict) else document
     results, ts, experiment = summary["results"], instant(summary["timestamp"]), importing.experiment or path.stem
     columns = _columns(results)
+    random_variables = _random_variables(results)
     repeats: Counter[tuple[str, str]] = Counter()
     for position, result in enumerate(results):
         column = columns[_column(result)]
         arm = importing.arm if importing.arm and len(columns) == 1 else ": ".join(filter(None, [importing.arm, column]))
         test, response, grading = (result.get(key) or {} for key in ("testCase", "response", "gradingResult"))
-        case_id = f"{test.get('description') or 'case'} #{digest(result.get('vars'), test.get('assert'))[:6]}"
+        given = {name: value for name, value in (result.get("vars") or {}).items() if name not in random_variables}
+        case_id = f"{test.get('description') or 'case'} #{digest(result.get('vars') and given, test.get('assert'))[:6]}"
         repeats[arm, case_id] += 1
         # `error` is also filled when an assertion fails.
         crashed = result.get("failureReason") == PROVIDER_ERROR or bool(result.get("error") and not grading)
+        if crashed and is_providers_fault(str(result.get("error"))):
+            importing.passed_over[UNANSWERED] += 1
+            continue
         run = Invocation(digest("promptfoo", ts, result.get("id") or position, experiment, arm))
         usage = response.get("tokenUsage") or {}
         is_cached = response.get("cached") or (usage.get("cached") and not usage.get("prompt"))
@@ -51,12 +58,25 @@ def read(path: Path, importing: Importing) -> Iterator[Invocation]:
             status=status,
             score=None if is_unscored else float(result["success"]),
             latency_ms=None if is_cached else result.get("latencyMs"),
-            input=as_text(result.get("vars")),
+            input=as_text(result.get("vars") and given),
             output=as_text(response.get("output")),
             rationale=grading.get("reason") or result.get("error"),
             variant_digest=digest(_template(summary, result), result["provider"]["id"]),
         )
         yield run
+
+
+def _random_variables(results: list[dict[str, Any]]) -> set[str]:
+    """Return the variables that belong to a run and not to its case, such as the id of a session."""
+    found, seen = set(RUN_VARIABLES), dict[tuple[object, str], object]()
+    for result in results:
+        for name, value in (result.get("vars") or {}).items():
+            # The results of one test share its number, whichever prompt they are of.
+            differs = "testIdx" in result and seen.setdefault((result["testIdx"], name), value) != value
+            written = (result.get("testCase") or {}).get("vars")
+            is_added = written is not None and name not in written and as_uuid(str(value))
+            found |= {name} if differs or is_added or name.startswith("__") else set()
+    return found
 
 
 def _judge_failed(grading: dict[str, Any]) -> bool:

@@ -1,6 +1,7 @@
 """What the importers share."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
@@ -18,6 +19,13 @@ NO_TIME = datetime.fromtimestamp(0, UTC)
 UNREADABLE = "records that cannot be read"
 ODD_VALUES = (TypeError, AttributeError, ValueError, OverflowError, RecursionError)
 """These are raised by a value of the wrong kind."""
+PROVIDERS_FAULT = re.compile(
+    r"(api error|error code|status[_ ]?(code)?|http)\W{0,4}(40[1289]|429|5\d\d)\b|rate.?limit|too many requests"
+    r"|overloaded|insufficient_quota|APIConnectionError|APITimeoutError|InternalServerError"
+    r"|ECONN(REFUSED|RESET)|ETIMEDOUT|fetch failed",
+    re.IGNORECASE,
+)
+UNANSWERED = "runs that their provider refused or did not answer, whose cases must be run again"
 
 
 @dataclass(frozen=True)
@@ -30,6 +38,13 @@ class Importing:
     """Whether what was said in a live turn is wanted."""
     passed_over: Counter[str] = field(default_factory=Counter)
     """By a phrase in the plural, such as "cancelled samples"."""
+    attributes: frozenset[str] = frozenset()
+    """The keys of the further attributes of spans that the project reads."""
+
+
+def is_providers_fault(error: str) -> bool:
+    """Liftgate's own runner stores no trial for these, because they say nothing about the agent."""
+    return PROVIDERS_FAULT.search(error) is not None
 
 
 def passed_over_sentences(counts: Counter[str]) -> list[str]:

@@ -1,9 +1,10 @@
 """Spans by their parents."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
-from liftgate.logs.importers.spans import Span
+from liftgate.design.log_columns import column_key
+from liftgate.logs.importers.spans import OWN, Span, is_column
 
 
 def first_of(spans: Iterable[Span], *keys: str) -> Any:
@@ -27,3 +28,14 @@ class Tree:
             if (found := one.get(*keys)) is not None or one.is_tool:
                 return None if found is None else str(found)
         return None
+
+    def asked_for(self, call: list[Span], keys: Collection[str]) -> dict[str, Any]:
+        """Return the attributes with these keys as columns, from a call's spans or else from the nearest above."""
+        nearest_last = [*call, *self.above(call[0])][::-1] if keys else []
+        columns = (
+            (key.removeprefix(OWN), one)
+            for span in nearest_last
+            for key, one in span.attributes.items()
+            if is_column(key)
+        )
+        return {name: value for name, value in columns if column_key(name) in keys}

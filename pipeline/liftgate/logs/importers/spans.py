@@ -7,17 +7,23 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, Self
 
+from liftgate.design.log_columns import column_key
 from liftgate.logs.importers.documents import as_object
 from liftgate.logs.importers.otel_texts import input_of, output_of
-from liftgate.logs.importers.runs import ODD_VALUES, Redact, as_text, encodable, redacted_arguments
+from liftgate.logs.importers.runs import ODD_VALUES, Importing, Redact, as_text, encodable, redacted_arguments
 from liftgate.logs.marks import NOT_KEPT
+from liftgate.logs.usage import tool_status
 
 OWN = "liftgate."
 """Any attribute with this prefix is a column of the turn's exposure."""
 FLAG = "feature_flag:"
 """An attribute with this prefix stands for a span's event, and has the variant of the flag that follows it."""
-# Vercel's AI SDK puts this before the attributes that a caller gives it.
-CALLERS = "ai.telemetry.metadata."
+# Vercel's AI SDK puts one of these before the attributes that a caller gives it.
+CALLERS = re.compile(r"^ai\.(telemetry\.metadata|settings\.context)\.")
+# These stand for what a span says outside its attributes, or in text that is not kept.
+SCOPE, DROPPED, PAUSED, FAILED = MARKS = tuple(f"liftgate:{name}" for name in ("scope", "dropped", "paused", "failed"))
+# Frameworks raise these to wait for a person, or to hand over to another agent.
+PAUSE = re.compile(r"\b(GraphInterrupt|NodeInterrupt|GraphBubbleUp|ParentCommand|ApprovalRequired|CallDeferred)\b")
 FORGOTTEN = "liftgate:forgotten"
 """It takes the place of a forgotten id, and is the name of a span that was left blank."""
 
@@ -50,21 +56,31 @@ THOUGHTS = _usage("experimental.reasoning_tokens")
 REASONING = (*_usage("reasoning.output_tokens", "reasoning_tokens"), "ai.usage.reasoningTokens")
 """These should be a part of the output tokens."""
 COST = _usage("cost")
-MODEL = ("gen_ai.response.model", "ai.response.model", "llm.model_name", "gen_ai.request.model", "ai.model.id")
+NAMED_MODEL = ("gen_ai.response.model", "ai.response.model", "llm.model_name", "gen_ai.request.model", "ai.model.id")
+MODEL = (*NAMED_MODEL, "embedding.model_name")
+TIER = (
+    *("openai.response.service_tier", "gen_ai.openai.response.service_tier", "gen_ai.response.service_tier"),
+    *("gen_ai.usage.service_tier", "openai.request.service_tier", "gen_ai.openai.request.service_tier"),
+)
 LANGFUSE_MODEL, LANGFUSE_USAGE = "langfuse.observation.model.name", "langfuse.observation.usage_details"
 RESPONSE = ("gen_ai.response.id", "ai.response.id")
 TOOL = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name")
 TOOL_CALL = ("gen_ai.tool.call.id", "gen_ai.tool_call.id", "ai.toolCall.id")
 ARGUMENTS = ("gen_ai.tool.call.arguments", "gcp.vertex.agent.tool_call_args", "ai.toolCall.args", "tool_arguments")
+RESULTS = ("gen_ai.tool.call.result", "gcp.vertex.agent.tool_response", "ai.toolCall.result", "output.value")
 USER = ("user.id", "enduser.id", "gen_ai.user.id", "langfuse.user.id", "userId", "user_id")
 SESSION = ("session.id", "gen_ai.conversation.id", "gcp.vertex.agent.session_id", "langfuse.session.id", "sessionId")
 INVOCATION = ("liftgate.invocation_id", "gcp.vertex.agent.invocation_id")
 OPERATION, KIND, REQUEST_TYPE = "gen_ai.operation.name", "openinference.span.kind", "llm.request.type"
 ASKED, ANSWERED = TEXTS = ("liftgate.text.input", "liftgate.text.output")
-RAW_TEXT = (*TEXTS, *ARGUMENTS)
+RESULT = RESULTS[0]
+TOOL_TEXTS = (*ARGUMENTS, RESULT)
+RAW_TEXT = (*TEXTS, *TOOL_TEXTS)
+# What users and models wrote is kept only as a transcript, which is redacted and expires.
+SAID = re.compile(r"(input|output)\.value|messages|prompt(\.|$)|completion\.|llm_re(quest|sponse)|response\.text")
 COUNTS = {*INPUT, *OUTPUT, *CACHED, *CACHE_WRITE, *TOTAL, *THOUGHTS, *REASONING, *COST}
 READ = {*COUNTS, *MODEL, *RESPONSE, *TOOL, *TOOL_CALL, *ARGUMENTS, *USER, *SESSION, *INVOCATION}
-READ |= {OPERATION, KIND, REQUEST_TYPE}
+READ |= {OPERATION, KIND, REQUEST_TYPE, *TIER, *MARKS}
 USAGE = re.compile(r"token_count|usage.*token|(input|output|prompt|completion)_?tokens$", re.IGNORECASE)
 LIMIT = re.compile(r"request\.|settings\.|max", re.IGNORECASE)
 TELLING_NAME = re.compile(r"execute_tool|call_llm$|ai\.\w+(\.do\w+)?$|[\w.:-]+\.do(Generate|Stream)$")
@@ -131,7 +147,7 @@ class Span:
     def redacted(self, user: object, redact: Redact) -> Self:
         given = self.attributes
         texts = {name: redact(given[name], user) for name in TEXTS if name in given}
-        texts |= {name: redacted_arguments(given[name], user, redact) for name in ARGUMENTS if name in given}
+        texts |= {name: redacted_arguments(given[name], user, redact) for name in TOOL_TEXTS if name in given}
         return replace(self, name=self.telling_name, attributes=given | texts)
 
     @property
@@ -149,6 +165,8 @@ class Score:
     score: object
     rationale: str | None
     revision: str = ""
+    step: str | None = None
+    """The span that it grades, if it is not of the whole trace."""
     ids = (None, None, None)
     is_blank = False
 
@@ -200,11 +218,12 @@ def flag_attributes(events: Iterable[Mapping[str, Any]]) -> dict[str, str]:
     return variants
 
 
-def kept_attributes(name: str, given: Mapping[str, Any], *, texts: bool) -> dict[str, Any]:
+def kept_attributes(name: str, given: Mapping[str, Any], importing: Importing) -> dict[str, Any]:
     """Return only those that Liftgate reads. Without `texts`, none of them has what a user or a model wrote."""
-    attributes = {
-        encodable(key).removeprefix(CALLERS): value for key, value in given.items() if value not in (None, "")
-    }
+    attributes = {CALLERS.sub("", encodable(key)): value for key, value in given.items() if value not in (None, "")}
+    for key in list(attributes) if importing.attributes else ():
+        if column_key(key) in importing.attributes and key not in (*RAW_TEXT, *RESULTS) and not SAID.search(key):
+            attributes.setdefault(OWN + key, attributes[key])
     if details := attributes.get(LANGFUSE_USAGE):
         attributes = langfuse_usage(details) | attributes
     if model := attributes.get(LANGFUSE_MODEL):
@@ -217,9 +236,13 @@ def kept_attributes(name: str, given: Mapping[str, Any], *, texts: bool) -> dict
         or (_is_usage(key) and str(value).isdecimal())
     }
     is_tool = attributes.get(KIND) == "TOOL" or attributes.get(OPERATION) == "execute_tool"
-    if (is_tool or name.startswith("execute_tool")) and "input.value" in attributes:
-        kept.setdefault(ARGUMENTS[-1], as_text(attributes["input.value"]))
-    if not texts:
+    if is_tool or name.startswith(("execute_tool", "ai.toolCall")):
+        if "input.value" in attributes:
+            kept.setdefault(ARGUMENTS[-1], as_text(attributes["input.value"]))
+        if (result := next((attributes[key] for key in RESULTS if key in attributes), None)) is not None:
+            kept |= {FAILED: True} if _tells_of_failure(result) else {}
+            kept |= {RESULT: as_text(result)} if importing.texts else {}
+    if not importing.texts:
         return kept | {key: NOT_KEPT for key in ARGUMENTS if key in kept}
     for key, text_of in ((ASKED, input_of), (ANSWERED, output_of)):
         # Messages in an unknown shape leave the turn without text, and its calls still count.
@@ -227,3 +250,11 @@ def kept_attributes(name: str, given: Mapping[str, Any], *, texts: bool) -> dict
             if text := attributes.get(key) or text_of(attributes):
                 kept[key] = as_text(text)
     return kept
+
+
+def _tells_of_failure(result: object) -> bool:
+    """An MCP server returns a failure as a result, and so do many tools. Exporters cut long results short."""
+    try:
+        return tool_status(as_object(result)) != "ok"
+    except (ValueError, RecursionError):
+        return re.search(r'(?<!\\)"(isError|is_error)": ?true', str(result)) is not None

@@ -27,8 +27,7 @@ def redact_rows(run: Invocation, redact: Redact) -> None:
         for row in run.rows.get(log, ()):
             row |= {name: redact(row[name], user) for name in columns if row[name]}
     for row in run.rows.get("tool_calls", ()):
-        if row.get("arguments"):
-            row["arguments"] = redacted_arguments(row["arguments"], user, redact)
+        row |= {name: redacted_arguments(row[name], user, redact) for name in ("arguments", "result") if row.get(name)}
 
 
 def tables_of(log: str, rows: Iterable[Row]) -> Iterator[pa.Table]:

@@ -28,7 +28,14 @@ def gather(records: Iterable[Span | Score], importing: Importing) -> Iterator[In
             if len(runs) > 1:
                 importing.passed_over["scores of traces that have several turns"] += 1
             else:
-                runs[0].add("scores", ts=one.began, grader=one.grader, score=one.score, rationale=one.rationale)
+                runs[0].add(
+                    "scores",
+                    ts=one.began,
+                    grader=one.grader,
+                    score=one.score,
+                    rationale=one.rationale,
+                    score_id=one.step,
+                )
         yield from (run for run in runs if run.rows)
 
 
@@ -58,7 +65,7 @@ def _turn(id_: str, tree: Tree, whole: Tree, importing: Importing) -> Invocation
         return run
     for call in model_calls(tree, importing):
         run.add("model_calls", **call)
-    for call in _tool_calls(tree):
+    for call in _tool_calls(tree, importing):
         run.add("tool_calls", **call)
     user, has_calls, flags = exposure["user_id"], bool(run.rows), _flags(_described(spans, whole))
     for flag, variant in flags.items() if user is not None else ():
@@ -100,17 +107,21 @@ def exposure_of(spans: list[Span], whole: Tree) -> dict[str, Any]:
     }
 
 
-def _tool_calls(tree: Tree) -> Iterator[dict[str, Any]]:
+def _tool_calls(tree: Tree, importing: Importing) -> Iterator[dict[str, Any]]:
     calls: dict[str, dict[str, Any]] = {}
-    # ADK adds a span that stands for all the tools of one step.
-    for span in (span for span in tree.spans if span.is_tool and "(merged" not in span.name):
+    # ADK adds a span that stands for all the tools of one step. A tool that pauses runs again when it is resumed.
+    for span in (
+        span for span in tree.spans if span.is_tool and "(merged" not in span.name and not span.get(names.PAUSED)
+    ):
         # Two instrumentors may each write a span for the call, one inside the other.
         outer = next((one for one in reversed(list(tree.above(span))) if _is_one_tool_call(one, span)), span)
         call = {"tool": _tool_of(outer), "ts": outer.ended, "call_id": outer.get(*names.TOOL_CALL) or outer.id}
         call = calls.setdefault(
             outer.id, call | {"status": "ok", "arguments": first_of([outer, span], *names.ARGUMENTS)}
         )
-        call["status"] = span.status if span.status != "ok" else call["status"]
+        call["status"] = "error" if span.status != "ok" or span.get(names.FAILED) else call["status"]
+        call |= {"result": result} if (result := first_of([outer, span], names.RESULT)) else {}
+        call |= tree.asked_for([span], importing.attributes)
     yield from calls.values()
 
 

@@ -18,8 +18,7 @@ OWN_COLUMNS = {
         rows.call_id, {LOGGED_AT}, rows.model_version, rows.logged_status as status, rows.is_ok,
         rows.known_input_tokens as input_tokens, rows.known_cached_tokens as cached_tokens,
         rows.known_cache_write_tokens as cache_write_tokens, rows.known_output_tokens as output_tokens,
-        case when rows.logged_cost_usd is not null or not (rows.lacks_input or rows.lacks_output)
-            then rows.cost_usd end as cost_usd,
+        rows.reasoning_tokens, rows.service_tier, case when not rows.lacks_cost then rows.cost_usd end as cost_usd,
         rows.own_invocation_id as logged_invocation_id""",
     "tool_calls": f"""
         rows.call_id, {LOGGED_AT}, rows.tool, rows.status, rows.is_ok, rows.effect,
@@ -28,7 +27,8 @@ OWN_COLUMNS = {
         rows.event_id, {LOGGED_AT}, rows.event, rows.value,
         case when rows.logged_user_key != rows.user_key then senders.user_id end as other_user_id,
         rows.logged_session_id""",
-    "scores": f"{LOGGED_AT}, rows.grader, rows.score, rows.rationale, rows.label_for, rows.rubric_digest",
+    "scores": f"""
+        {LOGGED_AT}, rows.grader, rows.score, rows.rationale, rows.label_for, rows.rubric_digest, rows.score_id""",
     "transcripts": f"{LOGGED_AT}, rows.input, rows.output",
 }
 LIVE_ARMS = "(from state.published_arms where id_column = 'analysis_id')"

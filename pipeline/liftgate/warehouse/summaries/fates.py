@@ -68,11 +68,19 @@ def _calls(log: str, stale: StaleDays, is_stale: str) -> str:
         union all
         select
             slots.scope_id, filed_day, row_day, look_day, '{log}', null,
-            case when copy = 'kept' then {OUTSIDE} else copy end, null, min(ts_us), null, count(*)
+            case
+                when copy != 'kept' then copy
+                when unowned_key is not null and not slots.is_excluded then 'unknown_turn'
+                else {OUTSIDE}
+            end,
+            null, min(ts_us), null, count(*)
         from base_{log} as calls join {_slots(stale)} using (slot)
         anti join (select * from fct_turns where not is_repeat and {stale.any_day("scope_id")}) as turns
             on slots.scope_id = turns.scope_id and calls.invocation_key = turns.turn_key
             and turns.row_day <= slots.filed_day
+        left join (
+            select distinct invocation_key as unowned_key, slot as unowned_slot from base_unowned_calls
+        ) as unowned on calls.invocation_key = unowned_key and calls.slot = unowned_slot
         where copy != 'replaced'
         group by all"""
 
@@ -116,7 +124,7 @@ def score_counts() -> str:
                     as is_tied
             from ({SCOPE_SCORES} and scopes.role = 'test') as scores
             window newest_first as (
-                partition by scope_id, is_of_rubric, invocation_key, grader, label_for
+                partition by scope_id, is_of_rubric, invocation_key, grader, label_for, score_id
                 order by score is null, ts_us desc, score
             )
         ),
@@ -220,3 +228,23 @@ def log_volumes(first_slot: int) -> str:
             union all {" union all ".join(calls)}
         )
         select log, slot, count(*) as row_count from logged where slot >= {first_slot} group by all"""
+
+
+UNOWNED_SUMS = """
+    log, tool, count(*) as calls, count_if(not is_ok)::bigint as errors,
+    sum(input_tokens)::double as input_tokens, sum(output_tokens)::double as output_tokens,
+    coalesce(sum(cost_usd), 0)::double as cost_usd, count(*) - count(cost_usd) as calls_without_cost"""
+
+
+def unowned_counts(first_slot: int) -> str:
+    return f"select slot, {UNOWNED_SUMS} from base_unowned_calls where slot >= {first_slot} group by all"
+
+
+def logged_names(first_slot: int) -> str:
+    """List the events and the tools that the logs have had, in any test or in none."""
+    names = (
+        f"select '{log}' as log, {name} as name, min(slot) as slot from raw.{log} "
+        f"where problem is null and slot >= {first_slot} group by {name}, floor(slot / 96)"
+        for log, name in (("outcomes", "event"), ("tool_calls", "tool"))
+    )
+    return " union all ".join(names)

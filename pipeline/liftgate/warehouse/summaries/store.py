@@ -12,7 +12,7 @@ from liftgate.tables.fates import DOUBTFUL
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.measures import compilers
 from liftgate.warehouse.passes import Range
-from liftgate.warehouse.summaries import fates, trials, units
+from liftgate.warehouse.summaries import fates, forms, trials, units
 from liftgate.warehouse.summaries.days import StaleDays
 from liftgate.warehouse.summaries.doubts import doubt_moments
 from liftgate.warehouse.summaries.looks import Look, Looks, inline
@@ -23,7 +23,7 @@ from liftgate.warehouse.working import Connection, fetch_dicts, scalar
 SLOTS_IN_A_DAY = 96
 OF_METRICS = (
     *("metric_caps", "metric_moments", "dominant_units", "doubt_moments"),
-    *("judged_moments", "quantile_summaries", "day_moments"),
+    *("judged_moments", "quantile_summaries", "day_moments", "form_counts", "hour_counts"),
 )
 
 
@@ -77,7 +77,8 @@ class Summarising:
 
     def logs(self, first_utc_day: int) -> None:
         slot = first_utc_day * SLOTS_IN_A_DAY
-        self.stored.replace("log_volumes", f"slot >= {slot}", [self.engine.table(fates.log_volumes(slot))])
+        for query in (fates.log_volumes, fates.unowned_counts, fates.logged_names):
+            self.stored.replace(query.__name__, f"slot >= {slot}", [self.engine.table(query(slot))])
         is_stale = f"utc_day >= {first_utc_day}"
         logged = self.engine.table(f"select distinct utc_day, experiment from fct_assignments where {is_stale}")
         self.stored.replace("logged_experiments", is_stale, [logged])
@@ -151,7 +152,7 @@ class Summarising:
         doubts = [(row["scope_id"], row["log"], row["fate"]) for row in rows]
 
         def answers(ratios: Ratios) -> dict[str, list[pa.Table]]:
-            found = {"day_moments": list(ratios.day_moments())}
+            found = {"day_moments": list(ratios.day_moments())} | forms.counts(ratios.looks)
             if not ratios.looks.looks:
                 return found
             return found | {

@@ -1,6 +1,7 @@
 """The short queries about golden sets and shadows. Each answers for all of them, and every build asks it anew."""
 
 from liftgate.design.expressions.terms import Terms
+from liftgate.warehouse.summaries.fates import UNOWNED_SUMS
 
 LOGGED = "raw.trials as trials join plan.golden_sets as designs on trials.experiment = designs.logged_as"
 
@@ -124,6 +125,19 @@ ATTEMPT_COUNTS = f"""
     select golden_set_id, floor(median(tries))::bigint
     from (select golden_set_id, case_id, count(*) as tries from tried group by all) as cases group by golden_set_id"""
 
+# While live turns are logged too, a call without an owner may as well be theirs.
+UNOWNED_IN_TRIALS = f"""
+    with periods as (
+        select golden_set_id, min(ts_us) as from_us, max(ts_us + coalesce(1e3 * latency_ms, 0)) + 60e6 as until_us
+        from fct_trials group by all
+    )
+    select golden_set_id, {UNOWNED_SUMS}
+    from (
+        select * from periods anti join stg_exposures on ts_us between from_us - 3600e6 and until_us
+    ) as quiet
+    join base_unowned_calls on ts_us between from_us and until_us
+    group by all"""
+
 
 def _boundary_ranges(sql: Terms) -> str:
     argument = sql.either("calls.arguments[position]", "try_element_at(calls.arguments, position)")
@@ -161,4 +175,5 @@ def questions(sql: Terms) -> dict[str, str]:
         "trial_counts": TRIAL_COUNTS,
         "trial_paths": PATHS,
         "trial_traces": TRACES,
+        "unowned_in_trials": UNOWNED_IN_TRIALS,
     }

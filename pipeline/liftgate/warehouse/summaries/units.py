@@ -35,11 +35,12 @@ def segment_counts(stale: StaleDays) -> str:
 
 
 def model_days(stale: StaleDays) -> str:
-    sums = ("calls", "unpriced_calls", "calls_without_input", "calls_without_output", "calls_without_cost")
+    sums = ("calls", "calls_without_input", "calls_without_output", "calls_without_cost")
     return f"""
         select
             analysis_id, models.day, arm_index, model_version,
             {", ".join(f"sum({name})::bigint as {name}" for name in sums)}, count(*) as sessions,
+            min(missing_price) as missing_price,
             bool_or(has_default_price) as has_default_price, max(most_priced_input_tokens) as most_priced_input_tokens
         from fct_session_models as models
         join plan.analyses using (scope_id)

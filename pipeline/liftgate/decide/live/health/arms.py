@@ -4,16 +4,19 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from datetime import date
 
+import numpy as np
+
 from liftgate.decide.checks import check
 from liftgate.decide.live.evidence import Look
 from liftgate.decide.live.health.srm_diagnosis import diagnosis
 from liftgate.decide.live.joins import no_users
+from liftgate.decide.live.what_if import while_curable
 from liftgate.decide.wording import counted, listed, p_value, percent
 from liftgate.design.checks import ONLINE
-from liftgate.stats.counts import independence, sample_ratio
+from liftgate.stats.counts import homogeneity, independence, merged, sample_ratio
 from liftgate.tables.results import Finding, Status
 
-FEWEST_TO_FAIL = 5
+FEWEST_TO_FAIL, FEWEST_IN_AN_ARM = 5, 20
 SHARE_TO_FAIL = 0.01
 CROSSOVER_SHARE_TO_WARN = 0.001
 TRIGGER_FIX = "The arms do not trigger alike. Trigger on something that both log before the treatment acts."
@@ -29,11 +32,27 @@ def sample_ratio_mismatch(look: Look, fix: str | None) -> Finding:
     arms = range(len(look.design.arms))
     counts = [sum(row.users for row in look.enrolments if row.arm_index == arm) for arm in arms]
     everyone = _split(look, "Users", counts, fix)
+    if everyone.status != "fail" and (uneven := _uneven_periods(look, fix)):
+        return uneven
     triggered = list(map(look.users, arms)) if look.design.trigger else []
     if everyone.status == "fail" or not any(triggered):
         return everyone
     own = _split(look, "Triggered users", triggered, TRIGGER_FIX)
     return own if own.status == "fail" or (own.status, everyone.status) == ("hold", "pass") else everyone
+
+
+def _uneven_periods(look: Look, fix: str | None) -> Finding | None:
+    """Imbalances on different days can cancel, and the arms then compare easy days with hard ones."""
+    design, days = look.design, defaultdict[int, Counter[int | None]](Counter)
+    for row in look.enrolments:
+        days[row.day][row.arm_index] += row.users
+    by_day = np.array([[days[day][arm] for arm in range(len(design.arms))] for day in sorted(days)], ndmin=2)
+    test = homogeneity(merged(by_day, FEWEST_IN_AN_ARM / min(design.shares.values()))) if len(days) > 1 else None
+    # It is tested anew at each look, and must not take back its word.
+    if not test or test.p_value >= design.srm_alpha / 10:
+        return None
+    found = f"New users split differently from one period to the next ({p_value(test.p_value)})."
+    return Finding("fail", test.p_value, f"{found} {fix or diagnosis(look)}")
 
 
 def _split(look: Look, who: str, counts: list[int], fix: str | None) -> Finding:
@@ -60,7 +79,11 @@ def crossover(look: Look) -> Finding:
     detail = f"{counted(crossed, 'user')} ({percent(share)}) were served an arm other than their own."
     if status != "pass":
         detail += " They count in their first arm, which dilutes the effect. Make assignment stick to the user."
-    return Finding(status, share, detail)
+        detail += (
+            " If a flag gives its default until it has loaded, leave those rows out with `where` under logs.exposures "
+            "or logs.assignments in liftgate.yaml. Or say why the result holds under `accept: {crossover: REASON}`."
+        )
+    return while_curable(look, Finding(status, share, detail), SHARE_TO_FAIL)
 
 
 @check("assignment")

@@ -1,12 +1,19 @@
 """The check that a ratio did not improve only because the treatment changed what it is divided by."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from liftgate.decide.checks import check
+from liftgate.decide.estimates import Test
+from liftgate.decide.live.comparisons import compare_moments
 from liftgate.decide.live.evidence import Look
+from liftgate.decide.live.over_time import by_age
 from liftgate.decide.live.what_if import Candidate, Ratio, hold_or_warn
-from liftgate.decide.wording import p_value, percent
+from liftgate.decide.wording import change, p_value, percent
+from liftgate.design.check_ratios import first_sessions_index
 from liftgate.design.measures import USERS, Measure
+from liftgate.stats.comparison import Estimate, Tails
+from liftgate.stats.power import FIRST_SESSIONS_LEVEL
 from liftgate.stats.ratio import compare_ratios
 from liftgate.stats.sensitivity import change_without_extras, denominator_per_user, variance_without_extras
 from liftgate.tables.results import Finding, skipped
@@ -33,24 +40,56 @@ def denominator_shift(look: Look, candidates: Sequence[Candidate]) -> Finding:
             if (shift := comparison.difference()) is None or comparison.lift is None:
                 continue
             p_values.append(shift.p_value)
-            if shift.p_value >= level or _is_guarded(candidate, denominator, shift.value):
+            if _is_guarded(candidate, denominator, shift.value):
                 continue
             amount = f"{percent(abs(comparison.lift))} {'more' if shift.value > 0 else 'fewer'} {denominator.name}"
             found = f"{candidate.arm} has {amount} per user than {look.design.control} ({p_value(shift.p_value)})."
-            if _could_explain(candidate, ratio, shift.value * ratio.treatment.users):
+            if doubt := _doubt(candidate, ratio, shift, level):
                 fix = (
-                    f"That alone could explain the result for {ratio.name}, which is divided by {denominator.name}. "
                     f"Measure it per user, or add a guardrail on {denominator.name} per user with `better: "
                     f"{'lower' if shift.value > 0 else 'higher'}`. If the change is welcome, say why under "
                     "`accept: {denominator_shift: REASON}`."
                 )
-                return Finding(hold_or_warn(look), shift.p_value, f"The arm {found} {fix}")
-            shifts.append(found)
+                return Finding(hold_or_warn(look), shift.p_value, f"The arm {found} {doubt} {fix}")
+            if shift.p_value < level:
+                shifts.append(found)
     if not p_values:
         return skipped("no deciding metric with an estimate is divided by anything but users.")
     if shifts:
         return Finding("pass", min(p_values), f"The arm {shifts[0]} No `ship` rests on that.")
     return Finding("pass", min(p_values), "No deciding metric's denominator changed without a guardrail on it.")
+
+
+def _doubt(candidate: Candidate, ratio: Ratio, shift: Estimate, level: float) -> str | None:
+    """Say why the result may rest on the shift, if it may."""
+    first = _first_sessions(candidate, ratio) if ratio.name == ratio.look.design.primary else None
+    if (not first and shift.p_value >= level) or not _could_explain(candidate, ratio, shift.value):
+        return None
+    explains = f"That alone could explain the result for {ratio.name}, which is divided by {ratio.metric.sums[1].name}."
+    if not first:
+        return explains
+    # A shift too small to see can fake a gain among users who have many sessions. No later session reaches the first.
+    if first.verdict != "better":
+        gain = change(ratio.metric.display_unit, first.comparison.diff or 0)
+        return f"{explains} In users' first sessions alone, it changes by {gain}, which is no clear gain."
+    # But an extra session on a user's first day may be the first, as when one is abandoned and begun again.
+    control, treatment = by_age(ratio.look, ratio.name, candidate.arm_index).get(0, (None, None))
+    early: Estimate | None = shift
+    if control and treatment:
+        early = compare_ratios(*map(denominator_per_user, (control, treatment)), counts_events=True).difference()
+    is_early = early and early.p_value < level and early.value * shift.value > 0
+    return explains if early and is_early and _could_explain(candidate, ratio, early.value) else None
+
+
+def _first_sessions(candidate: Candidate, ratio: Ratio) -> Test | None:
+    look = ratio.look
+    if (index := first_sessions_index(look.design)) is None:
+        return None
+    arms = (look.moments(index, arm) for arm in (0, candidate.arm_index))
+    comparison = compare_moments(ratio.metric, *arms, use_history=not look.earlier_treatment)
+    # An early ship gets many tries, and waiting costs a true win only time.
+    tails = Tails.even(0.05) if look.may_ship and not look.is_final else Tails.even(2 * FIRST_SESSIONS_LEVEL)
+    return replace(ratio.test, comparison=comparison, tails=tails) if comparison.diff is not None else None
 
 
 def _is_guarded(candidate: Candidate, denominator: Measure, shift: float) -> bool:
@@ -61,9 +100,9 @@ def _is_guarded(candidate: Candidate, denominator: Measure, shift: float) -> boo
     )
 
 
-def _could_explain(candidate: Candidate, ratio: Ratio, extras: float) -> bool:
+def _could_explain(candidate: Candidate, ratio: Ratio, extras_per_user: float) -> bool:
     """Takes each extra or missing one to be as good, or as bad, as the most extreme that any user shows."""
-    look = ratio.look
+    look, extras = ratio.look, extras_per_user * ratio.treatment.users
     places = (look.place(ratio.index, arm) for arm in (0, candidate.arm_index))
     seen = [end for place in places for end in look.evidence.ratio_ranges.get(place, ())]
     # A further session can have none of what is summed, but a further rating cannot be below the scale.

@@ -1,6 +1,7 @@
 """The check for one unit that weighs as much as a crowd, such as a bot or the id of all anonymous users."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from liftgate.decide.checks import check
 from liftgate.decide.live.comparisons import without_dominant_units
@@ -10,13 +11,18 @@ from liftgate.decide.rule import verdict_of
 from liftgate.decide.wording import percent
 from liftgate.design.measures import TURNS
 from liftgate.design.online import OnlineDesign
-from liftgate.tables.results import Finding
+from liftgate.stats.comparison import Tails
+from liftgate.tables.results import CLEARS, Finding
 from liftgate.tables.unit_ids import naming
 
 FIX = (
     "If it is a bot or a stand-in for many people, leave it out with `where` under logs.exposures in liftgate.yaml. "
-    "If it is real, give a ratio metric a `cap`, and say why in `amended`."
+    "If it is real, give a ratio metric a `cap`, and say why in `amended`. "
+    "Or say why the result holds under `accept: {dominant_unit: REASON}`."
 )
+LENIENT = Tails(0.1, 0.1)
+BLINDING_SHARE = 0.2
+"""Users with this share of an arm's turns can hide harm in a metric that cannot be estimated without them."""
 
 
 @check("dominant_unit")
@@ -31,9 +37,9 @@ def dominant_unit(look: Look, candidates: Sequence[Candidate]) -> Finding:
         if _turns_on_them(candidate):
             found += f" The decision on {candidate.arm} would be different without {'them' if others else 'that user'}."
             return Finding(hold_or_warn(look), share, f"{found} {FIX}")
-    if candidates and not any(needs_every_unit(look.design, name) for name in look.design.deciding_metrics):
-        found += " The decision does not depend on that."
-    return Finding("warn", share, f"{found} {FIX}")
+    if share >= BLINDING_SHARE and any(needs_every_unit(look.design, name) for name in look.design.deciding_metrics):
+        return Finding("warn", share, f"{found} A deciding metric cannot be estimated without that user. {FIX}")
+    return Finding("pass", share, f"{found} No decision is known to depend on that.")
 
 
 def needs_every_unit(design: OnlineDesign, name: str) -> bool:
@@ -62,5 +68,13 @@ def _turns_on_them(candidate: Candidate) -> bool:
     before = verdict_of(verdicts.values())
     for ratio in candidate.ratios:
         if comparison := without_dominant_units(ratio.look, ratio.name, candidate.arm_index):
-            verdicts[ratio.name] = ratio.compared(comparison).verdict
-    return verdict_of(verdicts.values()) != before
+            test = ratio.compared(comparison)
+            # Leaving out any user tips some close calls. A pass rests on them only if it is then far from one.
+            is_close = verdicts[ratio.name] in CLEARS and replace(test, tails=LENIENT).verdict in CLEARS
+            verdicts[ratio.name] = verdicts[ratio.name] if is_close else test.verdict
+    after = verdict_of(verdicts.values())
+    return after != before and (before is not None or after == "reject" or _is_heavy(candidate.look))
+
+
+def _is_heavy(look: Look) -> bool:
+    return max(_shares(look))[0] >= BLINDING_SHARE

@@ -1,8 +1,8 @@
-"""The check that no rows are missing: from a day, from the end of the test, from one arm, or with a whole folder."""
+"""The check that no rows are missing: from a day, from the end of the test, or with a whole folder."""
 
 import statistics
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Mapping
 
 from liftgate.decide.checks import check, gravest
 from liftgate.decide.live.evidence import Look
@@ -12,10 +12,12 @@ from liftgate.tables.results import Finding, Status
 
 GAP_SHARE = 0.2
 FEWEST_ROWS_DUE = 20
-RECENT_DAYS = 7
+WEEK = 7
 # A log usually has daily rows when it had some on this share of at least two earlier days.
 DAILY_SHARE = 0.8
 SATURDAY = 5
+# Exposures for each user, in a log that has only their first. Some are delivered twice.
+ONCE = 1.2
 DELIVER = (
     "Deliver the missing files, or list those days under `exclude` and say why in `amended`. "
     "If there was truly nothing to log, say so under `accept: {log_gaps: REASON}`."
@@ -39,7 +41,6 @@ def _in_one_window(look: Look) -> Finding:
         empty_paths(look)
         or _thin_days(look, volumes)
         or _early_end(look, volumes["exposures"])
-        or _gaps_in_one_arm(look)
         or _nothing_after_the_end(look)
         or _silent_day(look, volumes)
         or Finding("pass", 0, "No needed log has a gap.")
@@ -59,11 +60,31 @@ def empty_paths(look: Look) -> Finding | None:
 
 
 def _thin_days(look: Look, volumes: Mapping[str, Volumes]) -> Finding | None:
-    if not (gaps := {log: days for log, rows in volumes.items() if (days := gap_days(rows, volumes["exposures"]))}):
+    exposures = volumes["exposures"]
+    gaps = {
+        log: days
+        for log, rows in volumes.items()
+        if (days := [day for day in gap_days(rows, exposures) if not _is_usual_on_its_weekday(day, rows, exposures)])
+    }
+    if not gaps:
         return None
     found = "; ".join(f"{log} on {_dates(look, days)}" for log, days in gaps.items())
     count = len(set().union(*gaps.values()))
     return Finding("hold", count, f"A log has under a fifth of its usual rows per exposure: {found}. {DELIVER}")
+
+
+def _is_usual_on_its_weekday(day: int, rows: Volumes, exposures: Volumes) -> bool:
+    """A desk that is closed on Sundays logs as little on the other Sundays, and as much as ever on the days around."""
+    first = min(rows, default=day)
+    alike = [other for other in exposures if other != day and other >= first and (day - other) % WEEK == 0]
+    usual = sum(rows.values()) / max(sum(exposures.get(logged, 0) for logged in rows), 1)
+
+    def is_thin(days: list[int]) -> bool:
+        return sum(rows.get(one, 0) for one in days) < 2 * GAP_SHARE * usual * sum(
+            exposures.get(one, 0) for one in days
+        )
+
+    return bool(alike) and is_thin(alike) and not is_thin([other + step for other in alike for step in (-2, 2)])
 
 
 def _early_end(look: Look, all_exposures: Volumes) -> Finding | None:
@@ -82,11 +103,22 @@ def _early_end(look: Look, all_exposures: Volumes) -> Finding | None:
         if calendar.date_of(day) not in design.excluded_days and _is_busy_weekday(look, day, last, all_exposures)
     ]
     # The newest day alone may only be late.
-    if not due or (due == [look.day] and not look.is_final):
+    if not due or (due == [look.day] and not look.is_final) or _has_run_out_of_users(look, own, last, due[-1]):
         return None
     found = f"The test's exposures stop after {calendar.date_of(last)}, but it runs until {design.end}."
     fix = "Deliver the missing files. If the test did end then, change `end`, and say why in `amended`."
     return Finding("hold", len(due), f"{found} {fix}")
+
+
+def _has_run_out_of_users(look: Look, exposures: Counter[int], last: int, last_due: int) -> bool:
+    """A log of first exposures alone dwindles as the users are used up, while their outcomes go on."""
+    if exposures.total() > ONCE * sum(row.users for row in look.enrolments):
+        return False
+    outcomes: Counter[int] = Counter()
+    for row in look.fates:
+        outcomes[row.row_day] += row.row_count * (row.log == "outcomes" and row.arm_index is not None)
+    go_on = last_due - last > look.calendar.window.days and outcomes[last_due] >= GAP_SHARE * max(outcomes.values()) > 0
+    return go_on or exposures[last] > exposures[last + 1] > exposures[last + 2] >= GAP_SHARE**2 * exposures[last]
 
 
 def _nothing_after_the_end(look: Look) -> Finding | None:
@@ -110,45 +142,15 @@ def _nothing_after_the_end(look: Look) -> Finding | None:
 def _is_busy_weekday(look: Look, day: int, last: int, exposures: Volumes) -> bool:
     """As the weeks until `last` show. Without one, only weekends may be quiet."""
     so_far = {earlier: rows for earlier, rows in exposures.items() if earlier <= last}
-    if not (alike := [one for one in range(min(so_far, default=day), last + 1) if (day - one) % 7 == 0]):
+    if not (alike := [one for one in range(min(so_far, default=day), last + 1) if (day - one) % WEEK == 0]):
         return look.design.calendar.date_of(day).weekday() < SATURDAY
     return max(so_far.get(one, 0) for one in alike) >= 2 * GAP_SHARE * statistics.median_high(so_far.values())
 
 
-def _gaps_in_one_arm(look: Look) -> Finding | None:
-    arms = look.design.arm_names
-    for what, by_arm in _arm_volumes(look):
-        for treatment in range(1, len(arms)):
-            for own, other in ((treatment, 0), (0, treatment)):
-                rows, others = by_arm[own], by_arm[other]
-                # Thin for the arm itself too, or a bot's busy day in the other arm would pass for a gap.
-                thin = GAP_SHARE * statistics.median_high(rows.values()) if rows else 0
-                suspects = {day for day in others if rows[day] < thin}
-                if suspects and (days := [day for day in gap_days(rows, others) if day in suspects]):
-                    found = f"{arms[own]} has under a fifth of its usual {what} on {_dates(look, days)}"
-                    return Finding("hold", len(days), f"The arm {found}, while {arms[other]} has them. {DELIVER}")
-    return None
-
-
-def _arm_volumes(look: Look) -> Iterator[tuple[str, Mapping[int | None, Counter[int]]]]:
-    """Each needed log and deciding event, by the day of the session and by the row's own day.
-
-    One arm's rows may lag more than the other's, so own days tell nothing while the first or last windows are open.
-    """
-    design, calendar = look.design, look.design.calendar
-    logs, events = design.deciding_logs, {event for one in design.deciding_metrics.values() for event in one.events}
-    steady = range(calendar.index(look.calendar.final_day) - calendar.days + 1, look.cutoff + 1)
-    series: dict[tuple[str, bool], dict[int | None, Counter[int]]] = defaultdict(lambda: defaultdict(Counter))
-    for row in look.counted_rows:
-        for what in [row.log] * (row.log in logs) + [f"{row.event} events"] * (row.event in events):
-            series[what, False][row.arm_index][row.look_day] += row.row_count
-            if row.row_day in steady and not design.excluded_days:
-                series[what, True][row.arm_index][row.row_day] += row.row_count
-    return ((what, by_arm) for (what, _), by_arm in sorted(series.items()))
-
-
 def _silent_day(look: Look, volumes: Mapping[str, Volumes]) -> Finding | None:
-    silent = [log for log, rows in volumes.items() if look.day not in rows and _is_daily(look, rows)]
+    # After the end, only outcomes are still due.
+    due = (log for log in volumes if look.as_of <= look.design.end or log == "outcomes")
+    silent = [log for log in due if look.day not in volumes[log] and _is_daily(look, volumes[log])]
     if not silent or look.as_of in look.design.excluded_days:
         return None
     why = "Check for late files."
@@ -167,7 +169,7 @@ def gap_days(rows: Volumes, exposures: Volumes) -> list[int]:
     gaps = []
     for day, exposed in sorted(exposures.items()):
         # The days before, in case a trickle has since taken over the median.
-        recent = [rates[earlier] for earlier in range(day - RECENT_DAYS, day) if earlier in rates]
+        recent = [rates[earlier] for earlier in range(day - WEEK, day) if earlier in rates]
         usual = max(overall, _weighted_median(recent) if len(recent) >= 2 else 0)
         due = usual * exposed or due_without_rate
         if day >= 0 and due >= FEWEST_ROWS_DUE and rows.get(day, 0) < GAP_SHARE * due:
@@ -184,6 +186,9 @@ def _weighted_median(weighted: list[tuple[float, int]]) -> float:
 
 
 def _is_daily(look: Look, rows: Volumes) -> bool:
-    earlier = range(min(rows, default=look.day), look.day)
-    days = sum(look.design.calendar.date_of(day) not in look.design.excluded_days for day in earlier)
-    return len(rows) >= 2 and len(rows) >= DAILY_SHARE * days
+    """Tell whether nearly all earlier days had rows, and the same weekday always had many."""
+    first, excluded = min(rows, default=look.day), set(map(look.calendar.index, look.design.excluded_days))
+    earlier = [day for day in range(first, look.day) if day not in excluded]
+    alike = [day for day in earlier if (look.day - day) % WEEK == 0]
+    is_busy = all(rows.get(day, 0) >= FEWEST_ROWS_DUE for day in alike or earlier[-1:])
+    return len(rows) >= 2 and len(rows) >= DAILY_SHARE * len(earlier) and is_busy

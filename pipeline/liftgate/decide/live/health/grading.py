@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from liftgate.decide.checks import check
 from liftgate.decide.live.evidence import Look
 from liftgate.decide.live.health.shares import share_gaps
+from liftgate.decide.live.what_if import hold_or_warn
 from liftgate.decide.wording import listed, p_value, percent
 from liftgate.design.checks import LIVE
 from liftgate.tables.results import Finding, skipped
@@ -56,5 +57,8 @@ def unchecked_judge(look: Look) -> Finding:
             f"A judge decides {listed(unchecked)}, and no trusted sample corrects it. It may favour one arm's style."
         )
         fix = "Have people label a sample, and name their grader as `trusted_grader` beside a `grader` metric."
-        return Finding("warn", None, f"{found} {fix}")
+        if design.primary not in unchecked:
+            return Finding("warn", None, f"{found} {fix}")
+        way_out = "If people gave these scores, name that grader. Or say why under `accept: {unchecked_judge: REASON}`."
+        return Finding(hold_or_warn(look), None, f"{found} {fix} {way_out}")
     return Finding("pass", None, f"The scores of {design.trusted_grader} correct the judge.")

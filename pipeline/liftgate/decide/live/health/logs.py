@@ -1,13 +1,16 @@
 """Checks on whether the logs that a decision reads can be read, and join the exposures."""
 
-import math
+import re
 from collections.abc import Iterator, Mapping
 
 from liftgate.decide.checks import check
 from liftgate.decide.live.evidence import Look
 from liftgate.decide.live.joins import unjoined
+from liftgate.decide.live.what_if import hold_or_warn, while_curable
 from liftgate.decide.wording import listed, percent
+from liftgate.design.check_ratios import is_matched_by_spelling
 from liftgate.design.checks import LIVE, ONLINE
+from liftgate.design.fields import choices, fold
 from liftgate.design.measures import UNANSWERED_TURN
 from liftgate.design.metrics import Metric
 from liftgate.tables.results import Finding
@@ -19,19 +22,14 @@ UNUSABLE_SHARE_TO_FAIL = 0.01
 def join_rate(look: Look) -> Finding:
     design = look.design
     # Scores are written later, so a test is not invalid for having none yet.
-    if faults := [fault for log in design.needed_logs if log != "scores" and (fault := unjoined(look, log))]:
-        return Finding("fail", None, " ".join(faults))
-    if unseen := sorted({event for name in design.metrics for event in _unseen_events(look.of(name), name)}):
-        seen = sorted(event for event, day in look.evidence.first_event_days.items() if day <= look.cutoff)
-        others = f" They have {listed(seen)}." if seen else ""
-        return Finding("warn", None, f"No session that counts has {listed(unseen)}.{others} Check the spelling.")
+    if faults := {log: fault for log in design.needed_logs if log != "scores" and (fault := unjoined(look, log))}:
+        # Until a window has closed, the rows so far may all be of sessions from before the test.
+        may_join_yet = look.cutoff < 0 and faults.keys() <= look.evidence.logs_present
+        return Finding("hold" if may_join_yet else "fail", None, " ".join(faults.values()))
+    if unknown := next(_unknown_names(look), None):
+        return unknown
     if valueless := list(_valueless_sums(look)):
         return Finding("warn", None, f"Values add up to 0 for {listed(valueless)}. Check that `value` is logged there.")
-    if unmatched := [name for name in design.metrics if _matches_nothing(look.of(name), name)]:
-        found = f"No row that counts meets a `where` of {listed(unmatched)}."
-        return Finding(
-            "warn", None, f"{found} Check its spelling and its capitals, and that numbers are logged plainly."
-        )
     if design.trigger and look.leading.overall.users(0) and not any(map(look.leading.users, range(len(design.arms)))):
         return Finding("warn", None, "No exposure meets the `trigger`. Check its spelling and its capitals.")
     if mixed := [name for name, metric in design.metrics.items() if _divides_unrelated_sessions(metric)]:
@@ -42,20 +40,51 @@ def join_rate(look: Look) -> Finding:
     return Finding("pass", None, f"The needed logs ({listed(design.needed_logs)}) are there, and their ids match.")
 
 
-def _unseen_events(look: Look, name: str) -> list[str]:
-    events = look.design.metrics[name].events - {UNANSWERED_TURN} if look.users(0) else ()
-    return [event for event in events if look.evidence.first_event_days.get(event, math.inf) > look.cutoff]
+def _unknown_names(look: Look) -> Iterator[Finding]:
+    """A criterion that names what the logs have never had would pass whatever happened."""
+    design, events = look.design, look.logged_names("outcomes")
+    way_out = "If it is right, and has just never happened, say so under `accept: {join_rate: REASON}`."
+    for found in _misspelt_tools(look):
+        yield Finding(hold_or_warn(look), None, f"{found} {way_out}")
+    for name in sorted(design.metrics, key=lambda name: name not in design.deciding_metrics):
+        metric, own = design.metrics[name], look.of(name)
+        if own.users(0) and (unseen := sorted(metric.events - events - {UNANSWERED_TURN})):
+            found = f"{name} names {listed(unseen)}, which the outcomes log has never had."
+            found += f" {choices(unseen[0], sorted(events))}" if events else ""
+        elif _matches_nothing(own, name):
+            found = f"No row has met a `where` of {name}. Check its spelling and its capitals."
+        else:
+            continue
+        if name in design.deciding_metrics:
+            yield Finding(hold_or_warn(look), None, f"{found} {way_out}")
+        else:
+            yield Finding("warn", None, found)
+
+
+def _misspelt_tools(look: Look) -> Iterator[str]:
+    """A forbidden tool should never have been called, so only a near miss is a sign."""
+    logged = set(map(fold, look.logged_names("tool_calls")))
+    for name, contract in look.design.contracts_of("hard").items():
+        for tool in {*map(fold, contract.forbids)} - logged:
+            # Such as deleteAccount, or mcp__crm__delete_account.
+            for other in (other for other in sorted(logged) if _bare(other) == _bare(tool)):
+                yield f"The contract {name} forbids {tool}, which no call names, but some name {other}. List that too."
+
+
+def _bare(tool: str) -> str:
+    return re.sub(r"[\W_]", "", re.split("[.:/]|__", tool)[-1])
 
 
 def _matches_nothing(look: Look, name: str) -> bool:
     design = look.design
     metric, index = design.metrics[name], list(design.metrics).index(name)
-    if not look.users(0) or not any(measure.where for measure in metric.written.values()):
+    if not look.users(0) or not any(map(is_matched_by_spelling, metric.written.values())):
         return False
     arms = range(len(design.arms))
     if metric.quantile:
         return not any(look.quantile(index, arm) for arm in arms)
-    return not any((moments := look.moments(index, arm)) and moments.numerator for arm in arms)
+    # The third mean is that of the numerator's history.
+    return not any((moments := look.moments(index, arm)) and (moments.numerator or moments.mean[2]) for arm in arms)
 
 
 def _divides_unrelated_sessions(metric: Metric) -> bool:
@@ -81,7 +110,7 @@ def rejected_rows(look: Look) -> Finding:
         rows += [row for row in look.evidence.log_days if row.log == log and row.day is None]
         if unusable := sum(row.unusable_rows for row in rows):
             shares[log] = unusable / sum(row.delivered_rows for row in rows)
-    return unusable_rows(shares)
+    return while_curable(look, unusable_rows(shares), UNUSABLE_SHARE_TO_FAIL)
 
 
 def unusable_rows(shares: Mapping[str, float]) -> Finding:

@@ -9,9 +9,11 @@ from scipy import special
 
 from liftgate.decide.checks import check, gravest
 from liftgate.decide.live.evidence import Look
+from liftgate.decide.live.health.unowned import unowned_calls
 from liftgate.decide.live.health.unusable import unusable_in_one_arm
 from liftgate.decide.live.what_if import Candidate, Ratio, hold_or_warn
 from liftgate.decide.wording import counted, level, percent
+from liftgate.design.checks import LIVE
 from liftgate.stats.sensitivity import change_by_adding
 from liftgate.tables.fates import DOUBTFUL, DOUBTFUL_CALLS, FATES
 from liftgate.tables.results import Finding
@@ -20,9 +22,11 @@ from liftgate.tables.results import Finding
 # Before the final day it costs them only time.
 CHANCE, EARLY_CHANCE = 0.1, 0.25
 SHARE_TO_WARN, FEWEST_TO_WARN = 0.05, 20
+# Sound logs have these too: some users act after any window, or did so before they came.
+USUAL_FATES = ("after_window", "before_exposure")
 
 
-@check("lost_rows")
+@check("lost_rows", LIVE)
 def lost_rows(look: Look, candidates: Sequence[Candidate]) -> Finding:
     return gravest(_in_one_window(window, candidates) for window in look.in_each_window)
 
@@ -31,6 +35,8 @@ def _in_one_window(look: Look, candidates: Sequence[Candidate]) -> Finding:
     for candidate in candidates:
         if candidate.would_ship and (lopsided := unusable_in_one_arm(look, candidate.arm_index)):
             return lopsided
+        if unowned := unowned_calls(look, candidate):
+            return unowned
     needed = look.design.needed_logs
     lost: Counter[tuple[str, str, int | None]] = Counter()
     for row in look.fates:
@@ -43,14 +49,15 @@ def _in_one_window(look: Look, candidates: Sequence[Candidate]) -> Finding:
         by_log[log] += count
     for row in look.counted_rows:
         kept[row.log] += row.row_count
-    share, worst = max((count / (count + kept[log]), log) for log, count in by_log.items())
+    share = max(count / (count + kept[log]) for log, count in by_log.items())
     for candidate in candidates:
         for ratio, found in _overturned(look, candidate):
             return Finding(hold_or_warn(look), share, f"{found} {_cause(look, lost, ratio, candidate.arm_index)}")
-    if share > SHARE_TO_WARN and by_log[worst] >= FEWEST_TO_WARN:
-        fate = max(DOUBTFUL, key=lambda fate: sum(count for key, count in lost.items() if key[:2] == (worst, fate)))
-        found = f"{percent(share)} of the test's {worst} are not counted, though no `ship` rests on that."
-        return Finding("warn", share, f"{found} {_explained(worst, fate)}")
+    for log, fate in sorted({key[:2] for key in lost if key[1] not in USUAL_FATES}):
+        count = sum(rows for key, rows in lost.items() if key[:2] == (log, fate))
+        if count >= FEWEST_TO_WARN and (own := count / (by_log[log] + kept[log])) > SHARE_TO_WARN:
+            found = f"{percent(own)} of the test's {log} are not counted, though no `ship` rests on that."
+            return Finding("warn", share, f"{found} {_explained(log, fate)}")
     return Finding("pass", share, f"No `ship` rests on the {counted(lost.total(), 'doubtful row')} in row_fates.")
 
 

@@ -1,0 +1,84 @@
+"""The part of `lost_rows` about calls that join no turn. The worst is assumed: that one arm made them all."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import astuple
+
+import numpy as np
+
+from liftgate.decide.live.evidence import Look
+from liftgate.decide.live.what_if import Candidate, hold_or_warn
+from liftgate.decide.unowned import FIX, SHARE_TO_WEIGH, Unowned, calls_in, threatened_contracts
+from liftgate.design.measures import Measure
+from liftgate.tables.results import Finding
+
+FEWEST_EARLIER_DAYS = 3
+SUM_OF_KIND = {"model_calls": "calls", "tool_calls": "calls", "tool_errors": "errors"}
+
+
+def unowned_calls(look: Look, candidate: Candidate) -> Finding | None:
+    if not look.evidence.unowned or not candidate.would_ship:
+        return None
+    rows = _beyond_the_usual(look, look.cutoff)
+    for arm_index in (candidate.arm_index, 0):
+        own = Counter[str]()
+        for row in look.counted_rows:
+            own[row.log] += row.row_count * (row.arm_index == arm_index)
+        threats = (
+            threatened_contracts(look.design.contracts, _beyond_the_usual(look, look.day), own) if arm_index else ()
+        )
+        for log, threat in (*threats, *_threatened_metrics(look, candidate, arm_index, rows, own)):
+            everyone = sum(row.calls for row in look.evidence.unowned if row.log == log and 0 <= row.day <= look.day)
+            found = f"{everyone:,.0f} {log} of the test's days join no turn, and the days before it had fewer or none."
+            return Finding(hold_or_warn(look), None, f"{found} {threat} {FIX.format(log=log)}")
+    return None
+
+
+def _beyond_the_usual(look: Look, last_day: int) -> list[Unowned]:
+    """Return them less what as many earlier days had, so that only what began with the test is left."""
+    earlier_days = {day for log in ("model_calls", "tool_calls") for day in look.log_days[log] if day < 0}
+    excluded = set(map(look.calendar.index, look.design.excluded_days))
+    during, before = (defaultdict[tuple[str, str | None], np.ndarray](lambda: np.zeros(6)) for _ in range(2))
+    for row in look.evidence.unowned:
+        if row.day <= last_day and row.day not in excluded:
+            (before if row.day < 0 else during)[row.log, row.tool] += astuple(row)[2:8]
+    has_history = len(earlier_days) >= FEWEST_EARLIER_DAYS
+    scale = _growth(look, earlier_days, last_day) if has_history else 0
+    found = []
+    for key, sums in during.items():
+        usual = scale * before[key]
+        # Beyond a quarter more, and beyond chance, because traffic is never quite as it was.
+        if sums[0] > 1.25 * usual[0] + 3 * math.sqrt(usual[0] * (1 + scale)):
+            found.append(Unowned(*key, *(sums - usual).clip(0)))
+    return found
+
+
+def _growth(look: Look, earlier_days: set[int], last_day: int) -> float:
+    """Return how much more traffic the test's days had than the earlier ones, by exposures or else by days."""
+    exposures = look.log_days["exposures"]
+    if earlier_days <= exposures.keys() and (was := sum(exposures[day].distinct_rows for day in earlier_days)):
+        return sum(row.distinct_rows for day, row in exposures.items() if 0 <= day <= last_day) / was
+    return (last_day + 1) / len(earlier_days)
+
+
+def _threatened_metrics(
+    look: Look, candidate: Candidate, arm_index: int, rows: list[Unowned], own: Counter[str]
+) -> Iterator[tuple[str, str]]:
+    for log in ("model_calls", "tool_calls"):
+        if not (calls := calls_in(rows, log)):
+            continue
+
+        def growth(measure: Measure, total: float, log: str = log, calls: float = calls) -> float:
+            """Return what the calls would add to a sum of the arm. Where they do not tell, they are like its own."""
+            if log not in measure.logs or measure.columns & {"latency_ms", "unanswered_turns"} or measure.events:
+                return 0
+            like_own = total * calls / max(own[log], 1)
+            if not measure.kind or measure.among:
+                return like_own
+            added = sum(getattr(row, SUM_OF_KIND.get(measure.kind, measure.kind)) for row in rows if row.log == log)
+            unknown = sum(row.calls_without_cost for row in rows if row.log == log) if measure.kind == "cost_usd" else 0
+            return float(added + like_own * unknown / calls)
+
+        for name in candidate.lost_by(arm_index, growth, least=SHARE_TO_WEIGH, window=look.window):
+            yield log, f"If they are those of {look.design.arm_names[arm_index]}, {candidate.arm} does not pass {name}."
