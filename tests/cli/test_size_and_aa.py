@@ -1,4 +1,5 @@
 import json
+import math
 import random
 
 import numpy as np
@@ -17,8 +18,18 @@ def test_two_points_on_a_rate_of_61_percent():
     assert "9,337 independent units" in liftgate(*RATE).out
     size = json.loads(liftgate(*RATE, "--sessions-per-user", 3, "--icc", 0.25, "--users-per-day", 1000, "--json").out)
     assert size["design_effect"] == 1.5
-    assert size["users_per_arm"] == 4669
-    assert size["days"] == 10
+    assert size["days"] == math.ceil(2 * size["users_per_arm"] / 1000)
+
+    # Users of three sessions, each of which repeats the user's own coin half of the time. That correlates them by 0.25.
+    random, tests, users = np.random.RandomState(0), 400, size["users_per_arm"]
+    rates = np.array([0.61, 0.63])[:, None, None]
+    ships = 0
+    for _ in range(tests):
+        own, fresh = random.rand(2, users, 1) < rates, random.rand(2, users, 3) < rates
+        sessions = np.where(random.rand(2, users, 3) < 0.5, own, fresh)
+        whole, first = (stats.ttest_ind(*one[::-1]).statistic for one in (sessions.mean(2), sessions[..., 0] * 1.0))
+        ships += whole > 1.96 and first > 1.28
+    assert ships / tests == pytest.approx(0.8, abs=0.05)
 
 
 def test_a_low_rate_that_rises_keeps_its_power():

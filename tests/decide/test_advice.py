@@ -6,14 +6,14 @@ from liftgate.workflows.webhook import LONGEST_MESSAGE, NoticeRecord, messages
 world = World()
 
 
-def fill(s, handoffs, day=0, users=600, harmless=("control",), **columns):
+def fill(s, handoffs, day=0, users=600, harmful=(), **columns):
     """`handoffs` is each arm's share."""
     for arm, share in handoffs.items():
         for number in range(users):
             s.turn(user := f"{arm}-{day}-{users}-{number}", arm, hours=24 * day + 1, **columns)
             if number < share * users:
                 s.outcome(user, "handoff", hours=24 * day + 1.5)
-            elif arm not in harmless and number % 2:
+            elif arm in harmful and number % 2:
                 s.outcome(user, "complaint", hours=24 * day + 1.5)
 
 
@@ -21,14 +21,14 @@ def fill(s, handoffs, day=0, users=600, harmless=("control",), **columns):
 def winners(s):
     complaints = ratio({"count": "complaint"}, better="lower")
     s.design(arms=dict.fromkeys(("control", "good", "better", "best"), 1), others={"complaints": complaints})
-    fill(s, {"control": 0.6, "good": 0.45, "better": 0.21, "best": 0.2})
+    fill(s, {"control": 0.6, "good": 0.45, "better": 0.21, "best": 0.2}, harmful=("good", "better", "best"))
 
 
 @world.scenario
 def harmful_leader(s):
     complaints = ratio({"count": "complaint"}, better="lower")
     s.design(arms=dict.fromkeys(("control", "gentle", "rude"), 1), others={"complaints": complaints})
-    fill(s, {"control": 0.6, "gentle": 0.21, "rude": 0.2}, harmless=("control", "gentle"))
+    fill(s, {"control": 0.6, "gentle": 0.21, "rude": 0.2}, harmful=("rude",))
 
 
 @world.scenario
@@ -36,7 +36,7 @@ def mistyped(s):
     others = {"complaints": ratio({"sessions_with": "complaint"}, "sessions", "lower")}
     s.design(others=others, guardrails={"complaints": {"absolute": 2}})
     s.design(name="allowed", logged_as="mistyped", others=others, guardrails={"complaints": {"absolute": 0.9}})
-    fill(s, {"control": 0.6, "treatment": 0.2})
+    fill(s, {"control": 0.6, "treatment": 0.2}, harmful=("treatment",))
 
 
 @world.scenario

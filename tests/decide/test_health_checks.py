@@ -175,7 +175,7 @@ mismatched(world.new("other_session_ids"), "session_id")
 @pytest.mark.parametrize("name", ["other_user_ids", "other_session_ids"])
 def test_outcomes_that_join_nothing_are_not_a_perfect_resolution_rate(published, name):
     assert verdict(published, name, "join_rate") == ("fail", "invalid")
-    assert published.rows("metric_results", experiment=name) == []
+    assert all(row.diff is None for row in published.rows("metric_results", experiment=name))
 
 
 @world.scenario
@@ -185,8 +185,8 @@ def misspelt_event(s):
     s.clear_win()
 
 
-def test_an_event_that_never_occurs_warns(published):
-    assert verdict(published, "misspelt_event", "join_rate") == ("warn", "inconclusive")
+def test_an_event_that_never_occurs_holds(published):
+    assert verdict(published, "misspelt_event", "join_rate") == ("hold", "inconclusive")
 
 
 def test_an_absent_log_fails_only_the_designs_that_need_it(published):

@@ -117,7 +117,7 @@ def tools_do_not_join(s):
         row["invocation_id"] += "x"
 
 
-@expect("inconclusive", "log_gaps")
+@expect("inconclusive", "fewer tool calls than")
 def one_days_calls_are_lost(s):
     s.design(contracts={"c": SAFE}, days=3)
     for day in range(3):

@@ -128,10 +128,10 @@ def failures_without_a_status(s):
 
 @world.scenario
 def sessions_rise_unseen(s):
-    """A few users have so many sessions that a tenth more of them does not show."""
+    """The users' sessions vary so much that a tenth more of them does not show."""
     with_way_out(s, "denominator_shift", days=3)
-    for user, arm, rank in users(200):
-        for session in range(200 if rank < 4 else 10):
+    for user, arm, rank in users(400):
+        for session in range(20 if rank < 200 else 2):
             s.turn(user, arm, 1 + 24 * min(session, 2), f"s{session}", latency_ms=None)
             if (session + rank) % 2:
                 s.outcome(user, "handoff", 2 + 24 * min(session, 2), f"s{session}")

@@ -164,7 +164,7 @@ for name, tool in {"renamed": "Refund", "mended": "refund"}.items():
 
 
 def test_a_where_that_stops_matching_in_the_treatment_holds(published):
-    assert "The `where` of m was met 90 times in control, but 0" in published.decision("refund_tool_renamed").reason
+    assert "The `where` of m was met by 90 in control, but 0" in published.decision("refund_tool_renamed").reason
     assert published.decision("refund_tool_renamed").decision == "inconclusive"
     assert published.decision("refund_tool_mended").decision == "ship"
 
@@ -219,9 +219,9 @@ def test_labels_that_came_after_the_final_day_correct_a_biased_judge(published):
     assert published.decision("judged_win").decision == "ship"
 
 
-def test_a_judge_without_labels_ships_with_a_warning(published):
-    assert published.decision("biased_judge_alone").decision == "ship"
-    assert published.check("biased_judge_alone", "unchecked_judge").status == "warn"
+def test_a_judge_without_labels_is_held(published):
+    assert published.decision("biased_judge_alone").decision == "inconclusive"
+    assert published.check("biased_judge_alone", "unchecked_judge").status == "hold"
 
 
 def test_the_judges_bias_is_shown_by_arm(published):

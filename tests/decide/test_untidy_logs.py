@@ -121,7 +121,7 @@ def true_win_with_late_rows(s):
 
 def test_a_true_win_ships_although_the_arms_lose_different_numbers_of_rows(published):
     assert published.decision("true_win_with_late_rows").decision == "ship"
-    assert published.check("true_win_with_late_rows", "lost_rows").status == "warn"
+    assert published.check("true_win_with_late_rows", "lost_rows").status == "pass"
 
 
 @world.scenario
@@ -259,9 +259,10 @@ def test_a_quiet_weekend_is_no_stop(published):
 
 
 def test_a_gap_in_one_arm_holds(published):
-    check = published.check("one_arm_loses_a_day", "log_gaps")
-    assert check.status == "hold"
-    assert f"treatment has under a fifth of its usual handoff events on {one_arm_loses_a_day.day(2)}" in check.detail
+    check = published.check("one_arm_loses_a_day", "log_form")
+    assert (check.status, published.decision("one_arm_loses_a_day").decision) == ("hold", "inconclusive")
+    assert f"From {one_arm_loses_a_day.day(2)} 02:00" in check.detail
+    assert "treatment has about 40 fewer handoff events" in check.detail
 
 
 def test_a_path_that_matches_nothing_holds_until_it_has_a_file(tmp_path):

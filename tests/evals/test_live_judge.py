@@ -177,7 +177,7 @@ def test_a_failure_is_never_a_score_and_the_job_goes_on_from_there(project, serv
     config = {"ops": {"grade_live_turns": {"config": {"experiment": "t"}}}}
     assert definitions.resolve_job_def("judge").execute_in_process(config).success
     assert sum(row.row_count for row in project.rows("row_fates", log="scores", fate="counted")) == 40
-    assert project.check("t", "unchecked_judge").status == "warn"
+    assert project.check("t", "unchecked_judge").status == "hold"
 
 
 def test_a_daily_sample_keeps_pace_with_the_test(project, server):

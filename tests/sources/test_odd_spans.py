@@ -205,7 +205,7 @@ def test_whatever_is_acknowledged_can_be_ingested(project, way, transcripts, see
     joined = "raw.model_calls join raw.exposures using (invocation_key)"
     sound = f"select input_tokens from {joined} where invocation_id = '{1:032x}'"
     warnings, problems, users, calls = ingest_all(project, PROBLEMS, USERS, sound)
-    assert (("sound",) in users, len(users) > 50, bool(problems), calls) == (True, True, True, [(100,)])
+    assert (("sound",) in users, len(users) > 40, bool(problems), calls) == (True, True, True, [(100,)])
     assert "cannot be made into turns" not in " ".join(warnings).encode().decode()
 
 

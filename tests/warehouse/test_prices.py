@@ -121,7 +121,8 @@ def test_a_call_pays_its_price(priced, name):
 def test_a_budget_charges_the_same(priced, name):
     hours, columns, millionths = CALLS[name]
     call = {"ts": Scenario(name).at(hours), "model_version": "big", "input_tokens": 1000, "output_tokens": 100}
-    assert cost_of(load_project(priced.folder).settings, call | columns) == usd(millionths)
+    known = None if name in ("no_output", "logged_as_free") else millionths
+    assert cost_of(load_project(priced.folder).settings, call | columns) == usd(known)
 
 
 @pytest.mark.parametrize("kind", ["live", "golden"])
@@ -129,7 +130,7 @@ def test_a_budget_charges_the_same(priced, name):
 def test_zero_tokens_from_a_model_leave_the_cost_unknown(priced, kind, name):
     row = cost_metric(priced, kind, name)
     assert row.diff is None
-    assert "logs 0 input tokens" in row.note
+    assert "logs 0 for its tokens" in row.note
 
 
 @pytest.mark.parametrize("kind", ["live", "golden"])

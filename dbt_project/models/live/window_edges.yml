@@ -52,16 +52,16 @@ unit_tests:
           - { user_key: 1, session_key: 1, slot: 0, turn_key: 2, ts_us: 120 }
           - { user_key: 1, session_key: 1, slot: 0, turn_key: 3, ts_us: 149 }
           - { user_key: 1, session_key: 1, slot: 0, turn_key: 4, ts_us: 150 }
-      - input: ref('base_model_calls')
+      - input: ref('stg_model_calls')
         rows:
-          - { invocation_key: 1, copy: kept, ts_us: 149, is_ok: true }
-          - { invocation_key: 1, copy: kept, ts_us: 150, is_ok: true }
-          - { invocation_key: 2, copy: kept, ts_us: 119, is_ok: true }
-          - { invocation_key: 3, copy: kept, ts_us: 150, is_ok: true }
-      - input: ref('base_tool_calls')
+          - { invocation_key: 1, ts_us: 149, is_ok: true }
+          - { invocation_key: 1, ts_us: 150, is_ok: true }
+          - { invocation_key: 2, ts_us: 119, is_ok: true }
+          - { invocation_key: 3, ts_us: 150, is_ok: true }
+      - input: ref('stg_tool_calls')
         rows:
-          - { invocation_key: 1, copy: kept, ts_us: 149, is_ok: false }
-          - { invocation_key: 1, copy: kept, ts_us: 150, is_ok: false }
+          - { invocation_key: 1, ts_us: 149, is_ok: false }
+          - { invocation_key: 1, ts_us: 150, is_ok: false }
     expect:
       rows:
         - { turn_key: 1, model_calls: 1, tool_calls: 1, tool_errors: 1, latency_us: 49 }

@@ -41,7 +41,8 @@ def build_definitions(folder: Folder, progress: Progress = silently, earliest: d
             yield current
 
     models = model_assets(partitions, DbtProject(folder))
-    marts = [spec.key for spec in models.specs if spec.group_name != "staging"]
+    feeding = {parent.asset_key for spec in models.specs for parent in spec.deps}
+    marts = [spec.key for spec in models.specs if spec.group_name != "staging" or spec.key not in feeding]
     description = "Brings every experiment up to the partition's day, and publishes."
     job = dg.define_asset_job(JOB, description=description, tags=project_tag(folder))
     return dg.Definitions(

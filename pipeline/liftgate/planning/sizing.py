@@ -66,14 +66,12 @@ def size_from_rate(
     units = (variances[0] + max(variances)) * (z_sum(alpha / (arms - 1), power) / effect) ** 2
     factor = design_effect(per_user, correlation, variation)
     users = math.ceil(units * factor / per_user)
-    if per_user > factor:
-        # The gain must also show in users' first sessions, which tell less than all of them do.
+    if per_user > 1:
+        # The gain must also show in users' first sessions, which may tell less than all of them do.
         def has_power(count: int) -> bool:
-            first_se = math.sqrt((variances[0] + max(variances)) / count)
-            return (
-                chance_of_both(abs(effect), first_se * math.sqrt(factor / per_user), alpha / (arms - 1), first_se)
-                >= power
-            )
+            first = (variances[0] + max(variances)) / count
+            whole, shared = first * factor / per_user, first * design_effect(per_user, correlation) / per_user
+            return chance_of_both(abs(effect), math.sqrt(whole), alpha / (arms - 1), math.sqrt(first), shared) >= power
 
         users = max(users, _fewest(has_power, MOST_USERS) or 0)
     return RateSize(math.ceil(units), factor, users, math.ceil(users * arms / users_per_day) if users_per_day else None)

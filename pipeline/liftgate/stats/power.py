@@ -22,12 +22,13 @@ def chance_to_clear(distance: float, se: float, alpha: float) -> float:
     return float(special.ndtr(distance / se + special.ndtri(alpha / 2)))
 
 
-def chance_of_both(distance: float, se: float, alpha: float, part_se: float) -> float:
+def chance_of_both(distance: float, se: float, alpha: float, part_se: float, covariance: float | None = None) -> float:
     """The same, if an estimate from a part of the data must also lean that way at FIRST_SESSIONS_LEVEL.
 
-    The two are bivariate normal. An efficient estimate's covariance with any other is its own variance (Hausman 1978).
+    The two are bivariate normal. Their covariance is by default the whole's variance, as it is when the whole is an
+    efficient estimate (Hausman 1978).
     """
-    correlation = min(se / part_se, 1 - 1e-9)
+    correlation = min((covariance or se**2) / (se * part_se), 1 - 1e-9)
     # The whole's z is taken at evenly spaced quantiles of those that clear.
     clears = chance_to_clear(distance, se, alpha)
     errors = -special.ndtri(clears * (np.arange(200) + 0.5) / 200) if clears > 1e-12 else np.zeros(1)

@@ -66,7 +66,8 @@ def _wraps(span: Span, inner: list[list[Span]]) -> bool:
     if all(call[0].is_embedding for call in inner) and not span.is_embedding:
         return not span.usage_names
     # A call that is all spent in one other call is that call, however each counts the cache or the thinking.
-    if len(inner) == 1 and inner[0][0].ended - inner[0][0].began > NEARLY_ALL * (span.ended - span.began):
+    whole = span.ended - span.began
+    if len(inner) == 1 and NEARLY_ALL * whole < inner[0][0].ended - inner[0][0].began < whole:
         return True
     for keys in (names.INPUT, names.OUTPUT):
         count, counts = _count([span], *keys), [_count(call, *keys) for call in inner]

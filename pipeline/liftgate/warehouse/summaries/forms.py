@@ -20,6 +20,7 @@ def counts(looks: Looks) -> dict[str, list[pa.Table]]:
     if not measures or analysis.scope.role != "test":
         return {}
     logs = {log for measure in measures for log in measure.logs}
+    logs |= {"tool_calls" for contract in analysis.scope.contracts.values() if "tool_calls" in contract.turn_logs}
     events = sorted({event for measure in measures for event in measure.events} - {UNANSWERED_TURN})
     is_deciding = f"name in ({', '.join(sql.text(event).sql for event in events)})" if events else "true"
 

@@ -165,7 +165,8 @@ def _empty(pair: Pair) -> Iterator[Difference]:
 
 def _renamed(pair: Pair) -> Iterator[Difference]:
     """Find names that only one arm has, and that may stand for a deciding event or for a tool's failure."""
-    others = sorted({name for log, name, _ in pair.counts if log == "outcomes"} - pair.events)
+    known = {event for metric in pair.design.metrics.values() for event in metric.events}
+    others = sorted({name for log, name, _ in pair.counts if log == "outcomes"} - known)
     for arm, other in pair.sides:
         for name in others:
             own, theirs = (pair.count("outcomes", name, one, "units") for one in (arm, other))
@@ -241,7 +242,10 @@ def _lost_hours(pair: Pair) -> Iterator[Difference]:
                     f"those of {pair.names[other]} lead one to expect."
                 )
                 fix = "Deliver the missing rows, or list those days under `exclude` and say why in `amended`."
-                yield Difference(arm, found, fix, pair.adding(log, name, arm, stretch.missing / own.sum()))
+                growth = pair.adding(log, name, arm, stretch.missing / own.sum())
+                # One lost row may be the one that breaks a hard contract.
+                hides_a_breach = arm and log in pair.design.contract_logs("hard")
+                yield Difference(arm, found, fix, None if hides_a_breach else growth)
 
 
 def _fewer_sessions(pair: Pair, arm: int, other: int) -> Array:
