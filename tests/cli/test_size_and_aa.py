@@ -28,7 +28,7 @@ def test_two_points_on_a_rate_of_61_percent():
         own, fresh = random.rand(2, users, 1) < rates, random.rand(2, users, 3) < rates
         sessions = np.where(random.rand(2, users, 3) < 0.5, own, fresh)
         whole, first = (stats.ttest_ind(*one[::-1]).statistic for one in (sessions.mean(2), sessions[..., 0] * 1.0))
-        ships += whole > 1.96 and first > 1.28
+        ships += whole > 1.96 and (first > 1.28 or random.rand() < 0.5)
     assert ships / tests == pytest.approx(0.8, abs=0.05)
 
 

@@ -139,7 +139,65 @@ def sessions_rise_unseen(s):
                 s.turn(user, arm, 50, f"again {session}", latency_ms=None)
 
 
+@world.scenario
+def abandoned_sessions_come_first(s):
+    with_way_out(s, "denominator_shift", days=5)
+    for user, arm, rank in users(600):
+        for day in range(5):
+            if arm == "treatment" and (rank + day) % 3 == 0:
+                s.turn(user, arm, 24 * day + 0.9, f"reload {day}", latency_ms=None)
+            s.turn(user, arm, 24 * day + 1, f"s{day}", latency_ms=None)
+            if (rank // 3 + day) % 2:
+                s.outcome(user, "handoff", 24 * day + 2, f"s{day}")
+
+
+@world.scenario
+def renamed_in_two(s):
+    with_way_out(s, "log_form")
+    for user, arm, rank in users(1000):
+        s.turn(user, arm)
+        if rank < 40:
+            s.outcome(user, ("billing", "tech")[rank % 2] if arm == "treatment" and rank < 20 else "handoff")
+
+
+@world.scenario
+def evenings_lost(s):
+    with_way_out(s, "log_form", days=8)
+    for hour in range(0, 24 * 8, 2):
+        for user, arm, rank in users(10):
+            s.turn(f"{hour}-{user}", arm, hour, latency_ms=None)
+            if rank < 4 and not (arm == "treatment" and hour % 24 >= 16):
+                s.outcome(f"{hour}-{user}", "handoff", hour + 0.1)
+
+
+@world.scenario
+def unowned_calls_grow_larger(s):
+    with_way_out(s, "lost_rows", **BY_COST)
+    for user, arm, rank in users():
+        s.turn(user, arm, call={"input_tokens": 1000 + rank})
+    for day in range(-7, 1):
+        for job in range(200):
+            s.call(s.id(f"job {day} {job}"), 24 * day + 3, input_tokens=1000 if day < 0 else 9000)
+
+
+@world.scenario
+def unowned_calls_take_time(s):
+    wait = {"wait": {"quantile": 0.5, "of": "turn_latency_ms", "better": "lower"}}
+    with_way_out(s, "lost_rows", others=wait, guardrails={"wait": {"relative": 0.5}})
+    for user, arm, rank in users():
+        s.turn(user, arm, latency_ms=1000 + rank)
+        if rank < (40 if arm == "control" else 10):
+            s.outcome(user, "handoff")
+    for job in range(50):
+        s.call(s.id(f"job {job}"), 3)
+
+
 HOLDS = {
+    "abandoned_sessions_come_first": ("denominator_shift", "33.4% more sessions"),
+    "renamed_in_two": ("log_form", "billing and tech"),
+    "evenings_lost": ("log_form", "Each day from 16:00 to 23:00 UTC"),
+    "unowned_calls_grow_larger": ("lost_rows", "does not pass m"),
+    "unowned_calls_take_time": ("lost_rows", "wait leaves out the time"),
     "misspelt_event": ("join_rate", "complaints, which the outcomes log has never had. Did you mean complaint?"),
     "misspelt_filter": ("join_rate", "No row has met a `where` of refunds"),
     "forbidden_under_another_name": ("join_rate", "mcp__db__droptable"),
@@ -201,6 +259,27 @@ def new_feature_event(s):
     s.clear_win(300)
     for number in range(90):
         s.outcome(f"treatment-0-{number}", "used_the_new_button")
+
+
+@world.scenario
+def fewer_tool_calls(s):
+    errors = {"errors": ratio("tool_errors", "tool_calls", "lower")}
+    s.design(others=errors, guardrails={"errors": {"absolute": 0.1}})
+    s.clear_win(300)
+    for number, row in enumerate(s.logs["exposures"]):
+        for call in range(4 if row["arm"] == "control" else 2):
+            s.tool(row["invocation_id"], 1.1, call_id=str(call), status="error" if number // 2 % 20 == 0 else "ok")
+
+
+@world.scenario
+def new_event_of_success(s):
+    s.design()
+    for user, arm, rank in users():
+        s.turn(user, arm)
+        if rank < (40 if arm == "control" else 20):
+            s.outcome(user, "handoff")
+        elif arm == "treatment":
+            s.outcome(user, "confirmed")
 
 
 @world.scenario
@@ -273,6 +352,7 @@ for scenario in (small_loss_beside_a_large_win, talkative_users, fewer_returns):
     [
         *("rare_event_of_earlier_weeks", "batch_jobs_as_ever", "new_feature_event", "small_loss_beside_a_large_win"),
         *("closed_on_sundays", "first_exposures_only", "talkative_users", "fewer_returns", "embeddings"),
+        *("fewer_tool_calls", "new_event_of_success"),
     ],
 )
 def test_an_honest_win_ships_without_a_warning(published, name):

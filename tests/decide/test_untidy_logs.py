@@ -165,8 +165,12 @@ def test_a_win_that_extra_sessions_explain_is_held(published):
     assert "34.0% more sessions per user" in published.check("more_sessions", "denominator_shift").detail
 
 
-@pytest.mark.parametrize("name", ["more_sessions_guarded", "few_more_sessions_and_a_large_win"])
-def test_extra_sessions_that_are_guarded_or_explain_too_little_do_not_hold(published, name):
+def test_a_limit_on_sessions_does_not_make_them_a_gain(published):
+    assert published.check("more_sessions_guarded", "denominator_shift").status == "hold"
+
+
+def test_extra_sessions_that_explain_too_little_do_not_hold(published):
+    name = "few_more_sessions_and_a_large_win"
     assert published.check(name, "denominator_shift").value < 0.005
     assert published.decision(name).decision == "ship"
 

@@ -24,12 +24,13 @@ def _doubt(test: Test, limit: Limit, unit: str) -> Finding | None:
     key, value = ("absolute", limit.absolute or 0) if limit.relative is None else ("relative", limit.relative)
     # No share moves by a hundred points, and nothing falls by more than all of it.
     is_unbreakable = value >= 1 and (unit == "share" if key == "absolute" else test.worse_sign < 0 and unit == "share")
-    if not is_unbreakable and (key == "absolute" or value <= 1):
+    if not is_unbreakable and (key == "absolute" or value < 1):
         return None
     meant = limit.model_copy(update={key: value / 100})
     if test.verdict != "pass" or replace(test, limit=meant).verdict == "pass":
         return None
     allowed, likely = (wording.limit(unit, test.worse_sign, one) for one in (limit, meant))
     found = f"{test.metric} may change by {allowed}{', which nothing could break' if is_unbreakable else ''}."
-    fix = f"If you meant {likely}, write `{key}: {value / 100:g}`. {test.arm} does not pass that limit."
+    fix = f"If you meant {likely}, which {test.arm} does not pass, write `{key}: {value / 100:g}`, "
+    fix += "and say why in `amended`."
     return Finding("hold", value, f"{found} {fix} If it is as meant, say so under `accept: {{loose_limits: REASON}}`.")

@@ -60,8 +60,6 @@ def merged(table: NDArray[np.int64], fewest: float) -> NDArray[np.int64]:
 class Stretch(NamedTuple):
     first: int
     last: int
-    missing: float
-    """How many more the first series would have had there, at the rate that it has elsewhere."""
 
 
 def thinnest_stretch(own: NDArray[Any], other: NDArray[Any], alpha: float, share: float = 0.25) -> Stretch | None:
@@ -77,7 +75,5 @@ def thinnest_stretch(own: NDArray[Any], other: NDArray[Any], alpha: float, share
     rises = sums - np.minimum.accumulate(sums)
     end = int(rises.argmax())
     start = int(sums[: end + 1].argmin())
-    inside, others_inside = own[start:end].sum(), other[start:end].sum()
-    if rises[end] < math.log(len(own) / alpha) or others_inside == other.sum():
-        return None
-    return Stretch(start, end - 1, float(others_inside * (own.sum() - inside) / (other.sum() - others_inside) - inside))
+    is_found = rises[end] >= math.log(len(own) / alpha) and other[start:end].sum() < other.sum()
+    return Stretch(start, end - 1) if is_found else None

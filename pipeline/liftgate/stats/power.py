@@ -23,7 +23,9 @@ def chance_to_clear(distance: float, se: float, alpha: float) -> float:
 
 
 def chance_of_both(distance: float, se: float, alpha: float, part_se: float, covariance: float | None = None) -> float:
-    """The same, if an estimate from a part of the data must also lean that way at FIRST_SESSIONS_LEVEL.
+    """The same, if half of the time a part of the data must also lean that way at FIRST_SESSIONS_LEVEL.
+
+    That is how often a treatment has more sessions per user by chance.
 
     The two are bivariate normal. Their covariance is by default the whole's variance, as it is when the whole is an
     efficient estimate (Hausman 1978).
@@ -33,7 +35,7 @@ def chance_of_both(distance: float, se: float, alpha: float, part_se: float, cov
     clears = chance_to_clear(distance, se, alpha)
     errors = -special.ndtri(clears * (np.arange(200) + 0.5) / 200) if clears > 1e-12 else np.zeros(1)
     margins = distance / part_se + correlation * errors + special.ndtri(FIRST_SESSIONS_LEVEL)
-    return clears * float(special.ndtr(margins / math.sqrt(1 - correlation**2)).mean())
+    return clears * (1 + float(special.ndtr(margins / math.sqrt(1 - correlation**2)).mean())) / 2
 
 
 def design_effect(per_user: float, correlation: float, variation: float = 0.0) -> float:

@@ -20,6 +20,8 @@ from liftgate.tables.results import Finding, skipped
 
 # At the default srm_alpha, a tenth of the gains that more sessions fake in a small test would ship.
 LEVEL, EARLY_LEVEL = 0.025, 0.1
+CALLS = ("model_calls", "tool_calls")
+SPENDING = (*CALLS, "cost_usd", "input_tokens", "output_tokens")
 
 
 @check("denominator_shift")
@@ -40,15 +42,14 @@ def denominator_shift(look: Look, candidates: Sequence[Candidate]) -> Finding:
             if (shift := comparison.difference()) is None or comparison.lift is None:
                 continue
             p_values.append(shift.p_value)
-            if _is_guarded(candidate, denominator, shift.value):
+            if _is_a_saving(ratio, shift.value):
                 continue
             amount = f"{percent(abs(comparison.lift))} {'more' if shift.value > 0 else 'fewer'} {denominator.name}"
             found = f"{candidate.arm} has {amount} per user than {look.design.control} ({p_value(shift.p_value)})."
             if doubt := _doubt(candidate, ratio, shift, level):
                 fix = (
-                    f"Measure it per user, or add a guardrail on {denominator.name} per user with `better: "
-                    f"{'lower' if shift.value > 0 else 'higher'}`. If the change is welcome, say why under "
-                    "`accept: {denominator_shift: REASON}`."
+                    "Measure it per user, and say why in `amended`. "
+                    "If the change is welcome, say why under `accept: {denominator_shift: REASON}`."
                 )
                 return Finding(hold_or_warn(look), shift.p_value, f"The arm {found} {doubt} {fix}")
             if shift.p_value < level:
@@ -57,18 +58,22 @@ def denominator_shift(look: Look, candidates: Sequence[Candidate]) -> Finding:
         return skipped("no deciding metric with an estimate is divided by anything but users.")
     if shifts:
         return Finding("pass", min(p_values), f"The arm {shifts[0]} No `ship` rests on that.")
-    return Finding("pass", min(p_values), "No deciding metric's denominator changed without a guardrail on it.")
+    return Finding("pass", min(p_values), "No `ship` rests on a change in a deciding metric's denominator.")
 
 
 def _doubt(candidate: Candidate, ratio: Ratio, shift: Estimate, level: float) -> str | None:
     """Say why the result may rest on the shift, if it may."""
     first = _first_sessions(candidate, ratio) if ratio.name == ratio.look.design.primary else None
-    if (not first and shift.p_value >= level) or not _could_explain(candidate, ratio, shift.value):
+    # A rise too small to see can fake a gain among users who have many sessions.
+    is_suspect = shift.p_value < level or (first and shift.value > 0)
+    # A limit on the shift says that it is bearable, and not that it is a gain.
+    is_settled = _is_guarded(candidate, ratio.metric.sums[1], shift.value) and not (first and shift.value > 0)
+    if not is_suspect or is_settled or not _could_explain(candidate, ratio, shift.value):
         return None
     explains = f"That alone could explain the result for {ratio.name}, which is divided by {ratio.metric.sums[1].name}."
     if not first:
         return explains
-    # A shift too small to see can fake a gain among users who have many sessions. No later session reaches the first.
+    # No later session reaches the first.
     if first.verdict != "better":
         gain = change(ratio.metric.display_unit, first.comparison.diff or 0)
         return f"{explains} In users' first sessions alone, it changes by {gain}, which is no clear gain."
@@ -77,8 +82,15 @@ def _doubt(candidate: Candidate, ratio: Ratio, shift: Estimate, level: float) ->
     early: Estimate | None = shift
     if control and treatment:
         early = compare_ratios(*map(denominator_per_user, (control, treatment)), counts_events=True).difference()
-    is_early = early and early.p_value < level and early.value * shift.value > 0
-    return explains if early and is_early and _could_explain(candidate, ratio, early.value) else None
+    if not early or early.p_value >= level or early.value * shift.value <= 0:
+        return None
+    return explains if early.value > 0 or _could_explain(candidate, ratio, early.value) else None
+
+
+def _is_a_saving(ratio: Ratio, shift: float) -> bool:
+    """Fewer calls are the agent's own doing, and what fewer sessions do not spend is not spent."""
+    spends = ratio.metric.sums[0].kind in SPENDING and ratio.test.role == "guardrail"
+    return shift < 0 and (ratio.metric.sums[1].kind in CALLS or spends)
 
 
 def _first_sessions(candidate: Candidate, ratio: Ratio) -> Test | None:

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
 from liftgate.decide.checks import accepted, check, gravest
@@ -23,8 +24,8 @@ from liftgate.stats.ratio import Array
 from liftgate.tables.results import Finding
 
 VANISHED_SHARE = 0.05
-# A new name that is far commoner than the event, or that comes beside it, is not that event.
-MOST_RENAMED, MOST_BESIDE = 3, 0.5
+# A new name is not an event's if the two together are far commoner than that event, or if it comes beside it.
+MOST_RENAMED, MOST_BESIDE = 2, 0.5
 ECHO_FACTOR = 2
 ROWS = {"exposures": "sessions", "model_calls": "model calls", "tool_calls": "tool calls"}
 
@@ -168,18 +169,23 @@ def _renamed(pair: Pair) -> Iterator[Difference]:
     known = {event for metric in pair.design.metrics.values() for event in metric.events}
     others = sorted({name for log, name, _ in pair.counts if log == "outcomes"} - known)
     for arm, other in pair.sides:
-        for name in others:
-            own, theirs = (pair.count("outcomes", name, one, "units") for one in (arm, other))
-            if not pair.is_rarer(theirs, other, own, arm, VANISHED_SHARE, len(others)):
-                continue
-            for event in sorted(pair.events):
-                if _may_stand_for(pair, name, event, arm, other):
-                    found = (
-                        f"Only {pair.names[arm]} logs {name}, for {counted(own, 'user')}, and seldom beside {event}."
-                    )
-                    fix = f"If that is a new name of {event}, list both in the metric."
-                    share = own / max(pair.count("outcomes", event, arm, "units"), 1)
-                    yield Difference(arm, found, fix, pair.adding("outcomes", event, arm, share))
+        new = {
+            name: own
+            for name in others
+            for own, theirs in [[pair.count("outcomes", name, one, "units") for one in (arm, other)]]
+            if pair.is_rarer(theirs, other, own, arm, VANISHED_SHARE, len(others))
+        }
+        for event in sorted(pair.events):
+            if names := [name for name in new if _may_stand_for(pair, name, event, arm, other)]:
+                own = sum(new[name] for name in names)
+                logged = f"{listed(names)}, for {counted(own, 'user')}"
+                found = f"Only {pair.names[arm]} logs {logged}, and seldom beside {event}."
+                fix = (
+                    f"If {event} was renamed, list all its names in the metric, and say why in `amended`. "
+                    "Count an event that is really new in a secondary metric."
+                )
+                share = own / max(pair.count("outcomes", event, arm, "units"), 1)
+                yield Difference(arm, found, fix, pair.adding("outcomes", event, arm, share))
         own, theirs = (pair.count("tool_calls", NO_STATUS, one, "units") for one in (arm, other))
         calls, rest = (pair.count("tool_calls", name, arm, "row_count") for name in (NO_STATUS, ""))
         # An arm that logs a status only for failures has none on most calls.
@@ -197,7 +203,7 @@ def _renamed(pair: Pair) -> Iterator[Difference]:
 def _may_stand_for(pair: Pair, name: str, event: str, arm: int, other: int) -> bool:
     units, beside = (pair.count("outcomes", name, arm, what) for what in ("units", "beside_deciding"))
     rate, usual = (pair.count("outcomes", event, one, "units") / max(pair.look.users(one), 1) for one in (arm, other))
-    return units <= MOST_RENAMED * usual * pair.look.users(arm) and beside <= MOST_BESIDE * min(rate, 1) * units
+    return rate + units / pair.look.users(arm) <= MOST_RENAMED * usual and beside <= MOST_BESIDE * min(rate, 1) * units
 
 
 def _echoed(pair: Pair) -> Iterator[Difference]:
@@ -231,21 +237,33 @@ def _lost_hours(pair: Pair) -> Iterator[Difference]:
                 np.bincount(at, (units * (counts.arms == one))[counting], len(hours))
                 for units, one in ((counts.units, arm), (weights, other))
             )
-            if stretch := thinnest_stretch(own, others, pair.alpha / (2 * len(series))):
-                ends = (
-                    datetime.fromtimestamp(3600 * int(hour), UTC)
-                    for hour in (hours[stretch.first], hours[stretch.last] + 1)
-                )
+            is_thin, periods = _thin_hours(hours, own, others, pair.alpha / (2 * len(series)))
+            if periods:
+                missing = others[is_thin].sum() * own[~is_thin].sum() / others[~is_thin].sum() - own[is_thin].sum()
+                more = f", and in {counted(len(periods) - 1, 'more period')}" if periods[1:] else ""
                 found = (
-                    f"From {' to '.join(f'{end:%Y-%m-%d %H:%M}' for end in ends)} UTC, {pair.names[arm]} has about "
-                    f"{stretch.missing:,.0f} fewer {_rows(log, name)} than "
+                    f"{periods[0]}{more}, "
+                    f"{pair.names[arm]} has about {missing:,.0f} fewer {_rows(log, name)} than "
                     f"those of {pair.names[other]} lead one to expect."
                 )
                 fix = "Deliver the missing rows, or list those days under `exclude` and say why in `amended`."
-                growth = pair.adding(log, name, arm, stretch.missing / own.sum())
+                growth = pair.adding(log, name, arm, missing / own.sum())
                 # One lost row may be the one that breaks a hard contract.
                 hides_a_breach = arm and log in pair.design.contract_logs("hard")
                 yield Difference(arm, found, fix, None if hides_a_breach else growth)
+
+
+def _thin_hours(hours: Array, own: Array, others: Array, alpha: float) -> tuple[NDArray[np.bool_], list[str]]:
+    """Mark each outage, and then each time of day that is thin on the days that are left."""
+    is_thin, periods = np.zeros(len(hours), bool), []
+    for keys, lead, shown in ((hours, "From", "%Y-%m-%d %H:%M"), (hours % 24, "Each day from", "%H:%M")):
+        labels, at = np.unique(keys, return_inverse=True)
+        while stretch := thinnest_stretch(np.bincount(at, own * ~is_thin), np.bincount(at, others * ~is_thin), alpha):
+            is_thin |= (stretch.first <= at) & (at <= stretch.last)
+            ends = labels[stretch.first], labels[stretch.last] + 1
+            first, last = (datetime.fromtimestamp(3600 * int(hour), UTC).strftime(shown) for hour in ends)
+            periods.append(f"{lead} {first} to {last} UTC")
+    return is_thin, periods
 
 
 def _fewer_sessions(pair: Pair, arm: int, other: int) -> Array:

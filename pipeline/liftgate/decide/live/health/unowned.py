@@ -14,6 +14,8 @@ from liftgate.design.measures import Measure
 from liftgate.tables.results import Finding
 
 FEWEST_EARLIER_DAYS = 3
+# The places of the calls, the tokens and the cost among a row's sums. Sizes vary more than counts do.
+SIZES, SPREADS = [0, 2, 3, 4], np.array([1, 2, 2, 2])
 SUM_OF_KIND = {"model_calls": "calls", "tool_calls": "calls", "tool_errors": "errors"}
 
 
@@ -30,7 +32,7 @@ def unowned_calls(look: Look, candidate: Candidate) -> Finding | None:
         )
         for log, threat in (*threats, *_threatened_metrics(look, candidate, arm_index, rows, own)):
             everyone = sum(row.calls for row in look.evidence.unowned if row.log == log and 0 <= row.day <= look.day)
-            found = f"{everyone:,.0f} {log} of the test's days join no turn, and the days before it had fewer or none."
+            found = f"{everyone:,.0f} {log} of the test's days join no turn. Earlier days had less of that."
             return Finding(hold_or_warn(look), None, f"{found} {threat} {FIX.format(log=log)}")
     return None
 
@@ -49,7 +51,8 @@ def _beyond_the_usual(look: Look, last_day: int) -> list[Unowned]:
     for key, sums in during.items():
         usual = scale * before[key]
         # Beyond a quarter more, and beyond chance, because traffic is never quite as it was.
-        if sums[0] > 1.25 * usual[0] + 3 * math.sqrt(usual[0] * (1 + scale)):
+        chance = 3 * math.sqrt((1 + scale) / usual[0]) if usual[0] else 0
+        if (sums[SIZES] > usual[SIZES] * (1.25 + chance * SPREADS)).any():
             found.append(Unowned(*key, *(sums - usual).clip(0)))
     return found
 
@@ -66,8 +69,9 @@ def _threatened_metrics(
     look: Look, candidate: Candidate, arm_index: int, rows: list[Unowned], own: Counter[str]
 ) -> Iterator[tuple[str, str]]:
     for log in ("model_calls", "tool_calls"):
-        if not (calls := calls_in(rows, log)):
+        if all(row.log != log for row in rows):
             continue
+        calls, arm = calls_in(rows, log), look.design.arm_names[arm_index]
 
         def growth(measure: Measure, total: float, log: str = log, calls: float = calls) -> float:
             """Return what the calls would add to a sum of the arm. Where they do not tell, they are like its own."""
@@ -78,7 +82,11 @@ def _threatened_metrics(
                 return like_own
             added = sum(getattr(row, SUM_OF_KIND.get(measure.kind, measure.kind)) for row in rows if row.log == log)
             unknown = sum(row.calls_without_cost for row in rows if row.log == log) if measure.kind == "cost_usd" else 0
-            return float(added + like_own * unknown / calls)
+            return float(added + total * unknown / max(own[log], 1))
 
         for name in candidate.lost_by(arm_index, growth, least=SHARE_TO_WEIGH, window=look.window):
-            yield log, f"If they are those of {look.design.arm_names[arm_index]}, {candidate.arm} does not pass {name}."
+            yield log, f"If they are those of {arm}, {candidate.arm} does not pass {name}."
+        for name, metric in look.design.deciding_metrics.items():
+            is_a_wait = any("latency_ms" in measure.columns for measure in metric.measures)
+            if is_a_wait and arm_index and calls > SHARE_TO_WEIGH * own[log]:
+                yield log, f"If they are those of {arm}, {name} leaves out the time that they took."
