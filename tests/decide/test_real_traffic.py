@@ -362,6 +362,22 @@ def test_an_honest_win_ships_without_a_warning(published, name):
     assert decision.decision == "ship"
 
 
+@world.scenario
+def placeholder_user(s):
+    s.design()
+    for user, arm, rank in users():
+        is_anonymous = rank < 20
+        s.turn("undefined" if is_anonymous else user, arm, 1, str(user))
+        if rank < 40:
+            s.outcome("undefined" if is_anonymous else user, "handoff", 2, str(user))
+
+
+def test_a_user_who_blurs_the_result_is_named(published):
+    check = published.check("placeholder_user", "dominant_unit")
+    assert check.status == "warn"
+    assert '"undefined"' in check.detail
+
+
 def usage(s, of_treatment, of_control=lambda rank: {}):
     with_way_out(s, "unknown_usage", **BY_COST)
     for user, arm, rank in users(100):

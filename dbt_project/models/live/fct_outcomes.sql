@@ -124,7 +124,9 @@ users as (
 
 -- When each of their sessions began, and when it was taken up again after a pause.
 starts as (
-    select users.scope_id, exposures.user_key, exposures.session_key as logged_key, min(ts_us) as started_us, true as is_first
+    select
+        users.scope_id, exposures.user_key, exposures.session_key as logged_key, min(ts_us) as started_us,
+        true as is_first
     from {{ ref('stg_exposures') }} as exposures
     inner join users on exposures.user_key = users.user_key
     group by all

@@ -29,7 +29,8 @@ recent as {{ not_materialized() }} (
 unowned as (
     select distinct invocation_key, slot
     from (select invocation_key, slot from recent) as recent
-    anti join runs on recent.invocation_key = runs.invocation_key and coalesce(runs.slot, 0) <= recent.slot + {{ reach }}
+    anti join runs
+        on recent.invocation_key = runs.invocation_key and coalesce(runs.slot, 0) <= recent.slot + {{ reach }}
 )
 
 select *, {{ utc_day('slot') }} as utc_day

@@ -39,6 +39,8 @@ def dominant_unit(look: Look, candidates: Sequence[Candidate]) -> Finding:
             return Finding(hold_or_warn(look), share, f"{found} {FIX}")
     if share >= BLINDING_SHARE and any(needs_every_unit(look.design, name) for name in look.design.deciding_metrics):
         return Finding("warn", share, f"{found} A deciding metric cannot be estimated without that user. {FIX}")
+    if share >= BLINDING_SHARE and any(map(_is_blurred, candidates)):
+        return Finding("warn", share, f"{found} That makes a deciding metric far less certain. {FIX}")
     return Finding("pass", share, f"{found} No decision is known to depend on that.")
 
 
@@ -74,6 +76,15 @@ def _turns_on_them(candidate: Candidate) -> bool:
             verdicts[ratio.name] = verdicts[ratio.name] if is_close else test.verdict
     after = verdict_of(verdicts.values())
     return after != before and (before is not None or after == "reject" or _is_heavy(candidate.look))
+
+
+def _is_blurred(candidate: Candidate) -> bool:
+    """Tell whether they more than double the error of a metric that has not cleared."""
+    for ratio in candidate.ratios:
+        without = without_dominant_units(ratio.look, ratio.name, candidate.arm_index)
+        if without and ratio.test.verdict not in CLEARS and 2 * (without.se or 0) < (ratio.test.comparison.se or 0):
+            return True
+    return False
 
 
 def _is_heavy(look: Look) -> bool:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -253,7 +253,9 @@ def _lost_hours(pair: Pair) -> Iterator[Difference]:
                 yield Difference(arm, found, fix, None if hides_a_breach else growth)
 
 
-def _thin_hours(hours: Array, own: Array, others: Array, alpha: float) -> tuple[NDArray[np.bool_], list[str]]:
+def _thin_hours(
+    hours: NDArray[Any], own: NDArray[Any], others: NDArray[Any], alpha: float
+) -> tuple[NDArray[np.bool_], list[str]]:
     """Mark each outage, and then each time of day that is thin on the days that are left."""
     is_thin, periods = np.zeros(len(hours), bool), []
     for keys, lead, shown in ((hours, "From", "%Y-%m-%d %H:%M"), (hours % 24, "Each day from", "%H:%M")):
@@ -270,7 +272,8 @@ def _fewer_sessions(pair: Pair, arm: int, other: int) -> Array:
     """Return by day how far an arm's sessions fell short of its usual share, which explains as many missing rows."""
     sessions = pair.look.evidence.hour_counts["exposures", ""]
     own, others = (np.bincount(sessions.days, sessions.units * (sessions.arms == one)) + 1 for one in (arm, other))
-    return np.minimum(own / others / (own.sum() / others.sum()), 1)
+    shares: Array = own / others / (own.sum() / others.sum())
+    return shares.clip(max=1)
 
 
 def _rows(log: str, name: str) -> str:
