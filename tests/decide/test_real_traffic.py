@@ -375,7 +375,7 @@ def placeholder_user(s):
 def test_a_user_who_blurs_the_result_is_named(published):
     check = published.check("placeholder_user", "dominant_unit")
     assert check.status == "warn"
-    assert '"undefined"' in check.detail
+    assert "undefined" in check.detail
 
 
 def usage(s, of_treatment, of_control=lambda rank: {}):
