@@ -34,7 +34,7 @@ def dominant_unit(look: Look, candidates: Sequence[Candidate]) -> Finding:
     if others := len({one[1] for one in shares}) - 1:
         found += f" {others:,} more {'has' if others == 1 else 'have'} a large share too."
     for candidate in candidates:
-        if _turns_on_them(candidate):
+        if _turns_on_them(candidate, is_heavy=share >= BLINDING_SHARE):
             found += f" The decision on {candidate.arm} would be different without {'them' if others else 'that user'}."
             return Finding(hold_or_warn(look), share, f"{found} {FIX}")
     if share >= BLINDING_SHARE and any(needs_every_unit(look.design, name) for name in look.design.deciding_metrics):
@@ -65,7 +65,7 @@ def _shares(look: Look) -> Iterator[tuple[float, str, str, str]]:
                         yield share, unit.unit_id, arm, part.name
 
 
-def _turns_on_them(candidate: Candidate) -> bool:
+def _turns_on_them(candidate: Candidate, *, is_heavy: bool) -> bool:
     verdicts = {test.metric: test.verdict for test in candidate.tests}
     before = verdict_of(verdicts.values())
     for ratio in candidate.ratios:
@@ -75,7 +75,7 @@ def _turns_on_them(candidate: Candidate) -> bool:
             is_close = verdicts[ratio.name] in CLEARS and replace(test, tails=LENIENT).verdict in CLEARS
             verdicts[ratio.name] = verdicts[ratio.name] if is_close else test.verdict
     after = verdict_of(verdicts.values())
-    return after != before and (before is not None or after == "reject" or _is_heavy(candidate.look))
+    return after != before and (before is not None or after == "reject" or is_heavy)
 
 
 def _is_blurred(candidate: Candidate) -> bool:
@@ -85,7 +85,3 @@ def _is_blurred(candidate: Candidate) -> bool:
         if without and ratio.test.verdict not in CLEARS and 2 * (without.se or 0) < (ratio.test.comparison.se or 0):
             return True
     return False
-
-
-def _is_heavy(look: Look) -> bool:
-    return max(_shares(look))[0] >= BLINDING_SHARE

@@ -1,7 +1,7 @@
 """The check that no `ship` rests on a difference in how the arms are logged, rather than in what they did."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -27,6 +27,7 @@ VANISHED_SHARE = 0.05
 # A new name is not an event's if the two together are far commoner than that event, or if it comes beside it.
 MOST_RENAMED, MOST_BESIDE = 2, 0.5
 ECHO_FACTOR = 2
+COUNTS = ("row_count", "units", "echoes", "echo_units", "beside_deciding")
 ROWS = {"exposures": "sessions", "model_calls": "model calls", "tool_calls": "tool calls"}
 
 
@@ -55,7 +56,7 @@ class Pair:
         self.counts: dict[tuple[str, str, int], Counter[str]] = defaultdict(Counter)
         for row in look.evidence.form_counts:
             if row.day <= look.cutoff and row.arm_index in (0, treatment):
-                self.counts[row.log, row.name, row.arm_index].update(dict(list(vars(row).items())[4:]))
+                self.counts[row.log, row.name, row.arm_index].update({what: getattr(row, what) for what in COUNTS})
 
     def count(self, log: str, name: str, arm: int, what: str) -> int:
         return self.counts.get((log, name, arm), Counter())[what]
@@ -109,8 +110,8 @@ def _held(candidate: Candidate, look: Look, difference: Difference, metrics: lis
 
 
 def _differences(pair: Pair) -> Iterator[Difference]:
-    kinds: tuple[Callable[[Pair], Iterator[Difference]], ...] = _vanished, _empty, _renamed, _echoed, _lost_hours
-    return (difference for kind in kinds for difference in kind(pair))
+    for kind in (_vanished, _empty, _renamed, _without_status, _echoed, _lost_hours):
+        yield from kind(pair)
 
 
 def _vanished(pair: Pair) -> Iterator[Difference]:
@@ -165,14 +166,14 @@ def _empty(pair: Pair) -> Iterator[Difference]:
 
 
 def _renamed(pair: Pair) -> Iterator[Difference]:
-    """Find names that only one arm has, and that may stand for a deciding event or for a tool's failure."""
+    """Find names that only one arm has, and that may stand for a deciding event."""
     known = {event for metric in pair.design.metrics.values() for event in metric.events}
     others = sorted({name for log, name, _ in pair.counts if log == "outcomes"} - known)
     for arm, other in pair.sides:
+        units = {name: [pair.count("outcomes", name, one, "units") for one in (arm, other)] for name in others}
         new = {
             name: own
-            for name in others
-            for own, theirs in [[pair.count("outcomes", name, one, "units") for one in (arm, other)]]
+            for name, (own, theirs) in units.items()
             if pair.is_rarer(theirs, other, own, arm, VANISHED_SHARE, len(others))
         }
         for event in sorted(pair.events):
@@ -186,6 +187,11 @@ def _renamed(pair: Pair) -> Iterator[Difference]:
                 )
                 share = own / max(pair.count("outcomes", event, arm, "units"), 1)
                 yield Difference(arm, found, fix, pair.adding("outcomes", event, arm, share))
+
+
+def _without_status(pair: Pair) -> Iterator[Difference]:
+    """Find tool calls that lack a status in only one arm, and so may be its failures."""
+    for arm, other in pair.sides:
         own, theirs = (pair.count("tool_calls", NO_STATUS, one, "units") for one in (arm, other))
         calls, rest = (pair.count("tool_calls", name, arm, "row_count") for name in (NO_STATUS, ""))
         # An arm that logs a status only for failures has none on most calls.
