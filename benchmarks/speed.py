@@ -23,8 +23,14 @@ HERE = Path(__file__).parent
 DAY_BEFORE = LAST_DAY - timedelta(1)
 BASELINE, FIRST, DAY, NOTHING = "The baseline", "First run", "One more day", "Nothing new"
 CASES = ("baseline", "first", "day", "s3", "canary", "finished", "wide", "small_files", "measures")
-CASES += ("ten_experiments", "tenfold")
+CASES += ("questions", "ten_experiments", "tenfold")
 MEASURED_ONCE = ("tenfold",)
+QUESTIONS = {
+    "`explore` with a new metric": ("explore", "--metric", "{mean: {from: model_calls, value: output_tokens}}"),
+    "`explain` of the cost": ("explain", "cost_per_session"),
+    "`explain` of the latency": ("explain", "p95_turn_latency"),
+    "`conversations`, 20 with a handoff": ("conversations", "--where", "event = 'handoff'"),
+}
 
 Rows = Iterator[tuple[str, str | None, Timing]]
 """The name of each row of the table, the row that it is compared with, and its timing."""
@@ -81,6 +87,11 @@ class Sitting:
     def measures(self) -> Rows:
         design = generated(self.folder, self.users, "twenty_measures")
         yield "Twenty measures", FIRST, self._project(self.users).add(design).run()
+
+    def questions(self) -> Rows:
+        (project := self._project(self.users)).run()
+        for row, (command, *options) in QUESTIONS.items():
+            yield row, BASELINE, timed("-m", "liftgate", command, "triage", *options, "--project", project.root)
 
     def ten_experiments(self) -> Rows:
         designs = generated(self.folder, self.users, "more_designs")

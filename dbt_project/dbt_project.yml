@@ -41,6 +41,7 @@ models:
       base_outcomes: *view
       stg_model_calls: *view
       stg_tool_calls: *view
+      stg_scores: *view
       stg_delivered_rows: { +materialized: view, +tags: golden_sets }
       base_repeated_model_calls: &by_utc_day { +partition_by: [utc_day], +tags: logs }
       base_repeated_tool_calls: *by_utc_day

@@ -9,7 +9,7 @@
     {% for name in ['fct_sessions', 'fct_turns', 'fct_model_calls', 'fct_tool_calls', 'fct_outcomes', 'fct_turn_checks'] %}
         {% do ref(name) %}
     {% endfor %}
-    {% do source('raw', 'scores') %}
+    {% do ref('stg_scores') %}
 {% endmacro %}
 
 {# A pre-hook, so that a design with a new measure leaves the other designs' rows as they are. #}

@@ -10,5 +10,7 @@ from liftgate.agent.assignment import assign
 from liftgate.agent.logger import Logger
 from liftgate.agent.serving import Served, serve
 from liftgate.agent.shadow.tee import Shadow
+from liftgate.errors import LiftgateError
+from liftgate.project import Project
 
-__all__ = ["Answer", "Logger", "Served", "Shadow", "active_variant", "assign", "serve"]
+__all__ = ["Answer", "LiftgateError", "Logger", "Project", "Served", "Shadow", "active_variant", "assign", "serve"]

@@ -1,6 +1,8 @@
 """Every recipe in docs/recipes.md, on logs whose answer is known."""
 
+import json
 import re
+import shlex
 from pathlib import Path
 
 import pytest
@@ -106,7 +108,30 @@ def citation_support_and_abstention(s, user, arm, is_treated, number):
         s.logs["scores"].append({"invocation_id": turn, "ts": s.at(100), "grader": grader, "score": float(score)})
 
 
-@pytest.mark.parametrize("name", sorted(RECIPES.keys() - {"one_csv_file"}))
+@world.scenario
+def triage(s):
+    s.design()
+    for is_treated, arm in enumerate(ARMS):
+        for number in range(200):
+            s.turn(user := f"{arm}-{number}", arm, intent="browse")
+            s.turn(user, arm, 3, "second", intent="buy")
+            for event in ("cart", "purchase")[: 1 + (number % 4 <= is_treated)]:
+                s.outcome(user, event, 4, "second")
+            if number % 2 <= is_treated:
+                s.outcome(user, "handoff")
+
+
+def test_the_questions(published):
+    funnel, by_intent = (
+        json.loads(published.command(*shlex.split(block.replace("\\\n", ""))[1:], "--json").out)
+        for block in re.findall(r"```sh\n(.*?)```", PAGE, re.S)
+    )
+    values = [(row["control_value"], row["treatment_value"]) for row in (*funnel, *by_intent)]
+    assert values == [(0.5, 0.5), (0.25, 0.5), (0.125, 0.25), (0.75, 0.5), (0.5, 0), (1, 1)]
+    assert [row["segment"] for row in by_intent] == [None, "browse", "buy"]
+
+
+@pytest.mark.parametrize("name", sorted(RECIPES.keys() - {"one_csv_file", "questions"}))
 def test_a_recipe_gives_the_known_values_and_decision(published, name):
     decision, metric, values = EXPECTED[name]
     result = published.metric(name, metric)

@@ -21,7 +21,8 @@ from liftgate.logs.writer import read_rows
 from liftgate.orchestration.definitions import build_definitions
 from liftgate.progress import silently
 from liftgate.warehouse.engines.choice import engine_of
-from liftgate.workflows.judging import export_turns, grade_turns, is_due, sample_size
+from liftgate.workflows.judging import grade_turns, is_due, sample_size
+from liftgate.workflows.labelling import export_turns
 
 pytestmark = pytest.mark.slow
 

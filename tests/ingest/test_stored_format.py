@@ -31,6 +31,7 @@ READING_SQL = {
     12: "79f1809c30c92ca8",
     13: "e4ac0033538751e5",
     14: "efbda891fddcfc29",
+    15: "9237548e1030316e",
 }
 """The digest of the SQL that reads files, by FORMAT_VERSION."""
 

@@ -15,7 +15,7 @@ given as (
     select * from ({{ query }}) as compiled
     union all
     {% endfor %}
-    select analysis_id, day, unit_key, '' as measure, 0::double as value
+    select analysis_id, day, unit_key, '' as measure, 0::double as value, 0 as bin
     from members
     semi join days using (analysis_id)
     where false
@@ -23,8 +23,7 @@ given as (
 
 select
     given.*,
-    members.arm_index,
-    (sign(given.value) * floor(100 * ln(1 + 1e9 * abs(given.value))))::int as bin
+    members.arm_index
 from given
 inner join members on given.analysis_id = members.analysis_id and given.unit_key = members.unit_key
 where given.value is not null

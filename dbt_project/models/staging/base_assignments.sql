@@ -9,8 +9,10 @@ logged as (
         arm,
         ts_us,
         attributes,
+        further,
         lag(arm) over (
-            partition by user_key, experiment order by ts_us, arm, {{ sortable_array('attributes') }} nulls last
+            partition by user_key, experiment
+            order by ts_us, arm, {{ sortable_array('attributes') }} nulls last, further nulls last
         ) as earlier_arm
     from {{ source('raw', 'assignments') }}
     where problem is null and experiment in (select scopes.logged_as from {{ source('plan', 'scopes') }} as scopes)
@@ -48,6 +50,7 @@ select
     changes.experiment,
     changes.arm,
     changes.attributes,
+    changes.further,
     coalesce(under_way.turn_us, changes.ts_us) as from_us,
     coalesce(changes.until_us, 4611686018427387904) as until_us
 from changes

@@ -79,12 +79,11 @@ priced as (
             calls.logged_cost_usd is null
             or (calls.logged_cost_usd = 0 and calls.model_version is not null and prices.model is null)
         ) as needs_price,
-        (
-            (calls.input_tokens - calls.cached_tokens - calls.cache_write_tokens) * prices.input
-            + calls.cached_tokens * prices.cached_input
-            + calls.cache_write_tokens * prices.cache_write
-            + calls.output_tokens * prices.output
-        ) / 1e6 as token_cost_usd
+        (calls.input_tokens - calls.cached_tokens - calls.cache_write_tokens) * prices.input as input_micro_usd,
+        calls.cached_tokens * prices.cached_input as cached_micro_usd,
+        calls.cache_write_tokens * prices.cache_write as cache_write_micro_usd,
+        calls.output_tokens * prices.output as output_micro_usd,
+        (input_micro_usd + cached_micro_usd + cache_write_micro_usd + output_micro_usd) / 1e6 as token_cost_usd
     from calls
     left join model_prices as prices
         on

@@ -12,6 +12,8 @@ models:
       `priced_input_tokens` is null unless the cost comes from `prices`.
   - name: stg_tool_calls
     description: One row per tool call.
+  - name: stg_scores
+    description: One row per usable score. That of a whole session has the invocation_key of the session's first turn.
   - name: stg_delivered_rows
     description: One row per model call, tool call and score as delivered. An unusable one has a `problem`.
   - name: base_model_calls

@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from liftgate.cli.options import NameArgument, ProjectOption
+from liftgate.cli.options import JsonOption, NameArgument, ProjectOption
+from liftgate.cli.printing import say
 from liftgate.cli.progress import showing_progress
 from liftgate.cli.run import publish
 from liftgate.design.project import Folder, load_project
@@ -15,6 +16,7 @@ def archive(
     name: NameArgument,
     project: ProjectOption = None,
     undo: Annotated[bool, typer.Option("--undo", help="Set the archive aside, and decide from the logs.")] = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Keep an experiment's results for good, so that its logs may expire.
 
@@ -31,4 +33,4 @@ def archive(
             when = " from before its logs went" if archiving.archive(folder, name, progress) else ""
             done = f"The results of {name}{when} are in logs/archive/{name}. Users' rows and texts are not kept there."
     publish(load_project(folder), newest_day(folder))
-    print(done)
+    say(done, as_json, archived=not undo)

@@ -6,10 +6,11 @@ from typing import Annotated
 
 import typer
 
-from liftgate.cli.options import NameArgument, NoteOption, ProjectOption
+from liftgate.cli.options import JsonOption, NameArgument, NoteOption, ProjectOption
+from liftgate.cli.printing import say
 from liftgate.cli.run import publish
 from liftgate.design.project import Folder, load_project
-from liftgate.report.terminal import console, plain, warn
+from liftgate.report.terminal import warn
 from liftgate.workflows.steering import pause_or_resume, stop
 from liftgate.workflows.withdrawing import NothingToEdit
 
@@ -26,6 +27,7 @@ def canary(
     project: ProjectOption = None,
     by: Annotated[str | None, typer.Option(metavar="PERSON", help="The name to record. Default: your login.")] = None,
     note: NoteOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Pause, resume or stop a canary at once. The next run publishes that, and tells the webhook.
 
@@ -41,7 +43,7 @@ def canary(
             warn(f"{name} is stopped, but {problem} Services will see the stop when that run has ended.")
             publish(load_project(folder))
             said = f"{name} is stopped. Everyone gets the control."
-    console().print(plain(said))
+    say(said, as_json)
 
 
 def _login() -> str:

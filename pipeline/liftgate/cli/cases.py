@@ -4,10 +4,10 @@ from typing import Annotated
 
 import typer
 
-from liftgate.cli.options import NameArgument, ProjectOption
+from liftgate.cli.options import JsonOption, NameArgument, ProjectOption
+from liftgate.cli.printing import say
 from liftgate.cli.progress import showing_progress
 from liftgate.design.project import Folder
-from liftgate.report.terminal import console, plain
 
 
 def cases(
@@ -19,6 +19,7 @@ def cases(
     ] = None,
     limit: Annotated[int, typer.Option(min=1, help="The most cases to add. The newest turns come first.")] = 500,
     redact: Annotated[list[str] | None, typer.Option(metavar="PATTERN", help="A further pattern to redact.")] = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Add a live test's turns to a golden set, redacted and without repeats.
 
@@ -28,4 +29,4 @@ def cases(
 
     with showing_progress() as progress:
         said = add_cases(Folder.locate(project), name, source, where or FAILED, limit, redact or [], progress)
-    console().print(plain(said))
+    say(said, as_json)

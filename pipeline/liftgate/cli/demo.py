@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from liftgate.cli.options import JsonOption
 from liftgate.cli.progress import showing_progress
 from liftgate.cli.run import run_and_print
 from liftgate.design.project import Folder
@@ -17,6 +18,7 @@ def demo(
         Path | None,
         typer.Option(metavar="DIR", help="Where to write it. Default: LIFTGATE_PROJECT, else data/demo."),
     ] = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Write a simulated project of five live tests, a golden set, a shadow and a canary, and run it."""
     from liftgate.simulate.demo import write_demo
@@ -26,7 +28,9 @@ def demo(
     with showing_progress() as progress:
         progress("Simulating a support agent", "")
         write_demo(folder)
-    run_and_print(folder)
+    run_and_print(folder, as_json=as_json)
+    if as_json:
+        return
     print(
         f"The designs, logs and liftgate.duckdb are in {place}. Open {place / 'reports/index.html'}, "
         f"or run: liftgate ui --project {shlex.quote(str(place))}"

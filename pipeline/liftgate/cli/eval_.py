@@ -1,12 +1,14 @@
 """liftgate eval, and liftgate improve, which ends in one"""
 
-from contextlib import suppress
+import sys
+from contextlib import redirect_stdout, suppress
 from typing import Annotated
 
 import typer
 
 from liftgate.cli.gate import print_and_judge
-from liftgate.cli.options import AllowOption, MaxCostOption, NameArgument, ProjectOption
+from liftgate.cli.options import AllowOption, JsonOption, MaxCostOption, NameArgument, ProjectOption
+from liftgate.cli.printing import say
 from liftgate.cli.progress import showing_progress
 from liftgate.decide.wording import percent
 from liftgate.design.project import Folder, load_project
@@ -36,6 +38,7 @@ def eval_(
         bool, typer.Option("--improve", help="Go on to `improve`. The exit code is still about this design.")
     ] = False,
     below: BelowOption = 0.7,
+    as_json: JsonOption = False,
 ) -> None:
     """Run an offline design's trials, publish, and exit as `gate` does.
 
@@ -53,22 +56,23 @@ def eval_(
             raise LiftgateError("--baseline-only needs a commit, as in `--baseline HEAD`, and takes no --fresh.")
         with showing_progress() as progress:
             said = run_baseline(folder, name, baseline, progress, max_cost)
-        console().print(plain(said))
+        say(said, as_json)
         return
     with showing_progress() as progress:
         evaluated = evaluate_and_publish(folder, name, progress, fresh=fresh, max_cost=max_cost, baseline=baseline)
     warn(*evaluated.warnings)
-    console().print(plain(f"{evaluated.run.detail} {spending(evaluated.run)}\n"))
-    code = print_and_judge(folder, name, allows_inconclusive=bool(allow))
+    out = console(stderr=as_json)
+    out.print(plain(f"{evaluated.run.detail} {spending(evaluated.run)}\n"))
+    code = print_and_judge(folder, name, allows_inconclusive=bool(allow), as_json=as_json)
     for one in evaluated.proposals:
         if not isinstance(one, str):
             status = next(status for status, _ in read_status(folder) if status.digest == one.digest)
             one = f"Proposal {one.proposal} is open. Its evidence is {status.summary}.\nNext step: {status.next_step}"
-        console().print(plain(one), soft_wrap=True)
+        out.print(plain(one), soft_wrap=True)
     if improving and evaluated.run.status == "completed":
         cap = max_cost or load_project(folder).designs[name].max_cost_usd
         # That a rewrite ships says nothing about the arms that CI asked about.
-        with suppress(typer.Exit):
+        with suppress(typer.Exit), redirect_stdout(sys.stderr if as_json else sys.stdout):
             improve(name, project, below, _left(cap, evaluated.run.cost_usd))
     raise typer.Exit(code)
 
@@ -78,6 +82,7 @@ def improve(
     project: ProjectOption = None,
     below: BelowOption = 0.7,
     max_cost: MaxCostOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Have a model rewrite the active prompt from failing cases, and test it on the other cases.
 
@@ -93,10 +98,10 @@ def improve(
         done = rewrite(runner, name, below)
     found = f"The active variant, {done.active}, passes {percent(done.pass_rate)} of its trials."
     if not done.experiment:
-        console().print(plain(f"{found} That is not under {percent(below)}, so it stays as it is."))
+        say(f"{found} That is not under {percent(below)}, so it stays as it is.", as_json, pass_rate=done.pass_rate)
         return
-    console().print(plain(f"{found} The rewrite is variants/{done.experiment}.yaml."))
-    eval_(done.experiment, project, max_cost=_left(runner.design.max_cost_usd, runner.tally.cost_usd))
+    console(stderr=as_json).print(plain(f"{found} The rewrite is variants/{done.experiment}.yaml."))
+    eval_(done.experiment, project, max_cost=_left(runner.design.max_cost_usd, runner.tally.cost_usd), as_json=as_json)
 
 
 def _left(cap: float | None, spent: float | None) -> float | None:

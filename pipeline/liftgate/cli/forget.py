@@ -8,7 +8,8 @@ from typing import Annotated
 
 import typer
 
-from liftgate.cli.options import ProjectOption
+from liftgate.cli.options import JsonOption, ProjectOption
+from liftgate.cli.printing import say
 from liftgate.cli.run import publish
 from liftgate.decide.wording import counted, listed
 from liftgate.design.project import Folder, Project, load_project
@@ -36,6 +37,7 @@ def forget(
             metavar="FILE", help="A shadow's request log, in which to find the user's pairs. Repeat for more."
         ),
     ] = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Remove a user or an account from the logs and the results, and keep them out. It cannot be undone."""
     from liftgate.warehouse.privacy.erasing import forgetting
@@ -45,11 +47,13 @@ def forget(
         raise LiftgateError("The user's id is empty.")
     loaded = load_project(Folder.locate(project))
     erased, warnings = erase(loaded, lambda: forgetting(loaded, user, requests or (), unit), _asking(yes), _say)
-    print(f"Erased from {_rows(erased)}. Their rows that arrive later are left out of every result.")
+    say(
+        f"Erased from {_rows(erased)}. Their rows that arrive later are left out of every result.", as_json, rows=erased
+    )
     _republish(loaded, warnings)
 
 
-def expire(project: ProjectOption = None, yes: YesOption = False) -> None:
+def expire(project: ProjectOption = None, yes: YesOption = False, as_json: JsonOption = False) -> None:
     """Remove raw text that is older than raw_text_days in liftgate.yaml. It cannot be undone."""
     from liftgate.warehouse.privacy.erasing import expiring
     from liftgate.workflows.erasure import erase
@@ -59,7 +63,7 @@ def expire(project: ProjectOption = None, yes: YesOption = False) -> None:
         raise LiftgateError("liftgate.yaml sets no retention. Add one, such as `raw_text_days: 30`.")
     before = datetime.now(UTC).date() - timedelta(days)
     erased, warnings = erase(loaded, lambda: expiring(loaded, before), _asking(yes), _say)
-    print(f"Removed the text of {_rows(erased)}.")
+    say(f"Removed the text of {_rows(erased)}.", as_json, rows=erased)
     _republish(loaded, warnings)
 
 

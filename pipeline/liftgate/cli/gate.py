@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from liftgate.cli.options import AllowOption, NameArgument, ProjectOption
-from liftgate.cli.verifying import require_current
+from liftgate.cli.options import AllowOption, JsonOption, NameArgument, ProjectOption
+from liftgate.cli.printing import print_json
 from liftgate.design.project import Folder
 from liftgate.logs.canaries import CanaryEvent, has_stop
 from liftgate.report.terminal import print_decisions
@@ -18,6 +18,7 @@ from liftgate.warehouse.publishing.reader import (
     read_latest,
     read_own,
 )
+from liftgate.workflows.verifying import require_current
 
 # The gravest first: with several arms, the first that any has decides.
 EXIT_CODES = {"invalid": 4, "reject": 1, "inconclusive": 3, "collecting": 3, "ship": 0}
@@ -29,6 +30,7 @@ def gate(
     arm: Annotated[str | None, typer.Option(help="The treatment arm. Default: all, each of which must ship.")] = None,
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the result as JUnit XML.")] = None,
     allow: AllowOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Exit with an experiment's published decision, for CI.
 
@@ -37,16 +39,26 @@ def gate(
     """
     folder = Folder.locate(project)
     require_current(folder, name, ["ship", *filter(None, [allow])])
-    raise typer.Exit(print_and_judge(folder, name, arm, junit, allows_inconclusive=bool(allow)))
+    raise typer.Exit(print_and_judge(folder, name, arm, junit, allows_inconclusive=bool(allow), as_json=as_json))
 
 
 def print_and_judge(
-    folder: Folder, name: str, arm: str | None = None, junit: Path | None = None, *, allows_inconclusive: bool = False
+    folder: Folder,
+    name: str,
+    arm: str | None = None,
+    junit: Path | None = None,
+    *,
+    allows_inconclusive: bool = False,
+    as_json: bool = False,
 ) -> int:
     """Returns the exit code."""
     latest = read_latest(folder)
     chosen = decisions_on(latest, name, arm)
-    print_decisions(chosen, latest, {row.experiment for row in chosen})
+    if as_json:
+        tables = read_experiments(folder, [name])[name]
+        print_json([vars(row) | tables.behind(row) for row in chosen])
+    else:
+        print_decisions(chosen, latest, {row.experiment for row in chosen})
     allowed = _merely_inconclusive(folder, latest, chosen) if allows_inconclusive else []
     if junit:
         from liftgate.report.junit import junit as as_junit

@@ -7,13 +7,13 @@ from typing import Annotated
 
 import typer
 
-from liftgate.cli.options import ProjectOption
+from liftgate.cli.options import JsonOption, ProjectOption
+from liftgate.cli.printing import say
 from liftgate.decide.wording import counted, listed
 from liftgate.design.fields import choices
 from liftgate.design.import_formats import IMPORT_FORMATS
 from liftgate.design.project import Folder, span_attributes
 from liftgate.errors import LiftgateError
-from liftgate.report.terminal import console, plain
 
 
 def import_(
@@ -31,6 +31,7 @@ def import_(
         list[str] | None,
         typer.Option(metavar="PATTERN", help="A further regular expression to take out of it. Repeat for more."),
     ] = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Add another tool's files to the logs. What was imported before is not added again.
 
@@ -68,4 +69,4 @@ def import_(
             criterion = "guardrails: {pass_rate: {absolute: 0.05}}" if len(arms) > 1 else "min_pass_rate: 0.8"
             design = ["kind: offline", f"arms: {json.dumps(arms, ensure_ascii=False)}", criterion]
             lines.append("\n  ".join([f"To judge them, write experiments/{name}.yaml, such as:", *design]))
-    console().print(plain("\n".join([*lines, "Next: liftgate run"])), soft_wrap=True)
+    say("\n".join([*lines, "Next: liftgate run"]), as_json, added=imported.added, already_there=imported.already_there)

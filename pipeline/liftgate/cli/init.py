@@ -4,13 +4,14 @@ from datetime import UTC, datetime, timedelta
 from importlib.resources import files
 from string import Template
 
-from liftgate.cli.options import ProjectOption
+from liftgate.cli.options import JsonOption, ProjectOption
+from liftgate.cli.printing import say
 from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.design.project import Folder
 from liftgate.design.schema import schema_text
 
 
-def init(project: ProjectOption = None) -> None:
+def init(project: ProjectOption = None, as_json: JsonOption = False) -> None:
     """Start a project, with a commented design. Files that exist are kept, but for the editors' schemas."""
     folder = Folder.locate(project)
     today = datetime.now(UTC).date()
@@ -20,16 +21,20 @@ def init(project: ProjectOption = None) -> None:
         targets["design.yaml"] = folder.experiments / "triage.yaml"
     for directory in (folder.experiments, *(folder.logs / log for log in LOG_COLUMNS)):
         directory.mkdir(parents=True, exist_ok=True)
+    lines = []
     for template, target in targets.items():
         if target.exists():
-            print(f"Kept {target}")
+            lines.append(f"Kept {target}")
         else:
             text = files("liftgate.cli").joinpath("templates", template).read_text(encoding="utf-8")
             target.write_text(Template(text).substitute(dates), encoding="utf-8")
-            print(f"Wrote {target}")
+            lines.append(f"Wrote {target}")
     # Always, so that running it again brings them up to this version.
     (folder.root / "schemas").mkdir(exist_ok=True)
     for subject in ("design", "settings"):
         (folder.root / f"schemas/{subject}.json").write_text(schema_text(subject), encoding="utf-8")
-    print(f"Wrote {folder.root / 'schemas'}, from which editors complete the keys")
-    print("Next: edit the design in experiments/, put each log in its folder under logs/, and run `liftgate run`.")
+    lines.append(f"Wrote {folder.root / 'schemas'}, from which editors complete the keys")
+    lines.append(
+        "Next: edit the design in experiments/, put each log in its folder under logs/, and run `liftgate run`."
+    )
+    say("\n".join(lines), as_json, project=folder.root)

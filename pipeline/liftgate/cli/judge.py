@@ -5,14 +5,15 @@ from typing import Annotated
 
 import typer
 
-from liftgate.cli.options import MaxCostOption, NameArgument, ProjectOption
+from liftgate.cli.options import JsonOption, MaxCostOption, NameArgument, ProjectOption
+from liftgate.cli.printing import say
 from liftgate.cli.progress import showing_progress
 from liftgate.cli.run import publish
 from liftgate.decide.wording import counted
 from liftgate.design.offline import OfflineDesign
 from liftgate.design.project import Folder, Project, load_project
 from liftgate.errors import LiftgateError
-from liftgate.report.terminal import console, plain, warn
+from liftgate.report.terminal import warn
 
 EXPORTED = 100
 
@@ -42,6 +43,7 @@ def judge(
         Path | None, typer.Option(metavar="FILE", help="Add the scores that people wrote into such a file.")
     ] = None,
     max_cost: MaxCostOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Grade recorded trials or a live test's turns, or hand a sample of them to people.
 
@@ -56,7 +58,7 @@ def judge(
     if name in loaded.online:
         if disagreements:
             raise LiftgateError("--disagreements is for golden sets, where both arms answer one case. Leave it out.")
-        return _judge_live(loaded, name, grader, export, labels, sample, max_cost)
+        return _judge_live(loaded, name, grader, export, labels, sample, max_cost, as_json)
     design = loaded.design(name, OfflineDesign)
     with showing_progress() as progress:
         if not export and not labels:
@@ -70,7 +72,7 @@ def judge(
             grader = grader or design.trusted_grader or "human"
             count = import_labels(loaded.folder, labels, trials, grader, design.max_score)
             said = f"Added {counted(count, 'score')} by {grader}, or by review for disagreements."
-    console().print(plain(said))
+    say(said, as_json)
     if not export:
         publish(loaded)
     return None
@@ -84,8 +86,10 @@ def _judge_live(
     labels: Path | None,
     sample: int | None,
     max_cost: float | None,
+    as_json: bool,
 ) -> None:
-    from liftgate.workflows.judging import export_turns, grade_turns, import_turn_labels
+    from liftgate.workflows.judging import grade_turns
+    from liftgate.workflows.labelling import export_turns, import_turn_labels
 
     with showing_progress() as progress:
         if export:
@@ -94,7 +98,7 @@ def _judge_live(
             judged = import_turn_labels(project.folder, name, labels, grader, progress)
         else:
             judged = grade_turns(project.folder, name, progress, grader=grader, sample=sample, max_cost=max_cost)
-    console().print(plain(judged.summary))
+    say(judged.summary, as_json)
     warn(*judged.warnings)
     if judged.failure:
         raise LiftgateError(judged.failure)

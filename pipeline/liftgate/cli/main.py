@@ -6,6 +6,7 @@ import io
 import sys
 import traceback
 from collections.abc import Callable
+from typing import Annotated
 
 import typer
 
@@ -24,6 +25,7 @@ from liftgate.cli import (
     init,
     judge,
     probe,
+    questions,
     report,
     run,
     schema,
@@ -56,6 +58,7 @@ COMMANDS: list[Callable[..., None]] = [
     sql.sql,
     ui.ui,
 ]
+COMMANDS += [questions.explain, questions.explore, questions.conversations, questions.review]
 COMMANDS += [size.size, aa.aa, import_.import_, collect.collect]
 COMMANDS += [eval_.eval_, judge.judge, probe.mutate, probe.relations, eval_.improve]
 COMMANDS += [cases.cases, variants.variants, variants.approve, variants.decline, variants.rollback]
@@ -63,6 +66,23 @@ COMMANDS += [canary.canary, shadow.shadow, archive.archive, forget.forget, forge
 for command in COMMANDS:
     app.command(command.__name__.rstrip("_"))(command)
 app.command("dbt", context_settings={"ignore_unknown_options": True})(dbt.dbt)
+
+
+def _print_version(is_wanted: bool) -> None:
+    if is_wanted:
+        from importlib.metadata import version
+
+        print(f"liftgate {version('liftgate')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version, and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main(arguments: list[str] | None = None) -> None:

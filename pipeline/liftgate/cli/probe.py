@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from liftgate.cli.options import BaselineOption, MaxCostOption, NameArgument, ProjectOption
+from liftgate.cli.options import BaselineOption, JsonOption, MaxCostOption, NameArgument, ProjectOption
+from liftgate.cli.printing import print_json
 from liftgate.cli.progress import showing_progress
 from liftgate.cli.run import publish
 from liftgate.design.project import Folder, load_project
@@ -24,6 +25,7 @@ def mutate(
     swap_model: Annotated[str | None, typer.Option(metavar="MODEL", help="Another model of the same class.")] = None,
     weaker_model: Annotated[str | None, typer.Option(metavar="MODEL", help="A weaker model.")] = None,
     max_cost: MaxCostOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Break a variant in small ways, and see which the golden set notices."""
     from liftgate.evals.mutants import mutants
@@ -39,13 +41,20 @@ def mutate(
             partial(broken_contracts, loaded.folder, name, progress),
         )
         results = mutation_test(runner, name, variant, changes, trials, breaking)
-    print_rows(evaluations.MUTANT_HEADER, iter(evaluations.mutant_rows(results)))
-    console().print(plain(f"\n{evaluations.mutation_score(results)}"))
+    if as_json:
+        print_json(results)
+    else:
+        print_rows(evaluations.MUTANT_HEADER, iter(evaluations.mutant_rows(results)))
+        console().print(plain(f"\n{evaluations.mutation_score(results)}"))
     publish(loaded)
 
 
 def relations(
-    name: NameArgument, project: ProjectOption = None, arm: BaselineOption = None, max_cost: MaxCostOption = None
+    name: NameArgument,
+    project: ProjectOption = None,
+    arm: BaselineOption = None,
+    max_cost: MaxCostOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Change each input in ways that should not change the answer, and count how often it does."""
     from liftgate.evals.relations import check_relations
@@ -54,7 +63,10 @@ def relations(
     loaded = load_project(Folder.locate(project))
     with showing_progress() as progress, runner_for(loaded, name, progress, max_cost=max_cost) as runner:
         results = check_relations(runner, name, load_variant(loaded.folder, arm or runner.design.control))
-    print_rows(evaluations.RELATION_HEADER, iter(evaluations.relation_rows(results)))
+    if as_json:
+        print_json(results)
+    else:
+        print_rows(evaluations.RELATION_HEADER, iter(evaluations.relation_rows(results)))
     for error, count in runner.tally.errors.most_common(1):
         console(stderr=True).print(plain(f"{count:,} runs failed with {error}", "yellow"))
     publish(loaded)

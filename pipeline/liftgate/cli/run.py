@@ -1,27 +1,26 @@
 """liftgate run"""
 
-import json
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict
-from datetime import UTC, date, datetime
+from datetime import date
 from typing import Annotated
 
 import typer
 
 from liftgate.cli.options import ProjectOption
+from liftgate.cli.printing import print_json
 from liftgate.cli.progress import showing_progress
 from liftgate.decide.wording import counted, listed
 from liftgate.design.canary import CanaryDesign
-from liftgate.design.fields import choices, in_zone, parse_day_or_time
+from liftgate.design.fields import choices
 from liftgate.design.online import OnlineDesign
 from liftgate.design.project import Folder, Project, load_project
 from liftgate.errors import LiftgateError
 from liftgate.report.terminal import console, plain, print_decisions, warn
 from liftgate.tables.results import ProductionCheck
 from liftgate.warehouse.publishing.reader import Latest, read_latest
-from liftgate.workflows.refresh import refresh
+from liftgate.workflows.refresh import ended_day, refresh
 from liftgate.workflows.withdrawing import failing_safe
 
 # More than this would scroll the table away.
@@ -48,26 +47,19 @@ def run(
 
     Exits 0 whatever the decisions, and 2 when a design or a file needs fixing.
     """
-    try:
-        day = parse_day_or_time(as_of) if as_of is not None else None
-        day = in_zone(day) if isinstance(day, datetime) else day
-    except ValueError as error:
-        raise LiftgateError(f"--as-of {as_of}: {error}") from None
     with failing_safe(folder := Folder.locate(project)):
-        run_and_print(folder, day, as_json=as_json, details=details or ())
+        run_and_print(folder, as_of, as_json=as_json, details=details or ())
 
 
 def run_and_print(
-    folder: Folder, as_of: date | None = None, *, as_json: bool = False, details: Sequence[str] = ()
+    folder: Folder, as_of: str | None = None, *, as_json: bool = False, details: Sequence[str] = ()
 ) -> None:
     project, before = load_project(folder), dict[str, set[tuple[str, str]]]()
     if unknown := [name for name in details if name not in (*project.designs, *project.problems)]:
         raise LiftgateError(f"--details {unknown[0]}: is no experiment. {choices(unknown[0], list(project.designs))}")
     with suppress(LiftgateError):
         before = _states(read_latest(folder))
-    if as_of:
-        _require_ended(project, as_of, datetime.now(UTC))
-    publish(project, as_of)
+    publish(project, None if as_of is None else ended_day(project, as_of))
     latest = read_latest(folder)
     changed = [name for name, state in _states(latest).items() if state != before.get(name)]
     _print(project, latest, {*details, *changed} if len(changed) <= MOST_DETAILED else {*details}, as_json=as_json)
@@ -92,26 +84,11 @@ def publish(project: Project, as_of: date | None = None) -> None:
     warn(*warnings)
 
 
-def _require_ended(project: Project, as_of: date, now: datetime) -> None:
-    if isinstance(as_of, datetime):
-        if as_of > now:
-            raise LiftgateError(
-                f"--as-of {as_of:%Y-%m-%dT%H:%M}: that is after now, which is {now:%Y-%m-%dT%H:%M} in UTC."
-            )
-        return
-    for name, design in project.online.items():
-        if as_of > (yesterday := design.calendar.yesterday(now)):
-            raise LiftgateError(
-                f"--as-of {as_of}: that day has not ended in {design.timezone}, the zone of {name}. "
-                f"Use {yesterday} or earlier, or leave the option out."
-            )
-
-
 def _print(project: Project, latest: Latest, detailed: set[str], *, as_json: bool) -> None:
     readable = {name for name in project.designs if not latest.problems.get(name)}
     decisions = [row for row in latest.decisions if row.experiment in readable]
     if as_json:
-        print(json.dumps([asdict(row) for row in decisions], indent=2, default=date.isoformat))
+        print_json(decisions)
     elif decisions:
         print_decisions(decisions, latest, detailed)
         if any(row.experiment not in detailed for row in decisions):

@@ -1,8 +1,6 @@
 """liftgate sql"""
 
 import csv
-import json
-import math
 import sys
 from enum import StrEnum
 from itertools import chain
@@ -11,7 +9,8 @@ from typing import Annotated
 
 import typer
 
-from liftgate.cli.options import ProjectOption
+from liftgate.cli.options import JsonOption, ProjectOption
+from liftgate.cli.printing import print_json
 from liftgate.cli.progress import showing_progress
 from liftgate.design.project import Folder
 from liftgate.logs.spreadsheets import as_cell
@@ -30,6 +29,7 @@ def sql(
     query: Annotated[str, typer.Argument(help="The query, or - to read it from standard input.")],
     project: ProjectOption = None,
     output: Annotated[Format, typer.Option("--format", help="A table shows the first 200 rows.")] = Format.table,
+    as_json: JsonOption = False,
 ) -> None:
     """Query liftgate.duckdb, read-only, whoever else has it open.
 
@@ -44,17 +44,13 @@ def sql(
         with showing_progress() as progress:
             return extract(folder, table, progress)
 
-    with query_published(folder, sys.stdin.read() if query == "-" else query, file_of) as (names, rows):
-        if output is Format.table:
-            print_rows(names, rows)
+    with query_published(folder, sys.stdin.read() if query == "-" else query, file_of) as result:
+        names = [column[0] for column in result.description or ()]
+        rows = chain.from_iterable(iter(lambda: result.fetchmany(10_000), []))
+        if as_json or output is Format.json:
+            print_json([dict(zip(names, row, strict=True)) for row in rows], spell=str)
         elif output is Format.csv:
             writer = csv.writer(sys.stdout, lineterminator="\n")
             writer.writerows(map(as_cell, row) for row in chain([names], rows))
         else:
-            objects = [dict(zip(names, map(_finite, row), strict=True)) for row in rows]
-            print(json.dumps(objects, indent=2, default=str))
-
-
-def _finite(value: object) -> object:
-    """JSON has no NaN or infinity, which DuckDB gives for a division by 0."""
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+            print_rows(names, rows)

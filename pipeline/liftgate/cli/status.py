@@ -1,12 +1,11 @@
 """liftgate status"""
 
-import json
-from datetime import date
 from typing import Annotated
 
 import typer
 
 from liftgate.cli.options import JsonOption, ProjectOption
+from liftgate.cli.printing import print_json
 from liftgate.cli.run import publish
 from liftgate.design.fields import choices
 from liftgate.design.project import Folder, load_project
@@ -39,7 +38,7 @@ def status(
         raise LiftgateError(f"There is no variant {variant}. {choices(variant, names) if names else ''}")
     if as_json:
         listed = [vars(one) | {"evidence": list(map(vars, evidence))} for one, evidence in chosen]
-        print(json.dumps(listed, indent=2, default=date.isoformat))
+        print_json(listed)
     elif chosen:
         print_cards(cards(chosen, past_too=bool(variant)))
     else:

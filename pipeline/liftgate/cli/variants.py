@@ -8,12 +8,13 @@ from typing import Annotated
 import typer
 
 from liftgate.cli.options import JsonOption, NoteOption, PersonOption, ProjectOption
+from liftgate.cli.printing import print_json, say
 from liftgate.cli.run import publish
 from liftgate.design.project import Folder, load_project
 from liftgate.logs.records import read_records
 from liftgate.logs.versions import Registry, VariantEvent
 from liftgate.report import evaluations
-from liftgate.report.terminal import console, plain, print_rows
+from liftgate.report.terminal import print_rows
 from liftgate.warehouse.publishing.reader import read_status
 from liftgate.workflows.serving_file import serving_lock
 from liftgate.workflows.withdrawing import NothingToEdit, withdraw
@@ -30,7 +31,7 @@ def variants(project: ProjectOption = None, as_json: JsonOption = False) -> None
     proposals = [replace(one, stages=stages.get(one.digest)) for one in registry.proposals.values()]
     if as_json:
         listed = [vars(one) | {"content": json.loads(one.content)} for one in versions]
-        print(json.dumps({"versions": listed, "proposals": list(map(vars, proposals))}, indent=2, default=str))
+        print_json({"versions": listed, "proposals": proposals}, spell=str)
     elif not versions:
         print("No variant is on record. `liftgate eval` records those that it runs.")
     else:
@@ -41,7 +42,11 @@ def variants(project: ProjectOption = None, as_json: JsonOption = False) -> None
 
 
 def approve(
-    proposal: ProposalArgument, by: PersonOption, project: ProjectOption = None, note: NoteOption = None
+    proposal: ProposalArgument,
+    by: PersonOption,
+    project: ProjectOption = None,
+    note: NoteOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Make a proposed variant the active one, and archive the one before."""
     from liftgate.evals.promotion import decide_on, open_proposal
@@ -51,23 +56,29 @@ def approve(
     open_proposal(Registry(read_records(loaded.folder, VariantEvent)), proposal)
     publish(loaded)
     approved = decide_on(loaded.folder, proposal, by, note, approve=True)
-    for status, _ in read_status(loaded.folder):
-        if (status.variant, status.digest) == (approved.variant, approved.digest):
-            console().print(plain(f"Its evidence is {status.summary}."))
-    console().print(
-        plain(f"{approved.variant} ({approved.digest}) is active. `liftgate rollback --by NAME` undoes this.")
-    )
+    lines = [
+        f"Its evidence is {status.summary}."
+        for status, _ in read_status(loaded.folder)
+        if (status.variant, status.digest) == (approved.variant, approved.digest)
+    ]
+    lines.append(f"{approved.variant} ({approved.digest}) is active. `liftgate rollback --by NAME` undoes this.")
+    say("\n".join(lines), as_json, variant=approved.variant, digest=approved.digest)
     publish(loaded)
 
 
 def decline(
-    proposal: ProposalArgument, by: PersonOption, project: ProjectOption = None, note: NoteOption = None
+    proposal: ProposalArgument,
+    by: PersonOption,
+    project: ProjectOption = None,
+    note: NoteOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Close a proposal, and leave the active variant as it is."""
     from liftgate.evals.promotion import decide_on
 
     folder = Folder.locate(project)
-    print(f"Proposal {decide_on(folder, proposal, by, note, approve=False).proposal} is declined.")
+    number = decide_on(folder, proposal, by, note, approve=False).proposal
+    say(f"Proposal {number} is declined.", as_json, proposal=number)
     publish(load_project(folder))
 
 
@@ -76,6 +87,7 @@ def rollback(
     project: ProjectOption = None,
     agent: Annotated[str | None, typer.Option(help="Needed when the project has several.")] = None,
     note: NoteOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Make the version that was active before the last approval active again."""
     from liftgate.evals.promotion import roll_back
@@ -85,5 +97,5 @@ def rollback(
     # Services come first, because the run may take long or fail.
     with suppress(NothingToEdit), serving_lock(folder):
         withdraw(folder)
-    console().print(plain(f"{active.variant} ({active.digest}) is active again."))
+    say(f"{active.variant} ({active.digest}) is active again.", as_json, variant=active.variant, digest=active.digest)
     publish(load_project(folder))

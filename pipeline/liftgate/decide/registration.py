@@ -89,9 +89,9 @@ def _live(design: OnlineDesign | CanaryDesign) -> dict[str, Any]:
     given = design.model_dump(include=set(OPTIONAL) - {"graders"}, exclude_defaults=True)
     deciding = [metric for metric in design.deciding_metrics.values() if "scores" in metric.logs]
     if rubrics := sorted(
-        (name, text)
-        for name, text in design.rubric_texts.items()
-        if text != DEFAULT_RUBRIC and any(fold(metric.grader or name) == name for metric in deciding)
+        (name, rubric.question)
+        for name, rubric in design.own_rubrics.items()
+        if rubric.question != DEFAULT_RUBRIC and any(fold(metric.grader or name) == name for metric in deciding)
     ):
         given["graders"] = json.dumps(dict(rubrics), ensure_ascii=False)
     return {key: _contracts(design) if key == "contracts" else one_line(text) for key, text in given.items()} | {

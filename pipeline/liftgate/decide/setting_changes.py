@@ -105,7 +105,7 @@ def _values(design: Design, settings: Settings) -> dict[str, str]:
     logs: Sequence[str] = TRIAL_LOGS
     if isinstance(design, LiveDesign):
         values = {"session_gap": design.session_gap, ACCEPT: design.accept}
-        if design.rubric_texts and (judge := design.judge or settings.judge):
+        if design.own_rubrics and (judge := design.judge or settings.judge):
             values["judge.model"] = judge.model
         # The health checks read the model calls, whatever the metrics do.
         logs = sorted({"model_calls", *design.read_logs, *design.contract_logs("hard"), *design.contract_logs("soft")})

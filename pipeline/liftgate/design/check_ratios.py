@@ -27,7 +27,7 @@ def check_ratios(design: OnlineDesign) -> dict[int, CheckRatio]:
     found = [
         CheckRatio(check, name, (part, whole))
         for name, metric in design.deciding_metrics.items()
-        for check, part, whole in _ratios(metric)
+        for check, part, whole in _ratios(metric, SESSIONS if design.grades_sessions(metric) else TURNS)
     ]
     if design.primary and _is_per_session(primary := design.metrics[design.primary]):
         part, whole = (replace(measure, first_only=True) for measure in primary.sums)
@@ -46,11 +46,11 @@ def _is_per_session(metric: Metric) -> bool:
     return metric.sums[1].kind == "sessions" and metric.sums[1].since == "session"
 
 
-def _ratios(metric: Metric) -> Iterator[tuple[str, Measure, Measure]]:
+def _ratios(metric: Metric, graded: Measure) -> Iterator[tuple[str, Measure, Measure]]:
     if metric.among:
         yield "selection", replace(SESSIONS, among=metric.among), SESSIONS
     if metric.grader:
-        yield "grading", metric.sums[1], replace(TURNS, among=metric.among)
+        yield "grading", metric.sums[1], replace(graded, among=metric.among)
         return
     if metric.numerator and is_matched_by_spelling(metric.numerator):
         yield VANISHED, replace(metric.sums[0], value=None), USERS

@@ -75,6 +75,7 @@ MEANINGS = {
     "pairwise": "A question by which a model compares the two arms' answers.",
     "use": "exact, contains, judge or module:function.",
     "judge": "The model that grades. Under `graders`, the question that it answers.",
+    "of": "What a quantile is taken of. Under `graders`, whether the judge reads a turn or a whole session.",
     "graders": "How each grader scores, such as {tone: {judge: 'Is the reply polite?'}}.",
     "graded_turns": "How many turns of the whole test `liftgate judge` grades.",
     "trials": "How often each arm runs each case. With auto, a small pilot run chooses.",

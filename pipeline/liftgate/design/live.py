@@ -1,5 +1,6 @@
 """What live tests and canaries share: metrics on logged turns."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Annotated, Any, Self
 
@@ -124,15 +125,21 @@ class LiveDesign(Criteria):
         return max((one for one in self.deciding_windows if one.since == "session"), default=otherwise)
 
     @cached_property
-    def rubric_texts(self) -> dict[str, str]:
-        """By the graders that a model can stand for."""
+    def own_rubrics(self) -> dict[str, Rubric]:
+        """By the graders that a model can stand for. They name no model yet."""
         has_default = any(fold(metric.grader or "") == DEFAULT_GRADER for metric in self.metrics.values())
-        default = {DEFAULT_GRADER: DEFAULT_RUBRIC} if has_default and self.trusted_grader != DEFAULT_GRADER else {}
-        return default | {fold(name): one_line(grader.judge) for name, grader in self.graders.items()}
+        has_default &= self.trusted_grader != DEFAULT_GRADER
+        rubrics = [Rubric(DEFAULT_GRADER, DEFAULT_RUBRIC, None)] if has_default else []
+        rubrics += [Rubric(fold(name), one_line(own.judge), None, own.of) for name, own in self.graders.items()]
+        return {rubric.grader: rubric for rubric in rubrics}
+
+    def grades_sessions(self, metric: Metric) -> bool:
+        rubric = self.own_rubrics.get(fold(metric.grader or ""))
+        return rubric is not None and rubric.of == "session"
 
     def rubrics(self, settings: Settings) -> list[Rubric]:
         endpoint = self.judge or settings.judge
-        return [Rubric(name, text, endpoint.model if endpoint else None) for name, text in self.rubric_texts.items()]
+        return [replace(rubric, model=endpoint.model if endpoint else None) for rubric in self.own_rubrics.values()]
 
     def corrector_of(self, metric: Metric) -> str | None:
         """The trusted grader, if it corrects this metric."""

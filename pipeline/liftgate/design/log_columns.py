@@ -84,6 +84,8 @@ LOG_COLUMNS: dict[str, dict[str, Kind]] = {
         "label_for": "name",
         "rubric_digest": "text",
         "score_id": "text",
+        "user_id": "text",
+        "session_id": "text",
     },
     "assignments": {"user_id": "text", "ts": "time", "experiment": "name", "arm": "name"},
     "attributes": {"user_id": "text", "ts": "time"},

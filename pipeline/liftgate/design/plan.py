@@ -1,10 +1,10 @@
 """What the warehouse must compute for a design. Equal scopes and analyses are computed once."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 from liftgate.design.calendar import ONE_DAY, QUARTER_HOUR, Calendar, days_between
 from liftgate.design.canary import StepDesign
@@ -75,12 +75,23 @@ class Analysis:
     looks: tuple[timedelta, timedelta] | None = None
     """Of a canary's step: the time between its looks, and its length. A live test has a look each day."""
 
+    @property
+    def own_measures(self) -> list[Measure]:
+        own = [part for _, *parts in self.ratios for part in parts] + [count for *_, count in self.quantiles]
+        return own + [part for _, parts in self.judged for part in parts]
+
     @cached_property
     def measures(self) -> list[Measure]:
         """Everything that is summed for each user. Those that every analysis has come first."""
-        own = [part for _, *parts in self.ratios for part in parts] + [count for *_, count in self.quantiles]
-        own += [part for _, parts in self.judged for part in parts]
-        return [*COMMON_MEASURES, *sorted(set(own).difference(COMMON_MEASURES), key=repr)]
+        return [*COMMON_MEASURES, *sorted(set(self.own_measures).difference(COMMON_MEASURES), key=repr)]
+
+    def of_metrics(self, indices: Collection[int]) -> "Analysis":
+        """Return the analysis of only these metrics, without its segments."""
+        kept: dict[str, Any] = {
+            name: tuple(entry for entry in getattr(self, name) if entry[0] in indices)
+            for name in ("ratios", "quantiles", "judged", "caps")
+        }
+        return replace(self, **kept, dimension_positions=(), deciding=(), same_model=False, is_main=False)
 
     @cached_property
     def selections(self) -> list[Selection]:
@@ -131,15 +142,18 @@ class Experiment:
 def plan_experiment(project: Project, name: str, through: date, ramp_start: date) -> Experiment:
     """`ramp_start` is the start of the first phase that is logged under the same name."""
     design = project.online[name]
-    return _planned(project, name, design, tuple(days_between(design.start, design.last_row(through))), ramp_start)
+    return plan_days(project, name, design, tuple(days_between(design.start, design.last_row(through))), ramp_start)
 
 
 def plan_step(project: Project, name: str, design: StepDesign, looks: Sequence[datetime]) -> Experiment:
     """One step of a canary is a test of its own. A look sees the quarter of an hour that ends with it."""
-    return _planned(project, name, design, tuple(at - QUARTER_HOUR for at in looks), design.start)
+    return plan_days(project, name, design, tuple(at - QUARTER_HOUR for at in looks), design.start)
 
 
-def _planned(project: Project, name: str, design: OnlineDesign, days: tuple[date, ...], ramp_start: date) -> Experiment:
+def plan_days(
+    project: Project, name: str, design: OnlineDesign, days: tuple[date, ...], ramp_start: date
+) -> Experiment:
+    """Plan a design, which need not be one of the project's, for these as-of days."""
     overall = [one._replace(is_overall=True) for one in design.deciding_windows if design.trigger]
     main, *others = (
         Experiment(name, design, _analysis(project, design, window, ramp_start), days, window)

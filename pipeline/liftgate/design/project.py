@@ -125,8 +125,6 @@ class Project:
     designs: dict[str, Design]
     problems: dict[str, str]
     """Why each design that could not be read was left out."""
-    also_read: tuple[str, ...] = ()
-    """Further columns of the exposures that a command reads, though no design does."""
 
     @property
     def online(self) -> dict[str, OnlineDesign]:
@@ -151,7 +149,7 @@ class Project:
 
     @cached_property
     def _further_columns(self) -> dict[str, set[str]]:
-        names: dict[str, set[str]] = defaultdict(set, exposures=set(self.also_read))
+        names: dict[str, set[str]] = defaultdict(set)
         for design in self.online.values():
             names["exposures"] |= {*design.dimensions, *design.cuped.columns}
         for live in self.live.values():

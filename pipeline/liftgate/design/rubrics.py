@@ -1,7 +1,7 @@
-"""What a model is asked about a live turn. A score counts only under the rubric and the model that gave it."""
+"""What a model is asked about a live turn or session. A score counts only under its own rubric and model."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -11,9 +11,12 @@ from liftgate.design.fields import Prose, Section
 DEFAULT_GRADER = "judge"
 DEFAULT_RUBRIC = "Does the reply give the user correct, complete and relevant help with what they asked?"
 
+Graded = Literal["turn", "session"]
+
 
 class JudgedGrader(Section):
     judge: Annotated[Prose, Field(min_length=1)]
+    of: Graded = "turn"
 
 
 @dataclass(frozen=True)
@@ -21,13 +24,19 @@ class Rubric:
     grader: str
     text: str
     model: str | None
+    of: Graded = "turn"
+
+    @property
+    def question(self) -> str:
+        """The same words ask another question of a whole session."""
+        return self.text if self.of == "turn" else f"Of the whole session: {self.text}"
 
     @property
     def label_digest(self) -> str:
         """The `rubric_digest` of people's labels, which stand when the model changes."""
-        return digest(self.grader, self.text)
+        return digest(self.grader, self.question)
 
     @property
     def score_digest(self) -> str:
         """The `rubric_digest` of the model's scores."""
-        return digest(self.grader, self.text, self.model)
+        return digest(self.grader, self.question, self.model)

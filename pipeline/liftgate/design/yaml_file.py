@@ -71,6 +71,10 @@ def read_model(
             )
         model = model[kind]
     given |= {key: value for key, value in (defaults or {}).items() if given.get(key) is None}
+    return validated(model, given, label, lines, context)
+
+
+def validated(model: type[Model], given: object, label: str, lines: dict[Key, int], context: object = None) -> Model:
     try:
         return model.model_validate(given, context=context)
     except ValidationError as error:
@@ -82,7 +86,14 @@ def parse(path: Path, label: str) -> tuple[dict[str, Any], dict[Key, int]]:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise LiftgateError(f"{label}: is larger than the limit of {MAX_BYTES // 1024} KB. Shorten it.")
-        loader = _TextLoader(path.read_bytes())
+        return parse_text(path.read_bytes(), label)
+    except OSError as error:
+        raise LiftgateError(f"{label}: cannot be read ({error.strerror}). Check the file.") from None
+
+
+def parse_text(text: bytes | str, label: str) -> tuple[dict[str, Any], dict[Key, int]]:
+    try:
+        loader = _TextLoader(text)
         root = loader.get_single_node()
         if root is None or root.tag.endswith(":null"):
             return {}, {}
@@ -98,8 +109,6 @@ def parse(path: Path, label: str) -> tuple[dict[str, Any], dict[Key, int]]:
         raise LiftgateError(f"{label}: is not UTF-8 text. Save it as UTF-8.") from None
     except (RecursionError, ValueError) as error:
         raise LiftgateError(f"{label}: is not plain YAML ({error}). Remove its tags and deep nesting.") from None
-    except OSError as error:
-        raise LiftgateError(f"{label}: cannot be read ({error.strerror}). Check the file.") from None
 
 
 def read_texts(path: Path, label: str) -> Any:

@@ -1,4 +1,4 @@
-"""Grading the turns of a live test."""
+"""Grading the turns and the sessions of a live test."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -10,13 +10,13 @@ from liftgate.design.project import Project
 from liftgate.design.rubrics import Rubric
 from liftgate.errors import LiftgateError
 from liftgate.evals.budget import Spender
-from liftgate.evals.judges import NO_JUDGE, Grade, ask_judge
+from liftgate.evals.judges import NO_JUDGE, SESSION_INSTRUCTION, Grade, ask_judge
 from liftgate.progress import Progress
 from liftgate.warehouse.transcripts import Turn
 
 
 class LiveJudge(Spender):
-    """It sees a turn's text and the rubric, and nothing else of the turn."""
+    """It sees the rubric and what was said, and of a session the tools that were called. It sees nothing else."""
 
     def __init__(self, project: Project, design: OnlineDesign, progress: Progress) -> None:
         super().__init__(project, design, progress)
@@ -32,16 +32,27 @@ class LiveJudge(Spender):
 
     async def _grade(self, turn: Turn, rubric: Rubric) -> None:
         # Without the grader's name, so that another design's answer to the same question is reused.
-        key = digest(turn.key, rubric.text, rubric.model)
+        key = digest(turn.key, rubric.question, rubric.model)
         if known := self.ledger.grades_by_key.get(key):
             grade = Grade(known["score"], known["rationale"])
             self.tally.reused += 1
         else:
-            asked = {"input": self.ledger.redact(turn.input or ""), "scoring_criteria": rubric.text}
-            asked["answer"] = self.ledger.redact(turn.output or "")
-            grade = await self._ask_grader(partial(ask_judge, self.chat, self.endpoint, asked), self.endpoint)
+            grade = await (
+                self._ask_of_turn(turn, rubric) if rubric.of == "turn" else self.ask(turn.input, rubric.text)
+            )
             self.tally.runs += grade.score is not None
         if grade.score is not None:
             row = {"invocation_id": turn.invocation_id, "grader": rubric.grader, "ts": datetime.now(UTC)}
             made = {"rubric_digest": rubric.score_digest, "judge_model": rubric.model, "content_key": key}
             self.ledger.add(scores=[row | made | {"score": grade.score, "rationale": grade.rationale}])
+
+    async def _ask_of_turn(self, turn: Turn, rubric: Rubric) -> Grade:
+        asked = {"input": self.ledger.redact(turn.input or ""), "scoring_criteria": rubric.text}
+        asked["answer"] = self.ledger.redact(turn.output or "")
+        return await self._ask_grader(partial(ask_judge, self.chat, self.endpoint, asked), self.endpoint)
+
+    async def ask(self, conversation: str | None, question: str) -> Grade:
+        """Ask about a whole conversation."""
+        asked = {"conversation": self.ledger.redact(conversation or ""), "scoring_criteria": question}
+        attempt = partial(ask_judge, self.chat, self.endpoint, asked, instruction=SESSION_INSTRUCTION)
+        return await self._ask_grader(attempt, self.endpoint)

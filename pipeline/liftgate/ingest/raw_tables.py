@@ -1,6 +1,6 @@
 """The columns of the raw tables. A column that is added to LOG_COLUMNS is stored with no change here."""
 
-from liftgate.design.log_columns import LOG_COLUMNS
+from liftgate.design.log_columns import FACT_LOGS, LOG_COLUMNS
 
 SQL_TYPES = {"text": "varchar", "name": "varchar", "number": "double", "count": "bigint", "time": "bigint"}
 EVERY_ROW = {"file_id": "int", "problem": "varchar", "example": "varchar", "ts_us": "bigint", "slot": "int"}
@@ -29,9 +29,9 @@ SHOWN = {
     "model_calls": ("call_id", "own_invocation_id", "logged_status", "further"),
     "tool_calls": ("call_id", "own_invocation_id", "further"),
     "outcomes": ("event_id", "session_id", "further"),
-    **dict.fromkeys(("exposures", "trials", "scores", "transcripts"), ("further",)),
+    **dict.fromkeys(("exposures", "trials", "scores", "transcripts", *FACT_LOGS), ("further",)),
 }
-# These place a call whose invocation id joins no turn.
+# These place a call whose invocation id joins no turn, and a score of a whole session.
 CALL_OWNERS = ("user_key", "session_key")
 # The rest of the logged columns follow these. The order breaks ties between copies of a row, so it must not change.
 LEADING = {
@@ -40,7 +40,7 @@ LEADING = {
     "tool_calls": ("invocation_key", "row_key", *CALL_OWNERS, "is_ok", "tool", "arguments"),
     "outcomes": ("user_key", "row_key", "session_key"),
     "trials": ("row_key", "invocation_key", "is_ok"),
-    "scores": ("invocation_key",),
+    "scores": ("invocation_key", *CALL_OWNERS),
     "assignments": ("user_key",),
     "attributes": ("user_key",),
     "transcripts": ("invocation_key",),
@@ -52,7 +52,7 @@ NOT_STORED = {
     "tool_calls": ("invocation_id", "call_id", "user_id", "session_id"),
     "outcomes": ("user_id", "session_id", "event_id"),
     "trials": (),
-    "scores": ("invocation_id",),
+    "scores": ("invocation_id", "user_id", "session_id"),
     "assignments": ("user_id",),
     "attributes": ("user_id",),
     "transcripts": (),

@@ -31,6 +31,8 @@ USER_HASH = "user_hash"
 """A further column of a shadow's trials, by which a user's pairs are found."""
 ARGUMENTS_NOT_KEPT = "its arguments are read, but were not kept: set traces.transcripts, or import with --transcripts"
 
+DATE_FOLDERS = ("date", "dt", "ds", "year", "month", "day", "hour")
+"""Folders such as day=2026-03-02 repeat what `ts` says, and keeping that in every row would slow each run."""
 MOST_TRAITS = 30
 EXAMPLE_LENGTH = 300
 FILE_SLOTS = f"""
@@ -226,6 +228,10 @@ class TypedRows:
             for name in REQUIRED_COLUMNS[self.log]
             if self.kinds[name] != "name" or self.log != "exposures"
         }
+        if self.log == "scores":
+            del rules["invocation_id_present is null"]
+            names_none = "invocation_id_present is null and (user_id_present is null or session_id_present is null)"
+            rules = {names_none: "invocation_id is missing, and so is the user_id or the session_id"} | rules
         abbreviated = values.abbreviates_zone("ts_present::varchar", self.settings)
         is_iso = f"regexp_matches(ts_present::varchar, '{ISO_DATE}')"
         names_zone = "true" if "%Z" in (self.settings.timestamp_format or "") else is_iso
@@ -314,8 +320,11 @@ class TypedRows:
     def _further_columns(self) -> str:
         known = {column_key(name) for name in (*self.kinds, PROBLEM)}
         columns = {column_key(column.name): column for column in self._unread_columns()}
+        in_folders = {name for file in self.batch.files.values() for name in file.hive_values}
+        names = [column.name for column in columns.values()]
+        names += sorted(name for name in in_folders if column_key(name) not in {*columns, *DATE_FOLDERS})
         # Lines of JSON may spell one column in several ways.
-        found = (Sources(self.batch, self.settings).find(column.name) for column in columns.values())
+        found = map(Sources(self.batch, self.settings).find, names)
         columns = {column_key(column.name): column for column in found} | self.batch.computed
         pairs = [
             f"{literal(column.name)}, {values.as_further(column, self.settings)}"

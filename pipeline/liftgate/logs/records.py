@@ -52,6 +52,19 @@ class DesignRecord(Record):
 
 
 @dataclass(frozen=True)
+class ThemeRecord(Record):
+    """A confirmed theme. A search that confirmed none has one record without a theme, which replaces earlier ones."""
+
+    log = "themes"
+    arm: str
+    theme: str | None = None
+    control_share: float = 0
+    treatment_share: float = 0
+    ci_low: float = 0
+    ci_high: float = 0
+
+
+@dataclass(frozen=True)
 class SettingRecord(Record):
     """Each setting and price that an experiment rests on, as a run first published it, and again after each change."""
 

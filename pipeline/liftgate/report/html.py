@@ -18,6 +18,7 @@ from liftgate.logs.files import replace_durably
 from liftgate.report import (
     canaries,
     cases,
+    drivers,
     evaluations,
     figures,
     findings,
@@ -85,7 +86,7 @@ def _index(folder: Folder) -> str:
     groups = index.groups(read_index(folder), latest)
     menus = filters([entry.facets for entries in groups.values() for entry in entries])
     warnings = [one.detail for one in latest.checks if isinstance(one, ProductionCheck) and one.status == "warn"]
-    page, variants = _templates().get_template("index.html"), cards(read_status(folder))
+    page, variants = templates().get_template("index.html"), cards(read_status(folder))
     return page.render(groups=groups, open_group=index.ACTION, menus=menus, warnings=warnings, variants=variants)
 
 
@@ -99,7 +100,7 @@ def remove_reports(folder: Folder, but: Container[str] = ()) -> None:
 def _page(tables: ExperimentTables) -> str:
     decisions = tables.newest(Decision)
     return (
-        _templates()
+        templates()
         .get_template("experiment.html")
         .render(
             tables=tables,
@@ -118,8 +119,15 @@ def _prose(text: str) -> Markup:
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
+def inline_script(name: str) -> dict[str, str]:
+    """Return a script with its hash, by which the page's policy lets only it run."""
+    script = (files("liftgate.report") / "templates" / name).read_text()
+    digest_ = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    return {"script": Markup(script), "script_hash": f"sha256-{digest_}"}
+
+
 @cache
-def _templates() -> Environment:
+def templates() -> Environment:
     environment = Environment(
         loader=PackageLoader("liftgate.report"),
         autoescape=True,
@@ -127,15 +135,13 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    script = (files("liftgate.report") / "templates/filters.js").read_text()
     environment.globals |= {
-        # The page's policy lets only this script run.
-        "script": Markup(script),
-        "script_hash": f"sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}",
+        **inline_script("filters.js"),
         "facet_keys": facet_keys,
         "findings": findings,
         "terms": terms,
         "canaries": canaries,
+        "drivers": drivers,
         "figures": figures,
         "golden_sets": golden_sets,
         "lines": lines,

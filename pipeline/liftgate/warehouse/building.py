@@ -168,10 +168,10 @@ def _layout(connection: Connection, plan: Plan) -> str:
     assigned = _has_files(connection, "assignments") and sorted(
         {scope.logged_as or "" for scope in plan.scopes.values()}
     )
-    return inputs_digest(code_digest(), plan.copies, _reads_turn_attributes(plan), contracts, assigned)
+    return inputs_digest(code_digest(), plan.copies, keeps_turn_attributes(plan), contracts, assigned)
 
 
-def _reads_turn_attributes(plan: Plan) -> bool:
+def keeps_turn_attributes(plan: Plan) -> bool:
     return reads_turn_attributes(test.analysis for test in plan.analyses.values())
 
 
@@ -182,7 +182,7 @@ def _shared_variables(engine: Engine, connection: Connection, plan: Plan) -> dic
         "has_assignments": _has_files(connection, "assignments"),
         "has_owned_calls": has_owned_calls(engine),
         "has_production_contracts": bool(plan.project.settings.contracts),
-        "reads_turn_attributes": _reads_turn_attributes(plan),
+        "reads_turn_attributes": keeps_turn_attributes(plan),
         "fact_count": len(plan.project.attribute_columns("attributes")) if has_facts else 0,
         **scope_variables(plan.project, {ids[digest]: scope for digest, scope in plan.scopes.items()}),
     }

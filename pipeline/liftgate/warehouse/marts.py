@@ -1,7 +1,7 @@
 """Reading the summaries and the marts, which are small, into each experiment's evidence."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import fields
 from functools import cache
 from itertools import pairwise, starmap
@@ -190,7 +190,6 @@ def _of_analysis(marts: Marts, id_: int) -> dict[str, Any]:
         "users_without_unit": {row["day"]: row["users"] for row in enrolments if row["left_out_by"] == "unit"},
         "readable_columns": sorted({(row["day"], row["readable_columns"]) for row in enrolments}),
         "unit_groups": marts.typed("unit_groups", id_, UnitGroups),
-        "judged": {_place(row): _judged(row) for row in marts.rows("judged_moments", id_)},
         "overlaps": marts.typed("arm_overlaps", id_, Overlap),
         "history_arms": marts.typed("history_arms", id_, HistoryArm),
         "model_days": marts.typed("model_days", id_, ModelDay),
@@ -201,16 +200,24 @@ def _of_analysis(marts: Marts, id_: int) -> dict[str, Any]:
         "form_counts": marts.typed("form_counts", id_, FormCount),
         "hour_counts": _hour_counts(marts.stored, id_),
         "segment_counts": marts.typed("segment_counts", id_, SegmentCount),
-        "caps": marts.typed("metric_caps", id_, AppliedCap),
-        "moments": {_place(row): _moments(row) for row in marts.rows("metric_moments", id_)},
         "ratio_ranges": {
             _place(row): (row["lowest_ratio"], row["highest_ratio"]) for row in marts.rows("metric_moments", id_)
         },
         "doubtful": {_place(row): _added_moments(row) for row in doubts if not row["copies_add"]},
         "doubtful_apart": {_place(row): _added_moments(row) for row in doubts if row["copies_add"]} or None,
         "dominant_units": _dominant_units(marts.rows("dominant_units", id_)),
-        "quantiles": {_place(row): _made(QuantileSummary, row) for row in marts.rows("quantile_summaries", id_)},
         "day_moments": _day_moments(marts.stored, id_),
+        **of_estimates(lambda name: marts.rows(name, id_)),
+    }
+
+
+def of_estimates(rows: Callable[[str], list[dict[str, Any]]]) -> dict[str, Any]:
+    """Return the fields of an `Evidence` that estimates are made from. `rows` gives those of a summary."""
+    return {
+        "moments": {_place(row): _moments(row) for row in rows("metric_moments")},
+        "quantiles": {_place(row): _made(QuantileSummary, row) for row in rows("quantile_summaries")},
+        "judged": {_place(row): _judged(row) for row in rows("judged_moments")},
+        "caps": [_made(AppliedCap, row) for row in rows("metric_caps")],
     }
 
 

@@ -12,14 +12,14 @@ TURN_SUMS = ("model_calls", "tool_calls", "tool_errors", "input_tokens", "output
 # Each score, for each scope that reads scores. One that was given under another rubric or model does not count.
 SCOPE_SCORES = """
 select scopes.scope_id, scores.*, coalesce(contains(scopes.rubric_digests, scores.rubric_digest), true) as is_of_rubric
-from raw.scores as scores cross join plan.scopes as scopes
-where scopes.reads_scores and scores.problem is null"""
+from stg_scores as scores cross join plan.scopes as scopes
+where scopes.reads_scores"""
 
 EVENTS = f"""
-select {", ".join(PLACE)}, look_day, ts_us, event, value, attributes, is_counted, doubt_weight
+select {", ".join(PLACE)}, look_day, ts_us, event, value, attributes, further, is_counted, doubt_weight
 from fct_outcomes
 union all
-select {", ".join(PLACE)}, day, ts_us, 'unanswered_turn', null, null, is_counted, 0
+select {", ".join(PLACE)}, day, ts_us, 'unanswered_turn', null, null, null, is_counted, 0
 from fct_turns where latency_us is null and is_counted"""
 
 
@@ -94,11 +94,11 @@ newest as (
 scores as (
     select
         scope_id, invocation_key, grader, label_for,
-        avg(score) as score, {self._first_array("attributes")} as attributes
+        avg(score) as score, {self._first_array("attributes")} as attributes, min(further) as further
     from (
         select
             scope_id, invocation_key, grader, label_for, score_id,
-            avg(distinct score) as score, {self._first_array("attributes")} as attributes
+            avg(distinct score) as score, {self._first_array("attributes")} as attributes, min(further) as further
         from newest group by all
     ) as by_id
     group by all
@@ -106,7 +106,7 @@ scores as (
 labels as (select * from scores where grader = {trusted})
 select
     {", ".join(f"turns.{name}" for name in PLACE)}, turns.is_counted, turns.ts_us,
-    scores.grader, scores.label_for, scores.score, scores.attributes,
+    scores.grader, scores.label_for, scores.score, scores.attributes, scores.further,
     coalesce(own_label.score, any_label.score) as trusted_score
 from fct_turns as turns
 join scores on turns.scope_id = scores.scope_id and turns.turn_key = scores.invocation_key

@@ -25,6 +25,8 @@ ONE_US = timedelta(microseconds=1)
 NAME_COLUMNS = {"outcomes": "event", "scores": "grader"}
 UNIT_DAY = ("analysis_id", "day", "unit_key")
 LONGEST_NAME = 60
+# Values within about 1% of each other share a bin, by which a quantile is found without sorting them all.
+BIN = "(sign(value) * floor(100 * ln(1 + 1e9 * abs(value))))::int"
 
 
 class Term(NamedTuple):
@@ -77,9 +79,12 @@ class Compiler:
     def rows(self) -> MeasuredRows:
         return MeasuredRows(self.sql, self.analysis.trusted_grader)
 
+    def row_sql(self, source: str) -> RowSql:
+        return RowSql(self.project, source)
+
     def sums(self) -> str:
         """Return the query for what each unit added to each measure on each day."""
-        terms = [term for measure in self.columns for term in self._ready_terms(measure)]
+        terms = [term for measure, column in self.columns.items() for term in self.ready_terms(measure, column)]
         sources = by_source(terms)
         # Each source is added up in its own few columns. One union of them all is far slower.
         steps = [f"of_{source} as {nested(self._sums_of(source, own))}" for source, own in sources.items()]
@@ -90,7 +95,9 @@ class Compiler:
         # Every measured row belongs to a session that counts.
         joins = [f"left join of_{name} on {same(UNIT_DAY, 'of_sessions', f'of_{name}')}" for name in list(sources)[1:]]
         keys = [f"of_sessions.{key}" for key in UNIT_DAY]
-        return _with([*self.selections(), *steps], "\n".join([_select([*keys, *columns]), "from of_sessions", *joins]))
+        return with_steps(
+            [*self.selections(), *steps], "\n".join([_select([*keys, *columns]), "from of_sessions", *joins])
+        )
 
     def values(self) -> Iterator[str]:
         """Yield a query for the values that each quantile ranks."""
@@ -98,14 +105,15 @@ class Compiler:
             term = self.terms(replace(counted, adds="value"), self.columns[counted])[0]
             columns = ["analysis_id", "analysis_day as day", "unit_key", f"'{term.column}' as measure"]
             query = _select([*columns, f"({term.value})::double as value"])
-            yield _with(self.selections(), f"{query}\nfrom {nested(self._counted(term.source))} as measured")
+            values = nested(f"{query}\nfrom {nested(self.counted(term.source))} as measured")
+            yield with_steps(self.selections(), f"select *, {BIN} as bin\nfrom {values} as given")
 
     def selections(self) -> list[str]:
         """Return a step for each `among`, which has the sessions that meet it."""
         steps = []
         for number, selection in enumerate(self.analysis.selections, 1):
             term = self.terms(selection.rows, "")[0]
-            rows = nested(self._counted(term.source, with_selections=False))
+            rows = nested(self.counted(term.source, with_selections=False))
             query = f"select distinct {', '.join(SESSION)}\nfrom {rows} as measured\nwhere {term.value} is not null"
             steps.append(f"among_{number} as {nested(query)}")
         return steps
@@ -116,7 +124,8 @@ class Compiler:
         columns = [f"{name}.scope_id is not null as is_{name}" for name in names]
         return columns, [f"left join {name} on {same(SESSION, 'facts', name)}" for name in names]
 
-    def _counted(self, source: str, *, with_selections: bool = True, with_firsts: bool = False) -> str:
+    def counted(self, source: str, *, with_selections: bool = True, with_firsts: bool = False) -> str:
+        """Return a query for the rows of a source that count."""
         columns, joins = self.selected() if with_selections else ([], [])
         if with_firsts and source != "sessions":
             columns.append("firsts.scope_id is not null as is_first")
@@ -132,7 +141,7 @@ class Compiler:
         return "\n".join(lines)
 
     def _sums_of(self, source: str, terms: Sequence[Term]) -> str:
-        rows = nested(self._counted(source, with_firsts=any(term.first_only for term in terms)))
+        rows = nested(self.counted(source, with_firsts=any(term.first_only for term in terms)))
         keys = "analysis_id, analysis_day, unit_key"
         values = [term.value for term in terms]
         if any(term.is_once for term in terms):
@@ -143,15 +152,15 @@ class Compiler:
         select = _select(["analysis_id, analysis_day as day, unit_key", *sums])
         return f"{select}\nfrom {rows} as measured\ngroup by {keys}"
 
-    def _ready_terms(self, measure: Measure) -> list[Term]:
+    def ready_terms(self, measure: Measure, column: str) -> list[Term]:
         """A turn has the sums of its calls ready, which spares a join."""
         if measure.kind and measure.kind in LOG_OF_SUM and not (measure.after or measure.window):
             value = _only_if(self._among(measure), measure.kind)
-            return [Term(self.columns[measure], "turns", value, first_only=measure.first_only)]
-        return self.terms(measure, self.columns[measure])
+            return [Term(column, "turns", value, first_only=measure.first_only)]
+        return self.terms(measure, column)
 
     def terms(self, measure: Measure, column: str) -> list[Term]:
-        row = RowSql(self.project, measure.source)
+        row = self.row_sql(measure.source)
         conditions = [*self._filters(measure, row), *self._times(measure), *self._among(measure)]
         value = row.number(measure.value) if measure.value else "1"
         if measure.adds != "value":
@@ -216,7 +225,7 @@ def _select(columns: Iterable[str]) -> str:
     return "select\n    " + ",\n    ".join(columns)
 
 
-def _with(steps: Sequence[str], query: str) -> str:
+def with_steps(steps: Sequence[str], query: str) -> str:
     return "with\n" + ",\n".join(steps) + f"\n{query}" if steps else query
 
 

@@ -53,6 +53,8 @@ def require_columns(connection: Connection, project: Project, log: str) -> None:
     for name in (*settings.columns, *REQUIRED_COLUMNS[log]) if files else ():
         if _is_given(name, keys, settings) or (name == "arm" and _is_given("assigned_arm", keys, settings)):
             continue
+        if (log, name) == ("scores", "invocation_id") and _is_given("session_id", keys, settings):
+            continue
         if log == "exposures" and name in ("experiment", "arm") and _has_assignments(project):
             continue
         label, names = files[0]
@@ -78,7 +80,7 @@ def absent_column(
 
     A log without rows lacks nothing. A nested field is known only if it was asked for when the files were read.
     """
-    found = _found_columns(connection, log)
+    found = found_columns(connection, log)
     # An absent status is ok.
     known = [*found, *or_else, *settings.columns, *settings.constants, *settings.computed]
     known += ["status"] if "status" in LOG_COLUMNS[log] else []
@@ -91,7 +93,7 @@ def absent_fact(connection: Connection, project: Project, name: str) -> str | No
     facts = []
     for log in FACT_LOGS:
         settings = project.settings.of_log(log)
-        facts += [*_found_columns(connection, log), *settings.columns, *settings.constants, *settings.computed]
+        facts += [*found_columns(connection, log), *settings.columns, *settings.constants, *settings.computed]
     return absent_column(connection, project.settings.of_log("exposures"), "exposures", [name], or_else=facts)
 
 
@@ -140,7 +142,7 @@ def require_plain_numbers(engine: Engine, name: str) -> None:
                     )
 
 
-def _found_columns(connection: Connection, log: str) -> list[str]:
+def found_columns(connection: Connection, log: str) -> list[str]:
     listing = f"select distinct unnest(columns) from state.files where log = '{log}' and file_id in ({WITH_ROWS})"
     return [name.strip() for (name,) in connection.execute(listing).fetchall()]
 

@@ -26,6 +26,7 @@ from liftgate.tables.details import (
     TestedArm,
     UsedPrice,
 )
+from liftgate.tables.drivers import Driver
 from liftgate.tables.results import Decision, HealthCheck, MetricResult, ProductionCheck
 
 
@@ -74,6 +75,7 @@ RESULT_TABLES: dict[type, str] = {
     HealthCheck: "health_checks",
     MetricDefinition: "metrics",
     SegmentResult: "segment_results",
+    Driver: "drivers",
     OverallResult: "overall_results",
     JudgeResult: "judge_results",
     DayEffect: "effects_by_day",

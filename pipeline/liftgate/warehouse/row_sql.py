@@ -1,10 +1,11 @@
 """A design's expressions as SQL over the rows of measured_rows.py."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
 from liftgate.design.expressions import Expression, Kind
-from liftgate.design.expressions.terms import Terms
+from liftgate.design.expressions.terms import Term, Terms
 from liftgate.design.fields import fold
 from liftgate.design.live_expressions import column
 from liftgate.design.plan import attribute_position
@@ -43,6 +44,10 @@ class RowSql:
         tests = expression.readable_sql(lambda name: self._resolve(name, expression), self.terms.dialect)
         return " + ".join([*(f"{2**bit} * ({test})::bigint" for bit, test in enumerate(tests[:WATCHED_COLUMNS])), "0"])
 
+    def text(self, name: str) -> str:
+        """Return SQL for one column as text, which both engines spell alike."""
+        return self.terms.convert(Term(*self.column(name)), "text")
+
     def number(self, text: str) -> str:
         if FACT_COLUMNS[self.source].get(text) == "number":
             return self._fact(text)
@@ -52,19 +57,25 @@ class RowSql:
         return expression.sql(lambda name: self._resolve(name, expression), self.terms.dialect, wanted)
 
     def _resolve(self, name: str, expression: Expression) -> tuple[str, Kind]:
+        return self.column(name, expression.literals_of(name))
+
+    def column(self, name: str, literals: Iterable[str] = ()) -> tuple[str, Kind]:
+        """Return a column's SQL and kind. `literals` are the texts that it is compared with."""
         found, log = column(name, self.source, self.project.settings), log_of(self.source)
         if found.is_fact:
             sql = self._fact(found.name)
         else:
-            at = attribute_position(self.project, found.name, log)
-            sql = self.terms.item_at("attributes", at)
+            sql = self._further(found.name)
             sql = self.terms.lower(sql) if found.kind == "name" else sql
         if found.name == "status" and log in ("model_calls", "tool_calls"):
             # Each of `ok_values` reads as ok, unless the expression asks for one by name.
-            named = set(map(fold, expression.literals_of(name))) - {"ok"}
+            named = set(map(fold, literals)) - {"ok"}
             is_by_name = named.intersection(self.project.settings.of_log(log).successes)
             sql = f"coalesce({sql}, 'ok')" if is_by_name else f"case when is_ok then 'ok' else {sql} end"
         return sql, found.kind
+
+    def _further(self, name: str) -> str:
+        return self.terms.item_at("attributes", attribute_position(self.project, name, log_of(self.source)))
 
     def _fact(self, name: str) -> str:
         if name == "ts":

@@ -61,7 +61,11 @@ def turns_changed_from_us(engine: Engine, connection: Connection, log: str) -> i
         return 0
     new = f"raw.{log} where file_id > {scalar(connection, 'select last_file_id from state.progress')}"
     turns = f"raw.exposures semi join (select invocation_key from {new}) as new using (invocation_key)"
-    (first,) = engine.rows(f"select least((select min(slot) from {new}), (select min(slot) from {turns})) as slot")
+    reached = [new, turns]
+    if log == "scores":
+        session = "user_key, session_key"
+        reached.append(f"raw.exposures semi join (select {session} from {new}) as new using ({session})")
+    (first,) = engine.rows(f"select least({', '.join(f'(select min(slot) from {rows})' for rows in reached)}) as slot")
     return NEVER_US if first["slot"] is None else int(first["slot"]) * SLOT_US
 
 

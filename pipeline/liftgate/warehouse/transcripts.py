@@ -1,16 +1,15 @@
-"""The turns of a live test that have a transcript, for judges and people. No turn that is fetched tells its arm."""
+"""The turns or the sessions of a live test that have a transcript, for judges and people. None tells its arm."""
 
+import json
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from functools import cached_property
 
-from liftgate.design.calendar import midnight_us
-from liftgate.design.metrics import MetricWindow
-from liftgate.design.plan import Experiment
-from liftgate.warehouse.building import part_ids
-from liftgate.warehouse.engines.base import Engine
-from liftgate.warehouse.plan import Plan
+from liftgate.design.calendar import instant_us
+from liftgate.warehouse.questions.columns import text_from_us
+from liftgate.warehouse.questions.conversations import SessionKey, blind, read_conversations
+from liftgate.warehouse.questions.traffic import Traffic
 
 KEYS_AT_A_TIME = 10_000
 
@@ -40,19 +39,14 @@ class Scored:
 class Transcripts:
     """Of a built warehouse. Sessions that are still open are included, so that they are graded before they count."""
 
-    def __init__(self, engine: Engine, plan: Plan, test: Experiment) -> None:
-        self.engine = engine
-        graded = test.by_window.get(MetricWindow(test.design.outcome_window), test)
-        with engine.connect() as connection:
-            ids = part_ids(connection)
-        self.of_test = f"""(
-            select turns.turn_key as invocation_key, turns.scope_id, turns.user_key, turns.session_key, members.arm
-            from fct_turns as turns join dim_members as members on turns.unit_key = members.unit_key
-            where turns.scope_id = {ids[plan.digest(graded.analysis.scope)]} and turns.is_counted
-                and members.analysis_id = {ids[plan.analysis_digest(graded)]} and members.arm_index is not null
-        ) as of_test"""
-        days = plan.project.settings.raw_text_days
-        self._text_from_us = midnight_us(datetime.now(UTC).date() - timedelta(days)) if days else 0
+    def __init__(self, traffic: Traffic) -> None:
+        self.traffic, self.engine = traffic, traffic.engine
+        self.turns_of_test = f"""
+            select
+                turn_key as invocation_key, unit_key, turns.user_key, session_key, turns.day, turns.ts_us, members.arm
+            from ({traffic.rows("turns")}) as turns join ({traffic.members()}) as members using (unit_key)"""
+        self.of_test = f"({self.turns_of_test}) as of_test"
+        self._text_from_us = text_from_us(traffic.project.settings)
 
     def keys(self) -> list[int]:
         """In rising order. A turn whose text has expired keeps its place, so that the sample does not shift."""
@@ -67,8 +61,8 @@ class Transcripts:
         found = defaultdict(list)
         for row in self.engine.rows(f"""
             select distinct invocation_key as turn_key, grader, label_for, rubric_digest
-            from raw.scores semi join {self.of_test} using (invocation_key)
-            where problem is null and score is not null
+            from stg_scores semi join {self.of_test} using (invocation_key)
+            where score is not null
         """):
             found[row["turn_key"]].append(Scored(**row))
         return found
@@ -92,3 +86,44 @@ class Transcripts:
             """):
                 found[row["invocation_key"]] = Turn(*row.values())
         return [found[key] for key in keys]
+
+
+class SessionTranscripts(Transcripts):
+    """Each session whose window has closed stands as its first turn, which gets its scores."""
+
+    def __init__(self, traffic: Traffic) -> None:
+        super().__init__(traffic)
+        said = "(select invocation_key from raw.transcripts where problem is null) as said"
+        self.of_test = f"""(
+            with turns as ({self.turns_of_test} where turns.day <= {traffic.experiment.last_cutoff})
+            select * from turns
+            semi join (select user_key, session_key from turns semi join {said} using (invocation_key)) as with_text
+                using (user_key, session_key)
+            qualify row_number() over (partition by user_key, session_key order by ts_us, invocation_key) = 1
+        ) as of_test"""
+
+    @cached_property
+    def _sessions(self) -> dict[int, SessionKey]:
+        # A turn without an id can have no score.
+        query = f"select invocation_key, user_key, session_key from {self.of_test} where invocation_key >= 0 order by 1"
+        return {
+            row["invocation_key"]: SessionKey(row["user_key"], row["session_key"]) for row in self.engine.rows(query)
+        }
+
+    def keys(self) -> list[int]:
+        return list(self._sessions)
+
+    def turns(self, keys: Sequence[int]) -> list[Turn]:
+        """The `input` of each is its whole conversation."""
+        found = []
+        for key, session in zip(
+            keys, read_conversations(self.traffic, [self._sessions[key] for key in keys]), strict=True
+        ):
+            first, text = session["turns"][0], as_lines(blind(session)) or None
+            found.append(Turn(key, first["invocation_id"], instant_us(first["ts"]), text, None))
+        return found
+
+
+def as_lines(steps: Sequence[dict[str, str]]) -> str:
+    """Return a line of JSON for each step, so that no text can pass for another speaker's."""
+    return "\n".join(json.dumps(step, ensure_ascii=False) for step in steps)

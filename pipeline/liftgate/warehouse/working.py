@@ -24,7 +24,7 @@ DBT_PROJECT = next(path for path in (PACKAGE / "dbt_project", PACKAGE.parents[1]
 
 MACHINE_ERRORS = (duckdb.IOException, duckdb.OutOfMemoryException, duckdb.TransactionException, duckdb.FatalException)
 
-FORMAT_VERSION = 14
+FORMAT_VERSION = 15
 """Raise it when a file would be read into other rows than before, or a stored value changes its meaning.
 
 The next run of every project then reads its logs again. A change to SCHEMA or to DuckDB's version does that by itself.
@@ -44,6 +44,7 @@ create table state.files (
 create table state.spark_sizes (folder varchar primary key, size varchar);
 create table state.spark_removed (log varchar, file_id int);
 create table state.spark_tables (name varchar, definition varchar, is_partitioned boolean);
+create table state.spark_views (name varchar, definition varchar);
 create table state.removed_slots (log varchar, slot int);
 create table state.steps (step varchar, id int, digest varchar, stale_from int, last_cutoff int, version varchar);
 create table state.progress as select 0 as last_file_id, false as is_building;
@@ -56,7 +57,7 @@ def code_digest() -> str:
     digest = hashlib.sha256()
     # Sorted apart, so that a checkout and a wheel agree.
     models = [*DBT_PROJECT.glob("[dp]*.yml"), *DBT_PROJECT.glob("m*/**/*.*")]
-    for path in (*sorted(PACKAGE.rglob("*.py")), *sorted(PACKAGE.glob("report/templates/*")), *sorted(models)):
+    for path in (*sorted(PACKAGE.rglob("*.py")), *sorted(PACKAGE.glob("report/templates/*.*")), *sorted(models)):
         digest.update(path.name.encode() + path.read_bytes())
     return digest.hexdigest()[:16]
 

@@ -50,10 +50,10 @@ def run_backtests(folder: Folder, name: str | None, source: str | None, progress
             periods = {one: _period(connection, run, one, source) for one in names}
         planned = {one: plan_backtest(project, one, *period) for one, period in periods.items()}
         run.plan = replace(run.plan, experiments=[*run.plan.experiments, *planned.values()])
-        # The sample is read through views, which Spark keeps for one session.
-        run.build(even_if_built=True)
+        run.build()
         backtests = []
         with run.engine.connect() as connection:
+            run.engine.require_views(connection)
             evidence = read_evidence(run.engine, connection, run.plan)
             summaries = summarising(run.engine, connection, run.plan)
             for one, experiment in planned.items():

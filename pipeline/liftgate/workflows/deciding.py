@@ -18,9 +18,11 @@ from liftgate.decide.golden_sets.shadow import ShadowAnalysis
 from liftgate.decide.live.analysis import OnlineAnalysis
 from liftgate.decide.live.breakdowns import breakdowns
 from liftgate.decide.live.contracts import certain_violations
+from liftgate.decide.live.drivers import Accounts
 from liftgate.decide.live.evidence import Evidence
 from liftgate.decide.live.expiry import counting_digest, most_seen, volumes
 from liftgate.decide.live.related_designs import RelatedDesigns
+from liftgate.decide.live.themes import newest_themes
 from liftgate.decide.production_contracts import production_contracts
 from liftgate.decide.registration import design_changed
 from liftgate.decide.setting_changes import first_records, setting_changes
@@ -40,17 +42,20 @@ from liftgate.logs.records import (
     DesignRecord,
     SettingRecord,
     ShadowCount,
+    ThemeRecord,
     Violation,
     VolumeRecord,
     append_records,
     read_records,
 )
 from liftgate.tables.details import TestedArm
+from liftgate.tables.drivers import Driver
 from liftgate.tables.results import PRODUCTION, Finding
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.golden_set_marts import read_golden_sets
 from liftgate.warehouse.marts import evidence_versions, files_version, read_evidence
 from liftgate.warehouse.plan import Plan
+from liftgate.warehouse.questions.accounts import accounts_of
 from liftgate.warehouse.recorded_relations import recorded_relations, transcripts_version
 from liftgate.warehouse.requirements import require_design_columns, require_plain_numbers
 from liftgate.warehouse.stored_results import StoredResults
@@ -75,6 +80,8 @@ class Deciding:
     decided: list[str] = field(default_factory=list)
     """The experiments whose stored results were out of date."""
     problems: dict[str, str] = field(default_factory=dict)
+    unexplained: dict[str, str] = field(default_factory=dict)
+    """Why the drivers of an experiment could not be found."""
     events: list[CanaryEvent] = field(default_factory=list)
     """What the canaries' looks call for. Publishing records them."""
     _new_volumes: list[VolumeRecord] = field(default_factory=list)
@@ -127,7 +134,14 @@ class Deciding:
         for test in plan.experiments:
             context = self._related.same_salt(test.design), self._changed(test.name, test.design)
             said = transcripts_version(self.connection, test)
-            inputs[test.name] = test, evidence[test.name], said, context, project.settings.require_stages
+            inputs[test.name] = (
+                test,
+                evidence[test.name],
+                said,
+                context,
+                project.settings.require_stages,
+                self._themes(test.name),
+            )
         for canary in plan.canaries:
             rollout, versions = canary.rollout, [evidence[step.name] for step in canary.tests]
             inputs[canary.name] = canary.tests, versions, rollout.events, self._changed(canary.name, rollout.design)
@@ -139,6 +153,9 @@ class Deciding:
                 (path, path.stat().st_mtime_ns) for path in sorted(archive_path(project.folder, name).iterdir())
             ]
         return {name: inputs_digest(parts) for name, parts in inputs.items()}
+
+    def _themes(self, name: str) -> list[Driver]:
+        return newest_themes(name, self._theme_history)
 
     def _changed(self, name: str, design: Design) -> Finding:
         return design_changed(name, design, self.history, self._setting_changes(name, design))
@@ -159,7 +176,8 @@ class Deciding:
         most = most_seen(seen if experiment.is_finished else [])
         unshipped = most if most and name not in self._shipped else Counter()
         context = self.history, requires_stages, changes, unshipped, self._violations
-        test = OnlineAnalysis(self._related, experiment, evidence[name], *context)
+        accounts = partial(self._accounts, name, accounts_of(self.engine, self.connection, self.plan, experiment))
+        test = OnlineAnalysis(self._related, experiment, evidence[name], *context, accounts)
         if experiment.is_finished:
             now = volumes(test.looks[-1])
             set_aside_if_lost(self.plan.project, test, has_shrunk=bool(most - Counter(now)))
@@ -167,12 +185,19 @@ class Deciding:
                 self._new_volumes.append(VolumeRecord(datetime.now(UTC), name, counting, json.dumps(now)))
         yield from used_prices.of_live_test(experiment, test.evidence)
         yield from (*test.health_checks, *test.metric_results, *test.decisions, *breakdowns(test))
+        yield from self._themes(name) if test.newest_tests else ()
         yield from (TestedArm(name, arm, bool(test.evidence.enrolments and test.looks), None) for arm in design.arms)
         if transcripts_version(self.connection, experiment):
             yield from recorded_relations(self.engine, experiment)
         if test.looks and (as_of := test.looks[-1].as_of) in test.tests:
             period = design.calendar.starts_us(design.start), design.calendar.ends_us(min(as_of, design.end))
             yield from between_arms(experiment, read_turns(self.engine, *period, fold(design.logged_as)))
+
+    def _accounts(self, name: str, accounts: Callable[[str], Accounts], metric: str) -> Accounts:
+        """A decision does not rest on its explanation, so it must not fail with it."""
+        with isolated(name, self.unexplained):
+            return accounts(metric)
+        return Accounts({}, [])
 
     def _canary_rows(self, canary: Canary, evidence: dict[str, Evidence]) -> Iterator[object]:
         require_design_columns(self.connection, self.plan.project, canary.name)
@@ -216,6 +241,10 @@ class Deciding:
     @cached_property
     def _setting_history(self) -> list[SettingRecord]:
         return read_records(self.plan.project.folder, SettingRecord)
+
+    @cached_property
+    def _theme_history(self) -> list[ThemeRecord]:
+        return read_records(self.plan.project.folder, ThemeRecord)
 
     @cached_property
     def _shipped(self) -> set[str]:

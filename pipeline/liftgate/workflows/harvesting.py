@@ -5,29 +5,30 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 from liftgate.agent.redaction.filtering import FilterFailure
 from liftgate.agent.redaction.transcripts import TranscriptFilter, checked_patterns, unredacted
 from liftgate.decide.texts import words
 from liftgate.decide.wording import counted
-from liftgate.design.cases import Message, as_messages, text_of
+from liftgate.design.cases import Message, as_messages, parsed, text_of
 from liftgate.design.digests import digest
-from liftgate.design.expressions import Expression
 from liftgate.design.offline import OfflineDesign
 from liftgate.design.online import OnlineDesign
 from liftgate.design.project import Folder, load_project
-from liftgate.design.row_columns import FACT_COLUMNS
 from liftgate.errors import LiftgateError
 from liftgate.ingest.case_writing import append_cases
 from liftgate.ingest.cases import read_cases
 from liftgate.progress import Progress
-from liftgate.warehouse.chosen_turns import JOINED, SessionTurn, exposure_columns, session_turns
-from liftgate.warehouse.requirements import absent_column
+from liftgate.warehouse.questions.chosen_turns import SessionTurn, session_turns
+from liftgate.warehouse.questions.conversations import Conversation
+from liftgate.warehouse.questions.selection import Selection
 from liftgate.warehouse.transcripts import Transcripts, Turn
-from liftgate.workflows.run import locked_run
+from liftgate.workflows.questions import asking, condition_of
 
 FAILED = "tool_errors > 0 or unanswered_turns > 0"
+ADVICE = "Read new cases before you commit them, because redaction can miss things. Fill in each expected_output."
 LEFT_OUT = {
     "silent": "have no input in the transcripts log",
     "repeat": "repeat another case",
@@ -42,12 +43,8 @@ def add_cases(
     """Returns what was done."""
     project = load_project(folder)
     design, _ = project.design(name, OfflineDesign), project.design(source, OnlineDesign)
-    if not (label := design.cases):
-        raise LiftgateError(f"{name} has no `cases` to add to. Name a file, such as `cases: golden/support.jsonl`.")
-    path, patterns = folder.root / label, checked_patterns(patterns)
-    existing = read_cases(folder, label, None) if path.exists() and path.read_bytes().strip() else {}
+    (label, seen), patterns = _cases_of(folder, name, design), checked_patterns(patterns)
     turns, texts = _read(folder, source, where, progress)
-    seen = {*existing, *(_id_of(case.messages) for case in existing.values())}
     added, left_out = list[dict[str, Any]](), Counter[str]()
     with closing(TranscriptFilter(patterns)) as filter_:
         for turn, messages in _conversations(turns, texts):
@@ -63,41 +60,82 @@ def add_cases(
                 left_out["repeat"] += 1
                 continue
             seen.add(id_)
-            said = {"messages": messages} if messages[1:] else {"input_text": text_of(messages[0]["content"])}
-            conversation = digest(source, turn.user_id, turn.session_key)
-            added.append({"id": id_, **said, "expected_output": None, "source": source, "conversation": conversation})
+            added.append(_case(messages, source, digest(source, turn.user_id, turn.session_key)))
     if added:
         append_cases(folder, label, added)
     sentences = [f"{counted(len(added) + left_out.total(), 'turn')} of {source} met the condition `{where}`."]
     sentences += [f"Of them, {count:,} {LEFT_OUT[why]}." for why, count in left_out.items()]
     sentences.append(f"Added {counted(len(added), 'case')} to {label}.")
-    advice = "Read them before you commit them, because redaction can miss things. Fill in each expected_output."
-    return " ".join([*sentences, *[advice] * bool(added)])
+    return " ".join([*sentences, ADVICE] if added else sentences)
+
+
+def add_case(folder: Folder, name: str, source: str, conversation: Conversation, turn_id: str) -> str:
+    """Add a conversation up to one of its turns, with what production did under `observed`. Return what was done."""
+    label, seen = _cases_of(folder, name, load_project(folder).design(name, OfflineDesign))
+    if Path(label).suffix.lower() in (".csv", ".tsv"):
+        raise LiftgateError(
+            f"{label}: a table has no place for what production did. Keep the cases as JSON Lines or YAML."
+        )
+    history: list[Message] = []
+    for turn in conversation["turns"]:
+        asked, history = _continued(history, turn["input"], turn["output"])
+        if turn["invocation_id"] == turn_id and asked:
+            break
+    else:
+        raise LiftgateError("That turn has no input in the transcripts log, so it cannot be a case.")
+    calls = [
+        {"tool": call["tool"], "status": call["status"]}
+        | {key: parsed(call[key]) or call[key] for key in ("arguments", "result") if call.get(key)}
+        for call in turn["tool_calls"]
+    ]
+    observed = {"arm": conversation["arm"], "output": turn["output"], "tool_calls": calls}
+    observed["outcomes"] = [row["event"] for row in conversation["outcomes"]]
+    observed["scores"] = {
+        row["grader"]: row["score"] for row in conversation["scores"] if row["invocation_id"] == turn_id
+    }
+    with closing(TranscriptFilter(checked_patterns(()))) as filter_:
+        try:
+            kept = filter_.redacted(
+                unredacted({"user_id": conversation["user_id"], "said": asked, "observed": observed})
+            )
+        except FilterFailure:
+            raise LiftgateError("The conversation could not be redacted, so it was not added.") from None
+    session = digest(source, conversation["user_id"], conversation["session_id"])
+    case = _case(json.loads(kept["said"]), source, session) | {"observed": json.loads(kept["observed"])}
+    if case["id"] in seen:
+        return f"{label} already has this case, as {case['id']}."
+    append_cases(folder, label, [case])
+    return f"Added {case['id']} to {label}. {ADVICE}"
+
+
+def _cases_of(folder: Folder, name: str, design: OfflineDesign) -> tuple[str, set[str]]:
+    """Return a golden set's file, and the ids that would repeat its cases."""
+    if not (label := design.cases):
+        raise LiftgateError(f"{name} has no `cases` to add to. Name a file, such as `cases: golden/support.jsonl`.")
+    path = folder.root / label
+    existing = read_cases(folder, label, None) if path.exists() and path.read_bytes().strip() else {}
+    return label, {*existing, *(_id_of(case.messages) for case in existing.values())}
+
+
+def _case(messages: Sequence[Message], source: str, conversation: str) -> dict[str, Any]:
+    said: dict[str, Any] = {"messages": messages} if messages[1:] else {"input_text": text_of(messages[0]["content"])}
+    return {"id": _id_of(messages), **said, "expected_output": None, "source": source, "conversation": conversation}
+
+
+def _continued(history: list[Message], asked: str | None, answer: str | None) -> tuple[list[Message], list[Message]]:
+    """Return what was said up to a turn's answer, and what was said with it."""
+    if not asked:
+        return [], history
+    # A service may log the whole conversation as each turn's input.
+    messages = as_messages(asked) or [*history, {"role": "user", "content": asked}]
+    return messages, [*messages, *([{"role": "assistant", "content": answer}] if answer else [])]
 
 
 def _read(folder: Folder, source: str, where: str, progress: Progress) -> tuple[list[SessionTurn], dict[int, Turn]]:
-    try:
-        condition = Expression(where)
-    except ValueError as error:
-        raise LiftgateError(f"--where: {error}") from None
-    further = exposure_columns(condition, load_project(folder).settings)
-    with locked_run(folder, datetime.now(UTC).date(), progress, also_read=tuple(further)) as run:
-        if source in run.archived:
-            raise LiftgateError(
-                f"{source} is archived, so its turns are not read. Run `liftgate archive {source} --undo`."
-            )
-        run.ingest("exposures")
-        with run.engine.connect() as connection:
-            known, settings = [*JOINED, *FACT_COLUMNS["turns"]], run.project.settings.of_log("exposures")
-            if problem := absent_column(connection, settings, "exposures", further, or_else=known):
-                raise LiftgateError(f"--where: {problem}")
-        # The users are read through a view, which Spark keeps for one session.
-        run.require_passed(run.build(even_if_built=run.project.settings.engine == "spark"))
-        transcripts = Transcripts(run.engine, run.plan, next(one for one in run.plan.experiments if one.name == source))
-        try:
-            turns = session_turns(transcripts, condition)
-        except ValueError as error:
-            raise LiftgateError(f"--where: {error}") from None
+    condition = condition_of(where)
+    with asking(folder, source, progress, datetime.now(UTC).date()) as asked:
+        transcripts = Transcripts(asked.graded)
+        turns = session_turns(Selection(transcripts.traffic, condition))
         with_text = set(transcripts.keys()) & {turn.key for turn in turns}
         return turns, {turn.key: turn for turn in transcripts.turns(sorted(with_text))}
 
@@ -108,11 +146,9 @@ def _conversations(turns: Sequence[SessionTurn], texts: dict[int, Turn]) -> Iter
     found = []
     for turn in turns:
         text, session = texts.get(turn.key), (turn.user_key, turn.session_key)
-        asked = []
-        if text and text.input:
-            # A service may log the whole conversation as each turn's input.
-            asked = as_messages(text.input) or [*histories[session], {"role": "user", "content": text.input}]
-            histories[session] = [*asked, *([{"role": "assistant", "content": text.output}] if text.output else [])]
+        asked, histories[session] = _continued(
+            histories[session], *((text.input, text.output) if text else (None, None))
+        )
         if turn.is_chosen:
             found.append((turn, asked))
     return reversed(found)

@@ -70,7 +70,6 @@ def locked_run(
     day: date,
     progress: Progress,
     on_lock: Callable[[], None] = lambda: None,
-    also_read: tuple[str, ...] = (),
     moment: datetime | None = None,
 ) -> Iterator["Run"]:
     """Waits for any other run. Canaries are read up to `moment`, or else up to now."""
@@ -78,7 +77,7 @@ def locked_run(
         folder.design_files()
         with waiting_lock(folder.lock, lambda: progress("Waiting for another run to finish", "")):
             on_lock()
-            run = Run(folder, day, progress, also_read, moment)
+            run = Run(folder, day, progress, moment)
             with closing(run.engine):
                 yield run
 
@@ -98,12 +97,11 @@ class Run:
         folder: Folder,
         day: date,
         progress: Progress,
-        also_read: tuple[str, ...] = (),
         moment: datetime | None = None,
     ) -> None:
         self.folder, self.progress = folder, progress
         self.now = datetime.now(UTC)
-        given = replace(load_project(folder), also_read=also_read)
+        given = load_project(folder)
         self._outside = survey(given)
         self.inputs = inputs_stamp(given, day, self.now, moment, self._outside)
         project, cases = with_cases(given)
@@ -260,6 +258,9 @@ class Run:
             append_records(self.folder, changes)
         record_published(self.engine, self.plan, deciding.problems)
         self._is_published = True
+        warnings += [
+            f"The decision stands, but its drivers are missing. {why}" for why in deciding.unexplained.values()
+        ]
         return [*variants.warnings, *serving.warnings, *warnings]
 
     def _setting_records(self, project: Project, results: StoredResults) -> tuple[list[SettingRecord], ...]:

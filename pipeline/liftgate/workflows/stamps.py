@@ -16,6 +16,7 @@ from liftgate.logs.records import (
     Forgotten,
     SettingRecord,
     ShadowCount,
+    ThemeRecord,
     record_files,
 )
 from liftgate.logs.versions import ServedVariant, VariantEvent
@@ -47,7 +48,7 @@ def inputs_stamp(
     folder, runs = project.folder, read_eval_runs(project.folder)
     records = [
         path
-        for kind in (VariantEvent, MutantResult, RelationResult, ShadowCount, Forgotten)
+        for kind in (VariantEvent, MutantResult, RelationResult, ShadowCount, Forgotten, ThemeRecord)
         for path in record_files(folder, kind)
     ]
     archives = sorted(archive_path(folder, "").glob("[!.]*/*"))

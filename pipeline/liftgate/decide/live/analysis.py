@@ -1,7 +1,7 @@
 """An online experiment's evidence in; its health checks, estimates and decisions out, for every day."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
@@ -11,6 +11,7 @@ from liftgate.decide.analysis import Analysis, analyse
 from liftgate.decide.estimates import Test
 from liftgate.decide.live.comparisons import compare, noted
 from liftgate.decide.live.daily_looks import DailyLooks
+from liftgate.decide.live.drivers import Accounts, drivers, has_moved
 from liftgate.decide.live.evidence import Evidence, Look
 from liftgate.decide.live.expiry import logs_gone, volumes
 from liftgate.decide.live.health.subject import LiveSubject
@@ -24,6 +25,7 @@ from liftgate.design.online import OnlineDesign
 from liftgate.design.plan import Experiment
 from liftgate.logs.records import DesignRecord, Violation
 from liftgate.tables.details import SegmentResult
+from liftgate.tables.drivers import Driver
 from liftgate.tables.results import HARMS, Decision, HealthCheck, MetricResult
 
 LATE_METRIC = "It was added to the design after results were seen."
@@ -41,6 +43,8 @@ class OnlineAnalysis:
     most_rows: Counter[str] = field(default_factory=Counter)
     """What the logs of a finished test have held. Empty if it has shipped before, which no loss can have caused."""
     past_violations: Sequence[Violation] = ()
+    accounts: Callable[[str], Accounts] | None = None
+    """Gives a metric's sums in each part and segment. They take a while, so only some metrics are asked for."""
 
     @property
     def name(self) -> str:
@@ -109,6 +113,22 @@ class OnlineAnalysis:
             row for look in self.looks[-1:] for row in segment_results(self.name, look, self.tests.get(look.as_of, []))
         ]
 
+    @property
+    def newest_tests(self) -> list[Test]:
+        return self.tests.get(self.looks[-1].as_of, []) if self.looks else []
+
+    @cached_property
+    def drivers(self) -> list[Driver]:
+        """Of the deciding metrics that have clearly moved by the newest day."""
+        return self.drivers_of([test for test in self.newest_tests if test.role != "secondary" and has_moved(test)])
+
+    def drivers_of(self, tests: Sequence[Test]) -> list[Driver]:
+        if not self.accounts:
+            return []
+        accounts = {metric: self.accounts(metric) for metric in dict.fromkeys(test.metric for test in tests)}
+        arms = self.design.arm_names
+        return [row for test in tests for row in drivers(self.name, test, arms.index(test.arm), accounts[test.metric])]
+
     def ruling(self, look: Look, arm: str) -> Ruling:
         ruling = self.by_day[look.as_of].ruling(arm, may_ship=look.may_ship, is_final=look.is_final)
         metrics = [row for row in ruling.metrics if row.metric not in self._late_metrics]
@@ -136,7 +156,8 @@ class OnlineAnalysis:
             for index, (arm, ruling) in enumerate(rulings.items(), 1):
                 segments = [one for one in self.segment_results if (one.as_of, one.arm) == (look.as_of, arm)]
                 needs_approval = self.requires_stages and arm in design.variants
-                text = reason(ruling, look, arm, winners, segments, needs_approval=needs_approval)
+                found = [row for row in self.drivers if row.arm == arm and look.as_of == self.looks[-1].as_of]
+                text = reason(ruling, look, arm, winners, segments, found, needs_approval=needs_approval)
                 key, units = (self.name, design.kind, look.as_of, arm), (look.users(0), look.users(index))
                 rows.append(ruling.row(key, text, look.cutoff_date, units, design))
         return rows

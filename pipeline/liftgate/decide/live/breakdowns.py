@@ -38,7 +38,7 @@ def breakdowns(analysis: OnlineAnalysis) -> Iterator[object]:
         yield from _over_time(name, look, [test for test in tests if has_daily_effects(design, test.metric)])
         yield from _overall(name, look, tests)
         yield from judge_results(name, look, tests) if look.as_of in analysis.tests else ()
-        yield from analysis.segment_results
+        yield from (*analysis.segment_results, *analysis.drivers)
 
 
 def _enrolments(name: str, look: Look) -> Iterator[DayEnrolment]:

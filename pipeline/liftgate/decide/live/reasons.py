@@ -6,6 +6,7 @@ from datetime import date
 from liftgate.decide import wording
 from liftgate.decide.live import advice
 from liftgate.decide.live.comparisons import compare
+from liftgate.decide.live.drivers import main_drivers
 from liftgate.decide.live.evidence import Look
 from liftgate.decide.live.joins import no_users
 from liftgate.decide.live.outlook import outlook
@@ -14,6 +15,7 @@ from liftgate.decide.wording import counted, listed
 from liftgate.design.contracts import HARD_CONTRACTS
 from liftgate.design.online import OnlineDesign
 from liftgate.tables.details import SegmentResult
+from liftgate.tables.drivers import Driver
 from liftgate.tables.results import HARMS, MetricResult
 
 
@@ -23,11 +25,16 @@ def reason(
     arm: str,
     winners: Mapping[str, Ruling],
     segments: Sequence[SegmentResult],
+    drivers: Sequence[Driver],
     *,
     needs_approval: bool,
 ) -> str:
     design, deciding, holds = look.design, ruling.deciding, ruling.holds
     losses = [*ruling.unguarded(design), *wording.worse_segments(advice.harmed_segments(look, segments), design)]
+
+    def explained(results: Sequence[MetricResult]) -> list[str]:
+        return [text for one in results for text in (_finding(design, one), *main_drivers(design, one.metric, drivers))]
+
     match ruling.decision:
         case "invalid":
             sentences = ["Do not use this test.", *ruling.failures]
@@ -38,11 +45,19 @@ def reason(
                 f"{name} was clearly worse on {day}, and still leans that way."
                 for name, day in ruling.earlier_harms.items()
             ]
-            sentences += [*(_finding(design, one) for one in harms + gains), *holds, *ruling.unguarded(design)]
-            sentences.append(f"Keep {design.control}. {wording.causes(one.metric for one in harms)} before a new test.")
+            sentences += [
+                *explained(harms),
+                *(_finding(design, one) for one in gains),
+                *holds,
+                *ruling.unguarded(design),
+            ]
+            names = [one.metric for one in harms]
+            is_explained = all(main_drivers(design, name, drivers) for name in names)
+            step = f"Fix what made {listed(names)} worse" if is_explained else wording.causes(names)
+            sentences.append(f"Keep {design.control}. {step} before a new test.")
             sentences += _early_stop(look) if len(design.treatments) == 1 else []
         case "ship":
-            sentences = [_finding(design, one) for one in deciding if one.role == "primary" or not design.primary]
+            sentences = explained([one for one in deciding if one.role == "primary" or not design.primary])
             sentences += advice.below_plan(look, deciding[0]) if design.primary else []
             if design.primary and design.guardrails:
                 sentences.append(f"Every guardrail passes ({listed(design.guardrails)}).")

@@ -62,6 +62,14 @@ class Terms:
         """Count from 1. An item past the end is null."""
         return self.either(f"{items}[{position}]", f"try_element_at({items}, {position})")
 
+    def field(self, json: str, key: str) -> str:
+        """Return the text of a JSON object's field. What is no object has none."""
+        pointer = "/" + key.replace("~", "~0").replace("/", "~1")
+        return self.either(
+            f"try(json_extract_string({json}, {self.text(pointer).sql}))",
+            f"try_element_at(from_json({json}, 'map<string, string>'), {self.text(key).sql})",
+        )
+
     def micros(self, timestamp: str) -> str:
         return f"{self.either('epoch_us', 'unix_micros')}({timestamp})"
 

@@ -90,6 +90,14 @@ class Engine(ABC):
     def table(self, query: str) -> pa.Table: ...
 
     @abstractmethod
+    def scratch(self, name: str, query: str) -> AbstractContextManager[str]:
+        """Keep a query's rows for the length of the block, and give the name by which other queries read them."""
+
+    @abstractmethod
+    def require_views(self, connection: Connection) -> None:
+        """Make the built models that are views readable."""
+
+    @abstractmethod
     def map_rows(self, query: str, convert: Callable[[pa.RecordBatch], pa.RecordBatch], schema: pa.Schema) -> pa.Table:
         """Runs Python where the rows are, and fetches only what it gives."""
 

@@ -71,6 +71,19 @@ class DuckEngine(Engine):
         with self.connect() as connection:
             return fetch_arrow(connection, query)
 
+    @contextmanager
+    def scratch(self, name: str, query: str) -> Iterator[str]:
+        # A temporary table would show only on this connection.
+        with self.connect() as connection:
+            connection.execute(f"attach if not exists ':memory:' as scratch; create table scratch.{name} as {query}")
+            try:
+                yield f"scratch.{name}"
+            finally:
+                connection.execute(f"drop table scratch.{name}")
+
+    def require_views(self, connection: Connection) -> None:
+        """They are stored with the tables."""
+
     def map_rows(self, query: str, convert: Callable[[pa.RecordBatch], pa.RecordBatch], schema: pa.Schema) -> pa.Table:
         with self.connect() as connection:
             return pa.Table.from_batches(list(map(convert, arrow_batches(connection, query, 1000))), schema)

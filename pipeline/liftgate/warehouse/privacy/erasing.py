@@ -106,6 +106,7 @@ def _forgetting_unit(search: Search, unit: str, warnings: list[str]) -> Erasure:
         else:
             own = {name: found.ids[name] for name in ("invocation_id", *["case_id"] * (file.log == "trials"))}
             rows = _places(_among(file, list(own), found.ids))
+            rows = sorted({*rows, *theirs.rows_of(file)}) if file.log == "scores" else rows
         strays = [stray for stray in file.lines.strays if _is_theirs(file, stray, own, mentions)]
         return Edit(file, Dropped(rows, strays), _blots(search.project, file, mentions, set(rows)) if mentions else {})
 

@@ -66,7 +66,7 @@ def search_for(
 
 
 class UnitRows:
-    """The unit's exposures, other exposures of the same turns that name no unit, and the outcomes of those sessions."""
+    """The unit's exposures, other exposures of the same turns that name no unit, and those sessions' own rows."""
 
     def __init__(self, search: Search, unit: str) -> None:
         self.unit, connection = unit, search.connection
@@ -79,7 +79,7 @@ class UnitRows:
                 rowid as id, log, {usual_spelling("user_id")} as person, {usual_spelling("session_id")} as session,
                 {usual_spelling("invocation_id")} as turn,
                 {usual_spelling("unit_id")} = {wanted} as is_named
-            from ids where log in ('exposures', 'outcomes');
+            from ids where log in ('exposures', 'outcomes') or (log = 'scores' and invocation_id is null);
 
             create or replace table turns as
             select * replace (
@@ -100,7 +100,7 @@ class UnitRows:
                 id, person, is_named,
                 coalesce(is_named, if(session is null, people.is_whole, sessions.is_whole)) as goes
             from spelled left join sessions on sessions.key = {session} left join people using (person)
-            where log = 'outcomes';
+            where log != 'exposures';
 
             alter table ids add column is_theirs bool;
             update ids set is_theirs = true

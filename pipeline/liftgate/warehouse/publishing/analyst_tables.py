@@ -89,11 +89,12 @@ def _with_fates(log: str) -> str:
 
 
 def _of_turns(log: str) -> str:
+    rows = "stg_scores" if log == "scores" else f"(from raw.{log} where problem is null)"
     return f"""
         select distinct
             arms.experiment, arms.arm, mart.user_id, mart.unit_id, mart.session_id, mart.invocation_id, {DAY},
             {OWN_COLUMNS[log]}, rows.further
-        from {_live("turns")} join raw.{log} as rows using (invocation_key) where rows.problem is null"""
+        from {_live("turns")} join {rows} as rows using (invocation_key)"""
 
 
 def _of_trials(log: str) -> str:

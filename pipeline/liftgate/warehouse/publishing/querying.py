@@ -4,9 +4,7 @@ import glob
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import duckdb
 
@@ -15,6 +13,7 @@ from liftgate.errors import LiftgateError
 from liftgate.sql import literal
 from liftgate.warehouse.publishing.analyst_tables import TABLES
 from liftgate.warehouse.publishing.reader import open_published
+from liftgate.warehouse.working import Connection
 
 USER_SUMS_IN_SPARK = (
     "Under `engine: spark`, user_sums stays in Spark's warehouse, as Parquet: in .liftgate/spark/user_sums, "
@@ -24,10 +23,8 @@ HINT = f'The file is read-only here; "show tables" lists its tables. You can als
 
 
 @contextmanager
-def query_published(
-    folder: Folder, query: str, extract: Callable[[str], Path]
-) -> Iterator[tuple[list[str], Iterator[tuple[Any, ...]]]]:
-    """The column names and the rows. `extract` gives the file of each extract that the query reads."""
+def query_published(folder: Folder, query: str, extract: Callable[[str], Path]) -> Iterator[Connection]:
+    """Yield a connection that has run the query. `extract` gives the file of each extract that the query reads."""
     files: dict[str, Path] = {}
     while True:
         with open_published(folder) as connection:
@@ -37,9 +34,7 @@ def query_published(
                 for table, path in files.items():
                     rows = f"read_parquet({literal(glob.escape(str(path)))}, hive_partitioning = false)"
                     connection.execute(f"create temp view {table} as from {rows}")
-                connection.execute(query)
-                names = [column[0] for column in connection.description or ()]
-                yield names, chain.from_iterable(iter(lambda: connection.fetchmany(10_000), []))
+                yield connection.execute(query)
                 return
             except duckdb.Error as error:
                 found = re.match(r'Catalog Error: Table with name "?(\w+)"? does not exist', str(error))

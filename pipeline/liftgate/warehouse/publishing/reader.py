@@ -20,7 +20,8 @@ from liftgate.design.project import Folder
 from liftgate.errors import LiftgateError
 from liftgate.ingest.database import OFFLINE
 from liftgate.sql import first_line, literal
-from liftgate.tables.results import Decision, HealthCheck, ProductionCheck
+from liftgate.tables.golden_sets import Regression
+from liftgate.tables.results import Decision, HealthCheck, MetricResult, ProductionCheck
 from liftgate.warehouse.publishing.release import is_of_this_release
 from liftgate.warehouse.result_tables import TABLES, ExperimentRow
 from liftgate.warehouse.working import Connection, fetch_dicts
@@ -42,6 +43,14 @@ class ExperimentTables:
         """Those of the day of the newest decision."""
         day = max((row.as_of for row in self.all(Decision)), default=None)
         return [row for row in self.rows[kind] if row.as_of == day]
+
+    def behind(self, decision: Decision) -> dict[str, list[Any]]:
+        """Return the rows that an arm's newest decision rests on."""
+        return {
+            "metrics": [row for row in self.newest(MetricResult) if row.arm == decision.arm],
+            "checks": self.newest(HealthCheck),
+            "regressions": [row for row in self.all(Regression) if row.arm == decision.arm],
+        }
 
     @property
     def experiment(self) -> ExperimentRow:

@@ -1,7 +1,7 @@
 """The stale looks of the analyses that have the same metrics, and each unit's totals at them."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -18,6 +18,15 @@ class Look(NamedTuple):
     day: int
     scope_id: int
     is_newest: bool
+
+
+class Tables(NamedTuple):
+    """Where the units' sums are. A question has tables of its own in the place of dbt's."""
+
+    measures: str = "fct_measures"
+    totals: str = "fct_user_totals"
+    values: str = "fct_values"
+    members: str = "dim_members"
 
 
 def inline(name: str, columns: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
@@ -37,6 +46,7 @@ class Looks:
     compiler: Compiler
     stale: StaleDays
     looks: Sequence[Look]
+    tables: Tables = field(default_factory=Tables)
 
     def step(self) -> str:
         return inline("looks", Look._fields, self.looks)
@@ -50,7 +60,7 @@ class Looks:
         past = [f"past_{name}" for name in names if with_past]
         newest = f"""
             select analysis_id, looks.day, true as is_newest, unit_key, arm_index, {", ".join([*names, *past])}
-            from fct_user_totals join looks using (analysis_id)
+            from {self.tables.totals} join looks using (analysis_id)
             where looks.is_newest and {self.stale.any_day("analysis_id")}"""
         if not (earlier := [look.day for look in self.looks if not look.is_newest]):
             return newest

@@ -38,7 +38,7 @@ class Quantile:
 
     def _values(self, condition: str = "true") -> str:
         rows = f"""
-            select analysis_id, day as own_day, arm_index, unit_key, value, bin from fct_values
+            select analysis_id, day as own_day, arm_index, unit_key, value, bin from {self.looks.tables.values}
             where measure = '{self.column}' and {self.looks.stale.any_day("analysis_id")} and {condition}
                 and day <= {max(look.day for look in self.looks.looks)}"""
         return self.looks.in_segments(rows, "true")

@@ -108,7 +108,7 @@ class Ratios:
         return self.looks.engine.rows(f"""
             with {self.looks.step()},
             daily as (
-                select analysis_id, day as own_day, {daily} from fct_measures
+                select analysis_id, day as own_day, {daily} from {self.looks.tables.measures}
                 where day >= 0 and {self.looks.stale.any_day("analysis_id")} group by all
             )
             select analysis_id, day, {", ".join(anchors)} from looks join daily using (analysis_id)
@@ -143,7 +143,7 @@ class Ratios:
         if known or with_ids:
             rows = f"""
                 select given.*, {", ".join(["members.user_id", *known])}
-                from ({rows}) as given join dim_members as members using (analysis_id, unit_key)"""
+                from ({rows}) as given join {looks.tables.members} as members using (analysis_id, unit_key)"""
         return f"with {looks.step()}, units as ({rows})"
 
     @cached_property

@@ -35,6 +35,16 @@ class Question(NamedTuple):
     days: StaleDays
 
 
+def for_estimates(ratios: Ratios) -> dict[str, list[pa.Table]]:
+    """Ask for the summaries that estimates are made from."""
+    return {
+        "metric_caps": ratios.caps,
+        "metric_moments": [ratios.moments] if ratios.parts else [],
+        "judged_moments": list(judged_moments(ratios.looks)),
+        "quantile_summaries": list(quantile_summaries(ratios.looks)),
+    }
+
+
 class Summaries:
     """A summary has no table until it has been asked for."""
 
@@ -155,13 +165,10 @@ class Summarising:
             found = {"day_moments": list(ratios.day_moments())} | forms.counts(ratios.looks)
             if not ratios.looks.looks:
                 return found
+            found |= for_estimates(ratios)
             return found | {
-                "metric_caps": ratios.caps,
-                "metric_moments": [ratios.moments],
                 "dominant_units": list(ratios.dominant_units()),
                 "doubt_moments": list(doubt_moments(ratios, doubts)),
-                "judged_moments": list(judged_moments(ratios.looks)),
-                "quantile_summaries": list(quantile_summaries(ratios.looks)),
             }
 
         answered = self.engine.each(answers, self.ratios(stale))

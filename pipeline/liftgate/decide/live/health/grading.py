@@ -21,8 +21,9 @@ def grading(look: Look) -> Finding:
     gaps = list(share_gaps(look, "grading"))
     for ratio, gap in gaps:
         if gap.p_value < design.srm_alpha:
+            grader, graded = design.metrics[ratio.metric].grader, ratio.sums[1].name
             found = (
-                f"{design.metrics[ratio.metric].grader} has scored {percent(gap.control)} of the turns in "
+                f"{grader} has scored {percent(gap.control)} of the {graded} in "
                 f"{design.control}, but {percent(gap.treatment)} in {gap.arm} ({p_value(gap.p_value)})."
             )
             fix = (

@@ -4,6 +4,7 @@ No metastore is needed. Each session declares the tables anew, and whatever is n
 """
 
 import re
+from graphlib import TopologicalSorter
 
 import pyarrow as pa
 from pyspark.sql import SparkSession
@@ -130,3 +131,21 @@ class Catalog:
             definition = self.spark.sql(f"show create table main.{name}").collect()[0][0]
             row = [name, definition, "PARTITIONED BY" in definition]
             connection.execute("insert into state.spark_tables values (?, ?, ?)", row)
+        views = {
+            row.viewName: self.spark.sql(f"show create table main.{row.viewName}").collect()[0][0]
+            for row in self.spark.sql("show views in main").collect()
+            if not row.isTemporary
+        }
+        connection.execute("delete from state.spark_views")
+        for name, definition in views.items():
+            connection.execute("insert into state.spark_views values (?, ?)", [name, definition])
+
+    def declare_views(self, connection: Connection) -> None:
+        """Declare those that the last build made. A session that has built has them already."""
+        views = dict(connection.execute("from state.spark_views").fetchall())
+        if not (absent := views.keys() - {row.viewName for row in self.spark.sql("show views in main").collect()}):
+            return
+        self.declare_inputs(connection)
+        reads = {name: absent.intersection(re.findall(r"\bmain\.(\w+)", views[name])) - {name} for name in absent}
+        for name in TopologicalSorter(reads).static_order():
+            self.spark.sql(views[name])

@@ -172,6 +172,18 @@ class SparkEngine(Engine):
         with session.explained():
             return self.catalog.spark.sql(query).toArrow()
 
+    @contextmanager
+    def scratch(self, name: str, query: str) -> Iterator[str]:
+        with session.explained():
+            self.catalog.spark.sql(f"cache table scratch_{name} as {query}")
+            try:
+                yield f"scratch_{name}"
+            finally:
+                self.catalog.spark.catalog.dropTempView(f"scratch_{name}")
+
+    def require_views(self, connection: Connection) -> None:
+        self.catalog.declare_views(connection)
+
     def map_rows(self, query: str, convert: Callable[[pa.RecordBatch], pa.RecordBatch], schema: pa.Schema) -> pa.Table:
         with session.explained():
             rows = self.catalog.spark.sql(query)

@@ -1,0 +1,54 @@
+"""Metrics that a user names or defines for one question."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from liftgate.design.expressions import Expression
+from liftgate.design.fields import choices
+from liftgate.design.live import LiveDesign
+from liftgate.design.live_expressions import Written, kind_problem
+from liftgate.design.metrics import Metric
+from liftgate.design.settings import Settings
+from liftgate.design.yaml_file import parse_text, validated
+from liftgate.errors import LiftgateError
+
+LABEL = "--metric"
+
+
+def typed_metrics(
+    given: Sequence[str | Mapping[str, Any]], design: LiveDesign, settings: Settings
+) -> dict[str, Metric]:
+    """Each is a name, a definition, or definitions under names of their own. A bare definition is its own name."""
+    known, metrics = settings.metrics | design.metrics, dict[str, Metric]()
+    for entry in given:
+        if isinstance(entry, str) and entry.strip() in known:
+            metrics[entry.strip()] = known[entry.strip()]
+            continue
+        if isinstance(entry, str) and ":" not in entry:
+            raise LiftgateError(
+                f"{LABEL} {entry}: is no metric of the design or of liftgate.yaml. {choices(entry, list(known))}"
+            )
+        keys = parse_text(entry, LABEL)[0] if isinstance(entry, str) else entry
+        is_named = not keys.keys() & Metric.model_fields.keys() and all(
+            isinstance(own, Mapping) for own in keys.values()
+        )
+        for name, definition in keys.items() if keys and is_named else [("", keys)]:
+            metric = _metric(definition, design, settings)
+            if name in known:
+                raise LiftgateError(f"{LABEL} {name}: another metric has that name. Give this one its own.")
+            metrics[name or metric.definition] = metric
+    return metrics
+
+
+def _metric(definition: Mapping[str, Any], design: LiveDesign, settings: Settings) -> Metric:
+    # A question has no verdict, so it does not matter which way is better.
+    metric = validated(Metric, {"better": "higher", **definition}, LABEL, {})
+    for key, measure in metric.written.items():
+        if measure.after >= (measure.window or design.outcome_window):
+            raise LiftgateError(f"{LABEL}, key {key}.after: is not before the window's end. Give a longer `window`.")
+        for part, text in (("where", measure.where), ("value", measure.value)):
+            if isinstance(text, Expression) and (
+                problem := kind_problem(Written((part,), measure.source, text), settings)
+            ):
+                raise LiftgateError(f"{LABEL}, key {key}.{part}: {problem}")
+    return metric

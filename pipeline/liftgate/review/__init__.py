@@ -1,0 +1,1 @@
+"""`liftgate review`: local pages for reading and labelling conversations."""
