@@ -92,15 +92,15 @@ def drivers(experiment: str, test: Test, arm_index: int, accounts: Accounts) -> 
     def row(candidate: _Candidate) -> Driver:
         dimension, value, carried = candidate[:3]
         estimate = scaled(carried.estimate, scale)
-        bounds = estimate.bounds(test.tails) if estimate else NO_INTERVAL
+        low, high = estimate.bounds(test.tails) if estimate else NO_INTERVAL
         place = experiment, test.arm, test.metric, dimension.kind, dimension.name, value
         # Rows that move between parts and leave the metric as it was drive nothing.
         is_clear = (
             candidate.is_tested and carried.is_clear(change, tails) and (dimension.kind != "part" or has_moved(test))
         )
-        levels = candidate.levels if is_own else (None, None)
+        control, treatment = candidate.levels if is_own else (None, None)
         condition = None if value == OTHER else dimension.condition(value)
-        return Driver(*place, carried.amount * scale, *bounds, is_clear, *levels, condition)
+        return Driver(*place, carried.amount * scale, low, high, is_clear, control, treatment, condition)
 
     rows = [(row(one), one) for candidates in searched for one in _pooled(candidates, change, tails)]
     clear = sorted((pair for pair in rows if pair[0].is_clear), key=lambda pair: -_surprise(pair[1], change))

@@ -227,7 +227,7 @@ class _Search:
     def sessions(self, logged: Sequence[Searched]) -> Iterator[Dimension]:
         """A session adds its numerator less what its denominator usually brings, so mere growth is no part."""
         searched = [] if self.numerator.source == "turns" else list(logged)
-        sessions = f"({self.traffic.rows('sessions', with_logged=bool(searched))}) as sessions"
+        sessions = f"({self.traffic.rows('sessions', with_logged=bool(searched))}) as sessions using ({SESSION})"
         if self.numerator.source != "tool_calls":
             searched.append(Searched("sessions.failed_tool", f"coalesce(failed, '{NONE}')", dimensions.failed_tool))
             sessions += f""" left join (
@@ -249,7 +249,7 @@ class _Search:
             select {SESSION}, sum(case when side = 0 then amount else 0 end) as top,
                 sum(case when side = 1 then amount else 0 end) as bottom
             from ({amounts}) as amounts group by all
-        ) as by_session join {sessions} using ({SESSION})"""
+        ) as by_session join {sessions}"""
         sums = [{"amount": "top", "bottom": "bottom", "row_weight": "1e0"}] * len(searched)
         cells = self._parts(_spread([one.label for one in searched], sums, "unit_key", rows), f"{usual} * bottom")
         for at, one in enumerate(searched):
