@@ -88,7 +88,8 @@ def _python(surface):
         surface.offers[module.__name__] |= set(module.__all__)
         for name in module.__all__:
             owner, value = f"{module.__name__}.{name}", getattr(module, name)
-            add_signature(surface, owner, value)
+            if not (inspect.isclass(value) and issubclass(value, Exception)):
+                add_signature(surface, owner, value)
             for member in _members(value) if inspect.isclass(value) else ():
                 surface.offers[owner].add(f".{member}")
                 if callable(method := getattr(value, member, None)) and member not in PROTOCOLS:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import random
 import re
 import shlex
 import subprocess
@@ -13,7 +14,7 @@ import pytest
 
 import liftgate
 from helpers.planted import HOSTILE, TOOL_ERRORS, by_arm, calls, errors, plant
-from helpers.scenarios import ARMS, World, ratio
+from helpers.scenarios import ARMS, P95, World, ratio
 
 pytestmark = pytest.mark.slow
 
@@ -47,6 +48,19 @@ def busier(s):
             for at, tool in enumerate(("search", ("lookup", "search")[is_treated], "lookup", "refund")):
                 fails = (number + at) % 10 < 2 + 2 * (is_treated and tool == "refund")
                 s.tool(turn, 1, call_id=str(at), tool=tool, status="error" if fails else "ok")
+
+
+@world.scenario
+def masked(s):
+    """Most users gain and are served faster. The newest fifth lose, and most of them wait far longer."""
+    s.design(others={"p95": P95})
+    draw = random.Random(3)
+    for number in range(3000):
+        is_treated, tenure = number % 2, draw.randrange(1000)
+        wait = draw.randint(1500, 2500) - is_treated * (1000 - 3000 * (tenure < 200 and draw.random() < 0.8))
+        s.turn(f"u{number}", ARMS[is_treated], latency_ms=wait, tenure=tenure)
+        if draw.random() < ((0.6 if tenure < 200 else 0.1) if is_treated else 0.35):
+            s.outcome(f"u{number}", "handoff")
 
 
 @world.scenario
@@ -92,6 +106,21 @@ def test_only_what_was_planted_is_clear(published):
         ("part", "sessions.intent", "refund"),
         ("segment", "country", "de"),
     }
+
+
+def test_users_who_lose_are_named_though_the_others_gain(published):
+    reason = published.decision("masked").reason
+    assert re.search(r"m clearly moved the other way among users whose tenure is below (19|2[01])0 \(-", reason)
+
+
+def test_a_worse_tail_is_explained_though_the_mean_is_better(published):
+    main = ask(published, "explain", "masked", "p95")[0]
+    assert main["is_clear"]
+    assert main["contribution"] > 1000
+    assert re.fullmatch(r"\w+.tenure < (19|2[01])0", main["condition"])
+    found = ask(published, "conversations", "masked", "--where", main["condition"], "--limit", "50")
+    assert max(int(one["turns"][0]["tenure"]) for one in found) < 210
+    assert len(ask(published, "explore", "masked", "--metric", "m", "--by", "tenure")) == 6
 
 
 def test_a_test_without_an_effect_has_no_driver(published):

@@ -46,6 +46,9 @@ class Carried(NamedTuple):
     surplus: Estimate | None
     """How much more that is than its share of the rows explains."""
 
+    def times(self, factor: float) -> "Carried":
+        return Carried(self.amount * factor, scaled(self.estimate, factor), scaled(self.surplus, factor))
+
     def is_clear(self, change: float, tails: Tails) -> bool:
         """Tell whether both lie clearly on the side of the change. `tails` must allow for all that was searched."""
         if not (self.estimate and self.surplus and change and self.surplus.value / change >= LEAST_SURPLUS):

@@ -32,7 +32,7 @@ class Driver:
     ci_high: float | None
     """The upper end of that interval."""
     is_clear: bool
-    """Whether it carries more of the change than its share of the rows explains, allowing for the whole search."""
+    """Whether it carries more than its share of the change or, as a segment, moves against it. It allows for chance."""
     control_value: float | None = None
     """In the control: the part of the metric, the metric in the segment, or the share of sessions with the theme."""
     treatment_value: float | None = None

@@ -57,7 +57,9 @@ def find_themes(folder: Folder, name: str, sample: int, max_cost: float | None, 
             raise LiftgateError(no_transcripts(name))
         search = _Search(judge, name, design.arm_names, design.alpha / len(design.treatments), halves[0], halves[1])
         asyncio.run(search.run())
-        append_records(folder, search.records or [ThemeRecord(search.now, name, design.control)])
+        # A search that was cut short, and found nothing, is no reason to drop what an earlier one confirmed.
+        if search.records or not search.found.warnings:
+            append_records(folder, search.records or [ThemeRecord(search.now, name, design.control)])
     tally, found = judge.tally, search.found
     cost = "" if tally.cost_usd is None else f", for {tally.cost_usd:.4g} USD"
     found.summary = (

@@ -1,7 +1,7 @@
 """Why a metric moved: the parts that its change is made of, and the segments that it affects most."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from liftgate.design.online import OnlineDesign
 from liftgate.sql import identifier, literal
 from liftgate.stats.comparison import Tails
 from liftgate.stats.counts import homogeneity
-from liftgate.stats.drivers import Carried, Sums, compared, of_part, of_segment, scaled
+from liftgate.stats.drivers import Carried, Sums, compared, of_part, of_segment
 from liftgate.tables.drivers import NONE, OTHER, Driver
 
 FEWEST_UNITS = 5
@@ -45,6 +45,8 @@ class Dimension:
     """Whether it explains anything when the arms share no value. Another model does, and a version's name does not."""
     is_centred: bool = False
     """Whether a part is what its sessions add beyond the usual rate, and so has no level of its own."""
+    arms: dict[int, Sums] | None = None
+    """The sums that it divides, if they are not those of its `Accounts`."""
 
 
 class Accounts(NamedTuple):
@@ -71,43 +73,49 @@ def has_moved(test: Test) -> bool:
 
 def drivers(experiment: str, test: Test, arm_index: int, accounts: Accounts) -> list[Driver]:
     """Return them with the main one first."""
-    whole = [accounts.arms.get(arm, NO_UNITS) for arm in (0, arm_index)]
-    change, shown = compared(whole).diff, test.comparison.raw_diff
-    if change is None or shown is None:
+    if (change := test.comparison.raw_diff) is None:
         return []
-    # A quantile is explained by the mean of its values, and a corrected judge by the judge's own scores.
-    is_own = abs(shown - change) <= 1e-9 * abs(test.comparison.control or 0) + 1e-15
-    if not is_own and shown * change <= 0:
-        return []
-    scale = 1 if is_own else shown / change
     searched = [
         candidates
         for dimension in accounts.dimensions
-        if len(candidates := list((_parts if dimension.kind == "part" else _segments)(dimension, whole, arm_index))) > 1
+        if len(candidates := list(_candidates(dimension, dimension.arms or accounts.arms, test, arm_index))) > 1
         and any(candidate.is_tested for candidate in candidates)
     ]
     tries = sum(candidate.is_tested for candidates in searched for candidate in candidates) or 1
     tails = Tails(*(level / tries for level in test.tails))
 
-    def row(candidate: _Candidate) -> Driver:
-        dimension, value, carried = candidate[:3]
-        estimate = scaled(carried.estimate, scale)
-        low, high = estimate.bounds(test.tails) if estimate else NO_INTERVAL
-        place = experiment, test.arm, test.metric, dimension.kind, dimension.name, value
+    def is_clear(one: _Candidate) -> bool:
+        if one.dimension.kind == "segment":
+            # Users who lose are worth naming all the more when the others' gain hides them.
+            return one.is_tested and any(one.carried.is_clear(side, tails) for side in (change, -change))
         # Rows that move between parts and leave the metric as it was drive nothing.
-        is_clear = (
-            candidate.is_tested and carried.is_clear(change, tails) and (dimension.kind != "part" or has_moved(test))
-        )
-        control, treatment = candidate.levels if is_own else (None, None)
-        condition = None if value == OTHER else dimension.condition(value)
-        return Driver(*place, carried.amount * scale, low, high, is_clear, control, treatment, condition)
+        return one.is_tested and one.carried.is_clear(change, tails) and has_moved(test)
 
-    rows = [(row(one), one) for candidates in searched for one in _pooled(candidates, change, tails)]
-    clear = sorted((pair for pair in rows if pair[0].is_clear), key=lambda pair: -_surprise(pair[1], change))
+    def row(one: _Candidate) -> Driver:
+        dimension, value, carried = one[:3]
+        low, high = carried.estimate.bounds(test.tails) if carried.estimate else NO_INTERVAL
+        place = experiment, test.arm, test.metric, dimension.kind, dimension.name, value
+        condition = None if value == OTHER else dimension.condition(value)
+        return Driver(*place, carried.amount, low, high, is_clear(one), *one.levels, condition)
+
+    found = [one for candidates in searched for one in _pooled(candidates, is_clear)]
+    clear = sorted(filter(is_clear, found), key=lambda one: -_surprise(one, change))
     # Where the rows themselves tell, what their sessions were about is only the setting.
-    if any(one.dimension.kind == "part" and not one.dimension.is_centred for _, one in clear):
-        clear.sort(key=lambda pair: pair[1].dimension.is_centred)
-    return [driver for driver, _ in (*clear, *(pair for pair in rows if not pair[0].is_clear))]
+    if any(one.dimension.kind == "part" and not one.dimension.is_centred for one in clear):
+        clear.sort(key=lambda one: one.dimension.is_centred)
+    return [row(one) for one in (*clear, *(one for one in found if not is_clear(one)))]
+
+
+def _candidates(dimension: Dimension, arms: dict[int, Sums], test: Test, arm_index: int) -> Iterator[_Candidate]:
+    """A quantile or a corrected judge has no parts. Those of what stands in for it are scaled to its change."""
+    whole = [arms.get(arm, NO_UNITS) for arm in (0, arm_index)]
+    if (own := compared(whole).diff) is None or (change := test.comparison.raw_diff) is None:
+        return
+    found = (_parts if dimension.kind == "part" else _segments)(dimension, whole, arm_index)
+    if abs(change - own) <= 1e-9 * abs(test.comparison.control or 0) + 1e-15:
+        yield from found
+    elif change * own > 0:
+        yield from (one._replace(carried=one.carried.times(change / own), levels=(None, None)) for one in found)
 
 
 def _surprise(candidate: _Candidate, change: float) -> float:
@@ -115,11 +123,11 @@ def _surprise(candidate: _Candidate, change: float) -> float:
     return round(min(candidate.carried.amount / change, 1) - candidate.usual_share, 9)
 
 
-def _pooled(candidates: list[_Candidate], change: float, tails: Tails) -> list[_Candidate]:
+def _pooled(candidates: list[_Candidate], is_clear: Callable[[_Candidate], bool]) -> list[_Candidate]:
     """Return the largest first, and the rare and the smallest as one, so that the parts still add up."""
     in_order = sorted(candidates, key=lambda one: (-float(f"{abs(one.carried.amount):.9g}"), one.value))
     tested = (one for one in in_order if one.is_tested)
-    kept = [one for place, one in enumerate(tested) if place < MOST_SHOWN or one.carried.is_clear(change, tails)]
+    kept = [one for place, one in enumerate(tested) if place < MOST_SHOWN or is_clear(one)]
     if not (rest := [one.carried.amount for one in in_order if one.value not in {own.value for own in kept}]):
         return kept
     return [*kept, _Candidate(kept[0].dimension, OTHER, Carried(sum(rest), None, None), (None, None), False, 0)]
@@ -176,10 +184,13 @@ def _segments(dimension: Dimension, whole: Sequence[Sums], arm_index: int) -> It
         yield _Candidate(dimension, value, carried, (levels.control, levels.treatment), is_tested, float(share))
 
 
-def equals(source: str, name: str) -> Callable[[str], str]:
-    """Return a function from a column's value to the condition for the rows that have it."""
+def equals(source: str, name: str, ranges: Mapping[str, str] | None = None) -> Callable[[str], str]:
+    """Return a function from a column's value, or one of its `ranges`, to the condition for the rows that have it."""
     column = ".".join(part if re.fullmatch(r"[A-Za-z_]\w*", part) else identifier(part) for part in name.split("."))
-    return lambda value: f"{source}.{column} {'is null' if value == NONE else f'= {literal(value)}'}"
+    tests = {NONE: "{0} is null", **(ranges or {})}
+    return lambda value: (
+        tests[value].format(f"{source}.{column}") if value in tests else f"{source}.{column} = {literal(value)}"
+    )
 
 
 def described(driver: Driver) -> str:
@@ -194,15 +205,22 @@ def described(driver: Driver) -> str:
 
 
 def main_drivers(design: OnlineDesign, name: str, found: Iterable[Driver]) -> list[str]:
-    """Return a sentence with the main drivers of one arm's metric, if it has any that are clear."""
+    """Return sentences with the main drivers of one arm's metric, and with the users for whom it went the other way."""
+    own = [driver for driver in found if driver.metric == name]
     by_dimension: dict[str, Driver] = {}
-    for driver in found:
-        if driver.metric == name and driver.is_clear:
+    against = []
+    for driver in (driver for driver in own if driver.is_clear):
+        change = sum(one.contribution for one in own if (one.kind, one.dimension) == (driver.kind, driver.dimension))
+        if driver.contribution * change < 0:
+            against.append(driver)
+        else:
             by_dimension.setdefault(driver.dimension.removeprefix("sessions."), driver)
     parts, segments = ([one for one in by_dimension.values() if one.kind == kind] for kind in ("part", "segment"))
-    places = [
-        f"{described(driver)} ({wording.change(design.metrics[name].display_unit, driver.contribution)})"
-        for driver in by_dimension.values()
-        if driver in (*parts[:2], *segments[:1])
-    ]
-    return [f"The change in {name} is concentrated {wording.listed(places)}."] if places else []
+    main = [driver for driver in by_dimension.values() if driver in (*parts[:2], *segments[:1])]
+
+    def places(drivers: Iterable[Driver]) -> str:
+        unit = design.metrics[name].display_unit
+        return wording.listed([f"{described(one)} ({wording.change(unit, one.contribution)})" for one in drivers])
+
+    sentences = [f"The change in {name} is concentrated {places(main)}."] if main else []
+    return sentences + ([f"{name} clearly moved the other way {places(against[-2:])}."] if against else [])

@@ -100,43 +100,68 @@ class Accounting:
         logged = (name for log in ("exposures", *FACT_LOGS) for name in self.traffic.further[log].with_few_values)
         return list({column_key(name): name for name in (*logged, *self.traffic.experiment.design.dimensions)}.values())
 
-    def _units(self, index: int) -> tuple[str, Sequence[Measure]]:
-        """Return a query for each unit's sums and for the weights that a cap gives its rows, and the two measures."""
-        if parts := self._ratios.parts.get(index):
-            columns = (
-                f"({sql})::double as {name}, "
-                f"coalesce({sql} / nullif({self.stored.columns[part]}, 0), 1) as {name}_weight"
-                for name, part, sql in zip(VARIABLES, parts, self._ratios.capped(index), strict=False)
-            )
-            steps = self._ratios.units(self._ratios.looks)
-            return f"{steps} select unit_key, arm_index, {', '.join(columns)} from units", parts
-        (counted,) = (measure for own, _, measure in self.analysis.quantiles if own == index)
-        query = f"""
-            select unit_key, arm_index, sum(value) as numerator, count(*)::double as denominator,
-                1e0 as numerator_weight, 1e0 as denominator_weight
-            from fct_values
-            where analysis_id = {self.traffic.analysis_id} and measure = '{self.stored.columns[counted]}'
-                and day <= {self.traffic.experiment.last_cutoff}
-            group by all"""
-        return query, (replace(counted, adds="value"), counted)
+    def _capped(self, index: int) -> str:
+        """Return a query for each unit's sums, and for the weights that a cap gives its rows."""
+        columns = (
+            f"({sql})::double as {name}, coalesce({sql} / nullif({self.stored.columns[part]}, 0), 1) as {name}_weight"
+            for name, part, sql in zip(VARIABLES, self._ratios.parts[index], self._ratios.capped(index), strict=False)
+        )
+        return f"{self._ratios.units(self._ratios.looks)} select unit_key, arm_index, {', '.join(columns)} from units"
 
     def accounts(self, metric: str) -> Accounts:
         index = list(self.traffic.experiment.design.metrics).index(metric)
-        query, measures = self._units(index)
-        with self.traffic.engine.scratch("units", query) as units:
-            search = _Search(self.traffic, units, index, *measures)
-            found = *search.rows(), *search.wait(), *search.sessions(self._of_sessions), *search.segments(self._facts)
-            return Accounts(search.arms, [one for one in found if len(one.cells) <= MOST_VALUES])
+        if not (parts := self._ratios.parts.get(index)):
+            return self._of_quantile(index)
+        with self.traffic.engine.scratch("units", self._capped(index)) as units:
+            search = _Search(self.traffic, units, index, *parts)
+            return self._searched(search, [*search.rows(), *search.wait()])
+
+    def _searched(self, search: "_Search", of_rows: Sequence[Dimension]) -> Accounts:
+        found = *of_rows, *search.sessions(self._of_sessions), *search.segments(self._facts)
+        return Accounts(search.arms, [one for one in found if len(one.cells) <= MOST_VALUES])
+
+    def _of_quantile(self, index: int) -> Accounts:
+        """It moves with the share of values above the control's. What one value consists of is known by its mean."""
+        engine = self.traffic.engine
+        ((share, counted),) = ((share, measure) for own, share, measure in self.analysis.quantiles if own == index)
+        values = f"""fct_values
+            where analysis_id = {self.traffic.analysis_id} and measure = '{self.stored.columns[counted]}'
+                and day <= {self.traffic.experiment.last_cutoff}"""
+        (row,) = engine.rows(
+            f"select percentile_disc({share}) within group (order by value) as level from {values} and arm_index = 0"
+        )
+        level, measures = f"{row['level'] or 0:.17e}", (replace(counted, adds="value"), counted)
+
+        def by_unit(value: str) -> str:
+            return f"""
+                select unit_key, arm_index, sum({value})::double as numerator, count(*)::double as denominator,
+                    1e0 as numerator_weight, 1e0 as denominator_weight
+                from {values} group by all"""
+
+        with engine.scratch("units", by_unit("value")) as units:
+            mean = _Search(self.traffic, units, index, *measures)
+            pieces = [replace(one, arms=mean.arms) for one in (*mean.rows(lambda one: bool(one.share)), *mean.wait())]
+        with engine.scratch("units", by_unit(f"(value > {level})::int")) as units:
+            tail = _Search(self.traffic, units, index, *measures, above=level)
+            return self._searched(tail, [*tail.rows(lambda one: not one.share), *pieces])
 
 
 class _Search:
-    """The queries about one metric. `units` names the table of each unit's sums."""
+    """The queries about one metric. `units` names the table of each unit's sums.
 
-    def __init__(self, traffic: Traffic, units: str, index: int, numerator: Measure, denominator: Measure) -> None:
+    With `above`, the numerator counts the values above that level.
+    """
+
+    def __init__(
+        self, traffic: Traffic, units: str, index: int, numerator: Measure, denominator: Measure, above: str = ""
+    ) -> None:
         self.traffic, self.units, self.numerator, self.denominator = traffic, units, numerator, denominator
         self.compiler = QuestionCompiler.of(traffic, traffic.experiment.analysis.of_metrics([index]))
         rows = traffic.engine.rows(f"select arm_index, {_sums_sql()} from {units} group by all")
-        self.arms = {row["arm_index"]: _sums(row) for row in rows}
+        self.arms, self.above = {row["arm_index"]: _sums(row) for row in rows}, above
+
+    def _of_numerator(self, terms: list[Term]) -> list[Term]:
+        return [term._replace(value=f"(({term.value}) > {self.above})::int") for term in terms] if self.above else terms
 
     def _amounts(self, term: Term, compiler: Compiler | None = None, rows: str | None = None) -> str:
         """Return a query for a term's rows, or for more `rows`. Where a session counts once, its rows share that."""
@@ -168,10 +193,10 @@ class _Search:
             cells[row["entry"]][row["label"]][row["arm_index"]] = Cell(sums, row["units"], row["row_weight"] or 0)
         return cells
 
-    def rows(self) -> Iterator[Dimension]:
-        if not (searched := list(dimensions.of_rows(self.traffic, self.numerator))):
+    def rows(self, is_wanted: Callable[[Searched], bool] = bool) -> Iterator[Dimension]:
+        if not (searched := list(filter(is_wanted, dimensions.of_rows(self.traffic, self.numerator)))):
             return
-        *every_session, term = self.compiler.terms(self.numerator, "")
+        *every_session, term = self._of_numerator(self.compiler.terms(self.numerator, ""))
         # A rate per row is judged by all of its denominator's rows, and not only by those that add to it.
         *_, below = self.compiler.terms(self.denominator, "")
         is_per_row = below.source == term.source and self.denominator.is_count and not self.denominator.distinct
@@ -237,11 +262,9 @@ class _Search:
         if not searched or not (control := self.arms.get(0)) or not control.totals[1]:
             return
         usual = f"{control.totals[0] / control.totals[1]:.17e}"
-        terms = [
-            (side, term)
-            for side, measure in enumerate((self.numerator, self.denominator))
-            for term in self.compiler.ready_terms(measure, "")
-        ]
+        ready = self.compiler.terms if self.above else self.compiler.ready_terms
+        sides = self._of_numerator(ready(self.numerator, "")), ready(self.denominator, "")
+        terms = [(side, term) for side, own in enumerate(sides) for term in own]
         amounts = " union all ".join(
             f"select {SESSION}, {side} as side, amount from ({self._amounts(term)}) as amounts" for side, term in terms
         )
@@ -258,7 +281,8 @@ class _Search:
     def segments(self, facts: Sequence[str]) -> Iterator[Dimension]:
         if not facts:
             return
-        labels = [f"coalesce(fact_{number}, '{NONE}')" for number, _ in enumerate(facts, 1)]
+        values = [self.traffic.fact_labels(name) for name in facts]
+        labels = [own.label(f"fact_{number}") for number, own in enumerate(values, 1)]
         rows = f"{self.units} as units join ({self.traffic.members(facts)}) as members using (unit_key, arm_index)"
         totals = ", ".join(f"sum({name}) as {name}" for name in _summands())
         spread = _spread(labels, [_summands()] * len(facts), "arm_index", rows)
@@ -267,7 +291,9 @@ class _Search:
         for row in self.traffic.engine.rows(query):
             cells[row["entry"]][row["label"]][row["arm_index"]] = Cell(_sums(row), int(row["units"]), 0)
         for at, name in enumerate(facts):
-            yield Dimension("segment", name, cells[at], equals("users", name), self.numerator.is_count)
+            yield Dimension(
+                "segment", name, cells[at], equals("users", name, values[at].ranges), self.numerator.is_count
+            )
 
 
 def accounts_of(engine: Engine, connection: Connection, plan: Plan, test: Experiment) -> Callable[[str], Accounts]:

@@ -2,10 +2,11 @@
 
 import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from liftgate.design.calendar import ONE_DAY, midnight_us
@@ -17,6 +18,7 @@ from liftgate.ingest.sources import constant, mapped_keys
 from liftgate.ingest.typed_rows import DATE_FOLDERS
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.publishing.analyst_tables import TEXTS
+from liftgate.warehouse.questions.labels import Labels
 from liftgate.warehouse.requirements import found_columns
 from liftgate.warehouse.working import Connection
 
@@ -75,19 +77,33 @@ class FurtherColumns:
                 yield from self._fields(sql, [row["name"] for row in rows], key.removeprefix(prefix))
 
     @cached_property
-    def with_few_values(self) -> list[str]:
-        """The columns and nested fields that may be worth searching. A sample rules out those with many values."""
+    def _sample(self) -> dict[str, list[str]]:
+        """Some values of each column and nested field."""
         if not (names := [name for name in self.names if not is_text(name)]):
-            return []
+            return {}
         rows = self.engine.rows(f"""
             select further from raw.{self.log} where problem is null and further is not null
             order by {SAMPLE_ORDER.get(self.log, "md5(further)")}, further limit {SAMPLED_ROWS}""")
-        values: dict[str, set[str]] = defaultdict(set, {name: set() for name in names})
-        for further in {row["further"] for row in rows}:
+        values: dict[str, list[str]] = defaultdict(list, {name: [] for name in names})
+        for further, times in Counter(row["further"] for row in rows).items():
             for name, value in _leaves(json.loads(further)):
-                values[name].add(str(value))
+                values[name] += [str(value)] * times
+        return values
+
+    def labels(self, name: str) -> Labels:
+        spellings = (values for own, values in self._sample.items() if column_key(own) == column_key(name))
+        return Labels.of(self.terms, list(chain(*spellings)))
+
+    @cached_property
+    def with_few_values(self) -> list[str]:
+        """The columns and nested fields that may be worth searching. A sample rules out those with many values."""
+        values = self._sample
         parents = {name.rpartition(".")[0] for name in values}
-        few = (name for name in sorted(values) if len(values[name]) <= MOST_VALUES and not is_text(name))
+        few = (
+            name
+            for name in sorted(values)
+            if not is_text(name) and (len(set(values[name])) <= MOST_VALUES or self.labels(name).edges)
+        )
         spelled = {column_key(name): name for name in few if name not in parents and self.text(name)}
         return sorted(spelled.values(), key=lambda name: (name.count("."), name))[:MOST_SEARCHED]
 

@@ -108,7 +108,9 @@ class _Reading:
                 texts = (said.get(turn_key) or [{}])[-1]
                 row |= {name: texts.get(name) for name in ("input", "output")}
                 row |= {log: rows[turn_key] for log, rows in calls.items()}
-                own_scores += [{"invocation_id": row["invocation_id"]} | score for score in scores[turn_key]]
+                # A rationale may quote the turn, however much later it was written.
+                expired = {"rationale": None} if row["ts"] < EPOCH + timedelta(microseconds=self.text_from_us) else {}
+                own_scores += [{"invocation_id": row["invocation_id"]} | score | expired for score in scores[turn_key]]
             yield {
                 "user_id": member["user_id"] if member["unit_key"] == key.user_key else by_user[key.user_key],
                 "session_id": session_id,

@@ -49,7 +49,8 @@ def of_rows(traffic: Traffic, measure: Measure) -> Iterator[Searched]:
     row, is_of_errors = LoggedRowSql(traffic.project, source, traffic), measure.value == "tool_errors"
 
     def condition(name: str) -> Callable[[str], str]:
-        return lambda value: equals(source, name)(value) + (" and tool_calls.status <> 'ok'" if is_of_errors else "")
+        has = equals(source, name, traffic.further[log_of(source)].labels(name).ranges)
+        return lambda value: has(value) + (" and tool_calls.status <> 'ok'" if is_of_errors else "")
 
     for name in (*_varied(traffic, source), *traffic.further[log_of(source)].with_few_values):
         if name == "status" and (is_of_errors or name in measure.columns):
@@ -106,7 +107,9 @@ def of_sessions(traffic: Traffic) -> Iterator[Searched]:
         ) as users""")
     for name, share in zip(names, varies.values(), strict=True):
         if (share or 0) > FEW_USERS:
-            yield Searched(f"sessions.{name}", f"coalesce({further.text(name)}, '{NONE}')", equals("sessions", name))
+            labels = further.labels(name)
+            label, condition = labels.label(str(further.text(name))), equals("sessions", name, labels.ranges)
+            yield Searched(f"sessions.{name}", label, condition)
 
 
 def failed_tool(value: str) -> str | None:

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from liftgate.design.measures import Measure
+from liftgate.design.row_columns import log_of
 from liftgate.tables.drivers import NONE, OTHER
 from liftgate.warehouse.marts import of_estimates
 from liftgate.warehouse.measured_rows import nested
@@ -28,8 +29,8 @@ Level = Literal["users", "sessions", "rows"]
 
 
 def as_label(row: LoggedRowSql, name: str) -> str:
-    """Return SQL for a column's value as text."""
-    return f"coalesce({row.text(name)}, '{NONE}')"
+    """Return SQL for a column's value or range as text."""
+    return row.traffic.further[log_of(row.source)].labels(name).label(row.text(name))
 
 
 class Split:
@@ -39,7 +40,7 @@ class Split:
         self.traffic = traffic
         self.source, self.name = place_of(traffic, name, USERS_FIRST)
         if self.source == "users":
-            self.rows, self.label = traffic.members([self.name]), f"coalesce(fact_1, '{NONE}')"
+            self.rows, self.label = traffic.members([self.name]), traffic.fact_labels(self.name).label("fact_1")
         else:
             source = "session_sums" if self.source == "sessions" else self.source
             self.rows = traffic.rows(source, with_logged=True)

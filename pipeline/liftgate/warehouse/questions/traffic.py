@@ -18,6 +18,7 @@ from liftgate.warehouse.measured_rows import SESSION, MeasuredRows, nested, same
 from liftgate.warehouse.measures import Compiler, column_names
 from liftgate.warehouse.plan import Plan
 from liftgate.warehouse.questions.columns import FurtherColumns
+from liftgate.warehouse.questions.labels import Labels
 from liftgate.warehouse.row_sql import RowSql
 from liftgate.warehouse.working import Connection
 
@@ -50,6 +51,10 @@ where analysis_id = {self.analysis_id} and day between {-int(with_history)} and 
 
     def has_fact(self, name: str) -> bool:
         return self.is_stored(name) or any(self.further[log].text(name) for log in ("exposures", *FACT_LOGS))
+
+    def fact_labels(self, name: str) -> Labels:
+        found = (self.further[log].labels(name) for log in ("exposures", *FACT_LOGS))
+        return max(found, key=lambda labels: len(labels.edges))
 
     def members(self, facts: Sequence[str] = ()) -> str:
         """Return a query for the units in an arm, with these columns of their first exposures or attributes.
