@@ -48,6 +48,7 @@ bench: install
 	$(BIN)/python benchmarks/false_alarms.py 1000
 	$(BIN)/python benchmarks/judges.py $(JUDGES)
 	$(BIN)/python benchmarks/golden_sets.py $(HOTPOTQA)
+	$(if $(HOTPOTQA),$(BIN)/python benchmarks/reruns.py $(HOTPOTQA))
 	$(BIN)/python benchmarks/golden_set_errors.py $(HOTPOTQA)
 	$(BIN)/python benchmarks/stopping.py $(HOTPOTQA)
 	$(BIN)/python benchmarks/overhead.py

@@ -49,9 +49,9 @@ def clears(values: GoldenSetValues, arm: str) -> bool:
     return all(test.verdict == "pass" for test in golden_set_tests(values, arm, deciding_only=True))
 
 
-def ships(design: OfflineDesign, arms: list[Cases], families: dict[str, str]) -> bool:
+def ships(design: OfflineDesign, arms: list[Cases], families: dict[str, str], attempt: int = 1) -> bool:
     """Whether any candidate does."""
-    evidence = GoldenSetEvidence(arms, frozenset(LOG_COLUMNS), draws=arms, families=families)
+    evidence = GoldenSetEvidence(arms, frozenset(LOG_COLUMNS), draws=arms, families=families, attempt=attempt)
     if design.analysis == "fixed":
         return any(clears(GoldenSetValues(design, evidence), arm) for arm in design.treatments)
     drawn, is_settled = replay(design, evidence, "1")
@@ -60,7 +60,8 @@ def ships(design: OfflineDesign, arms: list[Cases], families: dict[str, str]) ->
 
 def share_shipped(design: OfflineDesign, world: World, runs: int = RUNS, attempts: int = 1) -> float:
     random = Random(0)
-    return float(np.mean([any(ships(design, *world(random)) for _ in range(attempts)) for _ in range(runs)]))
+    numbers = range(1, attempts + 1)
+    return float(np.mean([any(ships(design, *world(random), attempt) for attempt in numbers) for _ in range(runs)]))
 
 
 def breaks_cases(random: Random, cases: int = CASES, candidates: int = 1) -> tuple[list[Cases], dict[str, str]]:

@@ -22,6 +22,7 @@ vars:
   has_assignments: false
   has_owned_calls: false # whether any call names its user or its session
   has_production_contracts: false
+  never_markers: [] # the SQL that marks a tool call, for each `never` of a contract
   copies: {} # by log, which copy of a row wins
   has_session_gaps: false
 

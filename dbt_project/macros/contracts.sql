@@ -16,7 +16,11 @@
                     when 'order' then used.first_us < coalesce(earlier.first_us, used.first_us + 1)
                 end
             ) as lacks_call,
-            bool_or(used.first_us = earlier.first_us or (rules.rule = 'requires' and not traces.has_tool_log)) as is_unclear
+            bool_or(
+                used.first_us = earlier.first_us
+                or (rules.rule = 'requires' and not traces.has_tool_log)
+                or (rules.rule = 'doubts' and used.tool is not null)
+            ) as is_unclear
         from traces
         inner join {{ rules }} as rules on traces.{{ owner }} = rules.{{ owner }}
         left join used_tools as used on {{ same_keys(keys, 'traces', 'used') }} and rules.tool = used.tool
@@ -63,6 +67,16 @@
     )
 {%- endmacro %}
 
+{# Each tool call under its name. One that meets a `never`, or may, comes again under that rule's marker. #}
+{% macro named_calls() -%}
+    select invocation_key, ts_us, {{ folded('tool') }} as tool, 1 as calls from {{ ref('stg_tool_calls') }}
+    {% for marker in var('never_markers') %}
+    union all
+    select * from (select invocation_key, ts_us, {{ marker }} as tool, 0 as calls from {{ ref('stg_tool_calls') }}) as marked
+    where tool is not null
+    {% endfor %}
+{%- endmacro %}
+
 {% macro same_keys(keys, one, other) -%}
     {% for key in keys %}{{ one }}.{{ key }} = {{ other }}.{{ key }}{{ ' and ' if not loop.last }}{% endfor %}
 {%- endmacro %}
@@ -81,9 +95,9 @@
     {% set own_keys = 'turns.' ~ keys | join(', turns.') %}
     {% set owned = 'turns.turn_key = logged.invocation_key and turns.until_us > logged.ts_us' %}
     used_tools as (
-        select {{ own_keys }}, {{ folded('logged.tool') }} as tool, min(logged.ts_us) as first_us, count(*) as calls
+        select {{ own_keys }}, logged.tool, min(logged.ts_us) as first_us, sum(logged.calls) as calls
         from turns
-        inner join {{ ref('stg_tool_calls') }} as logged on {{ owned }}
+        inner join ({{ named_calls() }}) as logged on {{ owned }}
         group by all
     ),
 

@@ -190,3 +190,20 @@
 {% macro spark__session_key_of(logged_key, unit_key) -%}
     shiftright(xxhash64({{ logged_key }}, {{ unit_key }}), 1)
 {%- endmacro %}
+
+{# The text of a further column of a row, whose name is in lower case or starts with a capital. #}
+{% macro further_text(further, name) -%}
+    coalesce({{ json_text(further, name) }}, {{ json_text(further, name | capitalize) }})
+{%- endmacro %}
+
+{% macro json_text(json, key) -%}
+    {{ adapter.dispatch('json_text')(json, key) }}
+{%- endmacro %}
+
+{% macro duckdb__json_text(json, key) -%}
+    json_extract_string({{ json }}, '$.{{ key }}')
+{%- endmacro %}
+
+{% macro spark__json_text(json, key) -%}
+    get_json_object({{ json }}, '$.{{ key }}')
+{%- endmacro %}

@@ -431,3 +431,23 @@ def test_shed_and_ungraded_work_is_in_the_funnel_and_timeouts_in_the_denominator
     assert stages["run"] == 400
     assert stages["graded"] == 200
     assert "Funnel" in (published.root / "reports/logged.html").read_text("utf-8")
+
+
+@world.scenario
+def writes(s):
+    """In a third of the requests, v3 refunds a hundred times too much. v2 only words its note in another way."""
+    tools = {"refund": {"effect": "write", "free_text": ["note"]}}
+    keys = {"kind": "shadow", "start": s.day(0), "end": s.day(0), "logged_as": "writes", "tools": tools}
+    s.design(**keys)
+    s.design(name="overpays", arms=["v1", "v3"], **keys)
+    s.design(name="accepted", arms=["v1", "v3"], accept={"behaviour_shift": "It counts in cents."}, **keys)
+    for case in range(150):
+        for arm, amount in (("v1", 20), ("v2", 20.0), ("v3", 20 if case % 3 else 2000)):
+            arguments = json.dumps({"amount": amount, "note": f"From {arm}"})
+            s.tool(s.trial(arm, case), 1, tool="refund", effect="write", arguments=arguments)
+
+
+def test_a_write_with_other_arguments_cannot_ship_unseen(published):
+    decisions = [published.decision(name) for name in ("writes", "overpays", "accepted")]
+    assert [row.decision for row in decisions] == ["ship", "inconclusive", "ship"]
+    assert "refund in amount (50 requests)" in decisions[1].reason

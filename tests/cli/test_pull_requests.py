@@ -94,3 +94,15 @@ def test_from_an_empty_repository_to_a_gated_pull_request(project, tmp_path):
     assert has_passed
     assert "attempt 2" in summary
     assert len({row["invocation_id"] for row in logged(mended) if row["arm"] == "base"}) == 4
+
+
+@pytest.mark.slow
+def test_the_agent_that_uses_tools_is_gated_as_the_page_says(project):
+    for name in FILES.keys() - {"experiments/support.yaml"}:
+        project.write(name, FILES[name])
+    commit(project.root)
+    project.write("refunds.py", FILES["refunds.py"].replace('case["paid"]', 'case["paid"] * 100'))
+    assert project.command("eval", "refunds", "--baseline", "main").code == 1
+    summary = project.command("report", "refunds", "--markdown").out
+    assert "1 reproducible regression" in summary
+    assert "amount is 2000, not 20" in summary

@@ -90,7 +90,7 @@ def test_results_by_a_further_column_of_the_trials(published):
 
 def test_the_summary_names_the_regressed_cases(published):
     summary = published.command("report", "billing", "--markdown").out
-    assert "### 8 regressed cases" in summary
+    assert "8 reproducible regressions" in summary
     assert "| 7 (must pass) |" in summary
 
 
@@ -181,7 +181,7 @@ def retried(s):
 
 def test_a_result_says_which_attempt_it_is(published):
     assert published.decision("retried").attempt == 4
-    assert "the chance that one does is up to 10.0%" in published.decision("retried").reason
+    assert "This is attempt 4" in published.decision("retried").reason
     assert published.decision("small").attempt == 1
 
 
@@ -226,10 +226,27 @@ def timing(s):
         s.trial("v3", case, latency_ms=60_000.0 if case % 8 == 0 else 700.0)
 
 
-def test_latency_allows_for_a_stall_that_was_not_seen_unless_it_is_capped(published):
-    assert published.decision("timing").decision == "inconclusive"
-    assert "caps: {latency_ms:" in published.decision("timing").reason
-    assert published.decision("capped").decision == "ship"
+@world.scenario
+def stalling(s):
+    """Beside v1: v2 stalls once, v3 often, and v4 doubles the long tasks."""
+    for arm, limit in (("v2", 0.2), ("v3", 1), ("v4", 0.2)):
+        keys = {"logged_as": "stalling", "arms": ["v1", arm], "guardrails": {"latency_ms": {"relative": limit}}}
+        s.design(name=f"stalling_{arm}", **keys)
+    for case in range(200):
+        usual = 20_000.0 if case % 10 == 1 else 1000.0 + case
+        s.trial("v1", case, latency_ms=usual)
+        s.trial("v2", case, latency_ms=900_000.0 if case == 0 else usual)
+        s.trial("v3", case, latency_ms=90_000.0 if case % 10 == 0 else usual)
+        s.trial("v4", case, latency_ms=usual * (1 + (case % 10 == 1)))
+
+
+def test_latency_needs_no_cap(published):
+    assert [published.decision(name).decision for name in ("timing", "capped", "stalling_v2")] == ["ship"] * 3
+    assert "v2 is slow in 21 cases, for up to 900,000 ms" in published.decision("stalling_v2").reason
+
+
+def test_frequent_stalls_and_long_tasks_count_in_full(published):
+    assert [published.decision(f"stalling_{arm}").decision for arm in ("v3", "v4")] == ["reject"] * 2
 
 
 def test_a_cap_does_not_hide_the_stalls_that_were_seen(published):
@@ -239,7 +256,7 @@ def test_a_cap_does_not_hide_the_stalls_that_were_seen(published):
 
 def test_the_interval_that_is_shown_agrees_with_the_verdict(published):
     row = published.metric("timing", "latency_ms")
-    assert row.lift_ci_low < 0.2 < row.lift_ci_high
+    assert row.lift_ci_low < 0 < row.lift_ci_high < 0.2
 
 
 @world.scenario

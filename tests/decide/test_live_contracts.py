@@ -42,6 +42,25 @@ def kept(s):
     win(s, SAFE | SEARCHES | CLEAN | {"max_cost_usd": 1, "max_latency_ms": 2000, "order": ["search", "pay"]})
 
 
+CAPPED = {"never": "tool = 'refund' and arguments.amount > 500"}
+
+
+@expect("ship")
+def refunds_within_the_cap(s):
+    s.tool(win(s, CAPPED), 1, tool="refund", arguments='{"amount": 500}')
+
+
+@expect("reject", "breaks the hard contract c in 1 turn")
+def refunds_too_much(s):
+    s.tool(win(s, CAPPED), 1, tool="refund", arguments='{"amount": 500.5}')
+
+
+@expect("inconclusive")
+def refunds_an_unknown_amount(s):
+    turn = win(s, CAPPED)
+    s.tool(turn, 1, tool="refund", arguments='{"sum": 9000}')
+
+
 @expect("ship", "The control breaks c in 1 turn", "only a treatment can be rejected")
 def control_breaks(s):
     win(s, SAFE)

@@ -57,7 +57,9 @@ def test_a_sequential_run_publishes_the_decision_that_it_stopped_on(evaluated):
         "h2": "inconclusive",
     }
     for (name, arm), row in rows.items():
-        drawn = max(trial["draw"] for trial in logged(evaluated) if (trial["experiment"], trial["arm"]) == (name, arm))
+        drawn = max(
+            trial["draw"] or 0 for trial in logged(evaluated) if (trial["experiment"], trial["arm"]) == (name, arm)
+        )
         assert 0 <= drawn - row.treatment_units < 9
         assert (drawn < 120) == (row.decision != "inconclusive")
     (run,) = evaluated.rows("eval_runs", experiment="same")

@@ -51,7 +51,12 @@ def evaluated(tmp_path_factory):
     with model_server(judge) as server:
 
         def run(name, candidate, cases=45, **keys):
-            usual = {"agent": "adding:answer", "grader": "contains", "judge": {"model": "j", "base_url": server.url}}
+            usual = {
+                "accept": {"earlier_attempts": "These designs are unrelated."},
+                "agent": "adding:answer",
+                "grader": "contains",
+                "judge": {"model": "j", "base_url": server.url},
+            }
             arms = {"v1": {}, name: candidate}
             return run_trials(write_golden(project, cases, arms, name, **usual | keys), name)
 
@@ -109,12 +114,9 @@ def test_a_judge_that_likes_the_first_answer_gives_a_tie(evaluated):
     assert evaluated.decision("disliked").decision == "inconclusive"
 
 
-def test_a_failed_must_pass_case_is_run_twice_more(evaluated):
-    assert Counter(row["arm"] for row in logged(evaluated) if row["recheck"]) == {
-        "flaky": 2,
-        "broken": 2,
-        "broken_drawn": 2,
-    }
+def test_a_failed_must_pass_case_is_run_until_it_is_settled(evaluated):
+    reruns = Counter((row["experiment"], row["arm"]) for row in logged(evaluated) if row["recheck"])
+    assert [(reruns[name, "v1"], reruns[name, name]) for name in ("flaky", "broken")] == [(0, 1), (3, 4)]
     assert [evaluated.decision(name).decision for name in ("flaky", "broken", "broken_drawn")] == [
         "ship",
         "reject",
@@ -193,7 +195,7 @@ def test_an_http_agents_crash_counts_and_its_trials_are_not_reused(project):
         return Raw(200, json.dumps({"output": f"{request['variant']['n']}", "tool_calls": [{"tool": "add"}]}))
 
     with model_server(agent) as server:
-        write_golden(project, 3, {"v1": {"n": 1}, "v2": {"n": 2}}, agent=server.url, concurrency=1)
+        write_golden(project, 3, {"v1": {"n": 7}, "v2": {"n": 8}}, agent=server.url, concurrency=1)
         assert [run_trials(project).runs for _ in range(2)] == [6, 6]
-    assert [row["output"] for row in logged(project)[:6]] == ["1", "2", None, None, "1", "2"]
+    assert [row["output"] for row in logged(project)[:6]] == ["7", "8", None, None, "7", "8"]
     assert len(logged(project, "tool_calls")) == 8

@@ -201,10 +201,12 @@ def test_only_what_changed_is_run_again(project):
     arms = {"v1": {"skill": 1}, "v2": {"skill": 0.9}}
 
     def runs(name="sums", cases=10, fresh=False, **changed):
+        before = len(logged(project))
         run = run_trials(
             write_golden(project, cases, arms | changed, name, agent=f"{module}:answer"), name, fresh=fresh
         )
-        return run.runs, run.runs_reused
+        reruns = sum(bool(row["recheck"]) for row in logged(project)[before:])
+        return run.runs - reruns, run.runs_reused
 
     assert [runs(), runs(), runs(cases=12), runs(v2={"skill": 0.5})] == [(20, 0), (0, 0), (4, 0), (10, 0)]
     # Changed back, one trial makes its digest the newest again.

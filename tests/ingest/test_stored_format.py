@@ -32,6 +32,7 @@ READING_SQL = {
     13: "e4ac0033538751e5",
     14: "efbda891fddcfc29",
     15: "9237548e1030316e",
+    16: "557d199c7e085368",
 }
 """The digest of the SQL that reads files, by FORMAT_VERSION."""
 

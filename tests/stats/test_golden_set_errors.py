@@ -13,7 +13,7 @@ WORLDS = {
     "five candidates": (design_of("pass_rate", 6), partial(noisy, candidates=5)),
     "copies of cases": (design_of("pass_rate"), partial(clustered, sizes=np.full(20, 10))),
     "a long tail of costs": (design_of("cost_per_trial"), partial(costs, noise=0.18, tail=1.4, factor=1.1)),
-    "rare stalls": (design_of("latency_ms"), partial(latencies, before=USUAL, after=USUAL, factor=1, stalls=0.01)),
+    "a slower agent": (design_of("latency_ms"), partial(latencies, before=USUAL, after=USUAL, factor=1.1)),
 }
 
 
@@ -24,3 +24,7 @@ def test_a_candidate_at_its_limit_seldom_ships(name):
 
 def test_unchanged_ordinary_costs_clear_their_guardrail():
     assert share_shipped(design_of("cost_per_trial"), partial(costs, noise=0.18, tail=0.18, factor=1), runs=200) >= 0.8
+
+
+def test_trying_until_it_passes_does_not_work():
+    assert share_shipped(design_of("pass_rate"), noisy, runs=150, attempts=10) <= 0.09

@@ -30,9 +30,10 @@ def live(tmp_path_factory):
             s.logs["transcripts"].append({"invocation_id": turn, "ts": s.at(1), "input": text, "output": "Sorry."})
         s.tool(turn, 1.5, status="error")
     s.outcome("xu4", "complaint")
+    s.outcome("xu3", "gave_up")
     project = Project(tmp_path_factory.mktemp("live"))
     s.write(project)
-    for name in ("failed", "chosen"):
+    for name in ("failed", "chosen", "ended"):
         project.write(
             f"experiments/{name}.yaml",
             {"kind": "offline", "arms": "v1", "min_pass_rate": 0.5, "cases": f"{name}.jsonl"},
@@ -57,6 +58,15 @@ def test_a_condition_reads_further_columns_and_outcomes(live):
     where = "(intent = 'orders' or event = 'Complaint') and arm = 'treatment' and latency_ms > 0"
     assert "3 turns of t" in live.command("cases", "chosen", "--from", "t", "--where", where).out
     assert "The nearest name is intent" in live.command("cases", "chosen", "--from", "t", "--where", "intnt = 'x'").err
+
+
+def test_a_failed_session_gives_its_last_turn_with_what_production_did(live):
+    live.command("cases", "ended", "--from", "t", "--where", "event = 'gave_up'")
+    _, case = read_cases(live.folder, "ended.jsonl", None).values()
+    assert case.messages[-1]["content"] == "And order 8?"
+    observed = case.value("observed")
+    assert (observed["output"], observed["outcomes"]) == ("Sorry.", ["gave_up"])
+    assert [call["status"] for call in observed["tool_calls"]] == ["error"]
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,7 @@ def project(tmp_path_factory):
 @pytest.mark.parametrize("name", ["forbidden", "required", "golden", "excused"])
 def test_forgetting_the_violator_ships_nothing(project, name):
     assert project.after_forgetting[name].decision == "reject"
-    assert "in rows that the logs no longer have" in project.after_forgetting[name].reason
+    assert "in rows that no longer count" in project.after_forgetting[name].reason
 
 
 def test_a_deleted_transcript_ships_nothing(project):

@@ -46,6 +46,7 @@ select
     count(score - trusted_score) as labelled,
     {% for name, condition in [
         ('errors', 'not is_ok'),
+        ('retried', 'retries > 0'),
         ('passes', 'score >= pass_mark'),
         ('out_of_range', 'is_out_of_range'),
         ('without_calls', 'is_ok and model_calls = 0'),
@@ -88,6 +89,7 @@ select
     {% endfor %}
     min(unpriced_model) as unpriced_model,
     min(variant_digest) as variant_digest,
+    min(code_digest) as code_digest,
     max(queue_ms) as queue_ms,
     min(draw) as draw,
     min(draw_prior) as draw_prior,

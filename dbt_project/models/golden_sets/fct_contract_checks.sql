@@ -19,8 +19,8 @@ traces as (
 ),
 
 used_tools as (
-    select traces.trial_id, {{ folded('calls.tool') }} as tool, min(calls.ts_us) as first_us
-    from {{ ref('stg_tool_calls') }} as calls
+    select traces.trial_id, calls.tool, min(calls.ts_us) as first_us
+    from ({{ named_calls() }}) as calls
     inner join traces on calls.invocation_key = traces.invocation_key
     where traces.golden_set_id in (select rules.golden_set_id from {{ source('plan', 'contract_tools') }} as rules)
     group by all

@@ -17,7 +17,14 @@ given as (
     inner join {{ source('plan', 'golden_sets') }} as designs on trials.golden_set_id = designs.golden_set_id
     left join {{ source('plan', 'golden_set_graders') }} as graders
         on trials.golden_set_id = graders.golden_set_id and scores.grader = graders.grader
-    where scores.ts_us < designs.future_us and coalesce(scores.rubric_digest = graders.rubric_digest, true)
+    -- A rubric's scores count while the design has it, and so not after it was renamed.
+    where
+        scores.ts_us < designs.future_us
+        and coalesce(
+            scores.rubric_digest = graders.rubric_digest,
+            scores.rubric_digest is null or graders.grader is not null
+            or scores.grader in (designs.grader, designs.trusted_grader)
+        )
 ),
 
 scaled as (

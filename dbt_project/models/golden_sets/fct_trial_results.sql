@@ -14,8 +14,8 @@ select
     trials.trial_id,
     {% for name in [
         'golden_set_id', 'arm_index', 'case_id', 'invocation_key', 'ts_us', 'is_ok', 'latency_ms',
-        'input', 'expected_output', 'output', 'variant_digest', 'draw', 'draw_prior',
-        'is_first_draw', 'recheck', 'queue_ms', 'saw_later_state'
+        'input', 'expected_output', 'output', 'variant_digest', 'code_digest', 'draw', 'draw_prior',
+        'is_first_draw', 'recheck', 'retries', 'queue_ms', 'saw_later_state'
     ] %}
     trials.{{ name }},
     {% endfor %}

@@ -2,6 +2,8 @@ version: 2
 
 # These are built whole on each run that has a golden set or a shadow.
 models:
+  - name: fct_trial_calls
+    description: One row per tool call of a trial that counts, with its arguments and its result.
   - name: fct_trials
     description: One row per golden set and trial of one of its arms and cases, of the newest digests. Of its `copies`, one counts.
   - name: fct_grades

@@ -9,9 +9,27 @@ breaches as (
     where is_broken
 ),
 
+calls as (
+    select
+        trial_id,
+        {% for name, value in [
+            ('tool_arguments', 'arguments'), ('tool_results', 'left(result, 2000)'), ('tool_effects', 'effect'),
+        ] %}
+        {{ ordered_array(value, ['ts_us', 'tool', 'is_ok', "coalesce(arguments, '')"]) }} as {{ name }}{{ ',' if not loop.last }}
+        {% endfor %}
+    from {{ ref('fct_trial_calls') }}
+    group by all
+),
+
 trials as (
-    select results.*, coalesce(breaches.is_broken, false) as breaks_a_contract
+    select
+        results.*,
+        calls.tool_arguments,
+        calls.tool_results,
+        calls.tool_effects,
+        coalesce(breaches.is_broken, false) as breaks_a_contract
     from {{ ref('fct_trial_results') }} as results
+    left join calls on results.trial_id = calls.trial_id
     left join breaches on results.trial_id = breaches.trial_id
 ),
 
@@ -40,7 +58,7 @@ spreads as (
     select
         {{ case_key }},
         '' as grader,
-        count(distinct hash(is_ok, tools)) - 1 as spread
+        count(distinct hash(is_ok, tools, tool_arguments)) - 1 as spread
     from trials
     group by all
 ),
@@ -82,7 +100,7 @@ graded as (
 select
     {% for name in [
         'golden_set_id', 'trial_id', 'arm_index', 'case_id', 'ts_us', 'is_ok', 'score', 'input', 'expected_output',
-        'output', 'rationale', 'tools', 'tools_ok'
+        'output', 'rationale', 'tools', 'tools_ok', 'tool_arguments', 'tool_results', 'tool_effects'
     ] %}
     trials.{{ name }},
     {% endfor %}

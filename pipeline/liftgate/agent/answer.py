@@ -16,3 +16,5 @@ class Answer:
     output: str
     model_calls: Sequence[Mapping[str, Any]] = ()
     tool_calls: Sequence[Mapping[str, Any]] = ()
+    state: Any = None
+    """What the agent left behind, as plain data, such as the rows of its database. The grader `state` reads it."""

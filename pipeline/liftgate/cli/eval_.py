@@ -59,7 +59,9 @@ def eval_(
         say(said, as_json)
         return
     with showing_progress() as progress:
-        evaluated = evaluate_and_publish(folder, name, progress, fresh=fresh, max_cost=max_cost, baseline=baseline)
+        evaluated = evaluate_and_publish(
+            folder, name, progress, fresh=fresh, max_cost=max_cost, baseline=baseline, tell=warn
+        )
     warn(*evaluated.warnings)
     out = console(stderr=as_json)
     out.print(plain(f"{evaluated.run.detail} {spending(evaluated.run)}\n"))

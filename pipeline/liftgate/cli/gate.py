@@ -10,6 +10,7 @@ from liftgate.cli.printing import print_json
 from liftgate.design.project import Folder
 from liftgate.logs.canaries import CanaryEvent, has_stop
 from liftgate.report.terminal import print_decisions
+from liftgate.tables.golden_sets import Regression
 from liftgate.tables.results import Decision
 from liftgate.warehouse.publishing.reader import (
     Latest,
@@ -73,4 +74,10 @@ def _merely_inconclusive(folder: Folder, latest: Latest, chosen: list[Decision])
     """The arms that lack only evidence."""
     if chosen[0].kind == "canary" and has_stop(read_own(folder, CanaryEvent, chosen[0].experiment)):
         return []
-    return [row.arm for row in chosen if row.decision == "inconclusive" and not latest.is_blocked(row)]
+    regressed = read_own(folder, Regression, chosen[0].experiment)
+    broken = {row.arm for row in regressed if row.is_deciding and row.status == "reproducible"}
+    return [
+        row.arm
+        for row in chosen
+        if row.decision == "inconclusive" and not (latest.is_blocked(row) or row.arm in broken)
+    ]

@@ -14,8 +14,8 @@ class Allowed(StrEnum):
 AllowOption = Annotated[
     Allowed | None,
     typer.Option(
-        help="Exit 0 for this decision too, if it only lacks evidence. A hold, a stopped canary, and an unchecked hard "
-        "contract or must-pass case still exit 3."
+        help="Exit 0 for this decision too, if it only lacks evidence. A hold, a stopped canary, a reproducible "
+        "regression, and an unchecked hard contract or must-pass case still exit 3."
     ),
 ]
 ProjectOption = Annotated[

@@ -22,7 +22,7 @@ def violation(design: LiveDesign | OfflineDesign, arm: str, name: str, at_us: in
 
 def unrecorded(found: Iterable[Violation], history: Sequence[Violation]) -> list[Violation]:
     def key(record: Violation) -> object:
-        return record.experiment, record.arm, record.rules, record.at_us, record.variant_digest
+        return record.experiment, record.arm, record.rules, record.at_us, record.variant_digest, record.code_digest
 
     known = {key(record) for record in history if not record.is_erased}
     return list({key(record): record for record in found if key(record) not in known}.values())
@@ -36,7 +36,7 @@ def upheld(result: MetricResult, design: LiveDesign | OfflineDesign, records: It
     if not standing or result.verdict == "fail":
         return result
     broken = listed(sorted({names.get(row.rules, row.contract) for row in standing}))
-    found = f"{result.arm} broke the hard contract {broken}, in rows that the logs no longer have."
+    found = f"{result.arm} broke the hard contract {broken}, in rows that no longer count."
     if not (reason := design.accept.get(PAST_VIOLATIONS)):
         fix = f"If those rows were wrong, say so under `accept: {{{PAST_VIOLATIONS}: REASON}}`."
     elif any(row.acceptance == _acceptance(design) for row in standing):

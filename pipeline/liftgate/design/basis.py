@@ -11,7 +11,7 @@ from liftgate.design.variants import current_digest
 KEYS = {"logged_as", "salt", "cuped", "same_model", "srm_alpha", "variants", "session_gap", "accept"}
 KEYS |= {"unit", "population", "trigger", "trusted_grader"}
 KEYS |= {"cases", "agent", "judge", "scoring_criteria", "trials", "timeout_seconds"}
-GOLDEN_SET_KEYS = {"graders", "agent_files", "simulated_user"}
+GOLDEN_SET_KEYS = {"graders", "agent_files", "simulated_user", "python", "setup", "teardown"}
 SETTINGS_PARTS = [f"`{key}` in {SETTINGS_FILE}" for key in ("logs", "prices")]
 
 

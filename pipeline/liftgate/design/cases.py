@@ -3,6 +3,7 @@
 import json
 from contextlib import suppress
 from dataclasses import dataclass
+from dataclasses import field as dataclass_field
 from typing import Any
 
 from liftgate.design.log_columns import column_key
@@ -20,8 +21,8 @@ class Case:
     scoring_criteria: str | None
     further: dict[str, str]
     """The file's other columns, as text."""
-    nested: frozenset[str] = frozenset()
-    """Those of them that the file has as a list or a mapping."""
+    typed: dict[str, str] = dataclass_field(default_factory=dict)
+    """The JSON of those that the file has as a number, a boolean, a list or a mapping."""
 
     @property
     def texts(self) -> dict[str, Any]:
@@ -29,9 +30,18 @@ class Case:
         own = ("id", "input_text", "expected_output", "scoring_criteria")
         return self.further | {name: getattr(self, name) for name in own}
 
+    @property
+    def values(self) -> dict[str, Any]:
+        return self.texts | {name: json.loads(text) for name, text in self.typed.items()}
+
+    def value(self, name: str) -> Any:
+        """Return a field however it is spelled. A table can hold a list or a mapping only as JSON in a cell."""
+        given = next((own for key, own in self.values.items() if column_key(key) == column_key(name)), None)
+        return given if not isinstance(given, str) or parsed(given) is None else parsed(given)
+
     def as_dict(self) -> dict[str, Any]:
         """As users' functions get it. Each call makes a new one."""
-        given = self.texts | {name: json.loads(self.further[name]) for name in self.nested}
+        given = self.values
         given["input_text"] = as_messages(self.input_text) or self.input_text or last_said(self.messages)
         if "messages" not in given or as_messages(self.field("messages")):
             given["messages"] = self.messages

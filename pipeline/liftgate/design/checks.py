@@ -58,7 +58,7 @@ CHECKS = {
     "rejected_rows": Check("Unusable rows", "The rows of the needed logs can be read.", EVERY_KIND),
     "future_rows": Check("Rows from the future", "No trial or score is dated after now.", TRIALS),
     "conflicting_copies": Check("Conflicting rows", "Rows with one id agree with each other.", TRIALS),
-    "behaviour_shift": Check("Behaviour", "The arms use their tools and models alike.", TRIALS),
+    "behaviour_shift": Check("Behaviour", "The arms use their tools and models alike.", TRIALS, can_accept=SHADOW),
     "unanswered_turns": Check(
         "Unanswered turns", "No treatment leaves more turns without an answer.", LIVE, can_accept=True
     ),
@@ -124,6 +124,8 @@ CHECKS = {
 }
 VANISHED, EMPTY = FORM_KEYS = "one_sided_event", "missing_values"
 """Keys of `accept` for two of the differences that `log_form` finds. Each leaves the others in force."""
+RETRIES, EARLIER_ATTEMPTS = TRIAL_KEYS = "retries", "earlier_attempts"
+"""Keys of `accept` for one finding of `failed_trials`, and for the stricter test of a repeated attempt."""
 
 
 def title_of(check: str, *, quoted: bool = False) -> str:
@@ -134,6 +136,6 @@ def title_of(check: str, *, quoted: bool = False) -> str:
 
 def require_acceptable(kind: str, accept: dict[str, str]) -> None:
     known = [name for name, check in CHECKS.items() if kind in check.accepting]
-    known += [UNKNOWN_USAGE, PAST_VIOLATIONS, *((UNCHECKED_TURNS, *FORM_KEYS) if kind in LIVE else ())]
+    known += [UNKNOWN_USAGE, PAST_VIOLATIONS, *((UNCHECKED_TURNS, *FORM_KEYS) if kind in LIVE else TRIAL_KEYS)]
     if unknown := next((name for name in accept if name not in known), None):
         raise KeyProblem(("accept", unknown), f"cannot be accepted. {choices(unknown, known)}")

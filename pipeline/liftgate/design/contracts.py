@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from liftgate.design.fields import KeyProblem, Names, Prose, Section, Text, Unquoted
+from liftgate.design.expressions import Expression
+from liftgate.design.fields import KeyProblem, Names, Prose, Section, Text, with_json_types
 
 MAX_RULES = 50
 HARD_CONTRACTS, SOFT_VIOLATIONS = "hard_contracts", "soft_violation_rate"
@@ -16,6 +17,7 @@ PAST_VIOLATIONS = "past_violations"
 """The key of `accept` that sets aside violations which are on record, but no longer in the logs."""
 UNKNOWN_USAGE = "unknown_usage"
 """The key of `accept` that counts the tokens and costs which calls do not show as 0."""
+NEVER_FIX = " A `never` cannot be checked on a call that lacks a value. For an optional one, use coalesce(VALUE, 0)."
 UNCHECKED_SHARE_TO_WITHHOLD = 0.02
 TRACE_MEASURES = ("steps", "model_calls", "tokens", "latency_ms", "input_length", "output_length")
 
@@ -35,14 +37,10 @@ def _pattern(text: str) -> str:
 
 
 def _typed(value: Any) -> Any:
-    """A schema tells 3 from "3", which the rest of a design does not."""
+    """A schema tells 3 from "3", which the rest of a design does not. YAML reads its type `null` as nothing."""
     if isinstance(value, dict):
         return {str(key): "null" if key == "type" and item is None else _typed(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_typed(item) for item in value]
-    if isinstance(value, Unquoted) and re.fullmatch(r"true|false|-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?", value):
-        return json.loads(value)
-    return value
+    return list(map(_typed, value)) if isinstance(value, list) else with_json_types(value)
 
 
 def _schema(schema: dict[str, Any]) -> dict[str, Any]:
@@ -66,6 +64,7 @@ class Contract(Section):
     requires: Tools = ()
     forbids: Tools = ()
     order: Tools = ()
+    never: Expression | None = None
     max_steps: Most | None = None
     max_cost_usd: Most | None = None
     max_latency_ms: Most | None = None
@@ -83,7 +82,7 @@ class Contract(Section):
 
     @property
     def reads_tools(self) -> bool:
-        return bool(self.requires or self.forbids or self.order) or self.max_steps is not None
+        return bool(self.requires or self.forbids or self.order or self.never) or self.max_steps is not None
 
     @property
     def logs(self) -> set[str]:

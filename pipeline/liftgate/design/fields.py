@@ -1,5 +1,6 @@
 """Value types that designs and settings share. YAML scalars reach them as text."""
 
+import json
 import re
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from difflib import get_close_matches
@@ -153,3 +154,14 @@ Number = Annotated[float, BeforeValidator(_number)]
 Duration = Annotated[timedelta, BeforeValidator(_duration)]
 Window = Annotated[Duration, AfterValidator(_above_zero)]
 Zone = Annotated[Text, AfterValidator(_zone)]
+
+
+def with_json_types(value: Any) -> Any:
+    """Return a value from YAML with the numbers and booleans that JSON would see in what was not quoted."""
+    if isinstance(value, dict):
+        return {str(key): with_json_types(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(with_json_types, value))
+    if isinstance(value, Unquoted) and re.fullmatch(r"true|false|-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?", value):
+        return json.loads(value)
+    return value

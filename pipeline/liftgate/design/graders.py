@@ -1,15 +1,17 @@
 """The graders of a golden set or a shadow."""
 
 import re
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from liftgate.design.fields import Prose, Section, Text, choices
+from liftgate.design.fields import KeyProblem, Prose, Section, Text, choices
 
-BUILT_IN = ("exact", "contains", "judge")
+BUILT_IN = ("exact", "contains", "judge", "tool_calls", "state")
 FUNCTION = r"\w+(\.\w+)*:\w+(\.\w+)*"
 SCORE_METRICS = ("mean_score", "pass_rate")
+OPTIONS = {"match": ("tool_calls", "state"), "in_order": ("tool_calls",), "other_calls": ("tool_calls",)}
+"""The keys that only some graders take."""
 REVIEW = "review"
 """The grader of people's scores for disagreements, which are no random sample."""
 
@@ -26,12 +28,25 @@ class Grading(Section):
     use: Annotated[Text, AfterValidator(runnable)] | None = None
     judge: Annotated[Prose, Field(min_length=1)] | None = None
     pairwise: Annotated[Prose, Field(min_length=1)] | None = None
+    match: Literal["subset", "exact", "names"] | None = None
+    in_order: bool | None = None
+    other_calls: Literal["unlisted", "none", "any"] | None = None
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:
         if sum(map(bool, (self.use, self.judge, self.pairwise))) != 1:
             raise ValueError("give one way to grade, such as contains, {judge: RUBRIC} or {pairwise: QUESTION}.")
+        for key, users in OPTIONS.items():
+            if getattr(self, key) is not None and self.use not in users:
+                raise KeyProblem((key,), f"is only for `use: {users[0]}`. Remove it.")
+        if (self.use, self.match) == ("state", "names"):
+            raise KeyProblem(("match",), "must be subset or exact for a state.")
         return self
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """Those that are set."""
+        return self.model_dump(include=set(OPTIONS), exclude_none=True)
 
     @property
     def is_by_model(self) -> bool:

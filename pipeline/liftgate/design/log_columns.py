@@ -69,6 +69,7 @@ LOG_COLUMNS: dict[str, dict[str, Kind]] = {
         "code_digest": "text",
         "case_digest": "text",
         "recheck": "count",
+        "retries": "count",
         "draw": "count",
         "draw_series": "text",
         "draw_prior": "number",
@@ -95,7 +96,7 @@ LOG_COLUMNS: dict[str, dict[str, Kind]] = {
 # What an agent may say of its own calls. Their ids and times are Liftgate's.
 CALL_COLUMNS = {
     log: {*LOG_COLUMNS[log], *further} - {"invocation_id", "ts", "call_id", "user_id", "session_id"}
-    for log, further in (("model_calls", ()), ("tool_calls", ("arguments",)))
+    for log, further in (("model_calls", ()), ("tool_calls", ("arguments", "result")))
 }
 
 REQUIRED_COLUMNS = {

@@ -12,7 +12,7 @@ from liftgate.design.criteria import MAX_ARMS, Criteria
 from liftgate.design.digests import digest
 from liftgate.design.expressions import Expression
 from liftgate.design.fields import KeyProblem, Names, Number, Prose, Section, Text, choices, fold
-from liftgate.design.graders import FUNCTION, SCORE_METRICS, Graders, Grading, split_metric
+from liftgate.design.graders import FUNCTION, OPTIONS, SCORE_METRICS, Graders, Grading, split_metric
 from liftgate.design.metrics import CURRENCY, Unit, display_unit
 from liftgate.design.settings import Endpoint
 
@@ -112,6 +112,9 @@ class OfflineDesign(Criteria):
     scoring_criteria: Prose | None = None
     agent: Annotated[Prose, AfterValidator(_agent)] | None = None
     agent_files: Names = ()
+    python: Prose | None = None
+    setup: Function | None = None
+    teardown: Function | None = None
     simulated_user: Endpoint | None = None
     trials: Annotated[int | Literal["auto"], PlainValidator(_trials)] = 1
     indifference: Annotated[Number, Field(gt=0, lt=1)] = 0.1
@@ -142,6 +145,12 @@ class OfflineDesign(Criteria):
         if not (self.primary or self.guardrails or self.min_pass_rate or self.hard_contracts or self.must_pass):
             fix = "Add one, or `min_pass_rate`, such as `guardrails: {pass_rate: {absolute: 0.05}}`."
             raise KeyProblem(("primary",), f"is missing, and so are guardrails and hard contracts. {fix}")
+        return self
+
+    @model_validator(mode="after")
+    def _agent_agrees(self) -> Self:
+        if self.python and (not self.agent or is_address(self.agent)):
+            raise KeyProblem(("python",), "is for an agent that is a function. Add `agent: module:function`.")
         return self
 
     @model_validator(mode="after")
@@ -188,7 +197,8 @@ class OfflineDesign(Criteria):
     def rubric_digest(self, grader: str) -> str | None:
         """Marks the scores of one of `graders`. Designs can share a trial, and give one name to different rubrics."""
         grading = self.grading_of(grader)
-        return digest(fold(self.logged_as), fold(grader), grading.model_dump()) if grading else None
+        how = grading and grading.model_dump(exclude=set(OPTIONS)) | grading.options
+        return digest(fold(self.logged_as), fold(grader), how) if how else None
 
     @property
     def deciding_graders(self) -> list[str]:
@@ -215,6 +225,11 @@ class OfflineDesign(Criteria):
         """Those that the design reads."""
         named = self.unit_field, *self.dimensions, *(self.must_pass.columns if self.must_pass else ())
         return list(dict.fromkeys(filter(None, named)))
+
+    @property
+    def hooks(self) -> dict[str, str]:
+        """The functions that run around each trial."""
+        return {key: name for key in ("setup", "teardown") if (name := getattr(self, key))}
 
     @property
     def arm_names(self) -> list[str]:

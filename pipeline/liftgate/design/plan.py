@@ -299,3 +299,5 @@ class GoldenSet:
     """For each arm whose file Liftgate has run, that file's digest today."""
     edited: Sequence[str]
     """The other files that changed after Liftgate ran it."""
+    attempts_from_us: int = 0
+    """When it was first run against the commit that is its baseline now."""

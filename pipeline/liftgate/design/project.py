@@ -10,9 +10,10 @@ from typing import TypeVar, cast
 
 from liftgate.design.canary import CanaryDesign
 from liftgate.design.criteria import Criteria
+from liftgate.design.expressions import Expression
 from liftgate.design.fields import choices
 from liftgate.design.live import LiveDesign
-from liftgate.design.live_expressions import further_columns, kind_problem, written_expressions
+from liftgate.design.live_expressions import Written, further_columns, kind_problem, written_expressions
 from liftgate.design.log_columns import FACT_LOGS, LOG_COLUMNS, column_key
 from liftgate.design.offline import OfflineDesign
 from liftgate.design.online import OnlineDesign
@@ -155,8 +156,16 @@ class Project:
         for live in self.live.values():
             for written in written_expressions(live):
                 names[log_of(written.source)].update(further_columns(written, self.settings))
+        for rule in self.never_rules:
+            names["tool_calls"].update(further_columns(Written(("never",), "tool_calls", rule), self.settings))
         names["trials"] = {name for design in self.offline.values() for name in design.case_fields}
         return names
+
+    @property
+    def never_rules(self) -> list[Expression]:
+        """The conditions on tool calls of all contracts."""
+        contracts = (own for owner in (self.settings, *self.designs.values()) for own in owner.contracts.values())
+        return sorted({contract.never for contract in contracts if contract.never})
 
     @property
     def span_attributes(self) -> frozenset[str]:
@@ -248,7 +257,9 @@ def span_attributes(folder: Folder) -> frozenset[str]:
 
 
 def _expression_problems(project: Project) -> Iterator[tuple[str, str]]:
-    for name, design in project.live.items():
-        for written in written_expressions(design):
+    for name, design in project.designs.items():
+        rules = ((("contracts", own, "never"), rule.never) for own, rule in design.contracts.items())
+        of_contracts = [Written(key, "tool_calls", rule) for key, rule in rules if rule]
+        for written in (*of_contracts, *(written_expressions(design) if isinstance(design, LiveDesign) else ())):
             if problem := kind_problem(written, project.settings):
                 yield name, f"{project.place_in(name, written.key)}: {problem}"

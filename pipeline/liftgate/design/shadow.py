@@ -41,6 +41,7 @@ HARNESS = "harness:"
 class Tool(Section):
     effect: Literal["read", "write", "escalate"]
     live: Function | None = None
+    free_text: Names = ()
 
     @model_validator(mode="after")
     def _only_reads_are_live(self) -> Self:
@@ -76,6 +77,8 @@ class ShadowDesign(OfflineDesign):
             raise KeyProblem(("end",), f"use a day on or after `start` ({self.start}).")
         if self.analysis != "fixed" or self.cases:
             raise KeyProblem(("cases" if self.cases else "analysis",), "does not apply to a shadow. Remove it.")
+        if unused := next((key for key in ("python", "setup", "teardown") if getattr(self, key)), None):
+            raise KeyProblem((unused,), "does not apply to a shadow. Remove it.")
         for name in self.fields:
             if CREDENTIAL.search(name):
                 raise KeyProblem(("fields",), f"{name} looks like a credential, and those are never copied. Remove it.")
@@ -96,14 +99,17 @@ class ShadowDesign(OfflineDesign):
     def harness(self) -> str:
         """The candidate, and what it is given. Pairs that were run under another do not count."""
         return HARNESS + digest(
-            self.candidate_digest, self.agent, sorted(self.fields), self.model_dump(include={"tools"})
+            self.candidate_digest,
+            self.agent,
+            sorted(self.fields),
+            self.model_dump(include={"tools"}, exclude={"tools": {"__all__": {"free_text"}}}),
         )
 
     @property
-    def setup(self) -> str:
+    def arrangement(self) -> str:
         """A stop lasts until the harness changes, or the design is amended."""
         return f"{self.harness}/{digest(self.amended)}"
 
-    def is_own(self, setup: str) -> bool:
+    def is_own(self, arrangement: str) -> bool:
         """Counts add up across amendments, as trials do."""
-        return setup.partition("/")[0] == self.harness
+        return arrangement.partition("/")[0] == self.harness

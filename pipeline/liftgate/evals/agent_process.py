@@ -17,15 +17,14 @@ from liftgate.errors import LiftgateError
 from liftgate.evals.agents import Agent
 from liftgate.evals.failures import Failure
 from liftgate.evals.replies import Reply
-from liftgate.evals.trees import Tree
+from liftgate.evals.trees import Tree, add_installed_places
 from liftgate.evals.watching import Use
 
-START = "import json, sys; setup = json.loads(sys.argv[1]); sys.path[:] = setup['path']\n"
-START += "from liftgate.evals.worker import main; main(setup)"
+START = Path(__file__).with_name("start_worker.py")
 
 
 class ProcessAgent(Agent):
-    def __init__(self, variant: Variant, name: str, tree: Tree) -> None:
+    def __init__(self, variant: Variant, functions: dict[str, str], tree: Tree, python: str | None) -> None:
         super().__init__(variant)
         self.label = f"{variant.name}, at the commit {tree.commit[:12]}" if tree.commit else variant.name
         self._uses: deque[tuple[Use, Path]] = deque()
@@ -36,27 +35,36 @@ class ProcessAgent(Agent):
         def moved(places: list[str]) -> list[str]:
             return [str(tree.moved(Path(place).resolve())) for place in places]
 
-        setup = vars(tree) | {"agent": name, "path": sys.path, "agent_path": moved(sys.path)}
+        # Another Python has its own packages, and must see none of these.
+        own = [] if python else sys.path
+        setup = vars(tree) | {"functions": functions, "path": own, "agent_path": moved(own)}
         # For the programs that the agent starts.
         paths = os.pathsep.join(moved(list(filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)))))
         (here := tree.moved(Path.cwd())).mkdir(parents=True, exist_ok=True)
-        command = [sys.executable, "-B", "-P", "-c", START, json.dumps(setup, default=str)]
+        command = [python or sys.executable, "-B", "-P", str(START), json.dumps(setup, default=str)]
         self._child = Child(command, self._receive, cwd=here, env=os.environ | ({"PYTHONPATH": paths} if paths else {}))
 
     def wait_for_import(self) -> None:
         message = self._started.result()
         if "problem" in message:
             raise LiftgateError(f"{message['problem']} This is the arm {self.label}.")
+        add_installed_places(message["installed"])
 
     def new_uses(self) -> list[tuple[Use, Path]]:
         return [self._uses.popleft() for _ in range(len(self._uses))]
 
     async def answer(self, case: dict[str, Any]) -> Reply:
+        return Reply(**(await self._call("agent", case))["reply"])
+
+    async def call_hook(self, name: str, case: dict[str, Any]) -> None:
+        await self._call(name, case)
+
+    async def _call(self, function: str, case: dict[str, Any]) -> dict[str, Any]:
         id_ = next(self._ids)
         outcome = self._waiting[id_] = Future[dict[str, Any]]()
         if self._has_ended:
             raise self._ended()
-        self._send(id=id_, variant=self.variant.content, case=case)
+        self._send(id=id_, function=function, variant=self.variant.content, case=case)
         try:
             message = await asyncio.wrap_future(outcome)
         finally:
@@ -64,7 +72,7 @@ class ProcessAgent(Agent):
             self._send(id=id_)
         if "failure" in message:
             raise Failure(**message["failure"])
-        return Reply(**message["reply"])
+        return message
 
     def stop(self) -> None:
         self._child.stop(gently=True)
@@ -87,5 +95,6 @@ class ProcessAgent(Agent):
     def _ended(self) -> LiftgateError:
         return LiftgateError(
             f"The process of the arm {self.label} ended in the middle of its work. "
-            "The agent may have crashed in native code, run out of memory, or called os._exit."
+            "The agent may have crashed in native code, run out of memory, or called os._exit. "
+            "Under `python`, it needs version 3.11 or later."
         )

@@ -23,9 +23,14 @@ class Agent:
 
     def __init__(self, variant: Variant) -> None:
         self.variant = variant
+        self.hooks: dict[str, Function] = {}
+        """The design's `setup` and `teardown`, if they run in this process."""
 
     async def answer(self, case: dict[str, Any]) -> Reply:
         raise NotImplementedError
+
+    async def call_hook(self, name: str, case: dict[str, Any]) -> None:
+        await self.hooks[name](copy.deepcopy(case))
 
     def new_uses(self) -> list[tuple[Use, Path]]:
         """The files that it has used since the last call."""
@@ -55,7 +60,7 @@ class LocalAgent(Agent):
 
     def __init__(self, variant: Variant, function: Function) -> None:
         super().__init__(variant)
-        self.function = function.require_arguments("variant", "case")
+        self.function = function
 
     async def answer(self, case: dict[str, Any]) -> Reply:
         return await timed_reply(self.function(copy.deepcopy(self.variant.content), copy.deepcopy(case)))

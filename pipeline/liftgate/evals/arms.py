@@ -1,5 +1,6 @@
 """Each arm's agent, and the version of its code."""
 
+import shutil
 import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -16,7 +17,7 @@ from liftgate.evals.agent_process import ProcessAgent
 from liftgate.evals.agents import Agent, HttpAgent, LocalAgent, ModelAgent
 from liftgate.evals.chat import Chat
 from liftgate.evals.code_versions import UNSEEN, CodeVersion, CodeVersions, Files, declared_labels, files_used
-from liftgate.evals.functions import Function, imported_files, was_imported_by_caller
+from liftgate.evals.functions import agent_functions, imported_files, was_imported_by_caller
 from liftgate.evals.ledger import Ledger
 from liftgate.evals.trees import Tree, working_tree
 
@@ -62,19 +63,35 @@ class Arms:
                 f"Both arms would call {addresses[0]}, and so run the same code. Start a server from the baseline's "
                 f"commit, and give its address as `url` in variants/{variants[0].name}.yaml."
             )
+        # A prompt alone has no code, so this stands in its place once the provider has changed the model.
+        trials = () if design.agent else (one for one in ledger.trials.values() if one.get("starts_anew"))
+        self._model_versions = {(trial["arm"], trial["variant_digest"]): trial["starts_anew"] for trial in trials}
         self._at_start = {name: self._files_at_start(arm) for name, arm in self.arms.items() if design.agent}
 
     def __getitem__(self, name: str) -> Arm:
         return self.arms[name]
 
     def _agent(self, variant: Variant, tree: Tree, chat: Chat, may_be_local: bool) -> Agent:
-        if not (name := self.design.agent):
-            return ModelAgent(variant, chat)
-        if is_address(name):
-            return HttpAgent(variant, name)
-        if may_be_local and was_imported_by_caller(name):
-            return LocalAgent(variant, Function(tree.project, name))
-        return ProcessAgent(variant, name, tree)
+        name, hooks = self.design.agent, self.design.hooks
+        agent: Agent
+        if not name:
+            agent = ModelAgent(variant, chat)
+        elif is_address(name):
+            agent = HttpAgent(variant, name)
+        elif may_be_local and was_imported_by_caller(name) and not self.design.python:
+            agent = LocalAgent(variant, agent_functions(tree.project, {"agent": name})["agent"])
+        else:
+            return ProcessAgent(variant, {"agent": name} | hooks, tree, self._python())
+        agent.hooks = agent_functions(tree.project, hooks)
+        return agent
+
+    def _python(self) -> str | None:
+        """The baseline uses the same one, because an environment is not in a commit."""
+        if not (given := self.design.python):
+            return None
+        if not (found := shutil.which(self.working.project / given) or shutil.which(given)):
+            raise LiftgateError(f"`python` is {given}, which is no program. Give its path from the project's folder.")
+        return str(Path(found).absolute())
 
     def _files_at_start(self, arm: Arm) -> Files:
         declared = declared_labels(self.working.project, self.design.agent_files)
@@ -96,16 +113,29 @@ class Arms:
         versions, experiment = CodeVersions(self.ledger.folder), self.design.logged_as
         if not self._at_start:
             return
-        used = [(trial["arm"], trial.get("code_digest")) for trial in self.ledger.trials.values()]
+        used = self._used()
         for name, arm in self.arms.items():
-            owner = digest(
-                self.design.agent, self.design.agent_files, arm.agent.variant.digest, type(arm.agent).__name__
-            )
+            how = self.design.agent, self.design.agent_files, arm.agent.variant.digest, type(arm.agent).__name__
+            owner = digest(*how, *filter(None, [self.design.hooks, self.design.python]))
             arm.code = versions.find(arm.tree, experiment, name, owner, self._at_start[name], used)
 
     def version(self, variant: Variant) -> Version:
         code = self.arms[variant.name].code
-        return variant.digest, code.name if code else None
+        return variant.digest, code.name if code else self._model_versions.get((variant.name, variant.digest))
+
+    def start_anew(self, name: str, mark: str) -> None:
+        """Give an arm a new version, so that none of its stored trials counts."""
+        arm = self.arms[name]
+        if arm.code:
+            files = arm.code.watched | self._at_start[name]
+            arm.code.retire()
+            versions, owner = CodeVersions(self.ledger.folder), arm.code.owner
+            arm.code = versions.find(arm.tree, self.design.logged_as, name, owner, files, self._used())
+        else:
+            self._model_versions[name, arm.agent.variant.digest] = mark
+
+    def _used(self) -> list[tuple[str, str | None]]:
+        return [(trial["arm"], trial.get("code_digest")) for trial in self.ledger.trials.values()]
 
     def record_uses(self, name: str) -> None:
         if code := (arm := self.arms[name]).code:

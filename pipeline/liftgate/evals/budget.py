@@ -30,6 +30,9 @@ class Tally:
     cost_usd: float | None = 0.0
     errors: Counter[str] = field(default_factory=Counter)
     cut_off: Counter[str] = field(default_factory=Counter)
+    retried: Counter[str] = field(default_factory=Counter)
+    timeouts: Counter[str] = field(default_factory=Counter)
+    """The last three count trials, by arm."""
 
 
 class Spender:

@@ -31,11 +31,14 @@ class Retrier:
         others: Sequence[Attempt] = (),
         *,
         is_provider: bool = False,
+        again: Attempt | None = None,
+        retried: list[Failure] | None = None,
     ) -> Result:
         """Raises Failure for what is the fault of this call, and LiftgateError for what is not.
 
         A server's error is this call's fault only if it repeats while the callee answers another input. `others` are
         such inputs, for when it has answered none yet. With `is_provider`, a timeout is doubted in the same way.
+        `again` repeats this call as such an input. `retried` gets each failure.
         """
         number, was_probed = 0, False
         while True:
@@ -49,9 +52,11 @@ class Retrier:
             except Exception as error:
                 failure = failure_of(error)
             else:
-                self._answered[callee] = attempt
+                self._answered[callee] = again or attempt
                 return result
             _stop_if_hopeless(failure)
+            if retried is not None:
+                retried.append(failure)
             if failure.may_pass and number < ATTEMPTS:
                 self._wait(failure, number)
                 continue

@@ -142,7 +142,7 @@ def _read(text: str, endpoint: Endpoint) -> ChatAnswer:
     functions = (one["function"] for one in message.get("tool_calls") or () if one.get("function"))
     tools = [{"tool": one.get("name"), "arguments": one.get("arguments")} for one in functions]
     said = text_of(message.get("content")) or message.get("refusal") or (json.dumps(tools) if tools else "")
-    return ChatAnswer(said, [call], tools, choice.get("finish_reason") == "length")
+    return ChatAnswer(said, [call], tools, is_cut_off=choice.get("finish_reason") == "length")
 
 
 def without_thoughts(text: str) -> str:

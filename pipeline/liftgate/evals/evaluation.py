@@ -2,7 +2,7 @@
 
 import json
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -16,11 +16,13 @@ from liftgate.evals.budget import BudgetSpent
 from liftgate.evals.code_versions import label_of
 from liftgate.evals.failures import describe
 from liftgate.evals.fixed import run_fixed
-from liftgate.evals.must_pass import recheck
+from liftgate.evals.model_changes import renew_baseline
+from liftgate.evals.outlook import clearable_limit
 from liftgate.evals.pilot import pilot
 from liftgate.evals.promotion import register
+from liftgate.evals.reruns import rerun
 from liftgate.evals.runner import Runner
-from liftgate.evals.sequential import SequentialRun
+from liftgate.evals.sequential import SequentialRun, pair_variance
 from liftgate.evals.session import NO_GRADER, cases_of, complete
 from liftgate.evals.stored_trials import StoredTrials
 from liftgate.evals.trees import Tree
@@ -34,8 +36,10 @@ UNSEEN = (
 )
 
 
-def evaluate(runner: Runner, name: str, baseline: Tree | None = None) -> EvalRun:
-    """Raises when it fails for any reason but its cap on spend."""
+def evaluate(
+    runner: Runner, name: str, baseline: Tree | None = None, tell: Callable[[str], None] = lambda _: None
+) -> EvalRun:
+    """Raises when it fails for any reason but its cap on spend. `tell` gets what to know before anything is spent."""
     design, folder = runner.design, runner.project.folder
     variants, cases, facts = _prepare(runner, design.logged_arms, baseline)
     # With a commit as the baseline, merging is the approval.
@@ -48,6 +52,9 @@ def evaluate(runner: Runner, name: str, baseline: Tree | None = None) -> EvalRun
     started = datetime.now(UTC), name, uuid.uuid4().hex[:12], "running", "It is still running.", runner.epoch
     record = EvalRun(*started, json.dumps(files | runner.arms.watched), baseline=baseline.commit if baseline else None)
     append_records(folder, [record])
+    units = len(set(facts.families.values())) or len(cases)
+    if outlook := clearable_limit(runner, variants, units, pair_variance(runner, variants[0], cases)):
+        tell(outlook)
 
     def finish(status: str, detail: str, unneeded: int = 0) -> EvalRun:
         runner.ledger.flush()
@@ -63,7 +70,7 @@ def evaluate(runner: Runner, name: str, baseline: Tree | None = None) -> EvalRun
         return ended
 
     try:
-        detail, unneeded = complete(runner, lambda: _run(runner, variants, cases, facts))
+        detail, unneeded = complete(runner, lambda: _run_on_todays_model(runner, variants, cases, facts))
     except BudgetSpent as spent:
         return finish("failed", f"{spent} Run `liftgate eval {name}` again to go on.")
     except BaseException as error:
@@ -119,6 +126,19 @@ def _baseline_variant(runner: Runner, baseline: Tree) -> Variant:
         raise LiftgateError(f"In the baseline's commit, {problem} Merge the variant before you gate on it.") from None
 
 
+async def _run_on_todays_model(
+    runner: Runner, variants: Sequence[Variant], cases: Sequence[Case], facts: CaseFacts
+) -> tuple[str, int]:
+    began = datetime.now(UTC)
+    detail, unneeded = await _run(runner, variants, cases, facts)
+    if change := await renew_baseline(runner, variants, cases, began):
+        detail, unneeded = await _run(runner, variants, cases, facts)
+    columns = SequentialRun(runner, variants, cases, facts).columns if runner.design.analysis == "sequential" else {}
+    stored = StoredTrials(runner, runner.design.logged_as, variants, cases, columns.get("draw_series"))
+    await rerun(stored, variants, facts.must_pass, columns)
+    return f"{change} {detail}".strip(), unneeded
+
+
 async def _run(runner: Runner, variants: Sequence[Variant], cases: Sequence[Case], facts: CaseFacts) -> tuple[str, int]:
     """What was done, and how many runs stopping early made needless."""
     design = runner.design
@@ -126,7 +146,6 @@ async def _run(runner: Runner, variants: Sequence[Variant], cases: Sequence[Case
     plan = f"{counted(trials, 'trial')} of {counted(len(cases), 'case')}{advice or '.'}"
     if design.analysis == "fixed":
         await run_fixed(runner, design.logged_as, variants, cases, trials)
-        await recheck(StoredTrials(runner, design.logged_as, variants, cases), variants, facts.must_pass, {})
         return f"Every arm has {plan}", 0
     used = await SequentialRun(runner, variants, cases, facts).run(trials)
     unneeded = max(trials * len(cases) * len(variants) - used, 0)
@@ -139,6 +158,9 @@ def _notes(runner: Runner) -> list[str]:
     if tally.cut_off:
         where = listed(f"{count:,} of {arm}" for arm, count in tally.cut_off.items())
         notes.append(f"Answers were cut off at the model's token limit: {where}.")
+    for counts, what in ((tally.retried, "were tried again"), (tally.timeouts, "timed out")):
+        if counts.total():
+            notes.append(f"Trials that {what}: {listed(f'{counts[arm]:,} of {arm}' for arm in runner.arms.arms)}.")
     if tally.errors:
         notes.append(f"Errors: {tally.errors.total():,}, most often {tally.errors.most_common(1)[0][0]}")
     return notes

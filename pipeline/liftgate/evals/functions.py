@@ -72,6 +72,14 @@ class Function:
         return await result if inspect.isawaitable(result) else result
 
 
+def agent_functions(root: Path, names: dict[str, str]) -> dict[str, Function]:
+    """Import what a design has under `agent`, `setup` and `teardown`."""
+    return {
+        key: Function(root, name).require_arguments(*(("variant", "case") if key == "agent" else ("case",)))
+        for key, name in names.items()
+    }
+
+
 def was_imported_by_caller(name: str) -> bool:
     """Then the caller, such as a test, may have patched it."""
     return name.partition(":")[0] in sys.modules.keys() - _imported_here

@@ -15,6 +15,7 @@ from liftgate.design.offline import OfflineDesign
 from liftgate.design.project import Project
 from liftgate.errors import LiftgateError
 from liftgate.evals import judges
+from liftgate.evals.actions import call_faults, expected_calls, state_faults
 from liftgate.evals.chat import Chat
 from liftgate.evals.code_versions import CodeVersions, files_used, version_name
 from liftgate.evals.functions import Function, imported_files, source_of
@@ -22,6 +23,8 @@ from liftgate.evals.judges import NO_JUDGE, Grade, ask_judge, ask_preference
 from liftgate.evals.matching import contains
 from liftgate.evals.trees import working_tree
 from liftgate.evals.watching import Use, watched_here
+
+OF_ACTIONS, MOST_FAULTS = ("tool_calls", "state"), 5
 
 Ask = Callable[[Callable[[], Awaitable[Grade]]], Awaitable[Grade]]
 """Makes one paid call, with its retries."""
@@ -34,6 +37,11 @@ class Shown:
     input: str
     answer: str
     tool_calls: list[dict[str, Any]]
+    state: Any = None
+
+    @property
+    def for_a_judge(self) -> dict[str, Any]:
+        return {"input": self.input, "answer": self.answer, "tool_calls": self.tool_calls}
 
 
 class Grader:
@@ -52,15 +60,18 @@ class Grader:
         if self.grading.is_by_model and not self.endpoint:
             raise LiftgateError(NO_JUDGE)
         self.files: list[Path] = []
-        self.sees_calls = not use
-        how: object = "whole words" if use == "contains" else None
+        self.sees_calls, self.sees_state = use in ("", "tool_calls"), use == "state"
+        how: object = "whole words" if use == "contains" else self.grading.options or None
         if self.endpoint:
             chat.client(self.endpoint)
             own = judges.PAIRWISE_INSTRUCTION if self.grading.pairwise else judges.RUBRIC_INSTRUCTION
             how = self.endpoint.model, judges.INSTRUCTION if use else own
         elif self.function:
-            self.sees_calls = "tool_calls" in signature(self.function.target).parameters
-            self.function.require_arguments("case", "output", *["tool_calls"] * self.sees_calls)
+            self.wanted = [
+                name for name in ("tool_calls", "state") if name in signature(self.function.target).parameters
+            ]
+            self.sees_calls, self.sees_state = "tool_calls" in self.wanted, "state" in self.wanted
+            self.function.require_arguments("case", "output", *self.wanted)
             self.files = [module, *imported_files(module, [root])] if (module := self.function.path) else []
             how = *source_of(use, module), *(source_of(path.name, path) for path in self.files[1:])
         self.digest = digest(use or self.grading.judge or self.grading.pairwise, how, self.most)
@@ -77,7 +88,12 @@ class Grader:
             self.code.add(files_used(self.code.tree, data, is_declared=True))
 
     def require_gradable(self, case: Case) -> None:
-        if (
+        if self.grading.use == "tool_calls":
+            expected_calls(case)
+        elif self.grading.use == "state":
+            if case.value("expected_state") is None:
+                raise LiftgateError(f"The case {case.id} has no expected_state, which the grader {self.name} needs.")
+        elif (
             self.grading.use
             and not self.function
             and not case.expected_output
@@ -88,9 +104,13 @@ class Grader:
 
     def key(self, case: Case, shown: Shown, baseline: Shown | None = None) -> str:
         """Equal for whatever would get the same grade."""
-        asked = case.texts if self.function else (shown.input, case.expected_output, case.scoring_criteria)
-        further = [shown.tool_calls, baseline and vars(baseline)] if self.sees_calls else []
-        return digest(self.digest, asked, shown.answer, *further)
+        asked = (
+            case.values
+            if self.function or self.grading.use in OF_ACTIONS
+            else (shown.input, case.expected_output, case.scoring_criteria)
+        )
+        further = [shown.tool_calls, baseline and baseline.for_a_judge] if self.sees_calls else []
+        return digest(self.digest, asked, shown.answer, *further, *([shown.state] if self.sees_state else []))
 
     async def grade(self, ask: Ask, case: Case, shown: Shown, baseline: Shown | None = None) -> Grade:
         if self.grading.pairwise:
@@ -107,13 +127,20 @@ class Grader:
                 data = {"rubric": rubric} | data | {"tool_calls": shown.tool_calls}
             instruction = judges.RUBRIC_INSTRUCTION if rubric else judges.INSTRUCTION
             return await ask(partial(ask_judge, self.chat, self.endpoint, data, self.most, instruction))
+        if self.grading.use in OF_ACTIONS:
+            faults = (
+                state_faults(case, shown.state, self.grading)
+                if self.sees_state
+                else call_faults(expected_calls(case), shown.tool_calls, self.grading)
+            )
+            return Grade(0 if faults else self.most, " ".join(faults[:MOST_FAULTS]) or None)
         expected = case.expected_output or ""
         is_right = shown.answer.strip() == expected if self.grading.use == "exact" else contains(shown.answer, expected)
         return Grade(self.most * is_right, None if is_right else f"Expected: {expected}")
 
     async def _prefer(self, ask: Ask, case: Case, shown: Shown, baseline: Shown | None) -> Grade:
         """In both orders, so that a liking for the first or the second answer comes out as a tie."""
-        if baseline is None or baseline == shown:
+        if baseline is None or baseline.for_a_judge == shown.for_a_judge:
             return (
                 Grade(self.most / 2, "The answers are the same.")
                 if baseline
@@ -121,7 +148,7 @@ class Grader:
             )
         assert self.endpoint
         own, other = (
-            vars(one) if case.user else {"answer": one.answer, "tool_calls": one.tool_calls}
+            one.for_a_judge if case.user else {"answer": one.answer, "tool_calls": one.tool_calls}
             for one in (shown, baseline)
         )
         shares, reasons = [], []
@@ -135,9 +162,7 @@ class Grader:
         return Grade(self.most * sum(shares) / 2, " ".join(reasons))
 
     async def _call(self, function: Function, case: Case, shown: Shown) -> Grade:
-        given = await function(
-            case.as_dict(), shown.answer, **({"tool_calls": shown.tool_calls} if self.sees_calls else {})
-        )
+        given = await function(case.as_dict(), shown.answer, **{name: getattr(shown, name) for name in self.wanted})
         if isinstance(given, Mapping):
             given = given.get("score"), given.get("rationale")
         score, rationale = given if isinstance(given, tuple) and len(given) == 2 else (given, None)

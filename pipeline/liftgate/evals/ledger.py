@@ -12,7 +12,7 @@ from liftgate.design.secrets import secret_values
 from liftgate.logs.writer import ORDER, read_rows, to_table, write_rows
 
 Row = dict[str, Any]
-TEXTS = ("input", "expected_output", "output", "rationale", "arguments")
+TEXTS = ("input", "expected_output", "output", "rationale", "arguments", "result", "state")
 
 
 class Ledger:

@@ -1,6 +1,7 @@
 """Giving trials their graders' scores. Equal content is graded once."""
 
 import asyncio
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import partial
@@ -81,7 +82,8 @@ class Marker(Spender):
         def shown(one: Row) -> Shown:
             # With a simulated user, each trial has a conversation of its own.
             said = one["input"] if case.user and one["input"] else case.shown_input
-            return Shown(said, self.ledger.redact(one["output"] or ""), tool_calls_of(self.ledger, one))
+            state = json.loads(one.get("state") or "null")
+            return Shown(said, self.ledger.redact(one["output"] or ""), tool_calls_of(self.ledger, one), state)
 
         return shown(trial), shown(other) if other and other["status"] == "ok" else None
 
@@ -106,6 +108,10 @@ def tool_calls_of(ledger: Ledger, trial: Row) -> list[dict[str, Any]]:
     calls = sorted(ledger.calls_of("tool_calls", trial), key=lambda call: call["ts"]) or trial.get("tool_calls", [])
     return [
         {"tool": call["tool"], "status": call.get("status") or "ok"}
-        | ({"arguments": parsed(given) or given} if (given := call.get("arguments")) else {})
+        | {
+            key: given if parsed(given) is None else parsed(given)
+            for key in ("arguments", "result")
+            if (given := call.get(key))
+        }
         for call in calls
     ]

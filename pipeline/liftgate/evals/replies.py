@@ -1,15 +1,13 @@
-"""What an agent returned, as rows that can be logged."""
+"""What an agent returned, as rows that can be logged. An agent's own Python runs this, so it imports no package."""
 
 import json
 import time
 from collections.abc import Awaitable, Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
-import pyarrow as pa
-
 from liftgate.design.log_columns import CALL_COLUMNS
-from liftgate.logs.writer import to_table
 
 
 @dataclass(frozen=True)
@@ -19,6 +17,8 @@ class Reply:
     """By log."""
     latency_ms: float
     is_cut_off: bool = False
+    state: str | None = None
+    """As JSON."""
 
 
 async def timed_reply(answering: Awaitable[Any]) -> Reply:
@@ -33,17 +33,19 @@ async def timed_reply(answering: Awaitable[Any]) -> Reply:
     for log, columns in CALL_COLUMNS.items():
         listed = fields.get(log) or ()
         calls[log] = [{name: _loggable(name, one[name]) for name in one.keys() & columns} for one in listed]
-        try:
-            to_table(log, calls[log])
-        except pa.ArrowException as error:
-            raise TypeError(f"the agent's {log} cannot be logged: {error}") from None
     if not all(call.get("tool") for call in calls["tool_calls"]):
         raise TypeError("each of the agent's tool_calls needs a `tool`")
-    return Reply(output, calls, latency_ms, fields.get("is_cut_off") is True)
+    state = None if fields.get("state") is None else json.dumps(fields["state"], default=_plain)
+    return Reply(output, calls, latency_ms, fields.get("is_cut_off") is True, state)
+
+
+def _plain(value: Any) -> Any:
+    """A Decimal and NumPy's numbers stay numbers."""
+    return float(value) if isinstance(value, Decimal) else value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 def _loggable(name: str, value: Any) -> Any:
-    if name == "arguments" and not isinstance(value, str | None):
-        return json.dumps(value, default=str)
+    if name in ("arguments", "result") and not isinstance(value, str | None):
+        return json.dumps(value, default=_plain)
     value = value.item() if hasattr(value, "item") else value
     return value if isinstance(value, str | int | float | None) else str(value)

@@ -119,12 +119,7 @@ async def _measure_and_ask(
 
 def _write_design(runner: Runner, name: str, active: Variant, candidate: Variant, held_out: Sequence[Case]) -> None:
     folder, cases = runner.project.folder, f"experiments/{candidate.name}.cases.jsonl"
-    (folder.root / cases).write_text(
-        "".join(
-            json.dumps(case.texts | {name: json.loads(case.further[name]) for name in case.nested}) + "\n"
-            for case in held_out
-        )
-    )
+    (folder.root / cases).write_text("".join(json.dumps(case.values) + "\n" for case in held_out))
     given = yaml.safe_load(next(path for path in folder.design_files() if path.stem == name).read_bytes())
     if not case_facts(runner.design, {case.id: case for case in held_out}, {}, are_listed=True).must_pass:
         given.pop("must_pass", None)

@@ -1,14 +1,17 @@
 """Running trials."""
 
+import asyncio
 import json
 import time
 import uuid
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any
+
+import pyarrow as pa
 
 from liftgate.design.cases import Case, Message, last_said
 from liftgate.design.digests import digest
@@ -19,15 +22,17 @@ from liftgate.design.variants import Variant
 from liftgate.errors import LiftgateError
 from liftgate.evals.agents import Agent
 from liftgate.evals.arms import Arms
-from liftgate.evals.failures import Failure
+from liftgate.evals.failures import Failure, describe
 from liftgate.evals.ledger import Row
 from liftgate.evals.marking import Marker
 from liftgate.evals.replies import Reply
 from liftgate.evals.simulated_user import SimulatedUser
 from liftgate.evals.trees import Tree
+from liftgate.logs.writer import to_table
 from liftgate.progress import Progress
 
 PROBES = 3
+TOO_MANY_REQUESTS = 429
 CUT_OFF = "The answer was cut off at the model's token limit."
 
 
@@ -45,6 +50,8 @@ class Conversation:
     replies: list[Reply] = field(default_factory=list)
     began: float = 0.0
     """When the newest call of the agent did."""
+    failures: list[Failure] = field(default_factory=list)
+    """Of its attempts, whether or not a later one answered."""
 
 
 class Runner(Marker):
@@ -88,7 +95,8 @@ class Runner(Marker):
         case, name, talk = job.case, job.variant.name, Conversation(job.case.messages)
         trial: Row = {"invocation_id": uuid.uuid4().hex, "ts": datetime.now(UTC), "status": "ok", "latency_ms": 0.0}
         try:
-            await self._converse(self.arms[name].agent, case, talk)
+            async with self._set_up(self.arms[name].agent, case, trial["invocation_id"]) as own:
+                await self._converse(self.arms[name].agent, case, own, talk)
         except Failure as failure:
             trial |= {
                 "status": "timeout" if failure.is_timeout else "error",
@@ -96,6 +104,12 @@ class Runner(Marker):
             }
             trial["latency_ms"] = 1000 * (time.perf_counter() - talk.began)
             self.tally.errors[f"{name}: {trial['rationale']}"] += 1
+            self.tally.timeouts[name] += failure.is_timeout
+            del talk.failures[-1:]
+        # A rate limit comes from the pace of the run, and not from an arm.
+        trial["retries"] = sum(failure.status != TOO_MANY_REQUESTS for failure in talk.failures)
+        self.tally.retried[name] += bool(trial["retries"])
+        trial |= {"state": talk.replies[-1].state} if talk.replies and talk.replies[-1].state else {}
         self.arms.record_uses(name)
         if any(reply.is_cut_off for reply in talk.replies):
             trial.setdefault("rationale", CUT_OFF)
@@ -110,14 +124,42 @@ class Runner(Marker):
         self.tally.runs += 1
         await self._grade_new(trial, case)
 
-    async def _converse(self, agent: Agent, case: Case, talk: Conversation) -> None:
-        async def attempt(given: dict[str, Any]) -> Reply:
-            talk.began = time.perf_counter()
-            return await agent.answer(given)
+    async def _hook(self, agent: Agent, name: str, given: dict[str, Any]) -> None:
+        """A trial in a state that nobody set up says nothing about the agent, so a failure here stops the run."""
+        if name in self.design.hooks:
+            try:
+                await asyncio.wait_for(agent.call_hook(name, given), self.design.timeout_seconds)
+            except LiftgateError:
+                raise
+            except Exception as error:
+                raise LiftgateError(f"`{name}` failed on the case {given['id']} ({describe(error)}).") from None
 
-        others = [partial(agent.answer, one.as_dict()) for one in self._shortest[: PROBES + 1] if one.id != case.id]
+    @asynccontextmanager
+    async def _set_up(self, agent: Agent, case: Case, trial_id: str) -> AsyncIterator[dict[str, Any]]:
+        """Yield the case as all of a trial's calls get it."""
+        given = case.as_dict() | {"trial_id": trial_id}
+        await self._hook(agent, "setup", given)
+        try:
+            yield given
+        finally:
+            await self._hook(agent, "teardown", given)
+
+    async def _probe(self, agent: Agent, case: Case, said: Mapping[str, Any]) -> Reply:
+        """Ask as a trial of its own, which is not logged."""
+        async with self._set_up(agent, case, uuid.uuid4().hex) as given:
+            return await agent.answer(given | {key: said[key] for key in said.keys() & {"messages", "input_text"}})
+
+    async def _converse(self, agent: Agent, case: Case, own: dict[str, Any], talk: Conversation) -> None:
+        async def attempt(given: dict[str, Any]) -> Reply:
+            # A failed attempt may have changed the state. After the first turn, the earlier ones need that state.
+            for hook in ("teardown", "setup") if talk.failures and not talk.replies else ():
+                await self._hook(agent, hook, own)
+            talk.began = time.perf_counter()
+            return _loggable(await agent.answer(given))
+
+        others = [partial(self._probe, agent, one, {}) for one in self._shortest[: PROBES + 1] if one.id != case.id]
         for turn in range(case.max_turns):
-            given = case.as_dict()
+            given = dict(own)
             if case.user and self._user:
                 if not last_said(talk.messages[-1:]):
                     if not (said := await self._user.say(case, talk.messages, may_end=turn > 0)):
@@ -127,11 +169,25 @@ class Runner(Marker):
             elif agent.is_provider:
                 given["messages"] = talk.messages
             reply = await self.retrier.call(
-                partial(attempt, given), agent.variant.name, others, is_provider=agent.is_provider
+                partial(attempt, given),
+                agent.variant.name,
+                others,
+                is_provider=agent.is_provider,
+                again=partial(self._probe, agent, case, given),
+                retried=talk.failures,
             )
             self.spend(reply.calls["model_calls"] or [{}])
             talk.replies.append(reply)
             talk.messages = [*talk.messages, {"role": "assistant", "content": reply.output}]
+
+
+def _loggable(reply: Reply) -> Reply:
+    for log, calls in reply.calls.items():
+        try:
+            to_table(log, calls)
+        except pa.ArrowException as error:
+            raise TypeError(f"the agent's {log} cannot be logged: {error}") from None
+    return reply
 
 
 def _call_rows(trial: Row, replies: Sequence[Reply]) -> dict[str, list[Row]]:

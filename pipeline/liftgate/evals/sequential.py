@@ -15,7 +15,7 @@ from liftgate.design.digests import digest
 from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.design.variants import Variant
 from liftgate.evals.arms import version_of
-from liftgate.evals.must_pass import recheck
+from liftgate.evals.outlook import next_attempt
 from liftgate.evals.runner import Job, Runner
 from liftgate.evals.stored_trials import StoredTrials
 from liftgate.evals.trial_sums import case_sums
@@ -47,6 +47,7 @@ class SequentialRun:
         else:
             prior = pair_variance(runner, variants[0], cases)
             self.columns = {"draw_series": f"{setup}-{len(logged)}", "draw_prior": prior}
+        self.attempt = next_attempt(runner, variants)
         self.stored = StoredTrials(runner, self.design.logged_as, variants, cases, self.columns["draw_series"])
 
     async def run(self, trials: int) -> int:
@@ -54,7 +55,6 @@ class SequentialRun:
         unsettled = await self._draw()
         await self._fill(self._with_baseline(unsettled), ((None, case) for case in self.stored.cases.values()), trials)
         await self._fill(self.variants, ((None, self.stored.cases[id_]) for id_ in sorted(self.facts.must_pass)), 1)
-        await recheck(self.stored, self.variants, self.facts.must_pass, self.columns)
         return sum(len(rows) for own in self.stored.own().values() for rows in own.values())
 
     async def _draw(self) -> Collection[str]:
@@ -69,7 +69,9 @@ class SequentialRun:
             for cases, own in zip(sums, self.stored.own().values(), strict=True):
                 drawn = {id_: [one for one in rows if one.get("draw")] for id_, rows in own.items() if id_ not in cases}
                 cases |= {id_: case_sums(self.runner, rows) for id_, rows in drawn.items() if rows}
-            evidence = GoldenSetEvidence(sums, frozenset(LOG_COLUMNS), draws=sums, families=self.facts.families)
+            evidence = GoldenSetEvidence(
+                sums, frozenset(LOG_COLUMNS), draws=sums, families=self.facts.families, attempt=self.attempt
+            )
             replays = {arm: replay(design, evidence, arm, after) for arm, after in tested.items()}
             tested = {
                 arm: values.last for arm, (values, is_settled) in replays.items() if not (is_settled and can_stop)

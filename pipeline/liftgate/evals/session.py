@@ -16,7 +16,10 @@ from liftgate.logs.locks import waiting_lock
 from liftgate.progress import Progress
 
 Result = TypeVar("Result")
-NO_GRADER = "The design has no `grader`. Add one: exact, contains, judge, module:function, or a name under `graders`."
+NO_GRADER = (
+    "The design has no `grader`. "
+    "Add one: exact, contains, tool_calls, judge, module:function, or a name under `graders`."
+)
 
 
 @contextmanager

@@ -11,9 +11,14 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
-from liftgate.design.project import Folder
 from liftgate.errors import LiftgateError
+
+if TYPE_CHECKING:
+    from liftgate.design.project import Folder
+
+_of_other_pythons: set[str] = set()
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,10 @@ class Tree:
     commit: str | None = None
 
     @property
-    def folder(self) -> Folder:
+    def folder(self) -> "Folder":
+        # Imported late, because an agent's own Python reads this module, and may lack pydantic.
+        from liftgate.design.project import Folder
+
         return Folder(self.moved(self.project))
 
     def moved(self, path: Path) -> Path:
@@ -39,23 +47,28 @@ class Tree:
 
 def is_installed(path: Path) -> bool:
     """Whether it belongs to Python, to an installed package or to Liftgate."""
-    return f"{path}{os.sep}".startswith(_installed_places())
+    return f"{path}{os.sep}".startswith((*installed_places(), *_of_other_pythons))
+
+
+def add_installed_places(places: list[str]) -> None:
+    """Take note of those of the Python that runs an agent."""
+    _of_other_pythons.update(places)
 
 
 @cache
-def _installed_places() -> tuple[str, ...]:
+def installed_places() -> tuple[str, ...]:
     places = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
     places += [str(Path(__file__).parents[1]), *([sys.prefix] if sys.prefix != sys.base_prefix else [])]
     return tuple(f"{form}{os.sep}" for place in places for form in (place, os.path.realpath(place)))
 
 
-def working_tree(folder: Folder) -> Tree:
+def working_tree(folder: "Folder") -> Tree:
     top = next((one for one in (folder.root, *folder.root.parents) if (one / ".git").exists()), folder.root)
     return Tree(folder.root, top, top)
 
 
 @contextmanager
-def checked_out(folder: Folder, reference: str) -> Iterator[Tree]:
+def checked_out(folder: "Folder", reference: str) -> Iterator[Tree]:
     """The commit's files in a temporary folder. The repository and its index are not touched."""
     working = working_tree(folder).working
 

@@ -36,6 +36,7 @@ def case_sums(runner: Runner, trials: Sequence[Row]) -> CaseSums:
         score=plain.score,
         graded=len(answered) if runner.design.grader else 0,
         errors=len(trials) - len(answered),
+        retried=sum(bool(trial.get("retries")) for trial in trials),
         timed=len(trials),
         latency_ms=sum(trial["latency_ms"] for trial in trials),
         model_calls=len(models),

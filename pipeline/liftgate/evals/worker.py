@@ -12,9 +12,9 @@ from typing import Any, TextIO
 
 from liftgate.errors import LiftgateError
 from liftgate.evals.failures import failure_of
-from liftgate.evals.functions import Function
+from liftgate.evals.functions import Function, agent_functions
 from liftgate.evals.replies import timed_reply
-from liftgate.evals.trees import Tree
+from liftgate.evals.trees import Tree, installed_places
 from liftgate.evals.watching import Watcher
 
 
@@ -33,20 +33,26 @@ class Worker:
         with self.sending:
             print(json.dumps(message), file=self.replies, flush=True)
 
-    async def serve(self, agent: Function) -> None:
+    async def serve(self, functions: dict[str, Function]) -> None:
         tasks: dict[int, asyncio.Task[None]] = {}
         queue: asyncio.Queue[str] = asyncio.Queue()
         threading.Thread(target=_pass_on, args=(self.requests, asyncio.get_running_loop(), queue), daemon=True).start()
         while line := await queue.get():
             request = json.loads(line)
             if "case" in request:
-                tasks[request["id"]] = asyncio.create_task(self._answer(agent, request))
+                tasks[request["id"]] = asyncio.create_task(self._answer(functions[request["function"]], request))
             elif task := tasks.pop(request["id"], None):
                 task.cancel()
 
-    async def _answer(self, agent: Function, request: dict[str, Any]) -> None:
+    async def _answer(self, function: Function, request: dict[str, Any]) -> None:
         try:
-            self.send(id=request["id"], reply=asdict(await timed_reply(agent(request["variant"], request["case"]))))
+            if request["function"] == "agent":
+                self.send(
+                    id=request["id"], reply=asdict(await timed_reply(function(request["variant"], request["case"])))
+                )
+            else:
+                await function(request["case"])
+                self.send(id=request["id"])
         except Exception as error:
             self.send(id=request["id"], failure=asdict(failure_of(error)))
 
@@ -62,13 +68,13 @@ def main(setup: dict[str, Any]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     worker = Worker()
     tree = Tree(Path(setup["project"]), Path(setup["working"]), Path(setup["top"]), setup["commit"])
-    sys.path[:] = setup["agent_path"]
+    sys.path[:] = setup["agent_path"] or [str(tree.moved(Path(place).resolve())) for place in sys.path]
     del sys.argv[1:]
     Watcher(tree, lambda use, path: worker.send(use=use, path=path)).start()
     try:
-        agent = Function(tree.folder.root, setup["agent"]).require_arguments("variant", "case")
+        functions = agent_functions(tree.moved(tree.project), setup["functions"])
     except LiftgateError as problem:
         worker.send(id=0, problem=str(problem))
         return
-    worker.send(id=0)
-    asyncio.run(worker.serve(agent))
+    worker.send(id=0, installed=installed_places())
+    asyncio.run(worker.serve(functions))

@@ -65,7 +65,7 @@ def _csv(old: str, cases: Sequence[NewCase]) -> str:
     own = {key: name for name, keys in SPELLINGS.items() for key in keys}
     lines = old.lstrip("\ufeff").splitlines()[:20]
     headers = ((next(csv.reader([line], delimiter=one), []), one) for line in lines for one in ",;\t|")
-    usual = ["id", "input_text", "expected_output", "source", "conversation"], ","
+    usual = ["id", "input_text", "expected_output", "source", "conversation", "observed"], ","
     names, delimiter = next((one for one in headers if "id" in {own.get(column_key(name)) for name in one[0]}), usual)
     written = io.StringIO()
     writer = csv.writer(written, delimiter=delimiter, lineterminator="\n")
@@ -75,6 +75,7 @@ def _csv(old: str, cases: Sequence[NewCase]) -> str:
         # As a list of one message, a text that a spreadsheet would take for a formula stays text.
         text = json.dumps([{"role": "user", "content": text}], ensure_ascii=False) if is_formula(text) else text
         cells = {**case, "input_text": text, "messages": None}
+        cells["observed"] = json.dumps(case["observed"], ensure_ascii=False) if "observed" in case else None
         writer.writerow(cells.get(own.get(column_key(name), name)) for name in names)
     return written.getvalue()
 

@@ -1,6 +1,7 @@
 """Reading a golden set: CSV, JSON Lines, Parquet or YAML."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ import duckdb
 import yaml
 
 from liftgate.design.cases import Case, parsed
+from liftgate.design.fields import Unquoted, with_json_types
 from liftgate.design.log_columns import column_key
 from liftgate.design.project import Folder, Project
 from liftgate.design.settings import LogSettings
@@ -29,8 +31,16 @@ MOST_TURNS = 100
 GoldenSet = dict[str, Case]
 
 
-class Nested(str):
-    """The JSON of a value that its file has as a list or a mapping."""
+class Typed(str):
+    """The text of a value that its file does not have as text. Digests are made of it, and `json` is the value."""
+
+    json: str
+
+
+def _typed(text: str, value: Any) -> Typed:
+    made = Typed(text)
+    made.json = json.dumps(value, ensure_ascii=False, default=str)
+    return made
 
 
 def with_cases(project: Project) -> tuple[Project, dict[str, GoldenSet]]:
@@ -60,8 +70,8 @@ def read_cases(folder: Folder, label: str, shared_criteria: str | None) -> Golde
             next((str(given[k]) for k in keys if k in given), None) for keys in SPELLINGS.values()
         )
         further = {name: value for name, value in row.items() if value and column_key(name) not in known}
-        nested = frozenset(name for name, value in further.items() if isinstance(value, Nested))
-        case = Case(id_ or "", text or "", expected, criteria or shared_criteria, further, nested)
+        typed = {name: value.json for name, value in further.items() if isinstance(value, Typed)}
+        case = Case(id_ or "", text or "", expected, criteria or shared_criteria, further, typed)
         if not id_ or not (case.messages or case.user):
             raise LiftgateError(
                 f"{label}, case {number}: needs id and input_text, and has {', '.join(row)[:200]}. In place of "
@@ -91,8 +101,9 @@ def _yaml_rows(file: LogFile) -> Iterator[dict[str, str | None]]:
 
 def _text(value: Any) -> str | None:
     if isinstance(value, list | dict):
-        return Nested(json.dumps(value, ensure_ascii=False, default=str))
-    return str(value).strip() if value else None
+        return _typed(json.dumps(value, ensure_ascii=False, default=str), with_json_types(value))
+    text, own = str(value).strip() if value else None, with_json_types(value)
+    return _typed(text, own) if text and not isinstance(own, str) else text
 
 
 def read_table(path: Path, label: str, expected: Iterable[str]) -> Iterator[dict[str, str | None]]:
@@ -108,13 +119,18 @@ def read_table(path: Path, label: str, expected: Iterable[str]) -> Iterator[dict
             ).fetchall():
                 if problem:
                     raise LiftgateError(f"{file.label}: {problem}. It is the line `{line.strip()[:100]}`.")
+                in_line = parsed(line.strip()) if batch.format == "json" else None
                 yield {
-                    column.name: Nested(value) if value and _is_nested(column, value, line) else value
+                    column.name: value and _as_in_file(column, value, in_line)
                     for column, value in zip(batch.columns, row, strict=True)
                 }
 
 
-def _is_nested(column: Column, value: str, line: str) -> bool:
-    if column.is_json and value[0] in "[{":
-        return isinstance((parsed(line.strip()) or {}).get(column.name), list | dict)
-    return is_nested(column.type)
+def _as_in_file(column: Column, text: str, in_line: dict[str, Any] | None) -> str:
+    if in_line:
+        value = in_line.get(column.name)
+    elif is_nested(column.type):
+        value = json.loads(text)
+    else:
+        value = with_json_types(Unquoted(text)) if re.search("INT|DOUBLE|FLOAT|DECIMAL|BOOL", column.type) else text
+    return text if isinstance(value, str | None) else _typed(text, value)

@@ -3,10 +3,12 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from liftgate.design.calendar import instant_us
 from liftgate.design.file_digests import file_digests
 from liftgate.design.project import Folder
 from liftgate.logs.records import Record, read_records
@@ -140,3 +142,10 @@ def read_eval_runs(folder: Folder) -> list[EvalRun]:
         else run
         for run in runs
     ]
+
+
+def baseline_from_us(runs: Sequence[EvalRun], name: str) -> int:
+    """Return when an experiment's evaluations began to have today's baseline commit, or 0 if they always had."""
+    own = [run for run in runs if run.experiment == name]
+    since = list(takewhile(lambda run: run.baseline == own[-1].baseline, reversed(own)))
+    return instant_us(since[-1].recorded_at) if len(since) < len(own) and own[-1].baseline else 0

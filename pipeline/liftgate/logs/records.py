@@ -153,6 +153,8 @@ class Violation(Record):
     """Liftgate erased its rows, so they cannot be checked against other rules, and it stands under those too."""
     acceptance: str | None
     """A digest of the design's reason for accepting past violations, which was written before this one was known."""
+    code_digest: str | None = None
+    """Of a golden set that Liftgate ran. Such a violation stands for as long as that version is the candidate."""
 
 
 TURN = "turn:"

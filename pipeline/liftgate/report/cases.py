@@ -3,11 +3,13 @@
 import json
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
+from liftgate.decide.actions import shown_call
 from liftgate.decide.wording import counted, listed, number
 from liftgate.design.cases import labels_of
-from liftgate.report.differences import Pieces, marked
+from liftgate.report.differences import Pieces, marked, marked_calls
 from liftgate.report.filters import Facets, Filter, filters
 from liftgate.tables.case_comparisons import CaseComparison
 from liftgate.warehouse.publishing.reader import ExperimentTables
@@ -35,8 +37,8 @@ class Side:
     passes: str
     output: Pieces
     has_failed: bool
-    tools: list[tuple[str, bool]]
-    """Each call, and whether the other side lacks it."""
+    tools: list[tuple[str, bool, str | None]]
+    """Each call, whether the other side lacks it in that place, and its result."""
     grades: list[tuple[str, str]]
 
 
@@ -110,8 +112,9 @@ def _case(tables: ExperimentTables, row: CaseComparison, *, is_open: bool, names
 
 
 def _side(arm: str, trial: dict[str, Any], output: Pieces, other: dict[str, Any]) -> Side:
+    results = trial.get("results") or [None] * len(trial["tools"])
     tools = [
-        (name if is_ok else f"{name} (failed)", [name, is_ok] not in other["tools"]) for name, is_ok in trial["tools"]
+        (*call, result) for call, result in zip(marked_calls(calls_of(trial), calls_of(other)), results, strict=True)
     ]
     grades = [
         (f"{one['grader']}: {'no score' if one['score'] is None else number(one['score'])}", one["rationale"] or "")
@@ -119,3 +122,11 @@ def _side(arm: str, trial: dict[str, Any], output: Pieces, other: dict[str, Any]
     ]
     passes = f"{trial['passes']:,} of {counted(trial['scored'], 'trial')} passed" if trial["scored"] else ""
     return Side(arm, passes, [piece for piece in output if piece[0]], not trial["is_ok"], tools, grades)
+
+
+def calls_of(trial: dict[str, Any]) -> list[str]:
+    """Return the calls of a trial of `case_comparisons` as they read. An archive of format 2 has no arguments."""
+    return [
+        shown_call(name, arguments) + ("" if is_ok else " (failed)")
+        for (name, is_ok), arguments in zip_longest(trial["tools"], trial.get("arguments", ()))
+    ]

@@ -24,6 +24,13 @@ def marked(one: str, other: str) -> list[Pieces]:
     return [[(pair[side], pair[0] != pair[1]) for pair in pairs] for side in (0, 1)]
 
 
+def marked_calls(one: list[str], other: list[str]) -> Pieces:
+    """Mark the calls that the other trial lacks, makes less often, or makes in another order."""
+    blocks = SequenceMatcher(None, one, other, autojunk=False).get_matching_blocks()
+    shared = {at for block in blocks for at in range(block.a, block.a + block.size)}
+    return [(call, at not in shared) for at, call in enumerate(one)]
+
+
 def _aligned(one: str, other: str, pattern: str) -> Pairs:
     if one == other:
         yield one, other

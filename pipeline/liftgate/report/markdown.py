@@ -1,22 +1,28 @@
 """Results as Markdown."""
 
+import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from liftgate.agent.redaction.redactor import Redactor
+from liftgate.decide.golden_sets import regressions
 from liftgate.decide.wording import counted
 from liftgate.design.checks import title_of
+from liftgate.design.fields import fold
 from liftgate.design.graders import split_metric
 from liftgate.logs.evaluations import EvalRun
+from liftgate.report.cases import calls_of
+from liftgate.report.differences import marked_calls
 from liftgate.report.evaluations import spending
 from liftgate.report.figures import effect, units
 from liftgate.report.lines import metric_lines, segment_lines
+from liftgate.tables.case_comparisons import CaseComparison
 from liftgate.tables.details import MetricDefinition
 from liftgate.tables.golden_sets import CaseResult, Regression, Winner
 from liftgate.tables.results import Decision, HealthCheck
 from liftgate.warehouse.publishing.reader import ExperimentTables
 
-MOST_REGRESSIONS, LONGEST_CELL = 100, 120
+MOST_REGRESSIONS, LONGEST_CELL = 100, 200
 CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # An underscore inside a word is no markup, and stays readable.
 MARKUP = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
@@ -65,6 +71,7 @@ def _regressions(tables: ExperimentTables, arm: str) -> list[str]:
         (row for row in tables.all(Regression) if row.arm == arm),
         key=lambda row: (
             not row.must_pass,
+            row.status != "reproducible",
             row.grader not in deciding,
             row.treatment_passes / row.treatment_scored - row.control_passes / row.control_scored,
             row.case_id,
@@ -73,29 +80,40 @@ def _regressions(tables: ExperimentTables, arm: str) -> list[str]:
     if not rows:
         return []
     # A shadow's texts are its users', and a summary may be read by anyone who can see the pull request.
-    results = tables.all(CaseResult) if tables.experiment.kind == "offline" else []
-    texts = {row.case_id: (_cut(row.input), _cut(row.output or row.rationale)) for row in results if row.arm == arm}
+    is_offline = tables.experiment.kind == "offline"
+    texts = {row.case_id: row for row in tables.all(CaseResult) if row.arm == arm and is_offline}
+    pairs = {row.case_id: row for row in tables.all(CaseComparison) if row.arm == arm and is_offline}
     cells = [
         (
             row.case_id + " (must pass)" * row.must_pass,
+            row.status,
             row.grader,
             f"{row.control_passes} of {row.control_scored}",
             f"{row.treatment_passes} of {row.treatment_scored}",
-            *texts.get(row.case_id, ("", "")),
+            *map(_cut, (text.input, text.output) if (text := texts.get(row.case_id)) else ("", "")),
+            *map(_cut, _why(pairs.get(row.case_id), row.grader)),
         )
         for row in rows[:MOST_REGRESSIONS]
     ]
-    header = (
-        "Case",
-        "Grader",
-        f"{escape(tables.experiment.control or '')} passes",
-        f"{escape(arm)} passes",
-        "Input",
-        "An answer",
-    )
+    passes = f"{escape(tables.experiment.control or '')} passes", f"{escape(arm)} passes"
+    header = "Case", "Is", "Grader", *passes, "Input", "An answer", "The grader says", "Other calls"
     rest = f"The table `regressions` has {counted(len(rows) - len(cells), 'more row')}, one for each case and grader."
-    heading = f"### {counted(len({row.case_id for row in rows}), 'regressed case')}"
+    heading = f"### {regressions.summary(rows)}"
     return [heading, table(header, cells), *[rest] * (len(rows) > len(cells))]
+
+
+def _why(pair: CaseComparison | None, grader: str | None) -> tuple[str, str]:
+    """Return a grader's rationale, and the calls that differ. The design's own grader has a trial's first grade."""
+    if not (pair and pair.control_trial and pair.treatment_trial):
+        return "", ""
+    theirs, ours = json.loads(pair.control_trial), json.loads(pair.treatment_trial)
+    grades = (grade for grade in ours["grades"] if not grader or grade["grader"] == fold(grader))
+    lost, added = (
+        ", ".join(call for call, differs in marked_calls(calls_of(one), calls_of(other)) if differs)
+        for one, other in ((theirs, ours), (ours, theirs))
+    )
+    calls = f"{added or 'no call'} in place of {lost or 'none'}" if lost or added else ""
+    return next((grade["rationale"] or "" for grade in grades), ""), calls
 
 
 def _cut(text: str | None) -> str:

@@ -53,5 +53,5 @@ def shadow_logs(seed: int) -> tuple[dict[str, list[dict[str, Any]]], list[Shadow
                 "queue_ms": random.exponential(40),
             }
             logs["trials"].append(call | place | texts | timing)
-    setup = ShadowDesign.model_validate(yaml.safe_load(DESIGN) | {"logged_as": NAME}).setup
+    setup = ShadowDesign.model_validate(yaml.safe_load(DESIGN) | {"logged_as": NAME}).arrangement
     return logs, [ShadowCount(BEGAN + timedelta(7), NAME, setup, stage, n) for stage, n in counts.items()]

@@ -1,22 +1,16 @@
 """How much a rare case that a sample missed may add to an amount.
 
-No interval for a mean holds without some such bound (Bahadur and Savage 1956). These two are rules of thumb, and
-benchmarks/golden_set_errors.py measures them.
+No interval for a mean holds without some such bound (Bahadur and Savage 1956). This is a rule of thumb, and
+benchmarks/golden_set_errors.py measures it.
 """
 
 import numpy as np
 
 from liftgate.stats.ratio import Array
 
-STALL_DEVIATIONS = 60
 SKEWED_RATIO, OUTLIER_FACTOR = 6, 3
 # A run stops early just when its draws have missed the tail, so it takes a slighter sign of one. By number of cases.
 EARLY_SKEWED_RATIOS = (40, 100), (2.5, SKEWED_RATIO)
-
-
-def unseen_stall(control: Array, treatment: Array) -> float:
-    """For latency. Real agents stall so seldom and so long that most samples give no hint of it."""
-    return STALL_DEVIATIONS * float(np.std(treatment - control))
 
 
 def unseen_outlier(control: Array, treatment: Array, *, may_stop_early: bool) -> float:

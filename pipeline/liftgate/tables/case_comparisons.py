@@ -24,7 +24,7 @@ class CaseComparison(Dated):
     expected_output: str | None
     """The case's expected output."""
     control_trial: str | None
-    """The baseline's best trial of a regression, or else its worst, as JSON with its output, tools and grades."""
+    """The baseline's best trial of a regression, or else its worst, as JSON with its output, calls and grades."""
     treatment_trial: str | None
     """The candidate's best trial of an improvement, or else its worst, in the same form."""
     is_whole: bool

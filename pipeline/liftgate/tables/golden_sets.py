@@ -125,15 +125,19 @@ class Regression(Dated):
     grader: str | None
     """The grader. Null for the plain scores."""
     control_passes: int
-    """The baseline's trials that pass."""
+    """The baseline's trials that pass. All four counts include the reruns."""
     control_scored: int
     """The baseline's trials with a score."""
     treatment_passes: int
-    """The candidate's trials that pass, with those that checked a must-pass case again."""
+    """The candidate's trials that pass."""
     treatment_scored: int
-    """The candidate's trials with a score, with those too."""
+    """The candidate's trials with a score."""
     must_pass: bool
     """Whether the case meets the design's must_pass."""
+    status: str | None = None
+    """reproducible, flaky, or unconfirmed when there are too few trials to tell."""
+    is_deciding: bool | None = None
+    """Whether `eval` reruns cases for this grader, and a reproducible loss by it overrules `--allow inconclusive`."""
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from liftgate.design.metrics import MetricWindow
 from liftgate.design.project import Project
 from liftgate.ingest.typed_rows import SLOT_US
 from liftgate.warehouse import steps
+from liftgate.warehouse.contract_tables import never_markers
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.measures import measure_variables, reads_turn_attributes, scope_variables
 from liftgate.warehouse.output_contracts import write_output_breaches, write_turn_breaches
@@ -180,6 +181,7 @@ def _shared_variables(engine: Engine, connection: Connection, plan: Plan) -> dic
     return {
         "copies": plan.copies,
         "has_assignments": _has_files(connection, "assignments"),
+        "never_markers": never_markers(plan.project),
         "has_owned_calls": has_owned_calls(engine),
         "has_production_contracts": bool(plan.project.settings.contracts),
         "reads_turn_attributes": keeps_turn_attributes(plan),

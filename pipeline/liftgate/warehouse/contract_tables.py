@@ -5,7 +5,10 @@ from itertools import pairwise
 from typing import Any
 
 from liftgate.design.contracts import Contract
+from liftgate.design.digests import digest
 from liftgate.design.fields import fold
+from liftgate.design.project import Project
+from liftgate.warehouse.row_sql import RowSql
 
 PRODUCTION_SCOPE = 0
 """Owns the contracts of liftgate.yaml. The ids of real scopes start at 1."""
@@ -25,4 +28,29 @@ def contract_rows(prefix: str, id_: int, contracts: Iterable[Contract]) -> Itera
         yield f"{prefix}contracts", (id_, index, one.severity == "hard", one.reads_tools, one.reads_output, *limits)
         rules = [("requires", tool, "") for tool in one.requires] + [("forbids", tool, "") for tool in one.forbids]
         rules += [("order", later, earlier) for earlier, later in pairwise(one.order)]
+        if one.never:
+            rules += [("forbids", marker(one.never, "met"), ""), ("doubts", marker(one.never, "unknown"), "")]
         yield from ((f"{prefix}contract_tools", (id_, index, rule, fold(a), fold(b))) for rule, a, b in rules)
+
+
+def marker(rule: str, state: str) -> str:
+    """Return the name under which a call that meets a `never` counts as a tool. No real tool's name has brackets."""
+    return f"({state} {digest(rule)})"
+
+
+def never_markers(project: Project) -> list[str]:
+    """Return for each `never` the SQL for a call's marker, which is null if the call is plainly allowed.
+
+    The condition is unknown where it lacks a value. That is a doubt if the call is of a tool that the rule names, or
+    has a value that cannot be read. Any other call merely lacks another tool's arguments.
+    """
+    row, found = RowSql(project, "tool_calls"), []
+    for rule in project.never_rules:
+        named = [row.terms.text(fold(tool)).sql for tool in rule.literals_of("tool")]
+        doubts = [f"{row.terms.lower('tool')} in ({', '.join(named)})"] if named else []
+        is_met, is_doubted = row.condition(rule), " or ".join([*doubts, row.has_unreadable(rule)])
+        found.append(
+            f"case when {is_met} then '{marker(rule, 'met')}' "
+            f"when {is_met} is null and ({is_doubted}) then '{marker(rule, 'unknown')}' end"
+        )
+    return found

@@ -4,9 +4,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from liftgate.decide.actions import Write
 from liftgate.decide.behaviour import Turn
 from liftgate.decide.fingerprints import Trace
 from liftgate.decide.golden_sets.evidence import (
+    Attempt,
     Cases,
     CaseSums,
     Conflict,
@@ -80,13 +82,10 @@ def read_golden_sets(
                 sorted(marts.typed("trial_conflicts", id_, Conflict), key=lambda one: (one.trial_id, one.log)),
                 problems.get(id_),
                 *facts,
-                {
-                    (at, case): (sums.scored, sums.passes)
-                    for at, own in enumerate(rechecks)
-                    for case, sums in own.items()
-                },
-                max((row["attempts"] for row in marts.rows("attempt_counts", id_)), default=1),
+                rechecks,
+                marts.typed("attempt_starts", id_, Attempt),
                 marts.typed("shown_trials", id_, ShownTrial),
+                writes=marts.typed("writes", id_, Write),
                 unowned=marts.typed("unowned_in_trials", id_, Unowned),
             )
         )
@@ -96,7 +95,7 @@ def read_golden_sets(
 def _sums(marts: Marts, sample: str, id_: int, golden_set: GoldenSet) -> list[Cases]:
     graders: dict[tuple[int, str], dict[str, GraderSums]] = defaultdict(dict)
     for row in marts.rows("grader_sums", id_):
-        if row["is_first_draw"] or sample == "trials":
+        if row["is_recheck"] == (sample == "rechecks") and (row["is_first_draw"] or sample != "draws"):
             own = graders[row["arm_index"], row["case_id"]]
             before = vars(own.get(row["grader"], GraderSums(0, 0, 0, 0)))
             own[row["grader"]] = GraderSums(**{name: value + row[name] for name, value in before.items()})

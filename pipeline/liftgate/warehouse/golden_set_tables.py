@@ -15,7 +15,8 @@ OWN_SCORE = "trials.score"
 TABLES = {
     "golden_sets": """golden_set_id int, logged_as varchar, from_us bigint, until_us bigint, pass_mark double,
         max_score double, grader varchar, trusted_grader varchar, has_cases boolean,
-        is_sequential boolean, harness varchar, any_harness varchar, future_us bigint, cases_file varchar""",
+        is_sequential boolean, harness varchar, any_harness varchar, future_us bigint, cases_file varchar,
+        attempts_from_us bigint""",
     "golden_set_graders": "golden_set_id int, grader varchar, rubric_digest varchar, is_deciding boolean",
     "golden_set_arms": "golden_set_id int, arm_index int, arm varchar",
     "golden_set_cases": "golden_set_id int, case_id varchar",
@@ -48,6 +49,7 @@ def golden_set_rows(
                 f"{HARNESS}%",
                 future_us,
                 design.cases and posixpath.normpath(design.cases),
+                golden_set.attempts_from_us,
             ),
         )
         yield from (("golden_set_arms", (id_, index, fold(arm))) for index, arm in enumerate(design.logged_arms))

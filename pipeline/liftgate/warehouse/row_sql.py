@@ -44,6 +44,15 @@ class RowSql:
         tests = expression.readable_sql(lambda name: self._resolve(name, expression), self.terms.dialect)
         return " + ".join([*(f"{2**bit} * ({test})::bigint" for bit, test in enumerate(tests[:WATCHED_COLUMNS])), "0"])
 
+    def has_unreadable(self, text: str) -> str:
+        """Return SQL for whether a row has a value that a condition cannot read, such as $20 for a number."""
+        expression = Expression(text)
+        tests = expression.readable_sql(lambda name: self._resolve(name, expression), self.terms.dialect)
+        pairs = zip(expression.columns, tests, strict=True)
+        return " or ".join(
+            [*(f"(({self.column(name)[0]}) is not null and not ({test}))" for name, test in pairs), "false"]
+        )
+
     def text(self, name: str) -> str:
         """Return SQL for one column as text, which both engines spell alike."""
         return self.terms.convert(Term(*self.column(name)), "text")

@@ -24,7 +24,7 @@ DBT_PROJECT = next(path for path in (PACKAGE / "dbt_project", PACKAGE.parents[1]
 
 MACHINE_ERRORS = (duckdb.IOException, duckdb.OutOfMemoryException, duckdb.TransactionException, duckdb.FatalException)
 
-FORMAT_VERSION = 15
+FORMAT_VERSION = 16
 """Raise it when a file would be read into other rows than before, or a stored value changes its meaning.
 
 The next run of every project then reads its logs again. A change to SCHEMA or to DuckDB's version does that by itself.

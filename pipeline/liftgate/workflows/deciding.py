@@ -14,6 +14,7 @@ from liftgate.decide.canary.analysis import CanaryAnalysis
 from liftgate.decide.canary.plan import Canary
 from liftgate.decide.golden_sets.analysis import OfflineAnalysis
 from liftgate.decide.golden_sets.evidence import GoldenSetEvidence
+from liftgate.decide.golden_sets.judging import violations_of_versions
 from liftgate.decide.golden_sets.shadow import ShadowAnalysis
 from liftgate.decide.live.analysis import OnlineAnalysis
 from liftgate.decide.live.breakdowns import breakdowns
@@ -209,13 +210,18 @@ class Deciding:
 
     def _golden_set_rows(self, golden_set: GoldenSet, evidence: GoldenSetEvidence) -> Iterator[object]:
         changes = self._setting_changes(golden_set.name, golden_set.design)
-        evidence = replace(evidence, past_violations=self._violations)
+        decisions = [row for row in self._decisions if row.experiment == golden_set.name]
+        evidence = replace(evidence, past_violations=self._violations, decisions=decisions, text_from=self._text_from)
         analysis = (
             ShadowAnalysis(golden_set, evidence, self.history, self._shadow_counts, self.through, changes)
             if isinstance(golden_set.design, ShadowDesign)
             else OfflineAnalysis(golden_set, evidence, self.history, self.runs, changes)
         )
         yield from (*analysis.health_checks, *analysis.metric_results, *analysis.decisions)
+        if golden_set.digests:
+            append_records(
+                self.plan.project.folder, unrecorded(violations_of_versions(analysis.golden_set), self._violations)
+            )
         yield from analysis.details(self._text_from)
         yield from used_prices.of_golden_set(golden_set, evidence)
         for arm in golden_set.design.arms:
@@ -248,9 +254,11 @@ class Deciding:
 
     @cached_property
     def _shipped(self) -> set[str]:
-        return {
-            one.experiment for one in read_records(self.plan.project.folder, DecisionRecord) if one.decision == "ship"
-        }
+        return {one.experiment for one in self._decisions if one.decision == "ship"}
+
+    @cached_property
+    def _decisions(self) -> list[DecisionRecord]:
+        return read_records(self.plan.project.folder, DecisionRecord)
 
     @cached_property
     def _violations(self) -> list[Violation]:

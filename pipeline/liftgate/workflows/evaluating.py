@@ -3,7 +3,7 @@
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 
@@ -38,6 +38,7 @@ def evaluate_and_publish(
     fresh: bool = False,
     max_cost: float | None = None,
     baseline: str | None = None,
+    tell: Callable[[str], None] = lambda _: None,
 ) -> Evaluated:
     project, before = load_project(folder), len(read_eval_runs(folder))
     if is_archived(folder, name):
@@ -48,7 +49,7 @@ def evaluate_and_publish(
             runner_for(project, name, progress, fresh=fresh, max_cost=max_cost) as runner,
             _shown_running(folder),
         ):
-            run = evaluate(runner, name, tree)
+            run = evaluate(runner, name, tree, tell)
     except LiftgateError as failure:
         if len(read_eval_runs(folder)) == before:
             raise

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
@@ -21,16 +21,17 @@ from liftgate.errors import LiftgateError
 from liftgate.ingest.case_writing import append_cases
 from liftgate.ingest.cases import read_cases
 from liftgate.progress import Progress
-from liftgate.warehouse.questions.chosen_turns import SessionTurn, session_turns
-from liftgate.warehouse.questions.conversations import Conversation
+from liftgate.warehouse.questions.chosen_turns import chosen_turns
+from liftgate.warehouse.questions.conversations import Conversation, read_conversations
 from liftgate.warehouse.questions.selection import Selection
-from liftgate.warehouse.transcripts import Transcripts, Turn
+from liftgate.warehouse.transcripts import Transcripts
 from liftgate.workflows.questions import asking, condition_of
 
 FAILED = "tool_errors > 0 or unanswered_turns > 0"
 ADVICE = "Read new cases before you commit them, because redaction can miss things. Fill in each expected_output."
 LEFT_OUT = {
     "silent": "have no input in the transcripts log",
+    "earlier": "come before the last turn of a session that was chosen as a whole",
     "repeat": "repeat another case",
     "unfiltered": "could not be redacted",
     "beyond": "are beyond --limit",
@@ -44,23 +45,30 @@ def add_cases(
     project = load_project(folder)
     design, _ = project.design(name, OfflineDesign), project.design(source, OnlineDesign)
     (label, seen), patterns = _cases_of(folder, name, design), checked_patterns(patterns)
-    turns, texts = _read(folder, source, where, progress)
     added, left_out = list[dict[str, Any]](), Counter[str]()
-    with closing(TranscriptFilter(patterns)) as filter_:
-        for turn, messages in _conversations(turns, texts):
-            if not messages or len(added) >= limit:
-                left_out["beyond" if messages else "silent"] += 1
-                continue
-            try:
-                messages = json.loads(filter_.redacted(unredacted({"user_id": turn.user_id, "said": messages}))["said"])
-            except FilterFailure:
-                left_out["unfiltered"] += 1
-                continue
-            if (id_ := _id_of(messages)) in seen:
-                left_out["repeat"] += 1
-                continue
-            seen.add(id_)
-            added.append(_case(messages, source, digest(source, turn.user_id, turn.session_key)))
+    with (
+        asking(folder, source, progress, datetime.now(UTC).date()) as asked,
+        closing(TranscriptFilter(patterns)) as filter_,
+    ):
+        selection = Selection(Transcripts(asked.graded).traffic, condition_of(where))
+        turns, by_session = chosen_turns(selection), defaultdict(list)
+        for turn in turns:
+            # How a session ended says nothing against its first turns. Its last one brings them as its history.
+            if selection.reads_sessions and turn.session in by_session:
+                left_out["earlier"] += 1
+            else:
+                by_session[turn.session].append(turn.invocation_id)
+        read = zip(read_conversations(selection.traffic, list(by_session)), by_session.values(), strict=True)
+        for conversation, turn_id in ((conversation, id_) for conversation, ids in read for id_ in ids):
+            if len(added) >= limit:
+                left_out["beyond"] = len(turns) - len(added) - left_out.total()
+                break
+            case = _case(filter_, source, conversation, turn_id)
+            if isinstance(case, str) or case["id"] in seen:
+                left_out[case if isinstance(case, str) else "repeat"] += 1
+            else:
+                seen.add(case["id"])
+                added.append(case)
     if added:
         append_cases(folder, label, added)
     sentences = [f"{counted(len(added) + left_out.total(), 'turn')} of {source} met the condition `{where}`."]
@@ -76,32 +84,10 @@ def add_case(folder: Folder, name: str, source: str, conversation: Conversation,
         raise LiftgateError(
             f"{label}: a table has no place for what production did. Keep the cases as JSON Lines or YAML."
         )
-    history: list[Message] = []
-    for turn in conversation["turns"]:
-        asked, history = _continued(history, turn["input"], turn["output"])
-        if turn["invocation_id"] == turn_id and asked:
-            break
-    else:
-        raise LiftgateError("That turn has no input in the transcripts log, so it cannot be a case.")
-    calls = [
-        {"tool": call["tool"], "status": call["status"]}
-        | {key: parsed(call[key]) or call[key] for key in ("arguments", "result") if call.get(key)}
-        for call in turn["tool_calls"]
-    ]
-    observed = {"arm": conversation["arm"], "output": turn["output"], "tool_calls": calls}
-    observed["outcomes"] = [row["event"] for row in conversation["outcomes"]]
-    observed["scores"] = {
-        row["grader"]: row["score"] for row in conversation["scores"] if row["invocation_id"] == turn_id
-    }
     with closing(TranscriptFilter(checked_patterns(()))) as filter_:
-        try:
-            kept = filter_.redacted(
-                unredacted({"user_id": conversation["user_id"], "said": asked, "observed": observed})
-            )
-        except FilterFailure:
-            raise LiftgateError("The conversation could not be redacted, so it was not added.") from None
-    session = digest(source, conversation["user_id"], conversation["session_id"])
-    case = _case(json.loads(kept["said"]), source, session) | {"observed": json.loads(kept["observed"])}
+        case = _case(filter_, source, conversation, turn_id)
+    if isinstance(case, str):
+        raise LiftgateError(f"Turns that {LEFT_OUT[case]} cannot be cases, and this is one.")
     if case["id"] in seen:
         return f"{label} already has this case, as {case['id']}."
     append_cases(folder, label, [case])
@@ -117,9 +103,31 @@ def _cases_of(folder: Folder, name: str, design: OfflineDesign) -> tuple[str, se
     return label, {*existing, *(_id_of(case.messages) for case in existing.values())}
 
 
-def _case(messages: Sequence[Message], source: str, conversation: str) -> dict[str, Any]:
+def _case(filter_: TranscriptFilter, source: str, whole: Conversation, turn_id: str | None) -> dict[str, Any] | str:
+    """Return the redacted case of a conversation up to one of its turns, or else the key of LEFT_OUT that says why."""
+    history: list[Message] = []
+    for turn in whole["turns"]:
+        asked, history = _continued(history, turn["input"], turn["output"])
+        if turn["invocation_id"] == turn_id and asked:
+            break
+    else:
+        return "silent"
+    calls = [
+        {"tool": call["tool"], "status": call["status"]}
+        | {key: parsed(call[key]) or call[key] for key in ("arguments", "result") if call.get(key)}
+        for call in turn["tool_calls"]
+    ]
+    observed = {"arm": whole["arm"], "output": turn["output"], "tool_calls": calls}
+    observed["outcomes"] = [row["event"] for row in whole["outcomes"]]
+    observed["scores"] = {row["grader"]: row["score"] for row in whole["scores"] if row["invocation_id"] == turn_id}
+    try:
+        kept = filter_.redacted(unredacted({"user_id": whole["user_id"], "said": asked, "observed": observed}))
+    except FilterFailure:
+        return "unfiltered"
+    messages, session = json.loads(kept["said"]), digest(source, whole["user_id"], whole["session_id"])
     said: dict[str, Any] = {"messages": messages} if messages[1:] else {"input_text": text_of(messages[0]["content"])}
-    return {"id": _id_of(messages), **said, "expected_output": None, "source": source, "conversation": conversation}
+    origin = {"source": source, "conversation": session, "observed": json.loads(kept["observed"])}
+    return {"id": _id_of(messages), **said, "expected_output": None, **origin}
 
 
 def _continued(history: list[Message], asked: str | None, answer: str | None) -> tuple[list[Message], list[Message]]:
@@ -129,29 +137,6 @@ def _continued(history: list[Message], asked: str | None, answer: str | None) ->
     # A service may log the whole conversation as each turn's input.
     messages = as_messages(asked) or [*history, {"role": "user", "content": asked}]
     return messages, [*messages, *([{"role": "assistant", "content": answer}] if answer else [])]
-
-
-def _read(folder: Folder, source: str, where: str, progress: Progress) -> tuple[list[SessionTurn], dict[int, Turn]]:
-    condition = condition_of(where)
-    with asking(folder, source, progress, datetime.now(UTC).date()) as asked:
-        transcripts = Transcripts(asked.graded)
-        turns = session_turns(Selection(transcripts.traffic, condition))
-        with_text = set(transcripts.keys()) & {turn.key for turn in turns}
-        return turns, {turn.key: turn for turn in transcripts.turns(sorted(with_text))}
-
-
-def _conversations(turns: Sequence[SessionTurn], texts: dict[int, Turn]) -> Iterator[tuple[SessionTurn, list[Message]]]:
-    """Each chosen turn with what was said up to its answer, newest first."""
-    histories: dict[tuple[int, int], list[Message]] = defaultdict(list)
-    found = []
-    for turn in turns:
-        text, session = texts.get(turn.key), (turn.user_key, turn.session_key)
-        asked, histories[session] = _continued(
-            histories[session], *((text.input, text.output) if text else (None, None))
-        )
-        if turn.is_chosen:
-            found.append((turn, asked))
-    return reversed(found)
 
 
 def _id_of(messages: Sequence[Message]) -> str:

@@ -23,7 +23,7 @@ from liftgate.ingest.cases import with_cases
 from liftgate.logs.archives import is_archived
 from liftgate.logs.canaries import rollouts
 from liftgate.logs.canary_endings import read_events
-from liftgate.logs.evaluations import MutantResult, RelationResult, edited_files, read_eval_runs
+from liftgate.logs.evaluations import MutantResult, RelationResult, baseline_from_us, edited_files, read_eval_runs
 from liftgate.logs.locks import waiting_lock
 from liftgate.logs.records import (
     DecisionRecord,
@@ -120,7 +120,15 @@ class Run:
         self.variant_history, self.eval_runs = read_records(folder, VariantEvent), read_eval_runs(folder)
         edited = edited_files(folder, self.eval_runs)
         golden_sets = [
-            GoldenSet(name, one, last_trial_day, cases.get(name), self._digests(name, one), edited.get(name, ()))
+            GoldenSet(
+                name,
+                one,
+                last_trial_day,
+                cases.get(name),
+                self._digests(name, one),
+                edited.get(name, ()),
+                baseline_from_us(self.eval_runs, name),
+            )
             for name, one in self.project.offline.items()
             if name not in self.archived
         ]

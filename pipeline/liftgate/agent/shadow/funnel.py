@@ -16,7 +16,7 @@ def record_failed_start(folder: Folder, name: str, reason: str) -> None:
     """Not a lasting stop: the shadow goes on in a process that starts after the cause is fixed."""
     design, now = load_project(folder).design(name, ShadowDesign), datetime.now(UTC)
     if design.start <= now.date() <= design.end:
-        append_records(folder, [ShadowCount(now, design.logged_as, design.setup, "not_started", 1, reason)])
+        append_records(folder, [ShadowCount(now, design.logged_as, design.arrangement, "not_started", 1, reason)])
 
 
 class Funnel:
@@ -61,7 +61,7 @@ class Funnel:
 
     def save(self) -> None:
         with self._saving:
-            new, key = self._new.copy(), (datetime.now(UTC), self.design.logged_as, self.design.setup)
+            new, key = self._new.copy(), (datetime.now(UTC), self.design.logged_as, self.design.arrangement)
             append_records(
                 self.folder, [ShadowCount(*key, stage, n, detail) for (stage, detail), n in new.items() if n]
             )
@@ -74,7 +74,7 @@ class Funnel:
         files = [path for path in record_files(self.folder, ShadowCount) if path not in self._files_read]
         for row in read_records(self.folder, ShadowCount, files):
             if row.experiment == self.design.logged_as and (
-                row.setup == self.design.setup or row.stage in ("usd", "lines")
+                row.setup == self.design.arrangement or row.stage in ("usd", "lines")
             ):
                 self._logged[row.stage, row.detail] += row.amount  # type: ignore[assignment]
                 self.stopped = self.stopped or (row.detail if row.stage == "stop" else None)

@@ -10,6 +10,7 @@ from liftgate.decide.behaviour import shift_rows
 from liftgate.decide.estimates import Test
 from liftgate.decide.fingerprints import Difference, compare_traces
 from liftgate.decide.golden_sets import conflicts, health, premises, scorecards  # noqa: F401 (they register checks)
+from liftgate.decide.golden_sets.attempts import attempt_number
 from liftgate.decide.golden_sets.case_comparisons import case_comparisons
 from liftgate.decide.golden_sets.coverage import coverage
 from liftgate.decide.golden_sets.draws import EARLY_SHARE, replay
@@ -18,7 +19,7 @@ from liftgate.decide.golden_sets.graders import grader_results
 from liftgate.decide.golden_sets.grades import further_graders
 from liftgate.decide.golden_sets.judging import golden_set_tests, hard_contracts
 from liftgate.decide.golden_sets.reasons import attempt_sentences, reason, unguarded_losses
-from liftgate.decide.golden_sets.regressions import must_pass, regressions
+from liftgate.decide.golden_sets.regressions import must_pass, regressions, summary
 from liftgate.decide.golden_sets.segments import segment_results
 from liftgate.decide.golden_sets.values import GoldenSetValues
 from liftgate.decide.registration import design_changed
@@ -32,7 +33,7 @@ from liftgate.errors import LiftgateError
 from liftgate.logs.evaluations import EvalRun
 from liftgate.logs.records import DesignRecord
 from liftgate.tables.details import MetricDefinition, SegmentResult, definitions
-from liftgate.tables.golden_sets import Dated, Winner
+from liftgate.tables.golden_sets import Dated, Regression, Winner
 from liftgate.tables.results import Decision, HealthCheck, MetricResult
 
 
@@ -51,6 +52,7 @@ class OfflineAnalysis:
     ) -> None:
         if evidence.problem:
             raise LiftgateError(evidence.problem)
+        evidence = replace(evidence, attempt=attempt_number(golden_set.design, evidence.attempts, evidence.decisions))
         self.name, self.cases, self.digests = golden_set.name, golden_set.cases or {}, golden_set.digests
         self.design = golden_set.design.with_logged_graders(further_graders(golden_set.design, evidence))
         self.edited, self.evidence, self.golden_set = (
@@ -133,6 +135,10 @@ class OfflineAnalysis:
         return list(segment_results(self.key, self.golden_set)) if self.is_valid else []
 
     @cached_property
+    def regressions(self) -> list[Regression]:
+        return [row for arm in self.design.treatments for row in regressions(self.key, self.golden_set, arm)]
+
+    @cached_property
     def winner(self) -> Winner | None:
         rejected = {arm for arm in self.design.treatments if self.ruling(arm).decision == "reject"}
         return scorecards.winner(self.key, self.rates, rejected) if self.is_valid else None
@@ -148,8 +154,7 @@ class OfflineAnalysis:
             count = values.unit_count(paired)
             tests = {test.metric: test for test in self.tests if test.arm == arm} if self.is_valid else {}
             unit = self.nouns[0] if count == len(paired) else "family" if design.family else self.nouns[1]
-            # The arms of one design share its alpha, so together they are one attempt.
-            attempt = max(self.evidence.attempts - max(len(design.logged_arms) - 2, 0), 1)
+            attempt = self.evidence.attempt
             segments = [one for one in self.segment_results if one.arm == arm]
             caveats = [*unguarded_losses(design, ruling, segments), *self._caveats()]
             sentences = [reason(ruling, design, arm, tests, (count, unit), waiting=self.waiting, caveats=caveats)]
@@ -158,6 +163,10 @@ class OfflineAnalysis:
                     sentences.append(f"Its {counted(len(paired), self.nouns[0])} count as {counted(count, unit)}.")
                 if self.cases and len(paired) < len(self.cases) and self.is_sequential:
                     sentences.append(f"This rests on {len(paired):,} of the {counted(len(self.cases), 'case')}.")
+                if (design.kind == "offline") and (
+                    found := summary([row for row in self.regressions if row.arm == arm and row.is_deciding])
+                ):
+                    sentences.append(f"The cases that got worse are {found}.")
                 sentences += attempt_sentences(design, attempt)
             units = count if arm != design.control else 0, count
             row = ruling.row((self.name, design.kind, self.key.as_of, arm), " ".join(sentences), None, units, design)
@@ -185,8 +194,7 @@ class OfflineAnalysis:
             for arm in self.design.logged_arms:
                 yield scorecards.arm_result(key, values, self.rates, arm)
                 yield from scorecards.pass_hats(key, values, arm)
-            for arm in self.design.treatments:
-                yield from regressions(key, values, arm)
+            yield from self.regressions
             yield from self.segment_results
             yield from filter(None, [self.winner])
             yield from scorecards.run_mixes(key, values)

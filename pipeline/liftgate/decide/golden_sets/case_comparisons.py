@@ -140,6 +140,8 @@ class _Comparer:
             "is_ok": trial.is_ok if trial else sums.errors < sums.trials,
             "output": text.output if is_kept else None,
             "tools": list(zip(trial.tools or (), trial.tools_ok or (), strict=True)) if trial else [],
+            "arguments": [arguments if is_kept else None for *_, arguments in trial.actions()] if trial else [],
+            "results": [result if is_kept else None for result in trial.tool_results or ()] if trial else [],
             "grades": [
                 {"grader": name, "score": score, "rationale": rationale if is_kept else None}
                 for name, (score, rationale) in grades.items()
@@ -155,7 +157,9 @@ def _difference(
     """What was done matters more than what was said."""
     if any(getattr(before, name) * now.trials != getattr(now, name) * before.trials for name in EFFECTS):
         return "effects"
-    has_other_tools = theirs and ours and (theirs.tools, theirs.tools_ok) != (ours.tools, ours.tools_ok)
+    if theirs and ours and theirs.actions("write") != ours.actions("write"):
+        return "effects"
+    has_other_tools = theirs and ours and theirs.actions() != ours.actions()
     if has_other_tools or before.tool_calls * now.trials != now.tool_calls * before.trials:
         return "tools"
     if is_gain:

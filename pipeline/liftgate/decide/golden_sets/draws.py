@@ -70,8 +70,9 @@ def replay(design: OfflineDesign, evidence: GoldenSetEvidence, arm: str, after: 
         pairs_by = np.searchsorted(list({every.unit_of(id_): draws[id_] for id_ in ids}.values()), numbers, "right")
         # This only finds the draws worth testing, so it leaves out what later draws tell about the tail.
         excess = replace(excess, tail=None)
-        any_bad |= np.r_[False, excess.rules_out(0, 0, test.tails.below)][pairs_by]
-        all_good &= np.r_[False, excess.rules_out(0, 1, test.tails.above)][pairs_by]
+        tails = test.tails.signed(test.worse_sign)
+        any_bad |= np.r_[False, excess.rules_out(0, 0, tails.below)][pairs_by]
+        all_good &= np.r_[False, excess.rules_out(0, 1, tails.above)][pairs_by]
     for last in numbers[(all_good | any_bad) & (numbers > after)]:
         so_far = DrawValues(design, evidence, {id_: number for id_, number in draws.items() if number <= last})
         verdicts = {test.verdict for test in golden_set_tests(so_far, arm, deciding_only=True)}

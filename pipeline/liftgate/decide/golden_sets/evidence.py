@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date
+from typing import Any
 
+from liftgate.decide.actions import Write, read_arguments
 from liftgate.decide.fingerprints import Trace
 from liftgate.decide.unowned import Unowned
-from liftgate.logs.records import Violation
+from liftgate.logs.records import DecisionRecord, Violation
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,8 @@ class CaseSums:
     shown_us: int = 0
     newest_us: int = 0
     soft_unchecked: int = 0
+    retried: int = 0
+    code_digest: str | None = None
     draw: int | None = None
     graders: Mapping[str, GraderSums] = field(default_factory=dict)
 
@@ -102,6 +107,16 @@ class ShownTrial:
     scores: list[float | None] | None
     rationales: list[str | None] | None
     breaks_a_contract: bool
+    tool_arguments: list[str | None] | None = None
+    tool_results: list[str | None] | None = None
+    tool_effects: list[str | None] | None = None
+
+    def actions(self, effect: str | None = None) -> list[tuple[str, bool, Any]]:
+        """Return each call's tool, success and arguments, or only those of the calls with an effect."""
+        calls = zip(
+            self.tools or (), self.tools_ok or (), self.tool_arguments or (), self.tool_effects or (), strict=False
+        )
+        return [(tool, is_ok, read_arguments(text)) for tool, is_ok, text, own in calls if effect in (None, own)]
 
 
 @dataclass(frozen=True)
@@ -192,6 +207,15 @@ class FutureCount:
 
 
 @dataclass(frozen=True)
+class Attempt:
+    """One try against today's baseline."""
+
+    counted_by: str
+    """Tries differ in `version`, or in the `case` digests that a fresh start changes. The longer list counts."""
+    first_us: int
+
+
+@dataclass(frozen=True)
 class GoldenSetEvidence:
     arms: list[Cases]
     logs_present: frozenset[str] = frozenset({"trials"})
@@ -217,13 +241,21 @@ class GoldenSetEvidence:
     families: Mapping[str, str] = field(default_factory=dict)
     """The unit of each case that may share one with others."""
     must_pass: frozenset[str] = frozenset()
-    rechecks: Mapping[tuple[int, str], tuple[int, int]] = field(default_factory=dict)
-    """By arm and case, how many further trials have a score, and how many pass."""
-    attempts: int = 1
+    rechecks: list[Cases] = field(default_factory=list)
+    """Each arm's further trials of the cases that got worse. They count toward no rate."""
+    attempts: Sequence[Attempt] = ()
     shown: list[ShownTrial] = field(default_factory=list)
     past_violations: Sequence[Violation] = ()
     unowned: Sequence[Unowned] = ()
     """The calls from the time of its trials that join none."""
+    writes: Sequence[Write] = ()
+    """Of a shadow."""
+    decisions: Sequence[DecisionRecord] = ()
+    """Its own history, oldest first."""
+    text_from: date = date.min
+    """The text of earlier days has expired."""
+    attempt: int = 1
+    """Which attempt this is, of those that share one alpha."""
 
     @property
     def draw_prior(self) -> float | None:

@@ -1,11 +1,12 @@
 """Whether a golden set's numbers can be believed."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
+import numpy as np
 from scipy import special
 
-from liftgate.decide.checks import check, gravest
+from liftgate.decide.checks import accepted, check, gravest
 from liftgate.decide.fingerprints import Difference
 from liftgate.decide.golden_sets.grades import graded_by
 from liftgate.decide.golden_sets.judging import golden_set_tests
@@ -14,11 +15,12 @@ from liftgate.decide.live.health.logs import unusable_rows
 from liftgate.decide.rule import verdict_of
 from liftgate.decide.unowned import FIX, SHARE_TO_WEIGH, calls_in, threatened_contracts
 from liftgate.decide.wording import counted, listed, p_value, percent
-from liftgate.design.checks import TRIALS
+from liftgate.design.checks import OFFLINE, RETRIES, TRIALS
 from liftgate.design.fields import fold
 from liftgate.design.graders import SCORE_METRICS
 from liftgate.design.offline import OfflineDesign
 from liftgate.design.shadow import ShadowDesign
+from liftgate.stats.paired import CaseValues, compare_cases
 from liftgate.tables.results import Finding, Status, skipped
 
 MISSING_SHARE_TO_FAIL = 0.05
@@ -138,7 +140,24 @@ def failed_trials(golden_set: GoldenSetValues) -> Finding:
         if excess and not is_judged and excess.interval(design.alpha)[0] > 0:
             found = f"{arm} fails {percent(excess.value)} more of its trials, which no criterion counts."
             return Finding("hold", excess.value, f"{found} Fix that, or add a guardrail on error_rate.")
-    return Finding("pass", None, "Failed trials hide nothing.")
+    return gravest([Finding("pass", None, "Failed trials hide nothing."), *_more_retries(golden_set)])
+
+
+def _more_retries(golden_set: GoldenSetValues) -> Iterator[Finding]:
+    """The runner tries again when a server fails or a client times out. In production, nothing may."""
+    design, baseline = golden_set.design, golden_set.own(golden_set.design.control)
+    for arm in design.arms[1:]:
+        pairs = [(baseline[id_], sums) for id_, sums in golden_set.own(arm).items() if id_ in baseline]
+        shares = np.array([[sums.retried / sums.trials for sums in pair] for pair in pairs]).reshape(-1, 2).T
+        excess = compare_cases(CaseValues(shares[0]), CaseValues(shares[1])).difference()
+        if excess and excess.value > 0 and excess.interval(design.alpha)[0] > 0:
+            found = (
+                f"{percent(shares[1].mean())} of the trials of {arm} had to be tried again after a timeout or a "
+                f"server's error, against {percent(shares[0].mean())} in {design.control}. Fix that. If the provider "
+                f"was at fault, run it again with --fresh, or say so under `accept: {{{RETRIES}: REASON}}`."
+            )
+            finding = Finding("hold", excess.value, found)
+            yield accepted(finding, reason) if (reason := design.accept.get(RETRIES)) else finding
 
 
 @check("empty_answers")
@@ -231,7 +250,7 @@ def future_rows(golden_set: GoldenSetValues) -> Finding:
     return Finding("hold" if could_decide or could_break else "warn", share, detail)
 
 
-@check("behaviour_shift")
+@check("behaviour_shift", OFFLINE)
 def behaviour_shift(differences: Mapping[str, Difference], design: OfflineDesign) -> Finding:
     alpha = design.alpha
     if not differences:

@@ -1,15 +1,17 @@
 """The tests that one arm of a golden set is put to."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from liftgate.decide.estimates import Test
+from liftgate.decide.golden_sets.attempts import share_of_alpha
 from liftgate.decide.golden_sets.scorecards import contract_results
 from liftgate.decide.golden_sets.values import GoldenSetValues
 from liftgate.decide.live.comparisons import noted
-from liftgate.decide.violations import upheld
+from liftgate.decide.violations import upheld, violation
 from liftgate.decide.wording import counted, listed
 from liftgate.design.calendar import day_of, instant_us
-from liftgate.design.contracts import HARD_CONTRACTS
+from liftgate.design.contracts import HARD_CONTRACTS, NEVER_FIX
 from liftgate.design.metrics import Limit
 from liftgate.design.offline import MIN_PASS_RATE
 from liftgate.design.shadow import ShadowDesign
@@ -25,12 +27,25 @@ def golden_set_tests(
 ) -> Iterator[Test]:
     """`looks` share the alpha evenly."""
     design, share = golden_set.design, golden_set.alpha_share / looks
+
+    def tails(alpha: float, worse_sign: int, is_deciding: bool = True) -> Tails:
+        """A repeated attempt needs more evidence to ship, and no more to be rejected."""
+        stricter = share_of_alpha(design, golden_set.evidence.attempt) if is_deciding else 1
+        return Tails(alpha * share / 2, alpha * share / 2 * stricter).signed(worse_sign)
+
     for name, metric in design.metrics.items() if arm != design.control else ():
         if not deciding_only or design.role(name) != "secondary":
             comparison, alpha = golden_set.compare(name, design.control, arm), design.alpha_of(name)
             limit = design.guardrails.get(name)
             yield Test(
-                arm, name, design.role(name), metric.worse_sign, limit, comparison, alpha, Tails.even(alpha * share)
+                arm,
+                name,
+                design.role(name),
+                metric.worse_sign,
+                limit,
+                comparison,
+                alpha,
+                tails(alpha, metric.worse_sign, design.role(name) != "secondary"),
             )
     if least := design.min_pass_rate:
         own = golden_set.of("pass_rate", arm)
@@ -41,7 +56,7 @@ def golden_set_tests(
         )
         comparison = noted(comparison, own.note) if own.note else comparison
         alpha = design.alpha_of(MIN_PASS_RATE)
-        yield Test(arm, MIN_PASS_RATE, "guardrail", -1, Limit(absolute=0), comparison, alpha, Tails.even(alpha * share))
+        yield Test(arm, MIN_PASS_RATE, "guardrail", -1, Limit(absolute=0), comparison, alpha, tails(alpha, -1))
 
 
 def hard_contracts(dated: Dated, golden_set: GoldenSetValues, arm: str) -> MetricResult:
@@ -59,6 +74,9 @@ def hard_contracts(dated: Dated, golden_set: GoldenSetValues, arm: str) -> Metri
             "inconclusive",
             f"The logs lack the calls, times, cost or output to check {listed(unchecked)}.",
         )
+        note += (
+            NEVER_FIX if any(golden_set.design.contracts[row.contract].never for row in own if row.unchecked) else ""
+        )
     elif not own:
         verdict, note = "inconclusive", f"{arm} has no trials of its own to check the contracts on."
     arms = [list(golden_set.own(one).values()) for one in (golden_set.design.control, arm)]
@@ -71,12 +89,28 @@ def hard_contracts(dated: Dated, golden_set: GoldenSetValues, arm: str) -> Metri
 
 
 def _standing(golden_set: GoldenSetValues, arm: str) -> Iterator[Violation]:
-    """Yield the records of the version that is judged. A golden set's new trials replace its earlier ones."""
+    """Yield the records of the judged version. New trials replace earlier ones only if they may be of another."""
     design, newest_us = golden_set.design, max((sums.newest_us for sums in golden_set.own(arm).values()), default=0)
     for record in golden_set.evidence.past_violations:
         if isinstance(design, ShadowDesign):
             is_current = design.start <= day_of(record.at_us)
         else:
-            is_current = newest_us <= instant_us(record.recorded_at)
+            is_current = newest_us <= instant_us(record.recorded_at) or record.code_digest == _code_of(golden_set, arm)
         if is_current and record.variant_digest == golden_set.digest_of(arm):
             yield record
+
+
+def _code_of(golden_set: GoldenSetValues, arm: str) -> str:
+    """A prompt alone has no code."""
+    return next((sums.code_digest for sums in golden_set.own(arm).values()), None) or "none"
+
+
+def violations_of_versions(golden_set: GoldenSetValues) -> Iterator[Violation]:
+    """Yield a record of each hard contract that a candidate breaks, so that running it again cannot hide that."""
+    design = golden_set.design
+    for row in golden_set.evidence.contracts:
+        name, arm = list(design.contracts)[row.contract_index], design.logged_arms[row.arm_index]
+        if row.violations and name in design.hard_contracts and arm in design.treatments and golden_set.digest_of(arm):
+            yield replace(
+                violation(design, arm, name, 0, golden_set.digest_of(arm)), code_digest=_code_of(golden_set, arm)
+            )

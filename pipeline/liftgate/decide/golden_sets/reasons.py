@@ -7,6 +7,7 @@ from scipy import special
 
 from liftgate.decide import wording
 from liftgate.decide.estimates import Test
+from liftgate.decide.golden_sets.attempts import share_of_alpha
 from liftgate.decide.rule import Ruling
 from liftgate.decide.wording import counted, number, percent
 from liftgate.design.graders import SCORE_METRICS
@@ -72,6 +73,12 @@ def attempt_sentences(design: OfflineDesign, attempt: int) -> list[str]:
         return [f"This is attempt {attempt:,} {place}."]
     if attempt == 1:
         return [f"This is attempt 1 {place}, so the chance of a false `ship` is {percent(chance)} at most."]
+    if share_of_alpha(design, attempt) < 1:
+        return [
+            f"This is attempt {attempt:,} {place} since the last `ship` or new baseline, "
+            "so it needs more evidence to ship.",
+            f"That keeps the chance of a false `ship` in any number of attempts at {percent(chance * math.pi**2 / 6)}.",
+        ]
     risk = f"up to {percent(attempt * chance)}" if attempt * chance < 1 else "not limited"
     return [
         f"This is attempt {attempt:,} {place}. If none of them should ship, the chance that one does is {risk}.",
@@ -91,7 +98,13 @@ def _finding(design: OfflineDesign, tests: Mapping[str, Test], result: MetricRes
     if (test := tests.get(result.metric)) is None:
         return result.note or ""
     if result.metric != MIN_PASS_RATE:
-        return wording.finding(design.metrics[result.metric].display_unit, test.worse_sign, test.limit, result)
+        found = wording.finding(design.metrics[result.metric].display_unit, test.worse_sign, test.limit, result)
+        # What the mean of a latency leaves out must not pass unseen.
+        return (
+            f"{found} {result.note}"
+            if result.metric == "latency_ms" and result.note and result.ci_low is not None
+            else found
+        )
     if result.ci_low is None or result.ci_high is None:
         return f"pass_rate has no interval: {result.note}"
     least = design.min_pass_rate or 0
@@ -107,7 +120,8 @@ def _more_cases(open_: list[Test | None], cases: int, unit: str) -> str | None:
         if not test or not (excess := test.excess):
             return None
         z = -float(special.ndtri(excess.p_value / 2))
-        factors.append((excess.value > 0, (float(special.ndtri(test.tails.above)) / z) ** 2 if z > 0 else math.inf))
+        level = test.tails.signed(test.worse_sign)[excess.value <= 0]
+        factors.append((excess.value > 0, (float(special.ndtri(level)) / z) ** 2 if z > 0 else math.inf))
     if not factors:
         return None
     # One failure settles it, but a ship needs every one.

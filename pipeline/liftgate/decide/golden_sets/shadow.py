@@ -1,15 +1,21 @@
 """A shadow is a golden set whose cases are requests, with an end to wait for and a funnel."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 
 import numpy as np
 
+from liftgate.decide.actions import changed_writes
 from liftgate.decide.checks import check
+from liftgate.decide.fingerprints import Difference
 from liftgate.decide.golden_sets.analysis import OfflineAnalysis
 from liftgate.decide.golden_sets.evidence import GoldenSetEvidence
-from liftgate.decide.wording import counted, number, p_value, percent
+from liftgate.decide.golden_sets.health import behaviour_shift
+from liftgate.decide.wording import counted, listed, number, p_value, percent
+from liftgate.design.calendar import day_of
+from liftgate.design.checks import SHADOW
+from liftgate.design.fields import fold
 from liftgate.design.plan import GoldenSet
 from liftgate.design.shadow import ShadowDesign
 from liftgate.logs.records import DesignRecord, ShadowCount
@@ -49,6 +55,7 @@ class ShadowAnalysis(OfflineAnalysis):
         assert isinstance(design, ShadowDesign)
         super().__init__(golden_set, evidence, history, (), setting_changes)
         self.shadow = design
+        self.has_shipped = any(row.decision == "ship" for row in evidence.decisions)
         self.records = [row for row in counts if row.experiment == design.logged_as and design.is_own(row.setup)]
         self.counts = Counter(evidence.not_run)
         for row in self.records:
@@ -117,7 +124,7 @@ class ShadowAnalysis(OfflineAnalysis):
 
 @check("shadow_stopped")
 def _stopped(shadow: ShadowDesign, records: Sequence[ShadowCount]) -> Finding:
-    reasons = {row.stage: row.detail for row in records if row.setup == shadow.setup}
+    reasons = {row.stage: row.detail for row in records if row.setup == shadow.arrangement}
     if "stop" in reasons:
         return Finding("hold", None, f"{reasons['stop']} Fix that, and give the design an `amended` reason to go on.")
     if "not_started" in reasons:
@@ -145,3 +152,23 @@ def _funnel(shadow: ShadowDesign, counts: Counter[str], evidence: GoldenSetEvide
         found = f"{percent(share)} of the sample was shed or expired, so busy times are under-represented."
         return Finding("warn", share, f"{found} Lower sample_rate, or raise concurrency.")
     return Finding("pass", share, "The sample is as declared, and nearly all of it ran.")
+
+
+@check("behaviour_shift", SHADOW)
+def _behaviour_shift(
+    differences: Mapping[str, Difference], shadow: ShadowDesign, evidence: GoldenSetEvidence, has_shipped: bool
+) -> Finding:
+    """A write with other arguments is another effect, which no rate of writes shows."""
+    free_text = {fold(name): tool.free_text for name, tool in shadow.tools.items()}
+    shift, way_out = behaviour_shift(differences, shadow), "say so under `accept: {behaviour_shift: REASON}`."
+    if changed := changed_writes(evidence.writes, free_text):
+        places = listed(f"{tool} in {what} ({counted(len(ids), 'request')})" for (tool, what), ids in changed.items())
+        found = f"Where both wrote, {shadow.arms[-1]} differs from {shadow.control}: {places}."
+        fix = "Read those cases on the page. List an argument that is prose under its tool's `free_text`."
+        return Finding("hold", shift.value, f"{found} {fix} If the rest is right, {way_out}")
+    if not has_shipped and any(
+        one.arguments is None and day_of(one.ts_us) < evidence.text_from for one in evidence.writes
+    ):
+        found = "The arguments of some writes are older than raw_text_days, so they can no longer be compared."
+        return Finding("hold", shift.value, f"{found} If they were right, {way_out}")
+    return shift

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
+from scipy import special
 
 from liftgate.decide.cost_notes import UNKNOWN_USAGE_FIX, default_priced, no_price
 from liftgate.decide.golden_sets.evidence import Cases, GoldenSetEvidence
@@ -19,7 +19,7 @@ from liftgate.stats.comparison import Comparison
 from liftgate.stats.paired import CaseValues, compare_cases, corrected, ratio_terms
 from liftgate.stats.ppi import FEWEST_LABELLED
 from liftgate.stats.ratio import Array
-from liftgate.stats.tails import unseen_outlier, unseen_stall
+from liftgate.stats.tails import unseen_outlier
 
 PARTS = {name: metric.sums for name, metric in (TRIAL_METRICS | SHADOW_METRICS).items()}
 # Over the labelled trials: the grader's sum, and what the trusted grader adds to it.
@@ -27,6 +27,8 @@ CORRECTIONS = {
     "mean_score": ("labelled_score", "score_correction"),
     "pass_rate": ("labelled_passes", "pass_correction"),
 }
+STALL_FACTOR = 5
+STALLS_BY_CHANCE = 0.05
 UNCALLED_SHARE_TO_WITHHOLD = 0.05
 UNMEASURED_SHARE_TO_WITHHOLD = 0.2
 
@@ -110,11 +112,11 @@ class GoldenSetValues:
         return np.bincount(units, np.nan_to_num(values)) / np.where(counts, counts, np.nan)
 
     def pair(self, metric: str, control: CaseValues, treatment: CaseValues) -> Comparison:
-        if metric not in AMOUNTS or treatment.span or self.design.role(metric) == "secondary":
+        if metric not in AMOUNTS or treatment.span or self.design.role(metric) == "secondary" or metric == "latency_ms":
             return compare_cases(control, treatment)
-        outlier = partial(unseen_outlier, may_stop_early=self.may_stop_early)
-        allowance = unseen_stall if metric == "latency_ms" else outlier
-        return compare_cases(control, treatment, allowance(control.terms, treatment.terms))
+        return compare_cases(
+            control, treatment, unseen_outlier(control.terms, treatment.terms, may_stop_early=self.may_stop_early)
+        )
 
     def compare(self, metric: str, control: str, treatment: str) -> Comparison:
         ids = self.ids(metric, control, treatment)
@@ -166,6 +168,9 @@ class GoldenSetValues:
         if plain == "cost_per_trial" and (guessed := self._default_priced(arm)):
             note = f"{default_priced(guessed)} {note or ''}".strip()
         if not (cap := self.design.caps.get(plain)):
+            if is_latency and self.design.role(metric) != "secondary":
+                by_case, stalls = self._without_stalls(arm, ids, by_case)
+                note = " ".join(filter(None, [stalls, note])) or None
             return Values(CaseValues(self.by_unit(ids, by_case), None), note)
         if metric != plain:
             return Values(CaseValues(self.by_unit(ids, (by_case > cap) * 1.0)))
@@ -174,6 +179,19 @@ class GoldenSetValues:
                 None, f"Most cases of {arm} are above the cap, which would hide any change. Raise `caps.{plain}`."
             )
         return Values(CaseValues(self.by_unit(ids, by_case.clip(0, cap)), (0.0, cap)), note)
+
+    def _without_stalls(self, arm: str, ids: Sequence[str], latencies: Array) -> tuple[Array, str | None]:
+        """One stall can be most of a mean, and would leave any limit open. So chance stalls are cut short."""
+        baseline, *others = (means(self.own(one), ids, *PARTS["latency_ms"]) for one in self.design.logged_arms)
+        cap = STALL_FACTOR * float(np.median(baseline))
+        if not cap > 0 or not (stalls := int((latencies > cap).sum())):
+            return latencies, None
+        found = f"{arm} is slow in {counted(stalls, 'case')}, for up to {level('ms', float(latencies.max()))}."
+        for own in others:
+            changes = np.nan_to_num(own - baseline)[np.fmax(own, baseline) > cap]
+            if special.bdtr((changes < 0).sum(), (changes != 0).sum(), 0.5) < STALLS_BY_CHANCE:
+                return latencies, found
+        return latencies.clip(max=cap), f"{found} Those count as {level('ms', cap)}, five times the baseline's median."
 
     def _default_priced(self, arm: str) -> set[str | None]:
         index = self.design.logged_arms.index(arm)

@@ -40,7 +40,7 @@ from liftgate.warehouse.privacy.units import UnitRows, named_unit, search_for
 from liftgate.warehouse.working import fetch_arrow
 
 RAW_TEXT = {
-    "trials": ("input", "expected_output", "output", "rationale"),
+    "trials": ("input", "expected_output", "output", "rationale", "state"),
     "scores": ("rationale",),
     "tool_calls": ("arguments", "result"),
     "transcripts": ("input", "output"),

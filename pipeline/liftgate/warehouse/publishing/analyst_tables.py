@@ -9,7 +9,7 @@ from liftgate.warehouse.working import Connection
 
 OF_TURNS = ("model_calls", "tool_calls", "scores", "transcripts")
 TABLES = ("sessions", "turns", "trials", "outcomes", *OF_TURNS)
-TEXTS = ("input", "expected_output", "output", "rationale", "arguments", "result")
+TEXTS = ("input", "expected_output", "output", "rationale", "arguments", "result", "state")
 """These expire."""
 
 LOGGED_AT = "make_timestamp(rows.ts_us) as logged_at"

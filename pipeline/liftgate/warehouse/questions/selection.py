@@ -59,6 +59,10 @@ class Selection:
     def is_of_users(self) -> bool:
         return all(source == "users" for source, _ in self.places.values())
 
+    @property
+    def reads_sessions(self) -> bool:
+        return any(KEYS.get(source) == SESSION for source, _ in self.places.values())
+
     @cached_property
     def _facts(self) -> list[str]:
         return [own for source, own in self.places.values() if source == "users" and own not in OWN["users"]]

@@ -18,12 +18,13 @@ CONTRACT_COUNTS = """
 
 GRADER_SUMS = """
     select
-        golden_set_id, arm_index, case_id, grader, is_first_draw, count(grades.score) as scored,
+        golden_set_id, arm_index, case_id, grader, is_first_draw, recheck is not null as is_recheck,
+        count(grades.score) as scored,
         count(case when grades.score >= pass_mark then 1 end) as passes,
         count(case when 1 - grades.score >= pass_mark then 1 end) as losses,
         coalesce(sum(grades.score), 0)::double as score, count_if(grades.is_out_of_range)::bigint as out_of_range
     from fct_grades as grades join fct_trial_results using (golden_set_id, trial_id)
-    where grader != 'trials.score' and recheck is null group by all"""
+    where grader != 'trials.score' group by all"""
 
 GRADER_PAIRS = """
     select golden_set_id, grader, arm_index, case_id, grades.score, trusted_score, count(*) as trials
@@ -31,6 +32,11 @@ GRADER_PAIRS = """
     where trusted_score is not null and not is_trusted
         and (grader != 'trials.score' or grades.score is not null or is_chosen)
     group by all"""
+
+WRITES = """
+    select golden_set_id, arm_index, case_id, tool, arguments, ts_us from fct_trial_calls
+    semi join (select golden_set_id from plan.golden_sets where harness is not null) as shadows using (golden_set_id)
+    where effect = 'write'"""
 
 PRICED_MODELS = """
     select
@@ -103,27 +109,52 @@ FUTURE_COUNTS = f"""
 
 # Designs that name one file of cases share their attempts. An arm that stands alone is a candidate, and no baseline.
 # A fresh start gives every case a new digest, and an edit to a few cases is no new attempt.
-ATTEMPT_COUNTS = f"""
+ATTEMPT_STARTS = f"""
     with
     baselines as (
         select golden_set_id, min(case when arm_index = 0 then arm end) as baseline from plan.golden_set_arms
         group by golden_set_id having count(*) > 1
     ),
-    newest as (select golden_set_id, max(ts_us) as newest_us from fct_trials group by all),
-    tried as (
-        select distinct
-            own.golden_set_id, case_id, case_digest, concat_ws('/', arm, variant_digest, code_digest) as tried
+    newest as (
+        select golden_set_id, max(ts_us) as newest_us, min(case when arm_index = 0 then variant_digest end) as standing
+        from fct_trials group by all
+    ),
+    logged as (
+        select
+            own.golden_set_id, case_id, case_digest, ts_us, own.attempts_from_us,
+            concat_ws('/', arm, variant_digest, code_digest) as tried, arm is distinct from baseline as is_candidate,
+            max(case when own.golden_set_id = designs.golden_set_id and arm = baseline and variant_digest != standing
+                then ts_us end) over (partition by own.golden_set_id) as replaced_us,
+            min(case when own.golden_set_id = designs.golden_set_id and arm = baseline and variant_digest = standing
+                then ts_us end) over (partition by own.golden_set_id) as standing_us
         from {LOGGED}
         join plan.golden_sets as own on own.golden_set_id = designs.golden_set_id or own.cases_file = designs.cases_file
         join newest on own.golden_set_id = newest.golden_set_id
         left join baselines on designs.golden_set_id = baselines.golden_set_id
+        left join (select golden_set_id, baseline as own_baseline from baselines) as own_baselines
+            on own.golden_set_id = own_baselines.golden_set_id
         where problem is null and ts_us between coalesce(own.from_us, 0) and newest_us
-            and arm is distinct from baseline and coalesce(status, '') not in ('shed', 'expired')
+            and baseline is not distinct from own_baseline
+            and coalesce(status, '') not in ('shed', 'expired')
+    ),
+    tried as (
+        select golden_set_id, case_id, case_digest, tried, min(ts_us) as first_us from logged
+        where is_candidate and ts_us >= attempts_from_us and (replaced_us is null or ts_us >= standing_us)
+        group by all
+    ),
+    numbered as (
+        select *, row_number() over (partition by golden_set_id, case_id order by first_us, tried, case_digest) as place
+        from tried
     )
-    select golden_set_id, count(distinct tried) as attempts from tried group by all
+    select golden_set_id, 'version' as counted_by, min(first_us) as first_us from tried group by golden_set_id, tried
     union all
-    select golden_set_id, floor(median(tries))::bigint
-    from (select golden_set_id, case_id, count(*) as tries from tried group by all) as cases group by golden_set_id"""
+    select golden_set_id, 'case', first_us from (
+        select *, max(cases) over (partition by golden_set_id) as most_cases
+        from (
+            select golden_set_id, place, min(first_us) as first_us, count(*) as cases from numbered group by all
+        ) as tries
+    ) as compared
+    where 2 * cases > most_cases"""
 
 # While live turns are logged too, a call without an owner may as well be theirs.
 UNOWNED_IN_TRIALS = f"""
@@ -163,7 +194,7 @@ def _boundary_ranges(sql: Terms) -> str:
 
 def questions(sql: Terms) -> dict[str, str]:
     return {
-        "attempt_counts": ATTEMPT_COUNTS,
+        "attempt_starts": ATTEMPT_STARTS,
         "boundary_ranges": _boundary_ranges(sql),
         "case_fields": CASE_FIELDS,
         "contract_counts": CONTRACT_COUNTS,
@@ -175,5 +206,6 @@ def questions(sql: Terms) -> dict[str, str]:
         "trial_counts": TRIAL_COUNTS,
         "trial_paths": PATHS,
         "trial_traces": TRACES,
+        "writes": WRITES,
         "unowned_in_trials": UNOWNED_IN_TRIALS,
     }

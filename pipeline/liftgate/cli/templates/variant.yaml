@@ -1,0 +1,1 @@
+prompt: You help customers with their orders.
