@@ -228,11 +228,14 @@ def timing(s):
 
 @world.scenario
 def stalling(s):
-    """Beside v1: v2 stalls once, v3 often, and v4 doubles the long tasks."""
+    """Beside v1: v2 stalls once, v3 often, and v4 doubles the long tasks. `never` has no slow case."""
     for arm, limit in (("v2", 0.2), ("v3", 1), ("v4", 0.2)):
         keys = {"logged_as": "stalling", "arms": ["v1", arm], "guardrails": {"latency_ms": {"relative": limit}}}
         s.design(name=f"stalling_{arm}", **keys)
+    s.design(name="new_stalls", logged_as="stalling", arms=["never", "twice"], guardrails=keys["guardrails"])
     for case in range(200):
+        s.trial("never", case, latency_ms=1000.0 + case)
+        s.trial("twice", case, latency_ms=900_000.0 if case < 2 else 1000.0 + case)
         usual = 20_000.0 if case % 10 == 1 else 1000.0 + case
         s.trial("v1", case, latency_ms=usual)
         s.trial("v2", case, latency_ms=900_000.0 if case == 0 else usual)
@@ -247,6 +250,7 @@ def test_latency_needs_no_cap(published):
 
 def test_frequent_stalls_and_long_tasks_count_in_full(published):
     assert [published.decision(f"stalling_{arm}").decision for arm in ("v3", "v4")] == ["reject"] * 2
+    assert published.decision("new_stalls").decision == "inconclusive"
 
 
 def test_a_cap_does_not_hide_the_stalls_that_were_seen(published):

@@ -64,7 +64,8 @@ def test_a_sequential_run_publishes_the_decision_that_it_stopped_on(evaluated):
         assert (drawn < 120) == (row.decision != "inconclusive")
     (run,) = evaluated.rows("eval_runs", experiment="same")
     assert run.status == "completed"
-    assert run.runs + run.runs_saved == 4800
+    reruns = sum(bool(trial["recheck"]) for trial in logged(evaluated) if trial["experiment"] == "same")
+    assert run.runs - reruns + run.runs_saved == 4800
     assert run.saved_usd == pytest.approx(run.runs_saved * 0.00055)
     assert run_trials(evaluated, "same").runs == 0
 

@@ -187,6 +187,9 @@ class GoldenSetValues:
         if not cap > 0 or not (stalls := int((latencies > cap).sum())):
             return latencies, None
         found = f"{arm} is slow in {counted(stalls, 'case')}, for up to {level('ms', float(latencies.max()))}."
+        # They are chance only if the baseline has such stalls too, and no candidate has clearly more.
+        if baseline.max() < 2 * cap:
+            return latencies, found
         for own in others:
             changes = np.nan_to_num(own - baseline)[np.fmax(own, baseline) > cap]
             if special.bdtr((changes < 0).sum(), (changes != 0).sum(), 0.5) < STALLS_BY_CHANCE:

@@ -113,7 +113,7 @@ class Accounting:
         if not (parts := self._ratios.parts.get(index)):
             return self._of_quantile(index)
         with self.traffic.engine.scratch("units", self._capped(index)) as units:
-            search = _Search(self.traffic, units, index, *parts)
+            search = _Search(self.traffic, units, index, parts[0], parts[1])
             return self._searched(search, [*search.rows(), *search.wait()])
 
     def _searched(self, search: "_Search", of_rows: Sequence[Dimension]) -> Accounts:
