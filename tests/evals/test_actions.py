@@ -7,8 +7,10 @@ from collections import Counter
 import pytest
 
 from helpers.golden import logged, run_trials, write_golden, write_module
+from helpers.golden_sets import GoldenSet
 from helpers.repositories import commit
 from liftgate.design.graders import Grading
+from liftgate.design.settings import LogSettings
 from liftgate.errors import LiftgateError
 from liftgate.evals import calling
 from liftgate.evals.actions import call_faults
@@ -33,6 +35,9 @@ def refund(**arguments):
         ([REFUND], [refund(amount=2000)], {}, "amount is 2000, not 20"),
         ([refund(order=1)], [refund(order=True)], {}, "order is true, not 1"),
         ([refund(order=10**17)], [refund(order=10**17 + 1)], {}, "order is"),
+        ([REFUND | {"status": "error"}], [REFUND | {"status": "error"}], {}, None),
+        ([REFUND], [REFUND | {"status": "error"}], {}, "the status error"),
+        ([REFUND], [refund(amount="20")], {"match": "exact"}, 'amount is "20", not 20'),
         ([REFUND], [LOOKUP], {}, "was not called"),
         ([REFUND], [REFUND, REFUND], {}, "was not expected"),
         ([], [LOOKUP], {}, "was not expected"),
@@ -42,7 +47,8 @@ def refund(**arguments):
     ],
 )
 def test_calls_are_matched(expected, calls, options, fault):
-    found = " ".join(call_faults(expected, calls, Grading.model_validate({"use": "tool_calls"} | options)))
+    grading = Grading.model_validate({"use": "tool_calls"} | options)
+    found = " ".join(call_faults(expected, calls, grading, LogSettings().is_ok))
     assert fault in found if fault else not found
 
 
@@ -214,3 +220,39 @@ def test_init_writes_a_golden_set_that_runs_and_says_what_it_can_clear(project):
     assert outcome.code == 3, outcome.err
     assert "needs at least 35 cases" in " ".join((outcome.err + outcome.out).split())
     assert project.metric("support", "actions.pass_rate").treatment_value == 1
+
+
+@pytest.mark.slow
+def test_recorded_calls_are_graded_with_their_arguments(project):
+    s = GoldenSet("t")
+    s.design(cases="golden.jsonl", grader="tool_calls")
+    for case in range(4):
+        for arm, amount in (("v1", 180), ("v2", 180 if case else 9000)):
+            s.tool(s.trial(arm, case, None), 1, tool="refund", arguments=json.dumps({"amount": amount}))
+    s.write(project)
+    project.write("golden.jsonl", "\n".join(json.dumps({"id": n, "input": f"Order {n}"} | owed(n)) for n in range(4)))
+    assert project.command("judge", "t").code == 0
+    row = project.run().metric("t", "pass_rate")
+    assert (row.control_value, row.treatment_value) == (1, 0.75)
+
+
+@pytest.mark.slow
+def test_each_grader_that_decides_guards_the_cases_that_must_pass(project):
+    keys = {"graders": {"actions": "tool_calls"}, "guardrails": {"actions.pass_rate": {"absolute": 0.5}}}
+    write(project, REFUNDS, 20, lambda n: owed(n) | {"expected_output": "Refunded."}, must_pass="id = '1'", **keys)
+    assert project.command("eval", "sums").code == 1
+    assert project.metric("sums", "must_pass").verdict == "fail"
+
+
+@pytest.mark.slow
+def test_attempts_count_from_each_new_baseline(project):
+    write(project, "def answer(variant, case):\n    return case['expected_output']", 3)
+    project.write(".gitignore", "logs\nreports\n.liftgate\nliftgate.duckdb*")
+    numbers = []
+    for step, options in enumerate([(), ("--fresh",), (), ()]):
+        project.write("variants/v2.yaml", {"step": step})
+        if step in (0, 2):
+            commit(project.root)
+        outcome = project.command("eval", "sums", "--baseline", "main", *options)
+        numbers.append((project.decision("sums").attempt, "In attempt 2" in outcome.err + outcome.out))
+    assert numbers == [(1, False), (2, True)] * 2

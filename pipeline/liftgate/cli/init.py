@@ -21,7 +21,7 @@ GOLDEN_SET = {
 }
 NEXT = "Next: edit the design in experiments/, put each log in its folder under logs/, and run `liftgate run`."
 NEXT_FOR_A_GOLDEN_SET = (
-    "Next: call your agent in agent.py, write cases in golden/support.jsonl, and commit them. Keep logs/ out of git. "
+    "Next: call your agent in agent.py, write cases in golden/support.jsonl, and commit them. "
     "After a change, run `liftgate eval support --baseline HEAD`."
 )
 
@@ -50,6 +50,7 @@ def init(
             lines.append(f"Kept {target}")
         else:
             text = files("liftgate.cli").joinpath("templates", template).read_text(encoding="utf-8")
+            text += "logs/\n" if golden_set and template == "gitignore" else ""
             target.parent.mkdir(exist_ok=True)
             target.write_text(Template(text).substitute(dates), encoding="utf-8")
             lines.append(f"Wrote {target}")

@@ -17,7 +17,7 @@ PAST_VIOLATIONS = "past_violations"
 """The key of `accept` that sets aside violations which are on record, but no longer in the logs."""
 UNKNOWN_USAGE = "unknown_usage"
 """The key of `accept` that counts the tokens and costs which calls do not show as 0."""
-NEVER_FIX = " A `never` cannot be checked on a call that lacks a value. For an optional one, use coalesce(VALUE, 0)."
+NEVER_FIX = " A `never` cannot be checked on a call whose value is missing, or is no number where it needs one."
 UNCHECKED_SHARE_TO_WITHHOLD = 0.02
 TRACE_MEASURES = ("steps", "model_calls", "tokens", "latency_ms", "input_length", "output_length")
 

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from liftgate.design.graders import Grading
 from liftgate.errors import LiftgateError
 
 Call = Mapping[str, Any]
+IsOk = Callable[[str | None], bool]
 CALL_KEYS = ("tool", "arguments", "status", "result")
 MOST_SHOWN = 3
 
@@ -33,7 +34,7 @@ def differences(expected: Any, found: Any, path: str, *, is_exact: bool) -> Iter
     elif isinstance(expected, list) and isinstance(found, list) and len(expected) == len(found):
         for at, pair in enumerate(zip(expected, found, strict=True)):
             yield from differences(*pair, f"{path}[{at}]", is_exact=is_exact)
-    elif not _is_equal(expected, found):
+    elif not _is_equal(expected, found) or (is_exact and isinstance(expected, str) != isinstance(found, str)):
         yield f"{path or 'it'} is {_shown(found)}, not {_shown(expected)}"
 
 
@@ -56,18 +57,22 @@ def expected_calls(case: Case) -> list[Call]:
     calls = (
         [{"tool": call} if isinstance(call, str) else call for call in listed] if isinstance(listed, list) else [listed]
     )
-    if not all(isinstance(call, dict) and call.get("tool") and call.keys() <= {*CALL_KEYS} for call in calls):
+    unknown = {key for call in calls if isinstance(call, dict) for key in call}.difference(CALL_KEYS)
+    if unknown or not all(isinstance(call, dict) and call.get("tool") for call in calls):
+        fault = f"has the unknown key {min(unknown)} in" if unknown else "needs"
         raise LiftgateError(
-            f"The case {case.id} needs `expected_tools`, which the grader tool_calls reads. Write a list such as "
+            f"The case {case.id} {fault} `expected_tools`, which the grader tool_calls reads. Write a list such as "
             '[{"tool": "refund", "arguments": {"order": 7}}], or [] for no call. '
             "A call may also have a status and a result."
         )
     return calls
 
 
-def _faults(expected: Call, call: Call, grading: Grading) -> list[str]:
+def _faults(expected: Call, call: Call, grading: Grading, is_ok: IsOk) -> list[str]:
+    """A call that failed did not do what is expected, unless the case expects that."""
     keys = ("status",) if grading.match == "names" else CALL_KEYS[1:]
-    return [
+    has_failed = expected.get("status") is None and not is_ok(call.get("status"))
+    return [f"it ended with the status {call.get('status')}"] * has_failed + [
         fault
         for key in keys
         if expected.get(key) is not None
@@ -77,7 +82,7 @@ def _faults(expected: Call, call: Call, grading: Grading) -> list[str]:
     ]
 
 
-def call_faults(expected: Sequence[Call], calls: Sequence[Call], grading: Grading) -> list[str]:
+def call_faults(expected: Sequence[Call], calls: Sequence[Call], grading: Grading, is_ok: IsOk) -> list[str]:
     """Return in words how a trial's calls are not the expected ones."""
     is_same_tool = np.array(
         [[fold(str(one["tool"])) == fold(call["tool"]) for call in calls] for one in expected], bool
@@ -85,12 +90,12 @@ def call_faults(expected: Sequence[Call], calls: Sequence[Call], grading: Gradin
     is_same_tool = is_same_tool.reshape(len(expected), len(calls))
     fits = np.zeros_like(is_same_tool)
     for at, made in np.argwhere(is_same_tool):
-        fits[at, made] = not _faults(expected[at], calls[made], grading)
+        fits[at, made] = not _faults(expected[at], calls[made], grading, is_ok)
     # One call can fit several expected ones, so taking the first that fits could leave another without its own.
     best = linear_sum_assignment((len(calls) + 1) * fits + is_same_tool, maximize=True)
     paired = {at: made for at, made in zip(*best, strict=True) if is_same_tool[at, made]}
     faults = [
-        f"{one['tool']}: {', '.join(_faults(one, calls[paired[at]], grading)[:MOST_SHOWN])}."
+        f"{one['tool']}: {', '.join(_faults(one, calls[paired[at]], grading, is_ok)[:MOST_SHOWN])}."
         if at in paired
         else f"{shown_call(one['tool'], one.get('arguments'))} was not called."
         for at, one in enumerate(expected)

@@ -60,6 +60,7 @@ class Grader:
         if self.grading.is_by_model and not self.endpoint:
             raise LiftgateError(NO_JUDGE)
         self.files: list[Path] = []
+        self.is_ok = project.settings.of_log("tool_calls").is_ok
         self.sees_calls, self.sees_state = use in ("", "tool_calls"), use == "state"
         how: object = "whole words" if use == "contains" else self.grading.options or None
         if self.endpoint:
@@ -131,7 +132,7 @@ class Grader:
             faults = (
                 state_faults(case, shown.state, self.grading)
                 if self.sees_state
-                else call_faults(expected_calls(case), shown.tool_calls, self.grading)
+                else call_faults(expected_calls(case), shown.tool_calls, self.grading, self.is_ok)
             )
             return Grade(0 if faults else self.most, " ".join(faults[:MOST_FAULTS]) or None)
         expected = case.expected_output or ""

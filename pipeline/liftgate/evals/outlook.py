@@ -32,7 +32,7 @@ def next_attempt(runner: Runner, variants: Sequence[Variant]) -> int:
     starts: dict[object, int] = {}
     for trial in runner.ledger.trials.values():
         if (trial["experiment"], trial["arm"]) in candidates and (at_us := instant_us(trial["ts"])) >= since_us:
-            epoch = max((epoch for began_us, epoch in epochs if began_us <= at_us), default=0)
+            epoch = next((epoch for ended_us, epoch in epochs if ended_us >= at_us), runner.epoch)
             starts.setdefault((trial["arm"], version_of(trial), epoch), at_us)
     for variant in variants[len(design.arms) > 1 :]:
         starts.setdefault((variant.name, runner.arms.version(variant), runner.epoch), instant_us(datetime.now(UTC)))

@@ -35,7 +35,10 @@ async def timed_reply(answering: Awaitable[Any]) -> Reply:
         calls[log] = [{name: _loggable(name, one[name]) for name in one.keys() & columns} for one in listed]
     if not all(call.get("tool") for call in calls["tool_calls"]):
         raise TypeError("each of the agent's tool_calls needs a `tool`")
-    state = None if fields.get("state") is None else json.dumps(fields["state"], default=_plain)
+    try:
+        state = None if fields.get("state") is None else json.dumps(fields["state"], default=_plain)
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"the agent's state cannot be written as JSON: {error}") from None
     return Reply(output, calls, latency_ms, fields.get("is_cut_off") is True, state)
 
 

@@ -148,4 +148,5 @@ def baseline_from_us(runs: Sequence[EvalRun], name: str) -> int:
     """Return when an experiment's evaluations began to have today's baseline commit, or 0 if they always had."""
     own = [run for run in runs if run.experiment == name]
     since = list(takewhile(lambda run: run.baseline == own[-1].baseline, reversed(own)))
-    return instant_us(since[-1].recorded_at) if len(since) < len(own) and own[-1].baseline else 0
+    # A run is dated by its end.
+    return instant_us(own[-len(since) - 1].recorded_at) if len(since) < len(own) and own[-1].baseline else 0

@@ -116,13 +116,19 @@ def _logged_fields(rows: Sequence[dict[str, Any]], keys: Sequence[str]) -> dict[
 
 
 def read_answers(engine: Engine, golden_set_id: int) -> list[dict[str, Any]]:
-    """The trials that count, with the graders that have scored each."""
-    return engine.rows(f"""
+    """The trials that count, with the graders that have scored each, and their tool calls."""
+    calls = defaultdict(list)
+    for call in engine.rows(f"""
+        select trial_id, tool, case when is_ok then 'ok' else 'error' end as status, arguments, result
+        from fct_trial_calls where golden_set_id = {golden_set_id} order by ts_us, tool, is_ok, arguments"""):
+        calls[call.pop("trial_id")].append(call)
+    trials = engine.rows(f"""
         select
             invocation_id, case when trials.is_ok then 'ok' else 'error' end as status, arm, trials.case_id,
-            trials.input, trials.expected_output, trials.output, tools, tools_ok, graders
+            trials.input, trials.expected_output, trials.output, trial_id, graders
         from fct_trials as trials join fct_trial_results using (golden_set_id, trial_id)
         left join (
             select trial_id, array_agg(grader) as graders from fct_grades where score is not null group by all
         ) as graded using (trial_id)
         where golden_set_id = {golden_set_id} order by trial_id""")
+    return [trial | {"tool_calls": calls[trial["trial_id"]]} for trial in trials]

@@ -35,14 +35,12 @@ def recorded_answers(folder: Folder, name: str, progress: Progress) -> list[tupl
         trials = read_answers(run.engine, golden_set_id)
     calls = _logged_tool_calls(folder, {trial["invocation_id"] for trial in trials})
     for trial in trials:
-        steps = zip(trial["tools"] or (), trial["tools_ok"] or (), strict=True)
-        named = [{"tool": tool, "status": "ok" if is_ok else "error"} for tool, is_ok in steps]
-        trial["tool_calls"] = calls.get(trial["invocation_id"], named)
+        trial["tool_calls"] = calls.get(trial["invocation_id"], trial["tool_calls"])
     if not any(trial["status"] == "ok" for trial in trials):
         raise LiftgateError(f"{name} has no successful trials to grade.")
     if lacking := sum(not trial["invocation_id"] for trial in trials if trial["status"] == "ok"):
         raise LiftgateError(f"{lacking:,} trials of {name} have no invocation_id, which a score needs to join them by.")
-    if not any(trial["output"] for trial in trials):
+    if not any(trial["output"] or trial["tool_calls"] for trial in trials):
         raise LiftgateError(f"The trials of {name} have no `output` to grade.")
     if isinstance(design := golden_set.design, ShadowDesign):
         trials = [one for one in trials if is_sampled("grade", one["case_id"], design.grade_rate)]
@@ -60,7 +58,7 @@ def recorded_answers(folder: Folder, name: str, progress: Progress) -> list[tupl
 
 
 def _logged_tool_calls(folder: Folder, ids: Collection[str]) -> dict[str, list[Row]]:
-    """From the files that Liftgate wrote, which have the arguments that the warehouse leaves out."""
+    """From the files that Liftgate wrote, which have the statuses that the warehouse leaves out, such as `refused`."""
     found: dict[str, dict[str, Row]] = defaultdict(dict)
     for place in (own := folder.own_rows("tool_calls"), *filter(Path.is_dir, own.glob("*"))):
         for row in read_rows(place, among=ids):

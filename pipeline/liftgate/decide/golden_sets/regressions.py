@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Literal, NamedTuple
 
 from liftgate.decide.golden_sets.values import GoldenSetValues
@@ -71,7 +72,7 @@ def losses(golden_set: GoldenSetValues, arm: str) -> Iterator[Loss]:
         for id_ in golden_set.ids(metric, control, arm):
             before, now = (golden_set.widest(one, metric)[id_] for one in (control, arm))
             if now.passes * before.scored < before.passes * now.scored:
-                is_required = not grader and id_ in evidence.must_pass
+                is_required = id_ in evidence.must_pass and (not grader or is_rerun_for(golden_set, grader))
                 yield Loss(id_, grader, count(control, metric, id_), count(arm, metric, id_), is_required)
 
 
@@ -86,15 +87,21 @@ def is_rerun_for(golden_set: GoldenSetValues, grader: str | None) -> bool:
 def statuses(golden_set: GoldenSetValues, found: Iterable[Loss], arm: str) -> dict[Loss, Status]:
     """Where nothing in a recorded set varies by chance, one trial tells as much as five."""
     evidence, design = golden_set.evidence, golden_set.design
-    baseline, own = (golden_set.own(one) for one in (design.control, arm))
-    varies = any(0 < sums.passes < sums.scored for cases in (baseline, own) for sums in cases.values()) or any(
-        sums.passes and baseline[id_].scored and not baseline[id_].passes
-        for id_, sums in own.items()
-        if id_ in baseline
-    )
-    is_steady = not varies and not any(evidence.rechecks)
+
+    @cache
+    def is_steady(grader: str | None) -> bool:
+        baseline, own = (golden_set.own(one, grader) for one in (design.control, arm))
+        varies = any(0 < sums.passes < sums.scored for cases in (baseline, own) for sums in cases.values()) or any(
+            sums.passes and baseline[id_].scored and not baseline[id_].passes
+            for id_, sums in own.items()
+            if id_ in baseline
+        )
+        return not varies and not any(evidence.rechecks)
+
     return {
-        loss: "reproducible" if loss.is_required and is_steady and loss.status == "unconfirmed" else loss.status
+        loss: "reproducible"
+        if loss.is_required and loss.status == "unconfirmed" and is_steady(loss.grader)
+        else loss.status
         for loss in found
     }
 
@@ -103,7 +110,7 @@ def must_pass(key: Dated, golden_set: GoldenSetValues, arm: str) -> MetricResult
     """No statistics: one reproducible loss fails."""
     ids, control = sorted(golden_set.evidence.must_pass), golden_set.design.control
     required = statuses(golden_set, (loss for loss in losses(golden_set, arm) if loss.is_required), arm)
-    lost = {status: [loss.case_id for loss, own in required.items() if own == status] for status in NOUNS}
+    lost = {status: sorted({loss.case_id for loss, own in required.items() if own == status}) for status in NOUNS}
     own, theirs = (golden_set.own(one) for one in (arm, control))
     failing = [id_ for id_ in ids if id_ not in own or not own[id_].passes]
     unknown = [
