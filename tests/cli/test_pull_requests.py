@@ -93,7 +93,7 @@ def test_from_an_empty_repository_to_a_gated_pull_request(project, tmp_path):
     has_passed, summary = pull_request(mended, broken, "total", "result")
     assert has_passed
     assert "attempt 2" in summary
-    assert len({row["invocation_id"] for row in logged(mended) if row["arm"] == "base"}) == 4
+    assert len({row["invocation_id"] for row in logged(mended) if row["arm"] == "base" and not row["recheck"]}) == 4
 
 
 @pytest.mark.slow
