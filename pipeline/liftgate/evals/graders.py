@@ -63,7 +63,9 @@ class Grader:
         self.is_ok = project.settings.of_log("tool_calls").is_ok
         self.sees_calls, self.sees_state = use in ("", "tool_calls"), use == "state"
         how: object = "whole words" if use == "contains" else self.grading.options or None
-        if self.endpoint:
+        if use == "tool_calls":
+            how = how, project.settings.of_log("tool_calls").successes
+        elif self.endpoint:
             chat.client(self.endpoint)
             own = judges.PAIRWISE_INSTRUCTION if self.grading.pairwise else judges.RUBRIC_INSTRUCTION
             how = self.endpoint.model, judges.INSTRUCTION if use else own
