@@ -11,12 +11,12 @@ breaches as (
 
 calls as (
     select
-        trial_id,
         {% for name, value in [
             ('tool_arguments', 'arguments'), ('tool_results', 'left(result, 2000)'), ('tool_effects', 'effect'),
         ] %}
-        {{ ordered_array(value, ['ts_us', 'tool', 'is_ok', "coalesce(arguments, '')"]) }} as {{ name }}{{ ',' if not loop.last }}
+        {{ ordered_array(value, ['ts_us', 'tool', 'is_ok', "coalesce(arguments, '')"]) }} as {{ name }},
         {% endfor %}
+        trial_id
     from {{ ref('fct_trial_calls') }}
     group by all
 ),
