@@ -425,7 +425,7 @@ def test_shed_and_ungraded_work_is_in_the_funnel_and_timeouts_in_the_denominator
         published.check("logged", name).status for name in ("unpaired_cases", "unscored_trials", "shadow_funnel")
     ]
     assert statuses == ["pass", "pass", "warn"]
-    stages = {row.stage: row.requests for row in published.rows("shadow_funnel")}
+    stages = {row.stage: row.requests for row in published.rows("shadow_funnel", experiment="logged")}
     assert stages["shed"] == 30
     assert stages["expired"] == 10
     assert stages["run"] == 400

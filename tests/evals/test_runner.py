@@ -200,13 +200,15 @@ def test_only_what_changed_is_run_again(project):
     module = write_module(project, SCRIPTED)
     arms = {"v1": {"skill": 1}, "v2": {"skill": 0.9}}
 
+    def reruns():
+        return sum(bool(row["recheck"]) for row in logged(project))
+
     def runs(name="sums", cases=10, fresh=False, **changed):
-        before = len(logged(project))
+        before = reruns()
         run = run_trials(
             write_golden(project, cases, arms | changed, name, agent=f"{module}:answer"), name, fresh=fresh
         )
-        reruns = sum(bool(row["recheck"]) for row in logged(project)[before:])
-        return run.runs - reruns, run.runs_reused
+        return run.runs - (reruns() - before), run.runs_reused
 
     assert [runs(), runs(), runs(cases=12), runs(v2={"skill": 0.5})] == [(20, 0), (0, 0), (4, 0), (10, 0)]
     # Changed back, one trial makes its digest the newest again.

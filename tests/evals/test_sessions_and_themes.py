@@ -94,10 +94,11 @@ def test_only_a_theme_that_other_users_confirm_is_reported(project, server):
     assert users_in(proposing).isdisjoint(users_in(grading))
     assert not any(arm in request["user"] for request in server.requests for arm in ARMS)
 
-    # Each call costs 0.00055 USD, so this budget is too small to confirm anything.
+    # Each call costs 0.00055 USD, so this budget is too small to confirm anything. The earlier theme stays.
     server.requests.clear()
     outcome = project.command("explain", "t", "--themes", "--max-cost", 0.01)
-    assert (outcome.code, project.rows("drivers", kind="theme")) == (0, [])
+    assert outcome.code == 0
+    assert [row.value for row in project.rows("drivers", kind="theme")] == ["The assistant mentions a currency."]
     assert "reaches its cap" in outcome.err
     assert len(server.requests) < 30
 
