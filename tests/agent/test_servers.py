@@ -42,7 +42,11 @@ class Server:
         answers = []
 
         def have_all_answered():
-            answers.append(self.ask())
+            try:
+                answers.append(self.ask())
+            except ConnectionResetError:
+                # A worker of uvicorn that is told to stop closes connections whose request it has not read yet.
+                self.users.pop()
             return len({answer["pid"] for answer in answers} - set(besides)) >= workers
 
         wait_until(have_all_answered)
