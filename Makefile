@@ -42,6 +42,7 @@ bench: install
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/calibration.py 1000
 	$(if $(TRAFFIC),$(BIN)/python benchmarks/real_traffic.py $(TRAFFIC))
+	$(BIN)/python benchmarks/alerts.py $(TRAFFIC)
 	$(BIN)/python benchmarks/drivers.py
 	$(BIN)/python benchmarks/canaries.py
 	$(BIN)/python benchmarks/intervals.py 2000

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+import ramps
 import simulated_evidence as simulation
 from liftgate.decide.live.analysis import OnlineAnalysis
 from liftgate.decide.live.evidence import Look
@@ -175,11 +176,14 @@ PARTS = {
     ),
     "untidy": (UNTIDY, untidy_row, "Fixed: ship | Without the checks on rows | Sequential: ship"),
 }
+OTHER_PARTS = {"ramps": ramps.print_ramps, "interactions": ramps.print_interactions}
 
 
 def main(tests: int, parts: list[str]) -> None:
     with Pool() as pool:
-        for cases, row, header in (PARTS[part] for part in parts):
+        for part in (part for part in parts if part in OTHER_PARTS):
+            OTHER_PARTS[part](tests, pool.starmap)
+        for cases, row, header in (PARTS[part] for part in parts if part not in OTHER_PARTS):
             print(f"\n| Truth | {header} | Invalid |\n" + "|---" * (header.count("|") + 3) + "|")
             for case in cases:
                 rates = measure(case, tests, pool.starmap)
@@ -187,4 +191,4 @@ def main(tests: int, parts: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 2000, sys.argv[2:] or list(PARTS))
+    main(int(sys.argv[1]) if sys.argv[1:] else 2000, sys.argv[2:] or [*PARTS, *OTHER_PARTS])

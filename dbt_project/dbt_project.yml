@@ -19,6 +19,7 @@ vars:
   reads_turn_attributes: false # whether a measure reads a further column of a turn
   fact_count: 0 # the columns to take from the attributes log
   has_units: false
+  has_phases: false
   has_assignments: false
   has_owned_calls: false # whether any call names its user or its session
   has_production_contracts: false

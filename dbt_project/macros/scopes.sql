@@ -3,6 +3,7 @@
   later turns. Those on excluded days belong to none.
   `logged_key` stands for the session id. `session_key` does too, unless a pause or another unit has started a new
   session under it. `unit_key` is the user's key, unless the design names another unit and the exposure has one.
+  In each later phase of a ramp it is a new key. `cluster_key` stays the same through the phases.
 #}
 {% macro scope_exposures(condition) -%}
     {% if var('has_session_gaps') %}
@@ -32,14 +33,20 @@
 {%- endmacro %}
 
 {# Only those that name the scope's experiment themselves. Pauses do not split their sessions. #}
-{% macro named_exposures(condition) -%}
-    {% set own_key = unit_key(item_at('exposures.unit_ids', 'slots.unit_position')) %}
+{% macro named_exposures(condition, with_phases=false) -%}
+    {% set own_key = unit_key(item_at('exposures.unit_ids', 'slots.unit_position')) if var('has_units') else 'null' %}
+    {% set cluster_key = 'coalesce(' ~ own_key ~ ', exposures.user_key)' %}
+    {% if var('has_phases') %}
+        {% set in_phase = unit_key("'phase ' || slots.phase || ' of ' || " ~ cluster_key) %}
+        {% set own_key = '(case when slots.phase > 0 then ' ~ in_phase ~ ' else ' ~ own_key ~ ' end)' %}
+    {% endif %}
     {% for rule in ['exposures.experiment = slots.logged_as', 'slots.logged_as is null'] %}
     select
         slots.scope_id,
         slots.day,
         slots.first_open_day,
         slots.gap_us,
+        {% if with_phases %}slots.phase, {{ cluster_key }} as cluster_key,{% endif %}
         {% for name in [
             'user_key', 'user_spelling', 'turn_key', 'slot', 'ts_us', 'replied_us', 'experiment', 'served_arm', 'attributes'
         ] -%}

@@ -46,7 +46,7 @@ sources:
       - { name: analyses, description: "One row per analysis.", config: *of_plan }
       - { name: analysis_days, description: "One row per analysis and day of a scope that it sums.", config: *of_plan }
       - { name: volume_days, description: "One row per analysis and day whose log volume is read.", config: *of_plan }
-      - { name: arms, description: "One row per analysis and arm; 0 is the control.", config: *of_plan }
+      - { name: arms, description: "One row per analysis, phase and arm; 0 is the control.", config: *of_plan }
       - { name: dimensions, description: "One row per analysis and dimension.", config: *of_plan }
       - { name: golden_sets, description: "One row per offline design.", config: *of_plan }
       - { name: golden_set_arms, description: "One row per golden set and arm; stand-ins follow the arms.", config: *of_plan }

@@ -1,11 +1,13 @@
 """A service, driven through `serve` and the Logger under a test's clock, with no person involved."""
 
 import json
+import random
 import signal
 import subprocess
 import sys
 from collections import Counter
 from datetime import datetime, timedelta
+from itertools import pairwise
 from types import SimpleNamespace
 
 import pytest
@@ -13,6 +15,8 @@ import pytest
 import liftgate
 from helpers.canaries import HOUR, START, as_of, write_canary
 from helpers.model_server import Raw, model_server
+from helpers.ramps import split
+from helpers.scenarios import ARMS, Scenario
 from liftgate.agent import serving
 from liftgate.logs.canaries import CanaryEvent
 from liftgate.logs.records import read_records
@@ -85,3 +89,43 @@ def test_a_healthy_rollout_and_a_harmful_one(project, monkeypatch):
     told = json.dumps(webhook.requests)
     assert [told.count(text) > 0 for text in ("healthy: advance", "harmful, arm treatment: reject")] == [True, True]
     assert {f"{row.looked_at:%d %H:%M}" for row in project.rows("canary_looks")} == {"02 10:00", "02 11:00"}
+
+
+def test_a_whole_ramp(project, monkeypatch):
+    s, shares = Scenario("ramp"), {0: 0.05, 2: 0.2, 4: 0.5}
+    clock = SimpleNamespace(now=s.at(-1))
+    monkeypatch.setattr(serving, "time", SimpleNamespace(time=lambda: clock.now.timestamp()))
+    stopped = SimpleNamespace(now=lambda _: clock.now, fromisoformat=datetime.fromisoformat)
+    monkeypatch.setattr(serving_file, "datetime", stopped)
+    for arm in ARMS:
+        project.write(f"variants/{arm}.yaml", {"prompt": arm})
+
+    def run(day):
+        """Each phase is written on the evening before it begins."""
+        phases = [
+            {"from": s.day(first), "arms": split(share)} for first, share in shares.items() if 0 < first <= day + 1
+        ]
+        s.design(days=7, arms=split(0.05), phases=phases, salt="ramp", variants=dict(zip(ARMS, ARMS, strict=True)))
+        s.write(project).run("--as-of", s.day(day))
+
+    draw, treated = random.Random(1), []
+    run(-1)
+    for day in range(8):
+        served = set()
+        with liftgate.Logger(project.root) as logger:
+            for number in range(1000):
+                clock.now, user, place = s.at(24 * day + number / 50), f"u{number}", {"session_id": f"s{day}"}
+                if not number:
+                    serving._sources.pop(project.root, None)
+                own = liftgate.serve(user, project.root)
+                logger.exposure(user, experiment=own.experiment, arm=own.arm, ts=clock.now, **place)
+                served |= {user} if own.config["prompt"] == "treatment" else set()
+                if draw.random() < (0.3 if user in served else 0.4):
+                    logger.outcome(user, "handoff", ts=clock.now + timedelta(minutes=2), **place)
+        treated.append(served)
+        run(day)
+    assert [len(users) / 1000 for users in treated[:7]] == pytest.approx([0.05] * 2 + [0.2] * 2 + [0.5] * 3, abs=0.035)
+    assert all(before <= after for before, after in pairwise(treated))
+    assert project.decision("ramp").decision == "ship"
+    assert [row.check_name for row in project.rows("health_checks") if row.status not in ("pass", "skipped")] == []
+    assert project.metric("ramp", "m").diff == pytest.approx(0.1, abs=0.03)

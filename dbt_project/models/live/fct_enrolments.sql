@@ -3,7 +3,7 @@
 
 with
 recent as (
-    {{ named_exposures('slots.enrols and ' ~ is_stale('slots.scope_id', 'slots.day')) }}
+    {{ named_exposures('slots.enrols and ' ~ is_stale('slots.scope_id', 'slots.day'), with_phases=true) }}
 ),
 
 earlier as (
@@ -24,6 +24,8 @@ first_exposures as (
     select
         recent.scope_id,
         recent.day,
+        recent.phase,
+        recent.cluster_key,
         recent.unit_key,
         recent.user_key,
         recent.ts_us,
@@ -88,6 +90,8 @@ described as (
 select
     scope_id,
     day,
+    phase,
+    cluster_key,
     unit_key,
     user_key,
     user_id,

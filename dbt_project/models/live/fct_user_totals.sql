@@ -1,4 +1,5 @@
 {{ config(pre_hook="{{ add_measure_columns(with_past=true) }}") }}
+{% do ref('dim_members') %}
 
 with
 totals as (
@@ -32,4 +33,11 @@ select
     {% endfor %}
     totals.arm_index
 from totals
-left join history on totals.analysis_id = history.analysis_id and totals.unit_key = history.unit_key -- noqa: ST11
+{% if var('has_phases') %}
+inner join {{ ref('dim_members') }} as members
+    on totals.analysis_id = members.analysis_id and totals.unit_key = members.unit_key
+{% endif %}
+left join history -- noqa: ST11
+    on
+        totals.analysis_id = history.analysis_id
+        and {{ 'members.cluster_key' if var('has_phases') else 'totals.unit_key' }} = history.unit_key

@@ -5,7 +5,8 @@ models:
   - name: fct_enrolments
     description: >
       One row per scope and unit that was first exposed by `end`, as on that first exposure and with its user's facts.
-      `user_id` is the unit's id, and `bucket` its bucket under the scope's salt.
+      `user_id` is the unit's id, and `bucket` its bucket under the scope's salt. In a ramp, a user is another unit in
+      each `phase`, and `cluster_key` ties those together.
     data_tests:
       - one_row_per:
           name: each_user_has_one_arm
@@ -61,7 +62,9 @@ models:
   - name: fct_user_totals
     description: One row per analysis and user, with their total of each measure at the newest look, and in history.
   - name: dim_members
-    description: One row per analysis and enrolled user. `arm_index` is null in an arm that the design lacks.
+    description: >
+      One row per analysis and enrolled unit. `arm_index` is null in an arm that the design lacks. `weight` is 1,
+      except in a ramp, where it gives each arm the same mix of the phases.
   - name: dim_segments
     description: >
       One row per analysis with dimensions, user and segment. Segment 0 is all users. A dimension's values beyond the

@@ -12,7 +12,9 @@ from liftgate.design.project import Folder
 
 def cases(
     name: NameArgument,
-    source: Annotated[str, typer.Option("--from", metavar="EXPERIMENT", help="The live test whose turns to take.")],
+    source: Annotated[
+        str, typer.Option("--from", metavar="EXPERIMENT", help="The live test whose turns to take, or production.")
+    ],
     project: ProjectOption = None,
     where: Annotated[
         str | None, typer.Option(help="A SQL condition on a turn. Default: a tool failed, or there was no answer.")

@@ -31,8 +31,7 @@ def collect(
         raise LiftgateError(f"--host: {host} is not an IP address. Use one such as 127.0.0.1.") from None
     if not address.is_loopback and not token:
         raise LiftgateError(f"Anyone who reaches {host} could add turns to your tests. Set a token in {TOKEN}.")
-    if not folder.settings.exists():
-        folder.design_files()
+    folder.design_files()
     settings, is_v6 = load_settings(folder).traces, address.version == 6
     try:
         listener = socket.create_server((str(address), port), family=socket.AF_INET6 if is_v6 else socket.AF_INET)

@@ -55,7 +55,7 @@ def judge(
     if export and labels:
         raise LiftgateError("Give one of --export and --labels.")
     loaded = load_project(Folder.locate(project))
-    if name in loaded.online:
+    if name in loaded.online or loaded.is_production(name):
         if disagreements:
             raise LiftgateError("--disagreements is for golden sets, where both arms answer one case. Leave it out.")
         return _judge_live(loaded, name, grader, export, labels, sample, max_cost, as_json)

@@ -10,9 +10,7 @@ from liftgate.cli.printing import print_json, say
 from liftgate.cli.progress import showing_progress
 from liftgate.cli.run import publish
 from liftgate.decide.wording import counted
-from liftgate.design.online import OnlineDesign
 from liftgate.design.project import Folder, load_project
-from liftgate.errors import LiftgateError
 from liftgate.report.terminal import console, plain, warn
 from liftgate.tables.drivers import Driver
 from liftgate.warehouse.publishing.reader import newest_day
@@ -52,7 +50,7 @@ def explore(
     elif isinstance(found, str):
         print(found)
     else:
-        print_explored(found)
+        print_explored(found, has_one_arm=load_project(folder).is_production(name))
 
 
 def explain(
@@ -68,7 +66,7 @@ def explain(
     max_cost: MaxCostOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Say which rows a live test's change is made of, and who is affected most.
+    """Say which rows a change in a live test or in production is made of, and who is affected most.
 
     Example: liftgate explain triage tool_error_rate
     """
@@ -82,7 +80,7 @@ def explain(
     drivers = [*(driver for driver in drivers if driver.metric or not themes), *examples]
     if as_json:
         return print_json([vars(row) | ({"examples": examples[row]} if row in examples else {}) for row in drivers])
-    print_drivers(name, load_project(folder).design(name, OnlineDesign), drivers)
+    print_drivers(name, load_project(folder).traffic(name), drivers)
     for driver, own in examples.items():
         sessions = "; ".join("user {user_id}, session {session_id}".format(**ids) for ids in own)
         console().print(plain(f'Examples of "{driver.value}": {sessions}'), soft_wrap=True)
@@ -110,7 +108,7 @@ def conversations(
     limit: Annotated[int, typer.Option(min=1, help="The most to print. The newest come first.")] = 20,
     as_json: JsonOption = False,
 ) -> None:
-    """Print whole sessions of a live test, with their text, calls, outcomes and scores.
+    """Print whole sessions of a live test or of production, with their text, calls, outcomes and scores.
 
     Example: liftgate conversations triage --where "tool = 'issue_refund' and status != 'ok'"
     """
@@ -127,7 +125,9 @@ def conversations(
 
 
 def review(
-    name: Annotated[str | None, typer.Argument(help="The live test to start with. Default: a list of them.")] = None,
+    name: Annotated[
+        str | None, typer.Argument(help="The live test to start with, or production. Default: a list.")
+    ] = None,
     project: ProjectOption = None,
     port: Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on. 0 takes any free one.")] = 3100,
     as_json: JsonOption = False,
@@ -137,9 +137,7 @@ def review(
 
     loaded = load_project(Folder.locate(project))
     if name:
-        loaded.design(name, OnlineDesign)
-    elif not loaded.online:
-        raise LiftgateError("The project has no live test whose conversations to read.")
+        loaded.traffic(name)
     listener = listen(port)
     url = f"http://127.0.0.1:{listener.getsockname()[1]}/"
     say(f"Open {url} to review. Ctrl-C stops it.", as_json, url=url)

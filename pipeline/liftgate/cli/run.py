@@ -18,7 +18,6 @@ from liftgate.design.online import OnlineDesign
 from liftgate.design.project import Folder, Project, load_project
 from liftgate.errors import LiftgateError
 from liftgate.report.terminal import console, plain, print_decisions, warn
-from liftgate.tables.results import ProductionCheck
 from liftgate.warehouse.publishing.reader import Latest, read_latest
 from liftgate.workflows.refresh import ended_day, refresh
 from liftgate.workflows.withdrawing import failing_safe
@@ -104,9 +103,11 @@ def _print(project: Project, latest: Latest, detailed: set[str], *, as_json: boo
         else:
             wanted = f"the experiment {design.logged_as} and one of its arms ({listed(design.arms)})"
             notes.print(plain(f"{name} has no rows yet: no usable trial names {wanted}."))
-    for check in latest.checks:
-        if isinstance(check, ProductionCheck) and check.status == "warn":
-            warn(check.detail)
+    warn(*(check.detail for check in latest.production if check.status == "warn"))
+    if not latest.problems:
+        notes.print(plain(f"{project.folder.experiments} has no design, so only production is watched."))
+        for check in (check for check in latest.watched if check.status != "warn"):
+            notes.print(plain(check.detail if check.was_checked else f"{check.check_name}. {check.detail}"))
     if latest.unusable_rows:
         notes.print(
             f"Left out as unusable: {counted(latest.unusable_rows, 'log row')}. The table data_quality says why."

@@ -10,9 +10,10 @@ from liftgate.decide.wording import p_value
 from liftgate.design.calendar import day_of
 from liftgate.design.fields import fold
 from liftgate.design.plan import Experiment
+from liftgate.design.production import PRODUCTION
 from liftgate.design.project import Project
 from liftgate.tables.golden_sets import BehaviourShift, Dated
-from liftgate.tables.results import PRODUCTION, ProductionCheck
+from liftgate.tables.results import ProductionCheck
 
 MOST_FEATURES_PUBLISHED = 20
 # The weeks are compared anew each day, so a false alarm must be rare.
@@ -70,7 +71,7 @@ def between_weeks(
     if not (difference := compare_traces(*weeks)):
         return None
     labels = [f"the week to {day}" for day in (last - WEEK, last)]
-    status, detail = "pass", f"Production behaved alike in {labels[1]} and the week before."
+    status, detail = "pass", f"Production used its tools and models alike in {labels[1]} and the week before."
     if difference.p_value < WEEKLY_ALPHA:
         found = f"Production behaved differently in {labels[1]} than the week before ({p_value(difference.p_value)})"
         status, detail = "warn", f"{found}, in {difference.moved(WEEKLY_ALPHA)}. Look for a change of model or traffic."

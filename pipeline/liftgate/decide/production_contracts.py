@@ -7,7 +7,8 @@ from liftgate.decide.behaviour import WEEK
 from liftgate.decide.turn_checks import CheckCount, Tally
 from liftgate.decide.wording import counted
 from liftgate.design.contracts import UNCHECKED_SHARE_TO_WITHHOLD, Contract
-from liftgate.tables.results import PRODUCTION, Finding, ProductionCheck
+from liftgate.design.production import PRODUCTION
+from liftgate.tables.results import Finding, ProductionCheck
 
 EPOCH = date(1970, 1, 1)
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 from liftgate.decide.checks import check
@@ -17,7 +18,7 @@ from liftgate.design.online import OnlineDesign
 from liftgate.design.project import Design
 from liftgate.design.rubrics import DEFAULT_RUBRIC
 from liftgate.design.shadow import ShadowDesign
-from liftgate.logs.records import DesignRecord
+from liftgate.logs.records import DecisionRecord, DesignRecord
 from liftgate.tables.results import Finding
 
 # A shadow's pairs that ran under other values of these still count, so changing one back undoes nothing.
@@ -35,7 +36,8 @@ def registered(design: Design) -> str:
 
 def registered_parts(text: str) -> dict[str, Any]:
     parts: dict[str, Any] = json.loads(text)
-    return dict.fromkeys(OPTIONAL if "outcome_window" in parts else OPTIONAL_OFFLINE) | parts
+    of_schedule = "warm_up" if "steps" in parts else "phases"
+    return dict.fromkeys((*OPTIONAL, of_schedule) if "outcome_window" in parts else OPTIONAL_OFFLINE) | parts
 
 
 def _offline(design: OfflineDesign) -> dict[str, Any]:
@@ -70,13 +72,19 @@ def _schedule(design: OnlineDesign | CanaryDesign) -> dict[str, Any]:
     if isinstance(design, CanaryDesign):
         steps = [f"{step.share * 100:g}% for {step.hours:g}h" for step in design.steps]
         keys = design.model_dump(include={"salt", "variants", "min_units"})
+        keys |= {"warm_up": duration_text(design.warm_up)} if design.warm_up else {}
         return keys | {
             "start": design.start.isoformat(),
             "steps": steps,
             "look_every": duration_text(design.look_every),
         }
-    return {
-        "arms": [[fold(arm), round(share, 12)] for arm, share in design.shares.items()],
+    first, *later = (
+        [[fold(arm), round(share, 12)] for arm, share in zip(design.arms, period.shares, strict=True)]
+        for period in design.periods
+    )
+    phases = {phase.first.isoformat(): arms for phase, arms in zip(design.phases, later, strict=True)}
+    return ({"phases": phases} if phases else {}) | {
+        "arms": first,
         "start": design.start.isoformat(),
         "end": design.end.isoformat(),
         "timezone": design.timezone,
@@ -121,10 +129,16 @@ def _as_found(changed: Finding) -> Finding:
 
 
 def design_changed(
-    name: str, design: Design, history: Sequence[DesignRecord], setting_changes: Sequence[str] = ()
+    name: str,
+    design: Design,
+    history: Sequence[DesignRecord],
+    setting_changes: Sequence[str] = (),
+    decisions: Sequence[DecisionRecord] = (),
 ) -> Finding:
-    """`history` is that of all experiments, oldest first."""
-    found = _registered_parts_changed(design, _lineage(name, design, history))
+    """`history` and `decisions` are those of all experiments, oldest first."""
+    lineage = _lineage(name, design, history)
+    names = {record.experiment for record in lineage}
+    found = _registered_parts_changed(design, lineage, [row for row in decisions if row.experiment in names])
     if found.status != "pass" and (earlier := followed(name, design, history)):
         found = replace(found, detail=f"It reads rows whose results were published as {earlier}. {found.detail}")
     if late := late_metrics(name, design, history):
@@ -147,7 +161,7 @@ def followed(name: str, design: Design, history: Sequence[DesignRecord]) -> str 
 
 
 def _shares_rows(design: Design, parts: dict[str, Any], record: DesignRecord) -> bool:
-    """The phases of a ramp have one name in the logs, but days of their own."""
+    """Designs may have one name in the logs, and yet days of their own."""
     theirs = registered_parts(record.registered)
     if fold(record.logged_as) != fold(design.logged_as) or design.kind == "canary" or "steps" in theirs:
         return False
@@ -177,17 +191,29 @@ def late_metrics(name: str, design: Design, history: Sequence[DesignRecord]) -> 
     ]
 
 
-def _registered_parts_changed(design: Design, history: Sequence[DesignRecord]) -> Finding:
-    versions = [(record.registered, record.amended) for record in history if record.had_estimates]
-    versions.append((registered(design), design.amended))
+def _phases_seen(parts: dict[str, Any], decisions: Sequence[DecisionRecord], at: datetime | None) -> dict[str, Any]:
+    """Return the phases that had begun by the last day that was published before that time."""
+    seen = max((row.as_of.isoformat() for row in decisions if at is None or row.recorded_at < at), default="9")
+    return {first: arms for first, arms in (parts.get("phases") or {}).items() if first <= seen}
+
+
+def _registered_parts_changed(
+    design: Design, history: Sequence[DesignRecord], decisions: Sequence[DecisionRecord]
+) -> Finding:
+    versions: list[tuple[str, str, datetime | None]] = [
+        (record.registered, record.amended, record.recorded_at) for record in history if record.had_estimates
+    ]
+    versions.append((registered(design), design.amended, None))
     accepted = registered_parts(versions[0][0])
     spent_reasons = {""}
     amendments = []
     unexplained: list[str] = []
-    for text, reason in versions:
+    for text, reason, at in versions:
         parts = registered_parts(text)
         # A part that an earlier release did not record counts from its first record.
         accepted = parts | accepted
+        if "phases" in parts and _phases_seen(parts, decisions, at) == _phases_seen(accepted, decisions, at):
+            accepted["phases"] = parts["phases"]
         lasting = LASTING.intersection(unexplained)
         unexplained = [name for name, value in accepted.items() if parts.get(name) != value or name in lasting]
         if unexplained and reason not in spent_reasons:

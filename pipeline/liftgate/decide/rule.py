@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
+from typing import Any
 
 from liftgate.decide import wording
 from liftgate.design.checks import title_of
@@ -16,6 +17,20 @@ def verdict_of(deciding: Iterable[str]) -> str | None:
     if verdicts & HARMS:
         return "reject"
     return "ship" if verdicts and verdicts <= CLEARS else None
+
+
+@dataclass
+class Reason:
+    """A decision in words. Each part is a list of sentences."""
+
+    finding: list[str]
+    """What decided."""
+    cause: list[str] = field(default_factory=list)
+    next_step: list[str] = field(default_factory=list)
+    caveats: list[str] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        return " ".join([*self.finding, *self.cause, *self.next_step, *self.caveats])
 
 
 @dataclass(frozen=True)
@@ -45,6 +60,10 @@ class Ruling:
         if self.may_ship and verdict == "ship" and "hold" not in statuses:
             return "ship"
         return "inconclusive" if self.is_final else "collecting"
+
+    @property
+    def harms(self) -> list[MetricResult]:
+        return [one for one in self.deciding if one.verdict in HARMS or one.metric in self.earlier_harms]
 
     @property
     def secondary_losses(self) -> list[MetricResult]:
@@ -77,7 +96,7 @@ class Ruling:
     def row(
         self,
         key: tuple[str, str, date, str],
-        reason: str,
+        reason: Reason,
         cutoff: date | None,
         units: tuple[int, int],
         design: Design,
@@ -87,5 +106,8 @@ class Ruling:
         estimate = (lead.diff, lead.ci_low, lead.ci_high, lead.p_value) if lead else (None,) * 4
         metric = design.metrics[design.primary] if design.primary else None
         symbol = metric.symbol if metric and metric.unit == "number" else None
-        row = Decision(*key, self.decision, reason, cutoff, *units, design.primary, *estimate, symbol)
-        return replace(row, display_unit=metric.display_unit if metric else None)
+        row = Decision(*key, self.decision, str(reason), cutoff, *units, design.primary, *estimate, symbol)
+        parts: dict[str, Any] = {name: " ".join(sentences) or None for name, sentences in vars(reason).items()}
+        still_open = [one for one in self.deciding if one.verdict == "inconclusive"]
+        deciding = next((one.metric for one in (*self.harms, *still_open, *self.deciding)), None)
+        return replace(row, **parts, display_unit=metric.display_unit if metric else None, deciding_metric=deciding)

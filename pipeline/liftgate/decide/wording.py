@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from liftgate.design.metrics import Limit
 from liftgate.design.project import Design
 from liftgate.tables.details import SegmentResult
-from liftgate.tables.results import MetricResult
+from liftgate.tables.results import CLEARS, MetricResult
 
 MOST_LISTED = 5
 
@@ -99,8 +99,8 @@ def limit(unit: str, sign: int, allowed: Limit) -> str:
     return change(unit, sign * (allowed.absolute or 0))
 
 
-def finding(unit: str, worse_sign: int, allowed: Limit | None, result: MetricResult) -> str:
-    """One metric's verdict, with its numbers."""
+def finding(unit: str, worse_sign: int, allowed: Limit | None, result: MetricResult, *, is_held: bool = False) -> str:
+    """One metric's verdict, with its numbers. What a check doubts is not called a gain."""
     if result.diff is None or result.ci_low is None or result.ci_high is None:
         return f"{result.metric} has no interval: {result.note}"
     values = " to ".join(level(unit, value or 0) for value in (result.control_value, result.treatment_value))
@@ -112,6 +112,8 @@ def finding(unit: str, worse_sign: int, allowed: Limit | None, result: MetricRes
         moved = change(unit, result.diff)
     adjusted = " allowing for users' history" if result.diff != result.raw_diff else ""
     numbers = f"{values}, {moved}{adjusted} (interval {' to '.join(bounds)})"
+    if is_held and result.verdict in CLEARS:
+        return f"As logged, {result.metric} goes from {numbers}, but the hold puts that in doubt."
     if allowed:
         states = {"pass": "is within", "fail": "is beyond", "inconclusive": "may be beyond"}
         return f"{result.metric} {states[result.verdict]} its limit of {limit(unit, worse_sign, allowed)}: {numbers}."

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from pydantic import Field, model_validator
 
 from liftgate.design.calendar import QUARTER_HOUR, Calendar, QuarterHours
-from liftgate.design.fields import Instant, KeyProblem, Number, Section, Text, Window
+from liftgate.design.fields import Duration, Instant, KeyProblem, Number, Section, Text, Window
 from liftgate.design.live import LiveDesign
 from liftgate.design.metrics import MetricWindow
 from liftgate.design.online import OnlineDesign
@@ -44,6 +44,7 @@ class CanaryDesign(LiveDesign):
     steps: Annotated[tuple[Step, ...], Field(min_length=1, max_length=20)]
     look_every: Window = timedelta(hours=1)
     min_units: Annotated[int, Field(ge=2)] = 100
+    warm_up: Duration = timedelta(0)
 
     @model_validator(mode="after")
     def _canary_agrees(self) -> Self:
@@ -54,6 +55,8 @@ class CanaryDesign(LiveDesign):
                 raise KeyProblem(("steps", at, "share"), "is below the share before it. List the steps as they grow.")
         if self.look_every > timedelta(days=1):
             raise KeyProblem(("look_every",), "use at most 1d.")
+        if self.warm_up >= min(step.length for step in self.steps):
+            raise KeyProblem(("warm_up",), "would leave a step without latencies. Make it shorter than every step.")
         return self
 
     def require_criteria(self) -> None:
@@ -85,6 +88,7 @@ class CanaryDesign(LiveDesign):
             same_model=False,
             look_every=self.look_every,
             length=step.length,
+            warm_from=first + self.warm_up if self.warm_up else None,
         )
 
 
@@ -93,6 +97,8 @@ class StepDesign(OnlineDesign):
 
     look_every: timedelta
     length: timedelta
+    warm_from: datetime | None = None
+    """Latencies count from then on."""
 
     def calendar_of(self, window: MetricWindow) -> Calendar:
         return QuarterHours(self.start, self.end, ZoneInfo("UTC"), window.length)

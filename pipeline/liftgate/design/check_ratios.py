@@ -11,7 +11,7 @@ from liftgate.design.online import OnlineDesign
 from liftgate.design.row_columns import FACT_COLUMNS, LOG_OF_SUM, USAGE, columns_of
 from liftgate.sql import literal
 
-FIRST_SESSIONS = "first_sessions"
+FIRST_SESSIONS, PER_USER = "first_sessions", "per_user"
 UNANSWERED_RATE = (Measure("turns", value="unanswered_turns"), TURNS)
 
 
@@ -32,6 +32,10 @@ def check_ratios(design: OnlineDesign) -> dict[int, CheckRatio]:
     if design.primary and _is_per_session(primary := design.metrics[design.primary]):
         part, whole = (replace(measure, first_only=True) for measure in primary.sums)
         found.append(CheckRatio(FIRST_SESSIONS, design.primary, (part, whole)))
+    # A ramp's users have weights, so a ratio's own moments do not tell its denominator per user.
+    for name, metric in design.deciding_metrics.items() if design.phases else ():
+        if metric.sums and not metric.sums[1].is_every_user:
+            found.append(CheckRatio(PER_USER, name, (metric.sums[1], USERS)))
     return dict(enumerate(found, len(design.metrics) + 1))
 
 

@@ -89,6 +89,13 @@ CHECKS = {
         ONLINE,
         reads_effects=True,
     ),
+    "interaction": Check(
+        "Other tests",
+        "The arms of no other live test change this one's effect.",
+        ONLINE,
+        can_accept=True,
+        reads_effects=True,
+    ),
     "loose_limits": Check(
         "Loose limits",
         "No guardrail's limit looks like a percentage where a fraction was meant.",

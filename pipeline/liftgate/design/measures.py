@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
@@ -49,6 +49,8 @@ class Measure:
     among: Selection | None = None
     first_only: bool = False
     """Reads only each unit's first session in the test. History has no first, so all of it counts."""
+    not_before: datetime | None = None
+    """Reads only the rows from then on, when a canary's step has warmed up."""
 
     @cached_property
     def kind(self) -> str | None:

@@ -2,7 +2,8 @@
 
 from datetime import date, datetime, timedelta
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from statistics import fmean
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import Field, model_validator
@@ -20,13 +21,23 @@ from liftgate.design.fields import (
     Text,
     Zone,
     choices,
+    fold,
     in_zone,
 )
 from liftgate.design.live import LiveDesign
 from liftgate.design.metrics import Limit, MetricWindow
+from liftgate.design.ramps import Period
 
 MAX_COLUMNS = 10
 MAX_DAYS = 366
+MAX_PHASES = 20
+HELD_OUT = ("heldout", "holdout", "heldback", "holdback")
+NO_FIRST_EXPOSURE = (
+    "follows users from their first exposure, but a ramp moves some to another arm meanwhile. "
+    "Measure it per session, or test without `phases`."
+)
+
+Arms = Annotated[dict[Text, Annotated[Number, Field(gt=0, le=1e12)]], Field(min_length=2, max_length=MAX_ARMS)]
 
 
 class Cuped(Section):
@@ -46,9 +57,25 @@ class Exclusion(Section):
         return self
 
 
+class Phase(Section):
+    first: Day = Field(alias="from")
+    arms: Arms
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keeps_every_arm(cls, given: Any) -> Any:
+        arms = given.get("arms") if isinstance(given, dict) else None
+        if isinstance(arms, dict) and (len(arms) == 1 or {"0", "0.0", "0%"} & set(map(str, arms.values()))):
+            fix = "A phase without a control compares nothing, so end the test on the day before a full rollout."
+            raise KeyProblem(("arms",), f"give every arm a weight above 0. {fix}")
+        return given
+
+
 class OnlineDesign(LiveDesign):
     kind: Literal["online"]
-    arms: Annotated[dict[Text, Annotated[Number, Field(gt=0, le=1e12)]], Field(min_length=2, max_length=MAX_ARMS)]
+    arms: Arms
+    phases: Annotated[tuple[Phase, ...], Field(max_length=MAX_PHASES)] = ()
+    holdout: bool | None = None
     salt: Text | None = None
     start: Day
     end: Day
@@ -77,6 +104,21 @@ class OnlineDesign(LiveDesign):
                 raise KeyProblem(("variants", arm), f"is not an arm. {choices(arm, list(self.arms))}")
         return self
 
+    @model_validator(mode="after")
+    def _phases_agree(self) -> Self:
+        before = self.start
+        for at, phase in enumerate(self.phases):
+            if not before < phase.first <= self.end:
+                fix = f"use a day after {before}, and by `end`. The design's own `arms` are the first phase."
+                raise KeyProblem(("phases", at, "from"), fix)
+            if phase.arms.keys() != self.arms.keys():
+                raise KeyProblem(("phases", at, "arms"), f"name the design's arms: {', '.join(self.arms)}.")
+            before = phase.first
+        for name, metric in self.metrics.items() if self.phases else ():
+            if metric.since == "first_exposure":
+                raise KeyProblem(("phases",), f"the metric {name} {NO_FIRST_EXPOSURE}")
+        return self
+
     def require_criteria(self) -> None:
         if not self.primary and not self.guardrails:
             raise KeyProblem(("primary",), "is missing, and so are guardrails. Name the metric that should improve.")
@@ -94,13 +136,40 @@ class OnlineDesign(LiveDesign):
         return at if at and isinstance(self.stopped, datetime) and at.date() <= self.end else None
 
     @property
+    def last_session_day(self) -> date:
+        return min(self.stopped_at.date(), self.end) if self.stopped_at else self.end
+
+    @property
     def arm_names(self) -> list[str]:
         return list(self.arms)
 
     @property
     def shares(self) -> dict[str, float]:
-        total = sum(self.arms.values())
-        return {arm: weight / total for arm, weight in self.arms.items()}
+        """Of the first phase."""
+        return dict(zip(self.arms, self.periods[0].shares, strict=True))
+
+    @cached_property
+    def periods(self) -> list[Period]:
+        firsts = [0, *(self.calendar.index(phase.first) for phase in self.phases)]
+        splits = [self.arms, *({arm: phase.arms[arm] for arm in self.arms} for phase in self.phases)]
+        return list(map(Period, map(range, firsts, [*firsts[1:], self.calendar.days]), splits))
+
+    def period_on(self, day: int) -> Period:
+        """The last one goes on after `end`."""
+        return next((period for period in self.periods if day < period.days.stop), self.periods[-1])
+
+    def information_in(self, days: int) -> float:
+        """Return what a unit tells about the effect, on average over the test's first days."""
+        return fmean(self.period_on(day).information for day in range(max(days, 1)))
+
+    @property
+    def is_holdout(self) -> bool:
+        is_so_named = "".join(filter(str.isalpha, fold(self.control))) in HELD_OUT
+        return is_so_named if self.holdout is None else self.holdout
+
+    def with_keys(self, **changes: Any) -> Self:
+        """Return a copy with other values, which are not validated."""
+        return self.model_construct(**{key: getattr(self, key) for key in type(self).model_fields} | changes)
 
     @cached_property
     def calendar(self) -> Calendar:

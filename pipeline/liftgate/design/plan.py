@@ -17,7 +17,9 @@ from liftgate.design.measures import BUILT_IN_SUMS, Measure, Selection
 from liftgate.design.metrics import Cap, MetricWindow
 from liftgate.design.offline import OfflineDesign
 from liftgate.design.online import OnlineDesign
+from liftgate.design.production import PRODUCTION, ProductionDesign
 from liftgate.design.project import Project
+from liftgate.design.ramps import Period
 
 UNPRICED_CALLS = Measure("turns", value="unpriced_calls")
 COMMON_MEASURES = (*BUILT_IN_SUMS.values(), UNANSWERED_RATE[0], UNPRICED_CALLS)
@@ -31,7 +33,7 @@ class Scope:
     logged_as: str | None
     """None takes every exposure."""
     role: Literal["test", "history", "backtest"]
-    """A backtest has all its users in one arm, to plan a test or to split them anew."""
+    """A backtest has all its users in one arm, to plan a test, to split them anew, or to watch production."""
     salt: str | None
     first_day: date
     last_session_day: date
@@ -52,6 +54,8 @@ class Scope:
     contracts: Mapping[str, Contract] = field(default_factory=dict, hash=False)
     cut_short_at: datetime | None = None
     """No session starts from then on."""
+    phase_days: tuple[int, ...] = ()
+    """The day on which each later phase of a ramp begins. Everyone is enrolled anew then, as another unit."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,7 @@ class Analysis:
 
     scope: Scope
     history: Scope | None
-    arms: tuple[tuple[str, float], ...]
+    periods: tuple[Period, ...]
     ratios: tuple[tuple[int, Measure, Measure], ...]
     quantiles: tuple[tuple[int, float, Measure], ...]
     """Each with the measure that counts its values."""
@@ -74,6 +78,12 @@ class Analysis:
     is_main: bool
     looks: tuple[timedelta, timedelta] | None = None
     """Of a canary's step: the time between its looks, and its length. A live test has a look each day."""
+    is_daily: bool = False
+    """Whether each look counts only its own day's sessions, as production's do."""
+
+    @property
+    def is_ramp(self) -> bool:
+        return len(self.periods) > 1
 
     @property
     def own_measures(self) -> list[Measure]:
@@ -165,19 +175,28 @@ def plan_days(
 def plan_backtest(project: Project, name: str, first: date, last: date, logged_as: str | None) -> Experiment:
     """A design's metrics over other days, for the users of one logged experiment or for all."""
     given = project.online[name]
-    keys = {key: getattr(given, key) for key in OnlineDesign.model_fields}
-    changes = {"start": first, "end": last, "stopped": None, "dimensions": (), "trusted_grader": None}
-    design = OnlineDesign.model_construct(**keys | changes)
+    design = given.with_keys(start=first, end=last, phases=(), stopped=None, dimensions=(), trusted_grader=None)
     days = tuple(days_between(first, design.last_row(date.max)))
 
-    def backtest(window: MetricWindow) -> Experiment:
-        analysis = _analysis(project, design, window, first)
-        scope = replace(analysis.scope, logged_as=logged_as and fold(logged_as), role="backtest", salt=None)
-        analysis = replace(analysis, scope=scope, arms=(("", 1),), same_model=False, is_main=False)
-        # No file's name has a slash, so no experiment has this one.
-        return Experiment(f"backtest/{name}", design, analysis, days, window)
+    # No file's name has a slash, so no experiment has this one.
+    return _in_one_arm(project, f"backtest/{name}", design, days, logged_as)
 
-    main, *others = map(backtest, _windows(design))
+
+def plan_production(project: Project, design: ProductionDesign, last_day: date) -> Experiment:
+    return _in_one_arm(project, PRODUCTION, design, tuple(days_between(design.start, last_day)), None)
+
+
+def _in_one_arm(
+    project: Project, name: str, design: OnlineDesign, days: tuple[date, ...], logged_as: str | None
+) -> Experiment:
+    def of_window(window: MetricWindow) -> Experiment:
+        analysis = _analysis(project, design, window, design.start)
+        scope = replace(analysis.scope, logged_as=logged_as and fold(logged_as), role="backtest", salt=None)
+        everyone = Period(range(design.calendar.days), {"": 1})
+        analysis = replace(analysis, scope=scope, periods=(everyone,), same_model=False, is_main=False)
+        return Experiment(name, design, replace(analysis, is_daily=name == PRODUCTION), days, window)
+
+    main, *others = map(of_window, _windows(design))
     return replace(main, others=tuple(others))
 
 
@@ -186,8 +205,12 @@ def _windows(design: OnlineDesign) -> list[MetricWindow]:
 
 
 def _analysis(project: Project, design: OnlineDesign, window: MetricWindow, ramp_start: date) -> Analysis:
-    def counted(measure: Measure) -> Measure:
-        return measure.within(window.length, design.outcome_window)
+    warm_from = design.warm_from if isinstance(design, StepDesign) else None
+    timed = [index for index, metric in enumerate(design.metrics.values()) if "latency_ms" in metric.call_columns]
+
+    def counted(measure: Measure, index: int) -> Measure:
+        measure = measure.within(window.length, design.outcome_window)
+        return replace(measure, not_before=warm_from) if index in timed else measure
 
     names = {name for name, own in design.windows.items() if own[:2] == window[:2]}
     names &= set(design.deciding_metrics if window.is_overall else names)
@@ -206,18 +229,20 @@ def _analysis(project: Project, design: OnlineDesign, window: MetricWindow, ramp
         history=_history(replace(scope, contracts=soft), design, history_days[0], history_days[-1])
         if history_days
         else None,
-        arms=tuple((fold(arm), weight) for arm, weight in design.arms.items()),
+        periods=tuple(
+            Period(period.days, {fold(arm): weight for arm, weight in period.arms.items()}) for period in design.periods
+        ),
         ratios=(
-            *((index, counted(top), counted(bottom)) for index, (top, bottom) in ratios.items()),
+            *((index, counted(top, index), counted(bottom, index)) for index, (top, bottom) in ratios.items()),
             (len(design.metrics), *UNANSWERED_RATE),
         ),
         quantiles=tuple(
-            (index, metric.quantile, replace(counted(metric.values), adds="presence"))
+            (index, metric.quantile, replace(counted(metric.values, index), adds="presence"))
             for index, metric in metrics.items()
             if metric.quantile and metric.values
         ),
         judged=tuple(
-            (index, tuple(map(counted, judged_measures(metric.sums[0], trusted))))
+            (index, tuple(counted(part, index) for part in judged_measures(metric.sums[0], trusted)))
             for index, metric in metrics.items()
             if (trusted := design.corrector_of(metric))
         ),
@@ -260,6 +285,7 @@ def _scope(project: Project, design: OnlineDesign, window: MetricWindow, reads_s
         trigger=None if window.is_overall else design.trigger,
         since_first=window.since == "first_exposure",
         cut_short_at=design.cut_short_at,
+        phase_days=tuple(period.days.start for period in design.periods[1:]),
     )
 
 
@@ -279,6 +305,7 @@ def _history(test: Scope, design: OnlineDesign, first: date, last: date) -> Scop
         trigger=None,
         since_first=False,
         cut_short_at=None,
+        phase_days=(),
     )
 
 

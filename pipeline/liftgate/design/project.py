@@ -17,6 +17,7 @@ from liftgate.design.live_expressions import Written, further_columns, kind_prob
 from liftgate.design.log_columns import FACT_LOGS, LOG_COLUMNS, column_key
 from liftgate.design.offline import OfflineDesign
 from liftgate.design.online import OnlineDesign
+from liftgate.design.production import PRODUCTION, TYPED_NAME, ProductionDesign, production_design
 from liftgate.design.row_columns import log_of
 from liftgate.design.settings import Settings
 from liftgate.design.shadow import ShadowDesign
@@ -101,12 +102,14 @@ class Folder:
         return self.state / "run.lock"
 
     def design_files(self) -> list[Path]:
-        """Raises when there are none: then this is no project, and nothing should be written to it."""
+        """Raises if there are none, and no settings or logs: then this is no project, and nothing is written to it."""
         found = sorted(
             path
             for path in self.experiments.glob("*")
             if path.suffix.lower() in (".yaml", ".yml") and not path.name.startswith(".")
         )
+        if self.settings.exists() or (self.logs / "exposures").is_dir():
+            return found
         if not found and (outer := next((one for one in self.root.parents if (one / SETTINGS_FILE).is_file()), None)):
             raise NoUsableDesign(
                 f"{self.experiments}: has no design. Go to {outer}, which is a project, or use --project."
@@ -143,6 +146,22 @@ class Project:
     def offline(self) -> dict[str, OfflineDesign]:
         return {name: design for name, design in self.designs.items() if isinstance(design, OfflineDesign)}
 
+    @cached_property
+    def production(self) -> ProductionDesign:
+        """It has no days yet, because the logs give those."""
+        return production_design(self.settings)[0]
+
+    def is_production(self, name: str) -> bool:
+        return name in (TYPED_NAME, PRODUCTION) and name not in (*self.designs, *self.problems)
+
+    @property
+    def traffic_names(self) -> list[str]:
+        return [*self.online, TYPED_NAME] if self.is_production(TYPED_NAME) else list(self.online)
+
+    def traffic(self, name: str) -> OnlineDesign:
+        """Return the live test of that name, or else production."""
+        return self.production if self.is_production(name) else self.design(name, OnlineDesign)
+
     def attribute_names(self, log: str) -> list[str]:
         """The further columns of a log that any design reads. Only these are stored."""
         # A unit's facts are merged with its first exposure's, so both logs keep them in the same places.
@@ -153,7 +172,7 @@ class Project:
         names: dict[str, set[str]] = defaultdict(set)
         for design in self.online.values():
             names["exposures"] |= {*design.dimensions, *design.cuped.columns}
-        for live in self.live.values():
+        for live in (*self.live.values(), self.production):
             for written in written_expressions(live):
                 names[log_of(written.source)].update(further_columns(written, self.settings))
         for rule in self.never_rules:
@@ -191,7 +210,8 @@ class Project:
 
     def place_in(self, name: str, key: tuple[str, ...]) -> str:
         """The file, line and key of a part of a live design. A shared metric's is in the settings."""
-        if key[0] == "metrics" and self.live[name].metrics[key[1]] is self.settings.metrics.get(key[1]):
+        design = self.production if name == PRODUCTION else self.live[name]
+        if key[0] == "metrics" and design.metrics[key[1]] is self.settings.metrics.get(key[1]):
             return place_of(self.folder.settings, SETTINGS_FILE, key)
         (path,) = (path for path in self.folder.design_files() if path.stem == name)
         return place_of(path, f"experiments/{path.name}", key)
@@ -223,8 +243,9 @@ class Project:
         designs = {name: design for name, design in self.designs.items() if name not in problems}
         return replace(self, designs=designs, problems=self.problems | problems)
 
-    def require_a_design(self) -> None:
-        if not self.designs:
+    def require_a_usable_design(self) -> None:
+        """A project without any still has production."""
+        if self.problems and not self.designs:
             raise NoUsableDesign("\n".join(self.problems.values()))
 
 

@@ -9,11 +9,24 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from liftgate.design.contracts import Contracts
 from liftgate.design.expressions import Expression
-from liftgate.design.fields import Duration, KeyProblem, Names, Prose, Section, Text, Zone, as_list, choices, fold
+from liftgate.design.fields import (
+    Duration,
+    KeyProblem,
+    Names,
+    Prose,
+    Section,
+    Text,
+    Window,
+    Zone,
+    as_list,
+    choices,
+    fold,
+)
 from liftgate.design.log_columns import LOG_COLUMNS, column_key
 from liftgate.design.metrics import Metric
 from liftgate.design.outside_sources import DatabaseSettings, TraceSettings, is_in_store, is_remote, require_store
 from liftgate.design.prices import ModelPrices
+from liftgate.design.rubrics import JudgedGrader
 from liftgate.design.stages import STAGE_NAMES, Stage
 
 OPENAI_KEY = "OPENAI_API_KEY"
@@ -136,6 +149,14 @@ class SparkSettings(Section):
         return self
 
 
+class ProductionSettings(Section):
+    outcome_window: Window = timedelta(days=1)
+    session_gap: Window | None = None
+    timezone: Zone = "UTC"
+    graders: Annotated[dict[Text, JudgedGrader], Field(max_length=50)] = Field(default_factory=dict)
+    graded_turns_a_day: Annotated[int, Field(ge=1, le=100_000)] | None = None
+
+
 class Settings(Section):
     prices: dict[Text, ModelPrices] = Field(default_factory=dict)
     logs: dict[Text, LogSettings] = Field(default_factory=dict)
@@ -143,6 +164,7 @@ class Settings(Section):
     traces: TraceSettings = TraceSettings()
     metrics: dict[Text, Metric] = Field(default_factory=dict)
     contracts: Contracts = Field(default_factory=dict)
+    production: ProductionSettings = ProductionSettings()
     webhook: Annotated[Webhook | None, BeforeValidator(_as_webhook)] = None
     judge: Endpoint | None = None
     rewriter: Endpoint | None = None

@@ -5,9 +5,9 @@ from typing import Any
 
 from liftgate.design.expressions import Expression
 from liftgate.design.fields import choices
-from liftgate.design.live import LiveDesign
 from liftgate.design.live_expressions import Written, kind_problem
 from liftgate.design.metrics import Metric
+from liftgate.design.online import NO_FIRST_EXPOSURE, OnlineDesign
 from liftgate.design.settings import Settings
 from liftgate.design.yaml_file import parse_text, validated
 from liftgate.errors import LiftgateError
@@ -16,7 +16,7 @@ LABEL = "--metric"
 
 
 def typed_metrics(
-    given: Sequence[str | Mapping[str, Any]], design: LiveDesign, settings: Settings
+    given: Sequence[str | Mapping[str, Any]], design: OnlineDesign, settings: Settings
 ) -> dict[str, Metric]:
     """Each is a name, a definition, or definitions under names of their own. A bare definition is its own name."""
     known, metrics = settings.metrics | design.metrics, dict[str, Metric]()
@@ -37,10 +37,13 @@ def typed_metrics(
             if name in known:
                 raise LiftgateError(f"{LABEL} {name}: another metric has that name. Give this one its own.")
             metrics[name or metric.definition] = metric
+    for name, metric in metrics.items() if design.phases else ():
+        if metric.since == "first_exposure":
+            raise LiftgateError(f"{LABEL} {name}: {NO_FIRST_EXPOSURE}")
     return metrics
 
 
-def _metric(definition: Mapping[str, Any], design: LiveDesign, settings: Settings) -> Metric:
+def _metric(definition: Mapping[str, Any], design: OnlineDesign, settings: Settings) -> Metric:
     # A question has no verdict, so it does not matter which way is better.
     metric = validated(Metric, {"better": "higher", **definition}, LABEL, {})
     for key, measure in metric.written.items():

@@ -26,7 +26,7 @@ def judge_job(folder: Folder) -> dg.JobDefinition:
         problems, today = dict[str, str](), datetime.now(UTC).date()
         try:
             project = load_project(folder)
-            running = [name for name in project.online if is_due(project, name, today)]
+            running = [name for name in project.traffic_names if is_due(project, name, today)]
             for name in (names := [config.experiment] if config.experiment else running):
                 with isolated(name, problems):
                     judged = grade_turns(folder, name, silently)

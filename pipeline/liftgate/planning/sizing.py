@@ -4,6 +4,9 @@ import math
 from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from statistics import fmean
+
+import numpy as np
 
 from liftgate.decide.live.comparisons import compare, compare_moments
 from liftgate.decide.live.evidence import Look
@@ -89,13 +92,16 @@ class Sizer:
             name: Limit(absolute=change.absolute / self.levels[name]) if change.absolute else change
             for name, change in wanted.items()
         }
-        self.shares = design.shares[design.control], min(design.shares[arm] for arm in design.treatments)
+        control, *treatments = (_effective_share(design, index) for index, _ in enumerate(design.arms))
+        self.shares = control, min(treatments)
 
     def size(self, power: float, traffic: float = 1.0) -> TestSize:
         """`traffic` is the test's share of the backtest's users."""
         metrics = [self._metric_size(name, power) for name in self.changes]
         users = _fewest(lambda count: math.prod(self._power(name, count) for name in self.changes) >= power, MOST_USERS)
-        per_arm = {arm: math.ceil(users * share) for arm, share in self.design.shares.items()} if users else {}
+        shares = np.mean([self.design.period_on(day).shares for day in range(self.design.calendar.days)], axis=0)
+        counts = (math.ceil(round(users * share, 6)) for share in shares) if users else ()
+        per_arm = dict(zip(self.design.arms, counts, strict=False))
         days = _fewest(lambda count: self._power_after(count, traffic) >= power, MAX_DAYS)
         planned = self.design.calendar.days
         expected = round(self.backtest.users(0) * traffic * self._user_growth(planned))
@@ -163,7 +169,8 @@ class Sizer:
         return chance_of_both(*test, first_se)
 
     def _power_after(self, days: int, traffic: float) -> float:
-        users = self.backtest.users(0) * traffic
+        users, design = self.backtest.users(0) * traffic, self.design
+        users *= design.information_in(days) / design.information_in(design.calendar.days) if design.phases else 1
         left = {name: variance_after(self.backtest, name, 0, days) for name in self.changes}
         return math.prod(self._power(name, users / share) for name, share in left.items())
 
@@ -174,6 +181,13 @@ class Sizer:
         if whole.cutoff > half.cutoff and half.users(0):
             exponent = math.log(whole.users(0) / half.users(0), (whole.cutoff + 1) / (half.cutoff + 1))
         return float((days / (whole.cutoff + 1)) ** min(exponent, 1))
+
+
+def _effective_share(design: OnlineDesign, arm_index: int) -> float:
+    """Return the one share that would know an arm as well as the phases of a ramp do."""
+    days = [design.period_on(day) for day in range(design.calendar.days)]
+    spread = fmean(period.information * period.weight(arm_index) for period in days)
+    return round(design.information_in(len(days)) ** 2 / spread, 12)
 
 
 def _fewest(is_enough: Callable[[int], bool], most: int) -> int | None:

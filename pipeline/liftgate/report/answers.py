@@ -20,7 +20,7 @@ EXPLORATORY = (
 CALL_KEYS = ("ts", "tool", "status", "is_ok", "effect", "fate")
 
 
-def print_explored(rows: Sequence["Explored"]) -> None:
+def print_explored(rows: Sequence["Explored"], *, has_one_arm: bool) -> None:
     notes = list(dict.fromkeys(row.note for row in rows if row.note))
 
     def cells(row: "Explored") -> list[str]:
@@ -35,14 +35,23 @@ def print_explored(rows: Sequence["Explored"]) -> None:
             str(notes.index(row.note) + 1) if row.note else "",
         ]
 
-    print_rows(("Metric", "Arm", "Segment", "Control", "Treatment", "Change", "q", "Note"), map(cells, rows))
+    def level_cells(row: "Explored") -> list[str]:
+        metric, _, segment, value, *_, note = cells(row)
+        ends = (wording.level(row.display_unit, end) for end in (row.ci_low, row.ci_high) if end is not None)
+        return [metric, segment, value, " to ".join(ends), f"{row.control_units:,}", note]
+
+    if has_one_arm:
+        print_rows(("Metric", "Segment", "Value", "Interval", "Users", "Note"), map(level_cells, rows))
+    else:
+        print_rows(("Metric", "Arm", "Segment", "Control", "Treatment", "Change", "q", "Note"), map(cells, rows))
     said = [f"{number}. {note}" for number, note in enumerate(notes, 1)]
-    console().print(plain("\n".join(["", *said, EXPLORATORY])))
+    console().print(plain("\n".join(["", *said] if has_one_arm else ["", *said, EXPLORATORY])))
 
 
 def print_drivers(name: str, design: OnlineDesign, drivers: Sequence[Driver]) -> None:
     """Print the dimensions that have a clear driver, or else all, and the command that shows the main one."""
     out, units = console(), {metric: own.display_unit for metric, own in design.metrics.items()}
+    sides = ("Control", "Treatment") if design.arm_names[1:] else ("Earlier", "Newest")
     if not drivers:
         out.print("There is nothing to divide: no column of the metric's rows or users has several common values.")
     for (arm, _), group in groupby(drivers, lambda driver: (driver.arm, driver.metric)):
@@ -54,16 +63,15 @@ def print_drivers(name: str, design: OnlineDesign, drivers: Sequence[Driver]) ->
             cells = (
                 (line.name, line.control, line.treatment, line.change, line.interval, line.verdict) for line in lines
             )
-            print_rows(("Value", "Control", "Treatment", "Adds", "Interval", "Driver"), cells)
+            print_rows(("Value", *sides, "Adds", "Interval", "Driver"), cells)
             out.print()
         if not clear:
             out.print("No part or segment carries more of the change than its share of the rows explains.\n")
         elif others := sorted({driver.dimension for driver in own} - {one.dimension for one in own if one.is_clear}):
             out.print(plain(f"Nothing is clear by {', '.join(others)}.\n"))
         if main := next((driver for driver in own if driver.is_clear and driver.condition), None):
-            command = (
-                f"liftgate conversations {shlex.quote(name)} --arm {shlex.quote(arm)} --where {_quoted(main.condition)}"
-            )
+            of_arm = f" --arm {shlex.quote(arm)}" if design.arm_names[1:] else ""
+            command = f"liftgate conversations {shlex.quote(name)}{of_arm} --where {_quoted(main.condition)}"
             out.print(plain(f"To read them: {command}\n"), soft_wrap=True)
 
 

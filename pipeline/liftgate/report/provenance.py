@@ -2,12 +2,14 @@
 
 import json
 from collections import defaultdict
+from datetime import timedelta
 from itertools import pairwise
 from typing import Any
 
 from liftgate.decide.registration import registered_parts
 from liftgate.decide.setting_changes import describe, is_changed
 from liftgate.decide.wording import percent
+from liftgate.design.fields import duration_text
 from liftgate.logs.records import DecisionRecord, DesignRecord, SettingRecord
 from liftgate.report.figures import Rows
 from liftgate.tables.details import ModelVersion
@@ -80,7 +82,9 @@ def revision_rows(tables: ExperimentTables) -> Rows:
 
 def _spell(key: str, value: Any) -> str:
     if key == "outcome_window" and value:
-        return f"{value / 3600:g}h"
+        return duration_text(timedelta(seconds=value))
+    if key == "phases" and value:
+        return "; ".join(f"from {first}, {_spell('arms', arms)}" for first, arms in value.items())
     if key == "arms" and value and isinstance(value[0], list):
         return ", ".join(f"{arm} {share * 100:.4g}%" for arm, share in value)
     if isinstance(value, dict):

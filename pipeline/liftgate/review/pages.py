@@ -15,7 +15,7 @@ from starlette.routing import Route
 
 from liftgate.decide.live.drivers import described
 from liftgate.design.graders import REVIEW
-from liftgate.design.online import OnlineDesign
+from liftgate.design.production import PRODUCTION
 from liftgate.design.project import Folder, load_project
 from liftgate.design.rubrics import Rubric
 from liftgate.errors import LiftgateError
@@ -80,14 +80,15 @@ class Review:
     def home(self, request: Request) -> Response:
         if self.first_test:
             return self.conversations(request)
-        return self._page("tests", names=list(load_project(self.folder).online), problem=None)
+        return self._page("tests", names=load_project(self.folder).traffic_names, problem=None)
 
     def conversations(self, request: Request) -> Response:
         name, given = str(request.path_params.get("name", self.first_test)), request.query_params
         project = load_project(self.folder)
-        design, drivers = project.design(name, OnlineDesign), list[Driver]()
+        design, drivers = project.traffic(name), list[Driver]()
         with suppress(LiftgateError):
-            drivers = [row for row in read_own(self.folder, Driver, name) if row.is_clear and row.condition]
+            published = read_own(self.folder, Driver, PRODUCTION if project.is_production(name) else name)
+            drivers = [row for row in published if row.is_clear and row.condition]
         where, arm = given.get("where", "").strip(), given.get("arm", "")
         start = int(text) if (text := given.get("start", "")[:9]).isdecimal() else 0
         try:
@@ -99,7 +100,7 @@ class Review:
             400 if problem else 200,
             name=name,
             design=design,
-            tests=list(project.online),
+            tests=project.traffic_names,
             golden_sets=[own for own, golden_set in project.offline.items() if golden_set.cases],
             drivers=[(driver, described(driver)) for driver in drivers],
             query={"where": where, "arm": arm},

@@ -50,6 +50,12 @@ class Estimate:
         return 2 * float(special.stdtr(self.df, -abs(self.value) / toward_zero))
 
 
+def gap_between(one: Estimate, other: Estimate) -> Estimate:
+    """Return the first less the second, which is independent of it."""
+    errors = math.hypot(one.se_below, other.se_above), math.hypot(one.se_above, other.se_below)
+    return Estimate(one.value - other.value, *errors, min(one.df, other.df))
+
+
 class Sides(NamedTuple):
     """Variance of an arm's value that applies only where the truth lies below it, or only above."""
 
@@ -104,6 +110,9 @@ class Comparison:
 
     def difference(self) -> Estimate | None:
         return None if self.diff is None else self._linear(self.diff, 1, 0)
+
+    def control_level(self) -> Estimate | None:
+        return None if self.control is None else self._linear(self.control, 0, 1)
 
     def relative_difference(self) -> Estimate | None:
         """The lift, by the delta method."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from liftgate.stats.comparison import Comparison, Estimate, Tails
+from liftgate.stats.comparison import Comparison, Estimate, Tails, gap_between
 from liftgate.stats.ratio import Array, Moments, compare_ratios
 
 LEAST_SURPLUS = 0.05
@@ -83,8 +83,7 @@ def of_segment(whole: Sequence[Sums], inside: Sequence[Sums], *, counts: bool) -
     rest = compared([every - own for every, own in zip(whole, inside, strict=True)], counts=counts).difference()
     own, surplus = comparison.difference(), None
     if own and rest:
-        errors = math.hypot(own.se_below, rest.se_above), math.hypot(own.se_above, rest.se_below)
-        surplus = scaled(Estimate(own.value - rest.value, *errors, min(own.df, rest.df)), share * (1 - share))
+        surplus = scaled(gap_between(own, rest), share * (1 - share))
     return Carried((comparison.diff or 0) * share, scaled(own, share), surplus)
 
 

@@ -18,6 +18,9 @@ class Groups:
     products: Array
     """The 2 by 2 summed products of deviations from the group's own means."""
 
+    def weighted(self, weights: Array) -> "Groups":
+        return Groups(self.users, self.totals * weights[:, None], self.products * weights[:, None, None] ** 2)
+
     def pooled(self, keys: NDArray[np.int64], chosen: NDArray[np.bool_]) -> dict[int, Moments]:
         """The chosen groups that have the same key become one."""
         found, places = np.unique(keys[chosen], return_inverse=True)

@@ -45,6 +45,8 @@ class Moments:
     denominator: float
     mean: Array
     covariance: Array
+    with_control: Array | None = None
+    """Of a ramp's treatment: its variables times the control's, summed over the users who have been in both."""
 
     @property
     def value(self) -> float | None:
@@ -68,6 +70,15 @@ class Linear(NamedTuple):
     means: list[float]
     covariance: list[list[float]]
     """Of those means."""
+    factors: list[tuple[int, float, float]]
+    """Each pair that varies, with what its numerator and its denominator are multiplied by."""
+
+    def gradient(self, weights: list[float]) -> Array:
+        """Return what each variable is multiplied by, in a weighted sum of the terms."""
+        found = np.zeros((len(weights), 2))
+        for pair, *by_part in self.factors:
+            found[pair] = np.multiply(by_part, weights[pair])
+        return found.ravel()
 
     def covariances_with(self, weights: list[float]) -> list[float]:
         return [_dot(row, weights) for row in self.covariance]
@@ -126,7 +137,15 @@ def _compare(
     weights, inflation = _cuped_weights(terms, covariates, arms)
     products = [term.covariances_with(weights) for term in terms]
     left = [inflation * max(_dot(row, weights), 0.0) for row in products]
-    if (variance := sum(left)) < 1e-12 * sum(raw):
+    alone = [1.0] + [0.0] * (len(weights) - 1)
+
+    def between_arms(own: list[float], controls: list[float]) -> float:
+        if treatment.with_control is None:
+            return 0.0
+        summed = terms[1].gradient(own) @ treatment.with_control @ terms[0].gradient(controls)
+        return float(summed) / (control.users * treatment.users)
+
+    if (variance := sum(left) - 2 * inflation * between_arms(weights, weights)) < 1e-12 * sum(raw):
         variance, left = 0.0, [0.0, 0.0]
     adjustment = _dot(weights[1:], terms[0].means[1:]) - _dot(weights[1:], terms[1].means[1:])
 
@@ -151,23 +170,25 @@ def _compare(
     ]
     note = WIDENED if any(map(any, sides)) else None
 
-    small, large = (0, 1) if control.users < treatment.users else (1, 0)
+    # A ramp's users have unequal weights, so their number says little about an arm's size.
+    sizes = [arm.users if treatment.with_control is None else arm.effective_users for arm in arms]
+    small, large = (0, 1) if sizes[0] < sizes[1] else (1, 0)
     adjusted = values[0], values[1] - adjustment
     hidden = [own * hidden_variance(arm.users, arm.effective_users) for arm, own in zip(arms, left, strict=True)]
     # Theta fits the smaller arm best, so the larger arm's residuals already show its error.
     lent = left[large] / inflation
-    one = Arm(arms[small].users, adjusted[small], Sides(left[small], left[small]))
-    other = Arm(arms[large].users, adjusted[large], Sides(lent, lent))
+    one = Arm(sizes[small], adjusted[small], Sides(left[small], left[small]))
+    other = Arm(sizes[large], adjusted[large], Sides(lent, lent))
     sides[small] = Sides(*map(max, sides[small], borrowed(one, other, _elasticity(values[large], counts, per_count))))
     sides = [Sides(below + more, above + more) for (below, above), more in zip(sides, hidden, strict=True)]
 
     df = welch_df((raw[0] + added[0], raw[1] + added[1]), (control.effective_users, treatment.effective_users))
     return Comparison(
         *values,
-        raw_se=math.sqrt(sum(raw) or sum(added)),
+        raw_se=math.sqrt(max(sum(raw) - 2 * between_arms(alone, alone), 0) or sum(added)),
         adjustment=adjustment,
         se=math.sqrt(variance or sum(added)),
-        spread=Spread(df, sides[0], sides[1], variance, raw[0], -products[0][0]),
+        spread=Spread(df, sides[0], sides[1], variance, raw[0], between_arms(weights, alone) - products[0][0]),
         note=note,
     )
 
@@ -245,7 +266,7 @@ def _linearise(arm: Moments, mean: list[float], pooled: list[float]) -> Linear:
             for other, its_top, its_bottom in varying:
                 product = its_top * row[2 * other] + its_bottom * row[2 * other + 1]
                 covariance[pair][other] = covariance[other][pair] = product / arm.users
-    return Linear(means, covariance)
+    return Linear(means, covariance, varying)
 
 
 def _cuped_weights(

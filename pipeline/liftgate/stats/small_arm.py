@@ -14,7 +14,7 @@ STEEPEST, MOST_GROWTH = 0.5, 1.5
 
 
 class Arm(NamedTuple):
-    users: int
+    users: float
     value: float
     variance: Sides
     """Of the value."""

@@ -113,6 +113,22 @@ class OverallResult(Effect):
 
 
 @dataclass(frozen=True)
+class PhaseResult(Effect):
+    """One row per ramp, phase, treatment arm and metric, from that phase alone, at the newest day. Exploratory."""
+
+    diff: float | None
+    """Treatment minus control, after CUPED."""
+    ci_low: float | None
+    """Lower bound of the interval of diff, at the level of the pooled result's."""
+    phase: int
+    """The first is 1."""
+    first_day: date
+    """The day on which the phase began."""
+    share: float
+    """The share of users that the phase gives this arm."""
+
+
+@dataclass(frozen=True)
 class JudgeResult:
     """One row per live test, metric whose judge is corrected, and arm, at the newest day."""
 

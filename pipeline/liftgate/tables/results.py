@@ -9,8 +9,6 @@ STATUSES: tuple[str, ...] = get_args(Status)
 """The gravest last."""
 HARMS, CLEARS = frozenset({"worse", "fail"}), frozenset({"better", "pass"})
 """The verdicts on a deciding metric that reject an arm, and those that let it ship."""
-PRODUCTION = "(production)"
-"""Stands as the experiment of findings about all live traffic."""
 
 
 @dataclass(frozen=True)
@@ -159,3 +157,13 @@ class Decision:
     """Of a golden set or a shadow: what the units are, such as case, family, request or user."""
     display_unit: str | None = None
     """The primary metric's unit: share, number, ms or its symbol. Pages show a change in a share in points."""
+    finding: str | None = None
+    """The part of the reason that says what decided. Results that an earlier release archived have no parts."""
+    cause: str | None = None
+    """The part that says why, where that is known."""
+    next_step: str | None = None
+    """The part that says what to do."""
+    caveats: str | None = None
+    """The rest of the reason."""
+    deciding_metric: str | None = None
+    """The metric that rejects the arm, or else one that is still open, or else the primary."""

@@ -39,7 +39,7 @@ from liftgate.ingest.typed_rows import EXCLUDED, SLOT_US
 from liftgate.stats.pooling import Groups
 from liftgate.stats.ppi import JudgedArm
 from liftgate.stats.quantile import QuantileSummary
-from liftgate.stats.ratio import Moments
+from liftgate.stats.ratio import Array, Moments
 from liftgate.warehouse.building import analysis_ids, built_parts, part_ids
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.plan import Plan
@@ -213,8 +213,9 @@ def _of_analysis(marts: Marts, id_: int) -> dict[str, Any]:
 
 def of_estimates(rows: Callable[[str], list[dict[str, Any]]]) -> dict[str, Any]:
     """Return the fields of an `Evidence` that estimates are made from. `rows` gives those of a summary."""
+    shared = {_place(row): np.array(row["products"]) for row in rows("shared_products")}
     return {
-        "moments": {_place(row): _moments(row) for row in rows("metric_moments")},
+        "moments": {_place(row): _moments(row, shared.get(_place(row))) for row in rows("metric_moments")},
         "quantiles": {_place(row): _made(QuantileSummary, row) for row in rows("quantile_summaries")},
         "judged": {_place(row): _judged(row) for row in rows("judged_moments")},
         "caps": [_made(AppliedCap, row) for row in rows("metric_caps")],
@@ -283,7 +284,7 @@ def _of_scope(marts: Marts, id_: int, experiment: Experiment) -> dict[str, Any]:
 
 
 def _arm_indices(experiment: Experiment) -> dict[str, int]:
-    return {arm: index for index, (arm, _) in enumerate(experiment.analysis.arms)}
+    return {arm: index for index, arm in enumerate(experiment.analysis.periods[0].arms)}
 
 
 def _turn_fates(rows: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
@@ -325,10 +326,11 @@ def _triangle_places(size: int) -> Any:
     return larger * (larger + 1) // 2 + np.minimum(rows, columns)
 
 
-def _moments(row: dict[str, Any]) -> Moments:
+def _moments(row: dict[str, Any], shared: Array | None = None) -> Moments:
     means = np.array(row["means"])
     covariance = np.array(row["centred_products"])[_triangle_places(len(means))] / max(row["users"] - 1, 1)
-    return Moments(row["users"], row["numerator"], row["denominator"], means, covariance)
+    with_control = None if shared is None else shared.reshape(covariance.shape)
+    return Moments(row["users"], row["numerator"], row["denominator"], means, covariance, with_control)
 
 
 def _added_moments(row: dict[str, Any]) -> Moments:

@@ -12,6 +12,7 @@ from functools import cached_property
 from itertools import count
 from typing import Any, NamedTuple
 
+from liftgate.design.calendar import instant_us
 from liftgate.design.digests import inputs_digest
 from liftgate.design.expressions.terms import Terms
 from liftgate.design.measures import SESSIONS, UNANSWERED_TURN, Measure
@@ -154,7 +155,7 @@ class Compiler:
 
     def ready_terms(self, measure: Measure, column: str) -> list[Term]:
         """A turn has the sums of its calls ready, which spares a join."""
-        if measure.kind and measure.kind in LOG_OF_SUM and not (measure.after or measure.window):
+        if measure.kind and measure.kind in LOG_OF_SUM and not (measure.after or measure.window or measure.not_before):
             value = _only_if(self._among(measure), measure.kind)
             return [Term(column, "turns", value, first_only=measure.first_only)]
         return self.terms(measure, column)
@@ -190,6 +191,7 @@ class Compiler:
         start = f"(closes_us - {self.analysis.scope.calendar.window_us})" if is_by_unit else "started_us"
         bounds = [f"ts_us >= {start} + {measure.after // ONE_US}"] if measure.after else []
         bounds += [f"ts_us < {start} + {measure.window // ONE_US}"] if measure.window else []
+        bounds += [f"ts_us >= {instant_us(measure.not_before)}"] if measure.not_before else []
         # History has no first exposure, so all of it counts.
         yield from (f"(day < 0 or {bound})" if is_by_unit else bound for bound in bounds)
 
@@ -236,7 +238,8 @@ def compilers(project: Project, analyses: Mapping[int, Analysis]) -> list[Compil
         metrics = analysis.ratios, analysis.quantiles, analysis.judged, analysis.trusted_grader, analysis.caps
         uses = analysis.covariate_positions, analysis.deciding, bool(analysis.dimension_positions), bool(analysis.looks)
         is_by_unit = any(measure.since == "first_exposure" for measure in analysis.measures)
-        alike[inputs_digest(metrics, uses, is_by_unit and analysis.scope.calendar.window_us)].append(id_)
+        window_us = is_by_unit and analysis.scope.calendar.window_us
+        alike[inputs_digest(metrics, uses, window_us, analysis.is_ramp, analysis.is_daily)].append(id_)
     return [Compiler(project, analyses[ids[0]], ids) for ids in alike.values()]
 
 
@@ -260,7 +263,8 @@ def scope_variables(project: Project, scopes: Mapping[int, Scope]) -> dict[str, 
         "readable_columns": [[id_, row.readable_columns(text)] for id_, text in populations.items()],
         "triggers": [[id_, row.condition(scope.trigger)] for id_, scope in scopes.items() if scope.trigger],
         "has_session_gaps": any(scope.session_gap for scope in scopes.values()),
-        "has_units": any(scope.unit for scope in scopes.values()),
+        "has_units": any(scope.unit or scope.phase_days for scope in scopes.values()),
+        "has_phases": any(scope.phase_days for scope in scopes.values()),
     }
 
 

@@ -26,6 +26,7 @@ class Plan:
     future_us: int = NEVER_US
     """Rows from this instant on are dated after now, and decide nothing."""
     canaries: Sequence[Canary] = ()
+    production: Experiment | None = None
 
     def without(self, problems: dict[str, str]) -> "Plan":
         experiments = [one for one in self.experiments if one.name not in problems]
@@ -35,8 +36,9 @@ class Plan:
 
     @property
     def counted(self) -> list[Experiment]:
-        """The live tests, and the canaries' steps."""
-        return [*self.experiments, *(step for canary in self.canaries for step in canary.tests)]
+        """The live tests, the canaries' steps, and production."""
+        steps = (step for canary in self.canaries for step in canary.tests)
+        return [*self.experiments, *steps, *filter(None, [self.production])]
 
     def digest(self, part: object) -> str:
         return inputs_digest(part, sorted(self.project.settings.prices.items()))

@@ -1,5 +1,7 @@
 """The designs as rows of the `plan` schema. dbt_project/models/sources.yml says what each table holds."""
 
+import math
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from datetime import timedelta
@@ -23,6 +25,8 @@ from liftgate.warehouse.working import Connection, write_table
 RECENT_TESTS = timedelta(days=60)
 USUAL_VOLUMES = timedelta(days=28)
 HISTORY_DAY = -1
+WHOLE_WEIGHT = 10**7
+"""Weights are whole numbers, so that a quantile can rank a value as if it came that many times."""
 
 TABLES = {
     "prices": """model varchar, first_us bigint, end_us bigint, least_input_tokens bigint, end_input_tokens bigint,
@@ -32,11 +36,11 @@ TABLES = {
         since_first boolean, spans_sessions boolean, has_trigger boolean, reads_scores boolean, rubric_digests varchar,
         filing_days int""",
     "scope_days": """scope_id int, day int, first_slot int, end_slot int, is_excluded boolean, enrols boolean,
-        first_open_day int, next_outage_us bigint""",
+        first_open_day int, next_outage_us bigint, phase int""",
     "analyses": "analysis_id int, scope_id int, logged_as varchar, last_cutoff int, recent_slot int, horizon_slot int",
     "analysis_days": "analysis_id int, day int, scope_id int, scope_day int",
     "volume_days": "analysis_id int, day int, first_slot int, last_slot int",
-    "arms": "analysis_id int, arm_index int, arm varchar, first_bucket int, last_bucket int",
+    "arms": "analysis_id int, phase int, arm_index int, arm varchar, first_bucket int, last_bucket int, weight int",
     "dimensions": "analysis_id int, dimension_index int, position int",
     **contract_tables("turn_", "scope_id"),
 }
@@ -60,7 +64,7 @@ def write_plan(connection: Connection, plan: Plan, ids: Mapping[str | None, int]
     connection.execute(f"""
         create or replace table plan.slots as
         select
-            scope_id, logged_as, role, day, is_excluded, first_open_day, gap_us, unit_position, has_trigger,
+            scope_id, logged_as, role, day, is_excluded, first_open_day, gap_us, unit_position, has_trigger, phase,
             case when since_first then first_open_day else day end as first_session_day,
             slot::int as slot, enrols and slot * {SLOT_US} < ends_us as enrols
         from (select *, unnest(range(first_slot, end_slot)) as slot from plan.scope_days)
@@ -130,7 +134,9 @@ def _scope(id_: int, scope: Scope, units: list[str]) -> Rows:
         slots = starts_us // SLOT_US, calendar.ends_us(day) // SLOT_US
         enrols = scope.role != "history" and day <= scope.last_session_day
         first_open_day = calendar.index(calendar.first_open_day(day))
-        yield "scope_days", (id_, calendar.index(day), *slots, is_excluded, enrols, first_open_day, next_outage_us)
+        index = calendar.index(day)
+        phase = bisect_right(scope.phase_days, index)
+        yield "scope_days", (id_, index, *slots, is_excluded, enrols, first_open_day, next_outage_us, phase)
 
 
 def _analysis(id_: int, experiment: Experiment, plan: Plan, ids: Mapping[str | None, int]) -> Rows:
@@ -150,6 +156,8 @@ def _analysis(id_: int, experiment: Experiment, plan: Plan, ids: Mapping[str | N
     for date in calendar.between(calendar.start - (ONE_DAY if analysis.looks else USUAL_VOLUMES), calendar.final_day):
         slots = calendar.starts_us(date) // SLOT_US, calendar.ends_us(date) // SLOT_US - 1
         yield "volume_days", (id_, calendar.index(date), *slots)
-    for index, (arm, buckets) in enumerate(bucket_ranges(dict(analysis.arms)).items()):
-        yield "arms", (id_, index, arm, buckets.start, buckets.stop - 1)
+    for phase, period in enumerate(analysis.periods):
+        for index, (arm, buckets) in enumerate(bucket_ranges(period.arms).items()):
+            weight = math.ceil(WHOLE_WEIGHT * period.weight(index)) if analysis.is_ramp else 1
+            yield "arms", (id_, phase, index, arm, buckets.start, buckets.stop - 1, weight)
     yield from (("dimensions", (id_, *dimension)) for dimension in enumerate(analysis.dimension_positions))

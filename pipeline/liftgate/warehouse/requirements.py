@@ -8,7 +8,8 @@ import duckdb
 from liftgate.decide.wording import listed
 from liftgate.design.expressions import Kind, no_such_column
 from liftgate.design.expressions.terms import AMBIGUOUS_NUMBER, Terms
-from liftgate.design.live_expressions import column, further_columns, written_expressions
+from liftgate.design.live import LiveDesign
+from liftgate.design.live_expressions import Written, column, further_columns, written_expressions
 from liftgate.design.log_columns import FACT_LOGS, LOG_COLUMNS, REQUIRED_COLUMNS, USER_LOGS, column_key
 from liftgate.design.plan import attribute_position
 from liftgate.design.project import SETTINGS_FILE, Project
@@ -106,6 +107,14 @@ def require_design_columns(connection: Connection, project: Project, name: str) 
         if not absent_fact(connection, project, design.unit):
             problem = f"only the attributes log has {design.unit}. Log the unit on every exposure."
         raise LiftgateError(f"{project.place_in(name, ('unit',))}: {problem}")
+    for _, problem in absent_columns(connection, project, name, design):
+        raise LiftgateError(problem)
+
+
+def absent_columns(
+    connection: Connection, project: Project, name: str, design: LiveDesign
+) -> Iterator[tuple[Written, str]]:
+    settings = project.settings
     for written in written_expressions(design):
         log, facts = log_of(written.source), FACT_COLUMNS[written.source]
         for further in further_columns(written, settings):
@@ -117,13 +126,18 @@ def require_design_columns(connection: Connection, project: Project, name: str) 
             if problem:
                 is_quoted = f'"{further}"' in written.expression.lower()
                 problem += f" If you meant a text, write it in single quotes: '{further}'." if is_quoted else ""
-                raise LiftgateError(f"{project.place_in(name, written.key)}: {problem}")
+                yield written, f"{project.place_in(name, written.key)}: {problem}"
 
 
 def require_plain_numbers(engine: Engine, name: str) -> None:
+    for _, problem in ambiguous_numbers(engine, name, engine.project.live[name]):
+        raise LiftgateError(problem)
+
+
+def ambiguous_numbers(engine: Engine, name: str, design: LiveDesign) -> Iterator[tuple[Written, str]]:
     """12,5 would read as empty, and quietly meet no condition."""
     project, terms = engine.project, Terms(engine.project.settings.engine)
-    for written in written_expressions(project.live[name]):
+    for written in written_expressions(design):
         log = log_of(written.source)
 
         def resolve(given: str, source: str = written.source) -> tuple[str, Kind]:
@@ -136,9 +150,12 @@ def require_plain_numbers(engine: Engine, name: str) -> None:
                 for row in engine.rows(
                     f"select {text} as text from raw.{own} where {terms.matches(text, AMBIGUOUS_NUMBER)} limit 1"
                 ):
-                    raise LiftgateError(
-                        f"{project.place_in(name, written.key)}: reads {found.name} as a number, but {own} has "
-                        f"{row['text']}. Set logs.{own}.decimal_separator in liftgate.yaml to ',' or '.'."
+                    yield (
+                        written,
+                        (
+                            f"{project.place_in(name, written.key)}: reads {found.name} as a number, but {own} has "
+                            f"{row['text']}. Set logs.{own}.decimal_separator in liftgate.yaml to ',' or '.'."
+                        ),
                     )
 
 

@@ -20,6 +20,7 @@ from liftgate.tables.details import (
     MetricDefinition,
     ModelVersion,
     OverallResult,
+    PhaseResult,
     RecordedRelation,
     RowFate,
     SegmentResult,
@@ -27,6 +28,7 @@ from liftgate.tables.details import (
     UsedPrice,
 )
 from liftgate.tables.drivers import Driver
+from liftgate.tables.production import ProductionMetric
 from liftgate.tables.results import Decision, HealthCheck, MetricResult, ProductionCheck
 
 
@@ -77,6 +79,7 @@ RESULT_TABLES: dict[type, str] = {
     SegmentResult: "segment_results",
     Driver: "drivers",
     OverallResult: "overall_results",
+    PhaseResult: "phase_results",
     JudgeResult: "judge_results",
     DayEffect: "effects_by_day",
     AgeEffect: "effects_since_exposure",
@@ -101,6 +104,7 @@ RESULT_TABLES: dict[type, str] = {
     CanaryLook: "canary_looks",
     TestedArm: "tested_arms",
     ProductionCheck: "production_checks",
+    ProductionMetric: "production_metrics",
 }
 TABLES = RESULT_TABLES | {
     ExperimentRow: "experiments",

@@ -53,7 +53,7 @@ def read_sample(ratios: Ratios) -> UserSample:
         ) as drawn
     ) as sampled"""
     columns = (
-        f"{looks.array(ratios.variables(index))} as variables_{index}, {ratios.capped(index)[0]} as numerator_{index}"
+        f"{looks.array(ratios.variables(index))} as variables_{index}, {ratios.sums(index)[0]} as numerator_{index}"
         for index in ratios.parts
     )
     rows = engine.table(

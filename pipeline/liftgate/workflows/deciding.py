@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime
 from functools import cached_property, partial
-from itertools import chain
+from itertools import chain, takewhile
 
 from liftgate.decide import used_prices
 from liftgate.decide.behaviour import WEEK, Turn, between_arms, between_weeks
@@ -22,7 +22,7 @@ from liftgate.decide.live.contracts import certain_violations
 from liftgate.decide.live.drivers import Accounts
 from liftgate.decide.live.evidence import Evidence
 from liftgate.decide.live.expiry import counting_digest, most_seen, volumes
-from liftgate.decide.live.related_designs import RelatedDesigns
+from liftgate.decide.live.related_designs import RelatedDesigns, deciding_order, ships_in_order
 from liftgate.decide.live.themes import newest_themes
 from liftgate.decide.production_contracts import production_contracts
 from liftgate.decide.registration import design_changed
@@ -32,6 +32,7 @@ from liftgate.design.calendar import ONE_DAY, midnight_us
 from liftgate.design.digests import inputs_digest
 from liftgate.design.fields import fold
 from liftgate.design.plan import Experiment, GoldenSet
+from liftgate.design.production import PRODUCTION
 from liftgate.design.project import Design
 from liftgate.design.shadow import ShadowDesign
 from liftgate.errors import isolated
@@ -51,12 +52,13 @@ from liftgate.logs.records import (
 )
 from liftgate.tables.details import TestedArm
 from liftgate.tables.drivers import Driver
-from liftgate.tables.results import PRODUCTION, Finding
+from liftgate.tables.results import Finding
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.golden_set_marts import read_golden_sets
 from liftgate.warehouse.marts import evidence_versions, files_version, read_evidence
 from liftgate.warehouse.plan import Plan
 from liftgate.warehouse.questions.accounts import accounts_of
+from liftgate.warehouse.questions.recounts import Recounting
 from liftgate.warehouse.recorded_relations import recorded_relations, transcripts_version
 from liftgate.warehouse.requirements import require_design_columns, require_plain_numbers
 from liftgate.warehouse.stored_results import StoredResults
@@ -64,6 +66,7 @@ from liftgate.warehouse.turn_checks import read_production_counts
 from liftgate.warehouse.turn_traces import read_newest_turns, read_turns
 from liftgate.warehouse.working import Connection
 from liftgate.workflows.expired_logs import set_aside_if_lost
+from liftgate.workflows.watching import Watching
 
 
 @dataclass
@@ -92,9 +95,10 @@ class Deciding:
         before, versions = stored.versions(), self._versions()
         self.decided = [name for name, version in versions.items() if before.get(name) != version]
         steps = [step.name for one in plan.canaries if one.name in self.decided for step in one.tests]
-        evidence = read_evidence(self.engine, self.connection, plan, [*self.decided, *steps])
+        evidence = read_evidence(self.engine, self.connection, plan, {*self.decided, *steps} - {PRODUCTION})
         makers: dict[str, Callable[[], Iterator[object]]] = {PRODUCTION: self._production_rows}
-        makers |= {one.name: partial(self._live_rows, one, evidence) for one in plan.experiments}
+        in_order = sorted(plan.experiments, key=lambda test: deciding_order(test.name, test.design))
+        makers |= {one.name: partial(self._live_rows, one, evidence) for one in in_order}
         makers |= {one.name: partial(self._canary_rows, one, evidence) for one in plan.canaries}
         if any(one.name in self.decided for one in plan.golden_sets):
             found = read_golden_sets(self.engine, self.connection, plan.golden_sets, self._newest_turns)
@@ -107,7 +111,7 @@ class Deciding:
         )
         append_records(plan.project.folder, unrecorded(chain(*found_now), self._violations))
         rows: list[object] = []
-        for name in makers.keys() & set(self.decided):
+        for name in (name for name in makers if name in self.decided):
             with isolated(name, self.problems):
                 rows += list(makers[name]())
         append_records(plan.project.folder, self._new_volumes)
@@ -130,16 +134,19 @@ class Deciding:
         # Golden sets are compared with the newest production turns, so any file can reach them.
         logs = files_version(self.connection), project.settings, plan.future_us, self.through
         inputs: dict[str, object] = {
-            PRODUCTION: (logs, [(one.logged_as, one.arm_names) for one in project.live.values()])
+            PRODUCTION: (logs, [(one.logged_as, one.arm_names) for one in project.live.values()], plan.production)
         }
         for test in plan.experiments:
             context = self._related.same_salt(test.design), self._changed(test.name, test.design)
+            others = self._related.overlapping(test.design)
+            neighbours = [(name, other.logged_as, other.arm_names) for name, other in others.items()]
             said = transcripts_version(self.connection, test)
             inputs[test.name] = (
                 test,
                 evidence[test.name],
                 said,
                 context,
+                (neighbours, [ship for ship in self._shipped_before(test.name) if ship[0] in others]),
                 project.settings.require_stages,
                 self._themes(test.name),
             )
@@ -155,11 +162,14 @@ class Deciding:
             ]
         return {name: inputs_digest(parts) for name, parts in inputs.items()}
 
+    def _shipped_before(self, name: str) -> list[tuple[str, str]]:
+        return list(takewhile(lambda ship: ship[0] != name, self._ships))
+
     def _themes(self, name: str) -> list[Driver]:
         return newest_themes(name, self._theme_history)
 
     def _changed(self, name: str, design: Design) -> Finding:
-        return design_changed(name, design, self.history, self._setting_changes(name, design))
+        return design_changed(name, design, self.history, self._setting_changes(name, design), self._decisions)
 
     def _setting_changes(self, name: str, design: Design) -> list[str]:
         own = [record for record in self._setting_history if record.experiment == name]
@@ -178,7 +188,10 @@ class Deciding:
         unshipped = most if most and name not in self._shipped else Counter()
         context = self.history, requires_stages, changes, unshipped, self._violations
         accounts = partial(self._accounts, name, accounts_of(self.engine, self.connection, self.plan, experiment))
-        test = OnlineAnalysis(self._related, experiment, evidence[name], *context, accounts)
+        others = self._recounts(experiment), self._shipped_before(name), self._decisions
+        test = OnlineAnalysis(self._related, experiment, evidence[name], *context, accounts, *others)
+        newest = {(name, row.arm): row.decision for row in test.decisions}
+        self._ships[:] = [ship for ship in dict.fromkeys([*self._ships, *newest]) if newest.get(ship, "ship") == "ship"]
         if experiment.is_finished:
             now = volumes(test.looks[-1])
             set_aside_if_lost(self.plan.project, test, has_shrunk=bool(most - Counter(now)))
@@ -194,6 +207,9 @@ class Deciding:
             period = design.calendar.starts_us(design.start), design.calendar.ends_us(min(as_of, design.end))
             yield from between_arms(experiment, read_turns(self.engine, *period, fold(design.logged_as)))
 
+    def _recounts(self, test: Experiment) -> Recounting:
+        return Recounting(self.engine, self.connection, self.plan, test)
+
     def _accounts(self, name: str, accounts: Callable[[str], Accounts], metric: str) -> Accounts:
         """A decision does not rest on its explanation, so it must not fail with it."""
         with isolated(name, self.unexplained):
@@ -204,7 +220,8 @@ class Deciding:
         require_design_columns(self.connection, self.plan.project, canary.name)
         require_plain_numbers(self.engine, canary.name)
         changed = self._changed(canary.name, canary.rollout.design)
-        analysis = CanaryAnalysis(canary, evidence, changed, self._violations, self.moment or datetime.now(UTC))
+        now, recounts = self.moment or datetime.now(UTC), self._recounts(canary.tests[-1]) if canary.tests else None
+        analysis = CanaryAnalysis(canary, evidence, changed, self._violations, now, recounts)
         yield from analysis.rows()
         self.events += analysis.events()
 
@@ -230,6 +247,8 @@ class Deciding:
             )
 
     def _production_rows(self) -> Iterator[object]:
+        if self.plan.production:
+            yield from Watching(self.engine, self.connection, self.plan, self.plan.production, self.unexplained).rows()
         if weeks := between_weeks(self.plan.project, self._newest_turns, self.through):
             yield from (weeks[0], *weeks[1])
         yield from production_contracts(
@@ -239,6 +258,11 @@ class Deciding:
     @cached_property
     def _related(self) -> RelatedDesigns:
         return RelatedDesigns(self.plan.project, self.history)
+
+    @cached_property
+    def _ships(self) -> list[tuple[str, str]]:
+        """The arms that ship, in the order in which they came to. Each test that is decided brings it up to date."""
+        return ships_in_order(self.plan.project.online, self._decisions)
 
     @cached_property
     def _newest_turns(self) -> list[Turn]:

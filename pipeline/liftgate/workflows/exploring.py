@@ -9,10 +9,11 @@ from liftgate.decide.live.evidence import Evidence, Look
 from liftgate.decide.live.exploring import Explored, explored, with_q_values
 from liftgate.design.calendar import days_between
 from liftgate.design.metrics import MetricWindow
-from liftgate.design.online import OnlineDesign
-from liftgate.design.plan import Analysis, Experiment, plan_days
+from liftgate.design.plan import Analysis, Experiment, plan_days, plan_production
+from liftgate.design.production import ProductionDesign
 from liftgate.design.project import Folder
 from liftgate.design.typed_metrics import typed_metrics
+from liftgate.errors import LiftgateError
 from liftgate.progress import Progress
 from liftgate.sql import literal
 from liftgate.warehouse.marts import read_evidence
@@ -60,6 +61,10 @@ def explore_sql(folder: Folder, question: Question, progress: Progress) -> str:
 
 
 def _caution(compiler: SplitCompiler) -> str | None:
+    if compiler.analysis.is_daily:
+        calendar = compiler.analysis.scope.calendar
+        period = f"from {calendar.start} to {calendar.date_of(compiler.traffic.last_day)}"
+        return f"Production has one arm, so this is its value {period}, and the interval is that value's."
     if compiler.level == "users" and (not compiler.selection or compiler.selection.is_of_users):
         return None
     return "The arm may affect which rows these are, so this describes them and need not be an effect."
@@ -71,15 +76,18 @@ class _Exploring:
         self.condition = condition_of(question.where) if question.where else None
         given = asked.experiment.design
         self.metrics = typed_metrics(question.metrics, given, run.project.settings) or given.metrics
-        keys = {key: getattr(given, key) for key in OnlineDesign.model_fields}
-        self.design = OnlineDesign.model_construct(**keys | {"metrics": given.metrics | self.metrics})
-        planned = plan_days(
-            run.project, question.name, self.design, asked.experiment.days, run.related.ramp_start(given)
-        )
+        self.design = given.with_keys(metrics=given.metrics | self.metrics)
+        if not self.metrics:
+            raise LiftgateError("Name a metric with --metric, or add some under `metrics` in liftgate.yaml.")
+        name, days = asked.experiment.name, asked.experiment.days
+        if isinstance(self.design, ProductionDesign):
+            planned = plan_production(run.project, self.design, days[-1])
+        else:
+            planned = plan_days(run.project, name, self.design, days, run.related.ramp_start(given))
         windows = dict.fromkeys(self.design.windows[name] for name in self.metrics)
         self.planned = {window: planned.by_window[window] for window in windows}
         self.built = {window: self._built(test, number) for number, (window, test) in enumerate(self.planned.items())}
-        if added := [test for test in self.built.values() if test.name != question.name]:
+        if added := [test for test in self.built.values() if test.name != name]:
             run.plan = replace(run.plan, experiments=[*run.plan.experiments, *added])
             run.require_passed(run.build())
         with run.engine.connect() as connection:
@@ -92,7 +100,7 @@ class _Exploring:
         if own and own.analysis.scope == planned.analysis.scope:
             return own
         design, days = planned.design, planned.days
-        if not own and not design.stopped:
+        if not own and not design.stopped and not planned.analysis.is_daily:
             yesterday = design.calendar.yesterday(self.asked.run.now)
             days = tuple(days_between(design.start, min(planned.analysis.scope.last_day, yesterday)))
         # No file's name has a slash, so no experiment has this one.

@@ -15,7 +15,6 @@ from liftgate.decide.wording import counted
 from liftgate.design.cases import Message, as_messages, parsed, text_of
 from liftgate.design.digests import digest
 from liftgate.design.offline import OfflineDesign
-from liftgate.design.online import OnlineDesign
 from liftgate.design.project import Folder, load_project
 from liftgate.errors import LiftgateError
 from liftgate.ingest.case_writing import append_cases
@@ -43,7 +42,7 @@ def add_cases(
 ) -> str:
     """Returns what was done."""
     project = load_project(folder)
-    design, _ = project.design(name, OfflineDesign), project.design(source, OnlineDesign)
+    design, _ = project.design(name, OfflineDesign), project.traffic(source)
     (label, seen), patterns = _cases_of(folder, name, design), checked_patterns(patterns)
     added, left_out = list[dict[str, Any]](), Counter[str]()
     with (

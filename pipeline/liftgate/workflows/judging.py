@@ -47,6 +47,8 @@ class LiveTest:
     transcripts: dict[Graded, Transcripts]
     keys: dict[Graded, list[int]]
     scores: dict[int, list[Scored]]
+    today: date
+    """For production, the day after the last that its logs have."""
 
     def read(self, wanted: Sequence[tuple[int, Rubric]]) -> list[tuple[Turn, Rubric]]:
         """Give each key the text that its rubric is about."""
@@ -91,7 +93,8 @@ def live_test(folder: Folder, name: str, grader: str | None, progress: Progress)
         rubrics = _chosen(name, design.rubrics(project.settings), grader)
         transcripts = {of: TRANSCRIPTS[of](traffic) for of in sorted({rubric.of for rubric in rubrics}, reverse=True)}
         keys = {of: own.keys() for of, own in transcripts.items()}
-        yield LiveTest(project, design, rubrics, transcripts, keys, Transcripts(traffic).scores())
+        today = asked.experiment.days[-1] + timedelta(1) if project.is_production(name) else datetime.now(UTC).date()
+        yield LiveTest(project, design, rubrics, transcripts, keys, Transcripts(traffic).scores(), today)
 
 
 def _chosen(name: str, rubrics: list[Rubric], grader: str | None) -> list[Rubric]:
@@ -121,8 +124,11 @@ def sample_size(design: OnlineDesign, today: date) -> int:
 
 def is_due(project: Project, name: str, today: date) -> bool:
     """Whether a daily job should grade this test."""
-    design = project.online[name]
+    design = project.traffic(name)
     has_judge = any(rubric.model for rubric in design.rubrics(project.settings))
+    if project.is_production(name):
+        # It never ends, so nobody pays for it every day without having asked.
+        return has_judge and bool(project.settings.production.graded_turns_a_day)
     is_running = design.start < today <= design.last_row(date.max) + LATE_DAYS
     return has_judge and is_running and not is_archived(project.folder, name)
 
@@ -143,7 +149,7 @@ def grade_turns(
             judge.max_cost_usd = max_cost or judge.max_cost_usd
             if not any(test.keys.values()):
                 raise LiftgateError(no_transcripts(name))
-            size = sample or sample_size(test.design, datetime.now(UTC).date())
+            size = sample or sample_size(test.design, test.today)
             sampled = [(key, rubric) for rubric in test.rubrics for key in test.keys[rubric.of][:size]]
             ungraded = test.read(sorted((pair for pair in sampled if not test.is_judged(*pair)), key=itemgetter(0)))
         due = [(turn, rubric) for turn, rubric in ungraded if turn.has_text]

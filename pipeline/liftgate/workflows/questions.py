@@ -23,6 +23,7 @@ from liftgate.warehouse.questions.conversations import Conversation, first_sessi
 from liftgate.warehouse.questions.selection import Selection
 from liftgate.warehouse.questions.traffic import Traffic
 from liftgate.workflows.run import Run, locked_run
+from liftgate.workflows.watching import Watching
 
 
 @dataclass(frozen=True)
@@ -46,17 +47,28 @@ class Asked:
 @contextmanager
 def asking(folder: Folder, name: str, progress: Progress, day: date | None = None) -> Iterator[Asked]:
     """The test is as of `day` or else its published day, with the logs as they are now."""
-    with locked_run(folder, day or newest_day(folder) or datetime.now(UTC).date(), progress) as run:
-        run.project.design(name, OnlineDesign)
+    project = load_project(folder)
+    is_unpublished = project.is_production(name) and not project.settings.metrics
+    day = day or (None if is_unpublished else newest_day(folder))
+    with locked_run(folder, day or datetime.now(UTC).date(), progress) as run:
+        run.project.traffic(name)
+        run.counts_production |= run.project.is_production(name)
         if name in run.archived:
             raise LiftgateError(f"{name} is archived, so its rows are not read. Run `liftgate archive {name} --undo`.")
         run.require_passed(run.build())
-        yield Asked(run, next(test for test in run.plan.experiments if test.name == name))
+        if not run.project.is_production(name):
+            yield Asked(run, next(test for test in run.plan.experiments if test.name == name))
+        elif run.plan.production:
+            yield Asked(run, run.plan.production)
+        else:
+            raise LiftgateError("Production has no exposure from a day that has ended. Put them in logs/exposures.")
 
 
 def require_estimates(folder: Folder, name: str) -> None:
     """A run registers a design when it first shows estimates, so a question must not show any before that."""
-    load_project(folder).design(name, OnlineDesign)
+    if (project := load_project(folder)).is_production(name):
+        return
+    project.design(name, OnlineDesign)
     if any(row.decision == "invalid" for row in decisions_on(read_latest(folder), name, None)):
         raise LiftgateError(f"{name} is invalid, so its arms are not compared. `liftgate gate {name}` says why.")
 
@@ -70,6 +82,8 @@ def condition_of(where: str) -> Expression:
 
 def explain(folder: Folder, name: str, metric: str | None, progress: Progress) -> list[Driver]:
     """Without a metric, return the published drivers, or else those of the first metric that decides."""
+    if load_project(folder).is_production(name):
+        return _explain_production(folder, name, metric, progress)
     require_estimates(folder, name)
     published = [row for row in read_own(folder, Driver, name) if metric in (None, row.metric)]
     design = load_project(folder).design(name, OnlineDesign)
@@ -92,6 +106,27 @@ def explain(folder: Folder, name: str, metric: str | None, progress: Progress) -
         return [*analysis.drivers_of(estimated), *(row for row in published if not row.metric)]
 
 
+def _explain_production(folder: Folder, name: str, metric: str | None, progress: Progress) -> list[Driver]:
+    """Without a metric, explain those that have an alert, or else the first."""
+    if not (shared := list(load_project(folder).settings.metrics)):
+        raise LiftgateError("Production has no metric to explain. Add some under `metrics` in liftgate.yaml.")
+    if metric is not None and metric not in shared:
+        raise LiftgateError(f"liftgate.yaml has no metric {metric}. {choices(metric, shared)}")
+    with asking(folder, name, progress) as asked, asked.run.engine.connect() as connection:
+        progress("Explaining", metric or "")
+        watching = Watching(asked.run.engine, connection, asked.run.plan, asked.experiment, {})
+        names = [metric] if metric else shared
+        watches = [watching.watch(own) for own in names if own not in watching.unwatchable]
+        chosen = [watch for watch in watches if watch.alert] or [watch for watch in watches if watch.change][:1]
+        if not chosen:
+            why = watches[0].finding.detail if watches else watching.unwatchable[names[0]]
+            raise LiftgateError(f"{names[0]} cannot be explained. {why}")
+        drivers = [row for watch in chosen for row in watch.drivers]
+        for why in watching.unexplained.values():
+            raise LiftgateError(why)
+        return drivers
+
+
 @dataclass(frozen=True)
 class Found:
     conversations: list[Conversation]
@@ -108,7 +143,7 @@ def conversations(
         arms = asked.experiment.design.arm_names
         if arm and fold(arm) not in map(fold, arms):
             raise LiftgateError(f"{name} has no arm {arm}. {choices(arm, arms)}")
-        conditions += [f"users.arm = {literal(arm)}"] if arm else []
+        conditions += [f"users.arm = {literal(arm)}"] if arm and arms[1:] else []
         traffic = asked.traffic()
         sessions = Selection(traffic, Expression(" and ".join(conditions) or "true")).sessions()
         with traffic.engine.scratch("chosen", sessions) as chosen:

@@ -13,7 +13,7 @@ from liftgate.workflows.stamps import inputs_stamp, is_published
 
 def refresh(project: Project, progress: Progress, as_of: date | None = None) -> list[str]:
     """Returns the run's warnings. With a time in `as_of`, live tests run through the last whole UTC day before it."""
-    project.require_a_design()
+    project.require_a_usable_design()
     now = datetime.now(UTC)
     day, moment = min(as_of.date() - ONE_DAY if isinstance(as_of, datetime) else as_of or date.max, now.date()), None
     if isinstance(as_of, datetime):

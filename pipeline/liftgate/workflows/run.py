@@ -43,6 +43,7 @@ from liftgate.tables.results import Decision, HealthCheck, ProductionCheck
 from liftgate.warehouse.building import build, dbt_project, is_built, reopen_from, store_plan
 from liftgate.warehouse.engines.choice import engine_of
 from liftgate.warehouse.plan import Plan, future_us
+from liftgate.warehouse.production import planned_production
 from liftgate.warehouse.publishing.archiving import require_as_archived
 from liftgate.warehouse.publishing.extracts import record_published
 from liftgate.warehouse.publishing.reader import newest_day
@@ -108,7 +109,7 @@ class Run:
         self.moment, events = moment, read_events(folder)
         self.project = _without_edited_archives(project)
         self.project = self.project.without(dict(refusals(self.project, events, moment or self.now)))
-        self.project.require_a_design()
+        self.project.require_a_usable_design()
         # Taken now, so that a file which is edited during the run does not pass for the one that was read.
         self._experiment_rows = list(experiment_rows(self.project))
         self.archived = [row.experiment for row in self._experiment_rows if row.archived]
@@ -139,6 +140,8 @@ class Run:
             if one.name not in self.archived
         ]
         self.plan = Plan(self.project, tests, golden_sets, canaries=canaries)
+        self.counts_production = bool(self.project.settings.metrics) or not (given.designs or given.problems)
+        """Whether the plan has all live traffic. A question about it sets this, too."""
         self._deciding: Deciding | None = None
         self._ingested: dict[str, Ingested] = {}
         self._is_published = False
@@ -185,7 +188,12 @@ class Run:
                 store_plan(self.engine, connection, self.plan)
 
     def _date_plan(self, connection: Connection) -> None:
-        self.plan = replace(self.plan, future_us=future_us(connection, self.now))
+        """Add what depends on the times in the logs."""
+        production = None
+        if self.counts_production:
+            last_day = min(self.through, self.project.production.calendar.yesterday(self.now))
+            production = planned_production(connection, self.project, last_day)
+        self.plan = replace(self.plan, future_us=future_us(connection, self.now), production=production)
 
     def _is_built(self) -> bool:
         with self.engine.connect() as connection:

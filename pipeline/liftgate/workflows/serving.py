@@ -2,24 +2,26 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
+from liftgate.decide.wording import listed
 from liftgate.design.allocation import bucket_ranges
 from liftgate.design.calendar import ONE_DAY
 from liftgate.design.canary import ARMS, STALE_LOOKS
 from liftgate.design.fields import in_zone
 from liftgate.design.online import OnlineDesign
 from liftgate.design.project import Project
+from liftgate.design.stages import STAGE_NAMES, STAGE_OF_KIND
 from liftgate.design.variants import Variant
 from liftgate.logs.canaries import CanaryEvent, Rollout, rollouts
 from liftgate.logs.canary_endings import marks_of, read_events, write_marks
 from liftgate.logs.records import DecisionRecord, DesignRecord, append_records, read_records
-from liftgate.logs.versions import ServedContent, VariantEvent
+from liftgate.logs.versions import ACTIVE, ServedContent, VariantEvent
 from liftgate.tables.results import Decision
 from liftgate.workflows.serving_file import NO_TEST, Agents, entry, last_agents, serving_lock, write_agents
 from liftgate.workflows.variants import Variants
@@ -36,6 +38,8 @@ class Offer(NamedTuple):
     """Empty once it has ended without a ship."""
     look_every: timedelta | None
     """None after a ship, when nobody looks any more."""
+    phases: Sequence[tuple[datetime, Mapping[str, float]]] = ()
+    """When the weights change, and to which."""
 
 
 @dataclass
@@ -102,16 +106,18 @@ class Serving:
                 if not watched or (watched.until and watched.until <= offer.start):
                     periods.append(plain(offer.start, control))
                 continue
+            if lacking := self._stages_lacking(offer, arms):
+                self.warnings += [lacking] if offer.look_every else []
+                continue
             if watched and offer.look_every and watched.until and offer.start < watched.until:
                 self.warnings.append(
                     f"{offer.name} is not served, because {watched.name} serves the agent {agent} then."
                 )
                 continue
             watched = offer if offer.look_every else watched
-            ranges = bucket_ranges(offer.weights)
-            periods.append(
+            periods += [
                 {
-                    "start": _text(offer.start),
+                    "start": _text(start),
                     "control": entry(control),
                     "design": offer.name,
                     "experiment": design.logged_as,
@@ -119,13 +125,30 @@ class Serving:
                     "stale_after_seconds": offer.look_every and STALE_LOOKS * offer.look_every.total_seconds(),
                     "arms": [
                         {"arm": arm, "first_bucket": own.start, "end_bucket": own.stop, **entry(arms[arm])}
-                        for arm, own in ranges.items()
+                        for arm, own in bucket_ranges(weights).items()
                     ],
                 }
-            )
+                for start, weights in [(offer.start, offer.weights), *offer.phases]
+            ]
             if isinstance(design, OnlineDesign) and design.stopped and offer.look_every:
                 periods.append(plain(offer.until, control))
         return sorted(periods, key=lambda one: one["start"] or "")
+
+    def _stages_lacking(self, offer: Offer, arms: dict[str, Variant]) -> str | None:
+        """Say which of the required stages before this one a treatment has not passed, if there are any."""
+        stages = list(STAGE_NAMES)
+        earlier = stages[: stages.index(STAGE_OF_KIND[self.project.live[offer.name].kind])]
+        control, *treatments = arms.values()
+        for status in self.variants.statuses:
+            is_treatment = status.digest != control.digest and status.digest in {one.digest for one in treatments}
+            required = (stage for stage in earlier if stage in self.project.settings.require_stages)
+            lacking = [STAGE_NAMES[stage] for stage in required if status.stages[stage] != "ship"]
+            if is_treatment and lacking and status.status != ACTIVE:
+                return (
+                    f"{offer.name} is not served, because {status.variant} has not passed its {listed(lacking)}, "
+                    "which `require_stages` asks for. `liftgate status` shows the next step."
+                )
+        return None
 
     def _is_replaced(self, agent: str, offer: Offer, control: Variant, active: Variant | None) -> bool:
         """By an approval, or by taking one back."""
@@ -146,7 +169,9 @@ class Serving:
         has_shipped = any(row.decision == "ship" for row in own) and not design.cut_short_at
         is_over = any(row.as_of == design.last_row(date.max) for row in own)
         weights = {} if is_rejected or (is_over and not has_shipped) else design.arms
-        return Offer(name, start, until, weights, None if is_over else ONE_DAY)
+        phases = [(in_zone(design.calendar.date_of(one.days.start), zone), one.arms) for one in design.periods[1:]]
+        begun = [phase for phase in phases if phase[0] < until]
+        return Offer(name, start, until, weights, None if is_over else ONE_DAY, begun)
 
     def _arms(self, offer: Offer) -> dict[str, Variant]:
         """Each arm's variant, the control first. Empty unless all are known."""

@@ -36,6 +36,7 @@ def inputs_stamp(
         name: (design, design.last_row(min(day, design.calendar.yesterday(now))))
         for name, design in project.online.items()
     }
+    production = min(day, project.production.calendar.yesterday(now))
     golden_sets = [
         (
             name,
@@ -67,7 +68,15 @@ def inputs_stamp(
         outside or survey(project),
     )
     return inputs_digest(
-        code_digest(), project.settings, designs, golden_sets, evaluations, day, project.problems, files, canaries
+        code_digest(),
+        project.settings,
+        designs,
+        golden_sets,
+        evaluations,
+        (day, production),
+        project.problems,
+        files,
+        canaries,
     )
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from liftgate.decide.live.themes import as_driver, confirmed
 from liftgate.decide.wording import counted
-from liftgate.design.project import Folder
+from liftgate.design.project import Folder, load_project
 from liftgate.errors import LiftgateError
 from liftgate.evals.budget import BudgetSpent
 from liftgate.evals.themes import ThemeJudge
@@ -42,6 +42,8 @@ class Themes:
 
 def find_themes(folder: Folder, name: str, sample: int, max_cost: float | None, progress: Progress) -> Themes:
     """`sample` is the most conversations of each arm to grade."""
+    if load_project(folder).is_production(name):
+        raise LiftgateError("--themes compares the arms of a live test, and production has none. Leave it out.")
     require_estimates(folder, name)
     with taking_turns(folder, progress):
         with asking(folder, name, progress) as asked:

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cached_property
 
 from liftgate.decide.checks import warnings_of
-from liftgate.decide.readiness import NOT_RUN, Standing, VariantEvidence
+from liftgate.decide.readiness import NOT_RUN, Standing, VariantEvidence, VariantStatus
 from liftgate.design.canary import CanaryDesign
 from liftgate.design.fields import choices, fold
 from liftgate.design.offline import OfflineDesign
@@ -63,13 +64,19 @@ class Variants:
         self.tested += [one for item in project.live.items() for one in self._live_arms(*item)]
         self.tested.sort(key=lambda one: list(STAGE_OF_KIND).index(one.kind))
 
+    @cached_property
+    def _all_standings(self) -> list[Standing]:
+        return list(self._standings())
+
+    @cached_property
+    def statuses(self) -> list[VariantStatus]:
+        return [standing.row() for standing in self._all_standings]
+
     def rows(self) -> Iterator[object]:
         """Every version's status and evidence, and the proposals with theirs."""
-        summaries = {}
-        for standing in self._standings():
-            yield (row := standing.row())
-            yield from standing.evidence
-            summaries[row.digest] = row.summary
+        yield from self.statuses
+        yield from (evidence for standing in self._all_standings for evidence in standing.evidence)
+        summaries = {row.digest: row.summary for row in self.statuses}
         yield from (replace(one, stages=summaries.get(one.digest)) for one in self.registry.proposals.values())
 
     def _golden_set_arms(self, name: str, design: OfflineDesign) -> Iterator[Tested]:

@@ -14,8 +14,9 @@ from liftgate.decide.canary.plan import Canary
 from liftgate.decide.estimates import metric_results
 from liftgate.decide.live.contracts import contract_results, hard_contracts, hard_definitions, require_checked_outputs
 from liftgate.decide.live.evidence import Evidence, Look
+from liftgate.decide.live.recounts import Recounts
 from liftgate.decide.live.row_fates import row_fates
-from liftgate.decide.rule import Ruling
+from liftgate.decide.rule import Reason, Ruling
 from liftgate.design.canary import ARMS, STALE_LOOKS
 from liftgate.logs.canaries import CanaryEvent
 from liftgate.logs.records import Violation
@@ -54,8 +55,10 @@ class CanaryAnalysis:
         changed: Finding,
         past_violations: Sequence[Violation] = (),
         now: datetime | None = None,
+        recounts: Recounts | None = None,
     ) -> None:
-        self.past_violations = past_violations
+        """`recounts` are those of the newest step."""
+        self.past_violations, self.recounts = past_violations, recounts
         self.now = max(now or canary.rollout.moment, canary.rollout.moment)
         """When a rollback that this analysis calls for is withdrawn. The reason and the record must agree on it."""
         self.name, self.rollout, self.design, self.changed = canary.name, canary.rollout, canary.rollout.design, changed
@@ -77,7 +80,7 @@ class CanaryAnalysis:
     def _looks_until_harm(self) -> list[StepLook]:
         found = []
         for step in self.steps:
-            for look in step_looks(self.design, *step):
+            for look in step_looks(self.design, *step, self.recounts if step is self.steps[-1] else None):
                 found.append(look)
                 if look.harms or any(one.verdict == "fail" for one in self._contracts(look)):
                     return found
@@ -113,44 +116,44 @@ class CanaryAnalysis:
         )
         waits = [*ruling.failures, *ruling.holds, *reasons.waits(look, ruling.deciding)]
         harms = [reasons.finding(self.design, one) for one in ruling.deciding if one.verdict == "fail"]
-        decision, event, sentences = ruling.decision, None, [reasons.place(look)]
+        decision, event, said = ruling.decision, None, Reason(waits)
         blind = blindness(look, ruling) if is_newest and self.rollout.is_running and not harms else None
         if is_newest and ending and ending.event == "rollback":
-            decision, sentences = "reject", [ending.detail]
+            decision, said = "reject", Reason([ending.detail])
         elif harms:
             # Taking a variant back is cheap, so a failed check does not keep harm from being acted on.
             decision, event = "reject", "rollback"
-            sentences += [*harms, *ruling.failures, "It is rolled back, and everyone gets the control."]
+            said = Reason(harms, [], ["It is rolled back, and everyone gets the control."], ruling.failures)
         elif is_newest and ending and ending.event == "stop":
             decision = "invalid" if ruling.failures else "inconclusive"
-            effects = (reasons.finding(self.design, result) for result in ruling.deciding)
-            sentences += [ending.detail, *(ruling.failures or effects)]
+            effects = [reasons.finding(self.design, result) for result in ruling.deciding]
+            said = Reason([ending.detail], caveats=ruling.failures or effects)
         elif is_newest and self.rollout.has_timed_out:
-            sentences += [
-                *waits,
-                "The step did not pass in time, so the canary has ended and everyone gets the control.",
-            ]
+            said = Reason(
+                ["The step did not pass in time, so the canary has ended and everyone gets the control."], waits
+            )
         elif blind:
-            sentences += [*waits, blind]
+            said.next_step = [blind]
         elif is_newest and self.rollout.is_paused and not ending:
-            sentences += [
-                f"It is paused, and keeps its share. `liftgate canary resume {self.name}` lets it go on.",
-                *waits,
-            ]
+            resume = f"`liftgate canary resume {self.name}` lets it go on."
+            said = Reason(["It is paused, and keeps its share."], [], [resume], waits)
         elif waits or not is_newest:
-            sentences += ["No guardrail shows harm."] * (decision != "invalid" and not ruling.holds) + waits
+            if decision != "invalid" and not ruling.holds:
+                said = Reason(["No guardrail shows harm."], next_step=waits)
         else:
-            sentences += [reasons.finding(self.design, one) for one in ruling.deciding]
             decision, event, outcome = self._passed(look, ruling)
-            sentences.append(outcome)
-        sentences += ruling.unguarded(self.design) if decision not in ("reject", "invalid") else []
-        evidence = reason = " ".join([*sentences, *ruling.acceptances, *ruling.amendments])
+            said = Reason([reasons.finding(self.design, one) for one in ruling.deciding], next_step=[outcome])
+        if not (is_newest and ending and ending.event == "rollback"):
+            said.caveats = [reasons.place(look), *said.caveats]
+        said.caveats += ruling.unguarded(self.design) if decision not in ("reject", "invalid") else []
+        said.caveats += [*ruling.acceptances, *ruling.amendments]
+        evidence = str(said)
         if is_newest and decision == "reject":
-            reason += f" {self._reach()}"
+            said.caveats.append(self._reach())
         cutoff = look.counts.leading.cutoff_date
         row = ruling.row(
             (self.name, "canary", day, ARMS[1]),
-            reason,
+            said,
             cutoff.date() if isinstance(cutoff, datetime) else None,
             look.units,
             self.design,
@@ -222,7 +225,9 @@ class CanaryAnalysis:
                 yield CanaryLook(*place, **{name: getattr(result, name) for name in FIGURES})
         if not self.looks and (ending := self.rollout.ending):
             key = self.name, "canary", ending.happened_at.date(), ARMS[1]
-            row = Ruling((), (), may_ship=False, is_final=True).row(key, ending.detail, None, (0, 0), self.design)
+            row = Ruling((), (), may_ship=False, is_final=True).row(
+                key, Reason([ending.detail]), None, (0, 0), self.design
+            )
             yield replace(row, decision="reject") if ending.event == "rollback" else row
         for look in self.looks[-1:]:
             require_checked_outputs(look.counts)

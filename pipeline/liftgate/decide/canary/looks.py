@@ -8,7 +8,11 @@ from functools import cached_property
 from liftgate.decide.estimates import Test
 from liftgate.decide.live.comparisons import compare, noted, without_dominant_units
 from liftgate.decide.live.evidence import Evidence, Look
+from liftgate.decide.live.recounts import Recounts
+from liftgate.design.calendar import QUARTER_HOUR, instant_us
 from liftgate.design.canary import CanaryDesign
+from liftgate.design.measures import Measure
+from liftgate.design.metrics import Metric
 from liftgate.design.plan import Experiment
 from liftgate.logs.canaries import StepRun
 from liftgate.stats.anytime import ShareComparison, level_at
@@ -16,6 +20,8 @@ from liftgate.stats.comparison import Comparison, Tails
 
 HARM_TUNED_UNITS = 250
 TREATMENT = 1
+OPEN_SHARE = 0.25
+STILL_OPEN = "This counts the sessions that are still open, as far as they have come."
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,13 @@ class _CountedLook(Look):
 
 
 @dataclass(frozen=True)
+class _OpenLook(_CountedLook):
+    @cached_property
+    def cutoff(self) -> int:
+        return self.day
+
+
+@dataclass(frozen=True)
 class StepLook:
     design: CanaryDesign
     run: StepRun
@@ -51,6 +64,8 @@ class StepLook:
     counts: Look
     expected_units: float
     """The treated units that the step should have when its time is up, judged by its first look with any."""
+    recounts: Recounts | None = None
+    """Only the newest look has them, and reads the sessions that are still open."""
 
     @property
     def is_of_last_step(self) -> bool:
@@ -76,18 +91,62 @@ class StepLook:
         return [test for test in self.guardrails if test.verdict == "fail"]
 
     def _test(self, name: str) -> Test:
-        design, own = self.design, self.counts.of(name)
-        metric, limit, units = design.metrics[name], design.guardrails.get(name), own.users(TREATMENT)
+        own = self.counts.of(name)
+        test = self._at_level(name, own, 1)
+        if not test.limit or test.verdict == "fail":
+            return test
+        others = []
+        if rest := without_dominant_units(own, name, TREATMENT):
+            # One bot in either arm could otherwise hide the harm that all other users meet.
+            others.append(replace(test, comparison=noted(rest, "This leaves out the users who dominate an arm.")))
+        if so_far := self._so_far.get(name):
+            early = self._at_level(name, so_far, OPEN_SHARE)
+            others.append(replace(early, comparison=noted(early.comparison, STILL_OPEN)))
+        return next((other for other in others if other.verdict == "fail"), test)
+
+    def _at_level(self, name: str, own: Look, share: float) -> Test:
+        """`share` is that of the usual level at which harm is tested."""
+        design, index = self.design, list(self.design.metrics).index(name)
+        metric, limit = design.metrics[name], design.guardrails.get(name)
+        summary = own.moments(index, TREATMENT) or own.quantile(index, TREATMENT)
+        units = own.users(TREATMENT) or (summary.users if summary else 0)
         # Any guardrail in any step can roll it back, but all must pass together in the last for it to ship.
-        harm = level_at(units, HARM_TUNED_UNITS, design.alpha / 2 / len(design.guardrails) / len(design.steps))
+        harm = level_at(units, HARM_TUNED_UNITS, share * design.alpha / 2 / len(design.guardrails) / len(design.steps))
         tails = Tails(harm, level_at(units, self.expected_units, design.alpha / 2)).signed(metric.worse_sign)
         kind, role = GuardrailTest if limit else Test, design.role(name)
-        test = kind("treatment", name, role, metric.worse_sign, limit, _compare(own, name), design.alpha, tails)
-        if limit and test.verdict != "fail" and (rest := without_dominant_units(own, name, TREATMENT)):
-            # One bot in either arm could otherwise hide the harm that all other users meet.
-            undominated = replace(test, comparison=noted(rest, "This leaves out the users who dominate an arm."))
-            return undominated if undominated.verdict == "fail" else test
-        return test
+        return kind("treatment", name, role, metric.worse_sign, limit, _compare(own, name), design.alpha, tails)
+
+    @cached_property
+    def _so_far(self) -> dict[str, Look]:
+        """For each guardrail whose harm no later row can undo, a look at all sessions, open or not."""
+        found: dict[str, Look] = {}
+        for look in self.counts.in_each_window if self.recounts else ():
+            names = [name for name in self.design.guardrails if self.design.windows[name] == look.window]
+            names = [name for name in names if _shows_harm_early(self.design.metrics[name])]
+            if self.recounts and names and look.window.length > QUARTER_HOUR and look.enrolments:
+                fields = self.recounts.so_far(names, look.day, instant_us(self.at))
+                own = _OpenLook(look.design, replace(look.evidence, **fields), look.as_of, given_window=look.window)
+                found |= dict.fromkeys(names, own)
+        return found
+
+
+def _shows_harm_early(metric: Metric) -> bool:
+    """A handoff has happened for good, but a purchase that is missing may yet come."""
+    top, *others = metric.measures
+    if "scores" in metric.logs or any(
+        measure.source in ("outcomes", "turn_checks") for measure in (*others, *_among(metric))
+    ):
+        return False
+    if top.source == "outcomes":
+        return top.is_count and not metric.values and top.is_inverted == (metric.better == "higher")
+    # More turns or calls may yet come, too.
+    return top.source != "turn_checks" and (
+        metric.better == "lower" or bool(metric.values) or top.source == others[0].source != "sessions"
+    )
+
+
+def _among(metric: Metric) -> list[Measure]:
+    return [metric.among.rows] if metric.among else []
 
 
 def _compare(look: Look, name: str) -> Comparison:
@@ -100,7 +159,9 @@ def _compare(look: Look, name: str) -> Comparison:
     return ShareComparison(**vars(replace(comparison, note=None)), counts=counts)
 
 
-def step_looks(design: CanaryDesign, run: StepRun, test: Experiment, evidence: Evidence) -> Iterator[StepLook]:
+def step_looks(
+    design: CanaryDesign, run: StepRun, test: Experiment, evidence: Evidence, recounts: Recounts | None = None
+) -> Iterator[StepLook]:
     expected = 0.0
     for at, day in zip(run.looks, test.days, strict=True):
         counts = _CountedLook(test.design, evidence, day)
@@ -108,4 +169,4 @@ def step_looks(design: CanaryDesign, run: StepRun, test: Experiment, evidence: E
             leading = counts.leading
             whole = leading.calendar.index(run.due - leading.calendar.window)
             expected = max(units * whole / (leading.cutoff + 1), design.min_units)
-        yield StepLook(design, run, at, counts, expected or design.min_units)
+        yield StepLook(design, run, at, counts, expected or design.min_units, recounts if at == run.looks[-1] else None)

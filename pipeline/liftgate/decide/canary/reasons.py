@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from liftgate.decide import wording
-from liftgate.decide.canary.looks import StepLook
+from liftgate.decide.canary.looks import STILL_OPEN, StepLook
 from liftgate.decide.estimates import Test
 from liftgate.decide.wording import counted, listed
 from liftgate.design.canary import LONGEST_WAIT, CanaryDesign
@@ -24,7 +24,10 @@ def share(value: float) -> str:
 
 def place(look: StepLook) -> str:
     step = f"step {look.run.number} of {len(look.design.steps)}, at {share(look.run.step.share)} of users"
-    return f"The look at {clock(look.at)} counted {counted(look.units[1], 'treated user')}. That was {step}."
+    found = f"The look at {clock(look.at)} counted {counted(look.units[1], 'treated user')}"
+    if (waiting := look.counts.enrolled[1] - look.units[1]) > 0:
+        found += f", and {waiting:,} more had only sessions that were still open"
+    return f"{found}. That was {step}."
 
 
 def reach(withdrawn_at: datetime, users_by_step: Sequence[int]) -> str:
@@ -36,6 +39,7 @@ def finding(design: CanaryDesign, result: MetricResult) -> str:
     if not (metric := design.metrics.get(result.metric)):
         return str(result.note)
     text = wording.finding(metric.display_unit, metric.worse_sign, design.guardrails.get(result.metric), result)
+    text += f" {STILL_OPEN}" if STILL_OPEN in (result.note or "") else ""
     return text.replace(" is beyond its limit", " is clearly worse, and its estimate is beyond its limit", 1)
 
 

@@ -157,19 +157,19 @@ class OfflineAnalysis:
             attempt = self.evidence.attempt
             segments = [one for one in self.segment_results if one.arm == arm]
             caveats = [*unguarded_losses(design, ruling, segments), *self._caveats()]
-            sentences = [reason(ruling, design, arm, tests, (count, unit), waiting=self.waiting, caveats=caveats)]
+            said = reason(ruling, design, arm, tests, (count, unit), waiting=self.waiting, caveats=caveats)
             if self.is_valid:
                 if count < len(paired):
-                    sentences.append(f"Its {counted(len(paired), self.nouns[0])} count as {counted(count, unit)}.")
+                    said.caveats.append(f"Its {counted(len(paired), self.nouns[0])} count as {counted(count, unit)}.")
                 if self.cases and len(paired) < len(self.cases) and self.is_sequential:
-                    sentences.append(f"This rests on {len(paired):,} of the {counted(len(self.cases), 'case')}.")
+                    said.caveats.append(f"This rests on {len(paired):,} of the {counted(len(self.cases), 'case')}.")
                 if (design.kind == "offline") and (
                     found := summary([row for row in self.regressions if row.arm == arm and row.is_deciding])
                 ):
-                    sentences.append(f"The cases that got worse are {found}.")
-                sentences += attempt_sentences(design, attempt)
+                    said.cause.append(f"The cases that got worse are {found}.")
+                said.caveats += attempt_sentences(design, attempt)
             units = count if arm != design.control else 0, count
-            row = ruling.row((self.name, design.kind, self.key.as_of, arm), " ".join(sentences), None, units, design)
+            row = ruling.row((self.name, design.kind, self.key.as_of, arm), said, None, units, design)
             rows.append(replace(row, attempt=attempt, unit=unit))
         return rows
 

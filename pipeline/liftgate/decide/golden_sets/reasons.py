@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from scipy import special
 
 from liftgate.decide import wording
 from liftgate.decide.estimates import Test
 from liftgate.decide.golden_sets.attempts import share_of_alpha
-from liftgate.decide.rule import Ruling
+from liftgate.decide.rule import Reason, Ruling
 from liftgate.decide.wording import counted, number, percent
 from liftgate.design.graders import SCORE_METRICS
 from liftgate.design.offline import MIN_PASS_RATE, OfflineDesign
@@ -28,39 +29,44 @@ def reason(
     *,
     waiting: str,
     caveats: Sequence[str],
-) -> str:
+) -> Reason:
     """`units` is how many there are, and what one is called."""
     decision, keep = ruling.decision, f"Keep {design.control}" if arm != design.control else f"Do not ship {arm}"
     if decision == "invalid":
-        return " ".join(["There is no verdict.", *ruling.failures, *ruling.amendments])
+        return Reason(["There is no verdict."], ruling.failures, caveats=ruling.amendments)
     named = {"reject": ("worse", "fail", "better"), "ship": ("better", "pass")}.get(
         decision, ("inconclusive", "better")
     )
     shown = [one for verdict in named for one in ruling.deciding if one.verdict == verdict]
-    sentences = [*ruling.holds, *(_finding(design, tests, one) for one in shown)]
+    findings = [_finding(design, tests, one, is_held=bool(ruling.holds)) for one in shown]
+    said = Reason(findings, caveats=[*caveats, *ruling.acceptances, *ruling.amendments])
     if decision == "reject":
-        sentences.append(f"{keep}. {wording.causes(one.metric for one in shown if one.verdict != 'better')}.")
+        said.caveats += ruling.holds
+        said.next_step = [f"{keep}. {wording.causes(one.metric for one in ruling.harms)}."]
     elif decision == "ship":
-        sentences += [*caveats, f"Take {arm} on to the next stage."]
-    elif decision == "collecting":
-        sentences.append(waiting)
+        said.next_step = [f"Take {arm} on to the next stage."]
     elif ruling.holds:
-        sentences.append(f"{keep} until that is fixed.")
+        said.finding, said.caveats = ruling.holds, [*findings, *said.caveats]
+        said.next_step = [waiting if decision == "collecting" else f"{keep} until that is fixed."]
+    elif decision == "collecting":
+        said.next_step = [waiting]
     else:
         open_ = [tests.get(one.metric) for one in shown if one.verdict == "inconclusive"]
-        sentences.append(_more_cases(open_, *units) or f"{keep} until that is fixed.")
-        sentences += [_advise_cap(test) for test in filter(None, open_) if isinstance(test.excess, TailEstimate)]
+        said.next_step = [_more_cases(open_, *units) or f"{keep} until that is fixed."]
+        said.next_step += [_advise_cap(test) for test in filter(None, open_) if isinstance(test.excess, TailEstimate)]
         if design.trusted_grader or design.stand_ins:
-            sentences.append("The trusted sample must grow too. More labels alone may be enough.")
-    sentences += caveats if decision != "ship" else []
-    return " ".join([*sentences, *ruling.acceptances, *ruling.amendments])
+            said.next_step.append("The trusted sample must grow too. More labels alone may be enough.")
+    return said
 
 
 def unguarded_losses(design: OfflineDesign, ruling: Ruling, segments: Sequence[SegmentResult]) -> list[str]:
     """What is clearly worse, though no criterion reads it."""
     named = {one.metric for one in ruling.secondary_losses}
     worse = [one for one in segments if one.verdict == "worse" and one.metric not in named]
-    sentences = [*ruling.unguarded(design), *wording.worse_segments(worse, design)]
+    # A failed pass rate has said what the mean score would.
+    is_said = any(one.metric in SCORE_METRICS for one in ruling.harms)
+    others = replace(ruling, metrics=[one for one in ruling.metrics if not (is_said and one.metric in SCORE_METRICS)])
+    sentences = [*others.unguarded(design), *wording.worse_segments(worse, design)]
     # `must_pass` reads only the design's own grader.
     if ruling.decision != "reject" and not design.must_pass and any(one.metric in SCORE_METRICS for one in worse):
         sentences.append("`must_pass` can guard such cases.")
@@ -94,11 +100,12 @@ def _advise_cap(test: Test) -> str:
     )
 
 
-def _finding(design: OfflineDesign, tests: Mapping[str, Test], result: MetricResult) -> str:
+def _finding(design: OfflineDesign, tests: Mapping[str, Test], result: MetricResult, *, is_held: bool) -> str:
     if (test := tests.get(result.metric)) is None:
         return result.note or ""
     if result.metric != MIN_PASS_RATE:
-        found = wording.finding(design.metrics[result.metric].display_unit, test.worse_sign, test.limit, result)
+        unit = design.metrics[result.metric].display_unit
+        found = wording.finding(unit, test.worse_sign, test.limit, result, is_held=is_held)
         # What the mean of a latency leaves out must not pass unseen.
         return (
             f"{found} {result.note}"

@@ -1,7 +1,9 @@
 """What a live test's evidence is worth beyond its decision. None of it changes a decision."""
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from scipy import special
 
@@ -14,6 +16,10 @@ from liftgate.tables.details import SegmentResult
 from liftgate.tables.results import MetricResult
 
 FUTILE_BELOW = 0.02
+FEWEST_TO_RAISE = 100
+LEANING = 0.05
+"""The p-value at which a loss is reason to wait with a ramp. It is no reason to reject."""
+UNEVEN_Q = 0.005
 
 
 def roll_out(look: Look, arm: str, winners: Mapping[str, Ruling], condition: str) -> str:
@@ -106,3 +112,57 @@ def harmed_segments(look: Look, segments: Sequence[SegmentResult]) -> list[Segme
         and (one.p_value or 0) * searched < design.alpha
         if not (limit := design.guardrails.get(one.metric)) or abs(one.diff or 0) > limit.amount(one.control_value or 0)
     ]
+
+
+def uneven_segments(look: Look, segments: Sequence[SegmentResult]) -> list[str]:
+    """Name each dimension in which the primary's effect clearly differs, by half of the largest effect or more."""
+    design, by_dimension = look.design, defaultdict[str, list[Any]](list)
+    for row in segments:
+        if (
+            row.metric == design.primary
+            and row.se
+            and row.heterogeneity_q is not None
+            and row.heterogeneity_q < UNEVEN_Q
+        ):
+            by_dimension[row.dimension].append(row)
+    sentences = []
+    for dimension, rows in by_dimension.items():
+        # A small segment's estimate is often the most extreme one, so each is taken at its nearer bound.
+        low = min(rows, key=lambda row: row.diff + 2 * row.se)
+        high = max(rows, key=lambda row: row.diff - 2 * row.se)
+        if low is not high and high.diff - low.diff >= max(abs(low.diff), abs(high.diff)) / 2:
+            unit = design.metrics[low.metric].display_unit
+            effects = " and ".join(f"{wording.change(unit, row.diff)} for {row.segment}" for row in (high, low))
+            sentences.append(f"The effect on {low.metric} clearly differs by {dimension}: it is {effects}.")
+    return sentences
+
+
+def next_phase(look: Look, ruling: Ruling, arm_index: int, *, is_harmful: bool) -> list[str]:
+    """Say whether it is safe to raise the arm's share, if a later phase does that or one could."""
+    design, now = look.design, look.design.period_on(look.day).shares[arm_index]
+    raising = next((own for own in design.periods if own.days.start > look.day and own.shares[arm_index] > now), None)
+    if raising:
+        day = design.calendar.date_of(raising.days.start)
+        what, wait = f"raise the share to {raising.shares[arm_index] * 100:.4g}% on {day}", "Move that phase back"
+    elif design.phases and look.as_of < design.end and now < 0.9 / len(design.arms):
+        what, wait = "raise the share", "Add no phase"
+    else:
+        return []
+    losing, unknown = (
+        [],
+        [one.metric for one in ruling.deciding if one.metric not in design.metrics and one.verdict != "pass"],
+    )
+    for name, metric in design.deciding_metrics.items():
+        comparison, limit = compare(look, name, arm_index), design.guardrails.get(name)
+        worsening, allowed = comparison.excess(metric.worse_sign), limit.amount(comparison.control or 0) if limit else 0
+        if worsening and worsening.value > allowed and worsening.p_value < LEANING:
+            losing.append(name)
+        elif not worsening or (limit and worsening.value > allowed):
+            unknown.append(name)
+    if losing or is_harmful or ruling.holds:
+        why = f"{wording.listed(losing)} leans the wrong way" if losing else "a check objects"
+        return [f"It is not safe to {what}, because {why}. {wait} until that has cleared."]
+    if (users := look.users(arm_index)) < FEWEST_TO_RAISE or unknown:
+        why = f"{wording.listed(unknown)} is not settled" if users >= FEWEST_TO_RAISE else "too few users count so far"
+        return [f"It is too early to tell whether it is safe to {what}, because {why}."]
+    return [f"It is safe to {what}: nothing points to harm among the {users:,} users who have had it."]

@@ -1,7 +1,7 @@
 """An online experiment's evidence in; its health checks, estimates and decisions out, for every day."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
@@ -14,8 +14,10 @@ from liftgate.decide.live.daily_looks import DailyLooks
 from liftgate.decide.live.drivers import Accounts, drivers, has_moved
 from liftgate.decide.live.evidence import Evidence, Look
 from liftgate.decide.live.expiry import logs_gone, volumes
+from liftgate.decide.live.health.interaction import Neighbours
 from liftgate.decide.live.health.subject import LiveSubject
-from liftgate.decide.live.reasons import reason
+from liftgate.decide.live.reasons import Details, reason
+from liftgate.decide.live.recounts import Recounts
 from liftgate.decide.live.related_designs import RelatedDesigns
 from liftgate.decide.live.segments import segment_results
 from liftgate.decide.live.what_if import candidates
@@ -23,7 +25,7 @@ from liftgate.decide.registration import design_changed, late_metrics
 from liftgate.decide.rule import Ruling
 from liftgate.design.online import OnlineDesign
 from liftgate.design.plan import Experiment
-from liftgate.logs.records import DesignRecord, Violation
+from liftgate.logs.records import DecisionRecord, DesignRecord, Violation
 from liftgate.tables.details import SegmentResult
 from liftgate.tables.drivers import Driver
 from liftgate.tables.results import HARMS, Decision, HealthCheck, MetricResult
@@ -45,6 +47,10 @@ class OnlineAnalysis:
     past_violations: Sequence[Violation] = ()
     accounts: Callable[[str], Accounts] | None = None
     """Gives a metric's sums in each part and segment. They take a while, so only some metrics are asked for."""
+    recounts: Recounts | None = None
+    shipped_before: Collection[tuple[str, str]] = ()
+    """The experiments and the arms that shipped before this test did."""
+    earlier_decisions: Sequence[DecisionRecord] = ()
 
     @property
     def name(self) -> str:
@@ -66,13 +72,16 @@ class OnlineAnalysis:
     def by_day(self) -> dict[date, Analysis]:
         name, design = self.experiment.name, self.experiment.design
         # Every day's rows follow today's design, so a change to it concerns them all.
-        changed = design_changed(name, design, self.history, self.setting_changes)
+        changed = design_changed(name, design, self.history, self.setting_changes, self.earlier_decisions)
         same_salt = self.related.same_salt(design)
         gone = logs_gone(name, volumes(self.looks[-1]), self.most_rows) if self.most_rows and self.looks else None
-        by_day = {}
+        by_day, neighbours = {}, None
+        if self.recounts and self.looks:
+            others = self.related.overlapping(design)
+            neighbours = Neighbours(others, self.shipped_before, self.looks[-1].as_of, self.recounts)
         for look in self.looks:
             tests = self._tests_by_arm[look.as_of]
-            context = changed, self.past_violations, same_salt, gone
+            context = changed, self.past_violations, same_salt, gone, neighbours
             by_day[look.as_of] = analyse(
                 LiveSubject(name, look, list(chain(*tests.values())), candidates(look, tests), *context)
             )
@@ -154,10 +163,14 @@ class OnlineAnalysis:
             rulings = {arm: self.ruling(look, arm) for arm in design.treatments}
             winners = {arm: one for arm, one in rulings.items() if one.decision == "ship"}
             for index, (arm, ruling) in enumerate(rulings.items(), 1):
-                segments = [one for one in self.segment_results if (one.as_of, one.arm) == (look.as_of, arm)]
+                is_newest = look.as_of == self.looks[-1].as_of
+                details = Details(
+                    [row for row in self.segment_results if is_newest and row.arm == arm],
+                    [row for row in self.drivers if is_newest and row.arm == arm],
+                    self.recounts if is_newest else None,
+                )
                 needs_approval = self.requires_stages and arm in design.variants
-                found = [row for row in self.drivers if row.arm == arm and look.as_of == self.looks[-1].as_of]
-                text = reason(ruling, look, arm, winners, segments, found, needs_approval=needs_approval)
+                text = reason(ruling, look, arm, winners, details, needs_approval=needs_approval)
                 key, units = (self.name, design.kind, look.as_of, arm), (look.users(0), look.users(index))
                 rows.append(ruling.row(key, text, look.cutoff_date, units, design))
         return rows

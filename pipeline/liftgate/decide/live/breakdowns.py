@@ -20,6 +20,7 @@ from liftgate.tables.details import (
     DayEnrolment,
     ModelVersion,
     OverallResult,
+    PhaseResult,
     definitions,
 )
 
@@ -37,6 +38,7 @@ def breakdowns(analysis: OnlineAnalysis) -> Iterator[object]:
         tests = [test for test in analysis.tests.get(look.as_of, []) if test.comparison.diff is not None]
         yield from _over_time(name, look, [test for test in tests if has_daily_effects(design, test.metric)])
         yield from _overall(name, look, tests)
+        yield from _phases(name, look, tests) if design.phases else ()
         yield from judge_results(name, look, tests) if look.as_of in analysis.tests else ()
         yield from (*analysis.segment_results, *analysis.drivers)
 
@@ -46,7 +48,7 @@ def _enrolments(name: str, look: Look) -> Iterator[DayEnrolment]:
     for row in look.enrolments:
         users[row.day, row.arm_index] += row.users
     for day in sorted({day for day, _ in users}):
-        for index, (arm, share) in enumerate(look.design.shares.items()):
+        for index, (arm, share) in enumerate(zip(look.design.arms, look.design.period_on(day).shares, strict=True)):
             yield DayEnrolment(name, look.design.calendar.date_of(day), arm, users[day, index], share)
 
 
@@ -83,3 +85,17 @@ def _overall(name: str, look: Look, triggered: list[Test]) -> Iterator[OverallRe
             yield OverallResult(
                 **effect_fields(name, look, test, [own.users(0), own.users(arm_index)], comparison, test.tails)
             )
+
+
+def _phases(name: str, look: Look, pooled: list[Test]) -> Iterator[PhaseResult]:
+    design = look.design
+    for test in pooled:
+        arm_index = design.arm_names.index(test.arm)
+        for number, (own, period) in enumerate(zip(look.of(test.metric).phases, design.periods, strict=False), 1):
+            if any(units := [own.users(0), own.users(arm_index)]):
+                yield PhaseResult(
+                    **effect_fields(name, look, test, units, compare(own, test.metric, arm_index), test.tails),
+                    phase=number,
+                    first_day=design.calendar.date_of(period.days.start),
+                    share=period.shares[arm_index],
+                )

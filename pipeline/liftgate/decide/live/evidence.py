@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +19,7 @@ from liftgate.stats.comparison import Comparison
 from liftgate.stats.pooling import Groups
 from liftgate.stats.ppi import JudgedArm
 from liftgate.stats.quantile import QuantileSummary
-from liftgate.stats.ratio import Moments
+from liftgate.stats.ratio import Array, Moments
 
 # Every weekday is seen before a win ships early.
 FEWEST_DAYS_TO_SHIP = 7
@@ -30,7 +31,7 @@ NO_STATUS = "(no status)"
 """The name under which tool calls without a status are counted."""
 
 Place = tuple[int, int, int, int]
-"""The cutoff, the metric, the arm and the segment. Only the newest cutoff has segments."""
+"""The cutoff, the metric, the arm and the segment. Only the newest cutoff has those of dimensions."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ class Enrolment:
     unplanned_arm: str | None
     users: int
     last_unplanned_arm: str | None = None
+    returned_users: int = 0
+    """Those who had been in an earlier phase of a ramp."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,7 @@ class Overlap:
     other_experiment: str
     other_arm: str
     users: int
+    phase: int = 0
 
 
 @dataclass(frozen=True)
@@ -189,6 +193,10 @@ class HourCounts:
     arms: NDArray[np.int64]
     units: NDArray[np.int64]
 
+    def on(self, days: range) -> "HourCounts":
+        chosen = (self.days >= days.start) & (self.days < days.stop)
+        return HourCounts(self.days[chosen], self.hours[chosen], self.arms[chosen], self.units[chosen])
+
 
 @dataclass(frozen=True)
 class DominantUnit:
@@ -269,6 +277,18 @@ class Evidence:
     by_window: dict[MetricWindow, "Evidence"] = field(default_factory=dict, repr=False, compare=False)
     """That of each of the design's windows, this one included."""
 
+    def in_phase(self, phase: int, days: range) -> "Evidence":
+        """Keep the counts of one phase of a ramp. Only there do the arms have the same days."""
+        by_day = ("enrolments", "history_arms", "segment_counts", "form_counts", "fastest_turns")
+        kept: dict[str, Any] = {name: [row for row in getattr(self, name) if row.day in days] for name in by_day}
+        return replace(
+            self,
+            **kept,
+            crossovers={day: users for day, users in self.crossovers.items() if day in days},
+            overlaps=[row for row in self.overlaps if row.phase == phase],
+            hour_counts={key: counts.on(days) for key, counts in self.hour_counts.items()},
+        )
+
 
 @dataclass(frozen=True)
 class Look:
@@ -321,6 +341,35 @@ class Look:
         return self.within(self.window._replace(is_overall=True))
 
     @cached_property
+    def phases(self) -> list["Look"]:
+        """Each phase of a ramp that has begun, as a test of its own. Any other test is its own one phase."""
+        if not self.design.phases:
+            return [self]
+        begun = [period for period in self.design.periods if period.days.start <= self.day]
+        return [
+            replace(
+                self,
+                design=self.design.with_keys(arms=period.arms, phases=(), srm_alpha=self.design.srm_alpha / len(begun)),
+                evidence=self.evidence.in_phase(phase, period.days),
+                segment_id=-1 - phase,
+            )
+            for phase, period in enumerate(begun)
+        ]
+
+    @cached_property
+    def fullest_phase(self) -> "Look":
+        """For a test of counts, which needs each user once, and at one split."""
+        return max(self.phases, key=lambda phase: min(phase.enrolled))
+
+    def day_weights(self, arm_index: int) -> Array:
+        """Return what an arm's sessions of each day count for. It is 1, except in a ramp."""
+        days = range(self.design.calendar.days)
+        weights = np.array([self.design.period_on(day).weight(arm_index) for day in days])
+        own = [row for row in self.enrolments if row.arm_index == arm_index and row.day <= self.cutoff]
+        usual = np.average(weights[[row.day for row in own]], weights=[row.users for row in own]) if own else 1
+        return weights / float(usual)
+
+    @cached_property
     def calendar(self) -> Calendar:
         return self.design.calendar_of(self.window)
 
@@ -346,12 +395,16 @@ class Look:
         return [row for row in self.evidence.enrolments if row.day <= self.day]
 
     @cached_property
+    def enrolled(self) -> list[int]:
+        """By arm."""
+        arms = range(len(self.design.arms))
+        return [sum(row.users for row in self.enrolments if row.arm_index == arm) for arm in arms]
+
+    @cached_property
     def earlier_treatment(self) -> str | None:
         """The test, if any, that makes the users' history unfit for CUPED."""
-        enrolled = [
-            sum(row.users for row in self.enrolments if row.arm_index == arm) for arm in range(len(self.design.arms))
-        ]
-        return lined_up_test((row for row in self.evidence.history_arms if row.day <= self.day), enrolled)
+        own = self.fullest_phase
+        return lined_up_test((row for row in own.evidence.history_arms if row.day <= self.day), own.enrolled)
 
     def model_days(self, arm_index: int) -> list[ModelDay]:
         return self._model_days[arm_index]

@@ -16,7 +16,7 @@ GONE = "Some of its logs have gone since the test finished"
 HISTORY = "turns before the test"
 # Forgetting a few users is no expiry.
 SHARE_TO_HOLD, FEWEST_TO_HOLD = 0.01, 20
-COUNTING_KEYS = {"logged_as", "arms", "start", "end", "timezone", "exclude", "stopped", "cuped", "unit"}
+COUNTING_KEYS = {"logged_as", "arms", "phases", "start", "end", "timezone", "exclude", "stopped", "cuped", "unit"}
 
 
 def counting_digest(design: OnlineDesign, settings: Settings) -> str:

@@ -41,17 +41,17 @@ def explored(look: Look, name: str, segment: str | None, caution: str | None) ->
         summary = look.moments(index, arm_index) or look.quantile(index, arm_index)
         return summary.users if summary else 0
 
-    for arm_index, arm in enumerate(design.treatments, 1):
-        comparison = compare(look, name, arm_index)
-        difference = comparison.difference()
-        figures = name, arm, segment, comparison.control, comparison.treatment, comparison.diff
+    for arm in design.treatments:
+        comparison = compare(look, name, arm_index := design.arm_names.index(arm))
+        difference = comparison.difference() if arm_index else comparison.control_level()
+        figures = name, arm, segment, comparison.control, comparison.treatment, comparison.diff if arm_index else None
         ci_low, ci_high = difference.interval(design.alpha) if difference else NO_INTERVAL
         yield Explored(
             *figures,
             ci_low=ci_low,
             ci_high=ci_high,
             q_value=None,
-            p_value=difference.p_value if difference else None,
+            p_value=difference.p_value if difference and arm_index else None,
             control_units=units(0),
             treatment_units=units(arm_index),
             display_unit=metric.display_unit,

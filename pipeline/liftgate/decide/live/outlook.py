@@ -19,7 +19,8 @@ def inflation(design: OnlineDesign) -> float:
 def variance_after(look: Look, name: str, arm_index: int, days: int) -> float:
     """The share of a metric's variance at this look that is left after `days` in all."""
     look, metric = look.of(name), look.design.metrics[name]
-    points = []
+    # A ramp's later phases tell more for each user.
+    points, information = [], look.design.information_in if look.design.phases else lambda _: 1.0
     for one in (look.at_cutoff(look.cutoff // 2), look):
         if metric.quantile:
             # A quantile's own error is too rough to show a trend.
@@ -28,8 +29,12 @@ def variance_after(look: Look, name: str, arm_index: int, days: int) -> float:
             comparison = compare(one, name, arm_index)
             # A sum per user grows with the days, and so does any change in it.
             variance = ((comparison.se or 0) / ((comparison.control or 1) if metric.is_per_user else 1)) ** 2
+            variance *= information(one.cutoff + 1)
         points.append((one.cutoff + 1, variance))
-    return variance_left(points[0] if points[0][1] else points[1], points[1], days) if points[1][1] else 1.0
+    if not points[1][1]:
+        return 1.0
+    left = variance_left(points[0] if points[0][1] else points[1], points[1], days)
+    return left * information(look.cutoff + 1) / information(days)
 
 
 def level_after(look: Look, name: str, days: int) -> float:

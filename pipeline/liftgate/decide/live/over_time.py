@@ -23,7 +23,8 @@ def by_day(look: Look, name: str, arm_index: int) -> dict[int, Arms]:
 
 def latest_days(look: Look, name: str, arm_index: int, count: int) -> Arms:
     first = look.of(name).cutoff - count + 1
-    return _pooled(look, name, arm_index, lambda own: (own.days >= first).astype(np.int64)).get(1, (None, None))
+    found = _pooled(look, name, arm_index, lambda own: (own.days >= first).astype(np.int64), is_weighted=True)
+    return found.get(1, (None, None))
 
 
 def open_days(look: Look, name: str, arm_index: int) -> dict[int, Arms]:
@@ -31,18 +32,31 @@ def open_days(look: Look, name: str, arm_index: int) -> dict[int, Arms]:
     return _pooled(look, name, arm_index, lambda own: own.days, is_open=True)
 
 
-def by_age(look: Look, name: str, arm_index: int) -> dict[int, Arms]:
-    ages = _pooled(look, name, arm_index, lambda own: own.ages)
+def by_age(look: Look, name: str, arm_index: int, *, is_weighted: bool = True) -> dict[int, Arms]:
+    ages = _pooled(look, name, arm_index, lambda own: own.ages, is_weighted=is_weighted)
     return {age: arms for age, arms in ages.items() if age < OLDEST_AGE}
 
 
 def _pooled(
-    look: Look, name: str, arm_index: int, keys: Callable[[DayMoments], NDArray[np.int64]], *, is_open: bool = False
+    look: Look,
+    name: str,
+    arm_index: int,
+    keys: Callable[[DayMoments], NDArray[np.int64]],
+    *,
+    is_open: bool = False,
+    is_weighted: bool = False,
 ) -> dict[int, Arms]:
+    """Days of several phases of a ramp must be weighted."""
     look, metric_index = look.of(name), list(look.design.metrics).index(name)
-    arms = (look.evidence.day_moments.get((metric_index, arm)) for arm in (0, arm_index))
     after, last = (look.cutoff, look.day) if is_open else (-1, look.cutoff)
-    control, treatment = (
-        own.groups.pooled(keys(own), (own.days > after) & (own.days <= last)) if own else {} for own in arms
-    )
+
+    def of_arm(arm: int) -> dict[int, Moments]:
+        if not (own := look.evidence.day_moments.get((metric_index, arm))):
+            return {}
+        groups = (
+            own.groups.weighted(look.day_weights(arm)[own.days]) if is_weighted and look.design.phases else own.groups
+        )
+        return groups.pooled(keys(own), (own.days > after) & (own.days <= last))
+
+    control, treatment = of_arm(0), of_arm(arm_index)
     return {at: (control.get(at), treatment.get(at)) for at in sorted(control | treatment)}

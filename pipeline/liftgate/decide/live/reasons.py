@@ -2,86 +2,110 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import date
+from itertools import chain
+from typing import NamedTuple
 
 from liftgate.decide import wording
-from liftgate.decide.live import advice
+from liftgate.decide.live import advice, holdouts
 from liftgate.decide.live.comparisons import compare
 from liftgate.decide.live.drivers import main_drivers
-from liftgate.decide.live.evidence import Look
+from liftgate.decide.live.evidence import FEWEST_DAYS_TO_SHIP, Look
 from liftgate.decide.live.joins import no_users
 from liftgate.decide.live.outlook import outlook
-from liftgate.decide.rule import Ruling
+from liftgate.decide.live.recounts import Recounts
+from liftgate.decide.rule import Reason, Ruling
 from liftgate.decide.wording import counted, listed
 from liftgate.design.contracts import HARD_CONTRACTS
 from liftgate.design.online import OnlineDesign
 from liftgate.tables.details import SegmentResult
 from liftgate.tables.drivers import Driver
-from liftgate.tables.results import HARMS, MetricResult
+from liftgate.tables.results import MetricResult
+
+
+class Details(NamedTuple):
+    """What is known of one arm on the newest day only."""
+
+    segments: Sequence[SegmentResult] = ()
+    drivers: Sequence[Driver] = ()
+    recounts: Recounts | None = None
 
 
 def reason(
-    ruling: Ruling,
-    look: Look,
-    arm: str,
-    winners: Mapping[str, Ruling],
-    segments: Sequence[SegmentResult],
-    drivers: Sequence[Driver],
-    *,
-    needs_approval: bool,
-) -> str:
-    design, deciding, holds = look.design, ruling.deciding, ruling.holds
-    losses = [*ruling.unguarded(design), *wording.worse_segments(advice.harmed_segments(look, segments), design)]
-
-    def explained(results: Sequence[MetricResult]) -> list[str]:
-        return [text for one in results for text in (_finding(design, one), *main_drivers(design, one.metric, drivers))]
-
+    ruling: Ruling, look: Look, arm: str, winners: Mapping[str, Ruling], details: Details, *, needs_approval: bool
+) -> Reason:
+    design = look.design
     match ruling.decision:
         case "invalid":
-            sentences = ["Do not use this test.", *ruling.failures]
+            said = Reason(["Do not use this test."], ruling.failures)
         case "reject":
-            harms = [one for one in deciding if one.verdict in HARMS or one.metric in ruling.earlier_harms]
-            gains = [one for one in deciding if one.verdict == "better"]
-            sentences = [
-                f"{name} was clearly worse on {day}, and still leans that way."
-                for name, day in ruling.earlier_harms.items()
-            ]
-            sentences += [
-                *explained(harms),
-                *(_finding(design, one) for one in gains),
-                *holds,
-                *ruling.unguarded(design),
-            ]
-            names = [one.metric for one in harms]
-            is_explained = all(main_drivers(design, name, drivers) for name in names)
-            step = f"Fix what made {listed(names)} worse" if is_explained else wording.causes(names)
-            sentences.append(f"Keep {design.control}. {step} before a new test.")
-            sentences += _early_stop(look) if len(design.treatments) == 1 else []
+            said = _rejection(ruling, look, details.drivers)
         case "ship":
-            sentences = explained([one for one in deciding if one.role == "primary" or not design.primary])
-            sentences += advice.below_plan(look, deciding[0]) if design.primary else []
-            if design.primary and design.guardrails:
-                sentences.append(f"Every guardrail passes ({listed(design.guardrails)}).")
-            sentences += [_finding(design, one) for one in deciding if design.primary and _is_of_contracts(design, one)]
+            said = _win(ruling, look, arm, details.drivers)
             condition = " once it is approved; `liftgate status` shows what that needs" if needs_approval else ""
-            sentences += [*_overall(look, arm), *losses]
-            sentences += [advice.roll_out(look, arm, winners, condition), *_early_stop(look)]
+            said.next_step = [advice.roll_out(look, arm, winners, condition), *_early_stop(look)]
         case "collecting":
-            early = [one.detail for one in ruling.checks if (one.check_name, one.status) == ("early_harm", "warn")]
-            sentences = [*early, _progress(look, arm, deciding, is_harmful=bool(early)), *holds, *losses]
+            said = _progress(ruling, look, arm)
         case _:
-            sentences = [*_unsettled(look, deciding, holds), *losses]
-    return " ".join([*sentences, *ruling.acceptances, *ruling.amendments])
+            said = _unsettled(look, ruling.deciding, ruling.holds)
+    if ruling.decision not in ("invalid", "reject"):
+        harmed = advice.harmed_segments(look, details.segments)
+        named = {row.dimension for row in harmed}
+        named |= {row.dimension for row in details.drivers if row.is_clear and said.cause}
+        said.caveats += [*ruling.unguarded(design), *wording.worse_segments(harmed, design)]
+        said.caveats += advice.uneven_segments(look, [row for row in details.segments if row.dimension not in named])
+        said.caveats += _warning(ruling, "interaction") + _short_test(look)
+    if design.is_holdout and ruling.decision != "invalid":
+        said = holdouts.worded(said, ruling, look, arm, details.recounts)
+    said.caveats += [*ruling.acceptances, *ruling.amendments]
+    return said
+
+
+def _warning(ruling: Ruling, check: str) -> list[str]:
+    warned = (row for row in ruling.checks if row.status == "warn" and not row.accepted_because)
+    return [row.detail for row in warned if row.check_name == check]
+
+
+def _short_test(look: Look) -> list[str]:
+    if not look.is_final or (days := look.design.calendar.days) >= FEWEST_DAYS_TO_SHIP:
+        return []
+    return [f"The test ran for {counted(days, 'day')}, so it has not seen a whole week. Other weekdays may differ."]
+
+
+def _rejection(ruling: Ruling, look: Look, drivers: Sequence[Driver]) -> Reason:
+    design, names = look.design, [one.metric for one in ruling.harms]
+    earlier = ruling.earlier_harms.items()
+    found = [f"{name} was clearly worse on {day}, and still leans that way." for name, day in earlier]
+    found += [_finding(design, one) for one in ruling.harms]
+    causes = [main_drivers(design, name, drivers) for name in names]
+    step = f"Fix what made {listed(names)} worse" if all(causes) else wording.causes(names)
+    steps = [f"Keep {design.control}. {step} before a new test.", *(() if design.treatments[1:] else _early_stop(look))]
+    gains = [_finding(design, one, is_held=bool(ruling.holds)) for one in ruling.deciding if one.verdict == "better"]
+    return Reason(found, list(chain(*causes)), steps, [*gains, *ruling.holds, *ruling.unguarded(design)])
+
+
+def _win(ruling: Ruling, look: Look, arm: str, drivers: Sequence[Driver]) -> Reason:
+    design, deciding = look.design, ruling.deciding
+    leading = [one for one in deciding if one.role == "primary" or not design.primary]
+    said = Reason([_finding(design, one) for one in leading], caveats=_overall(look, arm))
+    said.cause = [text for one in leading for text in main_drivers(design, one.metric, drivers)]
+    if design.primary:
+        said.finding += advice.below_plan(look, deciding[0])
+        said.finding += [f"Every guardrail passes ({listed(design.guardrails)})."] if design.guardrails else []
+        said.finding += [_finding(design, one) for one in deciding if _is_of_contracts(design, one)]
+    if len(look.phases) > 1:
+        said.caveats.append(f"That pools the {len(look.phases)} phases of the ramp.")
+    return said
 
 
 def _is_of_contracts(design: OnlineDesign, result: MetricResult) -> bool:
     return result.metric == HARD_CONTRACTS and bool(design.contracts)
 
 
-def _finding(design: OnlineDesign, result: MetricResult) -> str:
+def _finding(design: OnlineDesign, result: MetricResult, *, is_held: bool = False) -> str:
     if _is_of_contracts(design, result):
         return str(result.note)
-    metric = design.metrics[result.metric]
-    return wording.finding(metric.display_unit, metric.worse_sign, design.guardrails.get(result.metric), result)
+    metric, limit = design.metrics[result.metric], design.guardrails.get(result.metric)
+    return wording.finding(metric.display_unit, metric.worse_sign, limit, result, is_held=is_held)
 
 
 def _overall(look: Look, arm: str) -> list[str]:
@@ -91,34 +115,39 @@ def _overall(look: Look, arm: str) -> list[str]:
     if (change := compare(look.overall, design.primary, design.arm_names.index(arm)).diff) is None:
         return []
     size = wording.change(design.metrics[design.primary].display_unit, change)
-    return [f"That is among the triggered users. Over all users, {design.primary} changes by {size}."]
+    return [f"The result is that of the triggered users. Over all users, {design.primary} changes by {size}."]
 
 
-def _progress(look: Look, arm: str, deciding: Sequence[MetricResult], *, is_harmful: bool) -> str:
-    design, calendar = look.design, look.design.calendar
-    exposed = sum(row.users for row in look.enrolments)
-    so_far = f"{counted(exposed, 'user')} exposed so far." if exposed else no_users(look)
+def _progress(ruling: Ruling, look: Look, arm: str) -> Reason:
+    design, calendar, harm = look.design, look.design.calendar, _warning(ruling, "early_harm")
+    exposed = sum(row.users - row.returned_users for row in look.enrolments)
+    said = Reason([*harm, *ruling.holds, f"{counted(exposed, 'user')} exposed so far." if exposed else no_users(look)])
     if design.stopped and look.as_of == design.last_row(date.max):
         if design.cut_short_at:
-            return f"{so_far} The test was taken down. Its sessions show no clear harm, so it stays undecided."
-        return f"{so_far} The test was stopped before its answer was due. Remove `stopped` to let it finish."
+            said.finding.append("The test was taken down. Its sessions show no clear harm, so it stays undecided.")
+        else:
+            said.finding.append("The test was stopped before its answer was due.")
+            said.next_step = ["Remove `stopped` to let it finish."]
+        return said
     if (stop := design.cut_short_at) and look.as_of >= stop.date():
-        due = f"Its last outcome windows close with the logs of {design.last_row(date.max)}."
-        return f"{so_far} The test was stopped at {stop:%Y-%m-%d %H:%M}. {due}"
+        said.finding.append(f"The test was stopped at {stop:%Y-%m-%d %H:%M}.")
+        said.next_step = [f"Its last outcome windows close with the logs of {design.last_row(date.max)}."]
+        return said
     # A missing price, say, is better fixed now than found on the final day.
-    blocked = [
+    said.finding += [
         str(one.note) if _is_of_contracts(design, one) else f"{one.metric} has no estimate: {one.note}"
-        for one in deciding
+        for one in ruling.deciding
         if one.diff is None and one.verdict == "inconclusive" and look.cutoff >= 0
     ]
-    due = f"The answer is due with the logs of {calendar.final_day}"
+    due, arm_index = f"The answer is due with the logs of {calendar.final_day}", design.arm_names.index(arm)
     earliest = calendar.date_of(look.cutoff + look.days_to_early_ship)
     if design.analysis == "sequential" and not look.may_ship and earliest < design.end:
         due += f", or from {calendar.first_day_counting(earliest)} for a clear win"
-    course = outlook(look, design.treatments.index(arm) + 1) if exposed else []
-    if exposed and (futile := advice.futility(look, design.treatments.index(arm) + 1)):
-        return " ".join([so_far, *blocked, f"{due}.", *futile])
-    return " ".join([so_far, *blocked, f"{due}{'' if is_harmful else '; keep the test as it is until then'}.", *course])
+    raising = advice.next_phase(look, ruling, arm_index, is_harmful=bool(harm))
+    futile = advice.futility(look, arm_index) if exposed else []
+    said.next_step = [*raising, f"{due}{'' if harm or futile or raising else '; keep the test as it is until then'}."]
+    said.next_step += futile or (outlook(look, arm_index) if exposed else [])
+    return said
 
 
 def _early_stop(look: Look) -> list[str]:
@@ -127,14 +156,17 @@ def _early_stop(look: Look) -> list[str]:
     return [f"The test can stop early: when you act, add `stopped: {look.as_of}` to its design."]
 
 
-def _unsettled(look: Look, deciding: Sequence[MetricResult], holds: list[str]) -> list[str]:
+def _unsettled(look: Look, deciding: Sequence[MetricResult], holds: list[str]) -> Reason:
     design = look.design
     if not look.enrolments:
-        return [no_users(look)]
-    open_ = [one for one in deciding if one.verdict == "inconclusive"]
-    sentences = [*holds, *(_finding(design, one) for one in deciding if one in open_ or one.role == "primary")]
-    if holds or any(one.ci_low is None for one in open_):
-        return [*sentences, f"Keep {design.control} until that is fixed."]
+        return Reason([no_users(look)])
+    open_, keep = [one for one in deciding if one.verdict == "inconclusive"], f"Keep {design.control}"
+    found = [_finding(design, one, is_held=bool(holds)) for one in deciding if one in open_ or one.role == "primary"]
+    if holds:
+        return Reason(holds, [], [f"{keep} until that is fixed."], found)
+    if any(one.ci_low is None for one in open_):
+        return Reason(found, [], [f"{keep} until that is fixed."])
     if any(design.corrector_of(design.metrics[one.metric]) for one in open_):
-        return [*sentences, f"Keep {design.control}. The table judge_results says whether more labels could settle it."]
-    return [*sentences, *advice.ruled_out(look, open_)]
+        return Reason(found, [], [f"{keep}. The table judge_results says whether more labels could settle it."])
+    *ruled_out, step = advice.ruled_out(look, open_)
+    return Reason([*found, *ruled_out], [], [step])

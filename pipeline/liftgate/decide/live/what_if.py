@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from liftgate.decide.checks import gravest
 from liftgate.decide.estimates import Test
 from liftgate.decide.live.evidence import Look
 from liftgate.decide.rule import verdict_of
@@ -133,3 +134,17 @@ def while_curable(look: Look, finding: Finding, limit: float) -> Finding:
         return finding
     at_the_end = (finding.value or 0) * (look.day + 1) / design.calendar.days
     return finding if at_the_end > limit else replace(finding, status="hold")
+
+
+def in_each_phase(look: Look, check: Callable[[Look], Finding]) -> Finding:
+    """Return the gravest finding of a ramp's phases, with the day on which that phase began."""
+    if not look.design.phases:
+        return check(look)
+    findings = []
+    for phase, period in zip(look.phases, look.design.periods, strict=False):
+        if phase.enrolments or not look.enrolments:
+            found = check(phase)
+            findings.append(
+                replace(found, detail=f"Phase from {look.calendar.date_of(period.days.start)}: {found.detail}")
+            )
+    return gravest(reversed(findings))

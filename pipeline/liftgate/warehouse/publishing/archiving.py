@@ -17,6 +17,12 @@ from liftgate.warehouse.publishing.reader import open_published
 from liftgate.warehouse.result_tables import RESULT_TABLES
 from liftgate.warehouse.working import fetch_arrow
 
+
+def _without_unit_ids(table: str, *texts: str) -> str:
+    cleaned = (f"regexp_replace({text}, {literal(NAMING)}, '', 'g') as {text}" for text in texts)
+    return f"select * replace ({', '.join(cleaned)}) from {table}"
+
+
 # `forget` and `expire` do not reach an archive. A shadow's cases are its users' requests.
 SELECTIONS = {
     "case_results": """
@@ -27,10 +33,8 @@ SELECTIONS = {
         where experiment in (select experiment from experiments where kind != 'shadow')""",
     "regressions": "from regressions where experiment in (select experiment from experiments where kind != 'shadow')",
     "segment_results": "select * from segment_results where control_units + treatment_units > 1",
-    **{
-        table: f"select * replace (regexp_replace({text}, {literal(NAMING)}, '', 'g') as {text}) from {table}"
-        for table, text in (("decisions", "reason"), ("health_checks", "detail"))
-    },
+    "decisions": _without_unit_ids("decisions", "reason", "finding", "cause", "next_step", "caveats"),
+    "health_checks": _without_unit_ids("health_checks", "detail"),
 }
 
 

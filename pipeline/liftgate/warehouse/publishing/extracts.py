@@ -10,6 +10,7 @@ from pathlib import Path
 from liftgate.design.calendar import ONE_DAY
 from liftgate.design.digests import inputs_digest
 from liftgate.design.log_columns import column_key
+from liftgate.design.production import TYPED_NAME
 from liftgate.design.project import Folder
 from liftgate.design.row_columns import LOG_OF_SUM
 from liftgate.errors import LiftgateError
@@ -49,6 +50,9 @@ def _arms(connection: Connection, plan: Plan) -> Iterator[tuple[str, str, int, i
     for live in plan.experiments:
         for index, arm in enumerate(live.design.arms):
             yield live.name, "analysis_id", ids[live.name][live.window], index, arm, live.design.start
+    # Beside a test's rows, these would be counted twice by a query that names no experiment.
+    if (production := plan.production) and not plan.project.live:
+        yield TYPED_NAME, "analysis_id", ids[production.name][production.window], 0, TYPED_NAME, production.design.start
     for canary in plan.canaries:
         for step in canary.tests:
             for index, arm in enumerate(step.design.arms):

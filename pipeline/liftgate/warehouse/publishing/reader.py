@@ -78,6 +78,17 @@ class Latest:
         return is_held or (row.experiment, row.arm) in self.unchecked
 
     @property
+    def production(self) -> list[HealthCheck]:
+        return [row for row in self.checks if isinstance(row, ProductionCheck)]
+
+    @property
+    def watched(self) -> list[HealthCheck]:
+        """Production's checks of the shared metrics."""
+        return [
+            row for row in self.production if row.check_name.partition(".")[0] not in ("behaviour_shift", "contracts")
+        ]
+
+    @property
     def design_faults(self) -> list[str]:
         return [problem for problem in self.problems.values() if problem]
 
@@ -216,10 +227,12 @@ def require_published(name: str, problems: Mapping[str, str | None]) -> None:
 def newest_day(folder: Folder) -> date | None:
     """None when nothing readable is published: then there is nothing to roll back."""
     try:
-        # A canary has rows for today, which has not ended.
-        return max((row.as_of for row in read_latest(folder).decisions if row.kind != "canary"), default=None)
+        latest = read_latest(folder)
     except LiftgateError:
         return None
+    # A canary has rows for today, which has not ended.
+    days = [row.as_of for row in latest.decisions if row.kind != "canary"]
+    return max([*days, *(row.as_of for row in latest.watched)], default=None)
 
 
 def decisions_on(latest: Latest, name: str, arm: str | None) -> list[Decision]:

@@ -63,6 +63,9 @@ class UserSums:
             if name not in BUILT_IN_SUMS:
                 comment = f"{meaning}. Null where no metric of the design uses it."
                 columns[self._column(name, _type(measure), comment)] = self._total(part, measure, experiment)
+        if design.phases:
+            comment = "Of a ramp, which has a row for each phase that the user was in. The first is 1."
+            columns[self._column("phase", "bigint", comment)] = "units.phase + 1"
         for dimension in design.dimensions:
             name = self._column(dimension, "varchar", f"{dimension} on the user's first exposure, if a dimension.")
             columns[name] = self.terms.item_at("units.attributes", attribute_position(engine.project, dimension))

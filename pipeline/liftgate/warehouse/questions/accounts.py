@@ -16,18 +16,17 @@ from liftgate.stats.drivers import Sums
 from liftgate.tables.drivers import NONE
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.measures import Compiler, Term, with_steps
-from liftgate.warehouse.passes import Range
 from liftgate.warehouse.plan import Plan
 from liftgate.warehouse.questions import dimensions
 from liftgate.warehouse.questions.columns import MOST_VALUES
 from liftgate.warehouse.questions.dimensions import Searched
 from liftgate.warehouse.questions.traffic import QuestionCompiler, Traffic
-from liftgate.warehouse.summaries.days import StaleDays
-from liftgate.warehouse.summaries.looks import Look, Looks
 from liftgate.warehouse.summaries.ratios import Ratios
 from liftgate.warehouse.working import Connection
 
 SESSION = "user_key, session_key"
+UNIT = "unit_key, analysis_day"
+"""A test has one `analysis_day`. In production, a user is another unit in each of the two periods."""
 VARIABLES = ("numerator", "denominator", "part")
 PRODUCTS = {
     f"{one}_{other}": (row, at) for row, one in enumerate(VARIABLES) for at, other in enumerate(VARIABLES[: row + 1])
@@ -87,9 +86,7 @@ class Accounting:
 
     @cached_property
     def _ratios(self) -> Ratios:
-        id_, cutoff = self.traffic.analysis_id, self.traffic.experiment.last_cutoff
-        looks = [Look(id_, cutoff, self.traffic.scope_id, True)]
-        return Ratios(Looks(self.traffic.engine, self.stored, StaleDays([Range(id_, cutoff, None, cutoff)]), looks))
+        return Ratios(self.traffic.looks(self.stored, self.traffic.last_day))
 
     @cached_property
     def _of_sessions(self) -> list[Searched]:
@@ -100,13 +97,37 @@ class Accounting:
         logged = (name for log in ("exposures", *FACT_LOGS) for name in self.traffic.further[log].with_few_values)
         return list({column_key(name): name for name in (*logged, *self.traffic.experiment.design.dimensions)}.values())
 
+    def _totals(self, index: int) -> str:
+        """Return a query for each unit's sums, with its place and the caps."""
+        looks = self._ratios.looks
+        totals = self._ratios.with_settings(looks.totals(self._ratios.columns(index)))
+        weights = "" if looks.is_ramp else ", 1e0 as weight, unit_key as cluster_key"
+        return f"with {looks.step()} select *, 0 as analysis_day{weights} from ({totals}) as totals"
+
+    def _values(self, column: str) -> str:
+        """Return a query for the values that a quantile ranks, with the same columns of their units."""
+        values = f"""
+            select *, 0 as analysis_day from fct_values
+            where analysis_id = {self.traffic.analysis_id} and measure = '{column}'
+                and day <= {self.traffic.last_day}"""
+        if not self.analysis.is_ramp:
+            return f"select *, 1e0 as weight, unit_key as cluster_key from ({values}) as given"
+        return f"""
+            select given.*, cluster_key, weight / avg(weight) over (partition by given.arm_index) as weight
+            from ({values}) as given join ({self.traffic.members()}) as members using (unit_key)"""
+
+    def _sums(self, index: int) -> list[str]:
+        return self._ratios.capped(index)
+
     def _capped(self, index: int) -> str:
-        """Return a query for each unit's sums, and for the weights that a cap gives its rows."""
+        """Return a query for each unit's sums, and for the weights that a cap and a ramp give its rows."""
         columns = (
-            f"({sql})::double as {name}, coalesce({sql} / nullif({self.stored.columns[part]}, 0), 1) as {name}_weight"
-            for name, part, sql in zip(VARIABLES, self._ratios.parts[index], self._ratios.capped(index), strict=False)
+            f"weight * ({sql})::double as {name}, "
+            f"weight * coalesce({sql} / nullif({self.stored.columns[part]}, 0), 1) as {name}_weight"
+            for name, part, sql in zip(VARIABLES, self._ratios.parts[index], self._sums(index), strict=False)
         )
-        return f"{self._ratios.units(self._ratios.looks)} select unit_key, arm_index, {', '.join(columns)} from units"
+        place = f"{UNIT}, cluster_key, arm_index, weight"
+        return f"select {place}, {', '.join(columns)} from ({self._totals(index)}) as totals"
 
     def accounts(self, metric: str) -> Accounts:
         index = list(self.traffic.experiment.design.metrics).index(metric)
@@ -124,18 +145,17 @@ class Accounting:
         """It moves with the share of values above the control's. What one value consists of is known by its mean."""
         engine = self.traffic.engine
         ((share, counted),) = ((share, measure) for own, share, measure in self.analysis.quantiles if own == index)
-        values = f"""fct_values
-            where analysis_id = {self.traffic.analysis_id} and measure = '{self.stored.columns[counted]}'
-                and day <= {self.traffic.experiment.last_cutoff}"""
+        values = f"({self._values(self.stored.columns[counted])}) as ranked"
         (row,) = engine.rows(
-            f"select percentile_disc({share}) within group (order by value) as level from {values} and arm_index = 0"
+            f"select percentile_disc({share}) within group (order by value) as level from {values} where arm_index = 0"
         )
         level, measures = f"{row['level'] or 0:.17e}", (replace(counted, adds="value"), counted)
 
         def by_unit(value: str) -> str:
             return f"""
-                select unit_key, arm_index, sum({value})::double as numerator, count(*)::double as denominator,
-                    1e0 as numerator_weight, 1e0 as denominator_weight
+                select
+                    {UNIT}, cluster_key, arm_index, weight, weight as numerator_weight, weight as denominator_weight,
+                    sum(weight * {value}) as numerator, sum(weight) as denominator
                 from {values} group by all"""
 
         with engine.scratch("units", by_unit("value")) as units:
@@ -157,8 +177,17 @@ class _Search:
     ) -> None:
         self.traffic, self.units, self.numerator, self.denominator = traffic, units, numerator, denominator
         self.compiler = QuestionCompiler.of(traffic, traffic.experiment.analysis.of_metrics([index]))
-        rows = traffic.engine.rows(f"select arm_index, {_sums_sql()} from {units} group by all")
+        self.is_ramp = traffic.experiment.analysis.is_ramp
+        rows = traffic.engine.rows(f"select arm_index, {_sums_sql()} from {self._by_user(units)} group by all")
         self.arms, self.above = {row["arm_index"]: _sums(row) for row in rows}, above
+
+    def _by_user(self, units: str, others: Sequence[str] = ()) -> str:
+        """A user's phases in one arm of a ramp vary together, so they are added up first."""
+        if not self.is_ramp:
+            return units
+        keys = ", ".join(["cluster_key", "arm_index", *others])
+        sums = "sum(numerator) as numerator, sum(denominator) as denominator"
+        return f"(select {keys}, {sums} from {units} group by all) as users"
 
     def _of_numerator(self, terms: list[Term]) -> list[Term]:
         return [term._replace(value=f"(({term.value}) > {self.above})::int") for term in terms] if self.above else terms
@@ -172,21 +201,27 @@ class _Search:
             where coalesce({term.value}, {rows or "null"}) is not null"""
 
     def _parts(self, pieces: str, usual: str = "0e0") -> dict[int, dict[str, dict[int, Cell]]]:
-        """Add up pieces, which have a unit_key, an entry, a label, an amount and a row_weight.
+        """Add up pieces, which have a UNIT, an entry, a label, an amount and a row_weight.
 
         `usual` is what to take off a piece for its share of the denominator.
         """
-        query = f"""
-            select
-                entry, label, arm_index, sum(row_weight) as row_weight,
-                {_sums_sql("(amount * numerator_weight - usual * denominator_weight)")}
-            from (
+        part, row_weight = "(amount * numerator_weight - usual * denominator_weight)", "weight * row_weight"
+        rows = f"""(
                 select
-                    unit_key, entry, label,
+                    {UNIT}, entry, label,
                     coalesce(sum(amount), 0) as amount, sum({usual}) as usual, sum(row_weight) as row_weight
                 from ({pieces}) as pieces where row_weight > 0 or amount != 0 group by all
             ) as by_unit
-            join {self.units} as units using (unit_key) group by all"""
+            join {self.units} as units using ({UNIT})"""
+        if self.is_ramp:
+            rows = f"""(
+                select cluster_key, arm_index, entry, label, sum({part}) as own, sum({row_weight}) as row_weight
+                from {rows} group by all
+            ) as parts join {self._by_user(self.units)} using (cluster_key, arm_index)"""
+            part, row_weight = "own", "row_weight"
+        query = f"""
+            select entry, label, arm_index, sum({row_weight}) as row_weight, {_sums_sql(part)}
+            from {rows} group by all"""
         cells: dict[int, dict[str, dict[int, Cell]]] = defaultdict(lambda: defaultdict(dict))
         for row in self.traffic.engine.rows(with_steps([self.traffic.days(), *self.compiler.selections()], query)):
             sums = _within(self.arms[row["arm_index"]], _sums(row))
@@ -208,13 +243,11 @@ class _Search:
             {"amount": f"amount * {one.share or 1}", "row_weight": f"amount * {one.share}" if one.share else weight}
             for one in searched
         ]
-        pieces = _spread([one.label for one in searched], sums, "unit_key", f"({amounts}) as amounts")
+        pieces = _spread([one.label for one in searched], sums, UNIT, f"({amounts}) as amounts")
         # Sessions without an event are all sessions less those with one. Per session, the first are 1 in each arm.
         if every_session and self.denominator.kind != "sessions":
             labels, sums = ["'(all sessions)'"] * len(searched), [{"amount": "amount", "row_weight": "0e0"}] * len(sums)
-            pieces += (
-                f" union all {_spread(labels, sums, 'unit_key', f'({self._amounts(every_session[0])}) as amounts')}"
-            )
+            pieces += f" union all {_spread(labels, sums, UNIT, f'({self._amounts(every_session[0])}) as amounts')}"
         cells = self._parts(pieces)
         for name, one in {one.name: one for one in searched}.items():
             own = {
@@ -234,9 +267,9 @@ class _Search:
         turn = "partition by user_key, session_key, turn_key"
         steps = f"""
             with turns as (
-                select unit_key, {SESSION}, turn_key, ts_us, latency_us from ({self._amounts(term)}) as given
+                select {UNIT}, {SESSION}, turn_key, ts_us, latency_us from ({self._amounts(term)}) as given
             )
-            select unit_key, label, (ends_us - coalesce(lag(ends_us) over ({turn} order by ends_us, is_last, label), 0))
+            select {UNIT}, label, (ends_us - coalesce(lag(ends_us) over ({turn} order by ends_us, is_last, label), 0))
                 / 1e3 as amount
             from (
                 select turns.*, label, greatest(calls.ts_us - turns.ts_us, 0) as ends_us, false as is_last
@@ -251,8 +284,16 @@ class _Search:
 
     def sessions(self, logged: Sequence[Searched]) -> Iterator[Dimension]:
         """A session adds its numerator less what its denominator usually brings, so mere growth is no part."""
-        searched = [] if self.numerator.source == "turns" else list(logged)
+        is_production = self.traffic.experiment.analysis.is_daily
+        searched = [] if self.numerator.source == "turns" and not is_production else list(logged)
         sessions = f"({self.traffic.rows('sessions', with_logged=bool(searched))}) as sessions using ({SESSION})"
+        # In a test, `model_drift` compares the models.
+        if is_production:
+            searched.append(dimensions.MODEL_OF_SESSION)
+            sessions += f""" left join (
+                select {SESSION}, min(model_version) as first_model, max(model_version) as last_model
+                from ({self.traffic.rows("model_calls")}) as calls group by all
+            ) as models using ({SESSION})"""
         if self.numerator.source != "tool_calls":
             searched.append(Searched("sessions.failed_tool", f"coalesce(failed, '{NONE}')", dimensions.failed_tool))
             sessions += f""" left join (
@@ -266,24 +307,27 @@ class _Search:
         sides = self._of_numerator(ready(self.numerator, "")), ready(self.denominator, "")
         terms = [(side, term) for side, own in enumerate(sides) for term in own]
         amounts = " union all ".join(
-            f"select {SESSION}, {side} as side, amount from ({self._amounts(term)}) as amounts" for side, term in terms
+            f"select {SESSION}, analysis_day, {side} as side, amount from ({self._amounts(term)}) as amounts"
+            for side, term in terms
         )
         rows = f"""(
-            select {SESSION}, sum(case when side = 0 then amount else 0 end) as top,
+            select {SESSION}, analysis_day, sum(case when side = 0 then amount else 0 end) as top,
                 sum(case when side = 1 then amount else 0 end) as bottom
             from ({amounts}) as amounts group by all
         ) as by_session join {sessions}"""
         sums = [{"amount": "top", "bottom": "bottom", "row_weight": "1e0"}] * len(searched)
-        cells = self._parts(_spread([one.label for one in searched], sums, "unit_key", rows), f"{usual} * bottom")
+        cells = self._parts(_spread([one.label for one in searched], sums, UNIT, rows), f"{usual} * bottom")
         for at, one in enumerate(searched):
-            yield Dimension("part", one.name, cells[at], one.condition, False, is_centred=True)
+            yield Dimension("part", one.name, cells[at], one.condition, False, is_production, is_centred=True)
 
     def segments(self, facts: Sequence[str]) -> Iterator[Dimension]:
         if not facts:
             return
         values = [self.traffic.fact_labels(name) for name in facts]
         labels = [own.label(f"fact_{number}") for number, own in enumerate(values, 1)]
-        rows = f"{self.units} as units join ({self.traffic.members(facts)}) as members using (unit_key, arm_index)"
+        names = [f"fact_{number}" for number, _ in enumerate(facts, 1)]
+        members = f"(select unit_key, {', '.join(names)} from ({self.traffic.members(facts)}) as known) as members"
+        rows = self._by_user(f"{self.units} as units join {members} using (unit_key)", names)
         totals = ", ".join(f"sum({name}) as {name}" for name in _summands())
         spread = _spread(labels, [_summands()] * len(facts), "arm_index", rows)
         cells: dict[int, dict[str, dict[int, Cell]]] = defaultdict(lambda: defaultdict(dict))

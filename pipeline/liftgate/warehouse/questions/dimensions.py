@@ -42,6 +42,14 @@ def _no_condition(_: str) -> None:
     return None
 
 
+SEVERAL = "(several)"
+MODEL_OF_SESSION = Searched(
+    "sessions.model_version",
+    f"case when first_model != last_model then '{SEVERAL}' else coalesce(first_model, '{NONE}') end",
+    lambda value: None if value == SEVERAL else equals("model_calls", "model_version")(value),
+)
+
+
 def of_rows(traffic: Traffic, measure: Measure) -> Iterator[Searched]:
     source = measure.source
     if source in ("sessions", "turn_checks"):
@@ -90,7 +98,7 @@ def _token_kinds(measure: Measure) -> Iterator[Searched]:
 
 
 def of_sessions(traffic: Traffic) -> Iterator[Searched]:
-    """Yield the columns of a session's first turn. Those that seldom differ within a user make segments instead."""
+    """Yield the columns of a session's first turn. In a test, those that seldom differ within a user make segments."""
     further = traffic.further["exposures"]
     if not (names := further.with_few_values):
         return
@@ -106,7 +114,7 @@ def of_sessions(traffic: Traffic) -> Iterator[Searched]:
             ) as logged group by user_key
         ) as users""")
     for name, share in zip(names, varies.values(), strict=True):
-        if (share or 0) > FEW_USERS:
+        if (share or 0) > FEW_USERS or traffic.experiment.analysis.is_daily:
             labels = further.labels(name)
             label, condition = labels.label(str(further.text(name))), equals("sessions", name, labels.ranges)
             yield Searched(f"sessions.{name}", label, condition)

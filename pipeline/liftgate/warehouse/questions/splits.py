@@ -122,9 +122,15 @@ class SplitCompiler(QuestionCompiler):
             for prefix, test in (("", "= 0"), ("past_", "< 0"))
         )
         known = "user_id, attributes" if self.analysis.covariate_positions else "'' as user_id"
+        members = "members using (unit_key)"
+        if self.analysis.is_ramp:
+            known += ", phase, cluster_key, weight"
+            members = """(
+    select *, unit_key as summed_key, 0 as summed_day from members union all select *, cluster_key, -1 from members
+) as members on sums.unit_key = summed_key and sums.day = summed_day"""
         query = f"""
-select sums.analysis_id, 0 as day, unit_key, arm_index, {known}, {", ".join(sums)}
-from {nested(self.sums())} as sums join members using (unit_key)
+select sums.analysis_id, 0 as day, members.unit_key, arm_index, {known}, {", ".join(sums)}
+from {nested(self.sums())} as sums join {members}
 group by all having max(sums.day) = 0"""
         return with_steps(self.steps(with_history=is_by_unit and bool(self.analysis.ratios)), query)
 
@@ -137,7 +143,7 @@ group by all having max(sums.day) = 0"""
     def evidence(self) -> list[dict[str, Any]]:
         """Return for each segment the fields of an `Evidence` that estimates are made from."""
         traffic, ids = self.traffic, range(len(self.labels))
-        looks = [Look(id_, traffic.experiment.last_cutoff, traffic.scope_id, True) for id_ in ids]
+        looks = [Look(id_, traffic.last_day, traffic.scope_id, True) for id_ in ids]
         with ExitStack() as stack:
             totals = stack.enter_context(traffic.engine.scratch("totals", self.totals()))
             has_values = self.analysis.quantiles
@@ -170,12 +176,24 @@ group by all having max(sums.day) = 0"""
             steps.append(f"totals as {nested(self.totals())}")
         for index, *parts in self.analysis.ratios:
             sums = (f"least({self.columns[part]}, 1)" if part.counts_users else self.columns[part] for part in parts)
-            queries.append(query(index, "sum({}) / nullif(sum({}), 0)".format(*sums), "totals"))
+            weighted = (f"weight * {name}" if self.analysis.is_ramp else name for name in sums)
+            queries.append(query(index, "sum({}) / nullif(sum({}), 0)".format(*weighted), "totals"))
         if self.analysis.quantiles:
             steps.append(f"ranked as {nested(self.ranked())}")
         for index, share, counted in self.analysis.quantiles:
             value = f"percentile_disc({share}) within group (order by value)"
-            queries.append(query(index, value, f"ranked where measure = '{self.columns[counted]}'"))
+            rows = f"ranked where measure = '{self.columns[counted]}'"
+            if self.analysis.is_ramp:
+                place = "partition by ranked.analysis_id, ranked.arm_index"
+                value, rows = (
+                    "min(value)",
+                    nested(f"""
+select ranked.* from ranked join ({self.traffic.members()}) as members using (unit_key)
+where measure = '{self.columns[counted]}'
+qualify sum(weight) over ({place} order by value) >= {share} * sum(weight) over ({place})""")
+                    + " as upper",
+                )
+            queries.append(query(index, value, rows))
         return with_steps(steps, "\nunion all\n".join(queries))
 
 

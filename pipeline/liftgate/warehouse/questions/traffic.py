@@ -16,10 +16,13 @@ from liftgate.warehouse.building import keeps_turn_attributes, part_ids
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.measured_rows import SESSION, MeasuredRows, nested, same
 from liftgate.warehouse.measures import Compiler, column_names
+from liftgate.warehouse.passes import Range
 from liftgate.warehouse.plan import Plan
 from liftgate.warehouse.questions.columns import FurtherColumns
 from liftgate.warehouse.questions.labels import Labels
 from liftgate.warehouse.row_sql import RowSql
+from liftgate.warehouse.summaries.days import StaleDays
+from liftgate.warehouse.summaries.looks import Look, Looks
 from liftgate.warehouse.working import Connection
 
 LOGGED_NAMES = {"sessions": ("session_id",), "turns": ("session_id", "invocation_id"), "outcomes": ("event_id",)}
@@ -37,12 +40,19 @@ class Traffic:
         self.scope_id = ids[plan.digest(experiment.analysis.scope)]
         self.further = {log: FurtherColumns(engine, connection, log) for log in LOG_COLUMNS if log != "trials"}
         self.keeps_turn_attributes = keeps_turn_attributes(plan)
+        self.last_day = experiment.last_cutoff
+        """The last whose sessions count."""
+
+    def looks(self, compiler: Compiler, cutoff: int) -> Looks:
+        """Return one look at the stored sums."""
+        look = Look(self.analysis_id, cutoff, self.scope_id, cutoff == self.experiment.last_cutoff)
+        return Looks(self.engine, compiler, StaleDays([Range(self.analysis_id, cutoff, None, cutoff)]), [look])
 
     def days(self, *, with_history: bool = False) -> str:
         """Return the compiler's step `days`, in which all of the test's closed days are day 0."""
         query = f"""
 select analysis_id, least(day, 0) as day, scope_id, scope_day from plan.analysis_days
-where analysis_id = {self.analysis_id} and day between {-int(with_history)} and {self.experiment.last_cutoff}"""
+where analysis_id = {self.analysis_id} and day between {-int(with_history)} and {self.last_day}"""
         return f"days as {nested(query)}"
 
     def is_stored(self, name: str, log: str = "exposures") -> bool:

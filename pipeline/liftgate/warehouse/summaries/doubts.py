@@ -9,7 +9,7 @@ from liftgate.design.measures import Measure
 from liftgate.warehouse.measured_rows import SESSION
 from liftgate.warehouse.measures import Term, by_source
 from liftgate.warehouse.summaries.looks import inline
-from liftgate.warehouse.summaries.ratios import Ratios
+from liftgate.warehouse.summaries.ratios import PARTS, Ratios
 
 LOG_OF = {"turns": "exposures", "events": "outcomes"}
 # Rows that share an id may be versions of one row, or separate rows. Both readings are tried where there are any.
@@ -47,14 +47,20 @@ def doubt_moments(ratios: Ratios, doubts: Collection[tuple[int, str, str]]) -> I
                 {", ".join(f"sum({name}) as added_{name}" for name in columns)}
             from ({" union all ".join(changes)}) as by_session group by all
         )""",
-        f"units as ({ratios.with_settings(totals)})",
     ]
-    metrics = {}
+    if looks.is_ramp:
+        totals = f"""
+            select given.*, cluster_key, weight
+            from ({totals}) as given join ({looks.totals(columns)}) as weights using (analysis_id, day, unit_key)"""
+    metrics, values, keys = {}, {}, ("analysis_id", "day", "arm_index", "copies_add")
     for index in deciding:
-        added = [f"{new} - {old}" for new, old in zip(ratios.capped(index, "new_"), ratios.capped(index), strict=True)]
-        is_changed = " or ".join(f"{sql} != 0" for sql in added)
-        metrics[index] = looks.moments([f"case when {is_changed} then {sql} end" for sql in added])
-    table = looks.by_metric(f"with {', '.join(steps)}", ("analysis_id", "day", "arm_index", "copies_add"), metrics)
+        added = [f"{part}_{index}" for part in PARTS]
+        for name, new, old in zip(added, ratios.capped(index, "new_"), ratios.capped(index), strict=True):
+            values[name] = f"{new} - {old}"
+        is_changed = " or ".join(f"{name} != 0" for name in added)
+        metrics[index] = looks.moments([f"case when {is_changed} then {name} end" for name in added])
+    steps.append(f"units as ({looks.by_unit(ratios.with_settings(totals), values, keys)})")
+    table = looks.by_metric(f"with {', '.join(steps)}", keys, metrics)
     yield table.filter(pc.field("users") > 0)
 
 

@@ -27,6 +27,11 @@ class Tables(NamedTuple):
     totals: str = "fct_user_totals"
     values: str = "fct_values"
     members: str = "dim_members"
+    segments: str | None = None
+    """Other segments than those of the design's dimensions."""
+
+
+PLACE = ("analysis_id", "day", "arm_index", "segment_id")
 
 
 def inline(name: str, columns: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
@@ -47,6 +52,23 @@ class Looks:
     stale: StaleDays
     looks: Sequence[Look]
     tables: Tables = field(default_factory=Tables)
+    span: int | None = None
+    """If it is set, a look counts only this many of its newest days, and has no history."""
+
+    @property
+    def is_ramp(self) -> bool:
+        return self.compiler.analysis.is_ramp
+
+    def counts(self, day: str) -> str:
+        """Return the condition that a look counts the sessions of a day."""
+        if self.span == 1:
+            return f"{day} = day"
+        return f"{day} between day - {self.span - 1} and day" if self.span else f"{day} <= day"
+
+    @property
+    def has_segments(self) -> str:
+        """The condition for the looks that have them."""
+        return "true" if self.tables.segments else "is_newest"
 
     def step(self) -> str:
         return inline("looks", Look._fields, self.looks)
@@ -54,10 +76,37 @@ class Looks:
     def totals(self, columns: Iterable[str], *, with_past: bool = False) -> str:
         """Return a query for each unit's totals at each look, and their history in past_NAME.
 
-        The newest look's are stored. Only a first run or a late file asks for earlier ones.
+        A ramp's have their `phase`, their `cluster_key`, and a `weight` that is 1 on average.
         """
         names = list(dict.fromkeys(columns))
-        past = [f"past_{name}" for name in names if with_past]
+        rows = (self._in_span if self.span else self._so_far)(names, [f"past_{name}" for name in names if with_past])
+        if not self.is_ramp:
+            return rows
+        return f"""
+            select
+                totals.*, members.phase, members.cluster_key,
+                members.weight / avg(members.weight) over (partition by analysis_id, totals.day, totals.arm_index)
+                    as weight
+            from ({rows}) as totals join {self.tables.members} as members using (analysis_id, unit_key)"""
+
+    def _in_span(self, names: Sequence[str], past: Sequence[str]) -> str:
+        sums = [*(f"sum({name}) as {name}" for name in names), *(f"0e0 as {name}" for name in past)]
+        return f"""
+            select {", ".join(["analysis_id, day, is_newest, unit_key, arm_index", *sums])}
+            from (
+                select {", ".join(["analysis_id, day as own_day, unit_key, arm_index", *names])} from fct_measures
+                where {self.stale.any_day("analysis_id")} and day >= {self.first_day}
+            ) as daily
+            join looks using (analysis_id) where {self.counts("own_day")}
+            group by analysis_id, day, is_newest, unit_key, arm_index"""
+
+    @property
+    def first_day(self) -> int:
+        """The first that any look counts."""
+        return max(min(look.day for look in self.looks) - self.span + 1, 0) if self.span else 0
+
+    def _so_far(self, names: Sequence[str], past: Sequence[str]) -> str:
+        """The newest look's are stored. Only a first run or a late file asks for earlier ones."""
         newest = f"""
             select analysis_id, looks.day, true as is_newest, unit_key, arm_index, {", ".join([*names, *past])}
             from {self.tables.totals} join looks using (analysis_id)
@@ -83,14 +132,35 @@ class Looks:
             join looks on running.analysis_id = looks.analysis_id and not looks.is_newest
                 and looks.day >= running.from_day and looks.day < coalesce(running.next_day, 1000000)"""
 
-    def in_segments(self, rows: str, condition: str = "is_newest") -> str:
-        """Return a query for these rows as segment 0, and again in each of their unit's segments."""
-        if not self.compiler.analysis.dimension_positions:
-            return f"select *, 0 as segment_id from ({rows}) as given"
-        return f"""
-            select given.*, coalesce(segments.segment_id, 0) as segment_id from ({rows}) as given
-            left join dim_segments as segments
-                on given.analysis_id = segments.analysis_id and given.unit_key = segments.unit_key and {condition}"""
+    def in_segments(self, rows: str, condition: str | None = None) -> str:
+        """Return a query for these rows as segment 0, and again in each of their unit's segments.
+
+        The phases of a ramp are the segments -1, -2 and so on.
+        """
+        query = f"select *, 0 as segment_id from ({rows}) as given"
+        if self.tables.segments or self.compiler.analysis.dimension_positions:
+            query = f"""
+                select given.*, coalesce(segments.segment_id, 0) as segment_id from ({rows}) as given
+                left join {self.tables.segments or "dim_segments"} as segments
+                    on given.analysis_id = segments.analysis_id and given.unit_key = segments.unit_key
+                    and {condition or self.has_segments}"""
+        return f"{query} union all select *, -1 - phase from ({rows}) as given" if self.is_ramp else query
+
+    def by_unit(self, rows: str, values: Mapping[str, str], keys: Sequence[str] = PLACE, others: str = "") -> str:
+        """Return a query for these values of each unit. `others` is a column that all of a unit's rows share.
+
+        In a ramp they are the weighted sums over the phases in which the user had this arm. A phase alone needs no
+        weight.
+        """
+        if not self.is_ramp:
+            columns = [*keys, "unit_key", others, *(f"{sql} as {name}" for name, sql in values.items())]
+            return f"select {', '.join(filter(None, columns))} from ({rows}) as given"
+        weight = "case when segment_id < 0 then 1 else weight end" if "segment_id" in keys else "weight"
+        sums = (f"sum({weight} * ({sql})) as {name}" for name, sql in values.items())
+        columns = [*keys, "cluster_key as unit_key", others and f"min({others}) as {others}", *sums]
+        return (
+            f"select {', '.join(filter(None, columns))} from ({rows}) as given group by {', '.join(keys)}, cluster_key"
+        )
 
     def by_metric(self, rows: str, keys: Sequence[str], metrics: Mapping[int, Mapping[str, str]]) -> pa.Table:
         """Compute every metric's aggregates in one scan, and return a row for each group and metric.

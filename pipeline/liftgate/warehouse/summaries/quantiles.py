@@ -1,14 +1,14 @@
 """Exact quantiles, with the ranks that bound them when values are clustered in units."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
 
-from liftgate.warehouse.summaries.looks import Looks, inline
-from liftgate.warehouse.summaries.ratios import PLACE, rank_of
+from liftgate.warehouse.summaries.looks import PLACE, Looks, inline
+from liftgate.warehouse.summaries.ratios import rank_of
 
 Z = 1.959964
 KEYS = ", ".join(PLACE)
@@ -40,25 +40,34 @@ class Quantile:
         rows = f"""
             select analysis_id, day as own_day, arm_index, unit_key, value, bin from {self.looks.tables.values}
             where measure = '{self.column}' and {self.looks.stale.any_day("analysis_id")} and {condition}
-                and day <= {max(look.day for look in self.looks.looks)}"""
-        return self.looks.in_segments(rows, "true")
+                and day between {self.looks.first_day} and {max(look.day for look in self.looks.looks)}"""
+        return self.looks.in_segments(self._weighted(rows, ["phase"]), "true")
+
+    def _weighted(self, rows: str, others: Sequence[str] = ()) -> str:
+        """Give each row the number of `copies` that it counts for, and the `cluster` that it varies with."""
+        if not self.looks.is_ramp:
+            return f"select *, 1 as copies, unit_key as cluster from ({rows}) as given"
+        columns = ["given.*, members.weight as copies, members.cluster_key as cluster", *others]
+        return f"""
+            select {", ".join(columns)}
+            from ({rows}) as given join {self.looks.tables.members} as members using (analysis_id, unit_key)"""
 
     def _at_ranks(self, wanted: str) -> list[Row]:
         """Return the value of each rank of the step `wanted`, with the ranks that its ties span.
 
         A histogram says where to look, so only one bin's values are sorted. A rank beyond the data gives no row.
         """
-        first_look = min(look.day for look in self.looks.looks)
+        first_look = 0 if self.looks.span else min(look.day for look in self.looks.looks)
         return self.looks.engine.rows(f"""
             with {self.looks.step()},
             daily as (
                 select analysis_id, greatest(own_day, {first_look}) as from_day, arm_index, segment_id, bin,
-                    count(*) as items
+                    sum(copies)::bigint as items
                 from ({self._values()}) as given group by all
             ),
             counted as (
                 select {KEYS}, bin, sum(items)::bigint as items from daily join looks using (analysis_id)
-                where from_day <= day and (segment_id = 0 or is_newest) group by all
+                where {self.looks.counts("from_day")} and (segment_id <= 0 or {self.looks.has_segments}) group by all
             ),
             bins as (
                 select *, sum(items) over (partition by {KEYS} order by bin)::bigint - items as below from counted
@@ -69,10 +78,10 @@ class Quantile:
                 where rank between below + 1 and below + items
             ),
             ties as (
-                select {KEYS}, point, rank, below, value, count(*) as tied
+                select {KEYS}, point, rank, below, value, sum(copies)::bigint as tied
                 from ({self._values("bin in (select bin from located)")}) as nearby
                 join located using (analysis_id, arm_index, segment_id, bin)
-                where own_day <= day group by all
+                where {self.looks.counts("own_day")} group by all
             ),
             ranked as (
                 select *, below + sum(tied) over (partition by {KEYS}, point order by value)::bigint as last_rank
@@ -89,19 +98,25 @@ class Quantile:
             f"sum({name}) as {name}, sum({name} * {name}) as {name}_squared, sum({name} * items) as {name}_by_items"
             for name in ("higher", "as_high")
         )
-        totals = self.looks.in_segments(self.looks.totals([self.column]))
+        totals = self.looks.in_segments(self._weighted(self.looks.totals([self.column])))
+        items = f"copies * {self.column}"
         rows = self.looks.engine.rows(f"""
             with {self.looks.step()},
             {inline("quantiles", [*PLACE, "quantile"], ((*_place(row), row["value"]) for row in quantiles))},
             high as (
-                select {KEYS}, unit_key, count_if(value > quantile)::double as higher, count(*)::double as as_high
+                select
+                    {KEYS}, cluster,
+                    sum(copies * (value > quantile)::int)::double as higher, sum(copies)::double as as_high
                 from ({self._values(f"value >= {lowest:.17e}")}) as given
                 join quantiles using (analysis_id, arm_index, segment_id)
-                where own_day <= day and value >= quantile group by all
+                where {self.looks.counts("own_day")} and value >= quantile group by all
             ),
-            units as (select {KEYS}, unit_key, {self.column} as items from ({totals}) as totals where {self.column} > 0)
+            units as (
+                select {KEYS}, cluster, {f"sum({items})" if self.looks.is_ramp else items} as items
+                from ({totals}) as totals where {self.column} > 0 {"group by all" if self.looks.is_ramp else ""}
+            )
             select {KEYS}, count(*) as users, sum(items) as total, sum(items * items) as squared, {", ".join(products)}
-            from units left join high using ({KEYS}, unit_key) group by all
+            from units left join high using ({KEYS}, cluster) group by all
         """)
         return {_place(row): row for row in rows}
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 import pyarrow as pa
@@ -11,10 +12,9 @@ import pyarrow as pa
 from liftgate.decide.live.evidence import OLDEST_AGE
 from liftgate.design.measures import Measure
 from liftgate.design.plan import COMMON_MEASURES
-from liftgate.warehouse.summaries.looks import Looks, inline
+from liftgate.warehouse.summaries.looks import PLACE, Looks, inline
 
 PARTS = ("numerator", "denominator")
-PLACE = ("analysis_id", "day", "arm_index", "segment_id")
 
 
 def rank_of(share: str, items: str) -> str:
@@ -52,6 +52,14 @@ class Ratios:
         ]
 
     def variables(self, index: int) -> list[str]:
+        """Return the names of a ratio's variables in the step `units`."""
+        return [f"variable_{index}_{at}" for at, _ in enumerate(self._variables(index))]
+
+    def sums(self, index: int) -> list[str]:
+        """Return the names of its numerator and its denominator there."""
+        return [f"capped_{index}", self.variables(index)[1]]
+
+    def _variables(self, index: int) -> list[str]:
         """Return the metric, its history, and each CUPED column with a flag for having it."""
         found = []
         for numerator, denominator in (self.capped(index), self.capped(index, "past_")):
@@ -136,15 +144,19 @@ class Ratios:
             with {inline("settings", ["analysis_id", "day", *self.settings], looks)}
             select * from ({rows}) as given left join settings using (analysis_id, day)"""
 
-    def units(self, looks: Looks, *, with_ids: bool = False) -> str:
-        """Return the steps up to `units`, which has a row for each look, unit and segment."""
+    def units(self, looks: Looks, *, with_ids: bool = False, name: str = "units") -> str:
+        """Return the steps up to `units`, which has a row for each look, unit, arm and segment."""
         rows = self.with_settings(looks.in_segments(looks.totals(self.columns(), with_past=True)))
         known = [f"{sql} as covariate_{n}" for n, sql in enumerate(looks.compiler.covariates("members.attributes"), 1)]
         if known or with_ids:
             rows = f"""
                 select given.*, {", ".join(["members.user_id", *known])}
                 from ({rows}) as given join {looks.tables.members} as members using (analysis_id, unit_key)"""
-        return f"with {looks.step()}, units as ({rows})"
+        values = {}
+        for index in self.parts:
+            values[self.sums(index)[0]] = self.capped(index)[0]
+            values |= zip(self.variables(index), self._variables(index), strict=True)
+        return f"with {looks.step()}, {name} as ({looks.by_unit(rows, values, others='user_id' if with_ids else '')})"
 
     @cached_property
     def moments(self) -> pa.Table:
@@ -153,7 +165,7 @@ class Ratios:
         )
 
     def _moments(self, index: int) -> dict[str, str]:
-        numerator, denominator = self.capped(index)
+        numerator, denominator = self.sums(index)
         return self.looks.moments(self.variables(index)) | {
             "numerator": f"sum({numerator})",
             "denominator": f"sum({denominator})",
@@ -162,6 +174,24 @@ class Ratios:
             "dominant_numerator": _dominant_size(numerator),
             "dominant_denominator": _dominant_size(denominator),
         }
+
+    def shared_products(self) -> Iterator[pa.Table]:
+        """Yield the products of a treatment's variables and the control's, over the users whom a ramp had in both."""
+        if not (self.looks.is_ramp and self.parts):
+            return
+        names = [name for index in self.parts for name in self.variables(index)]
+        steps = f"""{self.units(self.looks, name="arms")},
+            units as (
+                select treated.*, {", ".join(f"control.{name} as control_{name}" for name in names)}
+                from arms as treated join arms as control using (analysis_id, day, segment_id, unit_key)
+                where treated.arm_index > 0 and control.arm_index = 0
+            )"""
+        pairs = {index: product(self.variables(index), repeat=2) for index in self.parts}
+        metrics = {
+            index: {"products": self.looks.array(f"sum({one} * control_{other})" for one, other in own)}
+            for index, own in pairs.items()
+        }
+        yield self.looks.by_metric(steps, PLACE, metrics)
 
     def dominant_units(self) -> Iterator[pa.Table]:
         """Yield the units that have as much as their arm's dominant size."""
@@ -177,7 +207,7 @@ class Ratios:
         steps, queries = [self.units(looks, with_ids=True)], []
         for index, rows in sizes.items():
             steps.append(inline(f"sizes_{index}", columns, rows))
-            sums = dict(zip(PARTS, self.capped(index), strict=True))
+            sums = dict(zip(PARTS, self.sums(index), strict=True))
             is_dominant = {part: f"abs({sql}) >= sizes.dominant_{part}" for part, sql in sums.items()}
             shares = (
                 f"case when {is_dominant[part]} "
@@ -229,6 +259,5 @@ def judged_moments(looks: Looks) -> Iterator[pa.Table]:
             "label_range": f"max({mean_label}) - min({mean_label})",
         }
     if metrics:
-        yield looks.by_metric(
-            f"with {looks.step()}, units as ({looks.in_segments(looks.totals(columns))})", PLACE, metrics
-        )
+        units = looks.by_unit(looks.in_segments(looks.totals(columns)), {name: name for name in columns})
+        yield looks.by_metric(f"with {looks.step()}, units as ({units})", PLACE, metrics)

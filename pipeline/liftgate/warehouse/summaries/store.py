@@ -22,7 +22,7 @@ from liftgate.warehouse.working import Connection, fetch_dicts, scalar
 
 SLOTS_IN_A_DAY = 96
 OF_METRICS = (
-    *("metric_caps", "metric_moments", "dominant_units", "doubt_moments"),
+    *("metric_caps", "metric_moments", "shared_products", "dominant_units", "doubt_moments"),
     *("judged_moments", "quantile_summaries", "day_moments", "form_counts", "hour_counts"),
 )
 
@@ -40,6 +40,7 @@ def for_estimates(ratios: Ratios) -> dict[str, list[pa.Table]]:
     return {
         "metric_caps": ratios.caps,
         "metric_moments": [ratios.moments] if ratios.parts else [],
+        "shared_products": list(ratios.shared_products()),
         "judged_moments": list(judged_moments(ratios.looks)),
         "quantile_summaries": list(quantile_summaries(ratios.looks)),
     }
@@ -134,10 +135,11 @@ class Summarising:
         ]
 
     def ratios(self, stale: StaleDays) -> list[Ratios]:
-        return [
-            Ratios(Looks(self.engine, compiler, stale.of(compiler.ids), self.looks(stale.of(compiler.ids))))
-            for compiler in compilers(self.engine.project, {id_: self.analyses[id_].analysis for id_ in stale.ids})
-        ]
+        found = []
+        for compiler in compilers(self.engine.project, {id_: self.analyses[id_].analysis for id_ in stale.ids}):
+            own, span = stale.of(compiler.ids), 1 if compiler.analysis.is_daily else None
+            found.append(Ratios(Looks(self.engine, compiler, own, self.looks(own), span=span)))
+        return found
 
     def newest_ratios(self, id_: int) -> Ratios:
         newest = self.analyses[id_].last_cutoff
@@ -162,6 +164,8 @@ class Summarising:
         doubts = [(row["scope_id"], row["log"], row["fate"]) for row in rows]
 
         def answers(ratios: Ratios) -> dict[str, list[pa.Table]]:
+            if ratios.looks.span:
+                return for_estimates(ratios) if ratios.looks.looks else {}
             found = {"day_moments": list(ratios.day_moments())} | forms.counts(ratios.looks)
             if not ratios.looks.looks:
                 return found

@@ -16,13 +16,14 @@ def enrolment_counts(stale: StaleDays) -> str:
             analysis_id, day, arm_index, defies_salt,
             min(case when arm_index is null then arm end) as unplanned_arm,
             max(case when arm_index is null then arm end) as last_unplanned_arm,
-            null::string as left_out_by, bit_or(readable_columns) as readable_columns, count(*) as users
+            null::string as left_out_by, bit_or(readable_columns) as readable_columns, count(*) as users,
+            count_if(has_returned)::bigint as returned_users
         from dim_members where {stale.includes("analysis_id", "day")}
         group by all
         union all
         select
             analysis_id, day, null, false, null, null, case when is_in_population then 'unit' else 'population' end,
-            bit_or(readable_columns), count(*)
+            bit_or(readable_columns), count(*), 0
         from fct_enrolments join plan.analyses using (scope_id)
         where (lacks_unit or not is_in_population) and {stale.includes("analysis_id", "day")}
         group by analysis_id, day, is_in_population"""
@@ -54,8 +55,9 @@ def model_shares(stale: StaleDays, looks: str) -> str:
     return f"""
         with {looks},
         by_unit as (
-            select analysis_id, looks.day, unit_key, model_version, sum(calls)::double as own_calls
+            select analysis_id, looks.day, unit_key, arm_index, model_version, sum(1e0 * weight * calls) as own_calls
             from fct_session_models as models join looks using (scope_id)
+            join {_members(stale)} using (analysis_id, unit_key)
             where models.day <= looks.day and model_version is not null group by all
         ),
         shares as (select *, sum(own_calls) over (partition by analysis_id, day, unit_key) as all_calls from by_unit)
@@ -63,14 +65,15 @@ def model_shares(stale: StaleDays, looks: str) -> str:
             analysis_id, shares.day, arm_index, model_version, sum(own_calls) as calls,
             sum(own_calls / all_calls) as users,
             sum(own_calls * own_calls) as calls_squared, sum(own_calls * all_calls) as calls_by_all
-        from shares join {_members(stale)} using (analysis_id, unit_key) group by all"""
+        from shares group by all"""
 
 
 def arm_overlaps(stale: StaleDays) -> str:
     """Count the units of each arm who were also in an arm of another recent test."""
     return f"""
         with shared as (
-            select analysis_id, arm_index, members.day, tests.experiment, tests.arm, tests.slot, count(*) as users
+            select
+                analysis_id, arm_index, members.day, phase, tests.experiment, tests.arm, tests.slot, count(*) as users
             from {_members(stale)}
             join plan.analyses as analyses using (analysis_id)
             join fct_assignments as tests using (user_key)
@@ -78,7 +81,7 @@ def arm_overlaps(stale: StaleDays) -> str:
             group by all
         )
         select
-            shared.analysis_id, arm_index, experiment as other_experiment, arm as other_arm,
+            shared.analysis_id, arm_index, phase, experiment as other_experiment, arm as other_arm,
             greatest(shared.day, coalesce(days.day, 0)) as day, sum(users)::bigint as users
         from shared left join plan.volume_days as days
             on shared.analysis_id = days.analysis_id and shared.slot between days.first_slot and days.last_slot
@@ -94,11 +97,12 @@ def history_arms(stale: StaleDays) -> str:
             where day < 0 and {stale.any_day("analysis_id")}
         ),
         served as (
-            select distinct analysis_id, unit_key, experiment as earlier_experiment, served_arm as earlier_arm
+            select distinct
+                analysis_id, unit_key as cluster_key, experiment as earlier_experiment, served_arm as earlier_arm
             from fct_named_exposures join histories using (scope_id) where served_arm is not null and day < 0
         )
         select analysis_id, day, arm_index, earlier_experiment, earlier_arm, count(*) as users
-        from {_members(stale)} join served using (analysis_id, unit_key) group by all"""
+        from {_members(stale)} join served using (analysis_id, cluster_key) group by all"""
 
 
 def unit_groups(stale: StaleDays, each_trait: str) -> str:
@@ -110,7 +114,7 @@ def unit_groups(stale: StaleDays, each_trait: str) -> str:
             select * from daily qualify sum(units) over (partition by analysis_id order by day) - units < {ENOUGH_UNITS}
         ),
         first_units as (
-            select * from {_members(stale)} semi join first_days using (analysis_id, day)
+            select * from {_members(stale)} semi join first_days using (analysis_id, day) where phase = 0
             qualify row_number() over (partition by analysis_id order by ts_us, user_id) <= {ENOUGH_UNITS}
         ),
         described as (

@@ -10,8 +10,9 @@ from liftgate.decide.checks import check
 from liftgate.decide.live.evidence import Look
 from liftgate.decide.live.health.srm_diagnosis import diagnosis
 from liftgate.decide.live.joins import no_users
-from liftgate.decide.live.what_if import while_curable
+from liftgate.decide.live.what_if import in_each_phase, while_curable
 from liftgate.decide.wording import counted, listed, p_value, percent
+from liftgate.design.canary import StepDesign
 from liftgate.design.checks import ONLINE
 from liftgate.stats.counts import homogeneity, independence, merged, sample_ratio
 from liftgate.tables.results import Finding, Status
@@ -24,14 +25,13 @@ TRIGGER_FIX = "The arms do not trigger alike. Trigger on something that both log
 
 @check("srm", ONLINE)
 def srm(look: Look) -> Finding:
-    return sample_ratio_mismatch(look, None)
+    return in_each_phase(look, lambda phase: sample_ratio_mismatch(phase, None))
 
 
 def sample_ratio_mismatch(look: Look, fix: str | None) -> Finding:
     """`fix` stands in place of the diagnosis by day."""
     arms = range(len(look.design.arms))
-    counts = [sum(row.users for row in look.enrolments if row.arm_index == arm) for arm in arms]
-    everyone = _split(look, "Users", counts, fix)
+    everyone = _split(look, "Users", look.enrolled, fix)
     if everyone.status != "fail" and (uneven := _uneven_periods(look, fix)):
         return uneven
     triggered = list(map(look.users, arms)) if look.design.trigger else []
@@ -74,11 +74,16 @@ def _split(look: Look, who: str, counts: list[int], fix: str | None) -> Finding:
 
 @check("crossover")
 def crossover(look: Look) -> Finding:
+    return in_each_phase(look, _crossed)
+
+
+def _crossed(look: Look) -> Finding:
     crossed = sum(users for day, users in look.evidence.crossovers.items() if day <= look.day)
     share, status = _strays(look, crossed, CROSSOVER_SHARE_TO_WARN)
     detail = f"{counted(crossed, 'user')} ({percent(share)}) were served an arm other than their own."
     if status != "pass":
         detail += " They count in their first arm, which dilutes the effect. Make assignment stick to the user."
+        detail += "" if isinstance(look.design, StepDesign) else " If you changed the split, add that under `phases`."
         detail += (
             " If a flag gives its default until it has loaded, leave those rows out with `where` under logs.exposures "
             "or logs.assignments in liftgate.yaml. Or say why the result holds under `accept: {crossover: REASON}`."
@@ -120,7 +125,7 @@ def carryover(look: Look, same_salt: Iterable[tuple[str, date]]) -> Finding:
         detail = f"The salt was also used by {listed(earlier)}, whose effect may carry over. Give each test its own."
         return Finding("warn", None, detail)
     tables: dict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
-    for row in look.evidence.overlaps:
+    for row in look.fullest_phase.evidence.overlaps:
         if row.day <= look.day:
             tables[row.other_experiment][str(row.arm_index), row.other_arm] += row.users
     tests = sorted((test.p_value, other) for other, cells in tables.items() if (test := independence(cells)))

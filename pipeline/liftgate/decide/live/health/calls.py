@@ -1,17 +1,17 @@
 """Checks on the model calls behind the sessions that count."""
 
 import math
-from collections import Counter
+from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
 
-from liftgate.decide.checks import check
+from liftgate.decide.checks import check, gravest
 from liftgate.decide.live.evidence import FastestTurn, Look, ModelDay, ModelShare
 from liftgate.decide.wording import listed, p_value, percent
 from liftgate.design.measures import UNANSWERED_TURN, Measure
 from liftgate.stats.comparison import Estimate
-from liftgate.stats.ratio import Moments, compare_ratios
+from liftgate.stats.ratio import Array, Moments, compare_ratios
 from liftgate.tables.results import Finding, skipped
 
 MIX_DIFFERENCE = 0.05
@@ -59,6 +59,10 @@ def _counts_unanswered(part: Measure) -> bool:
 @check("clock_offset")
 def clock_offset(look: Look) -> Finding:
     """Hours that are added to every latency make any relative limit on it easy to keep."""
+    return gravest(map(_timing, look.phases))
+
+
+def _timing(look: Look) -> Finding:
     days = [row for row in look.evidence.fastest_turns if row.day <= look.cutoff]
     if sum(row.turns for row in days) < FEWEST_TURNS:
         return skipped("too few turns have a latency that a metric reads.")
@@ -96,7 +100,9 @@ def _uneven_replies(look: Look, days: list[FastestTurn]) -> str | None:
 @check("model_drift")
 def model_drift(look: Look) -> Finding:
     design = look.design
-    mixes = [_mix(look.model_days(arm)) for arm in range(len(design.arms))]
+    mixes = [
+        _mix(look.model_days(arm), look.day_weights(arm) if design.phases else None) for arm in range(len(design.arms))
+    ]
     distances = {index: _distance(mixes[0], mix) for index, mix in enumerate(mixes) if index and mix and mixes[0]}
     largest = max(distances.values(), default=None)
     apart = [index for index, distance in distances.items() if design.same_model and distance > MIX_DIFFERENCE]
@@ -121,13 +127,13 @@ def model_drift(look: Look) -> Finding:
     return Finding("pass", largest, "The arms ran on the same mix of model versions throughout.")
 
 
-def _mix(rows: list[ModelDay]) -> dict[str, float]:
+def _mix(rows: list[ModelDay], day_weights: Array | None = None) -> dict[str, float]:
     """Each version's share of the calls that name one. Calls that timed out often name none."""
-    calls: Counter[str] = Counter()
+    calls: dict[str, float] = defaultdict(float)
     for row in rows:
         if row.model_version is not None:
-            calls[row.model_version] += row.calls
-    return {version: count / calls.total() for version, count in sorted(calls.items())}
+            calls[row.model_version] += row.calls * (1 if day_weights is None else float(day_weights[row.day]))
+    return {version: count / sum(calls.values()) for version, count in sorted(calls.items())}
 
 
 def _distance(one: dict[str, float], other: dict[str, float]) -> float:

@@ -10,11 +10,11 @@ from liftgate.decide.live.evidence import Look
 from liftgate.decide.live.over_time import by_age
 from liftgate.decide.live.what_if import Candidate, Ratio, hold_or_warn
 from liftgate.decide.wording import change, p_value, percent
-from liftgate.design.check_ratios import first_sessions_index
+from liftgate.design.check_ratios import PER_USER, check_ratios, first_sessions_index
 from liftgate.design.measures import USERS, Measure
 from liftgate.stats.comparison import Estimate, Tails
 from liftgate.stats.power import FIRST_SESSIONS_LEVEL
-from liftgate.stats.ratio import compare_ratios
+from liftgate.stats.ratio import Moments, compare_ratios
 from liftgate.stats.sensitivity import change_without_extras, denominator_per_user, variance_without_extras
 from liftgate.tables.results import Finding, skipped
 
@@ -35,9 +35,9 @@ def denominator_shift(look: Look, candidates: Sequence[Candidate]) -> Finding:
             is_sampled_unevenly = ratio.metric.grader and "grading" in look.design.accept
             if (denominator := ratio.metric.sums[1]).is_every_user or is_sampled_unevenly:
                 continue
-            per_user = map(denominator_per_user, (ratio.control, ratio.treatment))
+            per_user = _per_user(ratio, candidate.arm_index)
             comparison = compare_ratios(
-                *per_user, counts_events=denominator.is_count, use_history=not look.earlier_treatment
+                per_user[0], per_user[1], counts_events=denominator.is_count, use_history=not look.earlier_treatment
             )
             if (shift := comparison.difference()) is None or comparison.lift is None:
                 continue
@@ -61,6 +61,15 @@ def denominator_shift(look: Look, candidates: Sequence[Candidate]) -> Finding:
     return Finding("pass", min(p_values), "No `ship` rests on a change in a deciding metric's denominator.")
 
 
+def _per_user(ratio: Ratio, arm_index: int) -> list[Moments]:
+    """Return the control's and the treatment's denominator per user."""
+    look = ratio.look
+    for index, counted in check_ratios(look.design).items():
+        if (counted.check, counted.metric) == (PER_USER, ratio.name):
+            return [look.evidence.moments[look.place(index, arm)] for arm in (0, arm_index)]
+    return [denominator_per_user(arm) for arm in (ratio.control, ratio.treatment)]
+
+
 def _doubt(candidate: Candidate, ratio: Ratio, shift: Estimate, level: float) -> str | None:
     """Say why the result may rest on the shift, if it may."""
     first = _first_sessions(candidate, ratio) if ratio.name == ratio.look.design.primary else None
@@ -78,7 +87,7 @@ def _doubt(candidate: Candidate, ratio: Ratio, shift: Estimate, level: float) ->
         gain = change(ratio.metric.display_unit, first.comparison.diff or 0)
         return f"{explains} In users' first sessions alone, it changes by {gain}, which is no clear gain."
     # But an extra session on a user's first day may be the first, as when one is abandoned and begun again.
-    control, treatment = by_age(ratio.look, ratio.name, candidate.arm_index).get(0, (None, None))
+    control, treatment = by_age(ratio.look, ratio.name, candidate.arm_index, is_weighted=False).get(0, (None, None))
     early: Estimate | None = shift
     if control and treatment:
         early = compare_ratios(*map(denominator_per_user, (control, treatment)), counts_events=True).difference()
@@ -114,7 +123,7 @@ def _is_guarded(candidate: Candidate, denominator: Measure, shift: float) -> boo
 
 def _could_explain(candidate: Candidate, ratio: Ratio, extras_per_user: float) -> bool:
     """Takes each extra or missing one to be as good, or as bad, as the most extreme that any user shows."""
-    look, extras = ratio.look, extras_per_user * ratio.treatment.users
+    look, extras = ratio.look, extras_per_user * _per_user(ratio, candidate.arm_index)[1].denominator
     places = (look.place(ratio.index, arm) for arm in (0, candidate.arm_index))
     seen = [end for place in places for end in look.evidence.ratio_ranges.get(place, ())]
     # A further session can have none of what is summed, but a further rating cannot be below the scale.

@@ -43,7 +43,7 @@ def _prior_tests(look: Look) -> Iterator[tuple[float, str]]:
                 found |= {subjects[pair]: p for pair, p in p_values.items() if pair in subjects}
         yield from ((p, subject) for subject, p in found.items())
     tables: dict[int, Counter[tuple[str, str]]] = defaultdict(Counter)
-    for row in look.evidence.segment_counts:
+    for row in look.fullest_phase.evidence.segment_counts:
         if row.day <= look.day:
             tables[row.dimension_index][str(row.arm_index), row.label] += row.users
     for index, cells in tables.items():

@@ -89,7 +89,8 @@ def log_form(look: Look, candidates: Sequence[Candidate]) -> Finding:
         _held(candidate, window, difference, names)
         for candidate in candidates
         for window in (look.in_each_window if candidate.would_ship else ())
-        for difference in _differences(Pair(window, candidate.arm_index))
+        for phase in window.phases
+        for difference in _differences(Pair(phase, candidate.arm_index))
         if (names := _resting_on(candidate, window, difference)) is not None
     ]
     return gravest([Finding("pass", None, "No `ship` rests on a difference in how the arms are logged."), *findings])
@@ -236,6 +237,8 @@ def _lost_hours(pair: Pair) -> Iterator[Difference]:
     series = pair.look.evidence.hour_counts
     for (log, name), counts in series.items():
         counting = counts.days <= pair.look.cutoff
+        if not counting.any():
+            continue
         hours, at = np.unique(counts.hours[counting], return_inverse=True)
         for arm, other in pair.sides:
             weights = counts.units * (_fewer_sessions(pair, arm, other)[counts.days] if log != "exposures" else 1)

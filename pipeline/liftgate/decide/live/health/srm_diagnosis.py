@@ -12,6 +12,7 @@ Counts = NDArray[np.int64]
 
 # The mismatch is already established, so a clue needs less proof than it did.
 CLUE_ALPHA = 0.05
+CHANGE_ALPHA = 0.005
 # A logging fault loses a few users in a hundred. A ramp moves an arm's share by far more.
 RAMP_FACTOR = 1.3
 LONGEST_OUTAGE = 3
@@ -39,12 +40,55 @@ def diagnosis(look: Look) -> str:
     factors = (inside + 1) / (inside + 1).sum() / ((outside + 1) / (outside + 1).sum())
     event = "It ended" if _fits(look, inside) and not _fits(look, outside) else "It began"
     if max(factors.max(), 1 / factors.min()) > RAMP_FACTOR:
-        event = "The split changed"
+        return f"The split changed on {first}: {splits}. {_phases_to_write(look, days)} {segment}"
     causes = (
-        "If the split was changed on purpose, write one design per phase, with its own dates and weights and the same "
-        "`logged_as`. If not, an arm is losing users: look at what was released that day."
+        "If the split was changed on purpose, add that day under `phases`. "
+        "If not, an arm is losing users: look at what was released that day."
     )
     return f"{event} on {first}: {splits}. {segment} {causes} {LOGGING}"
+
+
+def _phases_to_write(look: Look, days: dict[int, Counts]) -> str:
+    first, *later = _steady_periods(days, sorted(days))
+
+    def total(period: list[int]) -> Counts:
+        return sum((days[day] for day in period[1:]), days[period[0]])
+
+    def arms(period: list[int]) -> str:
+        shares = zip(look.design.arms, _round_shares(total(period)), strict=True)
+        return "{" + ", ".join(f"{arm}: {share:g}" for arm, share in shares) + "}"
+
+    phases = ", ".join(f"{{from: {look.calendar.date_of(period[0])}, arms: {arms(period)}}}" for period in later)
+    keys = f"`phases: [{phases}]`" if _fits(look, total(first)) else f"`arms: {arms(first)}` and `phases: [{phases}]`"
+    return (
+        f"If that was a ramp, write {keys}, and say why in `amended`. Those shares are estimates, so use your real "
+        "ones. If it was no ramp, an arm is losing users: look at what was released that day."
+    )
+
+
+def _steady_periods(days: dict[int, Counts], ordered: list[int]) -> list[list[int]]:
+    """Cut the days where the split changes most, for as long as it clearly changes."""
+    running = np.cumsum([days[day] for day in ordered], axis=0)
+    cuts = [
+        (test.statistic, test.p_value, at)
+        for at, before in enumerate(running[:-1], 1)
+        if (test := homogeneity(np.array([before, running[-1] - before])))
+    ]
+    _, p, at = max(cuts, default=(0, 1, 0))
+    # That the whole has a change is known already.
+    if not cuts or (len(ordered) < len(days) and p * len(cuts) >= CHANGE_ALPHA):
+        return [ordered]
+    return _steady_periods(days, ordered[:at]) + _steady_periods(days, ordered[at:])
+
+
+def _round_shares(counts: Counts) -> list[float]:
+    """Return the roundest shares that these counts could have come from."""
+    for step in (0.1, 0.05, 0.01, 0.001):
+        treatments = [max(round(count / counts.sum() / step), 1) * step for count in counts[1:]]
+        shares = [round(share, 3) for share in (1 - sum(treatments), *treatments)]
+        if shares[0] > 0 and (test := sample_ratio(counts.tolist(), shares)) and test.p_value >= CHANGE_ALPHA:
+            break
+    return shares
 
 
 def _odd_days(days: dict[int, Counts]) -> list[int]:

@@ -7,6 +7,7 @@ from datetime import date
 from liftgate.decide.estimates import Test
 from liftgate.decide.live.contracts import hard_contracts
 from liftgate.decide.live.evidence import Look
+from liftgate.decide.live.health.interaction import Neighbours
 from liftgate.decide.live.what_if import Candidate
 from liftgate.design.online import OnlineDesign
 from liftgate.logs.records import Violation
@@ -25,6 +26,7 @@ class LiveSubject:
     same_salt: Sequence[tuple[str, date]] = ()
     logs_gone: Finding | None = None
     """What a finished test's logs have lost since it finished."""
+    neighbours: Neighbours | None = None
 
     def rules(self) -> Iterable[MetricResult]:
         return hard_contracts(self.name, self.look, self.past_violations)
