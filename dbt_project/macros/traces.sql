@@ -26,6 +26,7 @@
             count_if(calls.is_ok) as answers,
             sum(calls.input_tokens)::bigint as input_tokens,
             sum(calls.output_tokens)::bigint as output_tokens,
+            sum(calls.cached_tokens)::bigint as cached_tokens,
             count_if(calls.lacks_input or calls.lacks_output) as calls_without_tokens,
             count_if(calls.lacks_cost) as calls_without_cost,
             sum(calls.cost_usd) as cost_usd,

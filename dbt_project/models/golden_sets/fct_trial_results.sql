@@ -24,7 +24,7 @@ select
     {% endfor %}
     coalesce(trials.status like '%time%out%' or trials.status like '%deadline%', false) as is_timed_out,
     chosen.score is not null or chosen.is_out_of_range or chosen.grader != 'trials.score' as was_graded,
-    {% for name in ['input_tokens', 'output_tokens', 'cost_usd', 'unpriced_model'] %}
+    {% for name in ['input_tokens', 'output_tokens', 'cached_tokens', 'cost_usd', 'unpriced_model'] %}
     model_traces.{{ name }},
     {% endfor %}
     {% for name in ['tool_calls', 'tool_errors', 'model_calls', 'calls_without_tokens', 'calls_without_cost'] %}

@@ -5,8 +5,10 @@
 with
 
 breaches as (
-    select distinct trial_id, true as is_broken from {{ ref('fct_contract_checks') }}
+    select trial_id, {{ ordered_array('contract_index', ['contract_index']) }} as broken_contracts
+    from {{ ref('fct_contract_checks') }}
     where is_broken
+    group by all
 ),
 
 calls as (
@@ -27,7 +29,7 @@ trials as (
         calls.tool_arguments,
         calls.tool_results,
         calls.tool_effects,
-        coalesce(breaches.is_broken, false) as breaks_a_contract
+        breaches.broken_contracts
     from {{ ref('fct_trial_results') }} as results
     left join calls on results.trial_id = calls.trial_id
     left join breaches on results.trial_id = breaches.trial_id
@@ -42,7 +44,7 @@ scores as (
     select golden_set_id, case_id, arm_index, trial_id, '' as grader, score
     from trials
     union all
-    select golden_set_id, case_id, arm_index, trial_id, ' contracts' as grader, if(breaks_a_contract, 0, 1) as score
+    select golden_set_id, case_id, arm_index, trial_id, ' contracts' as grader, (broken_contracts is null)::int as score
     from trials
     union all
     select trials.golden_set_id, trials.case_id, trials.arm_index, trials.trial_id, grades.grader, grades.score
@@ -107,7 +109,7 @@ select
     graded.graders,
     graded.scores,
     graded.rationales,
-    trials.breaks_a_contract
+    trials.broken_contracts
 from trials
 semi join extremes on trials.trial_id = extremes.trial_id
 left join graded on trials.trial_id = graded.trial_id

@@ -17,6 +17,7 @@ models:
       - { name: model_calls, data_type: bigint, description: Its model calls. }
       - { name: input_tokens, data_type: bigint, description: Their input tokens. }
       - { name: output_tokens, data_type: bigint, description: Their output tokens. }
+      - { name: cached_tokens, data_type: bigint, description: Their cached input tokens. }
       - { name: is_ok, data_type: boolean, description: Whether one succeeded. }
       - { name: latency_ms, data_type: double, description: The time to the last. }
 

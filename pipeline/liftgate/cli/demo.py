@@ -20,7 +20,7 @@ def demo(
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Write a simulated project of five live tests, a golden set, a shadow and a canary, and run it."""
+    """Write a simulated project with live tests, a ramp, a golden set, a shadow and a canary, and run it."""
     from liftgate.simulate.demo import write_demo
 
     place = project or Path(os.environ.get("LIFTGATE_PROJECT") or "data/demo")
@@ -28,7 +28,7 @@ def demo(
     with showing_progress() as progress:
         progress("Simulating a support agent", "")
         write_demo(folder)
-    run_and_print(folder, as_json=as_json)
+    run_and_print(folder, as_json=as_json, details=["long_reasoning"], most_detailed=0)
     if as_json:
         return
     print(

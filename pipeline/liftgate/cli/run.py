@@ -51,7 +51,12 @@ def run(
 
 
 def run_and_print(
-    folder: Folder, as_of: str | None = None, *, as_json: bool = False, details: Sequence[str] = ()
+    folder: Folder,
+    as_of: str | None = None,
+    *,
+    as_json: bool = False,
+    details: Sequence[str] = (),
+    most_detailed: int = MOST_DETAILED,
 ) -> None:
     project, before = load_project(folder), dict[str, set[tuple[str, str]]]()
     if unknown := [name for name in details if name not in (*project.designs, *project.problems)]:
@@ -61,7 +66,7 @@ def run_and_print(
     publish(project, None if as_of is None else ended_day(project, as_of))
     latest = read_latest(folder)
     changed = [name for name, state in _states(latest).items() if state != before.get(name)]
-    _print(project, latest, {*details, *changed} if len(changed) <= MOST_DETAILED else {*details}, as_json=as_json)
+    _print(project, latest, {*details, *changed} if len(changed) <= most_detailed else {*details}, as_json=as_json)
     if problems := latest.design_faults:
         raise LiftgateError("\n".join(problems))
 

@@ -20,6 +20,7 @@ AMOUNTS = {
     "output_tokens": "output tokens",
     "latency_ms": "latency in ms",
     "output_length": "output length",
+    "cached_tokens": "cached tokens",
 }
 
 
@@ -35,6 +36,7 @@ class Trace:
     output_tokens: float | None = None
     latency_ms: float | None = None
     output_length: float | None = None
+    cached_tokens: float | None = None
 
     def counts(self) -> Counter[str]:
         steps = list(zip(self.tools, self.tools_ok, strict=True))

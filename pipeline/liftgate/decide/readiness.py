@@ -74,6 +74,8 @@ class VariantStatus:
     canary: str = MISSING
     """Of its canaries: the first of reject, ship, collecting, inconclusive, invalid and not run that any says, or
     missing."""
+    is_control: bool = False
+    """Whether it is what users have for lack of any approval: the control of its agent's tests, and no treatment."""
 
     @property
     def stages(self) -> dict[str, str]:
@@ -105,10 +107,16 @@ class Standing:
     is_active_on_file: bool
     """Whether the active version's file still has it, and so can be a design's baseline."""
     required: Sequence[str]
+    control: tuple[str, str] | None = None
+    """The name and the digest of the control in the agent's furthest test."""
+
+    @property
+    def _is_control(self) -> bool:
+        return not (self.active or self.evidence) and self.control == (self.variant, self.digest)
 
     def row(self) -> VariantStatus:
         words = {stage: one.decision if (one := self._weightiest(stage)) else MISSING for stage in STAGE_NAMES}
-        is_in_play = self.status not in (ACTIVE, ARCHIVED) or self._open_proposal
+        is_in_play = (self.status not in (ACTIVE, ARCHIVED) and not self._is_control) or self._open_proposal
         usual = [stage for stage, word in words.items() if stage != "canary" or word != MISSING]
         wanted = (self.required or usual) if is_in_play else []
         lacking = [stage for stage in STAGE_NAMES if stage in wanted and words[stage] != "ship"]
@@ -125,6 +133,7 @@ class Standing:
             proposal=self._open_proposal,
             next_step=self._next_step(lacking),
             canary=words["canary"],
+            is_control=self._is_control,
         )
 
     def _weightiest(self, stage: str) -> VariantEvidence | None:
@@ -142,6 +151,8 @@ class Standing:
             if rejection:
                 return f"{rejection.experiment} rejects it, and it is active. Consider `liftgate rollback --by NAME`."
             return "None: it is active."
+        if self._is_control:
+            return "None: it is the control that the others are compared with."
         if not self.is_current:
             return f"None: variants/{self.variant}.yaml does not have this version."
         if self.status == ARCHIVED and not number:
@@ -171,15 +182,18 @@ class Standing:
             return f"Settle {found.experiment}, which is {found.decision}; its reason says how."
         if stage == "shadow":
             return f"Shadow it: write a new shadow design with `candidate_digest: {self.digest}`."
-        served = f"control: {self.active.digest if self.active else 'BASELINE'}, treatment: {self.digest}"
+        control = self.active.digest if self.active else self.control and self.control[1]
+        served = f"`variants: {{control: {control}, treatment: {self.digest}}}`"
+        if control in (None, self.digest):
+            served = f"`variants` that name today's variant as the control, and {self.digest} as the treatment"
         if stage == "canary":
-            return f"Release it to a few users: write a new canary design with `variants: {{{served}}}`."
+            return f"Release it to a few users: write a new canary design with {served}."
         if stage == "live":
-            return f"Test it live: write a new online design with `variants: {{{served}}}`, and run `liftgate size`."
+            return f"Test it live: write a new online design with {served}, and run `liftgate size`."
         return self._golden_set_step()
 
     def _golden_set_step(self) -> str:
-        baseline = self.active.variant if self.active else "BASELINE"
+        baseline = self.active.variant if self.active else self.control and self.control[0]
         if not self.is_active_on_file:
             edit = "save this one under a new name, and " if baseline == self.variant else ""
             return (
@@ -190,4 +204,6 @@ class Standing:
             if one.stage == "golden_set" and one.baseline == baseline:
                 return f"Run `liftgate eval {one.experiment}` again."
         arms = f"`arms: [{baseline}, {self.variant}]`"
+        if not self.active and baseline in (None, self.variant):
+            arms = f"`arms` that list today's variant first, and then {self.variant}"
         return f"Run a golden set: write an offline design with {arms}, and run `liftgate eval` on it."

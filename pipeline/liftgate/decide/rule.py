@@ -109,5 +109,16 @@ class Ruling:
         row = Decision(*key, self.decision, str(reason), cutoff, *units, design.primary, *estimate, symbol)
         parts: dict[str, Any] = {name: " ".join(sentences) or None for name, sentences in vars(reason).items()}
         still_open = [one for one in self.deciding if one.verdict == "inconclusive"]
-        deciding = next((one.metric for one in (*self.harms, *still_open, *self.deciding)), None)
-        return replace(row, **parts, display_unit=metric.display_unit if metric else None, deciding_metric=deciding)
+        if deciding := next(iter([*self.harms, *still_open, *self.deciding]), None):
+            parts |= {"deciding_metric": deciding.metric, "deciding_effect": _effect(design, deciding)}
+        return replace(row, **parts, display_unit=metric.display_unit if metric else None)
+
+
+def _effect(design: Design, result: MetricResult) -> str | None:
+    """Spell it on the scale of its limit."""
+    if result.metric not in design.metrics or result.diff is None:
+        return None
+    limit = design.guardrails.get(result.metric)
+    if limit and limit.relative is not None and result.lift is not None:
+        return wording.effect("lift", result.lift, result.lift_ci_low, result.lift_ci_high)
+    return wording.effect(design.metrics[result.metric].display_unit, result.diff, result.ci_low, result.ci_high)

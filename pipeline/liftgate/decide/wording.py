@@ -73,6 +73,11 @@ def interval(unit: str, low: float, high: float) -> str:
     return " to ".join(change(unit, end, suffix=False) for end in (low, high))
 
 
+def effect(unit: str, diff: float, low: float | None, high: float | None) -> str:
+    is_bare = low is None or high is None or low == high
+    return change(unit, diff) if is_bare else f"{change(unit, diff)} ({interval(unit, low or 0, high or 0)})"
+
+
 def unguarded(losses: Sequence[tuple[MetricResult, str]]) -> list[str]:
     """Each loss comes with its metric's unit."""
     metrics = [one.metric if one.diff is None else f"{one.metric} ({change(unit, one.diff)})" for one, unit in losses]

@@ -191,6 +191,8 @@ class Metric(Section):
 
 def _is_part_of(part: Measure, whole: Measure) -> bool:
     """Whether every row that the first counts is one that the second counts."""
+    if part.kind == whole.kind and part.kind in ("count", "sessions_with", "users_with"):
+        return set(part.names) < set(whole.names)
     if part.distinct:
         return whole.kind == part.distinct
     if part.kind == "tool_errors":

@@ -9,7 +9,8 @@ import dagster as dg
 from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.orchestration.pages import page_links
 from liftgate.orchestration.partitions import Days, daily
-from liftgate.warehouse.publishing.reader import read_index
+from liftgate.warehouse.publishing.reader import read_all
+from liftgate.warehouse.result_tables import ExperimentRow
 from liftgate.workflows.run import Run
 
 ROW_COUNT = "dagster/row_count"
@@ -64,7 +65,7 @@ def output_assets(partitions: dg.DailyPartitionsDefinition) -> list[dg.AssetsDef
         for failure in failures:
             context.log.warning(failure)
         warning = {WARNING: "\n".join(failures)} if failures else {}
-        links = page_links(run.folder, [row.experiment for row in read_index(run.folder)])
+        links = page_links(run.folder, [row.experiment for row in read_all(run.folder, ExperimentRow)])
         Days(context, run).catch_up(context.asset_key)
         return dg.MaterializeResult(metadata={"path": dg.MetadataValue.path(run.folder.reports), **links, **warning})
 

@@ -7,6 +7,7 @@ from itertools import zip_longest
 from typing import Any
 
 from liftgate.decide.actions import shown_call
+from liftgate.decide.golden_sets.case_comparisons import CONTRACTS
 from liftgate.decide.wording import counted, listed, number
 from liftgate.design.cases import labels_of
 from liftgate.report.differences import Pieces, marked, marked_calls
@@ -40,6 +41,10 @@ class Side:
     tools: list[tuple[str, bool, str | None]]
     """Each call, whether the other side lacks it in that place, and its result."""
     grades: list[tuple[str, str]]
+    contracts: list[str]
+    """Those that it breaks."""
+    silence: str
+    """What to say if there is no output."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,10 @@ class Case:
     expected_output: str | None
     sides: list[Side]
     is_open: bool
+
+    @property
+    def is_serious(self) -> bool:
+        return self.tone == "fail" or self.kind == "effects"
 
 
 @dataclass(frozen=True)
@@ -105,7 +114,9 @@ def _case(tables: ExperimentTables, row: CaseComparison, *, is_open: bool, names
         _side(arm, trial, own, other)
         for (arm, trial), own, (_, other) in zip(trials, pieces, trials[::-1], strict=True)
     ]
-    aside = [row.arm] * names_arm + [f"by {listed(graders)}"] * bool(graders) + list(filter(None, dimensions.values()))
+    broken = [f"the contract {name}" for name in sides[-1].contracts] if sides and row.kind == "regression" else []
+    causes = [name for grader in graders for name in (broken if grader == CONTRACTS and broken else [grader])]
+    aside = [row.arm] * names_arm + [f"by {listed(causes)}"] * bool(causes) + list(filter(None, dimensions.values()))
     return Case(
         row.case_id, row.kind, title, tone, " · ".join(aside), facets, row.input, row.expected_output, sides, is_open
     )
@@ -121,7 +132,10 @@ def _side(arm: str, trial: dict[str, Any], output: Pieces, other: dict[str, Any]
         for one in trial["grades"]
     ]
     passes = f"{trial['passes']:,} of {counted(trial['scored'], 'trial')} passed" if trial["scored"] else ""
-    return Side(arm, passes, [piece for piece in output if piece[0]], not trial["is_ok"], tools, grades)
+    is_empty = trial["output"] is not None or other["output"] or not trial["is_ok"]
+    silence = "The answer was empty." if is_empty else "The logs have no text of this answer."
+    shown = [piece for piece in output if piece[0].strip() or len(output) > 1]
+    return Side(arm, passes, shown, not trial["is_ok"], tools, grades, trial.get("contracts", []), silence)
 
 
 def calls_of(trial: dict[str, Any]) -> list[str]:

@@ -1,7 +1,7 @@
 """Where marks go. Positions are percentages, so that a chart fits any width without shrinking its text."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -63,6 +63,7 @@ class Mark:
     point: Point
     label: str
     tip: str
+    is_worse: bool = False
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,10 @@ class Chart:
     caption: str
     marks: list[Mark]
     ticks: list[tuple[float, str]]
-    reference: float
+    reference: float | None
+    limit: float | None = None
+    events: Sequence[tuple[float, str]] = ()
+    """What happened, and where along the axis."""
 
 
 def chart(
@@ -79,17 +83,32 @@ def chart(
     caption: str,
     points: Sequence[tuple[int, str, Point]],
     spell: Callable[[float], str],
-    reference: float = 0.0,
+    reference: float | None = 0.0,
+    *,
+    limit: float | None = None,
+    worse: Container[int] = (),
+    events: Sequence[tuple[int, str]] = (),
 ) -> Chart:
     """`points` have a position, in rising order, and a label."""
     # The first looks have very wide intervals, which may run off the chart rather than flatten the rest.
     narrowest = sorted((point for *_, point in points), key=lambda point: max(point.reach) - min(point.reach))
     shown = [end for point in narrowest[: math.ceil(0.7 * len(points))] for end in point.reach]
-    scale = Scale.around([reference, *shown, *(point.value for point in narrowest)])
+    lines = [line for line in (reference, limit) if line is not None]
+    scale = Scale.around([*lines, *shown, *(point.value for point in narrowest)])
     across = Scale(points[0][0] - 0.7, points[-1][0] + 0.7)
-    every = math.ceil(len(points) / MOST_X_LABELS)
-    marks = [
-        Mark(across.at(x), scale.place(point), "" if index % every else label, f"{label}: {spell(point.value)}")
-        for index, (x, label, point) in enumerate(points)
-    ]
-    return Chart(title, caption, marks, [(scale.at(tick), spell(tick)) for tick in scale.ticks()], scale.at(reference))
+    marks, labelled_at = [], -math.inf
+    for x, label, point in points:
+        is_labelled = across.at(x) - labelled_at >= 100 / MOST_X_LABELS
+        labelled_at = across.at(x) if is_labelled else labelled_at
+        marks.append(
+            Mark(across.at(x), scale.place(point), label * is_labelled, f"{label}: {spell(point.value)}", x in worse)
+        )
+    return Chart(
+        title,
+        caption,
+        marks,
+        ticks=[(scale.at(tick), spell(tick)) for tick in scale.ticks()],
+        reference=None if reference is None else scale.at(reference),
+        limit=None if limit is None else scale.at(limit),
+        events=[(across.at(x), what) for x, what in events if across.low <= x <= across.high],
+    )

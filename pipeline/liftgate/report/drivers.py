@@ -16,7 +16,7 @@ def heading(driver: Driver) -> str:
     if driver.kind == "theme":
         return THEMES
     if driver.kind == "segment":
-        return f"{driver.metric}, among users by {driver.dimension}"
+        return f"{driver.metric}, by each user's first {driver.dimension}"
     return f"{driver.metric}, by {driver.dimension}"
 
 

@@ -1,6 +1,7 @@
 """The figures of a decision, as every table shows them."""
 
-from liftgate.decide.wording import change, counted, interval
+from liftgate.decide import wording
+from liftgate.decide.wording import counted
 from liftgate.tables.results import Decision
 
 Rows = list[tuple[str, ...]]
@@ -14,9 +15,16 @@ def units(row: Decision) -> str:
 
 
 def effect(row: Decision) -> str:
+    """Of the primary metric."""
     if row.diff is None:
         return ""
-    unit = row.display_unit or row.symbol or "number"
-    if row.ci_low is None or row.ci_high is None or row.ci_low == row.ci_high:
-        return change(unit, row.diff)
-    return f"{change(unit, row.diff)} ({interval(unit, row.ci_low, row.ci_high)})"
+    return wording.effect(row.display_unit or row.symbol or "number", row.diff, row.ci_low, row.ci_high)
+
+
+def what_decided(row: Decision, *, is_held: bool) -> str:
+    """Return the deciding metric with its change. A change that a check doubts is not shown."""
+    if is_held or row.decision == "invalid":
+        return ""
+    if row.deciding_metric:
+        return f"{row.deciding_metric} {row.deciding_effect or ''}".strip()
+    return f"{row.primary_metric} {effect(row)}" if row.diff is not None and row.decision != "reject" else ""

@@ -50,3 +50,19 @@ def flags(latest: Latest, row: Decision) -> str:
     losses = sum(loss[:2] == (row.experiment, row.arm) for loss in latest.losses)
     counts = {"hold": statuses["hold"], "warning": statuses["warn"], "worse metric": losses}
     return ", ".join(counted(count, noun) for noun, count in counts.items() if count)
+
+
+def is_held(row: Decision, checks: Iterable[HealthCheck]) -> bool:
+    is_open = row.decision in ("inconclusive", "collecting")
+    return is_open and any(check.experiment == row.experiment and check.status == "hold" for check in checks)
+
+
+def headline(row: Decision, checks: Iterable[HealthCheck]) -> str:
+    """A hold is the decision `inconclusive` or `collecting`, but must not read like no effect."""
+    return "held" if is_held(row, checks) else row.decision
+
+
+def parts_of(row: Decision) -> list[tuple[str, str]]:
+    """Return the reason's main parts, each with its title."""
+    titled = {"What decided": row.finding, "Why": row.cause, "Next step": row.next_step}
+    return [(title, text) for title, text in titled.items() if text] or [("What decided", row.reason)]

@@ -59,9 +59,8 @@ def statements(tables: ExperimentTables) -> list[str]:
 
 
 def funnel_rows(tables: ExperimentTables) -> Rows:
-    return [
-        (row.stage.replace("_", " "), f"{row.requests:,}", row.detail) for row in tables.all(golden_set.FunnelStage)
-    ]
+    stages = tables.all(golden_set.FunnelStage)
+    return [(row.stage.replace("_", " "), f"{row.requests:,}", row.detail if row.requests else "") for row in stages]
 
 
 def contract_rows(tables: ExperimentTables) -> Rows:

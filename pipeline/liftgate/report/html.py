@@ -14,7 +14,9 @@ from liftgate.decide.checks import warnings_of
 from liftgate.design.digests import digest
 from liftgate.design.project import Folder
 from liftgate.errors import LiftgateError, isolated
+from liftgate.logs.canaries import CanaryEvent
 from liftgate.logs.files import replace_durably
+from liftgate.logs.versions import VariantEvent
 from liftgate.report import (
     canaries,
     cases,
@@ -26,6 +28,7 @@ from liftgate.report import (
     index,
     lines,
     measured,
+    production,
     provenance,
     trends,
 )
@@ -33,16 +36,17 @@ from liftgate.report.filters import facet_keys, filters
 from liftgate.report.reconciliation import reconciliations
 from liftgate.report.status import cards
 from liftgate.report.terms import terms
-from liftgate.tables.results import Decision, HealthCheck, ProductionCheck
+from liftgate.tables.production import ProductionMetric
+from liftgate.tables.results import Decision, HealthCheck
 from liftgate.warehouse.publishing.reader import (
     ExperimentTables,
+    read_all,
     read_checksums,
     read_experiments,
-    read_index,
     read_latest,
     read_status,
 )
-from liftgate.warehouse.result_tables import TABLES
+from liftgate.warehouse.result_tables import TABLES, ExperimentRow
 from liftgate.warehouse.working import code_digest
 
 INDEX = "index.html"
@@ -83,11 +87,22 @@ def _version(folder: Folder, name: str, checksum: str) -> str:
 
 def _index(folder: Folder) -> str:
     latest = read_latest(folder)
-    groups = index.groups(read_index(folder), latest)
+    groups = index.groups(sorted(read_all(folder, ExperimentRow), key=lambda row: row.experiment), latest)
     menus = filters([entry.facets for entries in groups.values() for entry in entries])
-    warnings = [one.detail for one in latest.checks if isinstance(one, ProductionCheck) and one.status == "warn"]
-    page, variants = templates().get_template("index.html"), cards(read_status(folder))
-    return page.render(groups=groups, open_group=index.ACTION, menus=menus, warnings=warnings, variants=variants)
+    days = read_all(folder, ProductionMetric)
+    return (
+        templates()
+        .get_template("index.html")
+        .render(
+            groups=groups,
+            open_group=index.ACTION,
+            menus=menus,
+            variants=cards(read_status(folder)),
+            alerts=[row for row in latest.production if row.status == "warn"],
+            unwatched=[row for row in latest.watched if not row.was_checked],
+            charts=days and production.charts(days, read_all(folder, VariantEvent), read_all(folder, CanaryEvent)),
+        )
+    )
 
 
 def remove_reports(folder: Folder, but: Container[str] = ()) -> None:

@@ -4,16 +4,16 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 
 from liftgate.decide.checks import warnings_of
-from liftgate.report.figures import effect
+from liftgate.report.figures import what_decided
 from liftgate.report.filters import Facets
-from liftgate.report.findings import flags
+from liftgate.report.findings import flags, headline, is_held, parts_of
 from liftgate.tables.results import Decision, HealthCheck
 from liftgate.warehouse.publishing.reader import Latest
 from liftgate.warehouse.result_tables import ExperimentRow
 
 ACTION, RUNNING, FINISHED = GROUPS = ("Needs action", "Running", "Finished")
 RECENT = timedelta(14)
-GRAVEST_FIRST = ("no decision", "invalid", "reject", "ship", "collecting", "inconclusive")
+GRAVEST_FIRST = ("no decision", "invalid", "reject", "held", "ship", "collecting", "inconclusive")
 KINDS = {"online": "A/B test", "offline": "golden set"}
 
 
@@ -24,7 +24,7 @@ class Entry:
     decision: str
     tone: str
     flags: str
-    reason: str
+    parts: list[tuple[str, str]]
     warnings: list[str]
     aside: str
     facets: Facets
@@ -46,18 +46,18 @@ def groups(experiments: list[ExperimentRow], latest: Latest) -> dict[str, list[E
 
 def _group(experiment: ExperimentRow, row: Decision, latest: Latest, newest: date) -> str:
     """A decision needs action until its test is stopped or archived, or is two weeks older than the newest."""
-    is_held = latest.is_blocked(row)
+    is_blocked = latest.is_blocked(row)
     if row.decision == "collecting":
         # A contract may be unchecked only because its turns are still open.
         own = (one for one in latest.checks if one.experiment == row.experiment)
-        is_held = any(one.is_blocking or (one.check_name, one.status) == ("early_harm", "warn") for one in own)
+        is_blocked = any(one.is_blocking or (one.check_name, one.status) == ("early_harm", "warn") for one in own)
         # A stopped test gets rows only until its sessions have had their windows.
         is_over = bool(experiment.stopped) and row.as_of < newest
     else:
         is_over = bool(experiment.stopped) or newest - row.as_of > RECENT
     if experiment.archived or is_over:
         return FINISHED
-    if row.decision in ("collecting", "inconclusive") and not is_held:
+    if row.decision in ("collecting", "inconclusive") and not is_blocked:
         return RUNNING if row.decision == "collecting" else FINISHED
     return ACTION
 
@@ -66,11 +66,10 @@ def _entry(experiment: ExperimentRow, row: Decision | None, checks: list[HealthC
     kind, tags = KINDS.get(experiment.kind or "", experiment.kind), experiment.tag_list
     facets = [(name, value) for name, value in (("Kind", kind), ("Owner", experiment.owner)) if value]
     facets += [("Tag", tag) for tag in tags]
-    lead = [f"{row.primary_metric} {effect(row)}"] if row and row.diff is not None else []
+    lead = filter(None, [what_decided(row, is_held=is_held(row, checks))] if row else [])
     aside = " · ".join([*lead, *(value for _, value in facets), *([f"as of {row.as_of}"] if row else [])])
     if not row:
         tone, reason = "warn" if experiment.problem else "collecting", experiment.problem or "It has no results yet."
-        return Entry(experiment.experiment, "", "no decision", tone, "", reason, [], aside, facets)
-    return Entry(
-        row.experiment, row.arm, row.decision, row.decision, flagged, row.reason, warnings_of(checks), aside, facets
-    )
+        return Entry(experiment.experiment, "", "no decision", tone, "", [("", reason)], [], aside, facets)
+    word = headline(row, checks)
+    return Entry(row.experiment, row.arm, word, word, flagged, parts_of(row), warnings_of(checks), aside, facets)

@@ -1,13 +1,13 @@
 """Results as the lines of a table, for the page and for Markdown."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from liftgate.decide import wording
 from liftgate.design.offline import MIN_PASS_RATE
 from liftgate.report.charts import Bar, Point, Scale, bar
 from liftgate.tables.details import MetricDefinition, SegmentResult
-from liftgate.tables.results import Decision, MetricResult
+from liftgate.tables.results import CLEARS, Decision, HealthCheck, MetricResult
 from liftgate.warehouse.publishing.reader import ExperimentTables
 
 ROLES = ("primary", "guardrail", "secondary")
@@ -32,6 +32,19 @@ def definitions(tables: ExperimentTables) -> dict[str, MetricDefinition]:
     return {row.metric: row for row in sorted(tables.all(MetricDefinition), key=lambda row: ROLES.index(row.role))}
 
 
+def leading_metric(tables: ExperimentTables, arm: str) -> MetricDefinition:
+    """Return the one that decided, if it has an estimate to draw, and else the first."""
+    metrics = definitions(tables)
+    deciding = next((row for row in tables.newest(Decision) if row.arm == arm and row.deciding_effect), None)
+    return metrics.get((deciding and deciding.deciding_metric) or "") or next(iter(metrics.values()))
+
+
+def is_adjusted(tables: ExperimentTables) -> bool:
+    """Tell whether CUPED changed any estimate."""
+    is_live = tables.experiment.kind == "online"
+    return is_live and any(row.diff != row.raw_diff for row in tables.newest(MetricResult))
+
+
 def definition_rows(tables: ExperimentTables) -> list[tuple[str, str, str]]:
     return [(f"{name} ({_role(row)})", _meaning(row), row.better) for name, row in definitions(tables).items()]
 
@@ -48,7 +61,13 @@ def _role(metric: MetricDefinition) -> str:
 
 def metric_lines(tables: ExperimentTables, arm: str) -> list[Line]:
     results = {row.metric: row for row in tables.newest(MetricResult) if row.arm == arm}
-    return [_metric_line(metric, results[name]) for name, metric in definitions(tables).items() if name in results]
+    lines = [_metric_line(metric, results[name]) for name, metric in definitions(tables).items() if name in results]
+    return [_doubted(tables, line) for line in lines]
+
+
+def _doubted(tables: ExperimentTables, line: Line) -> Line:
+    is_held = any(check.status == "hold" for check in tables.newest(HealthCheck))
+    return replace(line, verdict="doubtful") if is_held and line.verdict in CLEARS else line
 
 
 def _metric_line(metric: MetricDefinition, row: MetricResult) -> Line:
@@ -69,7 +88,8 @@ def segment_lines(tables: ExperimentTables, arm: str) -> dict[str, list[Line]]:
     metrics = definitions(tables)
     groups: dict[tuple[str, str], list[SegmentResult]] = defaultdict(list)
     rows = [row for row in tables.all(SegmentResult) if row.arm == arm]
-    leading = min((row.metric for row in rows), key=list(metrics).index, default=None)
+    first = leading_metric(tables, arm).metric
+    leading = min((row.metric for row in rows), key=[first, *metrics].index, default=None)
     for row in rows:
         if row.metric == leading or _differs(row):
             groups[row.metric, row.dimension].append(row)
@@ -78,7 +98,8 @@ def segment_lines(tables: ExperimentTables, arm: str) -> dict[str, list[Line]]:
         points = [None if row.diff is None else Point(row.diff, row.ci_low, row.ci_high) for row in rows]
         scale = Scale.around([0, *(end for point in points if point for end in point.reach)])
         finding = "the effect differs between segments" if _differs(rows[0]) else "no clear difference between segments"
-        lines[f"{name} by {dimension}: {finding}"] = [
+        by = f"each user's first {dimension}" if tables.experiment.kind == "online" else dimension
+        own = [
             _line(
                 row.segment,
                 _counted(tables, row),
@@ -90,6 +111,7 @@ def segment_lines(tables: ExperimentTables, arm: str) -> dict[str, list[Line]]:
             )
             for row, point in zip(rows, points, strict=True)
         ]
+        lines[f"{name} by {by}: {finding}"] = [_doubted(tables, line) for line in own]
     return lines
 
 

@@ -1,12 +1,14 @@
-"""The tables about a live test's judge, its effect on all users, and its recorded inputs."""
+"""The tables about a live test's judge, its phases, its effect on all users, and its recorded inputs."""
 
-from liftgate.decide.wording import change, level, percent
+from liftgate.decide.wording import effect, level, percent
 from liftgate.report.figures import Rows
-from liftgate.tables.details import JudgeResult, MetricDefinition, OverallResult, RecordedRelation
+from liftgate.report.lines import leading_metric
+from liftgate.tables.details import JudgeResult, MetricDefinition, OverallResult, PhaseResult, RecordedRelation
 from liftgate.warehouse.publishing.reader import ExperimentTables
 
 JUDGE_HEADER = ["Metric", "Arm", "Judged", "Labelled", "Judge alone", "Agreement", "Judge's bias", "More labels needed"]
 OVERALL_HEADER = ["Metric", "Arm", "Users", "Control", "This arm", "Change and interval"]
+PHASE_HEADER = ["Phase", "Share", "Users", "Control", "This arm", "Change and interval"]
 RELATION_HEADER = ["Relation", "Arm", "Transcripts compared", "Related pairs", "With different answers"]
 
 
@@ -65,7 +67,20 @@ def _units(tables: ExperimentTables) -> dict[str, str]:
 
 
 def _with_interval(unit: str, value: float | None, low: float | None, high: float | None) -> str:
-    if value is None:
-        return ""
-    interval = "" if low is None or high is None else f" ({change(unit, low)} to {change(unit, high)})"
-    return change(unit, value) + interval
+    return "" if value is None else effect(unit, value, low, high)
+
+
+def phase_rows(tables: ExperimentTables, arm: str) -> Rows:
+    """Of the metric that decided."""
+    name, units = leading_metric(tables, arm).metric, _units(tables)
+    return [
+        (
+            f"{row.phase}, from {row.first_day}",
+            percent(row.share),
+            f"{row.control_units + row.treatment_units:,}",
+            *("" if one is None else level(units[name], one) for one in (row.control_value, row.treatment_value)),
+            _with_interval(units[name], row.diff, row.ci_low, row.ci_high),
+        )
+        for row in tables.all(PhaseResult)
+        if (row.arm, row.metric) == (arm, name)
+    ]

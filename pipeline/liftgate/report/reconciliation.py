@@ -1,5 +1,6 @@
 """What became of the rows in the files, as a short table for each log."""
 
+import json
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
@@ -19,15 +20,23 @@ class Reconciliation:
 def reconciliations(tables: ExperimentTables) -> list[Reconciliation]:
     arms = [row.arm for row in tables.all(TestedArm)]
     logs: dict[str, dict[str, Counter[str | None]]] = defaultdict(lambda: defaultdict(Counter))
+    causes: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
     for row in tables.all(RowFate):
         logs[row.log][row.fate][row.arm] += row.row_count
-    return [_reconciliation(log, fates, arms) for log, fates in logs.items()]
+        causes[row.log][row.fate].update(json.loads(row.causes or "{}"))
+    return [_reconciliation(log, fates, causes[log], arms) for log, fates in logs.items()]
 
 
-def _reconciliation(log: str, fates: dict[str, Counter[str | None]], arms: list[str]) -> Reconciliation:
+def _reconciliation(
+    log: str, fates: dict[str, Counter[str | None]], causes: dict[str, Counter[str]], arms: list[str]
+) -> Reconciliation:
+    def why(fate: str) -> str:
+        own = causes[fate].most_common()
+        return " ".join(f"For {count:,}, {cause.rstrip('.')}." for cause, count in own) or FATES[fate]
+
     totals = Counter({fate: own.total() for fate, own in fates.items()})
     return Reconciliation(
         f"{log}: {totals.total():,} rows, of which {totals['counted']:,} count",
         ["Fate", *arms, "No arm", "Why"],
-        [(fate, *(f"{own[arm]:,}" for arm in (*arms, None)), FATES[fate]) for fate, own in fates.items()],
+        [(fate, *(f"{own[arm]:,}" for arm in (*arms, None)), why(fate)) for fate, own in fates.items()],
     )

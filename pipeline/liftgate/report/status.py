@@ -31,12 +31,14 @@ class Card:
     @property
     def aside(self) -> str:
         status = self.status
-        parts = [status.digest, f"agent {status.agent}", status.status]
+        parts = [status.digest, f"agent {status.agent}", "the control" if status.is_control else status.status]
         return ", ".join([*parts, *([f"proposal {status.proposal} is open"] if status.proposal else [])])
 
     @property
     def missing(self) -> str:
-        return ", ".join(STAGE_NAMES[stage] for stage in (self.status.missing or "").split(", ") if stage)
+        """The stages that it lacks altogether. Each of the others has a line with its result."""
+        lacking = filter(None, (self.status.missing or "").split(", "))
+        return ", ".join(STAGE_NAMES[stage] for stage in lacking if self.status.stages[stage] == MISSING)
 
 
 def cards(
@@ -57,9 +59,8 @@ def _lines(status: VariantStatus, stage: str, evidence: Sequence[VariantEvidence
         result, reason = (NOT_COUNTED, one.discounted) if one.discounted else (one.decision, one.reason)
         place, warnings = ", ".join(filter(None, context)), "" if one.discounted else one.warnings or ""
         lines.append(StageLine(STAGE_NAMES[stage], result, one.experiment, place, reason, warnings.splitlines()))
-    return lines or (
-        [StageLine(STAGE_NAMES[stage], MISSING)] if status.status == CANDIDATE and status.shows(stage) else []
-    )
+    is_due = status.status == CANDIDATE and not status.is_control and status.shows(stage)
+    return lines or ([StageLine(STAGE_NAMES[stage], MISSING)] if is_due else [])
 
 
 def print_cards(shown: Iterable[Card]) -> None:

@@ -10,8 +10,8 @@ from rich.table import Table
 from rich.text import Text
 
 from liftgate.decide.checks import warnings_of
-from liftgate.report.figures import effect, units
-from liftgate.report.findings import flags
+from liftgate.report.figures import units, what_decided
+from liftgate.report.findings import flags, is_held
 from liftgate.tables.results import Decision
 from liftgate.warehouse.publishing.reader import Latest
 
@@ -50,11 +50,12 @@ def print_rows(names: Sequence[str], rows: Iterator[Sequence[object]]) -> None:
 def print_decisions(decisions: Sequence[Decision], latest: Latest, detailed: Container[str]) -> None:
     """A line for each, and then the reasons and warnings of the `detailed` experiments."""
     out, table = console(), _table()
-    for title in ("Experiment", "Arm", "As of", "Decision", "Effect on the primary", "Note"):
+    for title in ("Experiment", "Arm", "As of", "Decision", "What decided", "Note"):
         table.add_column(title, overflow="fold", no_wrap=title in ("As of", "Decision"))
     for row in decisions:
         decision, note = plain(row.decision, f"bold {COLOURS[row.decision]}"), plain(flags(latest, row), "yellow")
-        table.add_row(plain(row.experiment), plain(row.arm), str(row.as_of), decision, plain(effect(row)), note)
+        decided = plain(what_decided(row, is_held=is_held(row, latest.checks)))
+        table.add_row(plain(row.experiment), plain(row.arm), str(row.as_of), decision, decided, note)
     out.print(table)
     out.print()
     for name, rows in groupby((row for row in decisions if row.experiment in detailed), lambda row: row.experiment):

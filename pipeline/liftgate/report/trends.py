@@ -6,9 +6,9 @@ from datetime import date
 
 from liftgate.decide.wording import scale_of_change
 from liftgate.report.charts import Chart, Point, chart
-from liftgate.report.lines import definitions
+from liftgate.report.lines import leading_metric
 from liftgate.stats.power import wilson
-from liftgate.tables.details import AgeEffect, DayEffect, DayEnrolment, Effect
+from liftgate.tables.details import AgeEffect, DayEffect, DayEnrolment, Effect, MetricDefinition
 from liftgate.tables.results import MetricResult
 from liftgate.warehouse.publishing.reader import ExperimentTables
 
@@ -16,9 +16,12 @@ FEWEST_UNITS_DRAWN = 10
 
 
 def effect_charts(tables: ExperimentTables, arm: str) -> list[Chart]:
-    """Of the leading metric."""
-    metric = next(iter(definitions(tables).values()))
+    """Of the metric that decided."""
+    metric = leading_metric(tables, arm)
     unit, label = change_axis(metric.display_unit)
+    newest = (row.control_value for row in tables.newest(MetricResult) if (row.arm, row.metric) == (arm, metric.metric))
+    limit = limit_line(metric, next(newest, None))
+    of_limit = "" if limit is None else " The red line is its limit."
 
     def point(row: MetricResult | Effect) -> Point | None:
         if (row.arm, row.metric) != (arm, metric.metric) or row.diff is None:
@@ -31,9 +34,9 @@ def effect_charts(tables: ExperimentTables, arm: str) -> list[Chart]:
         (
             "As it stood each day",
             "All sessions so far. Early intervals are wide, because they allow for daily looks.",
-        ): [(*_dated(row.as_of), found) for row in tables.all(MetricResult) if (found := point(row))],
+        ): [(*dated(row.as_of), found) for row in tables.all(MetricResult) if (found := point(row))],
         ("By day", "The sessions that started on each day."): [
-            (*_dated(row.day), found) for row in tables.all(DayEffect) if (found := point(row))
+            (*dated(row.day), found) for row in tables.all(DayEffect) if (found := point(row))
         ],
         ("By days since first exposure", "An effect that fades here may be novelty."): [
             (row.days_since_exposure, str(row.days_since_exposure), found)
@@ -42,10 +45,14 @@ def effect_charts(tables: ExperimentTables, arm: str) -> list[Chart]:
         ],
     }
     return [
-        chart(title, f"Change in {metric.metric}{unit}. {caption}", points, label)
+        chart(title, f"Change in {metric.metric}{unit}. {caption}{of_limit}", points, label, limit=limit)
         for (title, caption), points in series.items()
         if len(points) > 1
     ]
+
+
+def limit_line(metric: MetricDefinition, control: float | None) -> float | None:
+    return metric.worse_sign * metric.limit.amount(control or 0) if metric.limit else None
 
 
 def split_charts(tables: ExperimentTables) -> list[Chart]:
@@ -57,18 +64,20 @@ def split_charts(tables: ExperimentTables) -> list[Chart]:
     charts = []
     for arm, planned in {row.arm: row.planned_share for row in rows if row.arm != tables.experiment.control}.items():
         daily = [(row.day, row.users, everyone[row.day]) for row in rows if row.arm == arm and everyone[row.day]]
+        plans = {row.planned_share for row in rows if row.arm == arm}
         so_far = [
             (day, sum(one[1] for one in daily[:count]), sum(one[2] for one in daily[:count]))
             for count, (day, *_) in enumerate(daily, 1)
         ]
         for title, counts in ((f"{arm}: share of all users so far", so_far), (f"{arm}: share of new users", daily)):
-            if points := [(*_dated(day), Point(own / all_, *wilson(own / all_, all_))) for day, own, all_ in counts]:
-                caption = "The dashed line is the plan, and the bars are 95% intervals."
-                charts.append(chart(title, caption, points, lambda share: f"{share * 100:.4g}%", planned))
+            if points := [(*dated(day), Point(own / all_, *wilson(own / all_, all_))) for day, own, all_ in counts]:
+                plan = planned if len(plans) == 1 else None
+                caption = "The bars are 95% intervals." + (" The dashed line is the plan." if plan else "")
+                charts.append(chart(title, caption, points, lambda share: f"{share * 100:.4g}%", plan))
     return charts
 
 
-def _dated(day: date) -> tuple[int, str]:
+def dated(day: date) -> tuple[int, str]:
     return day.toordinal(), f"{day.day} {day:%b}"
 
 

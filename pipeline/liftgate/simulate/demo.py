@@ -1,5 +1,7 @@
 """The demo project: designs and simulated logs, which are then run like any others."""
 
+from datetime import timedelta
+
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -9,7 +11,7 @@ from liftgate.errors import LiftgateError
 from liftgate.logs.records import append_records
 from liftgate.logs.writer import to_table
 from liftgate.simulate import canary, golden_set, judged_turns, shadow_traffic
-from liftgate.simulate.support_agent import END, MODEL, START, SupportAgent, salt
+from liftgate.simulate.support_agent import END, MODEL, NEW_MODEL, RAMP, RAMP_SHARES, START, SupportAgent, salt
 
 # A draw whose sample figures lie close to the true ones.
 SEED = 154
@@ -24,6 +26,10 @@ HYPOTHESES = {
 SETTINGS = f"""\
 prices:
   {MODEL}: {{input: 0.30, cached_input: 0.075, output: 2.50}}
+  {NEW_MODEL}: {{input: 0.30, cached_input: 0.075, output: 2.50}}
+metrics:
+  thumbs_down_rate: {{numerator: {{sessions_with: thumbs_down}}, denominator: sessions, better: lower}}
+  cost_per_session: {{numerator: cost_usd, denominator: sessions, better: lower}}
 """
 DESIGN = """\
 kind: online
@@ -52,6 +58,19 @@ metrics:
 """
 
 
+def _ramp_design() -> str:
+    first, *later = (
+        (START + timedelta(day), f"{{control: {1 - share:g}, treatment: {share:g}}}")
+        for day, share in RAMP_SHARES.items()
+    )
+    phases = "".join(f"  - {{from: {day}, arms: {arms}}}\n" for day, arms in later)
+    return (
+        f"kind: online\nhypothesis: Shorter answers get fewer thumbs down.\narms: {first[1]}\nphases:\n{phases}"
+        f"salt: {salt(RAMP)}\nstart: {START}\nend: {END}\noutcome_window: 72h\n"
+        "primary: thumbs_down_rate\nguardrails:\n  cost_per_session: {relative: 0.10}\n"
+    )
+
+
 def write_demo(folder: Folder) -> None:
     """A demo that is already there is kept, with any changes made to it."""
     marker = folder.root / MARKER
@@ -78,6 +97,7 @@ def write_demo(folder: Folder) -> None:
         (folder.experiments / f"{example.NAME}.yaml").write_text(example.DESIGN)
     (folder.experiments / f"{judged_turns.NAME}.yaml").write_text(judged_turns.DESIGN)
     canary.write_canary(folder, SEED)
+    (folder.experiments / f"{RAMP}.yaml").write_text(_ramp_design())
     folder.settings.write_text(SETTINGS)
     for name, hypothesis in HYPOTHESES.items():
         design = DESIGN.format(hypothesis=hypothesis, salt=salt(name), start=START, end=END)

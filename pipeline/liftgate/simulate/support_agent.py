@@ -1,4 +1,4 @@
-"""A support agent's logs: two weeks of history, two in which four tests share the same users, and three days more."""
+"""A support agent's logs: two weeks of history, two in which five tests share the same users, and three days more."""
 
 from datetime import UTC, date, datetime, time, timedelta
 
@@ -12,7 +12,12 @@ from liftgate.agent.assignment import assign
 START, END = date(2026, 3, 2), date(2026, 3, 15)
 ARMS = {"control": 0.5, "treatment": 0.5}
 TESTS = ("triage_v2", "streaming", "long_reasoning", "aa_check")
-MODEL = "flash-001"
+MODEL, NEW_MODEL = "flash-001", "flash-002"
+RAMP, RAMP_SHARES = "short_answers", {0: 0.05, 3: 0.2, 7: 0.5}
+"""The treatment's share, by the day on which each phase begins."""
+NEW_MODEL_DAY = 14
+"""The provider changes the model when the tests have ended."""
+THUMBS_DOWN, IF_SHORT, ON_NEW_MODEL = 0.06, 0.045, 0.2
 
 USERS = 20_000
 RESOLUTION_RATE = 0.61
@@ -35,6 +40,7 @@ class SupportAgent:
     def __init__(self, seed: int) -> None:
         # RandomState's streams are frozen across NumPy releases, so the demo tells the same story everywhere.
         self.random = np.random.RandomState(seed)
+        self.rating = np.random.RandomState([seed, 1])
         self.user_ids = np.array([f"user-{number}" for number in range(USERS)])
         self.treated = {
             test: np.array([assign(user, salt=salt(test), arms=ARMS) == "treatment" for user in self.user_ids])
@@ -53,6 +59,8 @@ class SupportAgent:
         days = np.concatenate([self.random.randint(*period) for period in periods])
         self.session_ms = days * DAY_MS + self.random.randint(0, 23 * HOUR_MS, len(days))
 
+        self.is_short, self.is_on_new_model = self._ramp(days), days >= NEW_MODEL_DAY
+
         self.turn_session = _each(self.random.geometric(0.55, len(days)))
         self.turn_user = self.session_user[self.turn_session]
         self.turn_ms = self.session_ms[self.turn_session] + 45 * SECOND_MS * _position(self.turn_session)
@@ -64,11 +72,25 @@ class SupportAgent:
 
     def logs(self) -> dict[str, pa.Table]:
         return {
-            "outcomes": self._outcomes(),
+            "outcomes": pa.concat_tables([self._outcomes(), self._thumbs_down()]),
             "exposures": self._exposures(),
             "model_calls": self._model_calls(),
             "tool_calls": self._tool_calls(),
         }
+
+    def _ramp(self, days: NDArray[np.integer]) -> NDArray[np.bool_]:
+        """Return whether each session has the treatment."""
+        treated = np.zeros(len(days), bool)
+        for first, share in RAMP_SHARES.items():
+            arms = {"control": 1 - share, "treatment": share}
+            of_users = np.array([assign(user, salt=salt(RAMP), arms=arms) == "treatment" for user in self.user_ids])
+            treated |= of_users[self.session_user] & (days >= first)
+        return treated
+
+    def _thumbs_down(self) -> pa.Table:
+        chances = np.where(self.is_on_new_model, ON_NEW_MODEL, np.where(self.is_short, IF_SHORT, THUMBS_DOWN))
+        rated = np.flatnonzero(self.rating.rand(len(chances)) < chances)
+        return self._events(rated, np.full(len(rated), "thumbs_down"), 20 * SECOND_MS, "rating")
 
     def _of_calls(self, by_user: NDArray[np.generic]) -> NDArray[np.float64]:
         return np.asarray(by_user[self.turn_user[self.call_turn]], np.float64)
@@ -79,7 +101,10 @@ class SupportAgent:
 
         def logged(turns: Numbers, test: str | None, delay_ms: int = 0) -> pa.Table:
             users = self.turn_user[turns]
-            arms = np.where(self.treated[test][users], "treatment", "control") if test else [None] * len(turns)
+            treated = (
+                self.is_short[self.turn_session[turns]] if test in (RAMP, None) else self.treated[str(test)][users]
+            )
+            arms = np.where(treated, "treatment", "control") if test else [None] * len(turns)
             return pa.table(
                 {
                     "user_id": self.user_ids[users],
@@ -95,7 +120,7 @@ class SupportAgent:
         return pa.concat_tables(
             [
                 logged(np.flatnonzero(~is_live), None),
-                *(logged(np.flatnonzero(is_live), test) for test in TESTS if test != "streaming"),
+                *(logged(np.flatnonzero(is_live), test) for test in (*TESTS, RAMP) if test != "streaming"),
                 # The fault: this test logs after the model has answered, so a turn that times out leaves no row.
                 logged(np.flatnonzero(is_live & self.is_answered), "streaming", delay_ms=2 * SECOND_MS),
             ]
@@ -111,7 +136,7 @@ class SupportAgent:
                 "invocation_id": _ids("turn", self.call_turn),
                 "ts": _times(self.call_ms),
                 "call_id": _ids("call", _position(self.call_turn)),
-                "model_version": [MODEL] * count,
+                "model_version": np.where(self.is_on_new_model[self.turn_session[self.call_turn]], NEW_MODEL, MODEL),
                 "input_tokens": input_tokens.astype(np.int64),
                 "cached_tokens": (input_tokens * 0.5 * (_position(self.call_turn) > 0)).astype(np.int64),
                 "output_tokens": (output_tokens * REASONING_OUTPUT_FACTOR**reasons).astype(np.int64),
@@ -140,13 +165,16 @@ class SupportAgent:
         failed = np.flatnonzero((self.random.rand(len(ease)) > chance) & ~left_unanswered)
         handed_off = self.random.rand(len(failed)) < 0.7
         delay_ms = np.where(handed_off, 30 * SECOND_MS, self.random.randint(HOUR_MS, 70 * HOUR_MS, len(failed)))
+        return self._events(failed, np.where(handed_off, "handoff", "ticket_reopened"), delay_ms, "event")
+
+    def _events(self, sessions: Numbers, events: NDArray[np.str_], delay_ms: Numbers | int, prefix: str) -> pa.Table:
         return pa.table(
             {
-                "user_id": self.user_ids[self.session_user[failed]],
-                "ts": _times(self.session_ms[failed] + delay_ms),
-                "event": np.where(handed_off, "handoff", "ticket_reopened"),
-                "session_id": _ids("session", failed),
-                "event_id": _ids("event", failed),
+                "user_id": self.user_ids[self.session_user[sessions]],
+                "ts": _times(self.session_ms[sessions] + delay_ms),
+                "event": events,
+                "session_id": _ids("session", sessions),
+                "event_id": _ids(prefix, sessions),
             }
         )
 

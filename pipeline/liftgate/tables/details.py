@@ -253,6 +253,8 @@ class RowFate:
     """The number of rows."""
     example: str | None
     """The time of the first such row, or why an unusable one cannot be read."""
+    causes: str | None = None
+    """For unusable and excluded rows: a JSON object with the number of rows for each cause."""
 
 
 @dataclass(frozen=True)

@@ -167,3 +167,5 @@ class Decision:
     """The rest of the reason."""
     deciding_metric: str | None = None
     """The metric that rejects the arm, or else one that is still open, or else the primary."""
+    deciding_effect: str | None = None
+    """Its change and interval, in words."""

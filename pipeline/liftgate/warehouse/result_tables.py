@@ -64,6 +64,8 @@ class ExperimentRow:
     """As in the design."""
     tags: str | None = None
     """The design's tags, as a JSON list."""
+    is_holdout: bool | None = None
+    """Whether a live test measures what has already shipped."""
 
     @property
     def tag_list(self) -> list[str]:

@@ -140,6 +140,13 @@ class Variants:
             if one.digest and not any(digest == one.digest for _, digest in agents):
                 agents[one.variant, one.digest] = DEFAULT_AGENT
         names = {digest: name for name, digest in agents}
+        # The tests are in the order of their stages, so a live test's control wins.
+        baselines = [
+            (names[one.baseline_digest], one.baseline_digest)
+            for one in self.tested
+            if one.baseline_digest and one.baseline_digest in names
+        ]
+        controls = {agents[key]: key for key in baselines}
         for (name, digest), agent in sorted(agents.items(), key=lambda item: (item[1], item[0][0])):
             version, active = self.registry.versions.get(digest), self.registry.active(agent)
             is_current = self.digests.get(name) == digest
@@ -156,6 +163,7 @@ class Variants:
                 active=active,
                 is_active_on_file=not active or self.digests.get(active.variant) == active.digest,
                 required=self.project.settings.require_stages,
+                control=controls.get(agent),
             )
 
     def _evidence(self, one: Tested, agent: str, name: str, digest: str, names: dict[str, str]) -> VariantEvidence:

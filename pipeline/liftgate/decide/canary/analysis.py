@@ -232,6 +232,10 @@ class CanaryAnalysis:
         for look in self.looks[-1:]:
             require_checked_outputs(look.counts)
             yield from (replace(one, as_of=look.at.date()) for one in contract_results(self.name, look.counts))
-            yield from row_fates(self.name, look.counts)
+            earlier = (
+                Look(own.design, evidence, min(look.counts.as_of, own.design.calendar.final_day))
+                for _, own, evidence in self.steps[: look.run.number - 1]
+            )
+            yield from row_fates(self.name, *earlier, look.counts)
             _, test, evidence = self.steps[look.run.number - 1]
             yield from (replace(one, experiment=self.name) for one in used_prices.of_live_test(test, evidence))

@@ -117,7 +117,7 @@ class _Comparer:
     def _extreme(self, arm_index: int, id_: str, graders: list[str], *, is_best: bool) -> ShownTrial | None:
         def merit(trial: ShownTrial) -> float:
             scores = dict(zip(trial.graders or (), trial.scores or (), strict=True))
-            scores[CONTRACTS] = float(not trial.breaks_a_contract)
+            scores[CONTRACTS] = float(not trial.broken_contracts)
             own = [scores.get(name, trial.score) for name in graders or [self.plain]]
             return sum(TIE if score is None else score for score in own) if trial.is_ok else -1
 
@@ -142,6 +142,7 @@ class _Comparer:
             "tools": list(zip(trial.tools or (), trial.tools_ok or (), strict=True)) if trial else [],
             "arguments": [arguments if is_kept else None for *_, arguments in trial.actions()] if trial else [],
             "results": [result if is_kept else None for result in trial.tool_results or ()] if trial else [],
+            "contracts": [list(self.design.contracts)[at] for at in trial.broken_contracts or ()] if trial else [],
             "grades": [
                 {"grader": name, "score": score, "rationale": rationale if is_kept else None}
                 for name, (score, rationale) in grades.items()

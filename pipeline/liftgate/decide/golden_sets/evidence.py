@@ -106,7 +106,8 @@ class ShownTrial:
     graders: list[str] | None
     scores: list[float | None] | None
     rationales: list[str | None] | None
-    breaks_a_contract: bool
+    broken_contracts: list[int] | None
+    """Their places in the design."""
     tool_arguments: list[str | None] | None = None
     tool_results: list[str | None] | None = None
     tool_effects: list[str | None] | None = None

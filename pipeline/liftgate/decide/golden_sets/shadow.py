@@ -24,6 +24,7 @@ from liftgate.tables.golden_sets import FunnelStage
 from liftgate.tables.results import Finding, skipped
 
 SAMPLING_ALPHA, LOST_SHARE_TO_WARN = 0.005, 0.05
+INELIGIBLE = "The design's `eligible` and `ineligible` leave out the others."
 INCOMPARABLE = "They were left out, because `eligible` or `ineligible` could not compare one of their values."
 DEEDS = {
     "effects": "called a tool that writes",
@@ -94,7 +95,11 @@ class ShadowAnalysis(OfflineAnalysis):
         stages = [
             ("seen", counts["seen"], ""),
             *[("incomparable", counts["incomparable"], INCOMPARABLE)] * bool(counts["incomparable"]),
-            ("eligible", counts["eligible"], ""),
+            (
+                "eligible",
+                counts["eligible"],
+                INELIGIBLE if counts["seen"] > counts["eligible"] + counts["incomparable"] else "",
+            ),
             ("sampled", counts["sampled"], rate),
         ] * bool(self.records)
         stages += [

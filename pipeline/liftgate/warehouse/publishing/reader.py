@@ -193,9 +193,9 @@ def read_checksums(folder: Folder) -> dict[str, str]:
         return dict(connection.execute(query).fetchall())
 
 
-def read_index(folder: Folder) -> list[ExperimentRow]:
+def read_all(folder: Folder, kind: type[Row]) -> list[Row]:
     with _reading(folder) as connection:
-        return [ExperimentRow(**row) for row in fetch_dicts(connection, "from experiments order by experiment")]
+        return [kind(**row) for row in fetch_dicts(connection, f"from {TABLES[kind]} order by rowid")]
 
 
 def read_own(folder: Folder, kind: type[Row], experiment: str) -> list[Row]:

@@ -94,7 +94,7 @@ def experiment_rows(project: Project) -> Iterator[ExperimentRow]:
         row = replace(row, basis=json.dumps(basis(project, name)), archived=is_archived(project.folder, name))
         row = replace(row, owner=design.owner, tags=json.dumps(design.tags, ensure_ascii=False))
         if isinstance(design, OnlineDesign):
-            row = replace(row, stopped=bool(design.stopped))
+            row = replace(row, stopped=bool(design.stopped), is_holdout=design.is_holdout)
             row = replace(row, start_day=design.start, end_day=design.end, final_day=design.calendar.final_day)
         elif isinstance(design, CanaryDesign):
             row = replace(row, start_day=design.start.date())

@@ -53,6 +53,7 @@ PATHS = """
 TRACES = """
     select
         golden_set_id, arm_index, case_id, trial_id, tools, tools_ok, is_ok, latency_ms, input_tokens, output_tokens,
+        cached_tokens,
         nullif(model_calls, 0) as model_calls, length(output) as output_length
     from (
         select * from fct_trial_results where recheck is null
