@@ -69,7 +69,7 @@ lint: install-spark
 wheel-check: install
 	$(BIN)/python .ci/check_install.py
 
-# Adds a release to the test of the promises in docs/compatibility.md.
+# Adds a release to the test of the promises in docs/running.md.
 record-release: install
 	$(BIN)/python tests/releases/record.py $(or $(COMMIT),$(error Name the release: make record-release COMMIT=...))
 

@@ -1,4 +1,4 @@
-{# What became of a row, as docs/rows.md defines it. #}
+{# What became of a row, as docs/checks.md defines it. #}
 
 {% macro is_doubtful(fate) -%}
     {{ fate }} in ('conflicting_copy', 'before_exposure', 'after_window', 'other_user', 'unknown_session')

@@ -15,7 +15,7 @@ EVEN = {"control": 0.5, "treatment": 0.5}
 
 def test_the_vectors_in_the_docs():
     rows = re.findall(
-        r"^\| `(.+)` \| `(.+)` \| (\d+) \| (\w+) \| (\w+) \|$", (ROOT / "docs/assignment.md").read_text("utf-8"), re.M
+        r"^\| `(.+)` \| `(.+)` \| (\d+) \| (\w+) \| (\w+) \|$", (ROOT / "docs/services.md").read_text("utf-8"), re.M
     )
     assert len(rows) >= 4
     for salt, user, bucket, of_two, of_three in rows:

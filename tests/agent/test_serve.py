@@ -1,4 +1,4 @@
-"""`liftgate.serve`, and the test vectors of docs/serving.md."""
+"""`liftgate.serve`, and the test vectors of docs/services.md."""
 
 import json
 import re
@@ -14,7 +14,7 @@ from helpers.services import wait_until
 from liftgate import assign, serve
 from liftgate.agent import serving
 
-PAGE = (Path(__file__).parents[2] / "docs/serving.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/services.md").read_text()
 EXAMPLE = re.search(r"```json\n(.*?)```", PAGE, re.S)[1]
 VECTORS = re.findall(r"^\| `(.*)` \| (\S+Z) \| (\w+) \| (\w+) \|", PAGE, re.M)
 

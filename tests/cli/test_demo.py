@@ -10,7 +10,7 @@ from liftgate.simulate import judged_turns
 
 pytestmark = pytest.mark.end_to_end
 
-QUERIES = (Path(__file__).parents[2] / "docs/queries.md").read_text("utf-8")
+QUERIES = (Path(__file__).parents[2] / "docs/tables.md").read_text("utf-8")
 
 
 @pytest.fixture(scope="module")
@@ -63,11 +63,23 @@ def test_an_aa_test_finds_nothing(demo):
     assert {row.status for row in checks if row.as_of == checks[-1].as_of} == {"pass", "skipped"}
 
 
-def test_the_terminal_shows_decisions_and_progress_but_no_logs(demo):
+def test_a_ramp_ships_and_production_names_a_new_model(demo):
+    assert demo.decision("short_answers").decision == "ship"
+    assert len(demo.rows("phase_results", experiment="short_answers", metric="thumbs_down_rate")) == 3
+    (alert,) = demo.rows("production_checks", check_name="thumbs_down_rate", status="warn")
+    assert "since 2026-03-16" in alert.detail
+    assert "flash-002" in alert.detail
+    (dearer,) = demo.rows("production_checks", check_name="cost_per_session", status="warn")
+    assert "where model_version is" not in dearer.detail
+
+
+def test_the_terminal_shows_one_screen_and_progress_but_no_logs(demo):
     printed = " ".join(demo.printed.out.split())
-    assert all(row.reason in printed for row in demo.rows("latest_decisions"))
+    assert all(row.experiment in printed for row in demo.rows("latest_decisions"))
+    assert demo.decision("long_reasoning").cause in printed
+    assert len(demo.printed.out.splitlines()) < 30
     assert "Reading the logs" in demo.printed.err
-    assert len(demo.printed.err.splitlines()) < 10
+    assert len(demo.printed.err.splitlines()) < 15
 
 
 @pytest.mark.parametrize(
@@ -113,21 +125,17 @@ def test_the_demo_refuses_a_folder_that_holds_something_else(project):
 def test_the_worked_queries(demo):
     page = QUERIES.partition("## Which conversations failed?")[0]
     outcomes = [demo.command("sql", query, "--format", "json") for query in re.findall(r"```sql\n(.*?)```", page, re.S)]
-    today, guardrails, failing, settling, cuped, segments, top, changed, left_out = (
-        json.loads(o.out) for o in outcomes
-    )
-    assert " ".join(row["decision"] for row in today) == "inconclusive reject ship ship reject ship invalid ship"
+    today, guardrails, failing, cuped, segments, changed, left_out = (json.loads(o.out) for o in outcomes)
+    assert " ".join(row["decision"] for row in today) == "inconclusive reject ship ship reject ship ship invalid ship"
     assert [(row["experiment"], row["metric"]) for row in guardrails] == [
         ("cheaper_model", "failed_users"),
         ("long_reasoning", "cost_per_session"),
     ]
     assert [(row["experiment"], row["check_name"]) for row in failing] == [("streaming", "srm")]
-    assert len(settling) == 14
     assert cuped[0]["metric"] == "resolution_rate"
     assert cuped[0]["variance_removed"] > 0.05
     assert len(segments) == 6
     assert sum(row["users"] for row in segments) == 20_000
-    assert [0.02 < row["share_of_the_top_percent"] < 0.1 for row in top] == [True, True]
     assert changed == left_out == []
 
 

@@ -1,4 +1,4 @@
-"""Opt-in: eval and judge against a real model. docs/evaluations.md says how to serve one."""
+"""Opt-in: eval and judge against a real model. docs/architecture.md says how to serve one."""
 
 import json
 import os

@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import subprocess
+import sys
 from contextlib import contextmanager
 
 import pytest
@@ -34,7 +36,21 @@ def chromium():
         yield session
 
 
-def show(session, path, width):
+def show(session, page, width, scheme="light"):
+    """`page` is a path or an address."""
+    session.execute_cdp_cmd(
+        "Emulation.setEmulatedMedia", {"features": [{"name": "prefers-color-scheme", "value": scheme}]}
+    )
     metrics = {"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": False}
     session.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
-    session.get(path.as_uri())
+    session.get(page if isinstance(page, str) else page.as_uri())
+
+
+@contextmanager
+def reviewing(project, name):
+    command = [sys.executable, "-m", "liftgate", "review", name, "--project", project.root, "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield server.stdout.readline().split()[1]
+        finally:
+            server.terminate()

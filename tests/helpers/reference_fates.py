@@ -1,4 +1,4 @@
-"""What becomes of each row by a test's final day, in plain Python, written from docs/rows.md."""
+"""What becomes of each row by a test's final day, in plain Python, written from docs/checks.md."""
 
 from collections import Counter, defaultdict
 from datetime import timedelta

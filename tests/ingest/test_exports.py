@@ -1,4 +1,4 @@
-"""The settings in docs/logs.md for another system's exports, and what is said while they are missing."""
+"""The settings in docs/live-tests.md for another system's exports, and what is said while they are missing."""
 
 import re
 from datetime import UTC, datetime, timedelta
@@ -9,8 +9,8 @@ import yaml
 
 from helpers.scenarios import P95, PRICES, Scenario
 
-PAGE = (Path(__file__).parents[2] / "docs/logs.md").read_text()
-SETTINGS = yaml.safe_load(re.search(r"## Logs that differ.*?```yaml\n(.*?)```", PAGE, re.S)[1])
+PAGE = (Path(__file__).parents[2] / "docs/live-tests.md").read_text()
+SETTINGS = yaml.safe_load(re.search(r"Point at your files.*?```yaml\n(.*?)```", PAGE, re.S)[1])
 
 
 def test_local_times_do_not_ship_a_slower_arm_and_success_is_not_silently_a_failure(project):

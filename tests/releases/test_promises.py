@@ -1,4 +1,4 @@
-"""The promises of docs/compatibility.md, for each recorded release. A failure here is a break: keep the record."""
+"""The promises of docs/running.md, for each recorded release. A failure here is a break: keep the record."""
 
 import json
 import shutil

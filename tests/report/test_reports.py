@@ -54,7 +54,7 @@ def test_the_index_leads_to_a_page_that_fits_loads_nothing_and_starts_with_the_d
     browser.find_element(By.LINK_TEXT, name).click()
     row = published.decision(name)
     assert texts(browser, "h2")[0].lower().startswith(row.decision)
-    assert texts(browser, ".card p") == [row.reason.replace("`", "")]
+    assert " ".join(texts(browser, ".card .reason dd, .card .caveats")) == row.reason.replace("`", "")
     assert browser.execute_script("return document.documentElement.scrollWidth") <= width
     assert browser.execute_script("return performance.getEntriesByType('resource').length") == 0
     assert browser.get_log("browser") == []

@@ -1,9 +1,6 @@
 """`liftgate review` as a process of its own, in Chromium."""
 
 import json
-import subprocess
-import sys
-from contextlib import contextmanager
 
 import httpx
 import pytest
@@ -11,7 +8,7 @@ from selenium.webdriver import ActionChains
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.wait import WebDriverWait
 
-from helpers.browser import chromium
+from helpers.browser import chromium, reviewing
 from helpers.planted import HOSTILE, plant
 from helpers.projects import Project
 from helpers.scenarios import ARMS, Scenario
@@ -20,16 +17,6 @@ from liftgate.logs.writer import read_rows
 pytestmark = pytest.mark.slow
 
 JUDGED = 30
-
-
-@contextmanager
-def reviewing(project):
-    command = [sys.executable, "-m", "liftgate", "review", "t", "--project", project.root, "--port", "0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            yield server.stdout.readline().split()[1]
-        finally:
-            server.terminate()
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +35,7 @@ def project(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def url(project):
-    with reviewing(project) as own:
+    with reviewing(project, "t") as own:
         yield own
 
 

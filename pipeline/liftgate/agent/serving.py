@@ -1,4 +1,4 @@
-"""What to serve a user now. docs/serving.md describes the file that this reads."""
+"""What to serve a user now. docs/services.md describes the file that this reads."""
 
 import json
 import logging

@@ -62,7 +62,8 @@ def print_decisions(decisions: Sequence[Decision], latest: Latest, detailed: Con
         for row in rows:
             heading = plain(f"{row.experiment}, {row.arm}: ", "bold") + plain(row.decision, COLOURS[row.decision])
             out.print(heading + plain(f"  ({units(row)})", "dim"))
-            out.print(_indented(row.reason))
+            for part in filter(None, (row.finding or row.reason, row.cause, row.next_step, row.caveats)):
+                out.print(_indented(part))
         if name in latest.winners:
             out.print(_indented(latest.winners[name]))
         for warning in warnings_of(check for check in latest.checks if check.experiment == name):

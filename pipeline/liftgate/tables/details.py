@@ -248,7 +248,7 @@ class RowFate:
     arm: str | None
     """The arm, which may be the control. Null where it cannot be told."""
     fate: str
-    """What became of the rows, such as counted, repeat or after_window. docs/rows.md defines each."""
+    """What became of the rows, such as counted, repeat or after_window. docs/checks.md defines each."""
     row_count: int
     """The number of rows."""
     example: str | None

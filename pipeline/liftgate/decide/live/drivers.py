@@ -156,6 +156,10 @@ def _parts(dimension: Dimension, whole: Sequence[Sums], arm_index: int) -> Itera
         shares = [cell.rows / total if total else 0 for cell, total in zip(pair, rows, strict=True)]
         arms, share = [cell.sums for cell in pair], shares[side]
         explained = shares if is_per_row and share else [share, share]
+        if dimension.name == "model_version" and not share and shares[1] < 1 / 2:
+            # A new model that takes over some calls, at the same cost as the rest, explains nothing.
+            usual_rows = rows[0] * whole[1].totals[1] / whole[0].totals[1]
+            explained = [0, float(np.clip(usual_rows / rows[1] - 1 + shares[1], 0, shares[1]))]
         carried, levels = of_part(arms, explained, units, counts=dimension.counts), compared(arms, 0, 1)
         usual = max(share, abs(arms[0].totals[2]) / size if size and not dimension.is_centred else 0)
         is_tested = sum(cell.units for cell in pair) >= FEWEST_UNITS

@@ -62,7 +62,7 @@ def refusal(node: exp.Expr) -> ValueError:
         return ValueError("write `and` in place of `&&`.")
     if isinstance(node, exp.Func) and name.isidentifier():
         close = get_close_matches(name, CALLS, n=1, cutoff=0.7)
-        fix = f"Did you mean {close[0]}?" if close else "docs/expressions.md lists those that it can."
+        fix = f"Did you mean {close[0]}?" if close else "docs/designs.md lists those that it can."
         return ValueError(f"an expression cannot call {name}. {fix}")
     return ValueError(f"`{written[:60]}` is not supported in an expression. {EXAMPLE}")
 
