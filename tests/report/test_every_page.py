@@ -103,7 +103,7 @@ def test_a_held_gain_is_not_called_likely_and_a_rejection_is_about_its_cost(page
     assert "very likely" not in texts(browser, ".card")[0]
     show(browser, pages["long_reasoning"], 1200)
     assert texts(browser, ".card dd")[0].startswith("cost_per_session")
-    assert any("cost_per_session" in title for title in texts(browser, "figure h3"))
+    assert any("cost_per_session" in title for title in texts(browser, "figcaption"))
 
 
 def test_every_regression_is_open_on_paper(pages, browser):

@@ -98,7 +98,7 @@ def chart(
     across = Scale(points[0][0] - 0.7, points[-1][0] + 0.7)
     marks, labelled_at = [], -math.inf
     for x, label, point in points:
-        is_labelled = across.at(x) - labelled_at >= 100 / MOST_X_LABELS
+        is_labelled = across.at(x) - labelled_at >= max(100 / MOST_X_LABELS, 3 * len(label))
         labelled_at = across.at(x) if is_labelled else labelled_at
         marks.append(
             Mark(across.at(x), scale.place(point), label * is_labelled, f"{label}: {spell(point.value)}", x in worse)

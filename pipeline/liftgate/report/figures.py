@@ -1,8 +1,12 @@
 """The figures of a decision, as every table shows them."""
 
+from collections.abc import Sequence
+
 from liftgate.decide import wording
 from liftgate.decide.wording import counted
-from liftgate.tables.results import Decision
+from liftgate.design.checks import title_of
+from liftgate.report.findings import is_held
+from liftgate.tables.results import Decision, HealthCheck
 
 Rows = list[tuple[str, ...]]
 """The cells of a table."""
@@ -21,10 +25,12 @@ def effect(row: Decision) -> str:
     return wording.effect(row.display_unit or row.symbol or "number", row.diff, row.ci_low, row.ci_high)
 
 
-def what_decided(row: Decision, *, is_held: bool) -> str:
-    """Return the deciding metric with its change. A change that a check doubts is not shown."""
-    if is_held or row.decision == "invalid":
-        return ""
+def what_decided(row: Decision, checks: Sequence[HealthCheck]) -> str:
+    """Return the deciding metric with its change, or the checks that doubt it."""
+    if row.decision == "invalid" or is_held(row, checks):
+        status = "fail" if row.decision == "invalid" else "hold"
+        own = (one for one in checks if (one.experiment, one.status) == (row.experiment, status))
+        return ", ".join(title_of(one.check_name) for one in own)
     if row.deciding_metric:
         return f"{row.deciding_metric} {row.deciding_effect or ''}".strip()
     return f"{row.primary_metric} {effect(row)}" if row.diff is not None and row.decision != "reject" else ""

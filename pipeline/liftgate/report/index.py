@@ -6,7 +6,7 @@ from datetime import date, timedelta
 from liftgate.decide.checks import warnings_of
 from liftgate.report.figures import what_decided
 from liftgate.report.filters import Facets
-from liftgate.report.findings import flags, headline, is_held, parts_of
+from liftgate.report.findings import flags, headline, parts_of
 from liftgate.tables.results import Decision, HealthCheck
 from liftgate.warehouse.publishing.reader import Latest
 from liftgate.warehouse.result_tables import ExperimentRow
@@ -66,7 +66,7 @@ def _entry(experiment: ExperimentRow, row: Decision | None, checks: list[HealthC
     kind, tags = KINDS.get(experiment.kind or "", experiment.kind), experiment.tag_list
     facets = [(name, value) for name, value in (("Kind", kind), ("Owner", experiment.owner)) if value]
     facets += [("Tag", tag) for tag in tags]
-    lead = filter(None, [what_decided(row, is_held=is_held(row, checks))] if row else [])
+    lead = filter(None, [what_decided(row, checks)] if row else [])
     aside = " · ".join([*lead, *(value for _, value in facets), *([f"as of {row.as_of}"] if row else [])])
     if not row:
         tone, reason = "warn" if experiment.problem else "collecting", experiment.problem or "It has no results yet."

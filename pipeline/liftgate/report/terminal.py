@@ -11,7 +11,7 @@ from rich.text import Text
 
 from liftgate.decide.checks import warnings_of
 from liftgate.report.figures import units, what_decided
-from liftgate.report.findings import flags, is_held
+from liftgate.report.findings import flags
 from liftgate.tables.results import Decision
 from liftgate.warehouse.publishing.reader import Latest
 
@@ -54,7 +54,7 @@ def print_decisions(decisions: Sequence[Decision], latest: Latest, detailed: Con
         table.add_column(title, overflow="fold", no_wrap=title in ("As of", "Decision"))
     for row in decisions:
         decision, note = plain(row.decision, f"bold {COLOURS[row.decision]}"), plain(flags(latest, row), "yellow")
-        decided = plain(what_decided(row, is_held=is_held(row, latest.checks)))
+        decided = plain(what_decided(row, latest.checks))
         table.add_row(plain(row.experiment), plain(row.arm), str(row.as_of), decision, decided, note)
     out.print(table)
     out.print()

@@ -119,11 +119,11 @@ class CanaryAnalysis:
         decision, event, said = ruling.decision, None, Reason(waits)
         blind = blindness(look, ruling) if is_newest and self.rollout.is_running and not harms else None
         if is_newest and ending and ending.event == "rollback":
-            decision, said = "reject", Reason([ending.detail])
+            decision, said = "reject", reasons.recorded_rollback(ending.detail)
         elif harms:
             # Taking a variant back is cheap, so a failed check does not keep harm from being acted on.
             decision, event = "reject", "rollback"
-            said = Reason(harms, [], ["It is rolled back, and everyone gets the control."], ruling.failures)
+            said = Reason(harms, [], [reasons.ROLLED_BACK], ruling.failures)
         elif is_newest and ending and ending.event == "stop":
             decision = "invalid" if ruling.failures else "inconclusive"
             effects = [reasons.finding(self.design, result) for result in ruling.deciding]

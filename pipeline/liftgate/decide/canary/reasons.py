@@ -7,10 +7,12 @@ from datetime import datetime, timedelta
 from liftgate.decide import wording
 from liftgate.decide.canary.looks import STILL_OPEN, StepLook
 from liftgate.decide.estimates import Test
+from liftgate.decide.rule import Reason
 from liftgate.decide.wording import counted, listed
 from liftgate.design.canary import LONGEST_WAIT, CanaryDesign
 from liftgate.tables.results import MetricResult
 
+ROLLED_BACK = "It is rolled back, and everyone gets the control."
 RESTORED = "It can be judged again, so its users get the treatment again."
 
 
@@ -28,6 +30,12 @@ def place(look: StepLook) -> str:
     if (waiting := look.counts.enrolled[1] - look.units[1]) > 0:
         found += f", and {waiting:,} more had only sessions that were still open"
     return f"{found}. That was {step}."
+
+
+def recorded_rollback(detail: str) -> Reason:
+    """The event keeps its reason as one text."""
+    found, step, rest = ([part.strip()] if part else [] for part in detail.partition(ROLLED_BACK))
+    return Reason(found, [], step, rest)
 
 
 def reach(withdrawn_at: datetime, users_by_step: Sequence[int]) -> str:

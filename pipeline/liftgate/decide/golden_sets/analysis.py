@@ -166,7 +166,9 @@ class OfflineAnalysis:
                 if (design.kind == "offline") and (
                     found := summary([row for row in self.regressions if row.arm == arm and row.is_deciding])
                 ):
-                    said.cause.append(f"The cases that got worse are {found}.")
+                    (said.caveats if ruling.decision == "ship" else said.cause).append(
+                        f"The cases that got worse are {found}."
+                    )
                 said.caveats += attempt_sentences(design, attempt)
             units = count if arm != design.control else 0, count
             row = ruling.row((self.name, design.kind, self.key.as_of, arm), said, None, units, design)

@@ -33,7 +33,7 @@ def reason(
     """`units` is how many there are, and what one is called."""
     decision, keep = ruling.decision, f"Keep {design.control}" if arm != design.control else f"Do not ship {arm}"
     if decision == "invalid":
-        return Reason(["There is no verdict."], ruling.failures, caveats=ruling.amendments)
+        return Reason(ruling.failures, [], ["There is no verdict until that is fixed."], ruling.amendments)
     named = {"reject": ("worse", "fail", "better"), "ship": ("better", "pass")}.get(
         decision, ("inconclusive", "better")
     )

@@ -36,7 +36,7 @@ def reason(
     design = look.design
     match ruling.decision:
         case "invalid":
-            said = Reason(["Do not use this test."], ruling.failures)
+            said = Reason(ruling.failures, next_step=["Do not use this test's numbers."])
         case "reject":
             said = _rejection(ruling, look, details.drivers)
         case "ship":
