@@ -46,7 +46,7 @@ def alter_published(project, statements):
         ("live", lambda p: p.write("experiments/live.yaml", "kind: [online"), "not valid YAML"),
         ("live", lambda p: edit(p, "liftgate.yaml", prises={}), "liftgate.yaml, line"),
         ("live", lambda p: (p.root / "experiments/live.yaml").unlink(), "does not exist"),
-        ("live", lambda p: shutil.rmtree(p.root / "experiments"), "has no design"),
+        ("live", lambda p: shutil.rmtree(p.root / "experiments"), "live.yaml: does not exist"),
         ("live", lambda p: edit(p, "experiments/live.yaml", alpha=0.01), "changed after its decision"),
         ("live", lambda p: edit(p, "experiments/live.yaml", logged_as="other"), "its `logged_as` changed"),
         ("live", lambda p: edit(p, "liftgate.yaml", prices=PRICES | {"*": {"input": 1, "output": 1}}), "`prices` in"),

@@ -78,14 +78,14 @@ def test_only_the_leader_is_rolled_out_and_worse_metrics_are_named(published):
     assert {one.decision for one in (good, better, best)} == {"ship"}
     assert best.reason.startswith(f"m is better, very likely by at least {100 * best.ci_low:.1f} points")
     assert "complaints (+0.400) is clearly worse" in best.reason
-    assert best.reason.endswith("It is not clearly ahead of better. Roll out best.")
+    assert best.next_step.endswith("It is not clearly ahead of better. Roll out best.")
     assert "best is not clearly ahead of it" in better.reason
-    assert good.reason.endswith("but makes complaints clearly worse. Weigh that before you choose.")
+    assert good.next_step.endswith("but makes complaints clearly worse. Weigh that before you choose.")
 
 
 def test_a_harmless_arm_is_preferred_to_a_leader_that_is_not_clearly_ahead(published):
-    assert published.decision("harmful_leader", arm="gentle").reason.endswith("Roll out gentle.")
-    assert published.decision("harmful_leader", arm="rude").reason.endswith("Choose gentle.")
+    assert published.decision("harmful_leader", arm="gentle").next_step.endswith("Roll out gentle.")
+    assert published.decision("harmful_leader", arm="rude").next_step.endswith("Choose gentle.")
 
 
 def test_a_limit_that_was_meant_as_a_percentage_holds_the_harm_that_it_would_have_caught(published):

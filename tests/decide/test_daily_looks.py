@@ -112,7 +112,7 @@ enrol(world.new("ramped"), lambda day, _: (50, 50) if day >= 4 else (90, 10), ar
         ("began", 3, ["It began on {day}", "50.0:50.0 before that day and 55.6:44.4 from it", "No segment stands out"]),
         ("blip", 2, ["It is worst on {day}, when new users split 83.3:16.7 against 50.0:50.0", "`exclude`"]),
         ("ios", 0, ["It lies in platform = ios, which splits 57.7:42.3", "from the start"]),
-        ("ramped", 4, ["The split changed on {day}", "90.0:10.0", "one design per phase"]),
+        ("ramped", 4, ["The split changed on {day}", "90.0:10.0", "phases:"]),
     ],
 )
 def test_a_failed_srm_says_where(published, name, day, clues):

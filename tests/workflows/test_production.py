@@ -111,8 +111,9 @@ def test_a_judged_metric_is_watched_and_its_turns_become_cases(project):
     project.write(
         "experiments/g.yaml", {"kind": "offline", "arms": ["a", "b"], "cases": "g.jsonl", "primary": "pass_rate"}
     )
+    project.write("g.jsonl", '{"id": "first", "input_text": "Hello"}\n')
     assert project.command("cases", "g", "--from", "production", "--where", "score = 0", "--limit", 3).code == 0
-    cases = map(json.loads, (project.root / "g.jsonl").read_text().splitlines())
+    cases = map(json.loads, (project.root / "g.jsonl").read_text().splitlines()[1:])
     assert [case["observed"]["output"] for case in cases] == ["Bad."] * 3
 
 

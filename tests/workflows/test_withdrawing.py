@@ -123,7 +123,7 @@ def test_a_stop_on_a_full_disk_takes_effect_and_is_not_lost(project):
 
 def test_a_run_withdraws_a_canary_when_no_design_is_left(project):
     BREAKS["no designs"](project)
-    assert project.command("run").code == 2
+    assert "has no design" in project.command("run").err
     assert set(shares(project).values()) == {0}
 
 

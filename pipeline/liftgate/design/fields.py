@@ -38,6 +38,8 @@ class Unquoted(str):
 
 def choices(typed: str, known: list[str]) -> str:
     """The fix for a name that is not among the known ones."""
+    if not known:
+        return "There is none to choose from."
     close = get_close_matches(typed.lower(), known, n=1)
     return f"Did you mean {close[0]}?" if close else f"Use one of: {', '.join(known)}."
 
