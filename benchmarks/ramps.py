@@ -63,6 +63,11 @@ def evidence_of(design, users, days, arms, resolved, cutoffs):
             moments = moments_of(present, present[0])
             shared = sums[1] @ sums[0].T if arm and (sums[0][1] @ sums[1][1]) else None
             evidence.moments[cutoff, index, arm, EVERYONE] = replace(moments, with_control=shared)
+            for phase in np.unique(phases[counts]) if design.phases and index < 2 else ():
+                own = counts & (phases == phase)
+                alone = np.array([np.bincount(users[own], part[own]) for part in (*parts, 0 * one, 0 * one)])
+                alone = alone[:, alone[1] > 0]
+                evidence.moments[cutoff, index, arm, -1 - int(phase)] = moments_of(alone, alone[0])
     add_rows(evidence, design.calendar.days, days, arms, {"counted": 1 - resolved})
     return evidence
 
@@ -102,8 +107,8 @@ class InOtherArms:
     def __init__(self, rows, treated):
         self.rows, self.treated = rows, treated
 
-    def in_other_arms(self, _, cutoff, arms):
-        users, days, own_arms, resolved = self.rows
+    def in_other_arms(self, _, shared_days, arms):
+        (users, days, own_arms, resolved), cutoff = self.rows, shared_days[-1]
         moments = {}
         for segment, (name, other_arm) in enumerate(arms, 1):
             for arm in (0, 1):

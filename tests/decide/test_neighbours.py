@@ -64,7 +64,7 @@ def test_a_gain_that_is_absent_beside_a_shipped_one_is_held(published):
     assert states(published, "clashing") == [("ship", "warn"), ("inconclusive", "hold")]
     assert "clashing_b" in published.decision("clashing_a").reason
     held = published.decision("clashing_b")
-    assert "clashing_a has shipped" in held.finding
+    assert "clashing_a ships first" in held.finding
     assert "very likely" not in held.reason
 
 
@@ -98,3 +98,24 @@ def test_a_holdout_says_what_the_shipped_changes_are_worth(published):
     assert "newest fortnight they are worth -50.0%" in decision.finding
     assert "against -25.0% on average" in decision.finding
     assert "Roll out" not in decision.reason
+
+
+@world.scenario
+def staggered(s):
+    """They share two of their eight days. Each gains 16 points alone, and together they gain 4."""
+    draw = random.Random(2)
+    s.design(name="staggered_a", days=8)
+    s.design(name="staggered_b", days=14, start=s.day(6))
+    for user, day in ((number, one) for number in range(1600) for one in range(14)):
+        arms = {"a": user % 2} if day < 8 else {}
+        arms |= {"b": user // 2 % 2} if day >= 6 else {}
+        hours, session = 24 * day + 1, f"s{day}"
+        for test, arm in arms.items():
+            turn = s.id(f"{user}-{day}")
+            s.turn(user, ARMS[arm], hours, session, latency_ms=None, experiment=f"staggered_{test}", invocation_id=turn)
+        if draw.random() > 0.5 + (0, 0.16, 0.04)[sum(arms.values())]:
+            s.outcome(user, "handoff", hours + 1, session)
+
+
+def test_tests_that_overlap_in_part_are_compared_on_the_days_that_they_share(published):
+    assert states(published, "staggered") == [("ship", "warn"), ("inconclusive", "hold")]

@@ -3,13 +3,14 @@
 import json
 import re
 from collections import defaultdict
+from itertools import product
 
 import pytest
 import yaml
 
 from helpers.projects import Project, assert_same_tables
 from helpers.ramps import DAYS, SHARES, estimate, quantile, ramp, split, weight
-from helpers.scenarios import ARMS, Scenario, World
+from helpers.scenarios import ARMS, COST, Scenario, World
 from liftgate.design.project import load_project
 
 pytestmark = pytest.mark.slow
@@ -45,6 +46,25 @@ def past_midnight(s):
     s.turn("u", "control", 23.9)
     s.turn("u", "treatment", 24.1)
     s.outcome("u", "handoff", 24.2)
+
+
+@world.scenario
+def dear_under_load(s):
+    """The cost is a fifth higher only in the short last phase, which the long first one hides."""
+    phases = [{"from": s.day(6), "arms": split(0.5)}]
+    s.design(days=7, arms=split(0.25), phases=phases, others={"cost": COST}, guardrails={"cost": {"relative": 0.1}})
+    for day, number in product(range(7), range(400)):
+        user, is_treated = f"{day}-{number}", number % (4 if day < 6 else 2) == 0
+        cost = (1 + number // 4 % 5 / 10) * (1.2 if is_treated and day == 6 else 1)
+        s.turn(user, ARMS[is_treated], 24 * day + 1, call={"cost_usd": cost})
+        if number // 4 % 10 < (2 if is_treated else 4):
+            s.outcome(user, "handoff", 24 * day + 2)
+
+
+def test_harm_at_the_largest_share_holds_a_pooled_win(published):
+    assert published.metric("dear_under_load", "cost").verdict == "pass"
+    assert published.check("dear_under_load", "novelty").status == "hold"
+    assert "at a share of 50%" in published.decision("dear_under_load").reason
 
 
 def so_far(last=DAYS):

@@ -1,5 +1,7 @@
 """The pages, in a real browser."""
 
+import re
+
 import pytest
 from selenium.webdriver.common.by import By
 
@@ -102,5 +104,5 @@ def test_pages_follow_the_designs(published):
     assert published.command("run").code == 2
     pages = {path.stem: path.read_text("utf-8") for path in mine.parent.glob("*.html")}
     assert pages.keys() == {"index", "index_", "notes", "rejected", "shipped"}
-    assert "alpha: from 0.05 to 0.1</td><td>A slip." in pages["shipped"]
+    assert re.search("alpha: from 0.05 to 0.1</td><td[^>]*>A slip.", pages["shipped"])
     assert "The design cannot be read" in pages["rejected"]

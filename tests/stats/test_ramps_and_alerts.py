@@ -24,3 +24,8 @@ def test_an_alert_opens_once_and_lasts_while_the_rate_is_worse(bad_days, open_da
     days = alerts.simulated(np.random.RandomState(3), [0.05] * 28 + [0.2] * bad_days + [0.05] * 7)
     found = [alert for alert in changes.alerts(days, 1, lambda _: 0) if alert]
     assert ({alert.since for alert in found}, len(found)) == ({28}, open_days)
+
+
+def test_a_far_worse_rate_is_a_new_alert():
+    days = alerts.simulated(np.random.RandomState(3), [0.05] * 28 + [0.09] * 10 + [0.3] * 3)
+    assert [alert.since for alert in changes.alerts(days, 1, lambda _: 0)[36:]] == [28, 28, 38, 38, 38]

@@ -133,3 +133,13 @@ def test_a_design_named_production_keeps_its_name(project):
     s.clear_win()
     (row,) = json.loads(s.write(project).run().command("explore", "production", "--json").out)
     assert row["diff"] == pytest.approx(0.2)
+
+
+def test_a_log_that_stops_is_an_alert_and_no_improvement(project):
+    s = Scenario("t")
+    traffic(s, 16, 0)
+    s.logs["outcomes"] = [row for row in s.logs["outcomes"] if row["ts"] < s.at(24 * 12)]
+    s.designs["broken"] = {"kind": "online"}
+    assert s.write(project, metrics={"thumbs_down": METRICS["thumbs_down"]}).command("run").code == 2
+    found = checks(project)["thumbs_down"]
+    assert (found.status, f"cannot be watched after {s.day(11)}" in found.detail) == ("warn", True)

@@ -54,6 +54,7 @@ def gravest(findings: Iterable[Finding]) -> Finding:
     return max(findings, key=lambda finding: (STATUSES.index(finding.status), finding.value is not None))
 
 
-def warnings_of(checks: Iterable[HealthCheck]) -> list[str]:
-    """Return only the warnings, because a check that holds or fails is in the decision's reason already."""
-    return [f"{title_of(row.check_name)}: {row.detail}" for row in checks if row.status == "warn"]
+def warnings_of(checks: Iterable[HealthCheck], reason: str = "") -> list[str]:
+    """Return the warnings that the reason lacks. It has every check that holds or fails."""
+    unsaid = (row for row in checks if row.status == "warn" and row.detail not in reason)
+    return [f"{title_of(row.check_name)}: {row.detail}" for row in unsaid]

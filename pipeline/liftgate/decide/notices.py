@@ -13,13 +13,15 @@ UNDECIDED = "collecting"
 HEALTHY = "clear"
 
 
-def _is_news(check: HealthCheck) -> bool:
+def _state(check: HealthCheck) -> str:
+    if isinstance(check, ProductionCheck) and check.since:
+        return f"{check.status} since {check.since}"
     is_urgent = isinstance(check, ProductionCheck) or check.check_name == "early_harm"
-    return check.is_blocking or (is_urgent and check.status == "warn")
+    return check.status if check.is_blocking or (is_urgent and check.status == "warn") else HEALTHY
 
 
 def _said(row: Decision, checks: Sequence[HealthCheck]) -> str:
-    warnings = warnings_of(one for one in checks if one.experiment == row.experiment)
+    warnings = warnings_of((one for one in checks if one.experiment == row.experiment), row.reason)
     return "\nWarning. ".join([row.reason, *warnings])
 
 
@@ -35,7 +37,7 @@ def due_notices(
     stopped = {one.experiment for one in events if one.event == "stop"}
     states = [(row.experiment, f"arm {row.arm}", row.decision, UNDECIDED, _said(row, checks)) for row in decisions]
     states += [
-        (row.experiment, f"check {row.check_name}", row.status if _is_news(row) else HEALTHY, HEALTHY, row.detail)
+        (row.experiment, f"check {row.check_name}", _state(row), HEALTHY, row.detail)
         for row in checks
         if row.experiment not in stopped
     ]

@@ -84,9 +84,10 @@ CHECKS = {
     "shadow_stopped": Check("Stopped shadow", "The shadow ran without a stop.", SHADOW),
     "shadow_funnel": Check("Shadow's sample", "The shadow ran on the sample that it declared.", SHADOW),
     "novelty": Check(
-        "Novelty",
-        "The effect is alike on users' first day and later, and has not reversed.",
+        "Lasting effect",
+        "The effect is alike on users' first day and later, and has not reversed with time or with a larger share.",
         ONLINE,
+        can_accept=True,
         reads_effects=True,
     ),
     "interaction": Check(

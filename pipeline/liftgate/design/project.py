@@ -244,8 +244,8 @@ class Project:
         return replace(self, designs=designs, problems=self.problems | problems)
 
     def require_a_usable_design(self) -> None:
-        """A project without any still has production."""
-        if self.problems and not self.designs:
+        """A project without any still has production, and its shared metrics are watched whatever is broken."""
+        if self.problems and not self.designs and not self.settings.metrics:
             raise NoUsableDesign("\n".join(self.problems.values()))
 
 

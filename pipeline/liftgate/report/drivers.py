@@ -7,6 +7,7 @@ from liftgate.decide import wording
 from liftgate.report.charts import Point, Scale, bar
 from liftgate.report.lines import Line, definitions
 from liftgate.tables.drivers import Driver
+from liftgate.tables.results import Decision
 from liftgate.warehouse.publishing.reader import ExperimentTables
 
 THEMES = "What the conversations show"
@@ -33,10 +34,11 @@ def driver_lines(drivers: Iterable[Driver], units: Mapping[str, str]) -> dict[st
     return lines
 
 
-def page_lines(tables: ExperimentTables, arm: str) -> tuple[dict[str, list[Line]], dict[str, list[Line]]]:
-    """Return the dimensions that have a clear driver, and the others."""
+def page_lines(tables: ExperimentTables, row: Decision) -> tuple[dict[str, list[Line]], dict[str, list[Line]]]:
+    """Return the dimensions that have a clear driver, and the others. Those of the metric that decided are first."""
     units = {name: metric.display_unit for name, metric in definitions(tables).items()}
-    lines = driver_lines((driver for driver in tables.all(Driver) if driver.arm == arm), units)
+    drivers = (driver for driver in tables.all(Driver) if driver.arm == row.arm)
+    lines = driver_lines(sorted(drivers, key=lambda driver: driver.metric != row.deciding_metric), units)
     clear = {title: own for title, own in lines.items() if any(line.verdict for line in own)}
     return clear, {title: own for title, own in lines.items() if title not in clear}
 

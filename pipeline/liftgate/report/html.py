@@ -123,7 +123,7 @@ def _page(tables: ExperimentTables) -> str:
             decisions=decisions,
             is_invalid=any(row.decision == "invalid" for row in decisions),
             checks=tables.newest(HealthCheck),
-            warnings=warnings_of(tables.newest(HealthCheck)),
+            warnings=warnings_of(tables.newest(HealthCheck), " ".join(row.reason for row in tables.newest(Decision))),
             browser=cases.browser(tables),
         )
     )

@@ -72,4 +72,6 @@ def _entry(experiment: ExperimentRow, row: Decision | None, checks: list[HealthC
         tone, reason = "warn" if experiment.problem else "collecting", experiment.problem or "It has no results yet."
         return Entry(experiment.experiment, "", "no decision", tone, "", [("", reason)], [], aside, facets)
     word = headline(row, checks)
-    return Entry(row.experiment, row.arm, word, word, flagged, parts_of(row), warnings_of(checks), aside, facets)
+    return Entry(
+        row.experiment, row.arm, word, word, flagged, parts_of(row), warnings_of(checks, row.reason), aside, facets
+    )

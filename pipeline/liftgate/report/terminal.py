@@ -66,7 +66,8 @@ def print_decisions(decisions: Sequence[Decision], latest: Latest, detailed: Con
                 out.print(_indented(part))
         if name in latest.winners:
             out.print(_indented(latest.winners[name]))
-        for warning in warnings_of(check for check in latest.checks if check.experiment == name):
+        said = " ".join(row.reason for row in decisions if row.experiment == name)
+        for warning in warnings_of((check for check in latest.checks if check.experiment == name), said):
             out.print(_indented(f"Warning. {warning}", "yellow"))
         out.print()
 

@@ -112,6 +112,8 @@ def alerts(days: Sequence[Day], worse_sign: int, least: Callable[[float], float]
             usual.append(day)
             if alert := _raised(usual, worse_sign, least):
                 usual, recovery = usual[: -len(alert.newest)], max(len(alert.newest), 2)
+        elif _is_far_worse(today := change_in(alert.earlier, [day]), alert, worse_sign):
+            alert, recovery = today, 2
         else:
             alert = change_in(alert.earlier, [*alert.newest, day])
             recent, before = alert.newest[-recovery:], alert.newest[:-recovery] or alert.newest[:1]
@@ -122,6 +124,12 @@ def alerts(days: Sequence[Day], worse_sign: int, least: Callable[[float], float]
                 usual, alert = list(alert.newest), None
         found.append(alert)
     return found
+
+
+def _is_far_worse(today: Change, alert: Change, worse_sign: int) -> bool:
+    """A change that clearly doubles again is news, and has a cause of its own."""
+    beyond = worse_sign * (today.estimate.value - 2 * alert.estimate.value)
+    return bool(beyond > -special.ndtri(LEVEL) * math.hypot(today.estimate.se_below, 2 * alert.estimate.se_below))
 
 
 def newest_change(days: Sequence[Day], count: int) -> Change | None:

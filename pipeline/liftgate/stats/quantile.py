@@ -8,6 +8,8 @@ from liftgate.stats.ratio import ONE_USER
 from liftgate.stats.small_arm import Arm, borrowed
 from liftgate.stats.uneven_units import hidden_variance
 
+ROUNDED = "The quantile is tied, so the interval allows for the rounding of its values."
+
 
 @dataclass(frozen=True)
 class QuantileSummary:
@@ -54,8 +56,11 @@ def compare_quantiles(
         welch_df(variances, (control.users * control.evenness, treatment.users * treatment.evenness)), *sides
     )
     se = math.sqrt(sum(variances))
-    tied = is_rounded and any(arm.low == arm.high for arm in (control, treatment))
-    note = "The quantile is tied, so the interval allows for the rounding of its values." if tied else None
+    # Bounds that are one step from the quantile, or none, show the rounding and not the users.
+    is_coarse = any(
+        max((arm.high or 0) - arm.value, arm.value - (arm.low or 0)) <= (arm.step or 0) for arm in (control, treatment)
+    )
+    note = ROUNDED if is_rounded and is_coarse else None
     return Comparison(*values, raw_se=se, se=se, spread=spread, note=note)
 
 

@@ -67,6 +67,8 @@ class ProductionCheck(HealthCheck):
 
     experiment: str
     """Always (production)."""
+    since: date | None = None
+    """The first day of a metric's alert."""
 
 
 @dataclass(frozen=True)

@@ -238,7 +238,7 @@ def log_warnings(engine: Engine, connection: Connection, log: str) -> Iterator[s
     if "status" in LOG_COLUMNS[log] and _is_given("status", keys, settings) and _all_failed(engine, log):
         yield (
             f"No row of {log} has the status ok, so all count as failures. "
-            f"If yours say success another way, list it in liftgate.yaml: `logs: {{{log}: {{ok_values: [success]}}}}`."
+            f"If yours say success another way, list that under logs.{log}.ok_values in liftgate.yaml."
         )
     if log == "exposures":
         yield from _stray_files(project)

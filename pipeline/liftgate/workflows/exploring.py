@@ -8,7 +8,7 @@ from typing import Any
 from liftgate.decide.live.evidence import Evidence, Look
 from liftgate.decide.live.exploring import Explored, explored, with_q_values
 from liftgate.design.calendar import days_between
-from liftgate.design.metrics import MetricWindow
+from liftgate.design.metrics import Metric, MetricWindow
 from liftgate.design.plan import Analysis, Experiment, plan_days, plan_production
 from liftgate.design.production import ProductionDesign
 from liftgate.design.project import Folder
@@ -37,13 +37,14 @@ class Question:
 def explore(folder: Folder, question: Question, progress: Progress) -> list[Explored]:
     require_estimates(folder, question.name)
     with asking(folder, question.name, progress) as asked:
-        exploring, rows = _Exploring(asked, question), []
+        exploring, rows = _Exploring(asked, question), list[Explored]()
         progress("Exploring", "")
         for compiler, metrics in exploring.compilers():
             look = exploring.look(compiler.traffic.experiment)
             for label, fields in zip(compiler.labels, compiler.evidence(), strict=True):
                 own = replace(look, evidence=replace(look.evidence, **fields))
-                rows += [row for metric in metrics for row in explored(own, metric, label, _caution(compiler))]
+                for metric in metrics:
+                    rows += explored(own, metric, label, _caution(compiler, exploring.metrics[metric]))
         return with_q_values(sorted(rows, key=lambda row: list(exploring.metrics).index(row.metric)))
 
 
@@ -60,7 +61,9 @@ def explore_sql(folder: Folder, question: Question, progress: Progress) -> str:
         return "\n".join([*lines, selects, "order by metric, segment nulls first, arm"])
 
 
-def _caution(compiler: SplitCompiler) -> str | None:
+def _caution(compiler: SplitCompiler, metric: Metric) -> str | None:
+    if compiler.level == "rows" and any(one.source not in compiler.joined for one in metric.measures[1:]):
+        return "Only its numerator is split, so this is a part of the whole value, and no rate of its own."
     if compiler.analysis.is_daily:
         calendar = compiler.analysis.scope.calendar
         period = f"from {calendar.start} to {calendar.date_of(compiler.traffic.last_day)}"

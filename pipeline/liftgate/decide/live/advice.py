@@ -64,7 +64,7 @@ def ruled_out(look: Look, open_: Sequence[MetricResult]) -> list[str]:
     primary = next((one for one in open_ if one.role == "primary"), None)
     if not primary or primary.ci_low is None or primary.ci_high is None:
         names = wording.listed(one.metric for one in open_)
-        return [f"Keep {design.control}. Only a test with more users could show that {names} is within its limit."]
+        return [f"Keep {design.control}. Only a test with more users could clear {names}."]
     metric = design.metrics[primary.metric]
     loss, gain = sorted(-metric.worse_sign * end for end in (primary.ci_low, primary.ci_high))
     most_gain, most_loss = (wording.size(metric.display_unit, end) for end in (gain, loss))
@@ -137,7 +137,7 @@ def uneven_segments(look: Look, segments: Sequence[SegmentResult]) -> list[str]:
     return sentences
 
 
-def next_phase(look: Look, ruling: Ruling, arm_index: int, *, is_harmful: bool) -> list[str]:
+def next_phase(look: Look, ruling: Ruling, arm_index: int, *, is_harmful: bool, is_uneven: bool) -> list[str]:
     """Say whether it is safe to raise the arm's share, if a later phase does that or one could."""
     design, now = look.design, look.design.period_on(look.day).shares[arm_index]
     raising = next((own for own in design.periods if own.days.start > look.day and own.shares[arm_index] > now), None)
@@ -165,4 +165,6 @@ def next_phase(look: Look, ruling: Ruling, arm_index: int, *, is_harmful: bool) 
     if (users := look.users(arm_index)) < FEWEST_TO_RAISE or unknown:
         why = f"{wording.listed(unknown)} is not settled" if users >= FEWEST_TO_RAISE else "too few users count so far"
         return [f"It is too early to tell whether it is safe to {what}, because {why}."]
+    if is_uneven:
+        return [f"Nothing points to harm overall, but the segments differ. Look at them before you {what}."]
     return [f"It is safe to {what}: nothing points to harm among the {users:,} users who have had it."]

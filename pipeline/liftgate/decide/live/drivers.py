@@ -220,11 +220,15 @@ def main_drivers(design: OnlineDesign, name: str, found: Iterable[Driver]) -> li
         else:
             by_dimension.setdefault(driver.dimension.removeprefix("sessions."), driver)
     parts, segments = ([one for one in by_dimension.values() if one.kind == kind] for kind in ("part", "segment"))
+    # A tool's name tells a team where to look, so it goes before a second kind of error.
+    parts[1:] = sorted(parts[1:], key=lambda one: one.dimension != "tool")
     main = [driver for driver in by_dimension.values() if driver in (*parts[:2], *segments[:1])]
 
-    def places(drivers: Iterable[Driver]) -> str:
+    def places(drivers: Iterable[Driver], of: str = "") -> str:
         unit = design.metrics[name].display_unit
-        return wording.listed([f"{described(one)} ({wording.change(unit, one.contribution)})" for one in drivers])
+        return wording.listed([f"{described(one)} ({wording.change(unit, one.contribution)}{of})" for one in drivers])
 
     sentences = [f"The change in {name} is concentrated {places(main)}."] if main else []
-    return sentences + ([f"{name} clearly moved the other way {places(against[-2:])}."] if against else [])
+    return sentences + (
+        [f"{name} clearly moved the other way {places(against[-2:], ' of the total')}."] if against else []
+    )

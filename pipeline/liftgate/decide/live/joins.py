@@ -38,5 +38,7 @@ def unjoined(look: Look, log: str, readers: str = "metrics") -> str | None:
     if not (rows := sum(row.distinct_rows for day, row in look.log_days[log].items() if day >= 0)):
         return None
     fix = f"Both need the same {JOIN_KEYS[log]}; map other names under logs.LOG.columns in liftgate.yaml."
+    if any(row.log == log and row.fate in ("before_exposure", "after_window") for row in look.fates):
+        fix = "Their ids match, but their times lie outside the sessions. Check each log's `timezone` in liftgate.yaml."
     fix = fix if look.enrolments else no_users(look)
     return f"The {log} log has {counted(rows, 'row')} in the period, and none joins an exposure of this test. {fix}"

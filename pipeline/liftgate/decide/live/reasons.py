@@ -17,6 +17,7 @@ from liftgate.decide.rule import Reason, Ruling
 from liftgate.decide.wording import counted, listed
 from liftgate.design.contracts import HARD_CONTRACTS
 from liftgate.design.online import OnlineDesign
+from liftgate.stats.quantile import ROUNDED
 from liftgate.tables.details import SegmentResult
 from liftgate.tables.drivers import Driver
 from liftgate.tables.results import MetricResult
@@ -33,7 +34,7 @@ class Details(NamedTuple):
 def reason(
     ruling: Ruling, look: Look, arm: str, winners: Mapping[str, Ruling], details: Details, *, needs_approval: bool
 ) -> Reason:
-    design = look.design
+    design, harmed = look.design, advice.harmed_segments(look, details.segments)
     match ruling.decision:
         case "invalid":
             said = Reason(ruling.failures, next_step=["Do not use this test's numbers."])
@@ -44,11 +45,12 @@ def reason(
             condition = " once it is approved; `liftgate status` shows what that needs" if needs_approval else ""
             said.next_step = [advice.roll_out(look, arm, winners, condition), *_early_stop(look)]
         case "collecting":
-            said = _progress(ruling, look, arm)
+            said = _progress(
+                ruling, look, arm, is_uneven=bool(harmed or advice.uneven_segments(look, details.segments))
+            )
         case _:
             said = _unsettled(look, ruling.deciding, ruling.holds)
     if ruling.decision not in ("invalid", "reject"):
-        harmed = advice.harmed_segments(look, details.segments)
         named = {row.dimension for row in harmed}
         named |= {row.dimension for row in details.drivers if row.is_clear and said.cause}
         said.caveats += [*ruling.unguarded(design), *wording.worse_segments(harmed, design)]
@@ -118,7 +120,7 @@ def _overall(look: Look, arm: str) -> list[str]:
     return [f"The result is that of the triggered users. Over all users, {design.primary} changes by {size}."]
 
 
-def _progress(ruling: Ruling, look: Look, arm: str) -> Reason:
+def _progress(ruling: Ruling, look: Look, arm: str, *, is_uneven: bool) -> Reason:
     design, calendar, harm = look.design, look.design.calendar, _warning(ruling, "early_harm")
     exposed = sum(row.users - row.returned_users for row in look.enrolments)
     said = Reason([*harm, *ruling.holds, f"{counted(exposed, 'user')} exposed so far." if exposed else no_users(look)])
@@ -143,7 +145,7 @@ def _progress(ruling: Ruling, look: Look, arm: str) -> Reason:
     earliest = calendar.date_of(look.cutoff + look.days_to_early_ship)
     if design.analysis == "sequential" and not look.may_ship and earliest < design.end:
         due += f", or from {calendar.first_day_counting(earliest)} for a clear win"
-    raising = advice.next_phase(look, ruling, arm_index, is_harmful=bool(harm))
+    raising = advice.next_phase(look, ruling, arm_index, is_harmful=bool(harm), is_uneven=is_uneven)
     futile = advice.futility(look, arm_index) if exposed else []
     said.next_step = [*raising, f"{due}{'' if harm or futile or raising else '; keep the test as it is until then'}."]
     said.next_step += futile or (outlook(look, arm_index) if exposed else [])
@@ -168,5 +170,7 @@ def _unsettled(look: Look, deciding: Sequence[MetricResult], holds: list[str]) -
         return Reason(found, [], [f"{keep} until that is fixed."])
     if any(design.corrector_of(design.metrics[one.metric]) for one in open_):
         return Reason(found, [], [f"{keep}. The table judge_results says whether more labels could settle it."])
+    if rounded := [one.metric for one in open_ if ROUNDED in (one.note or "")]:
+        return Reason(found, [ROUNDED], [f"{keep}. Log finer times for {listed(rounded)}, or use a mean."])
     *ruled_out, step = advice.ruled_out(look, open_)
     return Reason([*found, *ruled_out], [], [step])

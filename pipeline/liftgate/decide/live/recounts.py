@@ -13,7 +13,7 @@ class Recounts(Protocol):
     def newest_days(self, metric: str, cutoff: int, days: int) -> Estimates:
         """Count only the sessions of that many days."""
 
-    def in_other_arms(self, metric: str, cutoff: int, arms: Sequence[tuple[str, str]]) -> Estimates:
+    def in_other_arms(self, metric: str, days: range, arms: Sequence[tuple[str, str]]) -> Estimates:
         """Count the users of each of these logged experiments and arms as a segment. The first is segment 1."""
 
     def so_far(self, metrics: Sequence[str], day: int, until_us: int) -> Estimates:

@@ -11,9 +11,10 @@ from liftgate.decide.estimates import Test
 from liftgate.decide.live.comparisons import compare
 from liftgate.decide.live.drivers import FEWEST_UNITS, Accounts, drivers, main_drivers
 from liftgate.decide.live.evidence import Evidence, Look
+from liftgate.decide.live.health.gaps import thin_days
 from liftgate.design.plan import Experiment
 from liftgate.design.production import PRODUCTION, TYPED_NAME
-from liftgate.stats.changes import FEWEST_EARLIER_DAYS, RUNS, Change, Day, alerts, newest_change
+from liftgate.stats.changes import FEWEST_EARLIER_DAYS, LONGEST_ALERT, RUNS, Change, Day, alerts, newest_change
 from liftgate.stats.comparison import Comparison, Sides, Spread, Tails
 from liftgate.stats.drivers import compared
 from liftgate.tables.drivers import NONE, Driver
@@ -68,11 +69,17 @@ class Watch:
         return found
 
     @cached_property
+    def _gaps(self) -> dict[int, str]:
+        """The days on which a log that the metric reads is missing, with that log. Scores are only a sample."""
+        logs = sorted(self.production.design.metrics[self.name].logs - {"scores"})
+        return {day: log for log in logs for day in thin_days(self._look, log)}
+
+    @cached_property
     def days(self) -> list[Day]:
         return [
             Day(day, own.control, own.raw_se**2 / 2, units)
             for day, (own, units) in self._by_day.items()
-            if own.control is not None and own.raw_se is not None
+            if own.control is not None and own.raw_se is not None and day not in self._gaps
         ]
 
     @cached_property
@@ -96,7 +103,8 @@ class Watch:
             figures = day.value, day.variance**0.5, day.units, day.number in worse
             unit = design.metrics[self.name].display_unit
             yield ProductionMetric(PRODUCTION, self.name, design.calendar.date_of(day.number), *figures, unit)
-        yield ProductionCheck(PRODUCTION, self._look.as_of, self.name, **vars(self.finding))
+        since = design.calendar.date_of(self.alert.since) if self.alert else None
+        yield ProductionCheck(PRODUCTION, self._look.as_of, self.name, **vars(self.finding), since=since)
         yield from self.drivers if self.alert else ()
 
     @property
@@ -114,9 +122,17 @@ class Watch:
             return Finding("warn", p, " ".join([*found, f"Run `liftgate explain {TYPED_NAME} {self.name}` for more."]))
         last = design.calendar.date_of(self.days[-1].number)
         # A quiet day may have too few values. A steady metric that stops has lost its logs or its prices.
+        if log := self._gaps.get(newest or 0):
+            why = f"The {log} log has under a fifth of its usual rows per exposure. Check that it is still delivered."
+            return Finding("warn", None, f"{self.name} cannot be watched after {last}. {why}")
         if fault and all(map(self._is_known, sorted(day for day in self._by_day if day < self.days[-1].number)[-7:])):
             return Finding("warn", None, f"{self.name} cannot be watched after {last}. {fault}")
-        return Finding("pass", p, f"{self.name} is not clearly worse from {since} to {last}: {numbers}.")
+        found = [f"{self.name} is not clearly worse from {since} to {last}: {numbers}."]
+        ended = next(filter(None, reversed(self._alerts)), None)
+        if ended and ended.newest[-1].number - ended.since >= LONGEST_ALERT - 1:
+            began = design.calendar.date_of(ended.since)
+            found.insert(0, f"{self.name} has not recovered since {began}, so its worse level is now the usual one.")
+        return Finding("pass", p, " ".join(found))
 
     def _is_known(self, day: int) -> bool:
         return self._by_day[day][0].raw_se is not None

@@ -61,8 +61,8 @@ class Recounting:
     def newest_days(self, metric: str, cutoff: int, days: int) -> Estimates:
         return _estimates(replace(self._looks(self._traffic(metric), metric, cutoff), span=days))
 
-    def in_other_arms(self, metric: str, cutoff: int, arms: Sequence[tuple[str, str]]) -> Estimates:
-        traffic, text = self._traffic(metric), self.engine.literal
+    def in_other_arms(self, metric: str, days: range, arms: Sequence[tuple[str, str]]) -> Estimates:
+        traffic, text, cutoff = self._traffic(metric), self.engine.literal, days[-1]
         calendar = traffic.experiment.analysis.scope.calendar
         end_us = calendar.ends_us(calendar.first_day_counting(calendar.date_of(cutoff)))
         listed = ", ".join(f"({at}, {text(name)}, {text(arm)})" for at, (name, arm) in enumerate(arms, 1))
@@ -73,7 +73,8 @@ class Recounting:
                 on others.experiment = listed.experiment and others.arm = listed.arm
             where others.slot < {end_us // SLOT_US}
         )"""
-        return _estimates(replace(self._looks(traffic, metric, cutoff), tables=Tables(segments=segments)))
+        looks = self._looks(traffic, metric, cutoff)
+        return _estimates(replace(looks, tables=Tables(segments=segments), span=len(days) if days.start else None))
 
     def so_far(self, metrics: Sequence[str], day: int, until_us: int) -> Estimates:
         traffic = self._traffic(metrics[0])

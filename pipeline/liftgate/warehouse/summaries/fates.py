@@ -1,5 +1,7 @@
 """The rows of each test's period, counted by what became of them."""
 
+from liftgate.design import statuses
+from liftgate.sql import literal
 from liftgate.warehouse.measured_rows import SCOPE_SCORES
 from liftgate.warehouse.staleness import CALLS
 from liftgate.warehouse.summaries.days import StaleDays
@@ -241,10 +243,20 @@ def unowned_counts(first_slot: int) -> str:
 
 
 def logged_names(first_slot: int) -> str:
-    """List the events and the tools that the logs have had, in any test or in none."""
+    """List the events, the tools and the statuses that the logs have had, in any test or in none."""
+
+    def status(column: str) -> str:
+        is_word = f"{column} in ({', '.join(map(literal, statuses.SUCCESS_WORDS))})"
+        return f"case when is_ok then '{statuses.OK}' when {is_word} then {column} else '{statuses.FAILED}' end"
+
     names = (
-        f"select '{log}' as log, {name} as name, min(slot) as slot from raw.{log} "
-        f"where problem is null and slot >= {first_slot} group by {name}, floor(slot / 96)"
-        for log, name in (("outcomes", "event"), ("tool_calls", "tool"))
+        f"select '{key}' as log, {name} as name, min(slot) as slot from raw.{log} "
+        f"where problem is null and {condition} and slot >= {first_slot} group by {name}, floor(slot / 96)"
+        for key, log, name, condition in (
+            ("outcomes", "outcomes", "event", "true"),
+            ("tool_calls", "tool_calls", "tool", "true"),
+            (statuses.names_of("tool_calls"), "tool_calls", status("status"), "status is not null"),
+            (statuses.names_of("model_calls"), "model_calls", status("logged_status"), "not is_ok"),
+        )
     )
     return " union all ".join(names)

@@ -2,7 +2,8 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,12 +12,14 @@ from liftgate.decide.checks import check
 from liftgate.decide.live.comparisons import compare, compare_moments
 from liftgate.decide.live.evidence import Look
 from liftgate.decide.live.over_time import by_age, has_daily_effects, latest_days
-from liftgate.stats.comparison import Estimate
+from liftgate.decide.live.what_if import Candidate, hold_or_warn
+from liftgate.stats.comparison import Estimate, Tails
 from liftgate.stats.counts import independence
 from liftgate.stats.ratio import Moments, covariate_p_values
-from liftgate.tables.results import Finding, skipped
+from liftgate.tables.results import HARMS, Finding, skipped
 
 FEWEST_USERS = 30
+PHASE_LEVEL = 0.01
 
 
 @check("prior_imbalance")
@@ -52,8 +55,10 @@ def _prior_tests(look: Look) -> Iterator[tuple[float, str]]:
 
 
 @check("novelty")
-def novelty(look: Look) -> Finding:
+def novelty(look: Look, candidates: Sequence[Candidate]) -> Finding:
     design, name = look.design, look.design.primary
+    if under_load := next((found for one in candidates for found in _lost_at_the_largest_share(look, one)), None):
+        return under_load
     if not name or not has_daily_effects(design, name) or any(one.counts_users for one in design.metrics[name].sums):
         return skipped("the primary metric is no rate per session, turn or call.")
     if reversed_ := next(_reversals(look, name), None):
@@ -70,6 +75,30 @@ def novelty(look: Look) -> Finding:
     detail = f"The effect of {arm} on {name} is {effects[0]} on users' first day and {effects[1]} on later days"
     causes = "That may be novelty, or a difference in who comes back. The overall effect may not last."
     return Finding("warn", p, f"{detail} ({wording.p_value(p)}). {causes}")
+
+
+def _lost_at_the_largest_share(look: Look, candidate: Candidate) -> Iterator[Finding]:
+    """A rollout is most like a ramp's largest phase, where a fault may show that needs load."""
+    design, arm = look.design, candidate.arm_index
+    for test in candidate.tests if design.phases and candidate.would_ship else ():
+        phases = zip(look.of(test.metric).phases, design.periods, strict=False)
+        counting = [(phase, period) for phase, period in phases if phase.users(arm)]
+        phase, period = max(reversed(counting), key=lambda pair: pair[1].shares[arm])
+        alone = replace(test, comparison=compare(phase, test.metric, arm), tails=Tails.even(test.alpha))
+        if not (own := alone.excess) or not (pooled := test.excess) or own.value <= 0:
+            continue
+        # The pooled estimate has the phase in it, so their variances subtract.
+        se = math.sqrt(max(own.se_below**2 - pooled.se_below**2, own.se_below**2 / 4))
+        gap = Estimate(own.value - pooled.value, se, se, own.df)
+        if alone.verdict in HARMS or gap.p_value < PHASE_LEVEL:
+            size = wording.change(design.metrics[test.metric].display_unit, alone.comparison.diff or 0)
+            harm = "beyond its limit" if test.limit else "a loss"
+            found = (
+                f"From {look.calendar.date_of(period.days.start)}, at a share of {period.shares[arm] * 100:.4g}%, "
+                f"{candidate.arm} changes {test.metric} by {size}. That is {harm}, which the other phases hide."
+            )
+            fix = "Look for a fault that needs load. If it has passed, say so under `accept: {novelty: REASON}`."
+            yield Finding(hold_or_warn(look), gap.p_value, f"{found} {fix}")
 
 
 def _reversals(look: Look, name: str) -> Iterator[Finding]:

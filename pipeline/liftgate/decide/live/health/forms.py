@@ -111,7 +111,7 @@ def _held(candidate: Candidate, look: Look, difference: Difference, metrics: lis
 
 
 def _differences(pair: Pair) -> Iterator[Difference]:
-    for kind in (_vanished, _empty, _renamed, _without_status, _echoed, _lost_hours):
+    for kind in (_renamed, _vanished, _empty, _without_status, _echoed, _lost_hours):
         yield from kind(pair)
 
 
@@ -120,6 +120,8 @@ def _vanished(pair: Pair) -> Iterator[Difference]:
     look, design, watched = pair.look, pair.design, []
     for event, sign in sorted({effect for metric in pair.metrics for effect in _effects(metric)}):
         by_arm = {arm: pair.count("outcomes", event, arm, "units") for arm in pair.sides[0]}
+        if _has_listed_new_name(pair, event, *pair.sides[0 if sign > 0 else 1]):
+            continue
         watched.append((sign, by_arm, f"{event} was logged for", "it under that name, or list its new name too"))
     for index, ratio in check_ratios(design).items():
         if ratio.check == VANISHED and design.windows[ratio.metric] == look.window:
@@ -131,6 +133,17 @@ def _vanished(pair: Pair) -> Iterator[Difference]:
         if pair.is_rarer(by_arm[few], few, by_arm[many], many, VANISHED_SHARE):
             found = f"{subject} {by_arm[many]:,} in {pair.names[many]}, but {by_arm[few]:,} in {pair.names[few]}."
             yield Difference(few, found, f"Check that {pair.names[few]} still logs {fix}.", None, VANISHED)
+
+
+def _has_listed_new_name(pair: Pair, event: str, arm: int, other: int) -> bool:
+    """Tell whether every sum of an event also counts one that only this arm logs, and about as often."""
+    sums = [set(part.events) for metric in pair.metrics for part in metric.sums if event in part.events]
+    new = 0
+    for name in set.intersection(*sums) - {event}:
+        own, theirs = (pair.count("outcomes", name, one, "units") for one in (arm, other))
+        new += own * pair.is_rarer(theirs, other, own, arm, VANISHED_SHARE)
+    usual = pair.count("outcomes", event, other, "units") * pair.look.users(arm) / max(pair.look.users(other), 1)
+    return new * MOST_RENAMED >= usual
 
 
 def _effects(metric: Metric) -> Iterator[tuple[str, int]]:

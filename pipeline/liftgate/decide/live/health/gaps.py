@@ -33,10 +33,7 @@ def log_gaps(look: Look, expiry: Finding | None) -> Finding:
 
 
 def _in_one_window(look: Look) -> Finding:
-    volumes = {
-        log: {day: row.distinct_rows for day, row in look.log_days[log].items() if row.distinct_rows}
-        for log in look.design.deciding_logs
-    }
+    volumes = {log: _volumes(look, log) for log in look.design.deciding_logs}
     return (
         empty_paths(look)
         or _thin_days(look, volumes)
@@ -45,6 +42,15 @@ def _in_one_window(look: Look) -> Finding:
         or _silent_day(look, volumes)
         or Finding("pass", 0, "No needed log has a gap.")
     )
+
+
+def _volumes(look: Look, log: str) -> Volumes:
+    return {day: row.distinct_rows for day, row in look.log_days[log].items() if row.distinct_rows}
+
+
+def thin_days(look: Look, log: str) -> list[int]:
+    rows, exposures = _volumes(look, log), _volumes(look, "exposures")
+    return [day for day in gap_days(rows, exposures) if not _is_usual_on_its_weekday(day, rows, exposures)]
 
 
 def _dates(look: Look, days: list[int]) -> str:
@@ -60,12 +66,7 @@ def empty_paths(look: Look) -> Finding | None:
 
 
 def _thin_days(look: Look, volumes: Mapping[str, Volumes]) -> Finding | None:
-    exposures = volumes["exposures"]
-    gaps = {
-        log: days
-        for log, rows in volumes.items()
-        if (days := [day for day in gap_days(rows, exposures) if not _is_usual_on_its_weekday(day, rows, exposures)])
-    }
+    gaps = {log: days for log in volumes if (days := thin_days(look, log))}
     if not gaps:
         return None
     found = "; ".join(f"{log} on {_dates(look, days)}" for log, days in gaps.items())

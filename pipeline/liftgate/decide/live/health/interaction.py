@@ -1,5 +1,6 @@
 """The check that the arms of another live test do not change this one's effect."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
@@ -74,30 +75,35 @@ def interaction(look: Look, candidates: Sequence[Candidate], neighbours: Neighbo
 def _contrasts(
     look: Look, metric: str, candidates: Sequence[Candidate], designs: Mapping[str, OnlineDesign], recounts: Recounts
 ) -> Iterator[Contrast]:
-    if look.cutoff < 0:
-        return
-    arms = [(name, arm) for name, design in designs.items() for arm in design.arms]
-    logged = [(fold(designs[name].logged_as), fold(arm)) for name, arm in arms]
-    evidence = replace(look.evidence, **recounts.in_other_arms(metric, look.cutoff, logged))
-    for candidate in candidates:
-        effects = {
-            key: compare(replace(look, evidence=evidence, segment_id=segment), metric, candidate.arm_index).difference()
-            for segment, key in enumerate(arms, 1)
-        }
-        for (name, arm), together in effects.items():
-            if arm != designs[name].control and together and (alone := effects[name, designs[name].control]):
-                yield Contrast(candidate, name, arm, alone, together)
+    """Only the days that two tests share can show what their changes do together."""
+    by_days, index = defaultdict[range, list[tuple[str, str]]](list), look.calendar.index
+    for name, design in designs.items():
+        days = range(max(index(design.start), 0), min(index(design.last_session_day), look.cutoff) + 1)
+        by_days[days] += [(name, arm) for arm in design.arms if days]
+    for days, arms in ((days, arms) for days, arms in by_days.items() if arms):
+        logged = [(fold(designs[name].logged_as), fold(arm)) for name, arm in arms]
+        evidence = replace(look.evidence, **recounts.in_other_arms(metric, days, logged))
+        then = replace(look.at_cutoff(days[-1]), evidence=evidence)
+        for candidate in candidates:
+            effects = {
+                key: compare(replace(then, segment_id=segment), metric, candidate.arm_index).difference()
+                for segment, key in enumerate(arms, 1)
+            }
+            for (name, arm), together in effects.items():
+                if arm != designs[name].control and together and (alone := effects[name, designs[name].control]):
+                    yield Contrast(candidate, name, arm, alone, together)
 
 
 def _finding(look: Look, name: str, contrast: Contrast, p: float, neighbours: Neighbours) -> Finding:
     metric, (candidate, other, other_arm, alone, together) = look.design.metrics[name], contrast
     found = (
         f"The arms of {other} change the effect of {candidate.arm} on {name} ({p_value(p)}). "
-        f"It is {change(metric.display_unit, alone.value)} among the users of its {neighbours.designs[other].control}, "
+        f"On the days that they share, it is {change(metric.display_unit, alone.value)} "
+        f"among the users of its {neighbours.designs[other].control}, "
         f"and {change(metric.display_unit, together.value)} among those of its {other_arm}."
     )
     gains = metric.worse_sign * together.value < 0 and together.p_value < look.design.alpha
     if gains or not candidate.would_ship or (other, other_arm) not in neighbours.shipped:
         return Finding("warn", p, f"{found} Decide on the two changes together.")
     fix = "Test again on top of it. If you will not roll it out, say so under `accept: {interaction: REASON}`."
-    return Finding(hold_or_warn(look), p, f"{found} {other} has shipped, and this gain is absent beside it. {fix}")
+    return Finding(hold_or_warn(look), p, f"{found} {other} ships first, and this gain is absent beside it. {fix}")
