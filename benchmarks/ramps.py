@@ -18,7 +18,7 @@ from liftgate.design.settings import Settings
 from liftgate.stats.summaries import moments_of
 from simulated_logs import add_rows
 
-USERS, DAYS, GAIN, BATCH = 5000, 14, 0.0365, 50
+USERS, DAYS, GAIN, BATCH = 5000, 14, 0.039, 50
 FIRST_DAYS, SHARES = np.array([0, 3, 7]), np.array([0.05, 0.2, 0.5])
 RESOLUTION = {"numerator": {"sessions_without": "handoff"}, "denominator": "sessions", "better": "higher"}
 DESIGN = {"kind": "online", "logged_as": "test", "start": "2026-03-02", "end": "2026-03-15", "outcome_window": "24h"}

@@ -1,6 +1,7 @@
 """One case of a golden set."""
 
 import json
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from dataclasses import field as dataclass_field
@@ -124,3 +125,10 @@ def text_of(content: Any) -> str:
 
 def last_said(messages: list[Message]) -> str:
     return next((text_of(one.get("content")) for one in reversed(messages) if one["role"] == "user"), "")
+
+
+def as_reported(call: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a logged tool call as an agent reports it, with values in the place of their JSON."""
+    given = {key: text for key in ("arguments", "result") if (text := call.get(key))}
+    values = {key: text if (value := parsed(text)) is None else value for key, text in given.items()}
+    return {"tool": call["tool"], "status": call.get("status") or "ok", **values}

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import cycle
 from typing import Any
 
-from liftgate.design.cases import Case, parsed
+from liftgate.design.cases import Case, as_reported
 from liftgate.design.fields import fold
 from liftgate.design.offline import OfflineDesign
 from liftgate.design.project import Project
@@ -106,12 +106,4 @@ class Marker(Spender):
 def tool_calls_of(ledger: Ledger, trial: Row) -> list[dict[str, Any]]:
     """A trial that Liftgate did not run brings its own."""
     calls = sorted(ledger.calls_of("tool_calls", trial), key=lambda call: call["ts"]) or trial.get("tool_calls", [])
-    return [
-        {"tool": call["tool"], "status": call.get("status") or "ok"}
-        | {
-            key: given if parsed(given) is None else parsed(given)
-            for key in ("arguments", "result")
-            if (given := call.get(key))
-        }
-        for call in calls
-    ]
+    return list(map(as_reported, calls))

@@ -12,7 +12,7 @@ from liftgate.agent.redaction.filtering import FilterFailure
 from liftgate.agent.redaction.transcripts import TranscriptFilter, checked_patterns, unredacted
 from liftgate.decide.texts import words
 from liftgate.decide.wording import counted
-from liftgate.design.cases import Message, as_messages, parsed, text_of
+from liftgate.design.cases import Message, as_messages, as_reported, text_of
 from liftgate.design.digests import digest
 from liftgate.design.offline import OfflineDesign
 from liftgate.design.project import Folder, load_project
@@ -111,11 +111,7 @@ def _case(filter_: TranscriptFilter, source: str, whole: Conversation, turn_id: 
             break
     else:
         return "silent"
-    calls = [
-        {"tool": call["tool"], "status": call["status"]}
-        | {key: parsed(call[key]) or call[key] for key in ("arguments", "result") if call.get(key)}
-        for call in turn["tool_calls"]
-    ]
+    calls = list(map(as_reported, turn["tool_calls"]))
     observed = {"arm": whole["arm"], "output": turn["output"], "tool_calls": calls}
     observed["outcomes"] = [row["event"] for row in whole["outcomes"]]
     observed["scores"] = {row["grader"]: row["score"] for row in whole["scores"] if row["invocation_id"] == turn_id}
