@@ -33,7 +33,8 @@ def assert_same_on_duckdb(project, twin_root, *arguments, warehouse=".liftgate/s
     on_duckdb = twin.tables(names - HISTORIES)
     on_duckdb["data_quality"].sort(key=lambda row: (row["log"], row["file"], row["reason"]))
     assert_same_tables(tables, on_duckdb)
-    sums = duckdb.read_parquet(f"{project.root / warehouse}/user_sums/*.parquet").order("experiment, user_id")
-    expected = twin.query("from user_sums order by experiment, user_id")
+    order = "experiment, user_id, first_exposure_at"
+    sums = duckdb.read_parquet(f"{project.root / warehouse}/user_sums/*.parquet").order(order)
+    expected = twin.query(f"from user_sums order by {order}")
     assert_same_tables({"user_sums": sums.to_arrow_table().to_pylist()}, {"user_sums": list(map(vars, expected))})
     return tables
