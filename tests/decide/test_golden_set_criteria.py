@@ -172,6 +172,18 @@ def test_no_regression_from_nothing_is_no_evidence(published, name):
 
 
 @world.scenario
+def statuses_misread(s):
+    s.design(guardrails={"tool_error_rate": TEN_POINTS})
+    for arm in ("v1", "v2"):
+        s.trials(arm, [1] * 100, tools=["search!"])
+
+
+def test_a_limit_on_tool_errors_needs_a_baseline_with_some_successes(published):
+    assert published.decision("statuses_misread").decision == "inconclusive"
+    assert "ok_values" in published.check("statuses_misread", "weak_baseline").detail
+
+
+@world.scenario
 def retried(s):
     s.design()
     s.trials("v1", [1] * 100)

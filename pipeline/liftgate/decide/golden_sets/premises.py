@@ -35,6 +35,11 @@ def weak_baseline(golden_set: GoldenSetValues) -> Finding:
         return Finding(
             "hold", share, f"{failed} A comparison with it shows nothing. Fix the baseline and run it again."
         )
+    calls, errors = sum(one.tool_calls for one in sums), sum(one.tool_errors for one in sums)
+    if "tool_error_rate" in design.guardrails and 0 < calls == errors:
+        found = f"Every tool call of {control} counts as a failure, so no candidate could break tool_error_rate."
+        fix = "List each status that means success under logs.tool_calls.ok_values in liftgate.yaml."
+        return Finding("hold", 1.0, f"{found} {fix}")
     answered = golden_set.among({id_ for id_, one in golden_set.own(control).items() if not one.errors})
     limits = {name: limit for name, limit in design.guardrails.items() if split_metric(name)[1] in SCORE_METRICS}
     for arm in design.treatments:
