@@ -113,7 +113,7 @@ def remove_reports(folder: Folder, but: Container[str] = ()) -> None:
 
 
 def _page(tables: ExperimentTables) -> str:
-    decisions = tables.newest(Decision)
+    decisions, checks = tables.newest(Decision), tables.newest(HealthCheck)
     return (
         templates()
         .get_template("experiment.html")
@@ -122,8 +122,8 @@ def _page(tables: ExperimentTables) -> str:
             experiment=tables.experiment,
             decisions=decisions,
             is_invalid=any(row.decision == "invalid" for row in decisions),
-            checks=tables.newest(HealthCheck),
-            warnings=warnings_of(tables.newest(HealthCheck), " ".join(row.reason for row in tables.newest(Decision))),
+            checks=checks,
+            warnings=warnings_of(checks, " ".join(row.reason for row in decisions)),
             browser=cases.browser(tables),
         )
     )

@@ -62,12 +62,12 @@ def _role(metric: MetricDefinition) -> str:
 def metric_lines(tables: ExperimentTables, arm: str) -> list[Line]:
     results = {row.metric: row for row in tables.newest(MetricResult) if row.arm == arm}
     lines = [_metric_line(metric, results[name]) for name, metric in definitions(tables).items() if name in results]
-    return [_doubted(tables, line) for line in lines]
+    return _doubted(tables, lines)
 
 
-def _doubted(tables: ExperimentTables, line: Line) -> Line:
+def _doubted(tables: ExperimentTables, lines: list[Line]) -> list[Line]:
     is_held = any(check.status == "hold" for check in tables.newest(HealthCheck))
-    return replace(line, verdict="doubtful") if is_held and line.verdict in CLEARS else line
+    return [replace(line, verdict="doubtful") if is_held and line.verdict in CLEARS else line for line in lines]
 
 
 def _metric_line(metric: MetricDefinition, row: MetricResult) -> Line:
@@ -111,7 +111,7 @@ def segment_lines(tables: ExperimentTables, arm: str) -> dict[str, list[Line]]:
             )
             for row, point in zip(rows, points, strict=True)
         ]
-        lines[f"{name} by {by}: {finding}"] = [_doubted(tables, line) for line in own]
+        lines[f"{name} by {by}: {finding}"] = _doubted(tables, own)
     return lines
 
 

@@ -121,10 +121,10 @@ class Watch:
             found = [f"{self.name} has been clearly worse since {since}: {numbers}.", *self._causes()]
             return Finding("warn", p, " ".join([*found, f"Run `liftgate explain {TYPED_NAME} {self.name}` for more."]))
         last = design.calendar.date_of(self.days[-1].number)
-        # A quiet day may have too few values. A steady metric that stops has lost its logs or its prices.
         if log := self._gaps.get(newest or 0):
             why = f"The {log} log has under a fifth of its usual rows per exposure. Check that it is still delivered."
             return Finding("warn", None, f"{self.name} cannot be watched after {last}. {why}")
+        # A quiet day may have too few values. A steady metric that stops has lost its logs or its prices.
         if fault and all(map(self._is_known, sorted(day for day in self._by_day if day < self.days[-1].number)[-7:])):
             return Finding("warn", None, f"{self.name} cannot be watched after {last}. {fault}")
         found = [f"{self.name} is not clearly worse from {since} to {last}: {numbers}."]

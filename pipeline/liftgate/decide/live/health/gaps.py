@@ -36,7 +36,7 @@ def _in_one_window(look: Look) -> Finding:
     volumes = {log: _volumes(look, log) for log in look.design.deciding_logs}
     return (
         empty_paths(look)
-        or _thin_days(look, volumes)
+        or _thin_logs(look)
         or _early_end(look, volumes["exposures"])
         or _nothing_after_the_end(look)
         or _silent_day(look, volumes)
@@ -65,8 +65,8 @@ def empty_paths(look: Look) -> Finding | None:
     return None
 
 
-def _thin_days(look: Look, volumes: Mapping[str, Volumes]) -> Finding | None:
-    gaps = {log: days for log in volumes if (days := thin_days(look, log))}
+def _thin_logs(look: Look) -> Finding | None:
+    gaps = {log: days for log in look.design.deciding_logs if (days := thin_days(look, log))}
     if not gaps:
         return None
     found = "; ".join(f"{log} on {_dates(look, days)}" for log, days in gaps.items())

@@ -78,9 +78,9 @@ def _contrasts(
     """Only the days that two tests share can show what their changes do together."""
     by_days, index = defaultdict[range, list[tuple[str, str]]](list), look.calendar.index
     for name, design in designs.items():
-        days = range(max(index(design.start), 0), min(index(design.last_session_day), look.cutoff) + 1)
-        by_days[days] += [(name, arm) for arm in design.arms if days]
-    for days, arms in ((days, arms) for days, arms in by_days.items() if arms):
+        if days := range(max(index(design.start), 0), min(index(design.last_session_day), look.cutoff) + 1):
+            by_days[days] += [(name, arm) for arm in design.arms]
+    for days, arms in by_days.items():
         logged = [(fold(designs[name].logged_as), fold(arm)) for name, arm in arms]
         evidence = replace(look.evidence, **recounts.in_other_arms(metric, days, logged))
         then = replace(look.at_cutoff(days[-1]), evidence=evidence)

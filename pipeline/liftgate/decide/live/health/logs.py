@@ -84,7 +84,7 @@ def _misread_statuses(look: Look) -> Iterator[str]:
         fix = f"List each status that means success under logs.{log}.ok_values in liftgate.yaml."
         if words := sorted(logged - {statuses.OK, statuses.FAILED}):
             yield f"In {log}, calls with the status {listed(words)} count as failures. {fix}"
-        elif log == "tool_calls" and logged == {statuses.FAILED} and _is_always_failing(look):
+        elif log == "tool_calls" and logged == {statuses.FAILED} and _every_call_has_a_status(look):
             yield f"Every tool call counts as a failure. {fix}"
 
 
@@ -96,7 +96,7 @@ def _counts_tool_errors(metric: Metric) -> bool:
     )
 
 
-def _is_always_failing(look: Look) -> bool:
+def _every_call_has_a_status(look: Look) -> bool:
     """A log may also give a status only to its failures."""
     return not any(row.name == NO_STATUS for row in look.evidence.form_counts)
 
