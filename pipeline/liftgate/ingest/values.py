@@ -59,9 +59,9 @@ def as_text(value: str, type_: str) -> str:
         return f"coalesce(try(decode({value})), hex({value}))"
     if type_ != "VARCHAR":
         return f"{value}::varchar"
-    # Few values need trimming, and looking costs a tenth of it.
-    padded = [f"{value} < '!'", f"prefix({value}, '\u00a0')", *(f"suffix({value}, '{space}')" for space in SPACES)]
-    return f"case when {' or '.join(padded)} then trim({value}, '{SPACES}') else {value} end"
+    # Few values need trimming, and looking costs far less.
+    is_bare = f"ascii({value}) between 33 and 127 and ascii(({value})[-1]) between 33 and 127"
+    return f"case when {is_bare} then {value} else trim({value}, '{SPACES}') end"
 
 
 def is_id_like(type_: str) -> bool:

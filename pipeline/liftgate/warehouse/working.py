@@ -24,7 +24,7 @@ DBT_PROJECT = next(path for path in (PACKAGE / "dbt_project", PACKAGE.parents[1]
 
 MACHINE_ERRORS = (duckdb.IOException, duckdb.OutOfMemoryException, duckdb.TransactionException, duckdb.FatalException)
 
-FORMAT_VERSION = 16
+FORMAT_VERSION = 17
 """Raise it when a file would be read into other rows than before, or a stored value changes its meaning.
 
 The next run of every project then reads its logs again. A change to SCHEMA or to DuckDB's version does that by itself.
@@ -78,6 +78,8 @@ class WorkingDatabase:
         self.config = OFFLINE | {"preserve_insertion_order": "false", "checkpoint_threshold": "1GB"}
         # Log files are read once, so a copy in memory would only push out tables.
         self.config["enable_external_file_cache"] = "false"
+        # Two reads of a view would share one copy of all its rows, made before either's filters apply.
+        self.config["disabled_optimizers"] = "common_subplan"
         if project.settings.memory_limit:
             self.config["memory_limit"] = project.settings.memory_limit
         self._held: Connection | None = None

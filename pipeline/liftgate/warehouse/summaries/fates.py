@@ -45,7 +45,12 @@ def crossover_counts(stale: StaleDays) -> str:
         group by all"""
 
 
-def fate_counts(stale: StaleDays) -> str:
+def filed_slots(stale: StaleDays) -> str:
+    """Return a query for the first and the last slot that `fate_counts` reads."""
+    return f"select coalesce(min(slot), 0), coalesce(max(slot), 0) from {_slots(stale)}"
+
+
+def fate_counts(stale: StaleDays, first_slot: int, last_slot: int) -> str:
     """Count every row that is filed by its own time: calls, outcomes, and the turns of other tests."""
     is_stale = f"fate is not null and row_day >= 0 and {stale.includes_filed('scope_id', 'filed_day')}"
     outcomes = f"""
@@ -54,6 +59,8 @@ def fate_counts(stale: StaleDays) -> str:
             case when day is not null then event end as event,
             min(ts_us) as first_us, null::bigint as first_joined_us, count(*) as row_count
         from fct_outcomes where {is_stale} group by all"""
+    # The engines cannot tell from the days that most calls need not be read.
+    is_stale += f" and slot between {first_slot} and {last_slot}"
     return " union all ".join([outcomes, _other_turns(stale), *(_calls(log, stale, is_stale) for log in CALLS)])
 
 

@@ -7,8 +7,8 @@ from liftgate.design.measures import UNANSWERED_TURN
 from liftgate.warehouse.summaries.looks import Looks
 
 ECHO_US = 600 * 10**6
-# Keys are hashes, so one turn in this many is a random sample. Sorting every model call would double a run's work.
-SAMPLED_TURNS = 8
+# Keys are hashes of 63 bits, so this takes one turn in eight. Sorting every model call would double a run's work.
+SAMPLED_KEYS = 2**60
 SESSION = "analysis_id, user_key, session_key"
 
 
@@ -41,7 +41,7 @@ def counts(looks: Looks) -> dict[str, list[pa.Table]]:
         forms.append(_forms("outcomes", outcomes, f"ts_us - {before} <= {ECHO_US}", beside))
         hours.append(("outcomes", f"(select * from {outcomes} where {is_deciding}) as deciding"))
     if "model_calls" in logs:
-        is_sampled = f"invocation_key % {SAMPLED_TURNS} = 0 and output_tokens > 0"
+        is_sampled = f"invocation_key < {SAMPLED_KEYS} and output_tokens > 0"
         calls = counted("fct_model_calls", "'' as name, invocation_key, input_tokens, output_tokens, ts_us", is_sampled)
         before = (
             "lag(ts_us) over (partition by analysis_id, invocation_key, input_tokens, output_tokens order by ts_us)"

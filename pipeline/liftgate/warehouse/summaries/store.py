@@ -97,8 +97,9 @@ class Summarising:
     def scope_days(self, stale: StaleDays) -> None:
         tests = stale.of([id_ for id_, scope in self.scopes.items() if scope.role != "history"])
         by_day, by_filed_day = stale.includes("scope_id", "day"), stale.includes_filed("scope_id", "filed_day")
+        (slots,) = self.stored.connection.execute(fates.filed_slots(tests)).fetchall()
         questions = [
-            Question("fate_counts", by_filed_day, fates.fate_counts, tests),
+            Question("fate_counts", by_filed_day, lambda days: fates.fate_counts(days, *slots), tests),
             Question("turn_counts", by_day, fates.turn_counts, tests),
             Question("crossover_counts", by_day, fates.crossover_counts, tests),
         ]
