@@ -183,6 +183,28 @@ def test_a_limit_on_tool_errors_needs_a_baseline_with_some_successes(published):
     assert "ok_values" in published.check("statuses_misread", "weak_baseline").detail
 
 
+STATUSES = {
+    "no_statuses": ([None], [None], "inconclusive"),
+    "candidate_without_statuses": (["ok", "error"], [None], "inconclusive"),
+    "successes_in_other_words": (["ok", "200"], ["ok", "200"], "inconclusive"),
+    "only_failures_have_statuses": ([None, "error"], [None], "ship"),
+    "broken_tool_was_mended": (["error"], ["ok"], "ship"),
+}
+for name, (baseline, candidate, _) in STATUSES.items():
+    s = world.new(name)
+    s.design(guardrails={"tool_error_rate": TEN_POINTS})
+    for arm, logged in (("v1", baseline), ("v2", candidate)):
+        for invocation in s.trials(arm, [1] * 100):
+            for number, status in enumerate(logged):
+                s.tool(invocation, 1, tool="search", status=status, call_id=str(number))
+
+
+@pytest.mark.parametrize("name", STATUSES)
+def test_a_limit_on_tool_errors_needs_statuses_that_tell_failures(published, name):
+    assert published.decision(name).decision == STATUSES[name][-1]
+    assert (published.check(name, "weak_baseline").status == "hold") == (STATUSES[name][-1] != "ship")
+
+
 @world.scenario
 def retried(s):
     s.design()

@@ -29,3 +29,9 @@ def test_an_alert_opens_once_and_lasts_while_the_rate_is_worse(bad_days, open_da
 def test_a_far_worse_rate_is_a_new_alert():
     days = alerts.simulated(np.random.RandomState(3), [0.05] * 28 + [0.09] * 10 + [0.3] * 3)
     assert [alert.since for alert in changes.alerts(days, 1, lambda _: 0)[36:]] == [28, 28, 38, 38, 38]
+
+
+@pytest.mark.parametrize(("bad_days", "good_days", "is_lasting"), [(40, 0, True), (40, 7, False), (10, 7, False)])
+def test_an_alert_that_has_ended_is_remembered_only_while_the_rate_stays_worse(bad_days, good_days, is_lasting):
+    days = alerts.simulated(np.random.RandomState(3), [0.05] * 28 + [0.2] * bad_days + [0.05] * good_days)
+    assert bool(changes.lasting_change(changes.alerts(days, 1, lambda _: 0), days, 1)) == is_lasting

@@ -143,3 +143,14 @@ def test_a_log_that_stops_is_an_alert_and_no_improvement(project):
     assert s.write(project, metrics={"thumbs_down": METRICS["thumbs_down"]}).command("run").code == 2
     found = checks(project)["thumbs_down"]
     assert (found.status, f"cannot be watched after {s.day(11)}" in found.detail) == ("warn", True)
+
+
+@pytest.mark.parametrize(("changed_on", "stops_on"), [(11, 14), (0, 6)])
+def test_neither_an_open_alert_nor_a_short_past_hides_a_log_that_stops(project, changed_on, stops_on):
+    s = Scenario("t")
+    traffic(s, stops_on + 5, changed_on)
+    s.logs["outcomes"] = [row for row in s.logs["outcomes"] if row["ts"] < s.at(24 * stops_on)]
+    s.write(project, metrics={"thumbs_down": METRICS["thumbs_down"]}).run()
+    found = checks(project)["thumbs_down"]
+    assert (found.status, f"cannot be watched after {s.day(stops_on - 1)}" in found.detail) == ("warn", True)
+    assert ("clearly worse since" in found.detail) == bool(changed_on)

@@ -31,26 +31,43 @@ def python_variables() -> dict[str, str]:
 
 
 class Child:
-    """A process that reads and writes one JSON value a line. A thread passes each to `receive`, and None at the end."""
+    """A process that reads and writes one JSON value a line."""
 
     def __init__(
         self,
         command: Sequence[str],
-        receive: Callable[[Any], None],
         *,
-        cwd: str | Path,
         env: Mapping[str, str],
+        cwd: str | Path | None = None,
         stderr: int | None = None,
     ) -> None:
         pipe = subprocess.PIPE
         self.process = subprocess.Popen(command, cwd=cwd, env=env, stdin=pipe, stdout=pipe, stderr=stderr, text=True)
-        self._listener = threading.Thread(target=self._listen, args=(receive,), daemon=True)
-        self._listener.start()
+        self._listener: threading.Thread | None = None
 
     def send(self, line: str) -> None:
         # A process that has ended says so through its closed output.
         with suppress(OSError, ValueError):
             print(line, file=self.process.stdin, flush=True)
+
+    def read(self) -> Any:
+        """Wait for its next message. Return None once it has ended."""
+        assert self.process.stdout
+        with suppress(OSError, ValueError):
+            return json.loads(self.process.stdout.readline())
+        return None
+
+    def listen(self, receive: Callable[[Any], None]) -> None:
+        """Start a thread that passes each message to `receive`, and None at the end."""
+
+        def pass_on() -> None:
+            for message in iter(self.read, None):
+                receive(message)
+            self._close_output()
+            receive(None)
+
+        self._listener = threading.Thread(target=pass_on, daemon=True)
+        self._listener.start()
 
     def stop(self, *, gently: bool) -> None:
         """With `gently`, the process gets a moment to finish after its input has closed."""
@@ -63,11 +80,11 @@ class Child:
             self.process.wait(ENDING_SECONDS)
         self.process.kill()
         self.process.wait()
-        self._listener.join(ENDING_SECONDS)
+        if self._listener:
+            self._listener.join(ENDING_SECONDS)
+        else:
+            self._close_output()
 
-    def _listen(self, receive: Callable[[Any], None]) -> None:
+    def _close_output(self) -> None:
         assert self.process.stdout
-        with self.process.stdout as lines, suppress(ValueError):
-            for line in lines:
-                receive(json.loads(line))
-        receive(None)
+        self.process.stdout.close()

@@ -1,6 +1,6 @@
 """What a log of calls has said in its `status`, in the few classes that a check needs."""
 
-OK, FAILED = "ok", "failed"
+OK, FAILED, NO_STATUS = "ok", "failed", "(no status)"
 SUCCESS_WORDS = (
     *("success", "successful", "succeeded", "completed", "complete", "done", "finished", "passed", "true", "stop"),
     *("end_turn", "status_code_ok", "unset", "200", "201", "202", "204", "200 ok"),

@@ -42,7 +42,8 @@ class ProcessAgent(Agent):
         paths = os.pathsep.join(moved(list(filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)))))
         (here := tree.moved(Path.cwd())).mkdir(parents=True, exist_ok=True)
         command = [python or sys.executable, "-B", "-P", str(START), json.dumps(setup, default=str)]
-        self._child = Child(command, self._receive, cwd=here, env=os.environ | ({"PYTHONPATH": paths} if paths else {}))
+        self._child = Child(command, env=os.environ | ({"PYTHONPATH": paths} if paths else {}), cwd=here)
+        self._child.listen(self._receive)
 
     def wait_for_import(self) -> None:
         message = self._started.result()

@@ -126,6 +126,15 @@ def alerts(days: Sequence[Day], worse_sign: int, least: Callable[[float], float]
     return found
 
 
+def lasting_change(by_day: Sequence[Change | None], days: Sequence[Day], worse_sign: int) -> Change | None:
+    """Return the newest alert, if it ended only by lasting too long and the newest week is still about as bad."""
+    ended = next(filter(None, reversed(by_day)), None)
+    if not ended or ended.newest[-1].number - ended.since < LONGEST_ALERT - 1:
+        return None
+    now = change_in(ended.earlier, days[-max(RUNS) :]).estimate.value
+    return ended if worse_sign * now >= RECOVERED * worse_sign * ended.estimate.value else None
+
+
 def _is_far_worse(today: Change, alert: Change, worse_sign: int) -> bool:
     """A change that clearly doubles again is news, and has a cause of its own."""
     beyond = worse_sign * (today.estimate.value - 2 * alert.estimate.value)

@@ -87,6 +87,7 @@ def read_golden_sets(
                 marts.typed("shown_trials", id_, ShownTrial),
                 writes=marts.typed("writes", id_, Write),
                 unowned=marts.typed("unowned_in_trials", id_, Unowned),
+                tool_statuses={(row["arm_index"], row["status"]) for row in marts.rows("tool_statuses", id_)},
             )
         )
     return found

@@ -14,6 +14,7 @@ import pyarrow as pa
 from liftgate.design.project import Project
 from liftgate.ingest.database import OFFLINE, out_of_room
 from liftgate.ingest.raw_tables import UNCOMPRESSED, create_raw_tables
+from liftgate.sql import identifier
 
 Connection = duckdb.DuckDBPyConnection
 DatabaseError = duckdb.Error
@@ -23,6 +24,8 @@ PACKAGE = Path(__file__).resolve().parents[1]
 DBT_PROJECT = next(path for path in (PACKAGE / "dbt_project", PACKAGE.parents[1] / "dbt_project") if path.is_dir())
 
 MACHINE_ERRORS = (duckdb.IOException, duckdb.OutOfMemoryException, duckdb.TransactionException, duckdb.FatalException)
+
+MOST_DELETED_SHARE = 0.25
 
 FORMAT_VERSION = 17
 """Raise it when a file would be read into other rows than before, or a stored value changes its meaning.
@@ -80,6 +83,8 @@ class WorkingDatabase:
         self.config["enable_external_file_cache"] = "false"
         # Two reads of a view would share one copy of all its rows, made before either's filters apply.
         self.config["disabled_optimizers"] = "common_subplan"
+        # Merging row groups would take a tenth of a day's run, so it waits until there is much to free.
+        self.config["max_vacuum_tasks"] = "0"
         if project.settings.memory_limit:
             self.config["memory_limit"] = project.settings.memory_limit
         self._held: Connection | None = None
@@ -90,6 +95,8 @@ class WorkingDatabase:
         try:
             if self._held is None:
                 self._held = self._open()
+                if _deleted_share(self._held) > MOST_DELETED_SHARE:
+                    self._held.execute("reset max_vacuum_tasks")
             with self._held.cursor() as connection:
                 connection.execute("set timezone = 'UTC'; set enable_progress_bar = false")
                 yield connection
@@ -113,6 +120,19 @@ class WorkingDatabase:
             connection.execute(SCHEMA + "checkpoint")
         draft.replace(self.path)
         return duckdb.connect(self.path, config=dict(self.config))
+
+
+def _deleted_share(connection: Connection) -> float:
+    """Return the share of the models' stored rows that have been deleted, and still take room."""
+    stored = dict(
+        connection.execute(
+            "select table_name, estimated_size from duckdb_tables() where schema_name = 'main'"
+        ).fetchall()
+    )
+    if not (total := sum(stored.values())):
+        return 0
+    live = scalar(connection, "select " + " + ".join(f"(select count(*) from {identifier(name)})" for name in stored))
+    return float(1 - live / total)
 
 
 @contextmanager

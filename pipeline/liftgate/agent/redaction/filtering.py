@@ -3,7 +3,9 @@
 A regular expression holds the interpreter's lock even on another thread, so redaction has a process of its own.
 """
 
+import base64
 import io
+import json
 import operator
 import pickle
 import subprocess
@@ -16,7 +18,7 @@ from datetime import date
 from decimal import Decimal
 from typing import Any, Literal
 
-from liftgate.agent.children import python_command, python_variables
+from liftgate.agent.children import Child, python_command, python_variables
 from liftgate.errors import LiftgateError
 from liftgate.logs.values import plain
 
@@ -65,8 +67,8 @@ class PrivacyFilter:
     """Any thread but the service's own may use it. The process starts at the first use."""
 
     def __init__(self, further: Sequence[str], secrets: Sequence[str]) -> None:
-        self._setup = pickle.dumps(([str(pattern) for pattern in further], list(secrets)))
-        self._process: subprocess.Popen[bytes] | None = None
+        self._setup = json.dumps([[str(pattern) for pattern in further], list(secrets)])
+        self._child: Child | None = None
         self._using, self._is_closed = threading.Lock(), False
 
     def clean(self, value: object, user_id: str | None) -> Any:
@@ -75,53 +77,43 @@ class PrivacyFilter:
     def call(self, method: Literal["clean", "clean_run", "prepare"], data: bytes, user_id: str | None) -> Any:
         """Run that method of the Redactor on a snapshot. A process that was killed from outside is replaced once."""
         seconds = BASE_SECONDS + SECONDS_A_MEGABYTE * len(data) / 1e6
+        request = json.dumps([method, base64.b64encode(data).decode(), user_id, seconds])
         with self._using:
             for _ in range(2):
                 began = time.monotonic()
-                try:
-                    failure, result = self._exchange(pickle.dumps((method, data, user_id, seconds)))
-                except (OSError, EOFError, pickle.UnpicklingError):
-                    self._discard()
-                    if time.monotonic() - began >= seconds:
-                        raise FilterFailure(
-                            f"The privacy filter took over {seconds:.0f} seconds on a request. "
-                            "Look in `redact` for a pattern with a repeat inside a repeat, such as (a+)+."
-                        ) from None
-                else:
+                if reply := self._exchange(request):
+                    failure, result = reply
                     if failure:
                         raise FilterFailure.unreadable(failure)
                     return result
+                self._discard()
+                if time.monotonic() - began >= seconds:
+                    raise FilterFailure(
+                        f"The privacy filter took over {seconds:.0f} seconds on a request. "
+                        "Look in `redact` for a pattern with a repeat inside a repeat, such as (a+)+."
+                    )
         raise FilterFailure("The privacy filter's process could not start, or was ended.")
 
     def close(self) -> None:
         self._is_closed = True
-        if process := self._process:
-            process.kill()
+        if child := self._child:
+            child.process.kill()
         with self._using:
             self._discard()
 
-    def _exchange(self, message: bytes) -> Any:
-        if self._is_closed:
-            raise EOFError
-        if not self._process:
-            pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
-            self._process = subprocess.Popen(
-                python_command("redaction.redactor", "-P"),
-                env=python_variables(),
-                stdin=pipe,
-                stdout=pipe,
-                stderr=nowhere,
-            )
-            message = self._setup + message
-        assert self._process.stdin
-        assert self._process.stdout
-        self._process.stdin.write(message)
-        self._process.stdin.flush()
-        return pickle.load(self._process.stdout)
+    def _exchange(self, request: str) -> Any:
+        """Return None if the process gives no reply. It has no listener, as no thread can start while Python exits."""
+        if not (self._child or self._is_closed):
+            with suppress(OSError):
+                command = python_command("redaction.redactor", "-P")
+                self._child = Child(command, env=python_variables(), stderr=subprocess.DEVNULL)
+                self._child.send(self._setup)
+        if not self._child:
+            return None
+        self._child.send(request)
+        return self._child.read()
 
     def _discard(self) -> None:
-        if process := self._process:
-            self._process = None
-            # Leaving the block closes its pipes and waits for it.
-            with suppress(OSError), process:
-                process.kill()
+        if child := self._child:
+            self._child = None
+            child.stop(gently=False)

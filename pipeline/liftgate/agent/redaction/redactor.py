@@ -1,7 +1,7 @@
 """What a candidate and the logs may see of a request or a turn. This runs in the privacy filter's own process."""
 
+import base64
 import faulthandler
-import io
 import json
 import pickle
 import re
@@ -87,21 +87,19 @@ def main() -> None:
     # It ends when its input closes. A signal to all of a service's processes is no failure of the filter.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
-    jobs, out = io.BufferedReader(io.FileIO(0)), sys.stdout.buffer
-    redactor = Redactor(*pickle.load(jobs))
-    while jobs.peek(1):
-        method, data, user_id, seconds = pickle.load(jobs)
+    redactor = Redactor(*json.loads(sys.stdin.readline()))
+    for line in sys.stdin:
+        method, snapshot, user_id, seconds = json.loads(line)
         # This watchdog needs no interpreter lock, so it ends a runaway pattern even if the service has gone.
         faulthandler.dump_traceback_later(seconds, exit=True)
         try:
             # Through JSON, which refuses bytes and sets: they may hold what the patterns cannot see.
-            reply = None, getattr(redactor, method)(json.loads(json.dumps(pickle.loads(data))), user_id)
+            value = json.loads(json.dumps(pickle.loads(base64.b64decode(snapshot))))
+            reply = json.dumps([None, getattr(redactor, method)(value, user_id)])
         except Exception as error:
-            out.write(pickle.dumps((type(error).__name__, None)))
-        else:
-            out.write(pickle.dumps(reply))
+            reply = json.dumps([type(error).__name__, None])
         faulthandler.cancel_dump_traceback_later()
-        out.flush()
+        print(reply, flush=True)
 
 
 if __name__ == "__main__":

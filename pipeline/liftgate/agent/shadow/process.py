@@ -50,13 +50,8 @@ class CandidateProcess:
         own = dict.fromkeys(("HOME", "TMPDIR"), self.scratch) | {"LIFTGATE_SHADOW": design.logged_as}
         own |= python_variables() | {name: os.environ[source] for name, source in design.env.items()}
         self.messages = messages = queue.SimpleQueue[tuple[str, Row]]()
-        self.child = Child(
-            python_command("shadow.candidate"),
-            lambda message: messages.put(message or CRASHED),
-            cwd=self.scratch,
-            env=own,
-            stderr=subprocess.DEVNULL,
-        )
+        self.child = Child(python_command("shadow.candidate"), env=own, cwd=self.scratch, stderr=subprocess.DEVNULL)
+        self.child.listen(lambda message: messages.put(message or CRASHED))
         setup: Row = {"project": str(self.project.folder.root), "path": [os.path.realpath(one) for one in sys.path]}
         hidden = [name for name in os.environ if SECRET_NAME.search(name) and name not in own]
         limits = design.model_dump(include={"agent", "tools", "max_calls"}) | {

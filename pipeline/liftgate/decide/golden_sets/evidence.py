@@ -1,6 +1,6 @@
 """What the logs say about one golden set, in summary. Arm 0 is the baseline, and stand-ins follow the design's arms."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
@@ -249,6 +249,8 @@ class GoldenSetEvidence:
     past_violations: Sequence[Violation] = ()
     unowned: Sequence[Unowned] = ()
     """The calls from the time of its trials that join none."""
+    tool_statuses: Collection[tuple[int, str]] = ()
+    """Each arm's index, with each class of design/statuses.py that its tool calls fall in."""
     writes: Sequence[Write] = ()
     """Of a shadow."""
     decisions: Sequence[DecisionRecord] = ()

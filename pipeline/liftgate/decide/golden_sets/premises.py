@@ -6,12 +6,14 @@ from collections.abc import Collection, Mapping
 from liftgate.decide import wording
 from liftgate.decide.checks import check
 from liftgate.decide.golden_sets.values import GoldenSetValues
+from liftgate.decide.statuses import misread_tool_errors
 from liftgate.decide.wording import change, counted, level, listed, percent
 from liftgate.design.cases import Case
 from liftgate.design.checks import TRIALS
 from liftgate.design.fields import choices, fold
 from liftgate.design.graders import SCORE_METRICS, split_metric
 from liftgate.design.offline import OfflineDesign
+from liftgate.design.statuses import NO_STATUS
 from liftgate.tables.results import Finding, skipped
 
 DEAD_SHARE = 0.5
@@ -35,11 +37,8 @@ def weak_baseline(golden_set: GoldenSetValues) -> Finding:
         return Finding(
             "hold", share, f"{failed} A comparison with it shows nothing. Fix the baseline and run it again."
         )
-    calls, errors = sum(one.tool_calls for one in sums), sum(one.tool_errors for one in sums)
-    if "tool_error_rate" in design.guardrails and 0 < calls == errors:
-        found = f"Every tool call of {control} counts as a failure, so no candidate could break tool_error_rate."
-        fix = "List each status that means success under logs.tool_calls.ok_values in liftgate.yaml."
-        return Finding("hold", 1.0, f"{found} {fix}")
+    if "tool_error_rate" in design.guardrails and (misread := _misread_statuses(golden_set)):
+        return Finding("hold", None, misread)
     answered = golden_set.among({id_ for id_, one in golden_set.own(control).items() if not one.errors})
     limits = {name: limit for name, limit in design.guardrails.items() if split_metric(name)[1] in SCORE_METRICS}
     for arm in design.treatments:
@@ -63,6 +62,18 @@ def weak_baseline(golden_set: GoldenSetValues) -> Finding:
             found = f"{control} and {arm} both score 0 on every case."
             return Finding("hold", 0.0, f"{found} Check the agent and the grader.")
     return Finding("pass", share, "The baseline works well enough to compare with.")
+
+
+def _misread_statuses(golden_set: GoldenSetValues) -> str | None:
+    baseline, *candidates = by_arm = [
+        {status for arm_index, status in golden_set.evidence.tool_statuses if arm_index == index}
+        for index, _ in enumerate(golden_set.design.arms)
+    ]
+    for arm, own in zip(golden_set.design.treatments, candidates, strict=True):
+        if own == {NO_STATUS} and baseline and NO_STATUS not in baseline:
+            found = f"No tool call of {arm} has a `status`, though each of the baseline's has."
+            return f"{found} So tool_error_rate counts all of them as successes. Log it in both arms."
+    return misread_tool_errors(set().union(*by_arm), "tool_error_rate")
 
 
 def field_problem(

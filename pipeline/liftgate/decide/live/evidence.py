@@ -27,7 +27,6 @@ EVERYONE = 0
 OLDEST_AGE = 28
 """Stands for any more days since the first exposure."""
 
-NO_STATUS = "(no status)"
 """The name under which tool calls without a status are counted."""
 
 Place = tuple[int, int, int, int]

@@ -14,7 +14,7 @@ from liftgate.decide.live.evidence import Evidence, Look
 from liftgate.decide.live.health.gaps import thin_days
 from liftgate.design.plan import Experiment
 from liftgate.design.production import PRODUCTION, TYPED_NAME
-from liftgate.stats.changes import FEWEST_EARLIER_DAYS, LONGEST_ALERT, RUNS, Change, Day, alerts, newest_change
+from liftgate.stats.changes import FEWEST_EARLIER_DAYS, RUNS, Change, Day, alerts, lasting_change, newest_change
 from liftgate.stats.comparison import Comparison, Sides, Spread, Tails
 from liftgate.stats.drivers import compared
 from liftgate.tables.drivers import NONE, Driver
@@ -109,30 +109,44 @@ class Watch:
 
     @property
     def finding(self) -> Finding:
-        design, newest = self.production.design, max(self._by_day, default=None)
-        fault = self._by_day[newest][0].note if newest is not None and not self._is_known(newest) else None
+        design, stopped = self.production.design, self._stopped()
+        if stopped and not self.alert:
+            return Finding("warn", None, stopped)
         if not (change := self.change):
             needed = f"it needs {FEWEST_EARLIER_DAYS + 1} days whose sessions have had their window"
-            return skipped(f"{needed}, and has {len(self.days)}. {fault or ''}".strip())
+            return skipped(f"{needed}, and has {len(self.days)}. {self._newest_fault or ''}".strip())
         was, now = (wording.level(design.metrics[self.name].display_unit, own) for own in (change.usual, change.value))
         since, p = design.calendar.date_of(change.since), change.estimate.p_value
         numbers = f"it is {now}, where the {len(change.earlier)} days before lead one to expect {was}"
         if self.alert:
             found = [f"{self.name} has been clearly worse since {since}: {numbers}.", *self._causes()]
-            return Finding("warn", p, " ".join([*found, f"Run `liftgate explain {TYPED_NAME} {self.name}` for more."]))
+            found += [f"Run `liftgate explain {TYPED_NAME} {self.name}` for more.", stopped or ""]
+            return Finding("warn", p, " ".join(found).strip())
         last = design.calendar.date_of(self.days[-1].number)
-        if log := self._gaps.get(newest or 0):
-            why = f"The {log} log has under a fifth of its usual rows per exposure. Check that it is still delivered."
-            return Finding("warn", None, f"{self.name} cannot be watched after {last}. {why}")
-        # A quiet day may have too few values. A steady metric that stops has lost its logs or its prices.
-        if fault and all(map(self._is_known, sorted(day for day in self._by_day if day < self.days[-1].number)[-7:])):
-            return Finding("warn", None, f"{self.name} cannot be watched after {last}. {fault}")
         found = [f"{self.name} is not clearly worse from {since} to {last}: {numbers}."]
-        ended = next(filter(None, reversed(self._alerts)), None)
-        if ended and ended.newest[-1].number - ended.since >= LONGEST_ALERT - 1:
-            began = design.calendar.date_of(ended.since)
+        if lasting := lasting_change(self._alerts, self.days, design.metrics[self.name].worse_sign):
+            began = design.calendar.date_of(lasting.since)
             found.insert(0, f"{self.name} has not recovered since {began}, so its worse level is now the usual one.")
         return Finding("pass", p, " ".join(found))
+
+    @property
+    def _newest_fault(self) -> str | None:
+        newest = max(self._by_day, default=None)
+        return self._by_day[newest][0].note if newest is not None and not self._is_known(newest) else None
+
+    def _stopped(self) -> str | None:
+        """Say why a metric that had values has none on the newest day."""
+        if not self.days:
+            return None
+        last = self.days[-1].number
+        found = f"{self.name} cannot be watched after {self.production.design.calendar.date_of(last)}."
+        if log := self._gaps.get(max(self._by_day)):
+            why = f"The {log} log has under a fifth of its usual rows per exposure. Check that it is still delivered."
+            return f"{found} {why}"
+        # A quiet day may have too few values. A steady metric that stops has lost its logs or its prices.
+        week = sorted(day for day in self._by_day if day < last)[-7:]
+        is_steady = len(week) == 7 and all(map(self._is_known, week))
+        return f"{found} {self._newest_fault}" if self._newest_fault and is_steady else None
 
     def _is_known(self, day: int) -> bool:
         return self._by_day[day][0].raw_se is not None

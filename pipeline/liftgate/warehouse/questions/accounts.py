@@ -286,7 +286,8 @@ class _Search:
         """A session adds its numerator less what its denominator usually brings, so mere growth is no part."""
         is_production = self.traffic.experiment.analysis.is_daily
         searched = [] if self.numerator.source == "turns" and not is_production else list(logged)
-        sessions = f"({self.traffic.rows('sessions', with_logged=bool(searched))}) as sessions using ({SESSION})"
+        logged_sessions = f"({self.traffic.rows('sessions', with_logged=True)}) as sessions"
+        sessions = f"join {logged_sessions} using ({SESSION}, unit_key)" if searched else ""
         # In a test, `model_drift` compares the models.
         if is_production:
             searched.append(dimensions.MODEL_OF_SESSION)
@@ -307,14 +308,14 @@ class _Search:
         sides = self._of_numerator(ready(self.numerator, "")), ready(self.denominator, "")
         terms = [(side, term) for side, own in enumerate(sides) for term in own]
         amounts = " union all ".join(
-            f"select {SESSION}, analysis_day, {side} as side, amount from ({self._amounts(term)}) as amounts"
+            f"select {SESSION}, {UNIT}, {side} as side, amount from ({self._amounts(term)}) as amounts"
             for side, term in terms
         )
         rows = f"""(
-            select {SESSION}, analysis_day, sum(case when side = 0 then amount else 0 end) as top,
+            select {SESSION}, {UNIT}, sum(case when side = 0 then amount else 0 end) as top,
                 sum(case when side = 1 then amount else 0 end) as bottom
             from ({amounts}) as amounts group by all
-        ) as by_session join {sessions}"""
+        ) as by_session {sessions}"""
         sums = [{"amount": "top", "bottom": "bottom", "row_weight": "1e0"}] * len(searched)
         cells = self._parts(_spread([one.label for one in searched], sums, UNIT, rows), f"{usual} * bottom")
         for at, one in enumerate(searched):

@@ -249,21 +249,27 @@ def unowned_counts(first_slot: int) -> str:
     return f"select slot, {UNOWNED_SUMS} from base_unowned_calls where slot >= {first_slot} group by all"
 
 
+def status_class(column: str) -> str:
+    """Return SQL for a call's class in design/statuses.py."""
+    return f"""
+        case
+            when {column} is null then '{statuses.NO_STATUS}'
+            when is_ok then '{statuses.OK}'
+            when {column} in ({", ".join(map(literal, statuses.SUCCESS_WORDS))}) then {column}
+            else '{statuses.FAILED}'
+        end"""
+
+
 def logged_names(first_slot: int) -> str:
     """List the events, the tools and the statuses that the logs have had, in any test or in none."""
-
-    def status(column: str) -> str:
-        is_word = f"{column} in ({', '.join(map(literal, statuses.SUCCESS_WORDS))})"
-        return f"case when is_ok then '{statuses.OK}' when {is_word} then {column} else '{statuses.FAILED}' end"
-
     names = (
         f"select '{key}' as log, {name} as name, min(slot) as slot from raw.{log} "
         f"where problem is null and {condition} and slot >= {first_slot} group by {name}, floor(slot / 96)"
         for key, log, name, condition in (
             ("outcomes", "outcomes", "event", "true"),
             ("tool_calls", "tool_calls", "tool", "true"),
-            (statuses.names_of("tool_calls"), "tool_calls", status("status"), "status is not null"),
-            (statuses.names_of("model_calls"), "model_calls", status("logged_status"), "not is_ok"),
+            (statuses.names_of("tool_calls"), "tool_calls", status_class("status"), "status is not null"),
+            (statuses.names_of("model_calls"), "model_calls", status_class("logged_status"), "not is_ok"),
         )
     )
     return " union all ".join(names)

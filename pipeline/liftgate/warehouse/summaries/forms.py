@@ -2,8 +2,8 @@
 
 import pyarrow as pa
 
-from liftgate.decide.live.evidence import NO_STATUS
 from liftgate.design.measures import UNANSWERED_TURN
+from liftgate.design.statuses import NO_STATUS
 from liftgate.warehouse.summaries.looks import Looks
 
 ECHO_US = 600 * 10**6

@@ -1,7 +1,7 @@
 """The short queries about golden sets and shadows. Each answers for all of them, and every build asks it anew."""
 
 from liftgate.design.expressions.terms import Terms
-from liftgate.warehouse.summaries.fates import UNOWNED_SUMS
+from liftgate.warehouse.summaries.fates import UNOWNED_SUMS, status_class
 
 LOGGED = "raw.trials as trials join plan.golden_sets as designs on trials.experiment = designs.logged_as"
 
@@ -37,6 +37,11 @@ WRITES = """
     select golden_set_id, arm_index, case_id, tool, arguments, ts_us from fct_trial_calls
     semi join (select golden_set_id from plan.golden_sets where harness is not null) as shadows using (golden_set_id)
     where effect = 'write'"""
+
+TOOL_STATUSES = f"""
+    select distinct golden_set_id, arm_index, {status_class("status")} as status
+    from stg_tool_calls join (select golden_set_id, arm_index, invocation_key from fct_trials) as trials
+        using (invocation_key)"""
 
 PRICED_MODELS = """
     select
@@ -204,6 +209,7 @@ def questions(sql: Terms) -> dict[str, str]:
         "grader_sums": GRADER_SUMS,
         "priced_models": PRICED_MODELS,
         "step_counts": STEP_COUNTS,
+        "tool_statuses": TOOL_STATUSES,
         "trial_counts": TRIAL_COUNTS,
         "trial_paths": PATHS,
         "trial_traces": TRACES,

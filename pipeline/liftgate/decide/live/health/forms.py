@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from liftgate.decide.checks import accepted, check, gravest
-from liftgate.decide.live.evidence import NO_STATUS, Look
+from liftgate.decide.live.evidence import Look
 from liftgate.decide.live.health.shares import share_gaps
 from liftgate.decide.live.what_if import Candidate, Growth, hold_or_warn
 from liftgate.decide.wording import counted, listed, p_value, percent
@@ -19,6 +19,7 @@ from liftgate.design.check_ratios import check_ratios
 from liftgate.design.checks import EMPTY, VANISHED
 from liftgate.design.measures import UNANSWERED_TURN, Measure
 from liftgate.design.metrics import Metric
+from liftgate.design.statuses import NO_STATUS
 from liftgate.stats.counts import thinnest_stretch
 from liftgate.stats.ratio import Array
 from liftgate.tables.results import Finding

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator, Mapping
 
 from liftgate.decide.checks import check
-from liftgate.decide.live.evidence import NO_STATUS, Look
+from liftgate.decide.live.evidence import Look
 from liftgate.decide.live.joins import unjoined
 from liftgate.decide.live.what_if import hold_or_warn, while_curable
+from liftgate.decide.statuses import misread_successes, misread_tool_errors
 from liftgate.decide.wording import listed, percent
 from liftgate.design import statuses
 from liftgate.design.check_ratios import is_matched_by_spelling
@@ -46,7 +47,7 @@ def _unknown_names(look: Look) -> Iterator[Finding]:
     """A criterion that names what the logs have never had would pass whatever happened."""
     design, events = look.design, look.logged_names("outcomes")
     way_out = "If it is right as it is, say so under `accept: {join_rate: REASON}`."
-    for found in (*_misspelt_tools(look), *_misread_statuses(look)):
+    for found in (*_misspelt_tools(look), *filter(None, _misread_statuses(look))):
         yield Finding(hold_or_warn(look), None, f"{found} {way_out}")
     for name in sorted(design.metrics, key=lambda name: name not in design.deciding_metrics):
         metric, own = design.metrics[name], look.of(name)
@@ -73,19 +74,13 @@ def _misspelt_tools(look: Look) -> Iterator[str]:
                 yield f"The contract {name} forbids {tool}, which no call names, but some name {other}. List that too."
 
 
-def _misread_statuses(look: Look) -> Iterator[str]:
-    """A rate of failures that is 0, or mostly successes, in both arms would pass any limit."""
-    readers = listed(name for name, metric in look.design.deciding_metrics.items() if _counts_tool_errors(metric))
-    if readers and look.logged_names("tool_calls") and not look.logged_names(statuses.names_of("tool_calls")):
-        fix = "Map its column under logs.tool_calls.columns in liftgate.yaml."
-        yield f"No tool call has a `status`, so {readers} counts all of them as successes. {fix}"
-    for log, is_read in (("tool_calls", readers), ("model_calls", "model_calls" in look.design.needed_logs)):
-        logged = look.logged_names(statuses.names_of(log)) if is_read else set()
-        fix = f"List each status that means success under logs.{log}.ok_values in liftgate.yaml."
-        if words := sorted(logged - {statuses.OK, statuses.FAILED}):
-            yield f"In {log}, calls with the status {listed(words)} count as failures. {fix}"
-        elif log == "tool_calls" and logged == {statuses.FAILED} and _every_call_has_a_status(look):
-            yield f"Every tool call counts as a failure. {fix}"
+def _misread_statuses(look: Look) -> Iterator[str | None]:
+    design = look.design
+    if readers := listed(name for name, metric in design.deciding_metrics.items() if _counts_tool_errors(metric)):
+        lacking = {row.name for row in look.evidence.form_counts if row.name == statuses.NO_STATUS}
+        yield misread_tool_errors(look.logged_names(statuses.names_of("tool_calls")) | lacking, readers)
+    if "model_calls" in design.needed_logs:
+        yield misread_successes("model_calls", look.logged_names(statuses.names_of("model_calls")))
 
 
 def _counts_tool_errors(metric: Metric) -> bool:
@@ -94,11 +89,6 @@ def _counts_tool_errors(metric: Metric) -> bool:
         or (one.source == "tool_calls" and one.where and statuses.OK in Expression(one.where).literals_of("status"))
         for one in metric.measures
     )
-
-
-def _every_call_has_a_status(look: Look) -> bool:
-    """A log may also give a status only to its failures."""
-    return not any(row.name == NO_STATUS for row in look.evidence.form_counts)
 
 
 def _bare(tool: str) -> str:
