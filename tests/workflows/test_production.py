@@ -148,7 +148,7 @@ def test_a_log_that_stops_is_an_alert_and_no_improvement(project):
 @pytest.mark.parametrize(("changed_on", "stops_on"), [(11, 14), (0, 6)])
 def test_neither_an_open_alert_nor_a_short_past_hides_a_log_that_stops(project, changed_on, stops_on):
     s = Scenario("t")
-    traffic(s, stops_on + 5, changed_on)
+    traffic(s, stops_on + 5, changed_on, 600)
     s.logs["outcomes"] = [row for row in s.logs["outcomes"] if row["ts"] < s.at(24 * stops_on)]
     s.write(project, metrics={"thumbs_down": METRICS["thumbs_down"]}).run()
     found = checks(project)["thumbs_down"]

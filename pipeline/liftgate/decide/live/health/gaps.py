@@ -85,6 +85,10 @@ def _is_usual_on_its_weekday(day: int, rows: Volumes, exposures: Volumes) -> boo
             exposures.get(one, 0) for one in days
         )
 
+    # A quiet weekday can have an outage too.
+    due = exposures[day] * sum(rows.get(other, 0) for other in alike) / max(sum(exposures[other] for other in alike), 1)
+    if due >= FEWEST_ROWS_DUE and rows.get(day, 0) < GAP_SHARE * due:
+        return False
     return bool(alike) and is_thin(alike) and not is_thin([other + step for other in alike for step in (-2, 2)])
 
 
