@@ -4,6 +4,7 @@
   Each copy, with what becomes of it in `copy`: kept, repeat or conflicting_copy. The other columns break ties in time,
   so that the order of arrival never matters. A row keeps the time of its earliest copy, whichever values win.
   A conflicting copy comes with a row `replaced`, which has the values that it would take the place of.
+  Calls that name different users or sessions are never copies, though a sub-agent may give them the same ids.
 #}
 {% macro repeated_rows(log, owner) -%}
     {% set policy = var('copies').get(log) %}
@@ -13,7 +14,9 @@
         {%- for name in values %}, {{ sortable_array(name) if name in ['arguments', 'attributes'] else name }} nulls last
         {%- endfor %}
     {%- endset %}
-    {% set own = 'partition by ' ~ owner ~ ', row_key' %}
+    {% set named = named_owners(log) %}
+    {% set same_ids = 'partition by ' ~ owner ~ ', row_key' %}
+    {% set own = same_ids ~ (', ' if named) ~ named | join(', ') %}
     with
     repeated as (
         select {{ owner }}, row_key, min(slot) as first_slot
@@ -28,14 +31,29 @@
         having count(*) > 1
     ),
 
-    ordered as (
+    -- A copy that names no user or session takes the one that the others name.
+    delivered as (
         select
-            {{ owner }}, row_key, slot, ts_us, {{ values | join(', ') }},
-            min(ts_us) over ({{ own }}) as first_us,
-            row_number() over ({{ own }} {{ in_order }}) as place
+            {% for name in named %}
+            {% set given = 'nullif(session_key, 0)' if name == 'session_key' else name %}
+            case
+                when min({{ given }}) over ({{ same_ids }}) = max({{ given }}) over ({{ same_ids }})
+                    then min({{ given }}) over ({{ same_ids }})
+                else {{ name }}
+            end as {{ name }},
+            {% endfor %}
+            {{ owner }}, row_key, slot, ts_us, {{ values | join(', ') }}
         from {{ source('raw', log) }}
         semi join repeated using ({{ owner }}, row_key)
         where problem is null and slot >= (select min(first_slot) from repeated)
+    ),
+
+    ordered as (
+        select
+            *,
+            min(ts_us) over ({{ own }}) as first_us,
+            row_number() over ({{ own }} {{ in_order }}) as place
+        from delivered
     ),
 
     copies as (
@@ -53,7 +71,7 @@
 
     with_replaced as (
         select
-            {{ owner }}, row_key, slot, copy,
+            {{ ([owner] + named) | join(', ') }}, row_key, slot, copy,
             {% for name in values %}
             {{ 'first_value(' ~ name ~ ') over (' ~ own ~ ' order by place desc)' if policy == 'latest' else name }}
                 as {{ name }},
@@ -62,7 +80,7 @@
         from copies
         union all
         select
-            {{ owner }}, row_key, slot, 'replaced' as copy,
+            {{ ([owner] + named) | join(', ') }}, row_key, slot, 'replaced' as copy,
             {% for name in values %}lag({{ name }}) over ({{ own }} order by place) as {{ name }}, {% endfor %}
             first_us as ts_us
         from copies
@@ -73,18 +91,23 @@
     select *, {{ utc_day('slot') }} as utc_day from with_replaced
     where slot >= {{ first_stale_slot() }}
     {% if policy != 'latest' %}
-    qualify bool_or(copy != 'kept') over ({{ own }}, slot)
+    qualify bool_or(copy != 'kept') over ({{ same_ids }}, slot)
     {% endif %}
 {%- endmacro %}
 
+{% macro named_owners(log) %}
+    {{ return([] if log == 'outcomes' else ['user_key', 'session_key']) }}
+{% endmacro %}
+
 {% macro every_copy(log, owner, repeats) -%}
-    select {{ owner }}, slot, ts_us, {{ logged_columns(log) | join(', ') }}, 'kept' as copy
+    {% set keys = ([owner] + named_owners(log)) | join(', ') %}
+    select {{ keys }}, slot, ts_us, {{ logged_columns(log) | join(', ') }}, 'kept' as copy
     from {{ source('raw', log) }} as delivered
     anti join (select {{ owner }} as owner, row_key as repeated_key, slot as repeated_slot from {{ repeats }}) as repeats
         on delivered.{{ owner }} = repeats.owner and row_key = repeated_key and slot = repeated_slot
     where problem is null
     union all
-    select {{ owner }}, slot, ts_us, {{ logged_columns(log) | join(', ') }}, copy
+    select {{ keys }}, slot, ts_us, {{ logged_columns(log) | join(', ') }}, copy
     from {{ repeats }}
 {%- endmacro %}
 
@@ -97,9 +120,12 @@
         coalesce(placed.turn_key, invocation_key) as invocation_key, slot, ts_us, {{ logged_columns(log) | join(', ') }},
         copy, placed.doubt
     from ({{ copies }}) as calls
-    left join {{ placed }} as placed on calls.invocation_key = placed.logged_key and calls.ts_us = placed.logged_us
+    left join {{ placed }} as placed
+        on calls.invocation_key = placed.logged_key and calls.ts_us = placed.logged_us
+        and calls.user_key is not distinct from placed.user_key and calls.session_key = placed.session_key
     {% else %}
-    select *, null::string as doubt from ({{ copies }}) as calls
+    select invocation_key, slot, ts_us, {{ logged_columns(log) | join(', ') }}, copy, null::string as doubt
+    from ({{ copies }}) as calls
     {% endif %}
 {%- endmacro %}
 

@@ -136,6 +136,50 @@ def test_a_sub_agents_cost_that_nearly_joins_holds_the_test(published, fate):
     assert published.decision(fate).decision == "inconclusive"
 
 
+def critic(name, names, call_id):
+    """Every sub-agent's call has one invocation id, one time and one size. Treated users get two."""
+    s = world.new(name)
+    s.design(others={"cost": COST}, guardrails={"cost": {"relative": 0.1}})
+    s.clear_win()
+    for row in s.logs["exposures"]:
+        row["session_id"] = f"of {row['user_id']}"
+        for step in range(2 if row["arm"] == "treatment" else 1):
+            columns = {key: row[key] for key in names} | {"call_id": call_id.format(row["user_id"], step)}
+            s.call(s.id("critic"), 1.1, cost_usd=1.0, **columns)
+    s.logs["model_calls"] += s.logs["model_calls"][::7]
+    for row in s.logs["outcomes"]:
+        row["session_id"] = None
+
+
+SHARED_IDS = {
+    "critic_by_user": (["user_id"], "{0}-{1}"),
+    "critic_by_session": (["session_id"], "{0}-{1}"),
+    "critic_with_reused_call_ids": (["user_id", "session_id"], "call_{1}"),
+}
+for name, given in SHARED_IDS.items():
+    critic(name, *given)
+
+
+@pytest.mark.parametrize("name", SHARED_IDS)
+def test_calls_that_share_their_ids_go_to_the_sessions_that_they_name(published, name):
+    row = published.metric(name, "cost")
+    assert (row.control_value, row.treatment_value) == pytest.approx((1, 2), abs=0.01)
+    assert published.decision(name).decision == "reject"
+
+
+@world.scenario
+def exported_again_with_names(s):
+    s.design(ratio("model_calls"))
+    s.clear_win()
+    for row in s.logs["exposures"]:
+        s.call(f"for {row['invocation_id']}", 1.1)
+        s.call(f"for {row['invocation_id']}", 1.1, user_id=row["user_id"])
+
+
+def test_a_copy_that_names_no_user_is_still_a_copy(published):
+    assert published.metric("exported_again_with_names", "m").control_value == 2
+
+
 def slower_after_the_last_call(name, logs_replies):
     """The treatment takes three more seconds to reply, after a model call that is as quick as the control's."""
     s = world.new(name)

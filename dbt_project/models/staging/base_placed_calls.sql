@@ -43,7 +43,12 @@ candidates as (
 
 unplaced as (
     select * from orphans
-    anti join candidates using (invocation_key, ts_us)
+    anti join candidates
+        on
+            orphans.invocation_key = candidates.invocation_key
+            and orphans.ts_us = candidates.ts_us
+            and orphans.user_key is not distinct from candidates.user_key
+            and orphans.session_key = candidates.session_key
 ),
 
 -- A call that comes close to a turn is doubtful, and `doubt` is its fate.
@@ -68,19 +73,22 @@ doubtful as (
 ),
 
 found as (
-    select invocation_key, slot, ts_us, turn_key, turn_us, null::string as doubt from candidates
+    select invocation_key, user_key, session_key, slot, ts_us, turn_key, turn_us, null::string as doubt from candidates
     union all
-    select invocation_key, slot, ts_us, turn_key, turn_us, doubt from doubtful
+    select invocation_key, user_key, session_key, slot, ts_us, turn_key, turn_us, doubt from doubtful
 )
 
 select
     invocation_key as logged_key,
     ts_us as logged_us,
+    user_key,
+    session_key,
     turn_key,
     doubt,
     {{ utc_day('slot') }} as utc_day
 from found
 qualify
     row_number() over (
-        partition by invocation_key, ts_us order by doubt nulls first, abs(ts_us - turn_us), turn_key
+        partition by invocation_key, ts_us, user_key, session_key
+        order by doubt nulls first, abs(ts_us - turn_us), turn_key
     ) = 1

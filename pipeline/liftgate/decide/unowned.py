@@ -10,7 +10,8 @@ from liftgate.design.fields import fold
 SHARE_TO_WEIGH = 0.02
 """Of an arm's own calls. Every log loses a few turns, and their calls are then left behind."""
 FIX = (
-    "Log them with the invocation_id of their turn or trial, or a turn's user_id and session_id. "
+    "Log them with the invocation_id of their turn or trial, "
+    "or with the user_id or session_id of a turn from the twelve hours before. "
     "If they are another service's, leave them out with `where` under logs.{log} in liftgate.yaml, "
     "or say so under `accept: {{lost_rows: REASON}}`."
 )

@@ -228,6 +228,9 @@ class TypedRows:
             for name in REQUIRED_COLUMNS[self.log]
             if self.kinds[name] != "name" or self.log != "exposures"
         }
+        if self.log.endswith("_calls"):
+            names_owner = "invocation_id_present is null and coalesce(user_id_present, session_id_present) is not null"
+            rules = {names_owner: "invocation_id is missing: a sub-agent's call may have any text there"} | rules
         if self.log == "scores":
             del rules["invocation_id_present is null"]
             names_none = "invocation_id_present is null and (user_id_present is null or session_id_present is null)"
