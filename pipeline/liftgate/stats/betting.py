@@ -68,8 +68,8 @@ class AnytimeEstimate(Estimate):
                 return mixture
             # It must also win a bet that such a case could make it lose.
             room = max(self.tail[1] - float(gaps.mean()), 1e-12)
-            past = np.cumsum(gaps) - gaps, np.cumsum(gaps**2) - gaps**2
-            bets = (past[0] / np.maximum(past[1], 1e-300)).clip(0, STAKE / room)
+            gains, risks = np.cumsum(gaps) - gaps, np.cumsum(gaps**2) - gaps**2
+            bets = (gains / np.maximum(risks, 1e-300)).clip(0, STAKE / room)
             return mixture.clip(max=np.cumsum(np.log1p(bets * gaps.clip(-room))))
         room, ahead = max(abs(truth - self.span[side]), 1e-12), max(abs(self.span[1 - side] - truth), 1e-12)
         if math.isinf(prior.pairs):
@@ -98,7 +98,7 @@ class AnytimeComparison(PairedComparison):
     def _linear(self, value: float, by_diff: float, by_control: float) -> Estimate | None:
         if (fixed := super()._linear(value, by_diff, by_control)) is None:
             return None
-        terms = (by_control - by_diff) * self.arms[0].terms + by_diff * self.arms[1].terms
+        terms = self._terms(by_diff, by_control)
         tail = (fixed.side, abs(fixed.reach[fixed.side])) if isinstance(fixed, TailEstimate) else None
         span = (value + fixed.reach[0], value + fixed.reach[1]) if type(fixed) is ScoreEstimate else None
         if span is None and len(terms) < FEWEST_AMOUNTS:
@@ -113,9 +113,6 @@ def at_any_time(comparison: Comparison, prior: Prior) -> Comparison:
         return comparison
     anytime = AnytimeComparison(**vars(comparison), prior=prior)
     if anytime.difference() is None:
-        return Comparison(
-            anytime.control,
-            anytime.treatment,
-            note=f"A cost, a latency or a token count needs {FEWEST_AMOUNTS} pairs for an interval.",
-        )
+        note = f"A cost, a latency or a token count needs {FEWEST_AMOUNTS} pairs for an interval."
+        return Comparison(anytime.control, anytime.treatment, note=note)
     return anytime

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+THIN_SHARE = 0.25
+
 
 @dataclass(frozen=True)
 class ChiSquare:
@@ -49,12 +51,12 @@ def homogeneity(table: NDArray[np.int64]) -> ChiSquare | None:
 
 def merged(table: NDArray[np.int64], fewest: float) -> NDArray[np.int64]:
     """Add up neighbouring rows until each has this many in all. What is left over joins the last."""
-    rows, own = [], np.zeros_like(table[0])
+    rows, pending = [], np.zeros_like(table[0])
     for row in table:
-        if (own := own + row).sum() >= fewest:
-            rows.append(own)
-            own = np.zeros_like(own)
-    return np.array([*rows[:-1], rows[-1] + own] if rows else [own])
+        if (pending := pending + row).sum() >= fewest:
+            rows.append(pending)
+            pending = np.zeros_like(pending)
+    return np.array([*rows[:-1], rows[-1] + pending] if rows else [pending])
 
 
 class Stretch(NamedTuple):
@@ -62,15 +64,15 @@ class Stretch(NamedTuple):
     last: int
 
 
-def thinnest_stretch(own: NDArray[Any], other: NDArray[Any], alpha: float, share: float = 0.25) -> Stretch | None:
-    """Find the periods in a row in which one series of counts has about `share` of its usual rate against another.
+def thinnest_stretch(own: NDArray[Any], other: NDArray[Any], alpha: float) -> Stretch | None:
+    """Find the periods in a row in which one series of counts has about THIN_SHARE of its usual rate against another.
 
     This is Page's (1954) cumulative sum. By Ville's inequality, each start has a chance of exp(-sum) of a false find.
     """
     if not own.sum() or not other.sum():
         return None
     usual = own.sum() / (own.sum() + other.sum())
-    thin = share * usual / (share * usual + 1 - usual)
+    thin = THIN_SHARE * usual / (THIN_SHARE * usual + 1 - usual)
     sums = np.append(0, np.cumsum(own * math.log(thin / usual) + other * math.log((1 - thin) / (1 - usual))))
     rises = sums - np.minimum.accumulate(sums)
     end = int(rises.argmax())

@@ -65,7 +65,7 @@ def of_part(arms: Sequence[Sums], shares: Sequence[float], units_with_rows: int,
     """`shares` has for each arm the share of its metric that the part's rows explain."""
     # Events that take away from a rate are as rare as those that add to one, and need the same care.
     sign = -1 if sum(arm.totals[2] for arm in arms) < 0 else 1
-    own = compared(arms, 0, sign, counts=counts)
+    comparison = compared(arms, 0, sign, counts=counts)
     control, treatment = (arm.moments(-share, 1) for arm, share in zip(arms, shares, strict=True))
     surplus = compare_ratios(control, treatment, counts_events=False).difference()
     # The shares are estimated too. At worst, all of a unit's rows are alike.
@@ -73,7 +73,7 @@ def of_part(arms: Sequence[Sums], shares: Sequence[float], units_with_rows: int,
     if surplus:
         below, above = (math.sqrt(se**2 + variance) for se in (surplus.se_below, surplus.se_above))
         surplus = replace(surplus, se_below=below, se_above=above)
-    return Carried(sign * (own.diff or 0), scaled(own.difference(), sign), surplus)
+    return Carried(sign * (comparison.diff or 0), scaled(comparison.difference(), sign), surplus)
 
 
 def of_segment(whole: Sequence[Sums], inside: Sequence[Sums], *, counts: bool) -> Carried:

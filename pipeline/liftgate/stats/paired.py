@@ -135,16 +135,22 @@ class PairedComparison(Comparison):
     unseen: float = 0.0
     """Of an amount: how much more than usual the treatment may take on a rare case that was not among these."""
 
+    def _terms(self, by_diff: float, by_control: float) -> Array:
+        control, treatment = self.arms
+        return (by_control - by_diff) * control.terms + by_diff * treatment.terms
+
     def _linear(self, value: float, by_diff: float, by_control: float) -> Estimate | None:
         parts = list(zip((by_control - by_diff, by_diff), self.arms, strict=True))
-        terms = parts[0][0] * parts[0][1].terms + parts[1][0] * parts[1][1].terms
+        terms = self._terms(by_diff, by_control)
         cases, centre = len(terms), float(terms.mean())
         se = float(terms.std(ddof=1)) / math.sqrt(cases)
         if any(arm.span is None for arm in self.arms):
             scale = max(abs(factor * arm.mean) for factor, arm in parts)
             se = se if se > 1e-12 * scale else math.sqrt(unseen_variance(cases, scale))
-            if not se or not self.unseen:
-                return Estimate(value, se, se, cases - 1) if se else None
+            if not se:
+                return None
+            if not self.unseen:
+                return Estimate(value, se, se, cases - 1)
             side, reach = int(by_diff > 0), [-FAR * se, FAR * se]
             reach[side] = math.copysign(max(abs(by_diff) * self.unseen, 2 * float(np.ptp(terms))), by_diff)
             return TailEstimate(value, se, se, cases - 1, terms - centre, np.ones(cases), (reach[0], reach[1]), side)

@@ -35,13 +35,8 @@ class Groups:
         mean = totals / users[:, None]
         away = own_totals / counts[:, None] - mean[places]
         products = summed(self.products[chosen] + counts[:, None, None] * away[:, :, None] * away[:, None, :])
+        covariance = products / np.maximum(users - 1, 1)[:, None, None]
         return {
-            int(key): Moments(
-                int(users[at]),
-                float(totals[at, 0]),
-                float(totals[at, 1]),
-                mean[at],
-                products[at] / max(users[at] - 1, 1),
-            )
+            int(key): Moments(int(users[at]), float(totals[at, 0]), float(totals[at, 1]), mean[at], covariance[at])
             for at, key in enumerate(found)
         }

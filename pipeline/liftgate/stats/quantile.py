@@ -47,21 +47,17 @@ def compare_quantiles(
         return Comparison(*values, note="An arm has too few values, or too few users, to bound this quantile.")
     variances = (_centred(control_sides), _centred(treatment_sides))
     if not sum(variances):
-        return Comparison(
-            *values,
-            note="Every value is 0. For latency, log each exposure before its model call, and in the same zone.",
-        )
+        note = "Every value is 0. For latency, log each exposure before its model call, and in the same zone."
+        return Comparison(*values, note=note)
     sides = _widened(control_sides, control, treatment), _widened(treatment_sides, treatment, control)
-    spread = Spread(
-        welch_df(variances, (control.users * control.evenness, treatment.users * treatment.evenness)), *sides
-    )
+    df = welch_df(variances, (control.users * control.evenness, treatment.users * treatment.evenness))
     se = math.sqrt(sum(variances))
     # Bounds that are one step from the quantile, or none, show the rounding and not the users.
     is_coarse = any(
         max((arm.high or 0) - arm.value, arm.value - (arm.low or 0)) <= (arm.step or 0) for arm in (control, treatment)
     )
-    note = ROUNDED if is_rounded and is_coarse else None
-    return Comparison(*values, raw_se=se, se=se, spread=spread, note=note)
+    remark = ROUNDED if is_rounded and is_coarse else None
+    return Comparison(*values, raw_se=se, se=se, spread=Spread(df, *sides), note=remark)
 
 
 def _sides(arm: QuantileSummary, scale: float, is_rounded: bool) -> Sides | None:

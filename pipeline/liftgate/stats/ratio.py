@@ -177,9 +177,10 @@ def _compare(
     hidden = [own * hidden_variance(arm.users, arm.effective_users) for arm, own in zip(arms, left, strict=True)]
     # Theta fits the smaller arm best, so the larger arm's residuals already show its error.
     lent = left[large] / inflation
-    one = Arm(sizes[small], adjusted[small], Sides(left[small], left[small]))
-    other = Arm(sizes[large], adjusted[large], Sides(lent, lent))
-    sides[small] = Sides(*map(max, sides[small], borrowed(one, other, _elasticity(values[large], counts, per_count))))
+    borrower = Arm(sizes[small], adjusted[small], Sides(left[small], left[small]))
+    lender = Arm(sizes[large], adjusted[large], Sides(lent, lent))
+    loan = borrowed(borrower, lender, _elasticity(values[large], counts, per_count))
+    sides[small] = Sides(*map(max, sides[small], loan))
     sides = [Sides(below + more, above + more) for (below, above), more in zip(sides, hidden, strict=True)]
 
     df = welch_df((raw[0] + added[0], raw[1] + added[1]), (control.effective_users, treatment.effective_users))

@@ -24,11 +24,8 @@ class Shift:
 def shift(features: Array, is_candidate: NDArray[np.bool_], blocks: NDArray[np.int64]) -> Shift:
     """A row of `features` is a trace. Groups are permuted within each block, such as a case."""
     order = np.argsort(blocks, kind="stable")
-    features, labels, blocks = (
-        features[order],
-        is_candidate[order] * 1.0,
-        np.unique(blocks, return_inverse=True)[1][order],
-    )
+    features, labels = features[order], is_candidate[order] * 1.0
+    blocks = np.unique(blocks, return_inverse=True)[1][order]
     sizes = np.bincount(blocks)
     centred = features - (np.add.reduceat(features, np.cumsum(sizes) - sizes) / sizes[:, None])[blocks]
     spread = centred.std(axis=0)
