@@ -29,13 +29,14 @@ def roll_out(look: Look, arm: str, winners: Mapping[str, Ruling], condition: str
         return go
     if not design.primary:
         return f"{wording.listed(winners)} pass, and no primary metric ranks them. Roll out one of them{condition}."
-    sign, gains = -design.metrics[design.primary].worse_sign, {name: one.deciding[0] for name, one in winners.items()}
-    leader, *others = sorted(winners, key=lambda name: -sign * (gains[name].diff or 0))
+    gains = {name: ruling.deciding[0] for name, ruling in winners.items()}
+    worse_sign = design.metrics[design.primary].worse_sign
+    leader, *others = sorted(winners, key=lambda name: worse_sign * (gains[name].diff or 0))
     # The leader is chosen after looking, so every pair is paid for.
     z = -float(special.ndtri(design.alpha / 2 / math.comb(len(design.treatments), 2)))
-    close = [one for one in others if not _is_ahead(look, gains[leader], gains[one], z)]
-    chosen = next((one for one in (leader, *close) if not winners[one].secondary_losses), leader)
-    harm = wording.listed(one.metric for one in winners[leader].secondary_losses)
+    close = [name for name in others if not _is_ahead(look, gains[leader], gains[name], z)]
+    chosen = next((name for name in (leader, *close) if not winners[name].secondary_losses), leader)
+    harm = wording.listed(loss.metric for loss in winners[leader].secondary_losses)
     if chosen != leader:
         advice = go if arm == chosen else f"Choose {chosen}."
         return f"{leader} is not clearly ahead of {chosen}, and it makes {harm} clearly worse. {advice}"
@@ -52,18 +53,18 @@ def roll_out(look: Look, arm: str, winners: Mapping[str, Ruling], condition: str
 def _is_ahead(look: Look, leader: MetricResult, other: MetricResult, z: float) -> bool:
     """The two share the control, whose part of each variance cancels."""
     variance = 0.0
-    for one in (leader, other):
-        users = look.users(look.design.arm_names.index(one.arm))
-        variance += (one.se or 0) ** 2 * look.users(0) / (look.users(0) + users)
+    for result in (leader, other):
+        users = look.users(look.design.arm_names.index(result.arm))
+        variance += (result.se or 0) ** 2 * look.users(0) / (look.users(0) + users)
     return abs((leader.diff or 0) - (other.diff or 0)) > z * math.sqrt(variance)
 
 
 def ruled_out(look: Look, open_: Sequence[MetricResult]) -> list[str]:
     """For the deciding metrics that a finished test left open."""
     design = look.design
-    primary = next((one for one in open_ if one.role == "primary"), None)
+    primary = next((result for result in open_ if result.role == "primary"), None)
     if not primary or primary.ci_low is None or primary.ci_high is None:
-        names = wording.listed(one.metric for one in open_)
+        names = wording.listed(result.metric for result in open_)
         return [f"Keep {design.control}. Only a test with more users could clear {names}."]
     metric = design.metrics[primary.metric]
     loss, gain = sorted(-metric.worse_sign * end for end in (primary.ci_low, primary.ci_high))
@@ -103,14 +104,12 @@ def below_plan(look: Look, primary: MetricResult) -> list[str]:
 def harmed_segments(look: Look, segments: Sequence[SegmentResult]) -> list[SegmentResult]:
     """A guardrail may worsen up to its limit, in a segment too. A reason names no chance find."""
     design = look.design
-    searched = sum(one.metric in design.deciding_metrics for one in segments)
+    searched = [row for row in segments if row.metric in design.deciding_metrics]
     return [
-        one
-        for one in segments
-        if one.verdict == "worse"
-        and one.metric in design.deciding_metrics
-        and (one.p_value or 0) * searched < design.alpha
-        if not (limit := design.guardrails.get(one.metric)) or abs(one.diff or 0) > limit.amount(one.control_value or 0)
+        row
+        for row in searched
+        if row.verdict == "worse" and (row.p_value or 0) * len(searched) < design.alpha
+        if not (limit := design.guardrails.get(row.metric)) or abs(row.diff or 0) > limit.amount(row.control_value or 0)
     ]
 
 
@@ -118,12 +117,8 @@ def uneven_segments(look: Look, segments: Sequence[SegmentResult]) -> list[str]:
     """Name each dimension in which the primary's effect clearly differs, by half of the largest effect or more."""
     design, by_dimension = look.design, defaultdict[str, list[Any]](list)
     for row in segments:
-        if (
-            row.metric == design.primary
-            and row.se
-            and row.heterogeneity_q is not None
-            and row.heterogeneity_q < UNEVEN_Q
-        ):
+        is_uneven = row.heterogeneity_q is not None and row.heterogeneity_q < UNEVEN_Q
+        if row.metric == design.primary and row.se and is_uneven:
             by_dimension[row.dimension].append(row)
     sentences = []
     for dimension, rows in by_dimension.items():
@@ -140,18 +135,16 @@ def uneven_segments(look: Look, segments: Sequence[SegmentResult]) -> list[str]:
 def next_phase(look: Look, ruling: Ruling, arm_index: int, *, is_harmful: bool, is_uneven: bool) -> list[str]:
     """Say whether it is safe to raise the arm's share, if a later phase does that or one could."""
     design, now = look.design, look.design.period_on(look.day).shares[arm_index]
-    raising = next((own for own in design.periods if own.days.start > look.day and own.shares[arm_index] > now), None)
-    if raising:
+    later = (period for period in design.periods if period.days.start > look.day)
+    if raising := next((period for period in later if period.shares[arm_index] > now), None):
         day = design.calendar.date_of(raising.days.start)
         what, wait = f"raise the share to {raising.shares[arm_index] * 100:.4g}% on {day}", "Move that phase back"
     elif design.phases and look.as_of < design.end and now < 0.9 / len(design.arms):
         what, wait = "raise the share", "Add no phase"
     else:
         return []
-    losing, unknown = (
-        [],
-        [one.metric for one in ruling.deciding if one.metric not in design.metrics and one.verdict != "pass"],
-    )
+    losing = []
+    unknown = [row.metric for row in ruling.deciding if row.metric not in design.metrics and row.verdict != "pass"]
     for name, metric in design.deciding_metrics.items():
         comparison, limit = compare(look, name, arm_index), design.guardrails.get(name)
         worsening, allowed = comparison.excess(metric.worse_sign), limit.amount(comparison.control or 0) if limit else 0

@@ -62,7 +62,7 @@ class OnlineAnalysis:
 
     @cached_property
     def looks(self) -> list[Look]:
-        return [Look(self.experiment.design, self.evidence, day) for day in self.experiment.days]
+        return [Look(self.design, self.evidence, day) for day in self.experiment.days]
 
     @property
     def health_checks(self) -> list[HealthCheck]:
@@ -70,7 +70,7 @@ class OnlineAnalysis:
 
     @cached_property
     def by_day(self) -> dict[date, Analysis]:
-        name, design = self.experiment.name, self.experiment.design
+        name, design = self.name, self.design
         # Every day's rows follow today's design, so a change to it concerns them all.
         changed = design_changed(name, design, self.history, self.setting_changes, self.earlier_decisions)
         same_salt = self.related.same_salt(design)
@@ -82,9 +82,8 @@ class OnlineAnalysis:
         for look in self.looks:
             tests = self._tests_by_arm[look.as_of]
             context = changed, self.past_violations, same_salt, gone, neighbours
-            by_day[look.as_of] = analyse(
-                LiveSubject(name, look, list(chain(*tests.values())), candidates(look, tests), *context)
-            )
+            subject = LiveSubject(name, look, list(chain(*tests.values())), candidates(look, tests), *context)
+            by_day[look.as_of] = analyse(subject)
         return by_day
 
     @cached_property
@@ -93,7 +92,7 @@ class OnlineAnalysis:
 
     @cached_property
     def _tests_by_arm(self) -> dict[date, dict[str, list[Test]]]:
-        design = self.experiment.design
+        design = self.design
         tests: dict[date, dict[str, list[Test]]] = defaultdict(lambda: defaultdict(list))
         for arm_index, arm in enumerate(design.treatments, 1):
             for index, (name, metric) in enumerate(design.metrics.items()):
@@ -118,9 +117,7 @@ class OnlineAnalysis:
     @cached_property
     def segment_results(self) -> list[SegmentResult]:
         """Of the newest day."""
-        return [
-            row for look in self.looks[-1:] for row in segment_results(self.name, look, self.tests.get(look.as_of, []))
-        ]
+        return list(segment_results(self.name, self.looks[-1], self.newest_tests)) if self.looks else []
 
     @property
     def newest_tests(self) -> list[Test]:
@@ -158,12 +155,12 @@ class OnlineAnalysis:
 
     @cached_property
     def decisions(self) -> list[Decision]:
-        design, rows = self.experiment.design, []
+        design, rows = self.design, []
         for look in (one.leading for one in self.looks):
             rulings = {arm: self.ruling(look, arm) for arm in design.treatments}
-            winners = {arm: one for arm, one in rulings.items() if one.decision == "ship"}
+            winners = {arm: ruling for arm, ruling in rulings.items() if ruling.decision == "ship"}
+            is_newest = look.as_of == self.looks[-1].as_of
             for index, (arm, ruling) in enumerate(rulings.items(), 1):
-                is_newest = look.as_of == self.looks[-1].as_of
                 details = Details(
                     [row for row in self.segment_results if is_newest and row.arm == arm],
                     [row for row in self.drivers if is_newest and row.arm == arm],

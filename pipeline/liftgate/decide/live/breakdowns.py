@@ -26,7 +26,7 @@ from liftgate.tables.details import (
 
 
 def breakdowns(analysis: OnlineAnalysis) -> Iterator[object]:
-    name, design = analysis.experiment.name, analysis.experiment.design
+    name, design = analysis.name, analysis.design
     yield from definitions(name, design)
     yield from hard_definitions(name, design)
     for look in analysis.looks[-1:]:
@@ -35,7 +35,7 @@ def breakdowns(analysis: OnlineAnalysis) -> Iterator[object]:
         yield from _enrolments(name, look)
         yield from _model_versions(name, look)
         yield from row_fates(name, look)
-        tests = [test for test in analysis.tests.get(look.as_of, []) if test.comparison.diff is not None]
+        tests = [test for test in analysis.newest_tests if test.comparison.diff is not None]
         yield from _over_time(name, look, [test for test in tests if has_daily_effects(design, test.metric)])
         yield from _overall(name, look, tests)
         yield from _phases(name, look, tests) if design.phases else ()
@@ -71,30 +71,27 @@ def _over_time(name: str, look: Look, tests: list[Test]) -> Iterator[DayEffect |
         arm_index = design.treatments.index(test.arm) + 1
         for day, arms in by_day(look, test.metric, arm_index).items():
             yield DayEffect(**effect(test, arms, all_days), day=design.calendar.date_of(day))
-        for age, arms in (
-            by_age(look, test.metric, arm_index).items() if look.of(test.metric).window.since == "session" else ()
-        ):
-            yield AgeEffect(**effect(test, arms, Tails(*map(min, all_days, test.tails))), days_since_exposure=age)
+        if look.of(test.metric).window.since == "session":
+            for age, arms in by_age(look, test.metric, arm_index).items():
+                yield AgeEffect(**effect(test, arms, Tails(*map(min, all_days, test.tails))), days_since_exposure=age)
 
 
 def _overall(name: str, look: Look, triggered: list[Test]) -> Iterator[OverallResult]:
     for test in triggered:
         if look.design.trigger and test.role != "secondary":
-            own, arm_index = look.of(test.metric).overall, look.design.arm_names.index(test.arm)
-            comparison = compare(own, test.metric, arm_index)
-            yield OverallResult(
-                **effect_fields(name, look, test, [own.users(0), own.users(arm_index)], comparison, test.tails)
-            )
+            overall, arm_index = look.of(test.metric).overall, look.design.arm_names.index(test.arm)
+            units, comparison = [overall.users(0), overall.users(arm_index)], compare(overall, test.metric, arm_index)
+            yield OverallResult(**effect_fields(name, look, test, units, comparison, test.tails))
 
 
 def _phases(name: str, look: Look, pooled: list[Test]) -> Iterator[PhaseResult]:
     design = look.design
     for test in pooled:
         arm_index = design.arm_names.index(test.arm)
-        for number, (own, period) in enumerate(zip(look.of(test.metric).phases, design.periods, strict=False), 1):
-            if any(units := [own.users(0), own.users(arm_index)]):
+        for number, (phase, period) in enumerate(zip(look.of(test.metric).phases, design.periods, strict=False), 1):
+            if any(units := [phase.users(0), phase.users(arm_index)]):
                 yield PhaseResult(
-                    **effect_fields(name, look, test, units, compare(own, test.metric, arm_index), test.tails),
+                    **effect_fields(name, look, test, units, compare(phase, test.metric, arm_index), test.tails),
                     phase=number,
                     first_day=design.calendar.date_of(period.days.start),
                     share=period.shares[arm_index],

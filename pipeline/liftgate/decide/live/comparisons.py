@@ -37,10 +37,10 @@ def noted(comparison: Comparison, note: str) -> Comparison:
 
 
 def compare(look: Look, name: str, arm_index: int) -> Comparison:
-    own = look.of(name)
-    if (name, arm_index) not in own.comparisons:
-        own.comparisons[name, arm_index] = _compare(own, name, arm_index)
-    return own.comparisons[name, arm_index]
+    look = look.of(name)
+    if (name, arm_index) not in look.comparisons:
+        look.comparisons[name, arm_index] = _compare(look, name, arm_index)
+    return look.comparisons[name, arm_index]
 
 
 def _compare(look: Look, name: str, arm_index: int) -> Comparison:
@@ -52,11 +52,10 @@ def _compare(look: Look, name: str, arm_index: int) -> Comparison:
         return Comparison(note=f"No session has had its whole outcome window. The first ones count on {first_day}.")
     if design.excluded_days and look.enrolments and not look.users(0) + look.users(arm_index):
         return Comparison(note="No session counts so far: each one's window touches a day under `exclude`.")
-    index = list(design.metrics).index(name)
+    index = look.metric_index(name)
     if metric.quantile:
-        comparison = compare_quantiles(
-            *(look.quantile(index, arm) for arm in (0, arm_index)), is_rounded=metric.is_rounded
-        )
+        control, treatment = look.quantile(index, 0), look.quantile(index, arm_index)
+        comparison = compare_quantiles(control, treatment, is_rounded=metric.is_rounded)
     elif design.corrector_of(metric):
         comparison = _corrected([look.judged(name, arm) for arm in (0, arm_index)], design.trusted_grader)
     else:
@@ -71,7 +70,7 @@ def _compare(look: Look, name: str, arm_index: int) -> Comparison:
 
 def without_dominant_units(look: Look, name: str, arm_index: int) -> Comparison | None:
     """Return None unless the metric is a ratio with an estimate, and a unit dominates one of the two arms."""
-    look, metric, index = look.of(name), look.design.metrics[name], list(look.design.metrics).index(name)
+    look, metric, index = look.of(name), look.design.metrics[name], look.metric_index(name)
     units = {arm: look.evidence.dominant_units.get(look.place(index, arm), []) for arm in (0, arm_index)}
     # A corrected judge's moments are the judge's own, and say nothing of its estimate.
     if not any(units.values()) or look.design.corrector_of(metric) or compare(look, name, arm_index).diff is None:
@@ -90,13 +89,11 @@ def _corrected(arms: list[Judged | None], trusted_grader: str | None) -> Compari
     seen = [arm for arm in arms if arm and arm.sums.mean[JUDGED]]
     if len(seen) < 2:
         return Comparison(note=NO_SCORES)
-    comparison = compare_judged(
-        seen[0].sums, seen[1].sums, scale=label_scale(seen), spans=[arm.label_range or 0 for arm in seen]
-    )
+    spans = [arm.label_range or 0 for arm in seen]
+    comparison = compare_judged(seen[0].sums, seen[1].sums, scale=label_scale(seen), spans=spans)
     if unused := sum(arm.labels - arm.sums.labels for arm in seen):
-        comparison = noted(
-            comparison, f"{counted(unused, 'label')} of turns that the judge has not scored went unused."
-        )
+        note = f"{counted(unused, 'label')} of turns that the judge has not scored went unused."
+        comparison = noted(comparison, note)
     if comparison.diff is None:
         return comparison
     labels = counted(sum(arm.sums.labels for arm in seen), "label")
@@ -108,10 +105,8 @@ def _ratio(look: Look, metric: Metric, metric_index: int, arm_index: int) -> Com
     if metric.grader and not (control and control.denominator and treatment and treatment.denominator):
         return Comparison(note=NO_SCORES)
     comparison = compare_moments(metric, control, treatment, use_history=not look.earlier_treatment)
-    if look.earlier_treatment:
-        found = (
-            f"CUPED leaves out the users' history, because their arms line up with those in {look.earlier_treatment}."
-        )
+    if earlier := look.earlier_treatment:
+        found = f"CUPED leaves out the users' history, because their arms line up with those in {earlier}."
         comparison = noted(comparison, f"{found} A test with a new salt avoids this.")
     for cap in look.evidence.caps if look.segment_id == EVERYONE else ():
         if (cap.day, cap.metric_index) == (look.cutoff, metric_index) and cap.capped_users:

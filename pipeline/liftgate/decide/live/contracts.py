@@ -24,14 +24,13 @@ def _main(look: Look) -> Look:
 
 
 def _tally(look: Look, contract: str, arm: str) -> Tally:
-    design, calendar = look.design, look.calendar
-    excluded, first_open = set(map(calendar.index, design.excluded_days)), calendar.first_open_day(look.as_of)
+    first_open = look.calendar.first_open_day(look.as_of)
 
     def is_due(row: CheckCount) -> bool:
-        return row.due_day <= look.day and not excluded & {row.day, row.due_day}
+        return row.due_day <= look.day and not look.excluded & {row.day, row.due_day}
 
     def is_closed(row: CheckCount) -> bool:
-        return look.is_final or calendar.date_of(row.day) <= first_open
+        return look.is_final or look.calendar.date_of(row.day) <= first_open
 
     rows = look.evidence.check_counts.get((contract, fold(arm)), [])
     return Tally.of((row for row in rows if row.day <= look.day), is_due, is_closed)
@@ -67,7 +66,7 @@ def certain_violations(design: OnlineDesign, evidence: Evidence) -> Iterator[Vio
             yield violation(design, arm, title, min(times), None)
 
 
-def hard_contracts(name: str, look: Look, past: Sequence[Violation] = ()) -> Iterator[MetricResult]:
+def hard_contracts(name: str, look: Look, past: Sequence[Violation]) -> Iterator[MetricResult]:
     """A row for each treatment. No statistics: one violation fails."""
     look, design = _main(look), look.design
     if not (contracts := design.contracts_of("hard")):
@@ -86,9 +85,9 @@ def hard_contracts(name: str, look: Look, past: Sequence[Violation] = ()) -> Ite
 
 def _violations(tallies: dict[str, Tally]) -> str:
     return listed(
-        f"{title} in {counted(one.violations, 'turn')} (such as {one.example})"
-        for title, one in tallies.items()
-        if one.violations
+        f"{title} in {counted(tally.violations, 'turn')} (such as {tally.example})"
+        for title, tally in tallies.items()
+        if tally.violations
     )
 
 
@@ -112,32 +111,31 @@ def _verdict(look: Look, arm: str, tallies: dict[str, Tally]) -> tuple[str, str]
 
 
 def _log_faults(look: Look, contracts: list[Contract]) -> str:
-    logs = sorted({log for one in contracts for log in one.turn_logs})
+    logs = sorted({log for contract in contracts for log in contract.turn_logs})
     return " ".join(fault for log in logs if (fault := unjoined(look, log, "contracts")))
 
 
 def _unchecked_turns(look: Look, arm: str, tallies: dict[str, Tally]) -> Iterator[str]:
-    for title, one in tallies.items():
-        if look.design.contracts[title].reads_tools and one.turns and not one.turns_with_tools:
+    for title, tally in tallies.items():
+        if look.design.contracts[title].reads_tools and tally.turns and not tally.turns_with_tools:
             yield f"No turn of {arm} has a tool call, so the calls that {title} reads may not be logged."
-        elif one.without_calls:
-            yield f"The logs lack the calls, times or cost to check {title} on {counted(one.without_calls, 'turn')}."
-        if one.without_output:
-            yield f"No transcript has the output to check {title} on {counted(one.without_output, 'turn')}."
+        elif tally.without_calls:
+            yield f"The logs lack the calls, times or cost to check {title} on {counted(tally.without_calls, 'turn')}."
+        if tally.without_output:
+            yield f"No transcript has the output to check {title} on {counted(tally.without_output, 'turn')}."
 
 
 def _doubtful_rows(look: Look, arm: str) -> Iterator[str]:
     """Even one such row could break a contract, unless it is known to be another arm's."""
-    own = look.design.arm_names.index(arm), None
-    excluded = set(map(look.calendar.index, look.design.excluded_days))
+    suspects = look.design.arm_names.index(arm), None
     for log in sorted(look.design.contract_logs("hard")):
-        rows = [row for row in look.fates if row.log == log and row.row_day not in excluded]
-        unusable = sum(row.row_count for row in rows if row.fate == "unusable" and row.arm_index in own)
+        rows = [row for row in look.fates if row.log == log and row.row_day not in look.excluded]
+        unusable = sum(row.row_count for row in rows if row.fate == "unusable" and row.arm_index in suspects)
         if log == "transcripts":
             unusable = round(sum(row.unusable_rows for day, row in look.log_days[log].items() if day >= 0))
         if unusable:
             yield f"The {log} log has {counted(unusable, 'unusable row')}, which the table data_quality lists."
-        if copies := sum(row.row_count for row in rows if row.fate == "conflicting_copy" and row.arm_index in own):
+        if copies := sum(row.row_count for row in rows if row.fate == "conflicting_copy" and row.arm_index in suspects):
             found = f"The {log} log has {counted(copies, 'row')} with another row's id but other values."
             yield f"{found} Give each row its own id, or set logs.{log}.copies."
 
@@ -151,14 +149,12 @@ def soft_gaps(look: Look, arm_index: int) -> tuple[str, bool]:
     notes = []
     for arm in dict.fromkeys((design.control, design.arm_names[arm_index])):
         tallies = {title: tally for title in contracts if (tally := _tally(look, title, arm)).turns}
-        for title, one in tallies.items():
-            is_untraced = contracts[title].reads_tools and not one.turns_with_tools
-            share = 1 if is_untraced else one.without_calls / one.turns
+        for title, tally in tallies.items():
+            is_untraced = contracts[title].reads_tools and not tally.turns_with_tools
+            share = 1 if is_untraced else tally.without_calls / tally.turns
             if share > UNCHECKED_SHARE_TO_WITHHOLD:
-                return (
-                    f"The logs lack the calls, times or cost to check {title} on {percent(share)} of {arm}'s turns.",
-                    True,
-                )
-        if lacking := max((one.without_calls + one.without_output for one in tallies.values()), default=0):
+                note = f"The logs lack the calls, times or cost to check {title} on {percent(share)} of {arm}'s turns."
+                return note, True
+        if lacking := max((tally.without_calls + tally.without_output for tally in tallies.values()), default=0):
             notes.append(f"{counted(lacking, 'turn')} of {arm}")
     return f"It leaves out {listed(notes)}, for lack of a transcript, calls or a cost." if notes else "", False

@@ -67,7 +67,8 @@ class _Candidate(NamedTuple):
 
 
 def has_moved(test: Test) -> bool:
-    low, high = found.bounds(test.tails) if (found := test.comparison.difference()) else (0, 0)
+    difference = test.comparison.difference()
+    low, high = difference.bounds(test.tails) if difference else (0, 0)
     return low > 0 or high < 0
 
 
@@ -75,12 +76,11 @@ def drivers(experiment: str, test: Test, arm_index: int, accounts: Accounts) -> 
     """Return them with the main one first."""
     if (change := test.comparison.raw_diff) is None:
         return []
-    searched = [
-        candidates
-        for dimension in accounts.dimensions
-        if len(candidates := list(_candidates(dimension, dimension.arms or accounts.arms, test, arm_index))) > 1
-        and any(candidate.is_tested for candidate in candidates)
-    ]
+    searched = []
+    for dimension in accounts.dimensions:
+        candidates = list(_candidates(dimension, dimension.arms or accounts.arms, test, arm_index))
+        if len(candidates) > 1 and any(candidate.is_tested for candidate in candidates):
+            searched.append(candidates)
     tries = sum(candidate.is_tested for candidates in searched for candidate in candidates) or 1
     tails = Tails(*(level / tries for level in test.tails))
 
@@ -109,13 +109,13 @@ def drivers(experiment: str, test: Test, arm_index: int, accounts: Accounts) -> 
 def _candidates(dimension: Dimension, arms: dict[int, Sums], test: Test, arm_index: int) -> Iterator[_Candidate]:
     """A quantile or a corrected judge has no parts. Those of what stands in for it are scaled to its change."""
     whole = [arms.get(arm, NO_UNITS) for arm in (0, arm_index)]
-    if (own := compared(whole).diff) is None or (change := test.comparison.raw_diff) is None:
+    if (summed := compared(whole).diff) is None or (change := test.comparison.raw_diff) is None:
         return
     found = (_parts if dimension.kind == "part" else _segments)(dimension, whole, arm_index)
-    if abs(change - own) <= 1e-9 * abs(test.comparison.control or 0) + 1e-15:
+    if abs(change - summed) <= 1e-9 * abs(test.comparison.control or 0) + 1e-15:
         yield from found
-    elif change * own > 0:
-        yield from (one._replace(carried=one.carried.times(change / own), levels=(None, None)) for one in found)
+    elif change * summed > 0:
+        yield from (one._replace(carried=one.carried.times(change / summed), levels=(None, None)) for one in found)
 
 
 def _surprise(candidate: _Candidate, change: float) -> float:
@@ -128,7 +128,8 @@ def _pooled(candidates: list[_Candidate], is_clear: Callable[[_Candidate], bool]
     in_order = sorted(candidates, key=lambda one: (-float(f"{abs(one.carried.amount):.9g}"), one.value))
     tested = (one for one in in_order if one.is_tested)
     kept = [one for place, one in enumerate(tested) if place < MOST_SHOWN or is_clear(one)]
-    if not (rest := [one.carried.amount for one in in_order if one.value not in {own.value for own in kept}]):
+    kept_values = {one.value for one in kept}
+    if not (rest := [one.carried.amount for one in in_order if one.value not in kept_values]):
         return kept
     return [*kept, _Candidate(kept[0].dimension, OTHER, Carried(sum(rest), None, None), (None, None), False, 0)]
 
@@ -229,6 +230,6 @@ def main_drivers(design: OnlineDesign, name: str, found: Iterable[Driver]) -> li
         return wording.listed([f"{described(one)} ({wording.change(unit, one.contribution)}{of})" for one in drivers])
 
     sentences = [f"The change in {name} is concentrated {places(main)}."] if main else []
-    return sentences + (
-        [f"{name} clearly moved the other way {places(against[-2:], ' of the total')}."] if against else []
-    )
+    if against:
+        sentences.append(f"{name} clearly moved the other way {places(against[-2:], ' of the total')}.")
+    return sentences

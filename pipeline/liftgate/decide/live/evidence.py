@@ -27,8 +27,6 @@ EVERYONE = 0
 OLDEST_AGE = 28
 """Stands for any more days since the first exposure."""
 
-"""The name under which tool calls without a status are counted."""
-
 Place = tuple[int, int, int, int]
 """The cutoff, the metric, the arm and the segment. Only the newest cutoff has those of dimensions."""
 
@@ -364,8 +362,8 @@ class Look:
         """Return what an arm's sessions of each day count for. It is 1, except in a ramp."""
         days = range(self.design.calendar.days)
         weights = np.array([self.design.period_on(day).weight(arm_index) for day in days])
-        own = [row for row in self.enrolments if row.arm_index == arm_index and row.day <= self.cutoff]
-        usual = np.average(weights[[row.day for row in own]], weights=[row.users for row in own]) if own else 1
+        rows = [row for row in self.enrolments if row.arm_index == arm_index and row.day <= self.cutoff]
+        usual = np.average(weights[[row.day for row in rows]], weights=[row.users for row in rows]) if rows else 1
         return weights / float(usual)
 
     @cached_property
@@ -390,6 +388,11 @@ class Look:
         return self.as_of == self.design.calendar.final_day and not self.design.cut_short_at
 
     @cached_property
+    def excluded(self) -> set[int]:
+        """The numbers of the days under `exclude`."""
+        return set(map(self.calendar.index, self.design.excluded_days))
+
+    @cached_property
     def enrolments(self) -> list[Enrolment]:
         return [row for row in self.evidence.enrolments if row.day <= self.day]
 
@@ -402,8 +405,8 @@ class Look:
     @cached_property
     def earlier_treatment(self) -> str | None:
         """The test, if any, that makes the users' history unfit for CUPED."""
-        own = self.fullest_phase
-        return lined_up_test((row for row in own.evidence.history_arms if row.day <= self.day), own.enrolled)
+        phase = self.fullest_phase
+        return lined_up_test((row for row in phase.evidence.history_arms if row.day <= self.day), phase.enrolled)
 
     def model_days(self, arm_index: int) -> list[ModelDay]:
         return self._model_days[arm_index]
@@ -419,10 +422,9 @@ class Look:
     @cached_property
     def log_days(self) -> dict[str, dict[int, LogDay]]:
         """By log and day, so far. Those before `start` are included, and the excluded ones left out."""
-        excluded = set(map(self.design.calendar.index, self.design.excluded_days))
         by_log: dict[str, dict[int, LogDay]] = defaultdict(dict)
         for row in self.evidence.log_days:
-            if row.day is not None and row.day <= self.day and row.day not in excluded:
+            if row.day is not None and row.day <= self.day and row.day not in self.excluded:
                 by_log[row.log][row.day] = row
         return by_log
 
@@ -442,9 +444,11 @@ class Look:
     def logged_names(self, log: str) -> set[str]:
         """Return the events or the tools that a log has had so far."""
         end_us = self.design.calendar.ends_us(self.as_of)
-        return {
-            name for (own, name), first_us in self.evidence.first_names_us.items() if own == log and first_us < end_us
-        }
+        firsts = self.evidence.first_names_us.items()
+        return {name for (its_log, name), first_us in firsts if its_log == log and first_us < end_us}
+
+    def metric_index(self, metric: str) -> int:
+        return list(self.design.metrics).index(metric)
 
     def place(self, metric_index: int, arm_index: int) -> Place:
         return self.cutoff, metric_index, arm_index, self.segment_id
@@ -456,8 +460,8 @@ class Look:
         return self.evidence.quantiles.get(self.place(metric_index, arm_index))
 
     def judged(self, metric: str, arm_index: int) -> Judged | None:
-        own = self.of(metric)
-        return own.evidence.judged.get(own.place(list(self.design.metrics).index(metric), arm_index))
+        look = self.of(metric)
+        return look.evidence.judged.get(look.place(self.metric_index(metric), arm_index))
 
     def at_cutoff(self, cutoff: int) -> "Look":
         if cutoff not in self._others:
@@ -475,6 +479,10 @@ class Look:
     @property
     def may_ship(self) -> bool:
         return self.is_final or (self.design.analysis == "sequential" and not self.leading.days_to_early_ship)
+
+    @property
+    def may_ship_early(self) -> bool:
+        return self.may_ship and not self.is_final
 
     def turn_moments(self, arm_index: int) -> Moments | None:
         """Unanswered turns per turn, which every analysis has after its design's metrics."""

@@ -37,12 +37,13 @@ def explored(look: Look, name: str, segment: str | None, caution: str | None) ->
     notes = [f"The outcomes have no event {listed(unseen)}." if unseen else None, caution]
 
     def units(arm_index: int) -> int:
-        index = list(design.metrics).index(name)
+        index = look.metric_index(name)
         summary = look.moments(index, arm_index) or look.quantile(index, arm_index)
         return summary.users if summary else 0
 
     for arm in design.treatments:
-        comparison = compare(look, name, arm_index := design.arm_names.index(arm))
+        arm_index = design.arm_names.index(arm)
+        comparison = compare(look, name, arm_index)
         difference = comparison.difference() if arm_index else comparison.control_level()
         figures = name, arm, segment, comparison.control, comparison.treatment, comparison.diff if arm_index else None
         ci_low, ci_high = difference.interval(design.alpha) if difference else NO_INTERVAL

@@ -17,13 +17,12 @@ def worded(said: Reason, ruling: Ruling, look: Look, arm: str, recounts: Recount
     if ruling.holds:
         return said if ruling.decision == "collecting" else replace(said, next_step=["Fix that before you quote it."])
     if ruling.decision == "reject":
-        names = wording.listed(one.metric for one in ruling.harms)
+        names = wording.listed(result.metric for result in ruling.harms)
         said = replace(said, next_step=[f"Find out which of the shipped changes made {names} worse."])
     elif ruling.decision != "collecting":
-        said = replace(
-            said, next_step=[f"There is nothing to roll out. You can release the users of {design.control}."]
-        )
-    primary = next((one for one in ruling.deciding if one.role == "primary"), None)
+        step = f"There is nothing to roll out. You can release the users of {design.control}."
+        said = replace(said, next_step=[step])
+    primary = next((result for result in ruling.deciding if result.role == "primary"), None)
     if not primary or primary.diff is None or primary.ci_low is None or primary.ci_high is None:
         return said
     unit = design.metrics[primary.metric].display_unit
@@ -46,10 +45,10 @@ def _fortnight(look: Look, name: str, arm_index: int, recounts: Recounts | None)
     # A sum per user grows with the days, so only its relative change can be compared.
     unit = "lift" if metric.is_per_user else metric.display_unit
     effect = Comparison.relative_difference if metric.is_per_user else Comparison.difference
-    if not (own := effect(newest)) or not (average := effect(whole)):
+    if not (recent := effect(newest)) or not (average := effect(whole)):
         return []
     return [
-        f"In the newest fortnight they are worth {wording.change(unit, own.value)} "
-        f"(interval {wording.interval(unit, *own.interval(look.design.alpha))}), "
+        f"In the newest fortnight they are worth {wording.change(unit, recent.value)} "
+        f"(interval {wording.interval(unit, *recent.interval(look.design.alpha))}), "
         f"against {wording.change(unit, average.value)} on average."
     ]

@@ -44,8 +44,7 @@ def _result(key: tuple[str, date, str, str, str, str], judged: Judged, labels_ne
 
 def labels_to_settle(look: Look, test: Test) -> int | None:
     """In the control and this arm together, if the estimate stays as it is. None when labels alone cannot."""
-    arms = [look.judged(test.metric, arm) for arm in (0, look.design.arm_names.index(test.arm))]
-    control, treatment = arms
+    control, treatment = (look.judged(test.metric, arm) for arm in (0, look.design.arm_names.index(test.arm)))
     if not (control and treatment and (excess := test.excess) and excess.value and test.comparison.se):
         return None
     if test.verdict != "inconclusive":

@@ -20,20 +20,22 @@ def variance_after(look: Look, name: str, arm_index: int, days: int) -> float:
     """The share of a metric's variance at this look that is left after `days` in all."""
     look, metric = look.of(name), look.design.metrics[name]
     # A ramp's later phases tell more for each user.
-    points, information = [], look.design.information_in if look.design.phases else lambda _: 1.0
-    for one in (look.at_cutoff(look.cutoff // 2), look):
+    information = look.design.information_in if look.design.phases else lambda _: 1.0
+    points = []
+    for then in (look.at_cutoff(look.cutoff // 2), look):
         if metric.quantile:
             # A quantile's own error is too rough to show a trend.
-            variance = 1 / max(one.users(0) + one.users(arm_index), 1)
+            variance = 1 / max(then.users(0) + then.users(arm_index), 1)
         else:
-            comparison = compare(one, name, arm_index)
+            comparison = compare(then, name, arm_index)
             # A sum per user grows with the days, and so does any change in it.
             variance = ((comparison.se or 0) / ((comparison.control or 1) if metric.is_per_user else 1)) ** 2
-            variance *= information(one.cutoff + 1)
-        points.append((one.cutoff + 1, variance))
-    if not points[1][1]:
+            variance *= information(then.cutoff + 1)
+        points.append((then.cutoff + 1, variance))
+    earlier, now = points
+    if not now[1]:
         return 1.0
-    left = variance_left(points[0] if points[0][1] else points[1], points[1], days)
+    left = variance_left(earlier if earlier[1] else now, now, days)
     return left * information(look.cutoff + 1) / information(days)
 
 

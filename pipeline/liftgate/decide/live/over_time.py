@@ -18,22 +18,22 @@ def has_daily_effects(design: OnlineDesign, name: str) -> bool:
 
 
 def by_day(look: Look, name: str, arm_index: int) -> dict[int, Arms]:
-    return _pooled(look, name, arm_index, lambda own: own.days)
+    return _pooled(look, name, arm_index, lambda daily: daily.days)
 
 
 def latest_days(look: Look, name: str, arm_index: int, count: int) -> Arms:
     first = look.of(name).cutoff - count + 1
-    found = _pooled(look, name, arm_index, lambda own: (own.days >= first).astype(np.int64), is_weighted=True)
+    found = _pooled(look, name, arm_index, lambda daily: (daily.days >= first).astype(np.int64), is_weighted=True)
     return found.get(1, (None, None))
 
 
 def open_days(look: Look, name: str, arm_index: int) -> dict[int, Arms]:
     """Those whose sessions have not had their whole window, as far as the logs have them."""
-    return _pooled(look, name, arm_index, lambda own: own.days, is_open=True)
+    return _pooled(look, name, arm_index, lambda daily: daily.days, is_open=True)
 
 
 def by_age(look: Look, name: str, arm_index: int, *, is_weighted: bool = True) -> dict[int, Arms]:
-    ages = _pooled(look, name, arm_index, lambda own: own.ages, is_weighted=is_weighted)
+    ages = _pooled(look, name, arm_index, lambda daily: daily.ages, is_weighted=is_weighted)
     return {age: arms for age, arms in ages.items() if age < OLDEST_AGE}
 
 
@@ -47,16 +47,16 @@ def _pooled(
     is_weighted: bool = False,
 ) -> dict[int, Arms]:
     """Days of several phases of a ramp must be weighted."""
-    look, metric_index = look.of(name), list(look.design.metrics).index(name)
+    look, metric_index = look.of(name), look.metric_index(name)
     after, last = (look.cutoff, look.day) if is_open else (-1, look.cutoff)
 
     def of_arm(arm: int) -> dict[int, Moments]:
-        if not (own := look.evidence.day_moments.get((metric_index, arm))):
+        if not (daily := look.evidence.day_moments.get((metric_index, arm))):
             return {}
-        groups = (
-            own.groups.weighted(look.day_weights(arm)[own.days]) if is_weighted and look.design.phases else own.groups
-        )
-        return groups.pooled(keys(own), (own.days > after) & (own.days <= last))
+        groups = daily.groups
+        if is_weighted and look.design.phases:
+            groups = groups.weighted(look.day_weights(arm)[daily.days])
+        return groups.pooled(keys(daily), (daily.days > after) & (daily.days <= last))
 
     control, treatment = of_arm(0), of_arm(arm_index)
     return {at: (control.get(at), treatment.get(at)) for at in sorted(control | treatment)}

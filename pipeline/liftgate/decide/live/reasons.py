@@ -26,9 +26,9 @@ from liftgate.tables.results import MetricResult
 class Details(NamedTuple):
     """What is known of one arm on the newest day only."""
 
-    segments: Sequence[SegmentResult] = ()
-    drivers: Sequence[Driver] = ()
-    recounts: Recounts | None = None
+    segments: Sequence[SegmentResult]
+    drivers: Sequence[Driver]
+    recounts: Recounts | None
 
 
 def reason(
@@ -45,9 +45,8 @@ def reason(
             condition = " once it is approved; `liftgate status` shows what that needs" if needs_approval else ""
             said.next_step = [advice.roll_out(look, arm, winners, condition), *_early_stop(look)]
         case "collecting":
-            said = _progress(
-                ruling, look, arm, is_uneven=bool(harmed or advice.uneven_segments(look, details.segments))
-            )
+            is_uneven = bool(harmed or advice.uneven_segments(look, details.segments))
+            said = _progress(ruling, look, arm, is_uneven=is_uneven)
         case _:
             said = _unsettled(look, ruling.deciding, ruling.holds)
     if ruling.decision not in ("invalid", "reject"):
@@ -74,26 +73,28 @@ def _short_test(look: Look) -> list[str]:
 
 
 def _rejection(ruling: Ruling, look: Look, drivers: Sequence[Driver]) -> Reason:
-    design, names = look.design, [one.metric for one in ruling.harms]
+    design, names = look.design, [row.metric for row in ruling.harms]
     earlier = ruling.earlier_harms.items()
     found = [f"{name} was clearly worse on {day}, and still leans that way." for name, day in earlier]
-    found += [_finding(design, one) for one in ruling.harms]
+    found += [_finding(design, row) for row in ruling.harms]
     causes = [main_drivers(design, name, drivers) for name in names]
     step = f"Fix what made {listed(names)} worse" if all(causes) else wording.causes(names)
-    steps = [f"Keep {design.control}. {step} before a new test.", *(() if design.treatments[1:] else _early_stop(look))]
-    gains = [_finding(design, one, is_held=bool(ruling.holds)) for one in ruling.deciding if one.verdict == "better"]
+    steps = [f"Keep {design.control}. {step} before a new test."]
+    if len(design.treatments) < 2:
+        steps += _early_stop(look)
+    gains = [_finding(design, row, is_held=bool(ruling.holds)) for row in ruling.deciding if row.verdict == "better"]
     return Reason(found, list(chain(*causes)), steps, [*gains, *ruling.holds, *ruling.unguarded(design)])
 
 
 def _win(ruling: Ruling, look: Look, arm: str, drivers: Sequence[Driver]) -> Reason:
     design, deciding = look.design, ruling.deciding
-    leading = [one for one in deciding if one.role == "primary" or not design.primary]
-    said = Reason([_finding(design, one) for one in leading], caveats=_overall(look, arm))
-    said.cause = [text for one in leading for text in main_drivers(design, one.metric, drivers)]
+    leading = [row for row in deciding if row.role == "primary" or not design.primary]
+    said = Reason([_finding(design, row) for row in leading], caveats=_overall(look, arm))
+    said.cause = [text for row in leading for text in main_drivers(design, row.metric, drivers)]
     if design.primary:
         said.finding += advice.below_plan(look, deciding[0])
         said.finding += [f"Every guardrail passes ({listed(design.guardrails)})."] if design.guardrails else []
-        said.finding += [_finding(design, one) for one in deciding if _is_of_contracts(design, one)]
+        said.finding += [_finding(design, row) for row in deciding if _is_of_contracts(design, row)]
     if len(look.phases) > 1:
         said.caveats.append(f"That pools the {len(look.phases)} phases of the ramp.")
     return said
@@ -147,8 +148,10 @@ def _progress(ruling: Ruling, look: Look, arm: str, *, is_uneven: bool) -> Reaso
         due += f", or from {calendar.first_day_counting(earliest)} for a clear win"
     raising = advice.next_phase(look, ruling, arm_index, is_harmful=bool(harm), is_uneven=is_uneven)
     futile = advice.futility(look, arm_index) if exposed else []
-    said.next_step = [*raising, f"{due}{'' if harm or futile or raising else '; keep the test as it is until then'}."]
-    said.next_step += futile or (outlook(look, arm_index) if exposed else [])
+    if not (harm or futile or raising):
+        due += "; keep the test as it is until then"
+    prospects = futile or (outlook(look, arm_index) if exposed else [])
+    said.next_step = [*raising, f"{due}.", *prospects]
     return said
 
 
@@ -162,15 +165,15 @@ def _unsettled(look: Look, deciding: Sequence[MetricResult], holds: list[str]) -
     design = look.design
     if not look.enrolments:
         return Reason([no_users(look)])
-    open_, keep = [one for one in deciding if one.verdict == "inconclusive"], f"Keep {design.control}"
-    found = [_finding(design, one, is_held=bool(holds)) for one in deciding if one in open_ or one.role == "primary"]
+    open_, keep = [row for row in deciding if row.verdict == "inconclusive"], f"Keep {design.control}"
+    found = [_finding(design, row, is_held=bool(holds)) for row in deciding if row in open_ or row.role == "primary"]
     if holds:
-        return Reason(holds, [], [f"{keep} until that is fixed."], found)
-    if any(one.ci_low is None for one in open_):
-        return Reason(found, [], [f"{keep} until that is fixed."])
-    if any(design.corrector_of(design.metrics[one.metric]) for one in open_):
-        return Reason(found, [], [f"{keep}. The table judge_results says whether more labels could settle it."])
-    if rounded := [one.metric for one in open_ if ROUNDED in (one.note or "")]:
+        return Reason(holds, next_step=[f"{keep} until that is fixed."], caveats=found)
+    if any(row.ci_low is None for row in open_):
+        return Reason(found, next_step=[f"{keep} until that is fixed."])
+    if any(design.corrector_of(design.metrics[row.metric]) for row in open_):
+        return Reason(found, next_step=[f"{keep}. The table judge_results says whether more labels could settle it."])
+    if rounded := [row.metric for row in open_ if ROUNDED in (row.note or "")]:
         return Reason(found, [ROUNDED], [f"{keep}. Log finer times for {listed(rounded)}, or use a mean."])
     *ruled_out, step = advice.ruled_out(look, open_)
-    return Reason([*found, *ruled_out], [], [step])
+    return Reason([*found, *ruled_out], next_step=[step])

@@ -14,13 +14,12 @@ from liftgate.tables.fates import FATES
 def row_fates(name: str, *looks: Look) -> Iterator[RowFate]:
     """A canary has a look for each of its steps."""
     design = looks[-1].design
-    arms = dict(enumerate(design.arms))
     for log in design.read_logs:
         groups: dict[tuple[str, int | None], list[FateCount]] = defaultdict(list)
         for row in _of_steps(log, looks):
             groups[row.fate, row.arm_index].append(row)
         for fate in FATES:
-            for index, arm in [*arms.items(), (None, None)]:
+            for index, arm in [*enumerate(design.arms), (None, None)]:
                 if rows := groups.get((fate, index)):
                     causes = Counter[str]()
                     for row in rows if fate in ("unusable", "excluded") else ():
@@ -33,9 +32,10 @@ def _of_steps(log: str, looks: Sequence[Look]) -> Iterator[FateCount]:
     """Each row has the fate that its own time's step gives it, unless it counts in a session of an earlier step."""
     carried = 0
     for look in looks:
-        readers = [one for one, metric in look.design.metrics.items() if log == "exposures" or log in metric.logs]
+        readers = [name for name, metric in look.design.metrics.items() if log == "exposures" or log in metric.logs]
+        by_window = {reader.window: reader for reader in map(look.of, readers)}
         late = 0
-        for row in _fates(log, list({look.of(one).window: look.of(one) for one in readers}.values())):
+        for row in _fates(log, list(by_window.values())):
             if look is not looks[-1] and row.row_day >= look.calendar.days:
                 if row.fate not in ("counted", "still_open"):
                     continue

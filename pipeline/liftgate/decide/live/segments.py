@@ -29,7 +29,7 @@ def segment_results(name: str, look: Look, overall: list[Test]) -> Iterator[Segm
     }
     places, tests = [], []
     effects: dict[tuple[str, str, str], list[tuple[float, float]]] = defaultdict(list)
-    for test in (one for one in overall if one.comparison.diff is not None):
+    for test in (test for test in overall if test.comparison.diff is not None):
         arm_index = design.treatments.index(test.arm) + 1
         for segment_id, (dimension, label) in sorted(labels.items()):
             part = replace(look.of(test.metric), segment_id=segment_id)
@@ -37,12 +37,11 @@ def segment_results(name: str, look: Look, overall: list[Test]) -> Iterator[Segm
                 comparison = compare(part, test.metric, arm_index)
                 places.append((dimension, label, units))
                 tests.append(replace(test, role="secondary", limit=None, comparison=comparison))
-                if one := comparison.difference():
-                    effects[test.arm, test.metric, dimension].append((one.value, max(one.se_below, one.se_above)))
-    differing = dict(zip(effects, q_values([heterogeneity(own) for own in effects.values()]), strict=True))
-    for (dimension, label, units), test, row in zip(
-        places, tests, metric_results(name, look.as_of, tests), strict=True
-    ):
+                if gap := comparison.difference():
+                    effects[test.arm, test.metric, dimension].append((gap.value, max(gap.se_below, gap.se_above)))
+    differing = dict(zip(effects, q_values([heterogeneity(pairs) for pairs in effects.values()]), strict=True))
+    rows = metric_results(name, look.as_of, tests)
+    for (dimension, label, units), test, row in zip(places, tests, rows, strict=True):
         yield SegmentResult(
             **effect_fields(name, look, test, units, test.comparison, test.tails),
             dimension=dimension,

@@ -11,7 +11,7 @@ from liftgate.decide.rule import verdict_of
 from liftgate.design.canary import StepDesign
 from liftgate.design.measures import SESSIONS, Measure
 from liftgate.design.metrics import Metric, MetricWindow
-from liftgate.stats.comparison import Comparison, Tails
+from liftgate.stats.comparison import Tails
 from liftgate.stats.ratio import Moments
 from liftgate.tables.results import CLEARS, Finding, Status
 
@@ -53,9 +53,6 @@ class Ratio:
             return 0.0
         return (arm.numerator + gained) / (arm.denominator + added) - arm.numerator / arm.denominator
 
-    def compared(self, comparison: Comparison) -> Test:
-        return replace(self.test, comparison=comparison)
-
 
 @dataclass(frozen=True)
 class Candidate:
@@ -76,10 +73,9 @@ class Candidate:
 
     @cached_property
     def ratios(self) -> list[Ratio]:
-        names = list(self.look.design.metrics)
         found = []
         for test in self.tests:
-            look, index = self.look.of(test.metric), names.index(test.metric)
+            look, index = self.look.of(test.metric), self.look.metric_index(test.metric)
             control, treatment = look.moments(index, 0), look.moments(index, self.arm_index)
             if control and treatment and test.comparison.diff is not None:
                 found.append(Ratio(look, index, look.design.metrics[test.metric], test, control, treatment))
@@ -100,7 +96,8 @@ class Candidate:
                 share = growth(values, 1) - growth(SESSIONS, 1)
                 level = test.comparison.treatment if arm_index else test.comparison.control
                 change = share * (level or 0) if abs(share) > least else 0
-            if change and self.loses_ship(_moved(test, *((0, change) if arm_index else (change, 0)))):
+            control, treatment = (0.0, change) if arm_index else (change, 0.0)
+            if change and self.loses_ship(_moved(test, control, treatment)):
                 yield test.metric
 
 
@@ -143,8 +140,6 @@ def in_each_phase(look: Look, check: Callable[[Look], Finding]) -> Finding:
     findings = []
     for phase, period in zip(look.phases, look.design.periods, strict=False):
         if phase.enrolments or not look.enrolments:
-            found = check(phase)
-            findings.append(
-                replace(found, detail=f"Phase from {look.calendar.date_of(period.days.start)}: {found.detail}")
-            )
+            found, first_day = check(phase), look.calendar.date_of(period.days.start)
+            findings.append(replace(found, detail=f"Phase from {first_day}: {found.detail}"))
     return gravest(reversed(findings))

@@ -30,15 +30,15 @@ def srm(look: Look) -> Finding:
 
 def sample_ratio_mismatch(look: Look, fix: str | None) -> Finding:
     """`fix` stands in place of the diagnosis by day."""
-    arms = range(len(look.design.arms))
     everyone = _split(look, "Users", look.enrolled, fix)
     if everyone.status != "fail" and (uneven := _uneven_periods(look, fix)):
         return uneven
-    triggered = list(map(look.users, arms)) if look.design.trigger else []
+    triggered = [look.users(arm) for arm in range(len(look.design.arms))] if look.design.trigger else []
     if everyone.status == "fail" or not any(triggered):
         return everyone
-    own = _split(look, "Triggered users", triggered, TRIGGER_FIX)
-    return own if own.status == "fail" or (own.status, everyone.status) == ("hold", "pass") else everyone
+    of_triggered = _split(look, "Triggered users", triggered, TRIGGER_FIX)
+    is_graver = of_triggered.status == "fail" or (of_triggered.status == "hold" and everyone.status == "pass")
+    return of_triggered if is_graver else everyone
 
 
 def _uneven_periods(look: Look, fix: str | None) -> Finding | None:

@@ -26,15 +26,15 @@ def unanswered_turns(look: Look) -> Finding:
         return skipped("there is no model_calls log to tell answered turns by.")
     excesses = []
     for index, arm in enumerate(design.treatments, 1):
-        comparison = compare_ratios(look.turn_moments(0), look.turn_moments(index), counts_events=True)
-        if (estimate := comparison.difference()) is not None:
-            excesses.append((estimate.value > 0 and estimate.p_value < design.srm_alpha, estimate, arm, comparison))
-    largest = max((estimate.value for _, estimate, *_ in excesses), default=None)
+        pair = compare_ratios(look.turn_moments(0), look.turn_moments(index), counts_events=True)
+        if (estimate := pair.difference()) is not None:
+            excesses.append((arm, estimate, pair))
+    largest = max((estimate.value for _, estimate, _ in excesses), default=None)
     found = listed(
         f"{arm} leaves {percent(pair.treatment or 0)} of turns unanswered against {percent(pair.control or 0)} "
         f"({p_value(estimate.p_value)})"
-        for significant, estimate, arm, pair in excesses
-        if significant
+        for arm, estimate, pair in excesses
+        if estimate.value > 0 and estimate.p_value < design.srm_alpha
     )
     if look.model_days(0) and excesses and all(pair.control == pair.treatment == 1 for *_, pair in excesses):
         fix = (
@@ -84,13 +84,14 @@ def _uneven_replies(look: Look, days: list[FastestTurn]) -> str | None:
         own = [row for row in days if row.arm_index == index]
         if (turns := sum(row.turns for row in own)) >= FEWEST_TURNS:
             shares[arm] = sum(row.replied_turns for row in own) / turns, turns
-    if not (control := shares.get(look.design.control)):
+    if look.design.control not in shares:
         return None
+    usual, control_turns = shares[look.design.control]
     for arm, (share, turns) in shares.items():
         # A share varies by at most 0.5 over the root of its count, so three times that is no chance.
-        if abs(share - control[0]) > max(MIX_DIFFERENCE, 1.5 * math.sqrt(1 / turns + 1 / control[1])):
+        if abs(share - usual) > max(MIX_DIFFERENCE, 1.5 * math.sqrt(1 / turns + 1 / control_turns)):
             return (
-                f"In {arm}, {percent(share)} of the answered turns have `replied_at`, against {percent(control[0])} in "
+                f"In {arm}, {percent(share)} of the answered turns have `replied_at`, against {percent(usual)} in "
                 "the control, so their latencies end at different points. Log it in every arm. To time all turns by "
                 "their last model call, set `computed: {replied_at: 'null'}` under logs.exposures in liftgate.yaml."
             )
@@ -100,9 +101,8 @@ def _uneven_replies(look: Look, days: list[FastestTurn]) -> str | None:
 @check("model_drift")
 def model_drift(look: Look) -> Finding:
     design = look.design
-    mixes = [
-        _mix(look.model_days(arm), look.day_weights(arm) if design.phases else None) for arm in range(len(design.arms))
-    ]
+    arms = range(len(design.arms))
+    mixes = [_mix(look.model_days(arm), look.day_weights(arm) if design.phases else None) for arm in arms]
     distances = {index: _distance(mixes[0], mix) for index, mix in enumerate(mixes) if index and mix and mixes[0]}
     largest = max(distances.values(), default=None)
     apart = [index for index, distance in distances.items() if design.same_model and distance > MIX_DIFFERENCE]
@@ -110,7 +110,7 @@ def model_drift(look: Look) -> Finding:
     if p < design.srm_alpha:
         found = (
             f"The arms ran on different models: {design.control} on {_describe(mixes[0])}, "
-            f"{list(design.arms)[index]} on {_describe(mixes[index])} ({p_value(p)})."
+            f"{design.arm_names[index]} on {_describe(mixes[index])} ({p_value(p)})."
         )
         fix = "one version and test again, or set `same_model: false` if the model is the change."
         # Looking daily gives chance many tries, so it takes stronger evidence to fail.
@@ -164,9 +164,8 @@ def _share_moments(rows: list[ModelShare], version: str) -> Moments:
     unused = replace(rows[0], calls=0, calls_squared=0, calls_by_all=0)
     own = next((row for row in rows if row.model_version == version), unused)
     totals = np.array([own.calls, sum(row.calls for row in rows)])
-    products = np.array(
-        [[own.calls_squared, own.calls_by_all], [own.calls_by_all, sum(row.calls_by_all for row in rows)]]
-    )
+    all_squared = sum(row.calls_by_all for row in rows)
+    products = np.array([[own.calls_squared, own.calls_by_all], [own.calls_by_all, all_squared]])
     covariance = (products - np.outer(totals, totals) / users) / max(users - 1, 1)
     np.fill_diagonal(covariance, covariance.diagonal().clip(0))
     return Moments(users, totals[0], totals[1], totals / users, covariance)

@@ -27,17 +27,16 @@ SPENDING = (*CALLS, "cost_usd", "input_tokens", "output_tokens")
 @check("denominator_shift")
 def denominator_shift(look: Look, candidates: Sequence[Candidate]) -> Finding:
     # A few days show a shift less clearly than the gain that it fakes, and waiting costs a true win only time.
-    is_early = look.may_ship and not look.is_final
-    level = max(look.design.srm_alpha, EARLY_LEVEL if is_early else LEVEL)
+    level = max(look.design.srm_alpha, EARLY_LEVEL if look.may_ship_early else LEVEL)
     p_values, shifts = [], []
     for candidate in candidates:
         for ratio in candidate.ratios:
             is_sampled_unevenly = ratio.metric.grader and "grading" in look.design.accept
             if (denominator := ratio.metric.sums[1]).is_every_user or is_sampled_unevenly:
                 continue
-            per_user = _per_user(ratio, candidate.arm_index)
+            control, treatment = _per_user(ratio, candidate.arm_index)
             comparison = compare_ratios(
-                per_user[0], per_user[1], counts_events=denominator.is_count, use_history=not look.earlier_treatment
+                control, treatment, counts_events=denominator.is_count, use_history=not look.earlier_treatment
             )
             if (shift := comparison.difference()) is None or comparison.lift is None:
                 continue
@@ -74,9 +73,10 @@ def _doubt(candidate: Candidate, ratio: Ratio, shift: Estimate, level: float) ->
     """Say why the result may rest on the shift, if it may."""
     first = _first_sessions(candidate, ratio) if ratio.name == ratio.look.design.primary else None
     # A rise too small to see can fake a gain among users who have many sessions.
-    is_suspect = shift.p_value < level or (first and shift.value > 0)
+    may_fake_a_gain = first is not None and shift.value > 0
+    is_suspect = shift.p_value < level or may_fake_a_gain
     # A limit on the shift says that it is bearable, and not that it is a gain.
-    is_settled = _is_guarded(candidate, ratio.metric.sums[1], shift.value) and not (first and shift.value > 0)
+    is_settled = _is_guarded(candidate, ratio.metric.sums[1], shift.value) and not may_fake_a_gain
     if not is_suspect or is_settled or not _could_explain(candidate, ratio, shift.value):
         return None
     explains = f"That alone could explain the result for {ratio.name}, which is divided by {ratio.metric.sums[1].name}."
@@ -109,7 +109,7 @@ def _first_sessions(candidate: Candidate, ratio: Ratio) -> Test | None:
     arms = (look.moments(index, arm) for arm in (0, candidate.arm_index))
     comparison = compare_moments(ratio.metric, *arms, use_history=not look.earlier_treatment)
     # An early ship gets many tries, and waiting costs a true win only time.
-    tails = Tails.even(0.05) if look.may_ship and not look.is_final else Tails.even(2 * FIRST_SESSIONS_LEVEL)
+    tails = Tails.even(0.05 if look.may_ship_early else 2 * FIRST_SESSIONS_LEVEL)
     return replace(ratio.test, comparison=comparison, tails=tails) if comparison.diff is not None else None
 
 

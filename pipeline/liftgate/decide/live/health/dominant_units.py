@@ -31,7 +31,7 @@ def dominant_unit(look: Look, candidates: Sequence[Candidate]) -> Finding:
         return Finding("pass", None, "No user has a large share of an arm.")
     share, unit_id, arm, what = max(shares)
     found = f"One user has {percent(share)} of the {what} in {arm}.{naming(unit_id)}"
-    if others := len({one[1] for one in shares}) - 1:
+    if others := len({unit for _, unit, _, _ in shares}) - 1:
         found += f" {others:,} more {'has' if others == 1 else 'have'} a large share too."
     for candidate in candidates:
         if _turns_on_them(candidate, is_heavy=share >= BLINDING_SHARE):
@@ -57,9 +57,9 @@ def _shares(look: Look) -> Iterator[tuple[float, str, str, str]]:
         if name in design.deciding_metrics
     }
     parts[len(design.metrics)] = look, {1: TURNS}
-    for index, (own, sums) in parts.items():
+    for index, (window, sums) in parts.items():
         for arm_index, arm in enumerate(design.arms):
-            for unit in own.evidence.dominant_units.get(own.place(index, arm_index), ()):
+            for unit in window.evidence.dominant_units.get(window.place(index, arm_index), ()):
                 for side, part in sums.items():
                     if (share := unit.shares[side]) is not None:
                         yield share, unit.unit_id, arm, part.name
@@ -70,10 +70,11 @@ def _turns_on_them(candidate: Candidate, *, is_heavy: bool) -> bool:
     before = verdict_of(verdicts.values())
     for ratio in candidate.ratios:
         if comparison := without_dominant_units(ratio.look, ratio.name, candidate.arm_index):
-            test = ratio.compared(comparison)
+            test = replace(ratio.test, comparison=comparison)
             # Leaving out any user tips some close calls. A pass rests on them only if it is then far from one.
             is_close = verdicts[ratio.name] in CLEARS and replace(test, tails=LENIENT).verdict in CLEARS
-            verdicts[ratio.name] = verdicts[ratio.name] if is_close else test.verdict
+            if not is_close:
+                verdicts[ratio.name] = test.verdict
     after = verdict_of(verdicts.values())
     return after != before and (before is not None or after == "reject" or is_heavy)
 

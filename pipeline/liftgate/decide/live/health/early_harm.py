@@ -25,18 +25,17 @@ def early_harm(look: Look) -> Finding:
         for day, (control, treatment) in open_days(look, name, index).items()
         if control and treatment and min(control.users, treatment.users) >= FEWEST_UNITS
     ]
-    for name, arm, day, *arms in days:
+    if not days:
+        return skipped("few or no sessions are open.")
+    for name, arm, day, control, treatment in days:
         metric, limit = design.metrics[name], design.guardrails.get(name)
-        comparison = compare_moments(metric, *arms, use_history=False)
+        comparison = compare_moments(metric, control, treatment, use_history=False)
         if not (worsening := comparison.excess(metric.worse_sign)) or worsening.p_value / 2 * len(days) >= PLAIN:
             continue
         if worsening.value > (limit.amount(comparison.control or 0) if limit else 0):
             was, now = (level(metric.display_unit, value or 0) for value in (comparison.control, comparison.treatment))
-            found = (
-                f"In the sessions of {design.calendar.date_of(day)}, {name} is already {now} in {arm}, against {was}."
-            )
+            when = design.calendar.date_of(day)
+            found = f"In the sessions of {when}, {name} is already {now} in {arm}, against {was}."
             fix = f"If you take the test down, give the time as `stopped`, such as {look.as_of}T14:30."
             return Finding("warn", None, f"{found} Those sessions are still open, but the arm is clearly worse. {fix}")
-    return (
-        Finding("pass", None, "No open session shows plain harm.") if days else skipped("few or no sessions are open.")
-    )
+    return Finding("pass", None, "No open session shows plain harm.")

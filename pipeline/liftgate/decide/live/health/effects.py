@@ -57,8 +57,9 @@ def _prior_tests(look: Look) -> Iterator[tuple[float, str]]:
 @check("novelty")
 def novelty(look: Look, candidates: Sequence[Candidate]) -> Finding:
     design, name = look.design, look.design.primary
-    if under_load := next((found for one in candidates for found in _lost_at_the_largest_share(look, one)), None):
-        return under_load
+    for candidate in candidates:
+        if under_load := next(_lost_at_the_largest_share(look, candidate), None):
+            return under_load
     if not name or not has_daily_effects(design, name) or any(one.counts_users for one in design.metrics[name].sums):
         return skipped("the primary metric is no rate per session, turn or call.")
     if reversed_ := next(_reversals(look, name), None):
@@ -85,11 +86,11 @@ def _lost_at_the_largest_share(look: Look, candidate: Candidate) -> Iterator[Fin
         counting = [(phase, period) for phase, period in phases if phase.users(arm)]
         phase, period = max(reversed(counting), key=lambda pair: pair[1].shares[arm])
         alone = replace(test, comparison=compare(phase, test.metric, arm), tails=Tails.even(test.alpha))
-        if not (own := alone.excess) or not (pooled := test.excess) or own.value <= 0:
+        if not (excess := alone.excess) or not (pooled := test.excess) or excess.value <= 0:
             continue
         # The pooled estimate has the phase in it, so their variances subtract.
-        se = math.sqrt(max(own.se_below**2 - pooled.se_below**2, own.se_below**2 / 4))
-        gap = Estimate(own.value - pooled.value, se, se, own.df)
+        se = math.sqrt(max(excess.se_below**2 - pooled.se_below**2, excess.se_below**2 / 4))
+        gap = Estimate(excess.value - pooled.value, se, se, excess.df)
         if alone.verdict in HARMS or gap.p_value < PHASE_LEVEL:
             size = wording.change(design.metrics[test.metric].display_unit, alone.comparison.diff or 0)
             harm = "beyond its limit" if test.limit else "a loss"
@@ -119,7 +120,7 @@ def _reversals(look: Look, name: str) -> Iterator[Finding]:
 def _first_and_later(look: Look, name: str, arm_index: int) -> tuple[float, float, float] | None:
     """The p of their difference, and the two effects."""
     look = look.of(name)
-    metric, metric_index = look.design.metrics[name], list(look.design.metrics).index(name)
+    metric, metric_index = look.design.metrics[name], look.metric_index(name)
     ages = by_age(look, name, arm_index)
     first = compare_moments(metric, *ages.get(0, (None, None)))
     if first.raw_diff is None or not first.raw_se or compare(look, name, arm_index).diff is None:
@@ -136,8 +137,8 @@ def _first_and_later(look: Look, name: str, arm_index: int) -> tuple[float, floa
         bounds = sum(map(_total_variance, later)), _total_variance(whole) - _total_variance(day_one)
         variance += max(bounds) / size**2
     se = math.sqrt(variance)
-    gap = Estimate(first.raw_diff - (values[1] - values[0]), se, se, FEWEST_USERS)
-    return gap.p_value, first.raw_diff, values[1] - values[0]
+    later_diff = values[1] - values[0]
+    return Estimate(first.raw_diff - later_diff, se, se, FEWEST_USERS).p_value, first.raw_diff, later_diff
 
 
 def _total_variance(moments: Moments) -> float:

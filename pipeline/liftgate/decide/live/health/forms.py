@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,10 +63,13 @@ class Pair:
     def count(self, log: str, name: str, arm: int, what: str) -> int:
         return self.counts.get((log, name, arm), Counter())[what]
 
-    def is_rarer(self, few: int, arm: int, many: int, other: int, share: float, tries: int = 1) -> bool:
-        """Tell whether an arm has under this share of the other's count for its size, and not by chance."""
+    def units(self, log: str, name: str, arm: int) -> int:
+        return self.count(log, name, arm, "units")
+
+    def is_rarer(self, few: int, arm: int, many: int, other: int, tries: int = 1) -> bool:
+        """Tell whether an arm has under VANISHED_SHARE of the other's count for its size, and not by chance."""
         own, others = self.look.users(arm), self.look.users(other)
-        if not many or not own or few * others > share * many * own:
+        if not many or not own or few * others > VANISHED_SHARE * many * own:
             return False
         return bool(special.bdtr(few, few + many, own / (own + others)) * tries < self.alpha)
 
@@ -120,7 +124,7 @@ def _vanished(pair: Pair) -> Iterator[Difference]:
     """A bad event flatters the treatment by leaving it, and a good one by leaving the control."""
     look, design, watched = pair.look, pair.design, []
     for event, sign in sorted({effect for metric in pair.metrics for effect in _effects(metric)}):
-        by_arm = {arm: pair.count("outcomes", event, arm, "units") for arm in pair.sides[0]}
+        by_arm = {arm: pair.units("outcomes", event, arm) for arm in pair.sides[0]}
         if _has_listed_new_name(pair, event, *pair.sides[0 if sign > 0 else 1]):
             continue
         watched.append((sign, by_arm, f"{event} was logged for", "it under that name, or list its new name too"))
@@ -131,7 +135,7 @@ def _vanished(pair: Pair) -> Iterator[Difference]:
             watched.append((design.metrics[ratio.metric].worse_sign, sums, subject, fix))
     for sign, by_arm, subject, fix in watched:
         few, many = pair.sides[0 if sign > 0 else 1]
-        if pair.is_rarer(by_arm[few], few, by_arm[many], many, VANISHED_SHARE):
+        if pair.is_rarer(by_arm[few], few, by_arm[many], many):
             found = f"{subject} {by_arm[many]:,} in {pair.names[many]}, but {by_arm[few]:,} in {pair.names[few]}."
             yield Difference(few, found, f"Check that {pair.names[few]} still logs {fix}.", None, VANISHED)
 
@@ -141,9 +145,10 @@ def _has_listed_new_name(pair: Pair, event: str, arm: int, other: int) -> bool:
     sums = [set(part.events) for metric in pair.metrics for part in metric.sums if event in part.events]
     new = 0
     for name in set.intersection(*sums) - {event}:
-        own, theirs = (pair.count("outcomes", name, one, "units") for one in (arm, other))
-        new += own * pair.is_rarer(theirs, other, own, arm, VANISHED_SHARE)
-    usual = pair.count("outcomes", event, other, "units") * pair.look.users(arm) / max(pair.look.users(other), 1)
+        own, theirs = (pair.units("outcomes", name, one) for one in (arm, other))
+        if pair.is_rarer(theirs, other, own, arm):
+            new += own
+    usual = pair.units("outcomes", event, other) * pair.look.users(arm) / max(pair.look.users(other), 1)
     return new * MOST_RENAMED >= usual
 
 
@@ -161,9 +166,10 @@ def _empty(pair: Pair) -> Iterator[Difference]:
         if not is_own or gap.p_value >= pair.alpha:
             continue
         lacking, rows = ratio.sums
+        what = f"{listed(rows.names)} events" if rows.kind == "count" else rows.name
         found = (
-            f"{percent(gap.control)} of the {f'{listed(rows.names)} events' if rows.kind == 'count' else rows.name} in "
-            f"{design.control} have no value, against {percent(gap.treatment)} in {gap.arm} ({p_value(gap.p_value)})."
+            f"{percent(gap.control)} of the {what} in {design.control} have no value, "
+            f"against {percent(gap.treatment)} in {gap.arm} ({p_value(gap.p_value)})."
         )
         arm = pair.treatment if gap.treatment > gap.control else 0
         fewer, more = sorted((gap.control, gap.treatment))
@@ -185,11 +191,9 @@ def _renamed(pair: Pair) -> Iterator[Difference]:
     known = {event for metric in pair.design.metrics.values() for event in metric.events}
     others = sorted({name for log, name, _ in pair.counts if log == "outcomes"} - known)
     for arm, other in pair.sides:
-        units = {name: [pair.count("outcomes", name, one, "units") for one in (arm, other)] for name in others}
+        units = {name: [pair.units("outcomes", name, one) for one in (arm, other)] for name in others}
         new = {
-            name: own
-            for name, (own, theirs) in units.items()
-            if pair.is_rarer(theirs, other, own, arm, VANISHED_SHARE, len(others))
+            name: own for name, (own, theirs) in units.items() if pair.is_rarer(theirs, other, own, arm, len(others))
         }
         for event in sorted(pair.events):
             if names := [name for name in new if _may_stand_for(pair, name, event, arm, other)]:
@@ -200,17 +204,17 @@ def _renamed(pair: Pair) -> Iterator[Difference]:
                     f"If {event} was renamed, list all its names in the metric, and say why in `amended`. "
                     "Count an event that is really new in a secondary metric."
                 )
-                share = own / max(pair.count("outcomes", event, arm, "units"), 1)
+                share = own / max(pair.units("outcomes", event, arm), 1)
                 yield Difference(arm, found, fix, pair.adding("outcomes", event, arm, share))
 
 
 def _without_status(pair: Pair) -> Iterator[Difference]:
     """Find tool calls that lack a status in only one arm, and so may be its failures."""
     for arm, other in pair.sides:
-        own, theirs = (pair.count("tool_calls", NO_STATUS, one, "units") for one in (arm, other))
+        own, theirs = (pair.units("tool_calls", NO_STATUS, one) for one in (arm, other))
         calls, rest = (pair.count("tool_calls", name, arm, "row_count") for name in (NO_STATUS, ""))
         # An arm that logs a status only for failures has none on most calls.
-        if calls < rest and pair.is_rarer(theirs, other, own, arm, VANISHED_SHARE):
+        if calls < rest and pair.is_rarer(theirs, other, own, arm):
             found = (
                 f"Only in {pair.names[arm]} do {counted(calls, 'tool call')} lack a status, and so count as successes."
             )
@@ -223,16 +227,15 @@ def _without_status(pair: Pair) -> Iterator[Difference]:
 
 def _may_stand_for(pair: Pair, name: str, event: str, arm: int, other: int) -> bool:
     units, beside = (pair.count("outcomes", name, arm, what) for what in ("units", "beside_deciding"))
-    rate, usual = (pair.count("outcomes", event, one, "units") / max(pair.look.users(one), 1) for one in (arm, other))
+    rate, usual = (pair.units("outcomes", event, one) / max(pair.look.users(one), 1) for one in (arm, other))
     return rate + units / pair.look.users(arm) <= MOST_RENAMED * usual and beside <= MOST_BESIDE * min(rate, 1) * units
 
 
 def _echoed(pair: Pair) -> Iterator[Difference]:
     deciding = [("outcomes", event) for event in sorted(pair.events)] + [("model_calls", "")]
-    for (log, name), (arm, other) in ((one, side) for one in deciding for side in pair.sides):
-        (own, units), (theirs, others) = (
-            (pair.count(log, name, one, "echo_units"), pair.count(log, name, one, "units")) for one in (arm, other)
-        )
+    for (log, name), (arm, other) in product(deciding, pair.sides):
+        own, theirs = (pair.count(log, name, one, "echo_units") for one in (arm, other))
+        units, others = (pair.units(log, name, one) for one in (arm, other))
         is_commoner = own and others and own / units > ECHO_FACTOR * theirs / others
         if is_commoner and special.bdtr(theirs, own + theirs, others / (units + others)) < pair.alpha:
             shares = [
@@ -256,10 +259,8 @@ def _lost_hours(pair: Pair) -> Iterator[Difference]:
         hours, at = np.unique(counts.hours[counting], return_inverse=True)
         for arm, other in pair.sides:
             weights = counts.units * (_fewer_sessions(pair, arm, other)[counts.days] if log != "exposures" else 1)
-            own, others = (
-                np.bincount(at, (units * (counts.arms == one))[counting], len(hours))
-                for units, one in ((counts.units, arm), (weights, other))
-            )
+            own = np.bincount(at, (counts.units * (counts.arms == arm))[counting], len(hours))
+            others = np.bincount(at, (weights * (counts.arms == other))[counting], len(hours))
             is_thin, periods = _thin_hours(hours, own, others, pair.alpha / (2 * len(series)))
             if periods:
                 missing = others[is_thin].sum() * own[~is_thin].sum() / others[~is_thin].sum() - own[is_thin].sum()

@@ -51,9 +51,8 @@ class Contrast(NamedTuple):
 @check("interaction")
 def interaction(look: Look, candidates: Sequence[Candidate], neighbours: Neighbours | None) -> Finding:
     shared = {row.other_experiment for row in look.evidence.overlaps if row.day <= look.day}
-    designs = (
-        {name: own for name, own in neighbours.designs.items() if fold(own.logged_as) in shared} if neighbours else {}
-    )
+    overlapping = neighbours.designs if neighbours else {}
+    designs = {name: other for name, other in overlapping.items() if fold(other.logged_as) in shared}
     if not (neighbours and designs):
         return skipped("no other live test shares its users and its days.")
     if not (metric := look.design.primary):

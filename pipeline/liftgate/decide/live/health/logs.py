@@ -50,11 +50,11 @@ def _unknown_names(look: Look) -> Iterator[Finding]:
     for found in (*_misspelt_tools(look), *filter(None, _misread_statuses(look))):
         yield Finding(hold_or_warn(look), None, f"{found} {way_out}")
     for name in sorted(design.metrics, key=lambda name: name not in design.deciding_metrics):
-        metric, own = design.metrics[name], look.of(name)
-        if own.users(0) and (unseen := sorted(metric.events - events - {UNANSWERED_TURN})):
+        metric, window = design.metrics[name], look.of(name)
+        if window.users(0) and (unseen := sorted(metric.events - events - {UNANSWERED_TURN})):
             found = f"{name} names {listed(unseen)}, which the outcomes log has never had."
             found += f" {choices(unseen[0], sorted(events))}" if events else ""
-        elif _matches_nothing(own, name):
+        elif _matches_nothing(window, name):
             found = f"No row has met a `where` of {name}. Check its spelling and its capitals."
         else:
             continue
@@ -85,9 +85,9 @@ def _misread_statuses(look: Look) -> Iterator[str | None]:
 
 def _counts_tool_errors(metric: Metric) -> bool:
     return any(
-        "tool_errors" in one.columns
-        or (one.source == "tool_calls" and one.where and statuses.OK in Expression(one.where).literals_of("status"))
-        for one in metric.measures
+        "tool_errors" in part.columns
+        or (part.source == "tool_calls" and part.where and statuses.OK in Expression(part.where).literals_of("status"))
+        for part in metric.measures
     )
 
 
@@ -97,7 +97,7 @@ def _bare(tool: str) -> str:
 
 def _matches_nothing(look: Look, name: str) -> bool:
     design = look.design
-    metric, index = design.metrics[name], list(design.metrics).index(name)
+    metric, index = design.metrics[name], look.metric_index(name)
     if not look.users(0) or not any(map(is_matched_by_spelling, metric.written.values())):
         return False
     arms = range(len(design.arms))

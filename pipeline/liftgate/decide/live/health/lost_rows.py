@@ -55,8 +55,8 @@ def _in_one_window(look: Look, candidates: Sequence[Candidate]) -> Finding:
             return Finding(hold_or_warn(look), share, f"{found} {_cause(look, lost, ratio, candidate.arm_index)}")
     for log, fate in sorted({key[:2] for key in lost if key[1] not in USUAL_FATES}):
         count = sum(rows for key, rows in lost.items() if key[:2] == (log, fate))
-        if count >= FEWEST_TO_WARN and (own := count / (by_log[log] + kept[log])) > SHARE_TO_WARN:
-            found = f"{percent(own)} of the test's {log} are not counted, though no `ship` rests on that."
+        if count >= FEWEST_TO_WARN and (share_of_log := count / (by_log[log] + kept[log])) > SHARE_TO_WARN:
+            found = f"{percent(share_of_log)} of the test's {log} are not counted, though no `ship` rests on that."
             return Finding("warn", share, f"{found} {_explained(log, fate)}")
     return Finding("pass", share, f"No `ship` rests on the {counted(lost.total(), 'doubtful row')} in row_fates.")
 
@@ -71,7 +71,7 @@ def _overturned(look: Look, candidate: Candidate) -> Iterator[tuple[Ratio, str]]
         )
         changed = ratio.moved(control.value, treatment.value)
         worsening = ratio.metric.worse_sign * (treatment.value - control.value)
-        chance = EARLY_CHANCE if look.may_ship and not look.is_final else CHANCE
+        chance = EARLY_CHANCE if look.may_ship_early else CHANCE
         by_chance = -special.ndtri(chance) * math.sqrt(control.variance + treatment.variance)
         if worsening > by_chance and candidate.loses_ship(changed):
             was, would_be = (

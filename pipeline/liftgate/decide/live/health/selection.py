@@ -43,9 +43,9 @@ def _unread_population(look: Look) -> Finding | None:
 def _overall_harm(look: Look) -> Finding | None:
     """If the treatment changed nothing without the trigger, the other users could only dilute its effect."""
     design = look.design
-    for (index, arm), name in product(
-        enumerate(design.treatments, 1), design.deciding_metrics if design.trigger else ()
-    ):
+    if not design.trigger:
+        return None
+    for (index, arm), name in product(enumerate(design.treatments, 1), design.deciding_metrics):
         limit = design.guardrails.get(name)
         limits = limit.model_dump(exclude_none=True) if limit else {}
         triggered, overall = (
@@ -64,9 +64,8 @@ def _unequal_shares(look: Look) -> Finding:
     design = look.design
     if not design.trigger and not any(metric.among for metric in design.deciding_metrics.values()):
         return skipped("no deciding metric has a `trigger` or an `among`.")
-    gaps = [
-        (gap, f"The `among` of {ratio.metric} selects", "sessions") for ratio, gap in share_gaps(look, "selection")
-    ] + [(gap, "The `trigger` selects", "users") for gap in _triggered_gaps(look)]
+    gaps = [(gap, f"The `among` of {ratio.metric} selects", "sessions") for ratio, gap in share_gaps(look, "selection")]
+    gaps += [(gap, "The `trigger` selects", "users") for gap in _triggered_gaps(look)]
     if not gaps:
         return skipped("too few sessions count so far.")
     gap, subject, what = min(gaps, key=lambda one: one[0].p_value)
@@ -84,8 +83,8 @@ def _triggered_gaps(look: Look) -> Iterator[Gap]:
     triggered = look.leading
     everyone = triggered.overall
     for index, arm in enumerate(look.design.treatments, 1):
-        sizes = [(triggered.users(one), everyone.users(one)) for one in (0, index)]
-        cells = {(str(at), "in"): own for at, (own, _) in enumerate(sizes)}
-        cells |= {(str(at), "out"): max(whole - own, 0) for at, (own, whole) in enumerate(sizes)}
+        sizes = [(triggered.users(side), everyone.users(side)) for side in (0, index)]
+        cells = {(str(at), "in"): selected for at, (selected, _) in enumerate(sizes)}
+        cells |= {(str(at), "out"): max(whole - selected, 0) for at, (selected, whole) in enumerate(sizes)}
         if all(whole for _, whole in sizes) and (test := independence(cells)):
             yield Gap(arm, sizes[0][0] / sizes[0][1], sizes[1][0] / sizes[1][1], test.p_value)

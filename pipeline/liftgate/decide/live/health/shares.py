@@ -18,8 +18,10 @@ class Gap(NamedTuple):
 def share_gaps(look: Look, check: str) -> Iterator[tuple[CheckRatio, Gap]]:
     """For each of the check's ratios and each treatment, once both arms have enough to compare."""
     for index, ratio in check_ratios(look.design).items():
-        for arm_index, arm in enumerate(look.design.treatments if ratio.check == check else (), 1):
-            own = look.of(ratio.metric)
-            shares = compare_ratios(own.moments(index, 0), own.moments(index, arm_index), counts_events=True)
+        if ratio.check != check:
+            continue
+        window = look.of(ratio.metric)
+        for arm_index, arm in enumerate(look.design.treatments, 1):
+            shares = compare_ratios(window.moments(index, 0), window.moments(index, arm_index), counts_events=True)
             if (gap := shares.difference()) is not None:
                 yield ratio, Gap(arm, shares.control or 0, shares.treatment or 0, gap.p_value)

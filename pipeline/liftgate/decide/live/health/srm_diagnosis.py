@@ -96,14 +96,13 @@ def _odd_days(days: dict[int, Counts]) -> list[int]:
     ordered = sorted(days)
     count, running = len(ordered), np.cumsum([0 * days[ordered[0]], *(days[day] for day in ordered)], axis=0)
     spans = [(start, count) for start in range(1, count)]
-    spans += [
-        (start, end) for start in range(1, count) for end in range(start + 1, min(start + LONGEST_OUTAGE + 1, count))
-    ]
-    tests = [
-        (test, ordered[start:end])
-        for start, end in spans
-        if (test := homogeneity(np.array([inside := running[end] - running[start], running[-1] - inside])))
-    ]
+    for start in range(1, count):
+        spans += [(start, end) for end in range(start + 1, min(start + LONGEST_OUTAGE + 1, count))]
+    tests = []
+    for start, end in spans:
+        inside = running[end] - running[start]
+        if test := homogeneity(np.array([inside, running[-1] - inside])):
+            tests.append((test, ordered[start:end]))
     if not tests:
         return []
     test, odd = max(tests, key=lambda found: found[0].statistic)

@@ -22,11 +22,11 @@ class LiveSubject:
     candidates: Sequence[Candidate]
     """The treatments that this look could ship."""
     changed: Finding
-    past_violations: Sequence[Violation] = ()
-    same_salt: Sequence[tuple[str, date]] = ()
-    logs_gone: Finding | None = None
+    past_violations: Sequence[Violation]
+    same_salt: Sequence[tuple[str, date]]
+    logs_gone: Finding | None
     """What a finished test's logs have lost since it finished."""
-    neighbours: Neighbours | None = None
+    neighbours: Neighbours | None
 
     def rules(self) -> Iterable[MetricResult]:
         return hard_contracts(self.name, self.look, self.past_violations)

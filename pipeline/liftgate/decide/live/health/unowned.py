@@ -26,7 +26,7 @@ def unowned_calls(look: Look, candidate: Candidate) -> Finding | None:
     for arm_index in (candidate.arm_index, 0):
         own = Counter[str]()
         for row in look.counted_rows:
-            own[row.log] += row.row_count * (row.arm_index == arm_index)
+            own[row.log] += row.row_count if row.arm_index == arm_index else 0
         threats = (
             threatened_contracts(look.design.contracts, _beyond_the_usual(look, look.day), own) if arm_index else ()
         )
@@ -40,10 +40,9 @@ def unowned_calls(look: Look, candidate: Candidate) -> Finding | None:
 def _beyond_the_usual(look: Look, last_day: int) -> list[Unowned]:
     """Return them less what as many earlier days had, so that only what began with the test is left."""
     earlier_days = {day for log in ("model_calls", "tool_calls") for day in look.log_days[log] if day < 0}
-    excluded = set(map(look.calendar.index, look.design.excluded_days))
     during, before = (defaultdict[tuple[str, str | None], np.ndarray](lambda: np.zeros(6)) for _ in range(2))
     for row in look.evidence.unowned:
-        if row.day <= last_day and row.day not in excluded:
+        if row.day <= last_day and row.day not in look.excluded:
             (before if row.day < 0 else during)[row.log, row.tool] += astuple(row)[2:8]
     has_history = len(earlier_days) >= FEWEST_EARLIER_DAYS
     scale = _growth(look, earlier_days, last_day) if has_history else 0

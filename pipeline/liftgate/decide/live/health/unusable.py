@@ -28,14 +28,13 @@ def unusable_in_one_arm(look: Look, treatment: int) -> Finding | None:
             kept[row.log, row.arm_index] += row.row_count
     for (log, arm), count in sorted(rows.items()):
         other = 0 if arm else treatment
-        sizes = [rows[log, one] + kept[log, one] for one in (arm, other)]
+        size, other_size = (rows[log, side] + kept[log, side] for side in (arm, other))
+        other_share = max(other_size, 1) / (size + other_size + 1)
         # By users, so that one broken client is not taken for a pattern.
-        chance = special.bdtr(
-            users[log, other], users[log, arm] + users[log, other], max(sizes[1], 1) / (sum(sizes) + 1)
-        )
-        if count > UNUSABLE_SHARE_TO_FAIL * sizes[0] and chance < design.srm_alpha:
+        chance = special.bdtr(users[log, other], users[log, arm] + users[log, other], other_share)
+        if count > UNUSABLE_SHARE_TO_FAIL * size and chance < design.srm_alpha:
             own, others = design.arm_names[arm or 0], design.arm_names[other]
             found = f"{count:,} {log} of {own} cannot be read, against {rows[log, other]:,} of {others}."
             fix = "The result may rest on that. Fix the files that the table data_quality names, and run again."
-            return Finding(hold_or_warn(look), count / sizes[0], f"{found} {fix}")
+            return Finding(hold_or_warn(look), count / size, f"{found} {fix}")
     return None
