@@ -62,8 +62,9 @@ def changed_writes(
         made[write.case_id, fold(write.tool)][bool(write.arm_index)].append(read_arguments(write.arguments))
     found = defaultdict(set)
     for (case_id, tool), arms in made.items():
-        for name in _differing(*arms, free_text.get(tool, ())) if all(arms) else ():
-            found[tool, name].add(case_id)
+        if all(arms):
+            for name in _differing(*arms, free_text.get(tool, ())):
+                found[tool, name].add(case_id)
     return dict(sorted(found.items()))
 
 
@@ -71,7 +72,7 @@ def _differing(theirs: list[Any], ours: list[Any], ignored: Collection[str]) -> 
     if len(theirs) != len(ours):
         yield CALLS
         return
-    arms = [[own if isinstance(own, dict) else {ARGUMENTS: own} for own in calls] for calls in (theirs, ours)]
+    arms = [[call if isinstance(call, dict) else {ARGUMENTS: call} for call in calls] for calls in (theirs, ours)]
     keys = sorted({key for calls in arms for call in calls for key in call}.difference(ignored))
 
     def differ(names: list[str]) -> bool:

@@ -45,15 +45,13 @@ def shift_rows(
 
 
 def between_arms(experiment: Experiment, turns: Sequence[Turn]) -> Iterator[BehaviourShift]:
-    design, as_of = experiment.design, experiment.days[-1]
+    design, key = experiment.design, Dated(experiment.name, experiment.days[-1])
     logged_as = fold(design.logged_as)
-    own = _one_a_user(turn for turn in turns if turn.experiment == logged_as)
-    control, *treatments = ([turn.trace for turn in own if turn.arm == arm] for arm in map(fold, design.arms))
+    sampled = _one_a_user(turn for turn in turns if turn.experiment == logged_as)
+    control, *treatments = ([turn.trace for turn in sampled if turn.arm == arm] for arm in map(fold, design.arms))
     for arm, traces in zip(design.treatments, treatments, strict=True):
         if difference := compare_traces(control, traces):
-            yield from shift_rows(
-                Dated(experiment.name, as_of), design.control, arm, difference, design.alpha / len(treatments)
-            )
+            yield from shift_rows(key, design.control, arm, difference, design.alpha / len(treatments))
 
 
 def between_weeks(
@@ -62,7 +60,7 @@ def between_weeks(
     """The newest seven days of turns against the seven before. A turn that a known treatment served is left out."""
     if not (last := max((turn.day for turn in turns if turn.day <= through), default=None)):
         return None
-    treatments = {(fold(one.logged_as), fold(arm)) for one in project.live.values() for arm in one.treatments}
+    treatments = {(fold(test.logged_as), fold(arm)) for test in project.live.values() for arm in test.treatments}
     recent = [turn for turn in turns if last - 2 * WEEK < turn.day <= last]
     treated = {turn.invocation_key for turn in recent if (turn.experiment, turn.arm) in treatments}
     weeks: tuple[list[Trace], list[Trace]] = [], []

@@ -81,16 +81,13 @@ def compare_traces(baseline: Sequence[Trace], candidate: Sequence[Trace]) -> Dif
         return None
     traces, is_candidate = groups[0] + groups[1], np.arange(sum(map(len, groups))) >= len(groups[0])
     counts = [trace.counts() for trace in traces]
-    users = Counter(name for own in counts for name in own)
-    columns = {
-        name: [own[name] for own in counts]
-        for name in sorted(users, key=lambda n: (" then " in n, -users[n], n))[:MOST_FEATURES]
-    }
+    traces_with = Counter(name for count in counts for name in count)
+    names = sorted(traces_with, key=lambda name: (" then " in name, -traces_with[name], name))[:MOST_FEATURES]
+    columns = {name: [count[name] for count in counts] for name in names}
     columns |= {name: [getattr(trace, field) for trace in traces] for field, name in AMOUNTS.items()}
     values = {name: np.array(column, float) for name, column in columns.items()}
-    values = {
-        name: own for name, own in values.items() if not any(np.isnan(own[is_candidate == g]).all() for g in (0, 1))
-    }
+    sides = ~is_candidate, is_candidate
+    values = {name: array for name, array in values.items() if not any(np.isnan(array[side]).all() for side in sides)}
     # With many traces, even a few milliseconds are significant.
     ms = values.get(AMOUNTS["latency_ms"])
     if ms is not None and abs(np.nanmean(ms[is_candidate]) - np.nanmean(ms[~is_candidate])) < NOTICEABLE_MS:
@@ -102,8 +99,8 @@ def compare_traces(baseline: Sequence[Trace], candidate: Sequence[Trace]) -> Dif
     features = np.where(np.isnan(features), np.nanmean(features, axis=0), features)
     found = shift(features, is_candidate, np.unique([trace.block for trace in traces], return_inverse=True)[1])
     moves = [
-        Move(name, float(np.nanmean(own[~is_candidate])), float(np.nanmean(own[is_candidate])), float(p))
-        for (name, own), p in zip(values.items(), found.feature_p_values, strict=True)
+        Move(name, float(np.nanmean(array[~is_candidate])), float(np.nanmean(array[is_candidate])), float(p))
+        for (name, array), p in zip(values.items(), found.feature_p_values, strict=True)
     ]
     # Of features that say the very same, such as a tool and the step into it, only the first is named.
     distinct: dict[bytes, int] = {}

@@ -21,22 +21,21 @@ def new_design_records(
     designs: Mapping[str, Design], with_estimates: Collection[str], history: Sequence[DesignRecord], now: datetime
 ) -> list[DesignRecord]:
     newest = {record.experiment: replace(record, recorded_at=now) for record in history}
-    records = []
-    for name, design in designs.items():
-        records.append(
-            DesignRecord(
-                now,
-                name,
-                registered(design),
-                design.amended,
-                design.logged_as,
-                design.salt if isinstance(design, OnlineDesign) else None,
-                design.start if isinstance(design, OnlineDesign) else None,
-                name in with_estimates,
-                json.dumps(sorted(design.metrics), ensure_ascii=False) if isinstance(design, LiveDesign) else None,
-                followed(name, design, history),
-            )
+    records = [
+        DesignRecord(
+            now,
+            name,
+            registered(design),
+            design.amended,
+            design.logged_as,
+            design.salt if isinstance(design, OnlineDesign) else None,
+            design.start if isinstance(design, OnlineDesign) else None,
+            name in with_estimates,
+            json.dumps(sorted(design.metrics), ensure_ascii=False) if isinstance(design, LiveDesign) else None,
+            followed(name, design, history),
         )
+        for name, design in designs.items()
+    ]
     return [record for record in records if record != newest.get(record.experiment)]
 
 
@@ -51,10 +50,10 @@ def new_setting_records(
 ) -> list[SettingRecord]:
     records = []
     for name, design in designs.items():
-        if not (own := [record for record in history if record.experiment == name]):
-            records += (own := first_records(name, design, design_history, now))
+        if not (earlier := [record for record in history if record.experiment == name]):
+            records += (earlier := first_records(name, design, design_history, now))
         prices = [row for row in used if row.experiment == name]
-        records += new_records(name, design, settings, prices, own, now, has_estimates=name in with_estimates)
+        records += new_records(name, design, settings, prices, earlier, now, has_estimates=name in with_estimates)
     return records
 
 

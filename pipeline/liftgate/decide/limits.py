@@ -23,7 +23,7 @@ def loose_limits(design: Design, tests: Iterable[Test]) -> Finding:
 def _doubt(test: Test, limit: Limit, unit: str) -> Finding | None:
     key, value = ("absolute", limit.absolute or 0) if limit.relative is None else ("relative", limit.relative)
     # No share moves by a hundred points, and nothing falls by more than all of it.
-    is_unbreakable = value >= 1 and (unit == "share" if key == "absolute" else test.worse_sign < 0 and unit == "share")
+    is_unbreakable = value >= 1 and unit == "share" and (key == "absolute" or test.worse_sign < 0)
     if not is_unbreakable and (key == "absolute" or value < 1):
         return None
     meant = limit.model_copy(update={key: value / 100})

@@ -21,7 +21,7 @@ def _state(check: HealthCheck) -> str:
 
 
 def _said(row: Decision, checks: Sequence[HealthCheck]) -> str:
-    warnings = warnings_of((one for one in checks if one.experiment == row.experiment), row.reason)
+    warnings = warnings_of((check for check in checks if check.experiment == row.experiment), row.reason)
     return "\nWarning. ".join([row.reason, *warnings])
 
 
@@ -34,7 +34,7 @@ def due_notices(
 ) -> list[NoticeRecord]:
     """Compares with what was last sent, not last published, so that a notice that failed is still due."""
     told = {(record.experiment, record.subject): record.state for record in sent}
-    stopped = {one.experiment for one in events if one.event == "stop"}
+    stopped = {event.experiment for event in events if event.event == "stop"}
     states = [(row.experiment, f"arm {row.arm}", row.decision, UNDECIDED, _said(row, checks)) for row in decisions]
     states += [
         (row.experiment, f"check {row.check_name}", _state(row), HEALTHY, row.detail)
@@ -42,20 +42,14 @@ def due_notices(
         if row.experiment not in stopped
     ]
     # A rollback and a ship are told as decisions.
-    steps = [
-        NoticeRecord(now, one.experiment, subject, one.event, f"{one.experiment}: {one.event}. {one.detail}")
-        for one in events
-        if one.event not in ("rollback", "ship")
-        and (one.experiment, subject := f"event {one.recorded_at} {one.event}") not in told
+    notices = [
+        NoticeRecord(now, event.experiment, subject, event.event, f"{event.experiment}: {event.event}. {event.detail}")
+        for event in events
+        if event.event not in ("rollback", "ship")
+        and (event.experiment, subject := f"event {event.recorded_at} {event.event}") not in told
     ]
-    return steps + [
-        NoticeRecord(
-            now,
-            experiment,
-            subject,
-            state,
-            f"{experiment}, {subject}: {state}, changed from {before}. {without_unit_ids(detail)}",
-        )
-        for experiment, subject, state, at_first, detail in states
-        if state != (before := told.get((experiment, subject), at_first))
-    ]
+    for experiment, subject, state, at_first, detail in states:
+        if state != (before := told.get((experiment, subject), at_first)):
+            text = f"{experiment}, {subject}: {state}, changed from {before}. {without_unit_ids(detail)}"
+            notices.append(NoticeRecord(now, experiment, subject, state, text))
+    return notices

@@ -115,7 +115,7 @@ class Standing:
         return not (self.active or self.evidence) and self.control == (self.variant, self.digest)
 
     def row(self) -> VariantStatus:
-        words = {stage: one.decision if (one := self._weightiest(stage)) else MISSING for stage in STAGE_NAMES}
+        words = {stage: row.decision if (row := self._weightiest(stage)) else MISSING for stage in STAGE_NAMES}
         is_in_play = (self.status not in (ACTIVE, ARCHIVED) and not self._is_control) or self._open_proposal
         usual = [stage for stage, word in words.items() if stage != "canary" or word != MISSING]
         wanted = (self.required or usual) if is_in_play else []
@@ -137,15 +137,15 @@ class Standing:
         )
 
     def _weightiest(self, stage: str) -> VariantEvidence | None:
-        counted = (one for one in self.evidence if one.stage == stage and not one.discounted)
-        return min(counted, key=lambda one: WEIGHTIEST_FIRST.index(one.decision), default=None)
+        counted = (row for row in self.evidence if row.stage == stage and not row.discounted)
+        return min(counted, key=lambda row: WEIGHTIEST_FIRST.index(row.decision), default=None)
 
     @property
     def _open_proposal(self) -> int | None:
         return self.proposal.proposal if self.proposal and self.proposal.status == "open" else None
 
     def _next_step(self, lacking: list[str]) -> str:
-        rejection = next((one for one in self.evidence if one.decision == "reject" and not one.discounted), None)
+        rejection = next((row for row in self.evidence if row.decision == "reject" and not row.discounted), None)
         number = self._open_proposal
         if self.status == ACTIVE:
             if rejection:
@@ -162,8 +162,10 @@ class Standing:
             return f"{rejection.experiment} rejects it. Fix the variant{close}."
         if self.proposal and self.proposal.status == "declined":
             return f"None: {self.proposal.person} declined it. New trials that ship would propose it again."
-        warned = listed(dict.fromkeys(one.experiment for one in self.evidence if one.warnings and not one.discounted))
-        approve = f"`liftgate approve {number} --by NAME`." + f" First read the warnings of {warned}." * bool(warned)
+        warned = listed(dict.fromkeys(row.experiment for row in self.evidence if row.warnings and not row.discounted))
+        approve = f"`liftgate approve {number} --by NAME`."
+        if warned:
+            approve += f" First read the warnings of {warned}."
         if lacking:
             optional = f" Or accept it as it is: {approve}" if number else ""
             return self._step_at(lacking[0]) + ("" if self.required else optional)
@@ -200,9 +202,9 @@ class Standing:
                 f"It needs the active version as its baseline, so {edit}put that back in variants/{baseline}.yaml. "
                 "`liftgate variants --json` has its content."
             )
-        for one in self.evidence:
-            if one.stage == "golden_set" and one.baseline == baseline:
-                return f"Run `liftgate eval {one.experiment}` again."
+        for row in self.evidence:
+            if row.stage == "golden_set" and row.baseline == baseline:
+                return f"Run `liftgate eval {row.experiment}` again."
         arms = f"`arms: [{baseline}, {self.variant}]`"
         if not self.active and baseline in (None, self.variant):
             arms = f"`arms` that list today's variant first, and then {self.variant}"

@@ -52,7 +52,7 @@ def _offline(design: OfflineDesign) -> dict[str, Any]:
 
 
 def _contracts(design: Design) -> dict[str, Any]:
-    return {name: one.model_dump(exclude_defaults=True) for name, one in design.contracts.items()}
+    return {name: contract.model_dump(exclude_defaults=True) for name, contract in design.contracts.items()}
 
 
 def _shadow(design: ShadowDesign) -> dict[str, Any]:
@@ -60,7 +60,7 @@ def _shadow(design: ShadowDesign) -> dict[str, Any]:
     keys = {"start", "end", "candidate_digest", "agent", "logged_as", "timeout_seconds", "max_calls", "max_request_usd"}
     parts = design.model_dump(include=keys, mode="json")
     parts["fields"] = sorted(design.fields)
-    parts["tools"] = {name: f"live {one.live}" if one.live else one.effect for name, one in design.tools.items()}
+    parts["tools"] = {name: f"live {tool.live}" if tool.live else tool.effect for name, tool in design.tools.items()}
     # As digests, because these can name a user, and `forget` does not rewrite history.
     parts["redact"] = digest(sorted(design.redact)) if design.redact else None
     for key, rules in (("eligible", design.eligible), ("ineligible", design.ineligible)):
@@ -73,11 +73,8 @@ def _schedule(design: OnlineDesign | CanaryDesign) -> dict[str, Any]:
         steps = [f"{step.share * 100:g}% for {step.hours:g}h" for step in design.steps]
         keys = design.model_dump(include={"salt", "variants", "min_units"})
         keys |= {"warm_up": duration_text(design.warm_up)} if design.warm_up else {}
-        return keys | {
-            "start": design.start.isoformat(),
-            "steps": steps,
-            "look_every": duration_text(design.look_every),
-        }
+        look_every = duration_text(design.look_every)
+        return keys | {"start": design.start.isoformat(), "steps": steps, "look_every": look_every}
     first, *later = (
         [[fold(arm), round(share, 12)] for arm, share in zip(design.arms, period.shares, strict=True)]
         for period in design.periods
@@ -153,8 +150,8 @@ def design_changed(
 
 def followed(name: str, design: Design, history: Sequence[DesignRecord]) -> str | None:
     """Return the experiment that had results on a design's rows before the design was first seen, if any had."""
-    if own := [record for record in history if record.experiment == name]:
-        return own[0].follows
+    if records := [record for record in history if record.experiment == name]:
+        return records[0].follows
     parts = registered_parts(registered(design))
     newest = {record.experiment: record for record in history if record.had_estimates}
     return next((other for other, record in newest.items() if _shares_rows(design, parts, record)), None)
@@ -174,11 +171,11 @@ def _shares_rows(design: Design, parts: dict[str, Any], record: DesignRecord) ->
 
 def _lineage(name: str, design: Design, history: Sequence[DesignRecord]) -> list[DesignRecord]:
     """Return a design's records, after those that the design which it follows had by then."""
-    own = [at for at, record in enumerate(history) if record.experiment == name]
+    places = [at for at, record in enumerate(history) if record.experiment == name]
     earlier = followed(name, design, history)
-    before = history[: own[0]] if own else history
+    before = history[: places[0]] if places else history
     inherited = [record for record in before if record.experiment == earlier and record.had_estimates][-1:]
-    return [*inherited, *(history[at] for at in own)]
+    return [*inherited, *(history[at] for at in places)]
 
 
 def late_metrics(name: str, design: Design, history: Sequence[DesignRecord]) -> list[str]:
@@ -222,9 +219,8 @@ def _registered_parts_changed(
         spent_reasons.add(reason)
     if unexplained and design.kind == "offline":
         # A golden set is worked on for months, so a change is shown but holds nothing.
-        return Finding(
-            "warn", None, f"The design's {listed(unexplained)} changed after results were seen; `amended` can say why."
-        )
+        found = f"The design's {listed(unexplained)} changed after results were seen"
+        return Finding("warn", None, f"{found}; `amended` can say why.")
     if unexplained:
         fix = "Change it back, or say why in a new `amended: REASON`."
         if LASTING.intersection(unexplained):

@@ -47,7 +47,7 @@ class Ruling:
     @property
     def deciding(self) -> list[MetricResult]:
         """The primary metric first."""
-        return sorted((one for one in self.metrics if one.role != "secondary"), key=lambda one: one.role != "primary")
+        return sorted((row for row in self.metrics if row.role != "secondary"), key=lambda row: row.role != "primary")
 
     @property
     def decision(self) -> str:
@@ -63,14 +63,14 @@ class Ruling:
 
     @property
     def harms(self) -> list[MetricResult]:
-        return [one for one in self.deciding if one.verdict in HARMS or one.metric in self.earlier_harms]
+        return [row for row in self.deciding if row.verdict in HARMS or row.metric in self.earlier_harms]
 
     @property
     def secondary_losses(self) -> list[MetricResult]:
-        return [one for one in self.metrics if one.role == "secondary" and one.verdict == "worse"]
+        return [row for row in self.metrics if row.role == "secondary" and row.verdict == "worse"]
 
     def unguarded(self, design: Design) -> list[str]:
-        return wording.unguarded([(one, design.metrics[one.metric].display_unit) for one in self.secondary_losses])
+        return wording.unguarded([(row, design.metrics[row.metric].display_unit) for row in self.secondary_losses])
 
     @property
     def holds(self) -> list[str]:
@@ -81,12 +81,12 @@ class Ruling:
         return self._objections("fail", "fails")
 
     def _objections(self, status: str, verb: str) -> list[str]:
-        found = [one for one in self.checks if one.status == status]
-        return [f"The check {title_of(one.check_name, quoted=True)} {verb}: {one.detail}" for one in found]
+        found = [check for check in self.checks if check.status == status]
+        return [f"The check {title_of(check.check_name, quoted=True)} {verb}: {check.detail}" for check in found]
 
     @property
     def amendments(self) -> list[str]:
-        return [one.detail for one in self.checks if (one.check_name, one.status) == ("design_changed", "warn")]
+        return [check.detail for check in self.checks if (check.check_name, check.status) == ("design_changed", "warn")]
 
     @property
     def acceptances(self) -> list[str]:
@@ -102,13 +102,13 @@ class Ruling:
         design: Design,
     ) -> Decision:
         """`key` is the experiment, its kind, the day and the arm."""
-        lead = next((one for one in self.metrics if one.role == "primary"), None)
+        lead = next((result for result in self.metrics if result.role == "primary"), None)
         estimate = (lead.diff, lead.ci_low, lead.ci_high, lead.p_value) if lead else (None,) * 4
         metric = design.metrics[design.primary] if design.primary else None
         symbol = metric.symbol if metric and metric.unit == "number" else None
         row = Decision(*key, self.decision, str(reason), cutoff, *units, design.primary, *estimate, symbol)
         parts: dict[str, Any] = {name: " ".join(sentences) or None for name, sentences in vars(reason).items()}
-        still_open = [one for one in self.deciding if one.verdict == "inconclusive"]
+        still_open = [result for result in self.deciding if result.verdict == "inconclusive"]
         if deciding := next(iter([*self.harms, *still_open, *self.deciding]), None):
             parts |= {"deciding_metric": deciding.metric, "deciding_effect": _effect(design, deciding)}
         return replace(row, **parts, display_unit=metric.display_unit if metric else None)

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
+from liftgate.decide.cost_notes import NO_MODEL
 from liftgate.design.calendar import ONE_DAY
 from liftgate.design.fields import duration_text
 from liftgate.design.live import LiveDesign
@@ -47,7 +48,7 @@ def describe(was: SettingRecord, value: str) -> str:
         return f"{was.key} changed from {was.value} to {value}"
     model = was.key.removeprefix(PRICES)
     old, new = (" and ".join(map(_price_text, from_json(text))) or UNSET for text in (was.value, value))
-    return f"the price of {'calls that name no model' if model == ANY_MODEL else model} changed from {old} to {new}"
+    return f"the price of {NO_MODEL if model == ANY_MODEL else model} changed from {old} to {new}"
 
 
 def _price_text(price: Price) -> str:
@@ -86,10 +87,13 @@ def new_records(
     # A model stays on record when its price is removed, so that a price cannot be changed in two steps.
     for key, text in _prices(settings, history).items():
         records[key] = replace(newest[key], value=text, had_estimates=had_estimates)
-    for one in used:
-        key, text = PRICES + (one.model_version or ANY_MODEL), as_json(prices_of(settings.prices, one.model_version))
+    for price in used:
+        key, text = (
+            PRICES + (price.model_version or ANY_MODEL),
+            as_json(prices_of(settings.prices, price.model_version)),
+        )
         records[key] = SettingRecord(
-            now, name, key, text, had_estimates, one.first_day, one.last_day, one.most_input_tokens
+            now, name, key, text, had_estimates, price.first_day, price.last_day, price.most_input_tokens
         )
     return (record for key, record in records.items() if record != newest.get(key))
 

@@ -44,10 +44,8 @@ def threatened_contracts(
         if contract.severity != "hard":
             continue
         if forbidden := [row for row in rows if row.tool in set(map(fold, contract.forbids)) and row.calls >= 1]:
-            calls, tools = (
-                round(calls_in(forbidden, "tool_calls")),
-                listed(sorted({str(row.tool) for row in forbidden})),
-            )
+            calls = round(calls_in(forbidden, "tool_calls"))
+            tools = listed(sorted({str(row.tool) for row in forbidden}))
             yield "tool_calls", f"The contract {name} forbids {tools}, and has not seen {counted(calls, 'such call')}."
         for log, limit in (("tool_calls", contract.max_steps), ("model_calls", contract.max_cost_usd)):
             if limit is not None and calls_in(rows, log) > SHARE_TO_WEIGH * own_calls.get(log, 0):

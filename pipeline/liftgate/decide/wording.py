@@ -50,6 +50,10 @@ def level(unit: str, value: float) -> str:
     return number(value) if unit == "number" else f"{number(value)} {unit}"
 
 
+def level_or_blank(unit: str, value: float | None) -> str:
+    return "" if value is None else level(unit, value)
+
+
 def scale_of_change(unit: str) -> tuple[int, str]:
     """What a difference is multiplied by, and the name of its unit then. Shares differ by points."""
     return {"share": (100, "points"), "number": (1, "")}.get(unit, (1, unit))
@@ -80,18 +84,20 @@ def effect(unit: str, diff: float, low: float | None, high: float | None) -> str
 
 def unguarded(losses: Sequence[tuple[MetricResult, str]]) -> list[str]:
     """Each loss comes with its metric's unit."""
-    metrics = [one.metric if one.diff is None else f"{one.metric} ({change(unit, one.diff)})" for one, unit in losses]
+    if not losses:
+        return []
+    metrics = [row.metric if row.diff is None else f"{row.metric} ({change(unit, row.diff)})" for row, unit in losses]
     verb, pronoun = ("is", "it") if len(metrics) == 1 else ("are", "them")
-    return [f"Note that {listed(metrics)} {verb} clearly worse, and no guardrail covers {pronoun}."] * bool(metrics)
+    return [f"Note that {listed(metrics)} {verb} clearly worse, and no guardrail covers {pronoun}."]
 
 
 def worse_segments(segments: Iterable[SegmentResult], design: Design) -> list[str]:
     """The metrics that decide come first, and each one's largest loss."""
     places: dict[str, list[str]] = defaultdict(list)
-    for one in sorted(segments, key=lambda one: (design.role(one.metric) == "secondary", -abs(one.diff or 0))):
-        moved = change(design.metrics[one.metric].display_unit, one.diff or 0)
-        places[one.metric].append(f"{one.dimension} is {one.segment} ({moved})")
-    return [f"{metric} is clearly worse where {listed(own)}." for metric, own in places.items()]
+    for row in sorted(segments, key=lambda row: (design.role(row.metric) == "secondary", -abs(row.diff or 0))):
+        moved = change(design.metrics[row.metric].display_unit, row.diff or 0)
+        places[row.metric].append(f"{row.dimension} is {row.segment} ({moved})")
+    return [f"{metric} is clearly worse where {listed(where)}." for metric, where in places.items()]
 
 
 def causes(metrics: Iterable[str]) -> str:
@@ -110,13 +116,13 @@ def finding(unit: str, worse_sign: int, allowed: Limit | None, result: MetricRes
         return f"{result.metric} has no interval: {result.note}"
     values = " to ".join(level(unit, value or 0) for value in (result.control_value, result.treatment_value))
     if allowed and allowed.relative is not None and result.lift is not None:
-        bounds = (percent(bound or 0, signed=True) for bound in (result.lift_ci_low, result.lift_ci_high))
+        bounds = interval("lift", result.lift_ci_low or 0, result.lift_ci_high or 0)
         moved = percent(result.lift, signed=True)
     else:
-        bounds = (change(unit, bound, suffix=False) for bound in (result.ci_low, result.ci_high))
+        bounds = interval(unit, result.ci_low, result.ci_high)
         moved = change(unit, result.diff)
     adjusted = " allowing for users' history" if result.diff != result.raw_diff else ""
-    numbers = f"{values}, {moved}{adjusted} (interval {' to '.join(bounds)})"
+    numbers = f"{values}, {moved}{adjusted} (interval {bounds})"
     if is_held and result.verdict in CLEARS:
         return f"As logged, {result.metric} goes from {numbers}, but the hold puts that in doubt."
     if allowed:

@@ -55,9 +55,8 @@ def calibrations(
         draws = {window: random.random(sample.users) for window, sample in samples.items()}
         for name in (name for name in design.metrics if whole[name].diff is not None):
             window = design.windows[name]
-            comparison = _compare(
-                design, name, samples[window], (draws[window] < control, draws[window] > 1 - treatment)
-            )
+            arms = draws[window] < control, draws[window] > 1 - treatment
+            comparison = _compare(design, name, samples[window], arms)
             if estimate := comparison.difference():
                 p_values[name].append(estimate.p_value)
             else:

@@ -66,13 +66,14 @@ def size_from_rate(
 ) -> RateSize:
     # A rate varies more toward one half. Counting on less variance than today's would be rash.
     variances = [rate * (1 - rate) for rate in (baseline, baseline + effect)]
-    units = (variances[0] + max(variances)) * (z_sum(alpha / (arms - 1), power) / effect) ** 2
+    both_arms = variances[0] + max(variances)
+    units = both_arms * (z_sum(alpha / (arms - 1), power) / effect) ** 2
     factor = design_effect(per_user, correlation, variation)
     users = math.ceil(units * factor / per_user)
     if per_user > 1:
         # The gain must also show in users' first sessions, which may tell less than all of them do.
         def has_power(count: int) -> bool:
-            first = (variances[0] + max(variances)) / count
+            first = both_arms / count
             whole, shared = first * factor / per_user, first * design_effect(per_user, correlation) / per_user
             return chance_of_both(abs(effect), math.sqrt(whole), alpha / (arms - 1), math.sqrt(first), shared) >= power
 
@@ -110,12 +111,10 @@ class Sizer:
         )
 
     def _metric_size(self, name: str, power: float) -> MetricSize:
-        if compare(self.backtest, name, 0).diff is None:
-            raise LiftgateError(f"{name} cannot be sized. {compare(self.backtest, name, 0).note}")
-        comparison, metric = (
-            self._split(name, 2 * self.backtest.users(0) / min(self.shares)),
-            self.design.metrics[name],
-        )
+        if (whole := compare(self.backtest, name, 0)).diff is None:
+            raise LiftgateError(f"{name} cannot be sized. {whole.note}")
+        metric = self.design.metrics[name]
+        comparison = self._split(name, 2 * self.backtest.users(0) / min(self.shares))
         if name == self.design.primary and metric.unit == "share" and not 0 <= self._treated(name) <= 1:
             raise LiftgateError(
                 f"That gain takes {name} from {comparison.control:.1%} to beyond 0 to 1. Give a smaller one."

@@ -30,7 +30,7 @@ def print_explored(rows: Sequence["Explored"], *, has_one_arm: bool) -> None:
             change += f" ({wording.interval(unit, row.ci_low, row.ci_high)})"
         return [
             *(row.metric, row.arm, "(all)" if row.segment is None else row.segment),
-            *("" if value is None else wording.level(unit, value) for value in values),
+            *(wording.level_or_blank(unit, value) for value in values),
             *(change, "" if row.q_value is None else f"{row.q_value:.2g}"),
             str(notes.index(row.note) + 1) if row.note else "",
         ]
@@ -50,13 +50,13 @@ def print_explored(rows: Sequence["Explored"], *, has_one_arm: bool) -> None:
 
 def print_drivers(name: str, design: OnlineDesign, drivers: Sequence[Driver]) -> None:
     """Print the dimensions that have a clear driver, or else all, and the command that shows the main one."""
-    out, units = console(), {metric: own.display_unit for metric, own in design.metrics.items()}
+    out, units = console(), {key: metric.display_unit for key, metric in design.metrics.items()}
     sides = ("Control", "Treatment") if design.arm_names[1:] else ("Earlier", "Newest")
     if not drivers:
         out.print("There is nothing to divide: no column of the metric's rows or users has several common values.")
     for (arm, _), group in groupby(drivers, lambda driver: (driver.arm, driver.metric)):
-        own = list(group)
-        groups = driver_lines(own, units)
+        rows = list(group)
+        groups = driver_lines(rows, units)
         clear = {title: lines for title, lines in groups.items() if any(line.verdict for line in lines)}
         for title, lines in (clear or groups).items():
             out.print(plain(f"{arm}: {title}", "bold"))
@@ -67,17 +67,17 @@ def print_drivers(name: str, design: OnlineDesign, drivers: Sequence[Driver]) ->
             out.print()
         if not clear:
             out.print("No part or segment carries more of the change than its share of the rows explains.\n")
-        elif others := sorted({driver.dimension for driver in own} - {one.dimension for one in own if one.is_clear}):
+        elif others := sorted({row.dimension for row in rows} - {row.dimension for row in rows if row.is_clear}):
             out.print(plain(f"Nothing is clear by {', '.join(others)}.\n"))
-        if main := next((driver for driver in own if driver.is_clear and driver.condition), None):
+        if condition := next((driver.condition for driver in rows if driver.is_clear and driver.condition), None):
             of_arm = f" --arm {shlex.quote(arm)}" if design.arm_names[1:] else ""
-            command = f"liftgate conversations {shlex.quote(name)}{of_arm} --where {_quoted(main.condition)}"
+            command = f"liftgate conversations {shlex.quote(name)}{of_arm} --where {_quoted(condition)}"
             out.print(plain(f"To read them: {command}\n"), soft_wrap=True)
 
 
-def _quoted(condition: str | None) -> str:
+def _quoted(condition: str) -> str:
     """Double quotes are easier to read around SQL, where a shell finds nothing special in them."""
-    return shlex.quote(condition or "") if set(condition or "") & set('"$`\\!') or not condition else f'"{condition}"'
+    return shlex.quote(condition) if set(condition) & set('"$`\\!') else f'"{condition}"'
 
 
 def details(call: dict[str, Any]) -> Iterator[str]:

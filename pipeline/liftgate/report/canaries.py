@@ -6,8 +6,8 @@ from liftgate.design.calendar import QUARTER_HOUR
 from liftgate.logs.canaries import CanaryEvent
 from liftgate.report.charts import Chart, Point, chart
 from liftgate.report.figures import Rows
-from liftgate.report.lines import definitions
-from liftgate.report.trends import change_axis, limit_line
+from liftgate.report.lines import definitions, limit_line
+from liftgate.report.trends import change_axis
 from liftgate.tables.canaries import CanaryLook
 from liftgate.warehouse.publishing.reader import ExperimentTables
 

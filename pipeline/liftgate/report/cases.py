@@ -79,7 +79,7 @@ def browser(tables: ExperimentTables) -> Browser | None:
     for row in rows:
         counts[row.arm][row.kind] += 1
     noun = "request" if tables.experiment.kind == "shadow" else "case"
-    summaries = [_summary(arm, own, noun) for arm, own in counts.items()]
+    summaries = [_summary(arm, kinds, noun) for arm, kinds in counts.items()]
     # Each candidate's rows are in order. Regressions come first across candidates too.
     shown = sorted(
         (row for row in rows if row.is_whole or row.kind == "regression"), key=lambda row: row.kind != "regression"
@@ -96,7 +96,8 @@ def _summary(arm: str, counts: Counter[str], noun: str) -> str:
         return f"{arm} fails {counts['failing']:,} of {total} in at least one trial."
     worse, better = (counted(counts[kind], kind) for kind in ("regression", "improvement"))
     found = f"{arm} has {worse} and {better} in {total}."
-    found += f" It has no answer in {counts['empty']:,}." * bool(counts["empty"])
+    if counts["empty"]:
+        found += f" It has no answer in {counts['empty']:,}."
     others = [f"{kind} in {counts[kind]:,}" for kind in ("effects", "tools") if counts[kind]]
     return f"{found} It also has other {listed(others)}." if others else found
 
@@ -111,15 +112,14 @@ def _case(tables: ExperimentTables, row: CaseComparison, *, is_open: bool, names
     outputs = [trial["output"] or "" for _, trial in trials]
     pieces = marked(*outputs) if len(outputs) == 2 else [[(output, False)] for output in outputs]
     sides = [
-        _side(arm, trial, own, other)
-        for (arm, trial), own, (_, other) in zip(trials, pieces, trials[::-1], strict=True)
+        _side(arm, trial, text_pieces, other)
+        for (arm, trial), text_pieces, (_, other) in zip(trials, pieces, trials[::-1], strict=True)
     ]
     broken = [f"the contract {name}" for name in sides[-1].contracts] if sides and row.kind == "regression" else []
     causes = [name for grader in graders for name in (broken if grader == CONTRACTS and broken else [grader])]
-    aside = [row.arm] * names_arm + [f"by {listed(causes)}"] * bool(causes) + list(filter(None, dimensions.values()))
-    return Case(
-        row.case_id, row.kind, title, tone, " · ".join(aside), facets, row.input, row.expected_output, sides, is_open
-    )
+    parts = [row.arm if names_arm else "", f"by {listed(causes)}" if causes else "", *dimensions.values()]
+    aside = " · ".join(filter(None, parts))
+    return Case(row.case_id, row.kind, title, tone, aside, facets, row.input, row.expected_output, sides, is_open)
 
 
 def _side(arm: str, trial: dict[str, Any], output: Pieces, other: dict[str, Any]) -> Side:

@@ -100,9 +100,8 @@ def chart(
     for x, label, point in points:
         is_labelled = across.at(x) - labelled_at >= max(100 / MOST_X_LABELS, 3 * len(label))
         labelled_at = across.at(x) if is_labelled else labelled_at
-        marks.append(
-            Mark(across.at(x), scale.place(point), label * is_labelled, f"{label}: {spell(point.value)}", x in worse)
-        )
+        tip = f"{label}: {spell(point.value)}"
+        marks.append(Mark(across.at(x), scale.place(point), label if is_labelled else "", tip, x in worse))
     return Chart(
         title,
         caption,

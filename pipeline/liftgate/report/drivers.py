@@ -27,10 +27,10 @@ def driver_lines(drivers: Iterable[Driver], units: Mapping[str, str]) -> dict[st
     for driver in drivers:
         groups[heading(driver)].append(driver)
     lines = {}
-    for title, own in groups.items():
-        unit = units[own[0].metric] if own[0].metric else "share"
-        scale = Scale.around([0, *(end for driver in own for end in _point(driver).reach)])
-        lines[title] = [_line(driver, unit, scale) for driver in own]
+    for title, group in groups.items():
+        unit = units[group[0].metric] if group[0].metric else "share"
+        scale = Scale.around([0, *(end for driver in group for end in _point(driver).reach)])
+        lines[title] = [_line(driver, unit, scale) for driver in group]
     return lines
 
 
@@ -39,8 +39,8 @@ def page_lines(tables: ExperimentTables, row: Decision) -> tuple[dict[str, list[
     units = {name: metric.display_unit for name, metric in definitions(tables).items()}
     drivers = (driver for driver in tables.all(Driver) if driver.arm == row.arm)
     lines = driver_lines(sorted(drivers, key=lambda driver: driver.metric != row.deciding_metric), units)
-    clear = {title: own for title, own in lines.items() if any(line.verdict for line in own)}
-    return clear, {title: own for title, own in lines.items() if title not in clear}
+    clear = {title: group for title, group in lines.items() if any(line.verdict for line in group)}
+    return clear, {title: group for title, group in lines.items() if title not in clear}
 
 
 def _point(driver: Driver) -> Point:
@@ -48,11 +48,9 @@ def _point(driver: Driver) -> Point:
 
 
 def _line(driver: Driver, unit: str, scale: Scale) -> Line:
-    levels = (
-        "" if level is None else wording.level(unit, level) for level in (driver.control_value, driver.treatment_value)
-    )
+    control = wording.level_or_blank(unit, driver.control_value)
+    treatment = wording.level_or_blank(unit, driver.treatment_value)
     low, high = driver.ci_low, driver.ci_high
     interval = "" if low is None or high is None else wording.interval(unit, low, high)
     change, drawn = wording.change(unit, driver.contribution), bar(_point(driver), scale)
-    control, treatment = levels
     return Line(driver.value, "", control, treatment, change, interval, "clear" if driver.is_clear else "", "", drawn)

@@ -23,60 +23,58 @@ def spending(run: EvalRun) -> str:
 
 
 def last_batch(results: Sequence[Result]) -> list[Result]:
-    return [one for one in results if one.recorded_at == results[-1].recorded_at]
+    return [row for row in results if row.recorded_at == results[-1].recorded_at]
 
 
 def mutation_score(results: Sequence[MutantResult]) -> str:
-    survivors = [one.mutant for one in results if not one.is_killed]
+    survivors = [row.mutant for row in results if not row.is_killed]
     killed = len(results) - len(survivors)
     share = f"{killed} of {counted(len(results), 'mutant')} of {results[0].arm} ({killed / len(results):.0%})"
     score = f"The golden set kills {share}."
-    return (
-        f"{score} It does not notice {listed(survivors)}. If those are worse, add cases that they would fail."
-        if survivors
-        else score
-    )
+    if survivors:
+        score += f" It does not notice {listed(survivors)}. If those are worse, add cases that they would fail."
+    return score
 
 
 def mutant_rows(results: Sequence[MutantResult]) -> Rows:
     return [
         (
-            one.mutant,
-            one.change,
-            f"{one.original_score:.2f} to {one.mutant_score:.2f}",
-            f"{one.p_value:.2g}",
-            "killed" if one.is_killed else "survived",
+            row.mutant,
+            row.change,
+            f"{row.original_score:.2f} to {row.mutant_score:.2f}",
+            f"{row.p_value:.2g}",
+            "killed" if row.is_killed else "survived",
         )
-        for one in sorted(results, key=lambda one: one.is_killed)
+        for row in sorted(results, key=lambda row: row.is_killed)
     ]
 
 
 def relation_rows(results: Sequence[RelationResult]) -> Rows:
     return [
         (
-            one.relation,
-            f"{one.cases:,}",
-            f"{percent(one.violation_rate)} ({percent(one.ci_low)} to {percent(one.ci_high)})",
-            percent(one.self_disagreement),
-            one.verdict,
-            one.example_case or "",
+            row.relation,
+            f"{row.cases:,}",
+            f"{percent(row.violation_rate)} ({percent(row.ci_low)} to {percent(row.ci_high)})",
+            percent(row.self_disagreement),
+            row.verdict,
+            row.example_case or "",
         )
-        for one in results
+        for row in results
     ]
 
 
 def version_rows(versions: Sequence[Version]) -> Rows:
-    return [(one.agent, one.variant, one.digest, one.status, f"{one.created_at:%Y-%m-%d}") for one in versions]
+    return [(row.agent, row.variant, row.digest, row.status, f"{row.created_at:%Y-%m-%d}") for row in versions]
 
 
 def proposal_rows(proposals: Sequence[Proposal]) -> Rows:
     return [
         (
-            str(one.proposal),
-            one.variant,
-            f"{one.status} by {one.person}" if one.person else one.status,
-            one.stages or "",
-            f"{one.experiment}: {one.evidence}",
+            str(row.proposal),
+            row.variant,
+            f"{row.status} by {row.person}" if row.person else row.status,
+            row.stages or "",
+            f"{row.experiment}: {row.evidence}",
         )
-        for one in proposals
+        for row in proposals
     ]

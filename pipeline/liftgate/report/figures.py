@@ -29,8 +29,8 @@ def what_decided(row: Decision, checks: Sequence[HealthCheck]) -> str:
     """Return the deciding metric with its change, or the checks that doubt it."""
     if row.decision == "invalid" or is_held(row, checks):
         status = "fail" if row.decision == "invalid" else "hold"
-        own = (one for one in checks if (one.experiment, one.status) == (row.experiment, status))
-        return ", ".join(title_of(one.check_name) for one in own)
+        doubts = (check for check in checks if (check.experiment, check.status) == (row.experiment, status))
+        return ", ".join(title_of(check.check_name) for check in doubts)
     if row.deciding_metric:
         return f"{row.deciding_metric} {row.deciding_effect or ''}".strip()
     return f"{row.primary_metric} {effect(row)}" if row.diff is not None and row.decision != "reject" else ""

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from liftgate.decide.wording import level, number, p_value, percent
+from liftgate.decide.wording import level_or_blank, number, p_value, percent
 from liftgate.design.metrics import CURRENCY
 from liftgate.report.figures import Rows
 from liftgate.tables import golden_sets as golden_set
@@ -24,29 +24,26 @@ def scorecards(tables: ExperimentTables) -> list[Scorecard]:
     cards, scored = [], Counter(row.arm for row in tables.all(golden_set.CaseResult) if row.scored)
     for row in tables.all(golden_set.ArmResult):
         hats = [
-            one for one in tables.all(golden_set.PassHat) if one.arm == row.arm and one.k > 1 and one.cases == row.cases
+            hat for hat in tables.all(golden_set.PassHat) if hat.arm == row.arm and hat.k > 1 and hat.cases == row.cases
         ]
         figures = {
-            "Mean score": _maybe("number", row.mean_score),
-            **{f"All of {one.k} trials pass": percent(one.pass_hat_k) for one in hats[-1:]},
+            "Mean score": level_or_blank("number", row.mean_score),
+            **{f"All of {hat.k} trials pass": percent(hat.pass_hat_k) for hat in hats[-1:]},
             "Cases / trials": f"{row.cases:,} / {row.trials:,}",
             "Cases with a score": f"{scored[row.arm]:,}" if 0 < scored[row.arm] < row.cases else "",
             "Flaky cases": f"{row.flaky_cases:,}",
             "Crashed / unscored": f"{row.errors:,} / {row.unscored:,}",
-            "Latency": _maybe("ms", row.latency_ms),
-            "Cost a trial": _maybe(CURRENCY, row.cost_per_trial),
-            "Tokens a trial": _maybe("number", row.tokens_per_trial),
+            "Latency": level_or_blank("ms", row.latency_ms),
+            "Cost a trial": level_or_blank(CURRENCY, row.cost_per_trial),
+            "Tokens a trial": level_or_blank("number", row.tokens_per_trial),
         }
         interval = " to ".join(percent(end) for end in (row.pass_ci_low, row.pass_ci_high) if end is not None)
+        pass_rate, left_out = level_or_blank("share", row.pass_rate), set[str]()
         if tables.experiment.kind == "shadow" and row.unscored + row.errors == row.trials:
             # Without a grade, only the failures have a score.
-            of_scores = "Mean score", "Cases with a score", "Flaky cases"
-            shown: Rows = [one for one in figures.items() if one[1] and one[0] not in of_scores]
-            cards.append(Scorecard(row.arm, "", "", shown))
-            continue
-        cards.append(
-            Scorecard(row.arm, _maybe("share", row.pass_rate), interval, [one for one in figures.items() if one[1]])
-        )
+            pass_rate, interval, left_out = "", "", {"Mean score", "Cases with a score", "Flaky cases"}
+        shown: Rows = [(name, text) for name, text in figures.items() if text and name not in left_out]
+        cards.append(Scorecard(row.arm, pass_rate, interval, shown))
     return cards
 
 
@@ -90,9 +87,9 @@ def grader_rows(tables: ExperimentTables) -> Rows:
             row.arm or "all",
             f"{row.trials:,}",
             f"{row.errors:,}",
-            _maybe("share", row.agreement),
-            _maybe("number", row.kappa),
-            _maybe("number", row.pass_kappa),
+            level_or_blank("share", row.agreement),
+            level_or_blank("number", row.kappa),
+            level_or_blank("number", row.pass_kappa),
             bias(row),
         )
         for row in tables.all(golden_set.GraderResult)
@@ -130,7 +127,3 @@ def shifts(tables: ExperimentTables) -> list[Shift]:
         if row.is_shifted and len(moves) < MOST_MOVES and (row.feature_p_value < 0.05 or not moves):
             moves.append((row.feature, number(row.baseline_mean), number(row.candidate_mean)))
     return list(found.values())
-
-
-def _maybe(unit: str, value: float | None) -> str:
-    return "" if value is None else level(unit, value)

@@ -90,18 +90,15 @@ def _index(folder: Folder) -> str:
     groups = index.groups(sorted(read_all(folder, ExperimentRow), key=lambda row: row.experiment), latest)
     menus = filters([entry.facets for entries in groups.values() for entry in entries])
     days = read_all(folder, ProductionMetric)
-    return (
-        templates()
-        .get_template("index.html")
-        .render(
-            groups=groups,
-            open_group=index.ACTION,
-            menus=menus,
-            variants=cards(read_status(folder)),
-            alerts=[row for row in latest.production if row.status == "warn"],
-            unwatched=[row for row in latest.watched if not row.was_checked],
-            charts=days and production.charts(days, read_all(folder, VariantEvent), read_all(folder, CanaryEvent)),
-        )
+    template = templates().get_template("index.html")
+    return template.render(
+        groups=groups,
+        open_group=index.ACTION,
+        menus=menus,
+        variants=cards(read_status(folder)),
+        alerts=[row for row in latest.production if row.status == "warn"],
+        unwatched=[row for row in latest.watched if not row.was_checked],
+        charts=days and production.charts(days, read_all(folder, VariantEvent), read_all(folder, CanaryEvent)),
     )
 
 
@@ -114,18 +111,15 @@ def remove_reports(folder: Folder, but: Container[str] = ()) -> None:
 
 def _page(tables: ExperimentTables) -> str:
     decisions, checks = tables.newest(Decision), tables.newest(HealthCheck)
-    return (
-        templates()
-        .get_template("experiment.html")
-        .render(
-            tables=tables,
-            experiment=tables.experiment,
-            decisions=decisions,
-            is_invalid=any(row.decision == "invalid" for row in decisions),
-            checks=checks,
-            warnings=warnings_of(checks, " ".join(row.reason for row in decisions)),
-            browser=cases.browser(tables),
-        )
+    template = templates().get_template("experiment.html")
+    return template.render(
+        tables=tables,
+        experiment=tables.experiment,
+        decisions=decisions,
+        is_invalid=any(row.decision == "invalid" for row in decisions),
+        checks=checks,
+        warnings=warnings_of(checks, " ".join(row.reason for row in decisions)),
+        browser=cases.browser(tables),
     )
 
 
@@ -157,6 +151,7 @@ def templates() -> Environment:
         "terms": terms,
         "canaries": canaries,
         "drivers": drivers,
+        "evaluations": evaluations,
         "figures": figures,
         "golden_sets": golden_sets,
         "lines": lines,
@@ -166,6 +161,6 @@ def templates() -> Environment:
         "reconciliations": reconciliations,
         "page_name": page_name,
     }
-    environment.globals |= {kind.__name__: kind for kind in TABLES} | {"evaluations": evaluations}
+    environment.globals |= {kind.__name__: kind for kind in TABLES}
     environment.filters["prose"] = _prose
     return environment

@@ -34,7 +34,7 @@ def groups(experiments: list[ExperimentRow], latest: Latest) -> dict[str, list[E
     newest = max((row.as_of for row in latest.decisions), default=date.max)
     found: dict[str, list[Entry]] = {group: [] for group in GROUPS}
     for experiment in experiments:
-        checks = [one for one in latest.checks if one.experiment == experiment.experiment]
+        checks = [check for check in latest.checks if check.experiment == experiment.experiment]
         rows = [row for row in latest.decisions if row.experiment == experiment.experiment and not experiment.problem]
         for row in rows:
             found[_group(experiment, row, latest, newest)].append(_entry(experiment, row, checks, flags(latest, row)))
@@ -49,8 +49,10 @@ def _group(experiment: ExperimentRow, row: Decision, latest: Latest, newest: dat
     is_blocked = latest.is_blocked(row)
     if row.decision == "collecting":
         # A contract may be unchecked only because its turns are still open.
-        own = (one for one in latest.checks if one.experiment == row.experiment)
-        is_blocked = any(one.is_blocking or (one.check_name, one.status) == ("early_harm", "warn") for one in own)
+        checks = (check for check in latest.checks if check.experiment == row.experiment)
+        is_blocked = any(
+            check.is_blocking or (check.check_name, check.status) == ("early_harm", "warn") for check in checks
+        )
         # A stopped test gets rows only until its sessions have had their windows.
         is_over = bool(experiment.stopped) and row.as_of < newest
     else:

@@ -20,36 +20,18 @@ def junit(tables: ExperimentTables, decisions: list[Decision], allowed: Collecti
     ]
     deciding = {row.metric for row in tables.newest(MetricResult) if row.role != "secondary"}
     for row in decisions:
-        cases.append(
-            (
-                f"{name}.{row.arm}",
-                "decision",
-                row.decision != "ship" and row.arm not in allowed,
-                row.decision,
-                row.reason,
-            )
-        )
+        group, must_ship = f"{name}.{row.arm}", row.arm not in allowed
+        cases.append((group, "decision", must_ship and row.decision != "ship", row.decision, row.reason))
         for line in metric_lines(tables, row.arm):
             if line.name in deciding:
-                detail = (
-                    f"{line.control} to {line.treatment}: {line.change} ({line.interval}), {line.aside}. "
-                    if line.change
-                    else ""
-                )
-                cases.append(
-                    (
-                        f"{name}.{row.arm}",
-                        line.name,
-                        line.verdict not in CLEARS and row.arm not in allowed,
-                        line.verdict,
-                        detail + line.note,
-                    )
-                )
+                figures = f"{line.control} to {line.treatment}: {line.change} ({line.interval}), {line.aside}. "
+                detail = figures + line.note if line.change else line.note
+                cases.append((group, line.name, must_ship and line.verdict not in CLEARS, line.verdict, detail))
     counts = {"tests": str(len(cases)), "failures": str(sum(case[2] for case in cases)), "errors": "0"}
     root = ElementTree.Element("testsuites", counts)
-    golden_set = ElementTree.SubElement(root, "testsuite", {"name": name} | counts)
+    suite = ElementTree.SubElement(root, "testsuite", {"name": name} | counts)
     for group, title, has_failed, word, detail in cases:
-        case = ElementTree.SubElement(golden_set, "testcase", classname=group, name=title)
+        case = ElementTree.SubElement(suite, "testcase", classname=group, name=title)
         attributes = {"type": word, "message": f"{word}: {detail}"} if has_failed else {}
         ElementTree.SubElement(case, "failure" if has_failed else "system-out", attributes).text = detail
     ElementTree.indent(root)

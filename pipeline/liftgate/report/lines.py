@@ -79,8 +79,12 @@ def _metric_line(metric: MetricDefinition, row: MetricResult) -> Line:
     if row.diff is None:
         return _line(row.metric, aside, metric, row, metric.display_unit, None, None)
     point = Point(row.diff, row.ci_low, row.ci_high)
-    limit = metric.worse_sign * metric.limit.amount(row.control_value or 0) if metric.limit else None
-    return _line(row.metric, aside, metric, row, metric.display_unit, bar(point, None, limit, metric.worse_sign), point)
+    drawn = bar(point, None, limit_line(metric, row.control_value), metric.worse_sign)
+    return _line(row.metric, aside, metric, row, metric.display_unit, drawn, point)
+
+
+def limit_line(metric: MetricDefinition, control: float | None) -> float | None:
+    return metric.worse_sign * metric.limit.amount(control or 0) if metric.limit else None
 
 
 def segment_lines(tables: ExperimentTables, arm: str) -> dict[str, list[Line]]:
@@ -99,19 +103,11 @@ def segment_lines(tables: ExperimentTables, arm: str) -> dict[str, list[Line]]:
         scale = Scale.around([0, *(end for point in points if point for end in point.reach)])
         finding = "the effect differs between segments" if _differs(rows[0]) else "no clear difference between segments"
         by = f"each user's first {dimension}" if tables.experiment.kind == "online" else dimension
-        own = [
-            _line(
-                row.segment,
-                _counted(tables, row),
-                metrics[name],
-                row,
-                metrics[name].display_unit,
-                bar(point, scale) if point else None,
-                point,
-            )
-            for row, point in zip(rows, points, strict=True)
-        ]
-        lines[f"{name} by {by}: {finding}"] = _doubted(tables, own)
+        metric, group = metrics[name], []
+        for row, point in zip(rows, points, strict=True):
+            drawn = bar(point, scale) if point else None
+            group.append(_line(row.segment, _counted(tables, row), metric, row, metric.display_unit, drawn, point))
+        lines[f"{name} by {by}: {finding}"] = _doubted(tables, group)
     return lines
 
 
@@ -135,7 +131,7 @@ def _line(
     point: Point | None,
 ) -> Line:
     values = (row.control_value, row.treatment_value)
-    control, treatment = ("" if value is None else wording.level(metric.display_unit, value) for value in values)
+    control, treatment = (wording.level_or_blank(metric.display_unit, value) for value in values)
     change = wording.change(unit, point.value) if point else ""
     interval = " to ".join(wording.change(unit, end, suffix=False) for end in point.reach[1:]) if point else ""
     verdict = "not measured" if point is None and row.verdict == "inconclusive" else row.verdict

@@ -15,7 +15,7 @@ from liftgate.report.cases import calls_of
 from liftgate.report.differences import marked_calls
 from liftgate.report.evaluations import spending
 from liftgate.report.figures import effect, units
-from liftgate.report.lines import metric_lines, segment_lines
+from liftgate.report.lines import Line, metric_lines, segment_lines
 from liftgate.tables.case_comparisons import CaseComparison
 from liftgate.tables.details import MetricDefinition
 from liftgate.tables.golden_sets import CaseResult, Regression, Winner
@@ -32,25 +32,12 @@ LINK_STARTS, WORD_JOINER = re.compile(r"(?i)@|(?:#|\bgh-)(?=\d)|:(?=//)|\bwww(?=
 
 def summary(tables: ExperimentTables) -> str:
     """An experiment's newest day, for a pull request."""
-    experiment, blocks = tables.experiment, []
+    blocks = []
     for row in tables.newest(Decision):
         blocks += [f"## {escape(row.experiment)}, {escape(row.arm)}: {row.decision}", escape(row.reason)]
         if lines := metric_lines(tables, row.arm):
-            header = (
-                "Metric",
-                "Role",
-                escape(experiment.control or ""),
-                escape(row.arm),
-                "Change",
-                "Interval",
-                "Verdict",
-            )
-            cells = (
-                (one.name, one.aside, one.control, one.treatment, one.change, one.interval, one.verdict)
-                for one in lines
-            )
-            blocks.append(table(header, cells))
-            blocks += [escape(f"{one.name}: {one.note}") for one in lines if one.note]
+            blocks.append(_results_table(tables, row.arm, ("Metric", "Role"), lines))
+            blocks += [escape(f"{line.name}: {line.note}") for line in lines if line.note]
         blocks += _regressions(tables, row.arm) + _segments(tables, row.arm)
         blocks.append(f"As of {row.as_of}. Counted: {units(row)}.")
     blocks += [escape(row.statement) for row in tables.all(Winner)]
@@ -85,7 +72,7 @@ def _regressions(tables: ExperimentTables, arm: str) -> list[str]:
     pairs = {row.case_id: row for row in tables.all(CaseComparison) if row.arm == arm and is_offline}
     cells = [
         (
-            row.case_id + " (must pass)" * row.must_pass,
+            f"{row.case_id} (must pass)" if row.must_pass else row.case_id,
             row.status,
             row.grader,
             f"{row.control_passes} of {row.control_scored}",
@@ -97,9 +84,10 @@ def _regressions(tables: ExperimentTables, arm: str) -> list[str]:
     ]
     passes = f"{escape(tables.experiment.control or '')} passes", f"{escape(arm)} passes"
     header = "Case", "Is", "Grader", *passes, "Input", "An answer", "The grader says", "Other calls"
-    rest = f"The table `regressions` has {counted(len(rows) - len(cells), 'more row')}, one for each case and grader."
-    heading = f"### {regressions.summary(rows)}"
-    return [heading, table(header, cells), *[rest] * (len(rows) > len(cells))]
+    blocks = [f"### {regressions.summary(rows)}", table(header, cells)]
+    if more := len(rows) - len(cells):
+        blocks.append(f"The table `regressions` has {counted(more, 'more row')}, one for each case and grader.")
+    return blocks
 
 
 def _why(pair: CaseComparison | None, grader: str | None) -> tuple[str, str]:
@@ -125,20 +113,15 @@ def _cut(text: str | None) -> str:
 def _segments(tables: ExperimentTables, arm: str) -> list[str]:
     blocks = []
     for heading, lines in segment_lines(tables, arm).items() if tables.experiment.kind != "online" else ():
-        header = (
-            "Segment",
-            "Size",
-            escape(tables.experiment.control or ""),
-            escape(arm),
-            "Change",
-            "Interval",
-            "Verdict",
-        )
-        cells = (
-            (one.name, one.aside, one.control, one.treatment, one.change, one.interval, one.verdict) for one in lines
-        )
-        blocks += [f"### {escape(heading)}", table(header, cells)]
+        blocks += [f"### {escape(heading)}", _results_table(tables, arm, ("Segment", "Size"), lines)]
     return blocks
+
+
+def _results_table(tables: ExperimentTables, arm: str, titles: tuple[str, str], lines: Iterable[Line]) -> str:
+    """`titles` are those of the first two columns."""
+    header = *titles, escape(tables.experiment.control or ""), escape(arm), "Change", "Interval", "Verdict"
+    cells = ((row.name, row.aside, row.control, row.treatment, row.change, row.interval, row.verdict) for row in lines)
+    return table(header, cells)
 
 
 def decisions_table(rows: Iterable[Decision], problems: Mapping[str, str] | None = None) -> str:

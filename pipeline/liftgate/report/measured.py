@@ -1,9 +1,9 @@
 """The tables about a live test's judge, its phases, its effect on all users, and its recorded inputs."""
 
-from liftgate.decide.wording import effect, level, percent
+from liftgate.decide.wording import effect, level, level_or_blank, percent
 from liftgate.report.figures import Rows
 from liftgate.report.lines import leading_metric
-from liftgate.tables.details import JudgeResult, MetricDefinition, OverallResult, PhaseResult, RecordedRelation
+from liftgate.tables.details import Effect, JudgeResult, MetricDefinition, OverallResult, PhaseResult, RecordedRelation
 from liftgate.warehouse.publishing.reader import ExperimentTables
 
 JUDGE_HEADER = ["Metric", "Arm", "Judged", "Labelled", "Judge alone", "Agreement", "Judge's bias", "More labels needed"]
@@ -21,7 +21,7 @@ def judge_rows(tables: ExperimentTables) -> Rows:
             f"{row.judged_turns:,}",
             f"{row.labelled_turns:,}",
             level(units[row.metric], row.judge_value),
-            "" if row.agreement is None else percent(row.agreement),
+            level_or_blank("share", row.agreement),
             _with_interval(units[row.metric], row.bias, row.bias_low, row.bias_high),
             "" if row.arm == tables.experiment.control else _labels_needed(row),
         )
@@ -37,16 +37,7 @@ def _labels_needed(row: JudgeResult) -> str:
 
 def overall_rows(tables: ExperimentTables) -> Rows:
     units = _units(tables)
-    return [
-        (
-            row.metric,
-            row.arm,
-            f"{row.control_units + row.treatment_units:,}",
-            *("" if one is None else level(units[row.metric], one) for one in (row.control_value, row.treatment_value)),
-            _with_interval(units[row.metric], row.diff, row.ci_low, row.ci_high),
-        )
-        for row in tables.all(OverallResult)
-    ]
+    return [(row.metric, row.arm, *_effect_cells(row, units[row.metric])) for row in tables.all(OverallResult)]
 
 
 def relation_rows(tables: ExperimentTables) -> Rows:
@@ -62,6 +53,12 @@ def relation_rows(tables: ExperimentTables) -> Rows:
     ]
 
 
+def _effect_cells(row: Effect, unit: str) -> tuple[str, ...]:
+    users = f"{row.control_units + row.treatment_units:,}"
+    control, treatment = level_or_blank(unit, row.control_value), level_or_blank(unit, row.treatment_value)
+    return users, control, treatment, _with_interval(unit, row.diff, row.ci_low, row.ci_high)
+
+
 def _units(tables: ExperimentTables) -> dict[str, str]:
     return {row.metric: row.display_unit for row in tables.all(MetricDefinition)}
 
@@ -74,13 +71,7 @@ def phase_rows(tables: ExperimentTables, arm: str) -> Rows:
     """Of the metric that decided."""
     name, units = leading_metric(tables, arm).metric, _units(tables)
     return [
-        (
-            f"{row.phase}, from {row.first_day}",
-            percent(row.share),
-            f"{row.control_units + row.treatment_units:,}",
-            *("" if one is None else level(units[name], one) for one in (row.control_value, row.treatment_value)),
-            _with_interval(units[name], row.diff, row.ci_low, row.ci_high),
-        )
+        (f"{row.phase}, from {row.first_day}", percent(row.share), *_effect_cells(row, units[name]))
         for row in tables.all(PhaseResult)
         if (row.arm, row.metric) == (arm, name)
     ]

@@ -31,12 +31,12 @@ def _reconciliation(
     log: str, fates: dict[str, Counter[str | None]], causes: dict[str, Counter[str]], arms: list[str]
 ) -> Reconciliation:
     def why(fate: str) -> str:
-        own = causes[fate].most_common()
-        return " ".join(f"For {count:,}, {cause.rstrip('.')}." for cause, count in own) or FATES[fate]
+        commonest = causes[fate].most_common()
+        return " ".join(f"For {count:,}, {cause.rstrip('.')}." for cause, count in commonest) or FATES[fate]
 
-    totals = Counter({fate: own.total() for fate, own in fates.items()})
+    totals = Counter({fate: by_arm.total() for fate, by_arm in fates.items()})
     return Reconciliation(
         f"{log}: {totals.total():,} rows, of which {totals['counted']:,} count",
         ["Fate", *arms, "No arm", "Why"],
-        [(fate, *(f"{own[arm]:,}" for arm in (*arms, None)), why(fate)) for fate, own in fates.items()],
+        [(fate, *(f"{by_arm[arm]:,}" for arm in (*arms, None)), why(fate)) for fate, by_arm in fates.items()],
     )

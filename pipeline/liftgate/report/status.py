@@ -54,11 +54,11 @@ def cards(
 
 def _lines(status: VariantStatus, stage: str, evidence: Sequence[VariantEvidence]) -> list[StageLine]:
     lines = []
-    for one in (one for one in evidence if one.stage == stage):
-        context = [f"against {one.baseline}" if one.baseline else "", f"as of {one.as_of}" if one.as_of else ""]
-        result, reason = (NOT_COUNTED, one.discounted) if one.discounted else (one.decision, one.reason)
-        place, warnings = ", ".join(filter(None, context)), "" if one.discounted else one.warnings or ""
-        lines.append(StageLine(STAGE_NAMES[stage], result, one.experiment, place, reason, warnings.splitlines()))
+    for row in (row for row in evidence if row.stage == stage):
+        context = [f"against {row.baseline}" if row.baseline else "", f"as of {row.as_of}" if row.as_of else ""]
+        result, reason = (NOT_COUNTED, row.discounted) if row.discounted else (row.decision, row.reason)
+        place, warnings = ", ".join(filter(None, context)), "" if row.discounted else row.warnings or ""
+        lines.append(StageLine(STAGE_NAMES[stage], result, row.experiment, place, reason, warnings.splitlines()))
     is_due = status.status == CANDIDATE and not status.is_control and status.shows(stage)
     return lines or ([StageLine(STAGE_NAMES[stage], MISSING)] if is_due else [])
 

@@ -6,9 +6,9 @@ from datetime import date
 
 from liftgate.decide.wording import scale_of_change
 from liftgate.report.charts import Chart, Point, chart
-from liftgate.report.lines import leading_metric
+from liftgate.report.lines import leading_metric, limit_line
 from liftgate.stats.power import wilson
-from liftgate.tables.details import AgeEffect, DayEffect, DayEnrolment, Effect, MetricDefinition
+from liftgate.tables.details import AgeEffect, DayEffect, DayEnrolment, Effect
 from liftgate.tables.results import MetricResult
 from liftgate.warehouse.publishing.reader import ExperimentTables
 
@@ -30,29 +30,21 @@ def effect_charts(tables: ExperimentTables, arm: str) -> list[Chart]:
             return None
         return Point(row.diff, row.ci_low, row.ci_high)
 
-    series = {
-        (
-            "As it stood each day",
-            "All sessions so far. Early intervals are wide, because they allow for daily looks.",
-        ): [(*dated(row.as_of), found) for row in tables.all(MetricResult) if (found := point(row))],
-        ("By day", "The sessions that started on each day."): [
-            (*dated(row.day), found) for row in tables.all(DayEffect) if (found := point(row))
-        ],
-        ("By days since first exposure", "An effect that fades here may be novelty."): [
-            (row.days_since_exposure, str(row.days_since_exposure), found)
-            for row in tables.all(AgeEffect)
-            if (found := point(row))
-        ],
-    }
+    so_far = [(*dated(row.as_of), found) for row in tables.all(MetricResult) if (found := point(row))]
+    by_day = [(*dated(row.day), found) for row in tables.all(DayEffect) if (found := point(row))]
+    ages = [(row.days_since_exposure, found) for row in tables.all(AgeEffect) if (found := point(row))]
+    by_age = [(days, str(days), found) for days, found in ages]
+    wide = "Early intervals are wide, because they allow for daily looks."
+    series = [
+        ("As it stood each day", f"All sessions so far. {wide}", so_far),
+        ("By day", "The sessions that started on each day.", by_day),
+        ("By days since first exposure", "An effect that fades here may be novelty.", by_age),
+    ]
     return [
         chart(title, f"Change in {metric.metric}{unit}. {caption}{of_limit}", points, label, limit=limit)
-        for (title, caption), points in series.items()
+        for title, caption, points in series
         if len(points) > 1
     ]
-
-
-def limit_line(metric: MetricDefinition, control: float | None) -> float | None:
-    return metric.worse_sign * metric.limit.amount(control or 0) if metric.limit else None
 
 
 def split_charts(tables: ExperimentTables) -> list[Chart]:

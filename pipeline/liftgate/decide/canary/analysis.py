@@ -70,7 +70,9 @@ class CanaryAnalysis:
     def looks(self) -> list[StepLook]:
         """Logs that always lag never reach the newest look, so a step may pass at the last look that they do reach."""
         found = self._looks_until_harm()
-        for count in range(len(found), max(len(found) - STALE_LOOKS - 1, 0), -1) if self.rollout.is_running else ():
+        if not self.rollout.is_running:
+            return found
+        for count in range(len(found), max(len(found) - STALE_LOOKS - 1, 0), -1):
             if (look := found[count - 1]).run is not found[-1].run or look.at < look.run.due:
                 break
             if not (judgement := self._judge(look, is_newest=True)).only_waits_for_logs:
@@ -87,18 +89,18 @@ class CanaryAnalysis:
         return found
 
     def _contracts(self, look: StepLook) -> list[MetricResult]:
-        own = list(hard_contracts(self.name, look.counts, self.past_violations))
-        return [one for number, one in self._breaches if number < look.run.number][:1] or own
+        current = list(hard_contracts(self.name, look.counts, self.past_violations))
+        return [breach for number, breach in self._breaches if number < look.run.number][:1] or current
 
     @cached_property
     def _breaches(self) -> list[tuple[int, MetricResult]]:
         """Of the steps that have passed. A turn may have broken a contract after their last look."""
         wholes = ((run, Look(test.design, evidence, test.design.end)) for run, test, evidence in self.steps[:-1])
         return [
-            (run.number, one)
+            (run.number, result)
             for run, look in wholes
-            for one in hard_contracts(self.name, look, self.past_violations)
-            if one.verdict == "fail"
+            for result in hard_contracts(self.name, look, self.past_violations)
+            if result.verdict == "fail"
         ]
 
     @cached_property
@@ -108,23 +110,23 @@ class CanaryAnalysis:
         return {look.at: self._judge(look, is_newest=look is self.looks[-1]) for look in daily}
 
     def _judge(self, look: StepLook, *, is_newest: bool) -> Judgement:
-        day, ending = look.at.date(), self.rollout.ending
+        day, ending = look.at.date(), self.rollout.ending if is_newest else None
         analysis = analyse(StepSubject(self.name, look, self.changed, self._contracts(look)))
         # Harm is acted on even when a check fails, so a canary rules on estimates that it may not show.
         ruling = Ruling(
             analysis.checks, analysis.estimates, may_ship=False, is_final=is_newest and not self.rollout.is_running
         )
         waits = [*ruling.failures, *ruling.holds, *reasons.waits(look, ruling.deciding)]
-        harms = [reasons.finding(self.design, one) for one in ruling.deciding if one.verdict == "fail"]
+        harms = [reasons.finding(self.design, result) for result in ruling.deciding if result.verdict == "fail"]
         decision, event, said = ruling.decision, None, Reason(waits)
         blind = blindness(look, ruling) if is_newest and self.rollout.is_running and not harms else None
-        if is_newest and ending and ending.event == "rollback":
+        if ending and ending.event == "rollback":
             decision, said = "reject", reasons.recorded_rollback(ending.detail)
         elif harms:
             # Taking a variant back is cheap, so a failed check does not keep harm from being acted on.
             decision, event = "reject", "rollback"
             said = Reason(harms, [], [reasons.ROLLED_BACK], ruling.failures)
-        elif is_newest and ending and ending.event == "stop":
+        elif ending and ending.event == "stop":
             decision = "invalid" if ruling.failures else "inconclusive"
             effects = [reasons.finding(self.design, result) for result in ruling.deciding]
             said = Reason([ending.detail], caveats=ruling.failures or effects)
@@ -142,22 +144,18 @@ class CanaryAnalysis:
                 said = Reason(["No guardrail shows harm."], next_step=waits)
         else:
             decision, event, outcome = self._passed(look, ruling)
-            said = Reason([reasons.finding(self.design, one) for one in ruling.deciding], next_step=[outcome])
-        if not (is_newest and ending and ending.event == "rollback"):
+            said = Reason([reasons.finding(self.design, result) for result in ruling.deciding], next_step=[outcome])
+        if not (ending and ending.event == "rollback"):
             said.caveats = [reasons.place(look), *said.caveats]
-        said.caveats += ruling.unguarded(self.design) if decision not in ("reject", "invalid") else []
+        if decision not in ("reject", "invalid"):
+            said.caveats += ruling.unguarded(self.design)
         said.caveats += [*ruling.acceptances, *ruling.amendments]
         evidence = str(said)
         if is_newest and decision == "reject":
             said.caveats.append(self._reach())
         cutoff = look.counts.leading.cutoff_date
-        row = ruling.row(
-            (self.name, "canary", day, ARMS[1]),
-            said,
-            cutoff.date() if isinstance(cutoff, datetime) else None,
-            look.units,
-            self.design,
-        )
+        cutoff_day = cutoff.date() if isinstance(cutoff, datetime) else None
+        row = ruling.row((self.name, "canary", day, ARMS[1]), said, cutoff_day, look.units, self.design)
         return Judgement(ruling, replace(row, decision=decision), event, without_unit_ids(evidence), blind)
 
     def _reach(self) -> str:
@@ -174,11 +172,8 @@ class CanaryAnalysis:
             return replace(ruling, may_ship=True).decision, None if self.rollout.ending else "ship", kept
         following = self.design.steps[look.run.number].share
         is_due = look.run.number == len(self.steps) and not self.rollout.ending
-        return (
-            ruling.decision,
-            "advance" if is_due else None,
-            f"The step has passed, and the share grows to {reasons.share(following)}.",
-        )
+        grows = f"The step has passed, and the share grows to {reasons.share(following)}."
+        return ruling.decision, "advance" if is_due else None, grows
 
     def _is_invalid(self, look: StepLook) -> bool:
         """A look's figures are those of its step so far, so none of an invalid step can be believed."""
@@ -225,16 +220,15 @@ class CanaryAnalysis:
                 yield CanaryLook(*place, **{name: getattr(result, name) for name in FIGURES})
         if not self.looks and (ending := self.rollout.ending):
             key = self.name, "canary", ending.happened_at.date(), ARMS[1]
-            row = Ruling((), (), may_ship=False, is_final=True).row(
-                key, Reason([ending.detail]), None, (0, 0), self.design
-            )
+            ruling = Ruling((), (), may_ship=False, is_final=True)
+            row = ruling.row(key, Reason([ending.detail]), None, (0, 0), self.design)
             yield replace(row, decision="reject") if ending.event == "rollback" else row
         for look in self.looks[-1:]:
             require_checked_outputs(look.counts)
             yield from (replace(one, as_of=look.at.date()) for one in contract_results(self.name, look.counts))
             earlier = (
-                Look(own.design, evidence, min(look.counts.as_of, own.design.calendar.final_day))
-                for _, own, evidence in self.steps[: look.run.number - 1]
+                Look(step.design, evidence, min(look.counts.as_of, step.design.calendar.final_day))
+                for _, step, evidence in self.steps[: look.run.number - 1]
             )
             yield from row_fates(self.name, *earlier, look.counts)
             _, test, evidence = self.steps[look.run.number - 1]

@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import groupby
 
 from liftgate.decide.canary.looks import TREATMENT, StepLook
+from liftgate.decide.canary.reasons import clock
 from liftgate.decide.checks import check
 from liftgate.decide.estimates import Test
 from liftgate.decide.live.evidence import Look
@@ -124,27 +125,25 @@ def _blinding_share(look: StepLook) -> float:
 
 @check("stale_logs")
 def _stale_logs(step_look: StepLook) -> Finding:
-    counts, own = step_look.counts, Counter[int]()
+    counts, exposures = step_look.counts, Counter[int]()
     for row in counts.fates:
         if row.log == "exposures" and row.arm_index is not None:
-            own[row.row_day] += row.row_count
+            exposures[row.row_day] += row.row_count
     fix = "Check that the services run, and that their logs arrive. No step passes until they do."
-    if not own:
+    if not exposures:
         return Finding("hold", None, f"No exposure of this step is in the logs. {fix}")
-    last = max(own)
+    last = max(exposures)
     unseen = min(counts.day + 1, counts.calendar.index(step_look.run.due)) - (last + 1)
-    if (counts.day - last) * QUARTER_HOUR > step_look.design.look_every or unseen * own.total() / (
-        last + 1
-    ) >= DUE_BY_NOW:
+    is_late = (counts.day - last) * QUARTER_HOUR > step_look.design.look_every
+    if is_late or unseen * exposures.total() / (last + 1) >= DUE_BY_NOW:
         return Finding("hold", None, f"The canary's exposures stop at {_time(counts, last + 1)}. {fix}")
     for log, rows in _volumes(counts).items():
         if max(rows, default=-1) < 0:
             return Finding("hold", None, f"The {log} log has no row since this step began. {fix}")
         for first, end, due in _silences(_rows(counts, "exposures"), rows, counts.day):
             if end > counts.day and due >= DUE_BY_NOW:
-                return Finding(
-                    "hold", None, f"The {log} log stops at {_time(counts, first)}, but the exposures go on. {fix}"
-                )
+                found = f"The {log} log stops at {_time(counts, first)}, but the exposures go on."
+                return Finding("hold", None, f"{found} {fix}")
     return Finding("pass", None, "The logs reach this look.")
 
 
@@ -168,12 +167,13 @@ def _gaps_in_time(counts: Look) -> Finding:
 
 def _silences_of_arms(counts: Look) -> Iterator[str]:
     """Other traffic can keep a log busy while this canary's rows, or one arm's, have stopped."""
-    events = {event for one in counts.design.deciding_metrics.values() for event in one.events}
+    events = {event for metric in counts.design.deciding_metrics.values() for event in metric.events}
     series: dict[tuple[str, str], Counter[int]] = defaultdict(Counter)
     for row in counts.counted_rows:
-        for what in [row.log] * (row.log in counts.design.deciding_logs) + [f"{row.event} events"] * (
-            row.event in events
-        ):
+        subjects = [row.log] if row.log in counts.design.deciding_logs else []
+        if row.event in events:
+            subjects.append(f"{row.event} events")
+        for what in subjects:
             for whose in (f"The {ARMS[row.arm_index or 0]}", "The canary"):
                 series[whose, what][row.look_day] += row.row_count
     for (whose, what), rows in sorted(series.items()):
@@ -203,10 +203,10 @@ def _silences(exposures: Mapping[int, int], rows: Mapping[int, int], last: int) 
     total, logged = sum(exposures.values()), sum(rows.values())
     for has_rows, group in groupby(range(last + 1), rows.__contains__):
         quarters = list(group)
-        exposed = sum(exposures.get(one, 0) for one in quarters)
+        exposed = sum(exposures.get(quarter, 0) for quarter in quarters)
         if not has_rows and exposed < total:
             yield quarters[0], quarters[-1] + 1, logged * exposed / (total - exposed)
 
 
 def _time(counts: Look, quarter: int) -> str:
-    return f"{counts.calendar.date_of(quarter):%Y-%m-%d %H:%M} UTC"
+    return clock(counts.calendar.date_of(quarter))

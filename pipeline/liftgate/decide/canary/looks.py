@@ -11,7 +11,6 @@ from liftgate.decide.live.evidence import Evidence, Look
 from liftgate.decide.live.recounts import Recounts
 from liftgate.design.calendar import QUARTER_HOUR, instant_us
 from liftgate.design.canary import CanaryDesign
-from liftgate.design.measures import Measure
 from liftgate.design.metrics import Metric
 from liftgate.design.plan import Experiment
 from liftgate.logs.canaries import StepRun
@@ -30,11 +29,8 @@ class GuardrailTest(Test):
 
     @cached_property
     def verdict(self) -> str:
-        excess, worsening, tails = (
-            self.excess,
-            self.comparison.excess(self.worse_sign),
-            self.tails.signed(self.worse_sign),
-        )
+        excess, worsening = self.excess, self.comparison.excess(self.worse_sign)
+        tails = self.tails.signed(self.worse_sign)
         if not excess or not worsening:
             return "inconclusive"
         if excess.value > 0:
@@ -81,22 +77,20 @@ class StepLook:
 
     @cached_property
     def tests(self) -> list[Test]:
-        return [
-            *self.guardrails,
-            *(self._test(name) for name in self.design.metrics if name not in self.design.guardrails),
-        ]
+        others = [self._test(name) for name in self.design.metrics if name not in self.design.guardrails]
+        return self.guardrails + others
 
     @property
     def harms(self) -> list[Test]:
         return [test for test in self.guardrails if test.verdict == "fail"]
 
     def _test(self, name: str) -> Test:
-        own = self.counts.of(name)
-        test = self._at_level(name, own, 1)
+        counts = self.counts.of(name)
+        test = self._at_level(name, counts, 1)
         if not test.limit or test.verdict == "fail":
             return test
         others = []
-        if rest := without_dominant_units(own, name, TREATMENT):
+        if rest := without_dominant_units(counts, name, TREATMENT):
             # One bot in either arm could otherwise hide the harm that all other users meet.
             others.append(replace(test, comparison=noted(rest, "This leaves out the users who dominate an arm.")))
         if so_far := self._so_far.get(name):
@@ -104,17 +98,17 @@ class StepLook:
             others.append(replace(early, comparison=noted(early.comparison, STILL_OPEN)))
         return next((other for other in others if other.verdict == "fail"), test)
 
-    def _at_level(self, name: str, own: Look, share: float) -> Test:
+    def _at_level(self, name: str, counts: Look, share: float) -> Test:
         """`share` is that of the usual level at which harm is tested."""
         design, index = self.design, list(self.design.metrics).index(name)
         metric, limit = design.metrics[name], design.guardrails.get(name)
-        summary = own.moments(index, TREATMENT) or own.quantile(index, TREATMENT)
-        units = own.users(TREATMENT) or (summary.users if summary else 0)
+        summary = counts.moments(index, TREATMENT) or counts.quantile(index, TREATMENT)
+        units = counts.users(TREATMENT) or (summary.users if summary else 0)
         # Any guardrail in any step can roll it back, but all must pass together in the last for it to ship.
         harm = level_at(units, HARM_TUNED_UNITS, share * design.alpha / 2 / len(design.guardrails) / len(design.steps))
         tails = Tails(harm, level_at(units, self.expected_units, design.alpha / 2)).signed(metric.worse_sign)
         kind, role = GuardrailTest if limit else Test, design.role(name)
-        return kind("treatment", name, role, metric.worse_sign, limit, _compare(own, name), design.alpha, tails)
+        return kind("treatment", name, role, metric.worse_sign, limit, _compare(counts, name), design.alpha, tails)
 
     @cached_property
     def _so_far(self) -> dict[str, Look]:
@@ -125,17 +119,18 @@ class StepLook:
             names = [name for name in names if _shows_harm_early(self.design.metrics[name])]
             if self.recounts and names and look.window.length > QUARTER_HOUR and look.enrolments:
                 fields = self.recounts.so_far(names, look.day, instant_us(self.at))
-                own = _OpenLook(look.design, replace(look.evidence, **fields), look.as_of, given_window=look.window)
-                found |= dict.fromkeys(names, own)
+                open_look = _OpenLook(
+                    look.design, replace(look.evidence, **fields), look.as_of, given_window=look.window
+                )
+                found |= dict.fromkeys(names, open_look)
         return found
 
 
 def _shows_harm_early(metric: Metric) -> bool:
     """A handoff has happened for good, but a purchase that is missing may yet come."""
     top, *others = metric.measures
-    if "scores" in metric.logs or any(
-        measure.source in ("outcomes", "turn_checks") for measure in (*others, *_among(metric))
-    ):
+    bases = [*others, metric.among.rows] if metric.among else others
+    if "scores" in metric.logs or any(measure.source in ("outcomes", "turn_checks") for measure in bases):
         return False
     if top.source == "outcomes":
         return top.is_count and not metric.values and top.is_inverted == (metric.better == "higher")
@@ -143,10 +138,6 @@ def _shows_harm_early(metric: Metric) -> bool:
     return top.source != "turn_checks" and (
         metric.better == "lower" or bool(metric.values) or top.source == others[0].source != "sessions"
     )
-
-
-def _among(metric: Metric) -> list[Measure]:
-    return [metric.among.rows] if metric.among else []
 
 
 def _compare(look: Look, name: str) -> Comparison:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 
 from liftgate.decide import wording
 from liftgate.decide.canary.looks import STILL_OPEN, StepLook
@@ -16,7 +16,7 @@ ROLLED_BACK = "It is rolled back, and everyone gets the control."
 RESTORED = "It can be judged again, so its users get the treatment again."
 
 
-def clock(at: datetime) -> str:
+def clock(at: date) -> str:
     return f"{at:%Y-%m-%d %H:%M} UTC"
 
 
@@ -54,14 +54,14 @@ def finding(design: CanaryDesign, result: MetricResult) -> str:
 def waits(look: StepLook, deciding: Sequence[MetricResult]) -> list[str]:
     """What the step still needs, apart from its health."""
     design, run, units = look.design, look.run, look.units[1]
-    found = [f"Its time is up at {clock(run.due)}."] * (look.at < run.due)
+    found = [f"Its time is up at {clock(run.due)}."] if look.at < run.due else []
     if units < design.min_units:
         wait = _how_long(look, design.min_units / units if units else None)
         found.append(f"It needs {design.min_units:,} treated users. {wait}")
     for result in deciding:
-        test = next((one for one in look.guardrails if one.metric == result.metric), None)
         if result.verdict != "inconclusive":
             continue
+        test = next((test for test in look.guardrails if test.metric == result.metric), None)
         if not test or not test.excess:
             # Without an estimate, it could not show harm either.
             found += [finding(design, result)] if not test or units >= design.min_units else []
@@ -83,11 +83,8 @@ def _how_long(look: StepLook, growth: float | None) -> str:
     counted_for = (look.counts.leading.cutoff + 1) * look.counts.calendar.period
     ends = f"The canary ends undecided at {clock(look.run.due + LONGEST_WAIT)}."
     if not growth:
-        return (
-            f"So far there is nothing to judge the wait by. {ends}"
-            if not look.units[1]
-            else f"Waiting may not help. {ends}"
-        )
+        outlook = "Waiting may not help." if look.units[1] else "So far there is nothing to judge the wait by."
+        return f"{outlook} {ends}"
     hours = math.ceil((growth - 1) * (counted_for / timedelta(hours=1)))
     wait = f"At this rate, that takes about {counted(hours, 'more hour')}."
     return wait if hours < (look.run.due + LONGEST_WAIT - look.at) / timedelta(hours=1) else f"{wait} {ends}"

@@ -55,13 +55,10 @@ class OfflineAnalysis:
         evidence = replace(evidence, attempt=attempt_number(golden_set.design, evidence.attempts, evidence.decisions))
         self.name, self.cases, self.digests = golden_set.name, golden_set.cases or {}, golden_set.digests
         self.design = golden_set.design.with_logged_graders(further_graders(golden_set.design, evidence))
-        self.edited, self.evidence, self.golden_set = (
-            golden_set.edited,
-            evidence,
-            GoldenSetValues(self.design, evidence),
-        )
+        self.edited, self.evidence = golden_set.edited, evidence
+        self.golden_set = GoldenSetValues(self.design, evidence)
         self.changed = design_changed(self.name, self.design, history, setting_changes)
-        newest_us = max((one.newest_us for cases in evidence.arms for one in cases.values()), default=0)
+        newest_us = max((sums.newest_us for cases in evidence.arms for sums in cases.values()), default=0)
         self.key = Dated(golden_set.name, day_of(newest_us))
         self.has_trials = any(evidence.arms)
         self.is_sequential = self.design.analysis == "sequential" and any(evidence.draws)
@@ -93,7 +90,9 @@ class OfflineAnalysis:
     @cached_property
     def differences(self) -> dict[str, Difference]:
         baseline, *others = (self.evidence.traces.get(index, []) for index in range(len(self.design.arms)))
-        found = {arm: compare_traces(baseline, own) for arm, own in zip(self.design.arms[1:], others, strict=True)}
+        found = {
+            arm: compare_traces(baseline, traces) for arm, traces in zip(self.design.arms[1:], others, strict=True)
+        }
         return {arm: difference for arm, difference in found.items() if difference}
 
     @property
@@ -155,7 +154,7 @@ class OfflineAnalysis:
             tests = {test.metric: test for test in self.tests if test.arm == arm} if self.is_valid else {}
             unit = self.nouns[0] if count == len(paired) else "family" if design.family else self.nouns[1]
             attempt = self.evidence.attempt
-            segments = [one for one in self.segment_results if one.arm == arm]
+            segments = [segment for segment in self.segment_results if segment.arm == arm]
             caveats = [*unguarded_losses(design, ruling, segments), *self._caveats()]
             said = reason(ruling, design, arm, tests, (count, unit), waiting=self.waiting, caveats=caveats)
             if self.is_valid:
@@ -163,12 +162,10 @@ class OfflineAnalysis:
                     said.caveats.append(f"Its {counted(len(paired), self.nouns[0])} count as {counted(count, unit)}.")
                 if self.cases and len(paired) < len(self.cases) and self.is_sequential:
                     said.caveats.append(f"This rests on {len(paired):,} of the {counted(len(self.cases), 'case')}.")
-                if (design.kind == "offline") and (
-                    found := summary([row for row in self.regressions if row.arm == arm and row.is_deciding])
-                ):
-                    (said.caveats if ruling.decision == "ship" else said.cause).append(
-                        f"The cases that got worse are {found}."
-                    )
+                worse = [row for row in self.regressions if row.arm == arm and row.is_deciding]
+                if design.kind == "offline" and (found := summary(worse)):
+                    part = said.caveats if ruling.decision == "ship" else said.cause
+                    part.append(f"The cases that got worse are {found}.")
                 said.caveats += attempt_sentences(design, attempt)
             units = count if arm != design.control else 0, count
             row = ruling.row((self.name, design.kind, self.key.as_of, arm), said, None, units, design)

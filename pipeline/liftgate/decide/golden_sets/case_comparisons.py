@@ -33,11 +33,8 @@ def case_comparisons(
         ranked = sorted((comparer.compare(arm, id_) for id_ in golden_set.own(arm)), key=lambda pair: pair[0])
         for _, row in ranked:
             if case := listed.get(row.case_id):
-                row = replace(
-                    row,
-                    input=row.input or case.shown_input,
-                    expected_output=row.expected_output or case.expected_output,
-                )
+                expected = row.expected_output or case.expected_output
+                row = replace(row, input=row.input or case.shown_input, expected_output=expected)
             yield row
 
 
@@ -46,7 +43,7 @@ class _Comparer:
         self.key, self.design, self.evidence, self.text_from = key, golden_set.design, golden_set.evidence, text_from
         self.plain = fold(self.design.grader or PLAIN)
         self.pairwise = {fold(name) for name, grading in self.design.graders.items() if grading.pairwise}
-        plain = [self.plain] * self.design.scores_decide
+        plain = [self.plain] if self.design.scores_decide else []
         self.deciding = {FAILURES, CONTRACTS, *plain, *map(fold, self.design.deciding_graders)}
         self.shown: dict[tuple[int, str], list[ShownTrial]] = defaultdict(list)
         for trial in self.evidence.shown:
@@ -80,15 +77,9 @@ class _Comparer:
             treatment_trial=self._described(ours, now),
             is_whole=ours is not None,
         )
-        is_required = id_ in self.evidence.must_pass
-        return (
-            KINDS[self.design.kind].index(kind),
-            not is_required,
-            FAILURES not in losses,
-            self.deciding.isdisjoint(losses),
-            -abs(gaps.get(lead, 0)),
-            id_,
-        ), row
+        is_optional = id_ not in self.evidence.must_pass
+        gravity = is_optional, FAILURES not in losses, self.deciding.isdisjoint(losses), -abs(gaps.get(lead, 0))
+        return (KINDS[self.design.kind].index(kind), *gravity, id_), row
 
     def _gaps(self, before: CaseSums, now: CaseSums) -> dict[str, float]:
         """The candidate's mean less the baseline's, by each grader on which they differ. Higher is better."""
@@ -103,14 +94,14 @@ class _Comparer:
         return {name: gap for name, gap in gaps.items() if gap}
 
     def _pass_shares(self, sums: CaseSums) -> dict[str, float]:
-        return {name: one.passes / one.scored for name, one in self._graded(sums).items()}
+        return {name: graded.passes / graded.scored for name, graded in self._graded(sums).items()}
 
     def _graded(self, sums: CaseSums) -> dict[str, CaseSums | GraderSums]:
-        graded = {name: one for name, one in sums.graders.items() if one.scored}
+        graded = {name: grades for name, grades in sums.graders.items() if grades.scored}
         return {**graded, self.plain: sums} if sums.scored else {**graded}
 
     def _means(self, sums: CaseSums) -> dict[str, float]:
-        means = {name: one.score / one.scored for name, one in self._graded(sums).items()}
+        means = {name: graded.score / graded.scored for name, graded in self._graded(sums).items()}
         violations = sums.hard_violations + sums.soft_violations
         return means | {FAILURES: -sums.errors / sums.trials, CONTRACTS: -violations / sums.trials}
 
@@ -118,8 +109,8 @@ class _Comparer:
         def merit(trial: ShownTrial) -> float:
             scores = dict(zip(trial.graders or (), trial.scores or (), strict=True))
             scores[CONTRACTS] = float(not trial.broken_contracts)
-            own = [scores.get(name, trial.score) for name in graders or [self.plain]]
-            return sum(TIE if score is None else score for score in own) if trial.is_ok else -1
+            leading = [scores.get(name, trial.score) for name in graders or [self.plain]]
+            return sum(TIE if score is None else score for score in leading) if trial.is_ok else -1
 
         return (max if is_best else min)(self.shown.get((arm_index, id_), ()), key=merit, default=None)
 
@@ -128,11 +119,11 @@ class _Comparer:
 
     def _described(self, trial: ShownTrial | None, sums: CaseSums) -> str:
         is_kept, text = self._is_kept(trial, sums), trial or sums
-        means = {name: one.score / one.scored for name, one in self._graded(sums).items()}
+        means = {name: graded.score / graded.scored for name, graded in self._graded(sums).items()}
         grades = {self.plain: (trial.score if trial else means.pop(self.plain, None), text.rationale)}
         if not trial:
             grades |= {name: (mean, None) for name, mean in means.items()}
-        if trial and trial.graders:
+        elif trial.graders:
             grades |= zip(trial.graders, zip(trial.scores or (), trial.rationales or (), strict=True), strict=True)
         described = {
             "passes": sums.passes,

@@ -25,8 +25,8 @@ def conflicting_copies(design: OfflineDesign, evidence: GoldenSetEvidence, decid
     if not (conflicts := evidence.conflicts):
         return Finding("pass", 0.0, "No rows with one id disagree.")
     counts: Counter[tuple[str, str]] = Counter()
-    for one in conflicts:
-        counts[one.log, design.logged_arms[one.arm_index]] += one.copies
+    for conflict in conflicts:
+        counts[conflict.log, design.logged_arms[conflict.arm_index]] += conflict.copies
     where = listed(f"{counted(count, 'row')} of {log} in {arm}" for (log, arm), count in sorted(counts.items()))
     found = f"Some rows have another row's id, but other values: {where}, such as in case {conflicts[0].case_id}."
     fix = "Remove the wrong rows, or give separate runs and calls their own ids."
@@ -104,5 +104,5 @@ def _with(sums: CaseSums, conflict: Conflict, metric: str, logs: set[str], sign:
 
 def _worst_of(choices: Sequence[CaseSums], metric: str, sign: int) -> CaseSums:
     part, count = PARTS[metric]
-    measured = (one for one in choices if getattr(one, count))
-    return max(measured, key=lambda one: sign * getattr(one, part) / getattr(one, count), default=choices[0])
+    measured = (sums for sums in choices if getattr(sums, count))
+    return max(measured, key=lambda sums: sign * getattr(sums, part) / getattr(sums, count), default=choices[0])

@@ -60,9 +60,8 @@ def _paths(key: Dated, golden_set: Reach, production: Reach) -> Rows:
     further = f"at least {counted(round(unseen), 'further path')}" if round(unseen) else "few or no further paths"
     detail = f"More such cases would show {further}."
     if live:
-        detail += (
-            f" {sum(live[path] for path in missed) / live.total():.1%} of production's turns take one that it lacks."
-        )
+        share = sum(live[path] for path in missed) / live.total()
+        detail += f" {share:.1%} of production's turns take one that it lacks."
     total = len(cases) + unseen
     yield CoverageResult(key.experiment, key.as_of, "paths", len(cases), total, len(cases) / total, detail)
     yield from _gaps(key, "paths", missed, live)

@@ -21,11 +21,15 @@ def graded_by(design: OfflineDesign, arms: list[Cases], grader: str | None) -> l
     return arms
 
 
+def due_a_score(design: OfflineDesign, arms: list[Cases]) -> set[str]:
+    """Return the cases that should have a score. A shadow's request that was not sampled for grading need not."""
+    return {id_ for cases in arms for id_, sums in cases.items() if sums.graded or design.kind == "offline"}
+
+
 def with_unscored_failing(design: OfflineDesign, arms: list[Cases]) -> list[Cases]:
-    """A shadow's request that was not sampled for grading is not unscored."""
-    sampled = {id_ for cases in arms for id_, sums in cases.items() if sums.graded or design.kind == "offline"}
+    due = due_a_score(design, arms)
     return [
-        {id_: replace(one, scored=one.trials) if id_ in sampled else one for id_, one in cases.items()}
+        {id_: replace(sums, scored=sums.trials) if id_ in due else sums for id_, sums in cases.items()}
         for cases in arms
     ]
 
@@ -37,11 +41,11 @@ def further_graders(design: OfflineDesign, evidence: GoldenSetEvidence) -> list[
 
 
 def _with_grades(sums: CaseSums, grader: str) -> CaseSums:
-    own = sums.graders.get(grader, NO_GRADES)
-    graded = own.scored + own.out_of_range or int(grader in sums.graders)
-    scored = own.scored + sums.errors
+    grades = sums.graders.get(grader, NO_GRADES)
+    graded = grades.scored + grades.out_of_range or int(grader in sums.graders)
+    scored = grades.scored + sums.errors
     return replace(
-        sums, scored=scored, passes=own.passes, score=own.score, out_of_range=own.out_of_range, graded=graded
+        sums, scored=scored, passes=grades.passes, score=grades.score, out_of_range=grades.out_of_range, graded=graded
     )
 
 

@@ -8,7 +8,8 @@ from scipy import special
 
 from liftgate.decide.checks import accepted, check, gravest
 from liftgate.decide.fingerprints import Difference
-from liftgate.decide.golden_sets.grades import graded_by
+from liftgate.decide.golden_sets.evidence import CaseSums
+from liftgate.decide.golden_sets.grades import due_a_score, graded_by
 from liftgate.decide.golden_sets.judging import golden_set_tests
 from liftgate.decide.golden_sets.values import GoldenSetValues
 from liftgate.decide.live.health.logs import unusable_rows
@@ -47,22 +48,32 @@ def _ships(golden_set: GoldenSetValues, arm: str) -> bool:
     return verdict_of(test.verdict for test in golden_set_tests(golden_set, arm, deciding_only=True)) == "ship"
 
 
+def _deciding_graders(design: OfflineDesign) -> list[str | None]:
+    """None stands for the plain scores."""
+    return [None, *design.deciding_graders] if design.needs_plain_scores else [*design.deciding_graders]
+
+
+def _pairs(golden_set: GoldenSetValues, arm: str) -> list[tuple[CaseSums, CaseSums]]:
+    """Return the baseline's sums and the arm's, for each case that both ran."""
+    baseline = golden_set.own(golden_set.design.control)
+    return [(baseline[id_], sums) for id_, sums in golden_set.own(arm).items() if id_ in baseline]
+
+
 def _of_any_grader(golden_set: GoldenSetValues) -> Finding:
     """Return the gravest finding. A grader that decides nothing can only warn."""
     design = golden_set.design
-    deciding = [*[None] * design.needs_plain_scores, *design.deciding_graders]
-    findings = [_unscored(golden_set, grader) for grader in deciding]
+    findings = [_unscored(golden_set, grader) for grader in _deciding_graders(design)]
     others = (_unscored(golden_set, grader) for grader in design.graders)
-    findings += [replace(one, status="warn") for one in others if one.value]
+    findings += [replace(finding, status="warn") for finding in others if finding.value]
     return gravest(findings)
 
 
 def _more_often_unscored(golden_set: GoldenSetValues) -> list[str]:
     """The candidates for which a deciding grader gave two or more scores fewer than for the baseline."""
     design, found = golden_set.design, dict[str, None]()
-    for grader in (*[None] * design.needs_plain_scores, *design.deciding_graders):
+    for grader in _deciding_graders(design):
         graded = graded_by(design, golden_set.evidence.arms, grader)
-        baseline, *others = (sum(one.trials - one.scored for one in cases.values()) for cases in graded)
+        baseline, *others = (sum(sums.trials - sums.scored for sums in cases.values()) for cases in graded)
         found |= {arm: None for arm, count in zip(design.arms[1:], others, strict=False) if count > baseline + 1}
     return list(found)
 
@@ -71,14 +82,13 @@ def _unscored(golden_set: GoldenSetValues, grader: str | None) -> Finding:
     """By the worst arm, since a grader that fails on one arm's answers hides them."""
     design, name = golden_set.design, grader or golden_set.design.grader
     graded = graded_by(design, golden_set.evidence.arms, grader)
-    # A shadow's request that was not sampled for grading is not unscored.
-    due = {id_ for cases in graded for id_, sums in cases.items() if sums.graded or design.kind == "offline"}
+    due = due_a_score(design, graded)
     arms = {
         arm: [cases[id_] for id_ in due & cases.keys()] for arm, cases in zip(design.logged_arms, graded, strict=True)
     }
     unscored = {arm: sum(one.trials - one.scored for one in sums) for arm, sums in arms.items()}
     if not (shares := {arm: count / sum(one.trials for one in arms[arm]) for arm, count in unscored.items() if count}):
-        sampled = " that was sampled for grading" * (design.kind != "offline")
+        sampled = "" if design.kind == "offline" else " that was sampled for grading"
         return Finding("pass", 0.0, f"Every trial{sampled} has a score.")
     share, source = max(shares.values()), f"the grader {name}" if name else "the trials log"
     where = listed(f"{count:,} of {arm}" for arm, count in unscored.items() if count)
@@ -112,16 +122,14 @@ def _unpaired(golden_set: GoldenSetValues, listed_cases: Collection[str]) -> Fin
         return Finding("pass", 0.0, "Every case ran in every arm.")
     if absent := [golden_set.design.stand_ins.get(arm, arm) for arm, cases in arms.items() if not cases]:
         logged = listed(golden_set.evidence.logged_arms)
-        return Finding(
-            "fail", share, f"No trial of {listed(absent)} counts (the log names {logged}). Run it, or fix `arms`."
-        )
+        found = f"No trial of {listed(absent)} counts (the log names {logged})."
+        return Finding("fail", share, f"{found} Run it, or fix `arms`.")
     lacking = listed(
         f"{arm} lacks {len(anywhere) - len(cases):,}" for arm, cases in arms.items() if len(cases) < len(anywhere)
     )
     detail = f"Of {counted(len(anywhere), 'case')}, {lacking}, such as {min(anywhere - everywhere)}."
-    return Finding(
-        _status(round(share, 12)), share, f"{detail} Only cases that both arms ran are compared. Run the rest."
-    )
+    detail += " Only cases that both arms ran are compared. Run the rest."
+    return Finding(_status(round(share, 12)), share, detail)
 
 
 @check("failed_trials")
@@ -132,10 +140,9 @@ def failed_trials(golden_set: GoldenSetValues) -> Finding:
     is_judged = design.min_pass_rate or design.deciding_graders or counting
     for arm in design.treatments:
         sums = list(golden_set.own(arm).values())
-        if sums and all(one.errors == one.trials for one in sums):
-            return Finding(
-                "hold", 1.0, f"Every trial of {arm} failed ({sums[0].rationale}). Any status but ok is a failure."
-            )
+        if sums and all(case.errors == case.trials for case in sums):
+            found = f"Every trial of {arm} failed ({sums[0].rationale})."
+            return Finding("hold", 1.0, f"{found} Any status but ok is a failure.")
         excess = golden_set.compare("error_rate", design.control, arm).difference()
         if excess and not is_judged and excess.interval(design.alpha)[0] > 0:
             found = f"{arm} fails {percent(excess.value)} more of its trials, which no criterion counts."
@@ -145,9 +152,9 @@ def failed_trials(golden_set: GoldenSetValues) -> Finding:
 
 def _more_retries(golden_set: GoldenSetValues) -> Iterator[Finding]:
     """The runner tries again when a server fails or a client times out. In production, nothing may."""
-    design, baseline = golden_set.design, golden_set.own(golden_set.design.control)
+    design = golden_set.design
     for arm in design.arms[1:]:
-        pairs = [(baseline[id_], sums) for id_, sums in golden_set.own(arm).items() if id_ in baseline]
+        pairs = _pairs(golden_set, arm)
         shares = np.array([[sums.retried / sums.trials for sums in pair] for pair in pairs]).reshape(-1, 2).T
         excess = compare_cases(CaseValues(shares[0]), CaseValues(shares[1])).difference()
         if excess and excess.value > 0 and excess.interval(design.alpha)[0] > 0:
@@ -164,10 +171,10 @@ def _more_retries(golden_set: GoldenSetValues) -> Iterator[Finding]:
 def empty_answers(golden_set: GoldenSetValues) -> Finding:
     """An agent that says nothing does not fail, and is fast and cheap. Only a score would show it."""
     design, baseline = golden_set.design, golden_set.own(golden_set.design.control)
-    if len(design.arms) < 2 or not any(one.has_answer for one in baseline.values()):
+    if len(design.arms) < 2 or not any(sums.has_answer for sums in baseline.values()):
         return skipped("no answers of a baseline are stored.")
     for arm in design.treatments:
-        pairs = [(baseline[id_], one) for id_, one in golden_set.own(arm).items() if id_ in baseline]
+        pairs = _pairs(golden_set, arm)
         lost = sum(before.has_answer and now.is_empty for before, now in pairs)
         gained = sum(now.has_answer and before.is_empty for before, now in pairs)
         if lost > gained and special.bdtr(gained, lost + gained, 0.5) < design.alpha / 2:
@@ -194,40 +201,33 @@ def stale_variants(golden_set: GoldenSetValues, digests: Mapping[str, str], edit
 
 @check("join_rate", TRIALS)
 def join_rate(golden_set: GoldenSetValues) -> Finding:
-    sums = [one for cases in golden_set.evidence.arms for one in cases.values()]
-    is_graded = any(one.graded or (one.graders and not golden_set.design.grader) for one in sums)
+    design = golden_set.design
+    sums = [case for cases in golden_set.evidence.arms for case in cases.values()]
+    is_graded = any(case.graded or (case.graders and not design.grader) for case in sums)
     joined = {
-        "model_calls": any(one.model_calls for one in sums),
-        "tool_calls": any(one.tool_calls for one in sums),
-        "scores": is_graded or all(one.errors == one.trials for one in sums),
+        "model_calls": any(case.model_calls for case in sums),
+        "tool_calls": any(case.tool_calls for case in sums),
+        "scores": is_graded or all(case.errors == case.trials for case in sums),
     }
-    if shared := sum(one.sharing_an_id for one in sums):
+    if shared := sum(case.sharing_an_id for case in sums):
         found = f"{counted(shared, 'trial')} share an invocation_id, and so each other's scores and calls."
         return Finding("fail", None, f"{found} Give each run its own.")
-    for log in sorted(golden_set.design.needed_logs, key=lambda log: log == "scores"):
-        if log == "scores" and isinstance(golden_set.design, ShadowDesign) and not is_graded:
+    for log in sorted(design.needed_logs, key=lambda log: log == "scores"):
+        if log == "scores" and isinstance(design, ShadowDesign) and not is_graded:
             return Finding("warn", None, "Nothing is graded yet. Run `liftgate judge` on it.")
         if log not in golden_set.evidence.logs_present:
             return Finding("fail", None, f"The {log} log is absent. Put its files in logs/{log}.")
         if not joined.get(log, True):
-            grader = (
-                f", and that its grader is {golden_set.design.grader}"
-                if log == "scores" and golden_set.design.grader
-                else ""
-            )
-            return Finding(
-                "fail", None, f"No row of {log} joins a trial. Check that its invocation_id is theirs{grader}."
-            )
-    return Finding(
-        "pass", None, f"The needed logs ({listed(golden_set.design.needed_logs)}) are there, and their ids match."
-    )
+            grader = f", and that its grader is {design.grader}" if log == "scores" and design.grader else ""
+            fix = f"Check that its invocation_id is theirs{grader}."
+            return Finding("fail", None, f"No row of {log} joins a trial. {fix}")
+    return Finding("pass", None, f"The needed logs ({listed(design.needed_logs)}) are there, and their ids match.")
 
 
 @check("rejected_rows", TRIALS)
 def rejected_rows(golden_set: GoldenSetValues) -> Finding:
-    shares = {
-        log: share for log in golden_set.design.deciding_logs if (share := golden_set.evidence.unusable_shares.get(log))
-    }
+    unusable = golden_set.evidence.unusable_shares
+    shares = {log: unusable[log] for log in golden_set.design.deciding_logs if unusable.get(log)}
     found = unusable_rows(shares)
     if found.status == "warn" and shares.keys() & golden_set.design.contract_logs("hard"):
         return Finding("hold", found.value, f"{found.detail} Even one of them could break a hard contract.")
@@ -239,14 +239,13 @@ def future_rows(golden_set: GoldenSetValues) -> Finding:
     """Such rows are left out. If they are the newest run's, an older run would be judged in its place."""
     if not (counts := golden_set.evidence.future):
         return Finding("pass", 0.0, "No trial or score is dated after now.")
-    share = max(one.future / one.delivered for one in counts)
-    found = listed(f"{counted(one.future, one.log.removesuffix('s'))} of {one.arm}" for one in counts)
+    share = max(count.future / count.delivered for count in counts)
+    found = listed(f"{counted(count.future, count.log.removesuffix('s'))} of {count.arm}" for count in counts)
     detail = f"Rows are dated after now, and do not count: {found}. Check the writer's clock and the log's `timezone`."
-    could_decide = share > MISSING_SHARE_TO_FAIL or any(one.hides_a_version for one in counts)
+    could_decide = share > MISSING_SHARE_TO_FAIL or any(count.hides_a_version for count in counts)
     candidates = {fold(arm) for arm in golden_set.design.treatments}
-    could_break = golden_set.design.hard_contracts and any(
-        one.log == "trials" and fold(one.arm) in candidates for one in counts
-    )
+    has_candidate_trials = any(count.log == "trials" and fold(count.arm) in candidates for count in counts)
+    could_break = golden_set.design.hard_contracts and has_candidate_trials
     return Finding("hold" if could_decide or could_break else "warn", share, detail)
 
 
@@ -255,15 +254,15 @@ def behaviour_shift(differences: Mapping[str, Difference], design: OfflineDesign
     alpha = design.alpha
     if not differences:
         return skipped("there are not two arms with traces to compare.")
-    p_values = {arm: min(one.p_value * len(differences), 1.0) for arm, one in differences.items()}
+    p_values = {arm: min(difference.p_value * len(differences), 1.0) for arm, difference in differences.items()}
     moved = [
         f"{arm} behaves differently ({p_value(p)}), in {differences[arm].moved(alpha)}."
         for arm, p in p_values.items()
         if p < alpha
     ]
     if moved:
-        check = "Those are means over the traces that were compared. Check that this was meant."
-        return Finding("warn", min(p_values.values()), " ".join([*moved, check]))
+        advice = "Those are means over the traces that were compared. Check that this was meant."
+        return Finding("warn", min(p_values.values()), " ".join([*moved, advice]))
     return Finding("pass", min(p_values.values()), "The arms' traces show no difference.")
 
 

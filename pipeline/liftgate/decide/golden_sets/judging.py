@@ -34,58 +34,42 @@ def golden_set_tests(
         return Tails(alpha * share / 2, alpha * share / 2 * stricter).signed(worse_sign)
 
     for name, metric in design.metrics.items() if arm != design.control else ():
-        if not deciding_only or design.role(name) != "secondary":
+        role = design.role(name)
+        if not deciding_only or role != "secondary":
             comparison, alpha = golden_set.compare(name, design.control, arm), design.alpha_of(name)
-            limit = design.guardrails.get(name)
-            yield Test(
-                arm,
-                name,
-                design.role(name),
-                metric.worse_sign,
-                limit,
-                comparison,
-                alpha,
-                tails(alpha, metric.worse_sign, design.role(name) != "secondary"),
-            )
+            levels = tails(alpha, metric.worse_sign, role != "secondary")
+            yield Test(arm, name, role, metric.worse_sign, design.guardrails.get(name), comparison, alpha, levels)
     if least := design.min_pass_rate:
-        own = golden_set.of("pass_rate", arm)
-        comparison = (
-            golden_set.pair(MIN_PASS_RATE, constant(least, len(own.values.terms)), own.values)
-            if own.values
-            else Comparison()
-        )
-        comparison = noted(comparison, own.note) if own.note else comparison
+        passing, comparison = golden_set.of("pass_rate", arm), Comparison()
+        if passing.values:
+            comparison = golden_set.pair(MIN_PASS_RATE, constant(least, len(passing.values.terms)), passing.values)
+        if passing.note:
+            comparison = noted(comparison, passing.note)
         alpha = design.alpha_of(MIN_PASS_RATE)
         yield Test(arm, MIN_PASS_RATE, "guardrail", -1, Limit(absolute=0), comparison, alpha, tails(alpha, -1))
 
 
 def hard_contracts(dated: Dated, golden_set: GoldenSetValues, arm: str) -> MetricResult:
     """No statistics: one violation fails."""
-    rows = contract_results(dated, golden_set)
-    own = [row for row in rows if row.arm == arm and row.severity == "hard"]
+    design = golden_set.design
+    rows = [row for row in contract_results(dated, golden_set) if row.arm == arm and row.severity == "hard"]
     verdict, note = "pass", f"No trial of {arm} breaks a hard contract."
-    if broken := [row for row in own if row.violations]:
+    if broken := [row for row in rows if row.violations]:
         found = (
             f"{row.contract} in {counted(row.violations, 'trial')} (such as case {row.example_case})" for row in broken
         )
         verdict, note = "fail", f"{arm} breaks the hard contract {listed(found)}."
-    elif unchecked := [f"{row.contract} on {counted(row.unchecked, 'trial')}" for row in own if row.unchecked]:
-        verdict, note = (
-            "inconclusive",
-            f"The logs lack the calls, times, cost or output to check {listed(unchecked)}.",
-        )
-        note += (
-            NEVER_FIX if any(golden_set.design.contracts[row.contract].never for row in own if row.unchecked) else ""
-        )
-    elif not own:
+    elif unchecked := [f"{row.contract} on {counted(row.unchecked, 'trial')}" for row in rows if row.unchecked]:
+        verdict, note = "inconclusive", f"The logs lack the calls, times, cost or output to check {listed(unchecked)}."
+        if any(design.contracts[row.contract].never for row in rows if row.unchecked):
+            note += NEVER_FIX
+    elif not rows:
         verdict, note = "inconclusive", f"{arm} has no trials of its own to check the contracts on."
-    arms = [list(golden_set.own(one).values()) for one in (golden_set.design.control, arm)]
+    arms = [list(golden_set.own(side).values()) for side in (design.control, arm)]
     shares = [sum(one.hard_violations for one in sums) / max(sum(one.trials for one in sums), 1) for sums in arms]
     key = dated.experiment, dated.as_of, arm, HARD_CONTRACTS, "guardrail"
-    result = MetricResult(
-        *key, shares[0] if arm != golden_set.design.control else None, shares[1], verdict=verdict, note=note
-    )
-    return upheld(result, golden_set.design, _standing(golden_set, arm))
+    result = MetricResult(*key, shares[0] if arm != design.control else None, shares[1], verdict=verdict, note=note)
+    return upheld(result, design, _standing(golden_set, arm))
 
 
 def _standing(golden_set: GoldenSetValues, arm: str) -> Iterator[Violation]:
@@ -111,6 +95,5 @@ def violations_of_versions(golden_set: GoldenSetValues) -> Iterator[Violation]:
     for row in golden_set.evidence.contracts:
         name, arm = list(design.contracts)[row.contract_index], design.logged_arms[row.arm_index]
         if row.violations and name in design.hard_contracts and arm in design.treatments and golden_set.digest_of(arm):
-            yield replace(
-                violation(design, arm, name, 0, golden_set.digest_of(arm)), code_digest=_code_of(golden_set, arm)
-            )
+            record = violation(design, arm, name, 0, golden_set.digest_of(arm))
+            yield replace(record, code_digest=_code_of(golden_set, arm))

@@ -24,22 +24,20 @@ REPEATED_SHARE_TO_WARN = 0.1
 def weak_baseline(golden_set: GoldenSetValues) -> Finding:
     """No regression from nothing is no evidence."""
     design, control = golden_set.design, golden_set.design.control
-    if not (sums := list(golden_set.own(control).values())) or not (
-        design.primary or design.guardrails or design.must_pass
-    ):
+    sums = list(golden_set.own(control).values())
+    if not sums or not (design.primary or design.guardrails or design.must_pass):
         return skipped("no criterion compares with a baseline.")
     if len(design.arms) == 1:
         return skipped("there is no baseline.")
-    share = sum(one.errors for one in sums) / sum(one.trials for one in sums)
-    cause = next((f" ({one.rationale})" for one in sums if one.errors == one.trials and one.rationale), "")
+    share = sum(case.errors for case in sums) / sum(case.trials for case in sums)
+    cause = next((f" ({case.rationale})" for case in sums if case.errors == case.trials and case.rationale), "")
     failed = f"{percent(share)} of the trials of the baseline, {control}, failed{cause}."
+    fix = "Fix the baseline and run it again."
     if share > DEAD_SHARE and design.primary not in ("error_rate", "completion_rate"):
-        return Finding(
-            "hold", share, f"{failed} A comparison with it shows nothing. Fix the baseline and run it again."
-        )
+        return Finding("hold", share, f"{failed} A comparison with it shows nothing. {fix}")
     if "tool_error_rate" in design.guardrails and (misread := _misread_statuses(golden_set)):
         return Finding("hold", None, misread)
-    answered = golden_set.among({id_ for id_, one in golden_set.own(control).items() if not one.errors})
+    answered = golden_set.among({id_ for id_, case in golden_set.own(control).items() if not case.errors})
     limits = {name: limit for name, limit in design.guardrails.items() if split_metric(name)[1] in SCORE_METRICS}
     for arm in design.treatments:
         for name, limit in limits.items():
@@ -50,15 +48,14 @@ def weak_baseline(golden_set: GoldenSetValues) -> Finding:
             if whole.control <= limit.amount(whole.control) and not is_better and not design.min_pass_rate:
                 was, allowed = level(unit, whole.control), wording.limit(unit, -1, limit)
                 found = f"{name} is {was} in {control}, so no candidate could break its limit of {allowed}."
-                return Finding(
-                    "hold", whole.control, f"{found} Check the limit, the agent and the grader, or add `min_pass_rate`."
-                )
+                advice = "Check the limit, the agent and the grader, or add `min_pass_rate`."
+                return Finding("hold", whole.control, f"{found} {advice}")
             part = answered.compare(name, control, arm)
             if share and part.diff is not None and -part.diff > limit.amount(part.control or 0):
                 found = f"On the cases that it did answer, {name} changes by {change(unit, part.diff)} in {arm}."
-                return Finding("hold", share, f"{failed} {found} Fix the baseline and run it again.")
+                return Finding("hold", share, f"{failed} {found} {fix}")
         scores = golden_set.compare("mean_score", control, arm)
-        if scores.control == 0 and scores.treatment == 0 and any(one.scored > one.errors for one in sums):
+        if scores.control == 0 and scores.treatment == 0 and any(case.scored > case.errors for case in sums):
             found = f"{control} and {arm} both score 0 on every case."
             return Finding("hold", 0.0, f"{found} Check the agent and the grader.")
     return Finding("pass", share, "The baseline works well enough to compare with.")
@@ -69,8 +66,8 @@ def _misread_statuses(golden_set: GoldenSetValues) -> str | None:
         {status for arm_index, status in golden_set.evidence.tool_statuses if arm_index == index}
         for index, _ in enumerate(golden_set.design.arms)
     ]
-    for arm, own in zip(golden_set.design.treatments, candidates, strict=True):
-        if own == {NO_STATUS} and baseline and NO_STATUS not in baseline:
+    for arm, statuses in zip(golden_set.design.treatments, candidates, strict=True):
+        if statuses == {NO_STATUS} and baseline and NO_STATUS not in baseline:
             found = f"No tool call of {arm} has a `status`, though each of the baseline's has."
             return f"{found} So tool_error_rate counts all of them as successes. Log it in both arms."
     return misread_tool_errors(set().union(*by_arm), "tool_error_rate")
@@ -91,9 +88,8 @@ def field_problem(
         return None
     known = sorted({field for case in cases.values() for field in case.further})
     fix = choices(absent, known) if known else "Add it to the cases, or to the trials as a further column."
-    return Finding(
-        "hold" if absent in deciding else "warn", None, f"The design reads {absent}, which no case has. {fix}"
-    )
+    found = f"The design reads {absent}, which no case has."
+    return Finding("hold" if absent in deciding else "warn", None, f"{found} {fix}")
 
 
 @check("case_fields")
@@ -101,19 +97,19 @@ def case_fields(golden_set: GoldenSetValues, cases: Mapping[str, Case], digests:
     design, evidence = golden_set.design, golden_set.evidence
     if problem := field_problem(design, evidence.fields, evidence.must_pass, cases):
         return problem
-    own = golden_set.own(design.control)
-    if design.family and (lacking := len(own.keys() - evidence.fields[design.family].keys())):
+    baseline = golden_set.own(design.control)
+    if design.family and (lacking := len(baseline.keys() - evidence.fields[design.family].keys())):
         return Finding("warn", None, f"{counted(lacking, 'case')} have no {design.family}. Each counts as a family.")
-    asked = {id_: cases[id_].shown_input if id_ in cases else sums.input for id_, sums in own.items()}
+    asked = {id_: cases[id_].shown_input if id_ in cases else sums.input for id_, sums in baseline.items()}
     inputs = Counter({golden_set.unit_of(id_): text for id_, text in asked.items() if text}.values())
-    if design.kind == "offline" and (repeats := inputs.total() - len(inputs)) > REPEATED_SHARE_TO_WARN * len(own):
+    if design.kind == "offline" and (repeats := inputs.total() - len(inputs)) > REPEATED_SHARE_TO_WARN * len(baseline):
         found = f"{counted(repeats, 'case')} have the input of another, yet count as independent."
         fix = "If they are copies, name a field that they share as `family`."
         fix += "" if design.family else " If they are not, write `family: id`."
         distinct = {(case.shown_input, case.expected_output) for case in cases.values()}
         # With recorded trials, a case's input may be a mere placeholder.
         is_mostly_repeats = cases and digests and not design.family and 2 * len(distinct) < inputs.total()
-        return Finding("hold" if is_mostly_repeats else "warn", repeats / len(own), f"{found} {fix}")
+        return Finding("hold" if is_mostly_repeats else "warn", repeats / len(baseline), f"{found} {fix}")
     return Finding("pass", None, "The cases have the fields that the design reads.")
 
 

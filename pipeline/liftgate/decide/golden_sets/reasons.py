@@ -18,6 +18,7 @@ from liftgate.tables.details import SegmentResult
 from liftgate.tables.results import MetricResult
 
 MOST_CASES = 1_000_000
+NAMED_VERDICTS = {"reject": ("worse", "fail", "better"), "ship": ("better", "pass")}
 
 
 def reason(
@@ -34,15 +35,13 @@ def reason(
     decision, keep = ruling.decision, f"Keep {design.control}" if arm != design.control else f"Do not ship {arm}"
     if decision == "invalid":
         return Reason(ruling.failures, [], ["There is no verdict until that is fixed."], ruling.amendments)
-    named = {"reject": ("worse", "fail", "better"), "ship": ("better", "pass")}.get(
-        decision, ("inconclusive", "better")
-    )
-    shown = [one for verdict in named for one in ruling.deciding if one.verdict == verdict]
-    findings = [_finding(design, tests, one, is_held=bool(ruling.holds)) for one in shown]
+    named = NAMED_VERDICTS.get(decision, ("inconclusive", "better"))
+    shown = [result for verdict in named for result in ruling.deciding if result.verdict == verdict]
+    findings = [_finding(design, tests, result, is_held=bool(ruling.holds)) for result in shown]
     said = Reason(findings, caveats=[*caveats, *ruling.acceptances, *ruling.amendments])
     if decision == "reject":
         said.caveats += ruling.holds
-        said.next_step = [f"{keep}. {wording.causes(one.metric for one in ruling.harms)}."]
+        said.next_step = [f"{keep}. {wording.causes(result.metric for result in ruling.harms)}."]
     elif decision == "ship":
         said.next_step = [f"Take {arm} on to the next stage."]
     elif ruling.holds:
@@ -51,7 +50,7 @@ def reason(
     elif decision == "collecting":
         said.next_step = [waiting]
     else:
-        open_ = [tests.get(one.metric) for one in shown if one.verdict == "inconclusive"]
+        open_ = [tests.get(result.metric) for result in shown if result.verdict == "inconclusive"]
         said.next_step = [_more_cases(open_, *units) or f"{keep} until that is fixed."]
         said.next_step += [_advise_cap(test) for test in filter(None, open_) if isinstance(test.excess, TailEstimate)]
         if design.trusted_grader or design.stand_ins:
@@ -61,14 +60,14 @@ def reason(
 
 def unguarded_losses(design: OfflineDesign, ruling: Ruling, segments: Sequence[SegmentResult]) -> list[str]:
     """What is clearly worse, though no criterion reads it."""
-    named = {one.metric for one in ruling.secondary_losses}
-    worse = [one for one in segments if one.verdict == "worse" and one.metric not in named]
+    named = {row.metric for row in ruling.secondary_losses}
+    worse = [row for row in segments if row.verdict == "worse" and row.metric not in named]
     # A failed pass rate has said what the mean score would.
-    is_said = any(one.metric in SCORE_METRICS for one in ruling.harms)
-    others = replace(ruling, metrics=[one for one in ruling.metrics if not (is_said and one.metric in SCORE_METRICS)])
+    is_said = any(row.metric in SCORE_METRICS for row in ruling.harms)
+    others = replace(ruling, metrics=[row for row in ruling.metrics if not (is_said and row.metric in SCORE_METRICS)])
     sentences = [*others.unguarded(design), *wording.worse_segments(worse, design)]
     # `must_pass` reads only the design's own grader.
-    if ruling.decision != "reject" and not design.must_pass and any(one.metric in SCORE_METRICS for one in worse):
+    if ruling.decision != "reject" and not design.must_pass and any(row.metric in SCORE_METRICS for row in worse):
         sentences.append("`must_pass` can guard such cases.")
     return sentences
 
@@ -107,11 +106,8 @@ def _finding(design: OfflineDesign, tests: Mapping[str, Test], result: MetricRes
         unit = design.metrics[result.metric].display_unit
         found = wording.finding(unit, test.worse_sign, test.limit, result, is_held=is_held)
         # What the mean of a latency leaves out must not pass unseen.
-        return (
-            f"{found} {result.note}"
-            if result.metric == "latency_ms" and result.note and result.ci_low is not None
-            else found
-        )
+        needs_note = result.metric == "latency_ms" and result.note and result.ci_low is not None
+        return f"{found} {result.note}" if needs_note else found
     if result.ci_low is None or result.ci_high is None:
         return f"pass_rate has no interval: {result.note}"
     least = design.min_pass_rate or 0

@@ -55,15 +55,14 @@ def losses(golden_set: GoldenSetValues, arm: str) -> Iterator[Loss]:
     design, evidence, control = golden_set.design, golden_set.evidence, golden_set.design.control
     again = GoldenSetValues(design, replace(evidence, arms=evidence.rechecks or [{} for _ in evidence.arms]))
 
-    def count(own: str, metric: str, id_: str) -> Count:
-        sums = [cases[id_] for values in (golden_set, again) if id_ in (cases := values.widest(own, metric))]
-        return Count(sum(one.passes for one in sums), sum(one.scored for one in sums))
+    def count(side: str, metric: str, id_: str) -> Count:
+        sums = [cases[id_] for values in (golden_set, again) if id_ in (cases := values.widest(side, metric))]
+        return Count(sum(case.passes for case in sums), sum(case.scored for case in sums))
 
     if arm == control:
-        failing = (id_ for id_, sums in golden_set.own(arm).items() if sums.scored and not sums.passes)
-        yield from (
-            Loss(id_, None, None, count(arm, "pass_rate", id_), True) for id_ in failing if id_ in evidence.must_pass
-        )
+        for id_, sums in golden_set.own(arm).items():
+            if sums.scored and not sums.passes and id_ in evidence.must_pass:
+                yield Loss(id_, None, None, count(arm, "pass_rate", id_), True)
         return
     for metric in design.metrics:
         grader, plain = split_metric(metric)
@@ -90,34 +89,30 @@ def statuses(golden_set: GoldenSetValues, found: Iterable[Loss], arm: str) -> di
 
     @cache
     def is_steady(grader: str | None) -> bool:
-        baseline, own = (golden_set.own(one, grader) for one in (design.control, arm))
-        varies = any(0 < sums.passes < sums.scored for cases in (baseline, own) for sums in cases.values()) or any(
-            sums.passes and baseline[id_].scored and not baseline[id_].passes
-            for id_, sums in own.items()
-            if id_ in baseline
-        )
-        return not varies and not any(evidence.rechecks)
+        baseline, candidate = golden_set.own(design.control, grader), golden_set.own(arm, grader)
+        is_flaky = any(0 < sums.passes < sums.scored for cases in (baseline, candidate) for sums in cases.values())
+        failed = {id_ for id_, sums in baseline.items() if sums.scored and not sums.passes}
+        has_gain = any(sums.passes for id_, sums in candidate.items() if id_ in failed)
+        return not (is_flaky or has_gain or any(evidence.rechecks))
 
-    return {
-        loss: "reproducible"
-        if loss.is_required and loss.status == "unconfirmed" and is_steady(loss.grader)
-        else loss.status
-        for loss in found
-    }
+    def status(loss: Loss) -> Status:
+        is_settled = loss.is_required and loss.status == "unconfirmed" and is_steady(loss.grader)
+        return "reproducible" if is_settled else loss.status
+
+    return {loss: status(loss) for loss in found}
 
 
 def must_pass(key: Dated, golden_set: GoldenSetValues, arm: str) -> MetricResult:
     """No statistics: one reproducible loss fails."""
     ids, control = sorted(golden_set.evidence.must_pass), golden_set.design.control
     required = statuses(golden_set, (loss for loss in losses(golden_set, arm) if loss.is_required), arm)
-    lost = {status: sorted({loss.case_id for loss, own in required.items() if own == status}) for status in NOUNS}
-    own, theirs = (golden_set.own(one) for one in (arm, control))
-    failing = [id_ for id_ in ids if id_ not in own or not own[id_].passes]
-    unknown = [
-        id_
-        for id_ in failing
-        if not (id_ in own and own[id_].scored) or not (arm == control or _answers(golden_set, control, id_))
-    ]
+    lost = {status: sorted({loss.case_id for loss in required if required[loss] == status}) for status in NOUNS}
+    candidate, baseline = golden_set.own(arm), golden_set.own(control)
+    failing = [id_ for id_ in ids if id_ not in candidate or not candidate[id_].passes]
+    graded = {id_ for id_, sums in candidate.items() if sums.scored}
+    if arm != control:
+        graded &= {id_ for id_, sums in baseline.items() if sums.scored != sums.errors}
+    unknown = [id_ for id_ in failing if id_ not in graded]
     verdict, note = "pass", f"{arm} breaks none of the {counted(len(ids), 'case')} that must pass."
     if broken := lost["reproducible"]:
         verdict, note = "fail", f"{arm} breaks {counted(len(broken), 'case')} that must pass: {listed(broken)}."
@@ -138,7 +133,7 @@ def must_pass(key: Dated, golden_set: GoldenSetValues, arm: str) -> MetricResult
         note += f" These are flaky: {listed(lost['flaky'])}." if lost["flaky"] else ""
     shares = [
         sum(bool(cases[id_].passes) for id_ in ids if id_ in cases) / len(ids) if ids else None
-        for cases in (theirs, own)
+        for cases in (baseline, candidate)
     ]
     place = key.experiment, key.as_of, arm, MUST_PASS, "guardrail"
     return MetricResult(*place, shares[0] if arm != control else None, shares[1], verdict=verdict, note=note)
@@ -148,9 +143,8 @@ def regressions(key: Dated, golden_set: GoldenSetValues, arm: str) -> Iterator[R
     for loss, status in statuses(golden_set, losses(golden_set, arm), arm).items():
         if loss.before:
             place = key.experiment, key.as_of, arm, loss.case_id, loss.grader
-            yield Regression(
-                *place, *loss.before, *loss.now, loss.is_required, status, is_rerun_for(golden_set, loss.grader)
-            )
+            is_deciding = is_rerun_for(golden_set, loss.grader)
+            yield Regression(*place, *loss.before, *loss.now, loss.is_required, status, is_deciding)
 
 
 def summary(rows: Sequence[Regression]) -> str:
@@ -160,8 +154,3 @@ def summary(rows: Sequence[Regression]) -> str:
         gravest |= {row.case_id: status for row in rows if (row.status or "unconfirmed") == status}
     counts = Counter(gravest.values())
     return ", ".join(counted(counts[status], noun) for status, noun in NOUNS.items() if counts[status])
-
-
-def _answers(golden_set: GoldenSetValues, arm: str, case_id: str) -> int:
-    sums = golden_set.own(arm).get(case_id)
-    return sums.scored - sums.errors if sums else 0

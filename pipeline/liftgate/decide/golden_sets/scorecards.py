@@ -34,10 +34,10 @@ def arm_result(key: Dated, golden_set: GoldenSetValues, rates: GoldenSetValues, 
         arm=arm,
         variant_digest=golden_set.digest_of(arm),
         cases=len(sums),
-        trials=sum(one.trials for one in sums),
-        errors=sum(one.errors for one in sums),
-        unscored=sum(one.trials - one.scored for one in sums),
-        flaky_cases=sum(0 < one.passes < one.scored for one in sums),
+        trials=sum(case.trials for case in sums),
+        errors=sum(case.errors for case in sums),
+        unscored=sum(case.trials - case.scored for case in sums),
+        flaky_cases=sum(0 < case.passes < case.scored for case in sums),
         pass_rate=passing.mean if passing else None,
         pass_ci_low=low,
         pass_ci_high=high,
@@ -58,26 +58,26 @@ def case_results(
     key: Dated, golden_set: GoldenSetValues, listed: Mapping[str, Case], text_from: date
 ) -> Iterator[CaseResult]:
     for arm in golden_set.design.logged_arms:
-        for id_, one in golden_set.own(arm).items():
+        for id_, sums in golden_set.own(arm).items():
             case = listed.get(id_)
-            if day_of(one.shown_us) < text_from:
-                one = replace(one, input=None, expected_output=None, output=None, rationale=None)
+            if day_of(sums.shown_us) < text_from:
+                sums = replace(sums, input=None, expected_output=None, output=None, rationale=None)
             yield CaseResult(
                 key.experiment,
                 key.as_of,
                 arm,
                 id_,
-                one.trials,
-                one.scored,
-                one.passes,
-                one.errors,
-                one.hard_violations + one.soft_violations,
-                one.score / one.scored if one.scored else None,
-                0 < one.passes < one.scored,
-                one.input or (case.shown_input if case else None),
-                one.expected_output or (case.expected_output if case else None),
-                one.output,
-                one.rationale,
+                sums.trials,
+                sums.scored,
+                sums.passes,
+                sums.errors,
+                sums.hard_violations + sums.soft_violations,
+                sums.score / sums.scored if sums.scored else None,
+                0 < sums.passes < sums.scored,
+                sums.input or (case.shown_input if case else None),
+                sums.expected_output or (case.expected_output if case else None),
+                sums.output,
+                sums.rationale,
             )
 
 
@@ -106,7 +106,8 @@ def winner(key: Dated, golden_set: GoldenSetValues, rejected: Container[str]) ->
         support = "the evidence supports that" if is_supported else "that could be chance"
         both = f"{number(scores[best])} against {number(scores[second])} for {second}"
         statement = f"{best} has the higher mean score, {both}; {support}."
-        statement += f" But {best} is rejected, so do not choose it for its score." * (best in rejected)
+        if best in rejected:
+            statement += f" But {best} is rejected, so do not choose it for its score."
     low, high = intervals[0]
     return Winner(
         key.experiment, key.as_of, None if is_tie else best, second, margin, low, high, is_supported, statement

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from itertools import product
 
 from liftgate.decide.estimates import Test, metric_results
 from liftgate.decide.golden_sets.values import GoldenSetValues
@@ -11,6 +12,7 @@ from liftgate.design.graders import split_metric
 from liftgate.stats.comparison import Tails
 from liftgate.stats.discoveries import heterogeneity, q_values
 from liftgate.tables.details import Effect, SegmentResult
+from liftgate.tables.drivers import OTHER
 from liftgate.tables.golden_sets import Dated
 
 # The commonest values are always segments. So are further ones with enough cases to show a loss.
@@ -26,14 +28,12 @@ def segment_results(key: Dated, golden_set: GoldenSetValues) -> Iterator[Segment
     for dimension in design.dimensions:
         for label, ids in _segments(golden_set, golden_set.evidence.fields.get(dimension, {})).items():
             part = golden_set.among(ids)
-            for arm, name in ((arm, name) for arm in design.arms[1:] for name in names):
+            for arm, name in product(design.arms[1:], names):
                 if (comparison := part.compare(name, design.control, arm)).diff is None:
                     continue
                 places.append((dimension, label, part.unit_count(part.ids(name, design.control, arm))))
-                sign = design.metrics[name].worse_sign
-                tests.append(
-                    Test(arm, name, "secondary", sign, None, comparison, design.alpha, Tails.even(design.alpha))
-                )
+                sign, tails = design.metrics[name].worse_sign, Tails.even(design.alpha)
+                tests.append(Test(arm, name, "secondary", sign, None, comparison, design.alpha, tails))
                 if comparison.se:
                     effects[arm, name, dimension].append((comparison.diff, comparison.se))
     differing = dict(zip(effects, q_values([heterogeneity(own) for own in effects.values()]), strict=True))
@@ -56,6 +56,6 @@ def _segments(golden_set: GoldenSetValues, values: Mapping[str, str]) -> dict[st
         for label in labels_of(values.get(id_)):
             members[spellings.setdefault(fold(label), label)].add(id_)
     labels = sorted(members, key=lambda label: (-len(members[label]), label))
-    own = min(max(sum(len(ids) >= FEWEST_CASES for ids in members.values()), COMMONEST), MOST_SEGMENTS)
-    rest = {id_ for label in labels[own:] for id_ in members[label]}
-    return {label: members[label] for label in labels[:own]} | ({"(other)": rest} if rest else {})
+    shown = min(max(sum(len(ids) >= FEWEST_CASES for ids in members.values()), COMMONEST), MOST_SEGMENTS)
+    rest = {id_ for label in labels[shown:] for id_ in members[label]}
+    return {label: members[label] for label in labels[:shown]} | ({OTHER: rest} if rest else {})

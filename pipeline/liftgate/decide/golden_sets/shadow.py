@@ -26,6 +26,7 @@ from liftgate.tables.results import Finding, skipped
 SAMPLING_ALPHA, LOST_SHARE_TO_WARN = 0.005, 0.05
 INELIGIBLE = "The design's `eligible` and `ineligible` leave out the others."
 INCOMPARABLE = "They were left out, because `eligible` or `ineligible` could not compare one of their values."
+LATER_STATE = "The candidate read live data that production may already have changed."
 DEEDS = {
     "effects": "called a tool that writes",
     "escalations": "escalated",
@@ -78,53 +79,43 @@ class ShadowAnalysis(OfflineAnalysis):
         for name, deed in DEEDS.items():
             theirs, ours = ({id_ for id_ in shared if getattr(arm[id_], name)} for arm in (production, candidate))
             for arm, alone in ((self.shadow.arms[-1], ours - theirs), (self.shadow.control, theirs - ours)):
-                sentences += [f"In {counted(len(alone), 'request')}, only {arm} {deed}."] * bool(alone)
+                if alone:
+                    sentences.append(f"In {counted(len(alone), 'request')}, only {arm} {deed}.")
         return sentences
 
     def details(self, text_from: date) -> Iterator[object]:
         yield from super().details(text_from)
+        if self.has_trials or self.records:
+            day = self.key.as_of if self.has_trials else self.shadow.start
+            yield from (FunnelStage(self.name, day, *stage) for stage in self._stages())
+
+    def _stages(self) -> Iterator[tuple[str, int, str]]:
+        """Yield each stage of the funnel, with its number of requests and what to know about it."""
         ran, counts = list(self.evidence.arms[-1].values()), self.counts
-        share = percent(counts["sampled"] / max(counts["eligible"], 1))
-        rate = f"{share} of them, against a declared {percent(self.shadow.sample_rate)}."
-        waits = [one.queue_ms for one in ran if one.queue_ms is not None]
-        delay = (
-            "Queue delay: median {} ms, p95 {} ms.".format(*map(number, np.quantile(waits, [0.5, 0.95])))
-            if waits
-            else ""
-        )
-        stages = [
-            ("seen", counts["seen"], ""),
-            *[("incomparable", counts["incomparable"], INCOMPARABLE)] * bool(counts["incomparable"]),
-            (
-                "eligible",
-                counts["eligible"],
-                INELIGIBLE if counts["seen"] > counts["eligible"] + counts["incomparable"] else "",
-            ),
-            ("sampled", counts["sampled"], rate),
-        ] * bool(self.records)
-        stages += [
-            (stage, counts[stage], text)
-            for stage, text in LOSSES.items()
-            if counts[stage] or stage in ("shed", "expired")
-        ]
-        stages += [
-            ("run", len(ran), delay),
-            ("completed", sum(bool(one.completed) for one in ran), "The others count as failures."),
-            ("graded", len(self.graded), ""),
-            (
-                "saw_later_state",
-                sum(bool(one.saw_later_state) for one in ran),
-                "The candidate read live data that production may already have changed.",
-            ),
-        ]
+        if self.records:
+            yield "seen", counts["seen"], ""
+            if counts["incomparable"]:
+                yield "incomparable", counts["incomparable"], INCOMPARABLE
+            has_ineligible = counts["seen"] > counts["eligible"] + counts["incomparable"]
+            yield "eligible", counts["eligible"], INELIGIBLE if has_ineligible else ""
+            share, declared = percent(counts["sampled"] / max(counts["eligible"], 1)), percent(self.shadow.sample_rate)
+            yield "sampled", counts["sampled"], f"{share} of them, against a declared {declared}."
+        for stage, text in LOSSES.items():
+            if counts[stage] or stage in ("shed", "expired"):
+                yield stage, counts[stage], text
+        delay = ""
+        if waits := [sums.queue_ms for sums in ran if sums.queue_ms is not None]:
+            median, p95 = np.quantile(waits, [0.5, 0.95])
+            delay = f"Queue delay: median {number(median)} ms, p95 {number(p95)} ms."
+        yield "run", len(ran), delay
+        yield "completed", sum(bool(sums.completed) for sums in ran), "The others count as failures."
+        yield "graded", len(self.graded), ""
+        yield "saw_later_state", sum(bool(sums.saw_later_state) for sums in ran), LATER_STATE
         blocked = Counter(
             row.detail for row in self.records if row.stage == "blocked" for _ in range(round(row.amount))
         )
-        stages += [
-            ("blocked", count, f"The candidate tried the {target}.") for target, count in blocked.most_common(20)
-        ]
-        day = self.key.as_of if self.has_trials else self.shadow.start
-        yield from (FunnelStage(self.name, day, *stage) for stage in stages if self.has_trials or self.records)
+        for target, count in blocked.most_common(20):
+            yield "blocked", count, f"The candidate tried the {target}."
 
 
 @check("shadow_stopped")
@@ -171,9 +162,8 @@ def _behaviour_shift(
         found = f"Where both wrote, {shadow.arms[-1]} differs from {shadow.control}: {places}."
         fix = "Read those cases on the page. List an argument that is prose under its tool's `free_text`."
         return Finding("hold", shift.value, f"{found} {fix} If the rest is right, {way_out}")
-    if not has_shipped and any(
-        one.arguments is None and day_of(one.ts_us) < evidence.text_from for one in evidence.writes
-    ):
+    expired = (write.arguments is None and day_of(write.ts_us) < evidence.text_from for write in evidence.writes)
+    if not has_shipped and any(expired):
         found = "The arguments of some writes are older than raw_text_days, so they can no longer be compared."
         return Finding("hold", shift.value, f"{found} If they were right, {way_out}")
     return shift

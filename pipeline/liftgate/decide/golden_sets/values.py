@@ -49,7 +49,7 @@ def parts_of(metric: str) -> tuple[str | None, str]:
 def means(cases: Cases, ids: Sequence[str], part: str, count: str) -> Array:
     """NaN for a case that lacks it."""
     sums = [cases.get(id_) for id_ in ids]
-    return np.array([getattr(one, part) / n if one and (n := getattr(one, count)) else np.nan for one in sums])
+    return np.array([getattr(case, part) / n if case and (n := getattr(case, count)) else np.nan for case in sums])
 
 
 class GoldenSetValues:
@@ -114,15 +114,14 @@ class GoldenSetValues:
     def pair(self, metric: str, control: CaseValues, treatment: CaseValues) -> Comparison:
         if metric not in AMOUNTS or treatment.span or self.design.role(metric) == "secondary" or metric == "latency_ms":
             return compare_cases(control, treatment)
-        return compare_cases(
-            control, treatment, unseen_outlier(control.terms, treatment.terms, may_stop_early=self.may_stop_early)
-        )
+        outlier = unseen_outlier(control.terms, treatment.terms, may_stop_early=self.may_stop_early)
+        return compare_cases(control, treatment, outlier)
 
     def compare(self, metric: str, control: str, treatment: str) -> Comparison:
         ids = self.ids(metric, control, treatment)
-        one, other = (self.of(metric, arm, ids) for arm in (control, treatment))
-        comparison = self.pair(metric, one.values, other.values) if one.values and other.values else Comparison()
-        notes = [other.note, one.note]
+        before, now = (self.of(metric, arm, ids) for arm in (control, treatment))
+        comparison = self.pair(metric, before.values, now.values) if before.values and now.values else Comparison()
+        notes = [now.note, before.note]
         if ids and len(ids) < max(len(self.ids(metric, arm)) for arm in (control, treatment)):
             notes.append(f"These values cover the {counted(len(ids), 'case')} that have this metric in both arms.")
         for note in dict.fromkeys(filter(None, notes)):
@@ -144,10 +143,10 @@ class GoldenSetValues:
             calls = self.by_unit(ids, means(cases, ids, "tool_calls", "trials"))
             return Values(ratio_terms(terms, calls)) if calls.any() else Values(None, f"{arm} has no tool calls.")
         note = None
-        if metric == SOFT_VIOLATIONS and (unchecked := sum(one.soft_unchecked for one in cases.values())):
+        if metric == SOFT_VIOLATIONS and (unchecked := sum(sums.soft_unchecked for sums in cases.values())):
             trials = counted(unchecked, "trial")
             note = f"The logs lack the calls, times, cost or output to check the soft contracts on {trials} of {arm}."
-            if unchecked > UNCHECKED_SHARE_TO_WITHHOLD * sum(one.trials for one in cases.values()):
+            if unchecked > UNCHECKED_SHARE_TO_WITHHOLD * sum(sums.trials for sums in cases.values()):
                 return Values(None, note)
         return self._amount(metric, arm, ids, by_case) if plain in AMOUNTS else Values(CaseValues(terms), note)
 
@@ -159,8 +158,8 @@ class GoldenSetValues:
             if not is_known:
                 return Values(None, note)
         # Trials that timed out unmeasured would make an arm look fast and cheap.
-        lacking = sum(one.trials - one.timed if is_latency else one.failed_without_calls for one in cases.values())
-        if share := lacking / sum(one.trials for one in cases.values()):
+        lacking = sum(sums.trials - sums.timed if is_latency else sums.failed_without_calls for sums in cases.values())
+        if share := lacking / sum(sums.trials for sums in cases.values()):
             fault = "have no latency" if is_latency else "failed with no call logged"
             note = f"{percent(share)} of the trials of {arm} {fault}."
         if share > UNMEASURED_SHARE_TO_WITHHOLD:
@@ -175,14 +174,13 @@ class GoldenSetValues:
         if metric != plain:
             return Values(CaseValues(self.by_unit(ids, (by_case > cap) * 1.0)))
         if np.median(by_case) >= cap:
-            return Values(
-                None, f"Most cases of {arm} are above the cap, which would hide any change. Raise `caps.{plain}`."
-            )
+            found = f"Most cases of {arm} are above the cap, which would hide any change."
+            return Values(None, f"{found} Raise `caps.{plain}`.")
         return Values(CaseValues(self.by_unit(ids, by_case.clip(0, cap)), (0.0, cap)), note)
 
     def _without_stalls(self, arm: str, ids: Sequence[str], latencies: Array) -> tuple[Array, str | None]:
         """One stall can be most of a mean, and would leave any limit open. So chance stalls are cut short."""
-        baseline, *others = (means(self.own(one), ids, *PARTS["latency_ms"]) for one in self.design.logged_arms)
+        baseline, *others = (means(self.own(side), ids, *PARTS["latency_ms"]) for side in self.design.logged_arms)
         cap = STALL_FACTOR * float(np.median(baseline))
         if not cap > 0 or not (stalls := int((latencies > cap).sum())):
             return latencies, None
@@ -190,8 +188,8 @@ class GoldenSetValues:
         # They are chance only if the baseline has such stalls too, and no candidate has clearly more.
         if baseline.max() < 2 * cap:
             return latencies, found
-        for own in others:
-            changes = np.nan_to_num(own - baseline)[np.fmax(own, baseline) > cap]
+        for candidate in others:
+            changes = np.nan_to_num(candidate - baseline)[np.fmax(candidate, baseline) > cap]
             if special.bdtr((changes < 0).sum(), (changes != 0).sum(), 0.5) < STALLS_BY_CHANCE:
                 return latencies, found
         return latencies.clip(max=cap), f"{found} Those count as {level('ms', cap)}, five times the baseline's median."
@@ -214,33 +212,25 @@ class GoldenSetValues:
             sampled, errors = (of_units(part, "labelled") for part in CORRECTIONS[name])
             trusted, weights = sampled + errors, 1 - of_units("errors", "scored")
         labelled = int(np.count_nonzero(~np.isnan(trusted)))
-        source = (
-            f"its own runs of {counted(labelled, 'case')}"
-            if stand_in
-            else f"trusted scores in {counted(labelled, 'case')}"
-        )
+        source = f"{'its own runs of' if stand_in else 'trusted scores in'} {counted(labelled, 'case')}"
         if not weights.any():
             return Values(CaseValues(terms))
         if labelled < FEWEST_LABELLED:
             return Values(None, f"{arm} has {source}, and the correction needs {FEWEST_LABELLED}.")
-        return Values(
-            corrected(terms, sampled, trusted, weights),
-            f"{arm} is corrected from {stand_in or 'the grader'}'s {shown} by {source}.",
-        )
+        note = f"{arm} is corrected from {stand_in or 'the grader'}'s {shown} by {source}."
+        return Values(corrected(terms, sampled, trusted, weights), note)
 
 
 def _usage(metric: str, arm: str, cases: Cases, is_accepted: bool) -> tuple[bool, str | None]:
     """Whether the cost or the tokens are known, and a note. What is unknown must not pass for zero."""
     sums, is_cost = list(cases.values()), metric == "cost_per_trial"
-    if is_cost and (models := {one.unpriced_model for one in sums} - {None}):
+    if is_cost and (models := {case.unpriced_model for case in sums} - {None}):
         return False, no_price(models)
-    calls, uncalled = sum(one.model_calls for one in sums), sum(one.without_calls for one in sums)
-    if not calls or uncalled > UNCALLED_SHARE_TO_WITHHOLD * sum(one.trials for one in sums):
+    calls, uncalled = sum(case.model_calls for case in sums), sum(case.without_calls for case in sums)
+    if not calls or uncalled > UNCALLED_SHARE_TO_WITHHOLD * sum(case.trials for case in sums):
         return False, f"{counted(uncalled, 'trial')} of {arm} have no model call. Check their invocation_id."
-    lacking = sum(one.calls_without_cost if is_cost else one.calls_without_tokens for one in sums)
+    lacking = sum(case.calls_without_cost if is_cost else case.calls_without_tokens for case in sums)
     if lacking > UNMETERED_SHARE_TO_WITHHOLD * calls and not is_accepted:
-        return (
-            False,
-            f"{percent(lacking / calls)} of the model calls of {arm} lack a token count or a cost. {UNKNOWN_USAGE_FIX}",
-        )
+        found = f"{percent(lacking / calls)} of the model calls of {arm} lack a token count or a cost."
+        return False, f"{found} {UNKNOWN_USAGE_FIX}"
     return True, "Some trials log no usage, which counts as 0." if lacking or uncalled else None
