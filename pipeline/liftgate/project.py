@@ -69,14 +69,8 @@ class Project:
         row, *others = decisions_on(read_latest(self._folder), name, arm)
         if others:
             raise LiftgateError(f"{name} has several treatment arms. Name one, such as arm={row.arm!r}.")
-        return Result(
-            name,
-            row.arm,
-            row.as_of,
-            row.decision,
-            row.reason,
-            **read_experiments(self._folder, [name])[name].behind(row),
-        )
+        tables = read_experiments(self._folder, [name])[name]
+        return Result(name, row.arm, row.as_of, row.decision, row.reason, **tables.behind(row))
 
     def evaluate(
         self,
@@ -90,11 +84,8 @@ class Project:
         """Run a golden set's trials, as `liftgate eval` does."""
         from liftgate.workflows.evaluating import evaluate_and_publish
 
-        _warn(
-            evaluate_and_publish(
-                self._folder, name, silently, fresh=fresh, max_cost=max_cost, baseline=baseline
-            ).warnings
-        )
+        done = evaluate_and_publish(self._folder, name, silently, fresh=fresh, max_cost=max_cost, baseline=baseline)
+        _warn(done.warnings)
         return self.decision(name, arm)
 
     def explore(

@@ -19,5 +19,6 @@ def model_literal(text: str, dialect: str) -> str:
     """For SQL that passes through dbt, whose Jinja would act on a brace and rewrite a line end."""
     if dialect == "spark":
         return "'" + re.sub(r"[{'\\;\x00-\x1f]", lambda found: f"\\u{ord(found[0]):04x}", text) + "'"
-    quoted = re.sub(r"[{\x00-\x1f]", lambda found: f"' || chr({ord(found[0])}) || '", plain := text.replace("'", "''"))
+    plain = text.replace("'", "''")
+    quoted = re.sub(r"[{\x00-\x1f]", lambda found: f"' || chr({ord(found[0])}) || '", plain)
     return f"'{quoted}'" if quoted == plain else f"('{quoted}')"

@@ -66,11 +66,14 @@ def eval_(
     out = console(stderr=as_json)
     out.print(plain(f"{evaluated.run.detail} {spending(evaluated.run)}\n"))
     code = print_and_judge(folder, name, allows_inconclusive=bool(allow), as_json=as_json)
-    for one in evaluated.proposals:
-        if not isinstance(one, str):
-            status = next(status for status, _ in read_status(folder) if status.digest == one.digest)
-            one = f"Proposal {one.proposal} is open. Its evidence is {status.summary}.\nNext step: {status.next_step}"
-        out.print(plain(one), soft_wrap=True)
+    for proposal in evaluated.proposals:
+        if isinstance(proposal, str):
+            said = proposal
+        else:
+            status = next(status for status, _ in read_status(folder) if status.digest == proposal.digest)
+            opened = f"Proposal {proposal.proposal} is open. Its evidence is {status.summary}."
+            said = f"{opened}\nNext step: {status.next_step}"
+        out.print(plain(said), soft_wrap=True)
     if improving and evaluated.run.status == "completed":
         cap = max_cost or load_project(folder).designs[name].max_cost_usd
         # That a rewrite ships says nothing about the arms that CI asked about.

@@ -9,12 +9,12 @@ from typing import Annotated
 import typer
 
 from liftgate.cli.options import JsonOption, ProjectOption
-from liftgate.cli.printing import say
+from liftgate.cli.printing import note, say
 from liftgate.cli.run import publish
 from liftgate.decide.wording import counted, listed
-from liftgate.design.project import Folder, Project, load_project
+from liftgate.design.project import Folder, load_project
 from liftgate.errors import LiftgateError
-from liftgate.report.terminal import console, plain, warn
+from liftgate.report.terminal import warn
 
 UNSEEN_WRITERS = "If another user or machine has one of these open for writing, stop that writer first."
 YesOption = Annotated[bool, typer.Option("--yes", help="Rewrite the files without asking.")]
@@ -27,8 +27,7 @@ def forget(
     unit: Annotated[
         str | None,
         typer.Option(
-            metavar="COLUMN",
-            help="user_id, or a design's unit. Default: user_id, unless only a unit has the id.",
+            metavar="COLUMN", help="user_id, or a design's unit. Default: user_id, unless only a unit has the id."
         ),
     ] = None,
     requests: Annotated[
@@ -47,10 +46,10 @@ def forget(
         raise LiftgateError("The user's id is empty.")
     loaded = load_project(Folder.locate(project))
     erased, warnings = erase(loaded, lambda: forgetting(loaded, user, requests or (), unit), _asking(yes), _say)
-    say(
-        f"Erased from {_rows(erased)}. Their rows that arrive later are left out of every result.", as_json, rows=erased
-    )
-    _republish(loaded, warnings)
+    said = f"Erased from {_rows(erased)}. Their rows that arrive later are left out of every result."
+    say(said, as_json, rows=erased)
+    warn(*warnings)
+    publish(loaded)
 
 
 def expire(project: ProjectOption = None, yes: YesOption = False, as_json: JsonOption = False) -> None:
@@ -64,16 +63,12 @@ def expire(project: ProjectOption = None, yes: YesOption = False, as_json: JsonO
     before = datetime.now(UTC).date() - timedelta(days)
     erased, warnings = erase(loaded, lambda: expiring(loaded, before), _asking(yes), _say)
     say(f"Removed the text of {_rows(erased)}.", as_json, rows=erased)
-    _republish(loaded, warnings)
-
-
-def _republish(project: Project, warnings: list[str]) -> None:
     warn(*warnings)
-    publish(project)
+    publish(loaded)
 
 
 def _say(stage: str, _: str) -> None:
-    console(stderr=True).print(f"{stage}...")
+    note(f"{stage}...")
 
 
 def _rows(by_file: dict[str, int]) -> str:
@@ -82,9 +77,9 @@ def _rows(by_file: dict[str, int]) -> str:
 
 def _asking(yes: bool) -> Callable[[dict[str, int]], None]:
     def confirm(found: dict[str, int]) -> None:
-        console(stderr=True).print(plain(f"This changes {_rows(found)}{': ' * bool(found)}{listed(found)}."))
+        note(f"This changes {_rows(found)}{': ' if found else ''}{listed(found)}.")
         if any(not label.endswith(".parquet") for label in found):
-            console(stderr=True).print(UNSEEN_WRITERS)
+            note(UNSEEN_WRITERS)
         if not yes and not (sys.stdin.isatty() and typer.confirm("Go on?", err=True)):
             raise LiftgateError("Nothing was changed. To go on without being asked, add --yes.")
 

@@ -12,13 +12,7 @@ from liftgate.logs.canaries import CanaryEvent, has_stop
 from liftgate.report.terminal import print_decisions
 from liftgate.tables.golden_sets import Regression
 from liftgate.tables.results import Decision
-from liftgate.warehouse.publishing.reader import (
-    Latest,
-    decisions_on,
-    read_experiments,
-    read_latest,
-    read_own,
-)
+from liftgate.warehouse.publishing.reader import Latest, decisions_on, read_experiments, read_latest, read_own
 from liftgate.workflows.verifying import require_current
 
 # The gravest first: with several arms, the first that any has decides.
@@ -39,7 +33,7 @@ def gate(
     that the decision is about the design, the settings and the variants as they now stand.
     """
     folder = Folder.locate(project)
-    require_current(folder, name, ["ship", *filter(None, [allow])])
+    require_current(folder, name, ["ship", allow] if allow else ["ship"])
     raise typer.Exit(print_and_judge(folder, name, arm, junit, allows_inconclusive=bool(allow), as_json=as_json))
 
 

@@ -58,13 +58,15 @@ def judge(
     if name in loaded.online or loaded.is_production(name):
         if disagreements:
             raise LiftgateError("--disagreements is for golden sets, where both arms answer one case. Leave it out.")
-        return _judge_live(loaded, name, grader, export, labels, sample, max_cost, as_json)
+        _judge_live(loaded, name, grader, export, labels, sample, max_cost, as_json)
+        return
     design = loaded.design(name, OfflineDesign)
     with showing_progress() as progress:
         if not export and not labels:
             said = grade_recorded(loaded, name, grader, progress, max_cost)
         else:
-            trials = [one for one in recorded_answers(loaded.folder, name, progress) if one[0]["status"] == "ok"]
+            recorded = recorded_answers(loaded.folder, name, progress)
+            trials = [(trial, case) for trial, case in recorded if trial["status"] == "ok"]
         if export:
             count = export_sample(export, trials, sample or EXPORTED, only_disagreements=disagreements)
             said = f"Wrote {counted(count, 'answer')} to {export}. Fill in `score`, then use --labels."
@@ -75,7 +77,6 @@ def judge(
     say(said, as_json)
     if not export:
         publish(loaded)
-    return None
 
 
 def _judge_live(

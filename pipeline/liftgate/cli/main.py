@@ -48,16 +48,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-COMMANDS: list[Callable[..., None]] = [
-    demo.demo,
-    init.init,
-    run.run,
-    status.status,
-    gate.gate,
-    report.report,
-    sql.sql,
-    ui.ui,
-]
+COMMANDS: list[Callable[..., None]] = [demo.demo, init.init, run.run, status.status, gate.gate]
+COMMANDS += [report.report, sql.sql, ui.ui]
 COMMANDS += [questions.explain, questions.explore, questions.conversations, questions.review]
 COMMANDS += [size.size, aa.aa, import_.import_, collect.collect]
 COMMANDS += [eval_.eval_, judge.judge, probe.mutate, probe.relations, eval_.improve]

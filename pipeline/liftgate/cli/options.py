@@ -42,5 +42,6 @@ MaxCostOption = Annotated[
 BaselineOption = Annotated[
     str | None, typer.Option("--arm", help="The variant to put to the test. Default: the baseline.")
 ]
+PortOption = Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on. 0 takes any free one.")]
 PersonOption = Annotated[str, typer.Option("--by", metavar="PERSON", help="Who decides. It goes on record.")]
 NoteOption = Annotated[str | None, typer.Option(help="Why.")]

@@ -35,3 +35,8 @@ def say(message: str, as_json: bool, **fields: object) -> None:
         print_json({"message": message} | fields)
     else:
         console().print(plain(message), soft_wrap=True)
+
+
+def note(message: str) -> None:
+    """Print on standard error, so that a command's JSON stays valid."""
+    console(stderr=True).print(plain(message))

@@ -12,7 +12,7 @@ from liftgate.cli.run import publish
 from liftgate.design.project import Folder, load_project
 from liftgate.design.variants import load_variant
 from liftgate.report import evaluations
-from liftgate.report.terminal import console, plain, print_rows
+from liftgate.report.terminal import console, plain, print_rows, warn
 
 
 def mutate(
@@ -36,10 +36,8 @@ def mutate(
     loaded = load_project(Folder.locate(project))
     with showing_progress() as progress, runner_for(loaded, name, progress, max_cost=max_cost) as runner:
         variant = load_variant(loaded.folder, arm or runner.design.control)
-        changes, breaking = (
-            mutants(variant.content, swap_model, weaker_model),
-            partial(broken_contracts, loaded.folder, name, progress),
-        )
+        changes = mutants(variant.content, swap_model, weaker_model)
+        breaking = partial(broken_contracts, loaded.folder, name, progress)
         results = mutation_test(runner, name, variant, changes, trials, breaking)
     if as_json:
         print_json(results)
@@ -68,5 +66,5 @@ def relations(
     else:
         print_rows(evaluations.RELATION_HEADER, iter(evaluations.relation_rows(results)))
     for error, count in runner.tally.errors.most_common(1):
-        console(stderr=True).print(plain(f"{count:,} runs failed with {error}", "yellow"))
+        warn(f"{count:,} runs failed with {error}")
     publish(loaded)

@@ -5,8 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
-from liftgate.cli.options import JsonOption, MaxCostOption, NameArgument, ProjectOption
-from liftgate.cli.printing import print_json, say
+from liftgate.cli.options import JsonOption, MaxCostOption, NameArgument, PortOption, ProjectOption
+from liftgate.cli.ports import listen
+from liftgate.cli.printing import note, print_json, say
 from liftgate.cli.progress import showing_progress
 from liftgate.cli.run import publish
 from liftgate.decide.wording import counted
@@ -79,12 +80,12 @@ def explain(
     examples = _themes(folder, name, sample, max_cost) if themes else {}
     drivers = [*(driver for driver in drivers if driver.metric or not themes), *examples]
     if as_json:
-        return print_json([vars(row) | ({"examples": examples[row]} if row in examples else {}) for row in drivers])
+        print_json([vars(row) | ({"examples": examples[row]} if row in examples else {}) for row in drivers])
+        return
     print_drivers(name, load_project(folder).traffic(name), drivers)
-    for driver, own in examples.items():
-        sessions = "; ".join("user {user_id}, session {session_id}".format(**ids) for ids in own)
+    for driver, listed in examples.items():
+        sessions = "; ".join("user {user_id}, session {session_id}".format(**ids) for ids in listed)
         console().print(plain(f'Examples of "{driver.value}": {sessions}'), soft_wrap=True)
-    return None
 
 
 def _themes(folder: Folder, name: str, sample: int, max_cost: float | None) -> dict[Driver, list[dict[str, Any]]]:
@@ -93,7 +94,7 @@ def _themes(folder: Folder, name: str, sample: int, max_cost: float | None) -> d
     with showing_progress() as progress:
         found = find_themes(folder, name, sample, max_cost, progress)
     publish(load_project(folder), newest_day(folder))
-    console(stderr=True).print(plain(found.summary))
+    note(found.summary)
     warn(*found.warnings)
     return dict(found.rows)
 
@@ -119,9 +120,10 @@ def conversations(
         found = questions.conversations(Folder.locate(project), name, progress, where, arm, limit)
     if as_json:
         print_json(found.conversations)
-    for conversation in () if as_json else found.conversations:
-        print_conversation(conversation)
-    console(stderr=True).print(f"That is {len(found.conversations):,} of {counted(found.total, 'session')}.")
+    else:
+        for conversation in found.conversations:
+            print_conversation(conversation)
+    note(f"That is {len(found.conversations):,} of {counted(found.total, 'session')}.")
 
 
 def review(
@@ -129,16 +131,16 @@ def review(
         str | None, typer.Argument(help="The live test to start with, or production. Default: a list.")
     ] = None,
     project: ProjectOption = None,
-    port: Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on. 0 takes any free one.")] = 3100,
+    port: PortOption = 3100,
     as_json: JsonOption = False,
 ) -> None:
     """Read conversations in a browser, label them, and turn them into golden cases. It serves 127.0.0.1 only."""
-    from liftgate.review.server import listen, serve
+    from liftgate.review.server import serve
 
     loaded = load_project(Folder.locate(project))
     if name:
         loaded.traffic(name)
-    listener = listen(port)
+    listener = listen("127.0.0.1", port)
     url = f"http://127.0.0.1:{listener.getsockname()[1]}/"
     say(f"Open {url} to review. Ctrl-C stops it.", as_json, url=url)
     sys.stdout.flush()

@@ -9,15 +9,15 @@ from typing import Annotated
 import typer
 
 from liftgate.cli.options import ProjectOption
-from liftgate.cli.printing import print_json
+from liftgate.cli.printing import note, print_json
 from liftgate.cli.progress import showing_progress
 from liftgate.decide.wording import counted, listed
 from liftgate.design.canary import CanaryDesign
 from liftgate.design.fields import choices
 from liftgate.design.online import OnlineDesign
-from liftgate.design.project import Folder, Project, load_project
+from liftgate.design.project import Design, Folder, Project, load_project
 from liftgate.errors import LiftgateError
-from liftgate.report.terminal import console, plain, print_decisions, warn
+from liftgate.report.terminal import print_decisions, warn
 from liftgate.warehouse.publishing.reader import Latest, read_latest
 from liftgate.workflows.refresh import ended_day, refresh
 from liftgate.workflows.withdrawing import failing_safe
@@ -97,23 +97,21 @@ def _print(project: Project, latest: Latest, detailed: set[str], *, as_json: boo
         print_decisions(decisions, latest, detailed)
         if any(row.experiment not in detailed for row in decisions):
             print("For an experiment's reasons, add `--details NAME`, or open reports/index.html.")
-    notes = console(stderr=True)
     for name in sorted(readable - {row.experiment for row in decisions}):
-        if isinstance(design := project.designs[name], OnlineDesign):
-            notes.print(plain(f"{name} has no rows yet: it starts on {design.start}. For a past test, set its dates."))
-        elif isinstance(design, CanaryDesign):
-            notes.print(
-                plain(f"{name} has no rows yet: its first look is at {design.start + design.look_every:%F %R} UTC.")
-            )
-        else:
-            wanted = f"the experiment {design.logged_as} and one of its arms ({listed(design.arms)})"
-            notes.print(plain(f"{name} has no rows yet: no usable trial names {wanted}."))
+        note(f"{name} has no rows yet: {_why_no_rows(project.designs[name])}")
     warn(*(check.detail for check in latest.production if check.status == "warn"))
     if not latest.problems:
-        notes.print(plain(f"{project.folder.experiments} has no design, so only production is watched."))
-        for check in (check for check in latest.watched if check.status != "warn"):
-            notes.print(plain(check.detail if check.was_checked else f"{check.check_name}. {check.detail}"))
+        note(f"{project.folder.experiments} has no design, so only production is watched.")
+        for check in latest.watched:
+            if check.status != "warn":
+                note(check.detail if check.was_checked else f"{check.check_name}. {check.detail}")
     if latest.unusable_rows:
-        notes.print(
-            f"Left out as unusable: {counted(latest.unusable_rows, 'log row')}. The table data_quality says why."
-        )
+        note(f"Left out as unusable: {counted(latest.unusable_rows, 'log row')}. The table data_quality says why.")
+
+
+def _why_no_rows(design: Design) -> str:
+    if isinstance(design, OnlineDesign):
+        return f"it starts on {design.start}. For a past test, set its dates."
+    if isinstance(design, CanaryDesign):
+        return f"its first look is at {design.start + design.look_every:%F %R} UTC."
+    return f"no usable trial names the experiment {design.logged_as} and one of its arms ({listed(design.arms)})."

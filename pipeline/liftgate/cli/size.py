@@ -71,16 +71,14 @@ def size(
         if sessions_per_user > 1 and icc is None:
             raise LiftgateError("--sessions-per-user needs --icc, as one user's sessions are alike. Try --icc 0.2.")
         clusters = {"per_user": sessions_per_user, "correlation": icc or 0, "variation": sessions_cv}
-        by_rate = size_from_rate(
-            baseline,
-            change,
-            alpha=alpha,
-            power=power,
-            arms=arms,
-            users_per_day=users_per_day,
-            **clusters,
+        sized = size_from_rate(
+            baseline, change, alpha=alpha, power=power, arms=arms, users_per_day=users_per_day, **clusters
         )
-        return print(json.dumps(asdict(by_rate), indent=2)) if as_json else print_rate_size(by_rate, power)
+        if as_json:
+            print(json.dumps(asdict(sized), indent=2))
+        else:
+            print_rate_size(sized, power)
+        return
 
     from liftgate.workflows.backtest import run_backtests
 
@@ -93,11 +91,10 @@ def size(
     with showing_progress() as progress:
         (backtest,) = run_backtests(folder, name, source, progress)
     found = Sizer(design, backtest.look, gain).size(power, traffic)
-    return (
+    if as_json:
         print(json.dumps(asdict(found), indent=2))
-        if as_json
-        else print_test_size(design, found, power, backtest.source)
-    )
+    else:
+        print_test_size(design, found, power, backtest.source)
 
 
 def _gain(effect: float | None, lift: float | None) -> Limit | None:

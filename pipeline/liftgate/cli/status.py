@@ -32,13 +32,12 @@ def status(
     warn(*current_variants(folder)[1])
     publish(load_project(folder))
     published = read_status(folder)
-    chosen = [(one, evidence) for one, evidence in published if variant in (None, one.variant, one.digest)]
+    chosen = [(row, evidence) for row, evidence in published if variant in (None, row.variant, row.digest)]
     if variant and not chosen:
-        names = sorted({one.variant for one, _ in published})
+        names = sorted({row.variant for row, _ in published})
         raise LiftgateError(f"There is no variant {variant}. {choices(variant, names) if names else ''}")
     if as_json:
-        listed = [vars(one) | {"evidence": list(map(vars, evidence))} for one, evidence in chosen]
-        print_json(listed)
+        print_json([vars(row) | {"evidence": list(map(vars, evidence))} for row, evidence in chosen])
     elif chosen:
         print_cards(cards(chosen, past_too=bool(variant)))
     else:

@@ -1,13 +1,12 @@
 """liftgate ui"""
 
-import socket
 from typing import Annotated
 
 import typer
 
 from liftgate.cli.options import ProjectOption
+from liftgate.cli.ports import listen
 from liftgate.design.project import Folder
-from liftgate.errors import LiftgateError
 
 
 def ui(
@@ -19,9 +18,6 @@ def ui(
 
     folder = Folder.locate(project)
     folder.design_files()
-    try:
-        socket.create_server((HOST, port)).close()
-    except OSError as error:
-        raise LiftgateError(f"Port {port} cannot be used ({error.strerror}). Choose another with --port.") from None
+    listen(HOST, port).close()
     print(f"Dagster is starting at http://{HOST}:{port}. Ctrl-C stops it.", flush=True)
     serve(folder, port)

@@ -26,11 +26,11 @@ def variants(project: ProjectOption = None, as_json: JsonOption = False) -> None
     """List every version of each agent, and the proposals to change the active one."""
     folder = Folder.locate(project)
     registry = Registry(read_records(folder, VariantEvent))
-    stages = {one.digest: one.summary for one, _ in read_status(folder)} if folder.published.exists() else {}
+    stages = {status.digest: status.summary for status, _ in read_status(folder)} if folder.published.exists() else {}
     versions = list(registry.versions.values())
-    proposals = [replace(one, stages=stages.get(one.digest)) for one in registry.proposals.values()]
+    proposals = [replace(proposal, stages=stages.get(proposal.digest)) for proposal in registry.proposals.values()]
     if as_json:
-        listed = [vars(one) | {"content": json.loads(one.content)} for one in versions]
+        listed = [vars(version) | {"content": json.loads(version.content)} for version in versions]
         print_json({"versions": listed, "proposals": proposals}, spell=str)
     elif not versions:
         print("No variant is on record. `liftgate eval` records those that it runs.")

@@ -26,9 +26,10 @@ def basis(project: Project, name: str) -> dict[str, str | None]:
             del given[key]["api_key_env"]
     parts: dict[str, str | None] = {f"its `{key}`": digest(value) for key, value in given.items()}
     # Where the files lie differs from machine to machine.
-    logs = {log: own.model_dump(exclude={"path"}, exclude_defaults=True) for log, own in settings.logs.items()}
-    prices = {model: as_written(own) for model, own in settings.prices.items()}
-    parts |= zip(SETTINGS_PARTS, map(digest, ({log: own for log, own in logs.items() if own}, prices)), strict=True)
+    logs = {name: log.model_dump(exclude={"path"}, exclude_defaults=True) for name, log in settings.logs.items()}
+    logs = {name: written for name, written in logs.items() if written}
+    prices = {model: as_written(of_model) for model, of_model in settings.prices.items()}
+    parts |= zip(SETTINGS_PARTS, (digest(logs), digest(prices)), strict=True)
     if isinstance(design, OfflineDesign):
         parts |= {f"variants/{arm}.yaml": current_digest(project.folder, arm) for arm in design.logged_arms}
         if design.cases:

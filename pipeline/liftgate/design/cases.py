@@ -28,8 +28,8 @@ class Case:
     @property
     def texts(self) -> dict[str, Any]:
         """The form that digests are made of."""
-        own = ("id", "input_text", "expected_output", "scoring_criteria")
-        return self.further | {name: getattr(self, name) for name in own}
+        standard = ("id", "input_text", "expected_output", "scoring_criteria")
+        return self.further | {name: getattr(self, name) for name in standard}
 
     @property
     def values(self) -> dict[str, Any]:
@@ -37,8 +37,9 @@ class Case:
 
     def value(self, name: str) -> Any:
         """Return a field however it is spelled. A table can hold a list or a mapping only as JSON in a cell."""
-        given = next((own for key, own in self.values.items() if column_key(key) == column_key(name)), None)
-        return given if not isinstance(given, str) or parsed(given) is None else parsed(given)
+        given = next((item for key, item in self.values.items() if column_key(key) == column_key(name)), None)
+        nested = parsed(given) if isinstance(given, str) else None
+        return given if nested is None else nested
 
     def as_dict(self) -> dict[str, Any]:
         """As users' functions get it. Each call makes a new one."""
@@ -81,7 +82,7 @@ class Case:
 
     def field(self, name: str) -> str | None:
         """As text. A name with a dot reads a field inside another."""
-        fields = {column_key(own): value for own, value in self.texts.items()}
+        fields = {column_key(key): value for key, value in self.texts.items()}
         fields = {"caseid": self.id, "input": self.input_text} | fields
         if column_key(name) in fields or "." not in name:
             return fields.get(column_key(name))
@@ -109,10 +110,10 @@ def labels_of(value: str | None) -> list[str]:
 
 def as_messages(text: str | None) -> list[Message] | None:
     given = parsed(text)
-    if not isinstance(given, list) or not given or not all(isinstance(one, dict) and one.get("role") for one in given):
+    if not isinstance(given, list) or not given or not all(isinstance(row, dict) and row.get("role") for row in given):
         return None
     # A file's columns give every message the keys that any has.
-    return [{key: value for key, value in one.items() if value is not None or key == "content"} for one in given]
+    return [{key: value for key, value in row.items() if value is not None or key == "content"} for row in given]
 
 
 def text_of(content: Any) -> str:
@@ -124,7 +125,7 @@ def text_of(content: Any) -> str:
 
 
 def last_said(messages: list[Message]) -> str:
-    return next((text_of(one.get("content")) for one in reversed(messages) if one["role"] == "user"), "")
+    return next((text_of(message.get("content")) for message in reversed(messages) if message["role"] == "user"), "")
 
 
 def as_reported(call: Mapping[str, Any]) -> dict[str, Any]:

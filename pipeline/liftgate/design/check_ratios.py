@@ -33,8 +33,8 @@ def check_ratios(design: OnlineDesign) -> dict[int, CheckRatio]:
         part, whole = (replace(measure, first_only=True) for measure in primary.sums)
         found.append(CheckRatio(FIRST_SESSIONS, design.primary, (part, whole)))
     # A ramp's users have weights, so a ratio's own moments do not tell its denominator per user.
-    for name, metric in design.deciding_metrics.items() if design.phases else ():
-        if metric.sums and not metric.sums[1].is_every_user:
+    for name, metric in design.deciding_metrics.items():
+        if design.phases and metric.sums and not metric.sums[1].is_every_user:
             found.append(CheckRatio(PER_USER, name, (metric.sums[1], USERS)))
     return dict(enumerate(found, len(design.metrics) + 1))
 

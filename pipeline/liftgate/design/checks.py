@@ -27,9 +27,8 @@ class Check:
     reads_effects: bool = False
     """Its detail has effects, which an invalid test withholds. Such checks come last."""
 
-    @property
-    def accepting(self) -> Kinds:
-        return self.kinds if self.can_accept is True else self.can_accept or ()
+    def is_acceptable_for(self, kind: str) -> bool:
+        return kind in (self.kinds if self.can_accept is True else self.can_accept or ())
 
 
 CHECKS = {
@@ -143,7 +142,7 @@ def title_of(check: str, *, quoted: bool = False) -> str:
 
 
 def require_acceptable(kind: str, accept: dict[str, str]) -> None:
-    known = [name for name, check in CHECKS.items() if kind in check.accepting]
+    known = [name for name, check in CHECKS.items() if check.is_acceptable_for(kind)]
     known += [UNKNOWN_USAGE, PAST_VIOLATIONS, *((UNCHECKED_TURNS, *FORM_KEYS) if kind in LIVE else TRIAL_KEYS)]
     if unknown := next((name for name in accept if name not in known), None):
         raise KeyProblem(("accept", unknown), f"cannot be accepted. {choices(unknown, known)}")

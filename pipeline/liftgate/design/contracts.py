@@ -106,14 +106,12 @@ def _can_match(contracts: dict[str, Contract]) -> dict[str, Contract]:
     for name, contract in contracts.items():
         for rule in ("requires", "forbids", "order"):
             if odd := next((tool for tool in getattr(contract, rule) if re.search(NO_TOOLS_NAME, tool)), None):
-                raise KeyProblem(
-                    (name, rule), f"{odd} is no tool's name. List each whole name, as in [wipe, crm.drop]."
-                )
+                fix = "List each whole name, as in [wipe, crm.drop]."
+                raise KeyProblem((name, rule), f"{odd} is no tool's name. {fix}")
         for rule in ("output_matches", "output_avoids"):
             if "\b" in (getattr(contract, rule) or ""):
-                raise KeyProblem(
-                    (name, rule), "in double quotes, \\b is a backspace. Put the pattern in single quotes."
-                )
+                fix = "Put the pattern in single quotes."
+                raise KeyProblem((name, rule), f"in double quotes, \\b is a backspace. {fix}")
     return contracts
 
 

@@ -1,11 +1,11 @@
 """What every kind of design has: arms to compare, what they are held to, and limits on calls to models."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from liftgate.design.fields import KeyProblem, Names, Number, Prose, Section, Text, choices, fold
+from liftgate.design.fields import KeyProblem, Names, Number, Prose, Section, Text, choices, has_repeats
 from liftgate.design.metrics import Limit
 from liftgate.design.settings import Endpoint
 
@@ -53,8 +53,13 @@ class Criteria(Section):
         return self.alpha / len(self.treatments) if metric == self.primary else self.alpha
 
     def require_distinct_arms(self) -> None:
-        if len({fold(arm) for arm in self.arm_names}) < len(self.arm_names):
+        if has_repeats(self.arm_names):
             raise KeyProblem(("arms",), "two names differ only in case, which the logs cannot tell apart. Rename one.")
+
+    def require_arms(self, key: str, names: Iterable[str]) -> None:
+        for name in names:
+            if name not in self.arm_names:
+                raise KeyProblem((key, name), f"is not an arm. {choices(name, self.arm_names)}")
 
     def require_metrics_among(self, known: Sequence[str], otherwise: str) -> None:
         if self.primary and self.primary not in known:

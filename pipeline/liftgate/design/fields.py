@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Collection
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from difflib import get_close_matches
 from functools import cache
@@ -48,6 +49,11 @@ def fold(name: str) -> str:
     """The form in which arms, events and experiments are compared."""
     # Letter by letter, as SQL's lower() does: Python's own rules for final sigma and dotted I differ.
     return "".join(letter.lower()[0] for letter in name.strip())
+
+
+def has_repeats(names: Collection[str]) -> bool:
+    """Return whether two of the names are the same once they are folded."""
+    return len(set(map(fold, names))) < len(names)
 
 
 class Section(BaseModel):
@@ -148,6 +154,8 @@ def _zone(name: str) -> str:
 
 Text = Annotated[str, Field(min_length=1, max_length=200)]
 Prose = Annotated[str, Field(max_length=5_000)]
+FilledProse = Annotated[Prose, Field(min_length=1)]
+ProseList = Annotated[tuple[Prose, ...], BeforeValidator(as_list)]
 Names = Annotated[tuple[Text, ...], BeforeValidator(as_list)]
 Day = Annotated[date, BeforeValidator(parse_day)]
 DayOrTime = Annotated[date, PlainValidator(parse_day_or_time), PlainSerializer(str)]

@@ -21,7 +21,10 @@ def file_digests(root: Path, labels: Iterable[str]) -> dict[str, str | None]:
 def _of_label(root: Path, label: str) -> str | None:
     if label.endswith("?"):
         path = root / label[:-1]
-        return digest(str(path.readlink())) if os.path.islink(path) else "exists" if os.path.exists(path) else None  # noqa: PTH110, PTH114 (these take any text)
+        # Unlike Path's methods, these take any text.
+        if os.path.islink(path):  # noqa: PTH114
+            return digest(str(path.readlink()))
+        return "exists" if os.path.exists(path) else None  # noqa: PTH110
     if "*" in label:
         found = sorted(path for path in root.glob(label) if path.is_file() and "__pycache__" not in path.parts)
         return digest([(path.relative_to(root).as_posix(), _of_file(path)) for path in found]) if found else None

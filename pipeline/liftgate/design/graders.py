@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from liftgate.design.fields import KeyProblem, Prose, Section, Text, choices
+from liftgate.design.fields import FilledProse, KeyProblem, Section, Text, choices
 
 BUILT_IN = ("exact", "contains", "judge", "tool_calls", "state")
 FUNCTION = r"\w+(\.\w+)*:\w+(\.\w+)*"
@@ -26,8 +26,8 @@ class Grading(Section):
     """How one grader scores."""
 
     use: Annotated[Text, AfterValidator(runnable)] | None = None
-    judge: Annotated[Prose, Field(min_length=1)] | None = None
-    pairwise: Annotated[Prose, Field(min_length=1)] | None = None
+    judge: FilledProse | None = None
+    pairwise: FilledProse | None = None
     match: Literal["subset", "exact", "names"] | None = None
     in_order: bool | None = None
     other_calls: Literal["unlisted", "none", "any"] | None = None

@@ -18,4 +18,4 @@ IMPORT_FORMATS = {
     "langfuse": ImportFormat("langfuse", is_trace=True),
     "adk-events": ImportFormat("adk_events", is_trace=True),
 }
-TRACE_FORMATS = [name for name, one in IMPORT_FORMATS.items() if one.is_trace]
+TRACE_FORMATS = [name for name, format_ in IMPORT_FORMATS.items() if format_.is_trace]

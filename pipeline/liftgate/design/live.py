@@ -10,27 +10,15 @@ from liftgate.design.checks import require_acceptable
 from liftgate.design.contracts import SOFT_VIOLATIONS, Contract, Contracts
 from liftgate.design.criteria import Alpha, Criteria
 from liftgate.design.expressions import Expression
-from liftgate.design.fields import (
-    KeyProblem,
-    Names,
-    Prose,
-    Text,
-    Window,
-    as_list,
-    choices,
-    duration_text,
-    fold,
-)
+from liftgate.design.fields import FilledProse, KeyProblem, Names, Text, Window, as_list, choices, duration_text, fold
 from liftgate.design.measures import one_line
 from liftgate.design.metrics import Metric, MetricWindow
 from liftgate.design.rubrics import DEFAULT_GRADER, DEFAULT_RUBRIC, JudgedGrader, Rubric
 from liftgate.design.settings import Settings
 from liftgate.design.soft_violations import with_soft_violations
+from liftgate.design.yaml_file import EXAMPLES
 
 MAX_METRICS = 50
-EXAMPLE_METRICS = "{turns_per_session: {numerator: turns, denominator: sessions, better: lower}}"
-
-Reason = Annotated[Prose, Field(min_length=1)]
 
 
 class LiveDesign(Criteria):
@@ -43,7 +31,7 @@ class LiveDesign(Criteria):
     contracts: Contracts = Field(default_factory=dict)
     graders: Annotated[dict[Text, JudgedGrader], Field(max_length=MAX_METRICS)] = Field(default_factory=dict)
     graded_turns: Annotated[int, Field(ge=1, le=10_000_000)] = 2_000
-    accept: dict[Text, Reason] = Field(default_factory=dict)
+    accept: dict[Text, FilledProse] = Field(default_factory=dict)
     srm_alpha: Alpha = 0.005
     secondary: Names = ()
     metrics: Annotated[dict[Text, Metric], Field(max_length=MAX_METRICS)] = Field(default_factory=dict)
@@ -56,17 +44,18 @@ class LiveDesign(Criteria):
         own, guardrails = given.get("metrics") or {}, given.get("guardrails")
         if not info.context or not isinstance(own, dict):
             return given
-        lists = as_list(given.get("primary")), [*guardrails] if isinstance(guardrails, dict) else None
-        named = [name for one in (*lists, as_list(given.get("secondary"))) if isinstance(one, list) for name in one]
-        shared = {name: info.context[name] for name in map(str.strip, map(str, named)) if name in info.context}
-        return given | {"metrics": own | {name: one for name, one in shared.items() if name not in own}}
+        guarded = list(guardrails) if isinstance(guardrails, dict) else None
+        lists = as_list(given.get("primary")), guarded, as_list(given.get("secondary"))
+        named = [str(name).strip() for names in lists if isinstance(names, list) for name in names]
+        shared = {name: info.context[name] for name in named if name in info.context and name not in own}
+        return given | {"metrics": own | shared}
 
     @model_validator(mode="after")
     def _criteria_agree(self, info: ValidationInfo) -> Self:
         self.require_criteria()
         known, absent = [*(self.metrics | (info.context or {}))], "is not under `metrics`, here or in liftgate.yaml"
         if not known:
-            raise KeyProblem(("metrics",), f"is missing. Add it, such as `metrics: {EXAMPLE_METRICS}`.")
+            raise KeyProblem(("metrics",), f"is missing. Add it, such as `metrics: {EXAMPLES['metrics']}`.")
         self.require_metrics_among(known, absent)
         for at, name in enumerate(self.secondary):
             if name not in known:
@@ -122,7 +111,7 @@ class LiveDesign(Criteria):
     def main_window(self) -> MetricWindow:
         """That of the sessions which the health checks read, and which are published for analysts."""
         otherwise = MetricWindow(min(self.outcome_window, self.leading_window.length))
-        return max((one for one in self.deciding_windows if one.since == "session"), default=otherwise)
+        return max((window for window in self.deciding_windows if window.since == "session"), default=otherwise)
 
     @cached_property
     def own_rubrics(self) -> dict[str, Rubric]:
@@ -130,7 +119,9 @@ class LiveDesign(Criteria):
         has_default = any(fold(metric.grader or "") == DEFAULT_GRADER for metric in self.metrics.values())
         has_default &= self.trusted_grader != DEFAULT_GRADER
         rubrics = [Rubric(DEFAULT_GRADER, DEFAULT_RUBRIC, None)] if has_default else []
-        rubrics += [Rubric(fold(name), one_line(own.judge), None, own.of) for name, own in self.graders.items()]
+        rubrics += [
+            Rubric(fold(name), one_line(grader.judge), None, grader.of) for name, grader in self.graders.items()
+        ]
         return {rubric.grader: rubric for rubric in rubrics}
 
     def grades_sessions(self, metric: Metric) -> bool:
@@ -156,10 +147,10 @@ class LiveDesign(Criteria):
         return sorted({"exposures"}.union(*(metric.logs for metric in self.deciding_metrics.values())))
 
     def contracts_of(self, severity: str) -> dict[str, Contract]:
-        return {name: one for name, one in self.contracts.items() if one.severity == severity}
+        return {name: contract for name, contract in self.contracts.items() if contract.severity == severity}
 
     def contract_logs(self, severity: str) -> set[str]:
-        return {log for one in self.contracts_of(severity).values() for log in one.turn_logs}
+        return {log for contract in self.contracts_of(severity).values() for log in contract.turn_logs}
 
     @property
     def deciding_logs(self) -> list[str]:

@@ -1,7 +1,7 @@
 """The expressions of a live design, and the columns of the logs that they need."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from liftgate.design.expressions import Expression, Kind
 from liftgate.design.live import LiveDesign
@@ -31,34 +31,30 @@ def written_expressions(design: LiveDesign) -> Iterator[Written]:
             yield Written((key,), "exposures", rule)
     for name, metric in design.metrics.items():
         for key, measure in metric.written.items():
-            for part, text in (("where", measure.where), ("value", measure.value)):
-                if isinstance(text, Expression):
-                    yield Written(("metrics", name, key, part), measure.source, text)
+            for part, expression in measure.expressions.items():
+                yield Written(("metrics", name, key, part), measure.source, expression)
 
 
 def column(name: str, source: str, settings: Settings) -> Column:
     log = log_of(source)
-    own = settings.of_log(log).own_name(log, name)
-    if fact := fact_column(own or name, source):
+    standard = settings.of_log(log).own_name(log, name)
+    if fact := fact_column(standard or name, source):
         return Column(fact, FACT_COLUMNS[source][fact], is_fact=True)
-    if own:
-        return Column(own, "name" if LOG_COLUMNS[log][own] == "name" else "text", is_fact=False)
+    if standard:
+        return Column(standard, "name" if LOG_COLUMNS[log][standard] == "name" else "text", is_fact=False)
     return Column(name, "untyped", is_fact=False)
 
 
 def further_columns(written: Written, settings: Settings) -> list[str]:
-    found = (column(name, written.source, settings) for name in written.expression.columns)
-    return [one.name for one in found if not one.is_fact]
+    columns = (column(name, written.source, settings) for name in written.expression.columns)
+    return [found.name for found in columns if not found.is_fact]
 
 
 def kind_problem(written: Written, settings: Settings) -> str | None:
     """What is wrong with an expression, now that the kinds of its columns are known."""
+    wanted: Literal["number", "boolean"] = "number" if written.key[-1] == "value" else "boolean"
     try:
-        written.expression.sql(
-            lambda name: ("c", column(name, written.source, settings).kind),
-            "duckdb",
-            "number" if written.key[-1] == "value" else "boolean",
-        )
+        written.expression.sql(lambda name: ("c", column(name, written.source, settings).kind), "duckdb", wanted)
     except ValueError as error:
         return str(error)
     return None

@@ -56,11 +56,18 @@ class Measure:
     def kind(self) -> str | None:
         """The shorthand for it, apart from its times and `among`."""
         bare = Measure(self.source, (), self.where, self.value, self.adds, self.distinct, self.is_inverted)
-        return next((kind for kind, one in (EVENT_SUMS if self.names else BUILT_IN_SUMS).items() if one == bare), None)
+        shorthands = EVENT_SUMS if self.names else BUILT_IN_SUMS
+        return next((kind for kind, measure in shorthands.items() if measure == bare), None)
 
     @property
     def is_shorthand(self) -> bool:
         return bool(self.kind) and not (self.after or self.window or self.since != "session" or self.among)
+
+    @property
+    def expressions(self) -> dict[str, Expression]:
+        """Those that the user typed, by their key. A shorthand has none."""
+        parts = {"where": self.where, "value": self.value}
+        return {key: text for key, text in parts.items() if isinstance(text, Expression)}
 
     @cached_property
     def columns(self) -> set[str]:
@@ -71,9 +78,8 @@ class Measure:
         """Those that it names."""
         if self.source != "outcomes":
             return ()
-        return tuple(
-            sorted({*self.names, *map(fold, Expression(self.where).literals_of("event") if self.where else ())})
-        )
+        compared = Expression(self.where).literals_of("event") if self.where else ()
+        return tuple(sorted({*self.names, *map(fold, compared)}))
 
     @property
     def is_count(self) -> bool:
@@ -90,12 +96,12 @@ class Measure:
 
     @cached_property
     def logs(self) -> set[str]:
-        own: set[str] = {self.source}
+        logs: set[str] = {self.source}
         if self.source in ("sessions", "turns", "turn_checks"):
-            own = {LOG_OF_SUM[name] for name in self.columns if name in LOG_OF_SUM} or {"exposures"}
+            logs = {LOG_OF_SUM[name] for name in self.columns if name in LOG_OF_SUM} or {"exposures"}
         elif UNANSWERED_TURN in self.events:
-            own = {"model_calls"} if self.names == (UNANSWERED_TURN,) else {"model_calls", "outcomes"}
-        return own | self.among.rows.logs if self.among else own
+            logs = {"model_calls"} if self.names == (UNANSWERED_TURN,) else {"model_calls", "outcomes"}
+        return logs | self.among.rows.logs if self.among else logs
 
     @property
     def name(self) -> str:

@@ -41,6 +41,9 @@ def _symbol(symbol: str) -> str:
     return symbol
 
 
+Symbol = Annotated[str, Field(min_length=1, max_length=20), AfterValidator(_symbol)]
+
+
 class Cap(Section):
     """The most that one user may weigh: a quantile of the users' sums, or a fixed numerator."""
 
@@ -67,15 +70,15 @@ class Metric(Section):
     better: Literal["higher", "lower"]
     cap: Cap | None = None
     description: Prose | None = None
-    given_symbol: Annotated[str, Field(min_length=1, max_length=20), AfterValidator(_symbol)] | None = Field(
-        None, alias="symbol"
-    )
+    given_symbol: Symbol | None = Field(None, alias="symbol")
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
         form = next((form for form, keys in FORMS.items() if any(getattr(self, key) for key in keys)), "ratio")
         others = [key for keys in FORMS.values() for key in keys if key not in FORMS[form]]
-        for key in [*others, *["cap"] * (form in ("quantile", "grader"))]:
+        if form in ("quantile", "grader"):
+            others.append("cap")
+        for key in others:
             if getattr(self, key):
                 raise KeyProblem((key,), f"does not belong in a {form} metric. {FORMS_FIX}")
         for key in FORMS[form]:
@@ -85,7 +88,9 @@ class Metric(Section):
 
     @model_validator(mode="after")
     def _one_start(self) -> Self:
-        for key, measure in self.written.items() if self.since == "first_exposure" else ():
+        if self.since != "first_exposure":
+            return self
+        for key, measure in self.written.items():
             if key == "among":
                 raise KeyProblem((key,), "selects sessions, but this metric follows whole units. Use a `trigger`.")
             if measure.since == "session" and measure != USERS:
@@ -97,7 +102,8 @@ class Metric(Section):
     def written(self) -> dict[str, Measure]:
         """The measures that the design gives, by their key."""
         keys = {key: getattr(self, key) for key in ("numerator", "denominator", "mean", "of")}
-        return {key: one for key, one in (keys | {"among": self.among and self.among.rows}).items() if one}
+        keys["among"] = self.among and self.among.rows
+        return {key: measure for key, measure in keys.items() if measure}
 
     @cached_property
     def values(self) -> Measure | None:
@@ -119,10 +125,10 @@ class Metric(Section):
 
     @cached_property
     def since(self) -> Since:
-        return "first_exposure" if any(one.since == "first_exposure" for one in self.measures) else "session"
+        return "first_exposure" if any(part.since == "first_exposure" for part in self.measures) else "session"
 
     def window(self, outcome_window: timedelta) -> MetricWindow:
-        return MetricWindow(max(one.window or outcome_window for one in self.measures), self.since)
+        return MetricWindow(max(part.window or outcome_window for part in self.measures), self.since)
 
     @cached_property
     def events(self) -> set[str]:
@@ -135,8 +141,8 @@ class Metric(Section):
     @cached_property
     def call_columns(self) -> set[str]:
         """Those that it reads of model calls, or of their sums."""
-        measures = [one for one in self.written.values() if one.source in ("sessions", "turns", "model_calls")]
-        return {name for one in measures for name in one.columns}
+        measures = [part for part in self.written.values() if part.source in ("sessions", "turns", "model_calls")]
+        return {name for part in measures for name in part.columns}
 
     @cached_property
     def unit(self) -> Unit:
@@ -154,7 +160,7 @@ class Metric(Section):
 
     @property
     def symbol(self) -> str | None:
-        is_cost = [one.value == "cost_usd" for one in self.measures] in ([True], [True, False])
+        is_cost = [part.value == "cost_usd" for part in self.measures] in ([True], [True, False])
         return self.given_symbol or (CURRENCY if is_cost else None)
 
     @property

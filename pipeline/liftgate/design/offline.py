@@ -11,10 +11,21 @@ from liftgate.design.contracts import MAX_RULES, SOFT_VIOLATIONS, Contracts, Cov
 from liftgate.design.criteria import MAX_ARMS, Criteria
 from liftgate.design.digests import digest
 from liftgate.design.expressions import Expression
-from liftgate.design.fields import KeyProblem, Names, Number, Prose, Section, Text, choices, fold
+from liftgate.design.fields import (
+    FilledProse,
+    KeyProblem,
+    Names,
+    Number,
+    Prose,
+    Section,
+    Text,
+    choices,
+    fold,
+    has_repeats,
+)
 from liftgate.design.graders import FUNCTION, OPTIONS, SCORE_METRICS, Graders, Grading, split_metric
 from liftgate.design.metrics import CURRENCY, Unit, display_unit
-from liftgate.design.settings import Endpoint
+from liftgate.design.settings import Endpoint, is_web_address
 
 # Criteria that are published among the metrics.
 MIN_PASS_RATE, MUST_PASS = "min_pass_rate", "must_pass"
@@ -64,8 +75,7 @@ def _function(text: str) -> str:
     return text
 
 
-def is_address(agent: str) -> bool:
-    return re.fullmatch(r"https?://[^\s/]+\S*", agent, re.IGNORECASE) is not None
+is_address = is_web_address
 
 
 def _agent(text: str) -> str:
@@ -104,7 +114,7 @@ class OfflineDesign(Criteria):
     must_pass: Expression | None = None
     family: Text | None = None
     caps: dict[Text, Annotated[float, Field(gt=0)]] = Field(default_factory=dict)
-    accept: dict[Text, Annotated[Prose, Field(min_length=1)]] = Field(default_factory=dict)
+    accept: dict[Text, FilledProse] = Field(default_factory=dict)
     stand_ins: dict[Text, Text] = Field(default_factory=dict)
     contracts: Contracts = Field(default_factory=dict)
     coverage: Coverage = Coverage()
@@ -161,16 +171,14 @@ class OfflineDesign(Criteria):
             raise KeyProblem(("stand_ins",), "cannot be combined with `trusted_grader`. Use a design for each.")
         if self.analysis == "sequential" and (self.stand_ins or self.trusted_grader):
             raise KeyProblem(("analysis",), "cannot be sequential with `stand_ins` or `trusted_grader`. Use fixed.")
-        for arm in self.stand_ins:
-            if arm not in self.arms:
-                raise KeyProblem(("stand_ins", arm), f"is not an arm. {choices(arm, list(self.arms))}")
-        if len({fold(arm) for arm in self.logged_arms}) < len(self.logged_arms):
+        self.require_arms("stand_ins", self.stand_ins)
+        if has_repeats(self.logged_arms):
             raise KeyProblem(("stand_ins",), "give each arm a stand-in of its own, that is not under `arms`.")
         return self
 
     @model_validator(mode="after")
     def _graders_agree(self) -> Self:
-        if len(set(map(fold, self.graders))) < len(self.graders):
+        if has_repeats(self.graders):
             raise KeyProblem(("graders",), "two names differ only in case, which the logs cannot tell apart.")
         for name, grading in self.graders.items():
             if grading.pairwise and len(self.logged_arms) != 2:
@@ -192,13 +200,13 @@ class OfflineDesign(Criteria):
         return super().alpha_of(metric)
 
     def grading_of(self, grader: str | None) -> Grading | None:
-        return next((one for name, one in self.graders.items() if fold(name) == fold(grader or "")), None)
+        return next((grading for name, grading in self.graders.items() if fold(name) == fold(grader or "")), None)
 
     def rubric_digest(self, grader: str) -> str | None:
         """Marks the scores of one of `graders`. Designs can share a trial, and give one name to different rubrics."""
-        grading = self.grading_of(grader)
-        how = grading and grading.model_dump(exclude=set(OPTIONS)) | grading.options
-        return digest(fold(self.logged_as), fold(grader), how) if how else None
+        if not (grading := self.grading_of(grader)):
+            return None
+        return digest(fold(self.logged_as), fold(grader), grading.model_dump(exclude=set(OPTIONS)) | grading.options)
 
     @property
     def deciding_graders(self) -> list[str]:
@@ -271,10 +279,11 @@ class OfflineDesign(Criteria):
         return sorted({"trials", *logs, *(["scores"] if self.grader else [])})
 
     def contract_logs(self, severity: str) -> set[str]:
-        return {log for one in self.contracts.values() if one.severity == severity for log in one.logs}
+        return {log for rule in self.contracts.values() if rule.severity == severity for log in rule.logs}
 
     @property
     def deciding_logs(self) -> list[str]:
         """The needed logs, and those that may be absent but whose rows can change the decision."""
-        logs = {*self.needed_logs, *self.contract_logs("hard"), *(["scores"] if self.trusted_grader else [])}
-        return sorted(logs | self.contract_logs("soft") if self.role(SOFT_VIOLATIONS) != "secondary" else logs)
+        soft = self.contract_logs("soft") if self.role(SOFT_VIOLATIONS) != "secondary" else set()
+        labels = ["scores"] if self.trusted_grader else []
+        return sorted({*self.needed_logs, *self.contract_logs("hard"), *soft, *labels})

@@ -2,6 +2,7 @@
 
 from datetime import date, datetime, timedelta
 from functools import cached_property
+from itertools import pairwise
 from statistics import fmean
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
@@ -10,20 +11,7 @@ from pydantic import Field, model_validator
 
 from liftgate.design.calendar import Calendar, days_between
 from liftgate.design.criteria import MAX_ARMS
-from liftgate.design.fields import (
-    Day,
-    DayOrTime,
-    KeyProblem,
-    Names,
-    Number,
-    Prose,
-    Section,
-    Text,
-    Zone,
-    choices,
-    fold,
-    in_zone,
-)
+from liftgate.design.fields import Day, DayOrTime, KeyProblem, Names, Number, Prose, Section, Text, Zone, fold, in_zone
 from liftgate.design.live import LiveDesign
 from liftgate.design.metrics import Limit, MetricWindow
 from liftgate.design.ramps import Period
@@ -99,9 +87,7 @@ class OnlineDesign(LiveDesign):
     @model_validator(mode="after")
     def _arms_agree(self) -> Self:
         self.require_distinct_arms()
-        for arm in self.variants:
-            if arm not in self.arms:
-                raise KeyProblem(("variants", arm), f"is not an arm. {choices(arm, list(self.arms))}")
+        self.require_arms("variants", self.variants)
         return self
 
     @model_validator(mode="after")
@@ -114,8 +100,8 @@ class OnlineDesign(LiveDesign):
             if phase.arms.keys() != self.arms.keys():
                 raise KeyProblem(("phases", at, "arms"), f"name the design's arms: {', '.join(self.arms)}.")
             before = phase.first
-        for name, metric in self.metrics.items() if self.phases else ():
-            if metric.since == "first_exposure":
+        for name, metric in self.metrics.items():
+            if self.phases and metric.since == "first_exposure":
                 raise KeyProblem(("phases",), f"the metric {name} {NO_FIRST_EXPOSURE}")
         return self
 
@@ -152,7 +138,8 @@ class OnlineDesign(LiveDesign):
     def periods(self) -> list[Period]:
         firsts = [0, *(self.calendar.index(phase.first) for phase in self.phases)]
         splits = [self.arms, *({arm: phase.arms[arm] for arm in self.arms} for phase in self.phases)]
-        return list(map(Period, map(range, firsts, [*firsts[1:], self.calendar.days]), splits))
+        days = [range(first, end) for first, end in pairwise([*firsts, self.calendar.days])]
+        return list(map(Period, days, splits))
 
     def period_on(self, day: int) -> Period:
         """The last one goes on after `end`."""

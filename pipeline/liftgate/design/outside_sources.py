@@ -3,9 +3,9 @@
 import re
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, BeforeValidator, model_validator
+from pydantic import AfterValidator, model_validator
 
-from liftgate.design.fields import KeyProblem, Prose, Section, Text, as_list, choices
+from liftgate.design.fields import KeyProblem, Prose, ProseList, Section, Text, choices
 from liftgate.design.import_formats import TRACE_FORMATS
 
 STORE_SCHEMES = ("s3://", "gs://", "az://")
@@ -50,11 +50,11 @@ def _trace_format(name: str) -> str:
 
 
 class TraceSettings(Section):
-    path: Annotated[tuple[Prose, ...], BeforeValidator(as_list)] = ()
+    path: ProseList = ()
     format: Annotated[Text, AfterValidator(_trace_format)] = "otel"
     experiment: Text | None = None
     transcripts: bool = False
-    redact: Annotated[tuple[Prose, ...], BeforeValidator(as_list)] = ()
+    redact: ProseList = ()
 
     @model_validator(mode="after")
     def _readable(self) -> Self:

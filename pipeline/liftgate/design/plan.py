@@ -87,8 +87,9 @@ class Analysis:
 
     @property
     def own_measures(self) -> list[Measure]:
-        own = [part for _, *parts in self.ratios for part in parts] + [count for *_, count in self.quantiles]
-        return own + [part for _, parts in self.judged for part in parts]
+        of_ratios = [part for _, *parts in self.ratios for part in parts]
+        of_judged = [part for _, parts in self.judged for part in parts]
+        return [*of_ratios, *(count for *_, count in self.quantiles), *of_judged]
 
     @cached_property
     def measures(self) -> list[Measure]:
@@ -105,7 +106,7 @@ class Analysis:
 
     @cached_property
     def selections(self) -> list[Selection]:
-        return list(dict.fromkeys(one.among for one in self.measures if one.among))
+        return list(dict.fromkeys(measure.among for measure in self.measures if measure.among))
 
 
 @dataclass(frozen=True)
@@ -123,7 +124,7 @@ class Experiment:
 
     @property
     def by_window(self) -> dict[MetricWindow, "Experiment"]:
-        return {one.window: one for one in (self, *self.others)}
+        return {experiment.window: experiment for experiment in (self, *self.others)}
 
     @property
     def is_finished(self) -> bool:
@@ -164,7 +165,7 @@ def plan_days(
     project: Project, name: str, design: OnlineDesign, days: tuple[date, ...], ramp_start: date
 ) -> Experiment:
     """Plan a design, which need not be one of the project's, for these as-of days."""
-    overall = [one._replace(is_overall=True) for one in design.deciding_windows if design.trigger]
+    overall = [window._replace(is_overall=True) for window in design.deciding_windows if design.trigger]
     main, *others = (
         Experiment(name, design, _analysis(project, design, window, ramp_start), days, window)
         for window in (*_windows(design), *overall)
@@ -212,11 +213,12 @@ def _analysis(project: Project, design: OnlineDesign, window: MetricWindow, ramp
         measure = measure.within(window.length, design.outcome_window)
         return replace(measure, not_before=warm_from) if index in timed else measure
 
-    names = {name for name, own in design.windows.items() if own[:2] == window[:2]}
-    names &= set(design.deciding_metrics if window.is_overall else names)
+    names = {name for name, of_metric in design.windows.items() if of_metric == window._replace(is_overall=False)}
+    if window.is_overall:
+        names &= set(design.deciding_metrics)
     metrics = {index: metric for index, (name, metric) in enumerate(design.metrics.items()) if name in names}
     ratios = {index: metric.sums for index, metric in metrics.items() if metric.sums}
-    ratios |= {index: one.sums for index, one in check_ratios(design).items() if one.metric in names}
+    ratios |= {index: ratio.sums for index, ratio in check_ratios(design).items() if ratio.metric in names}
     caps = {index: metric.cap for index, metric in metrics.items()}
     if design.primary and (first := first_sessions_index(design)) in ratios:
         caps[first] = design.metrics[design.primary].cap
@@ -226,9 +228,7 @@ def _analysis(project: Project, design: OnlineDesign, window: MetricWindow, ramp
     history_days = design.history_days(ramp_start)
     return Analysis(
         scope=scope,
-        history=_history(replace(scope, contracts=soft), design, history_days[0], history_days[-1])
-        if history_days
-        else None,
+        history=_history(replace(scope, contracts=soft), design, history_days) if history_days else None,
         periods=tuple(
             Period(period.days, {fold(arm): weight for arm, weight in period.arms.items()}) for period in design.periods
         ),
@@ -280,7 +280,7 @@ def _scope(project: Project, design: OnlineDesign, window: MetricWindow, reads_s
         joins_by_session=outcomes.join == "session",
         unit=project.unit_of(design),
         reads_scores=reads_scores,
-        rubric_digests=tuple(sorted(one for rubric in rubrics for one in (rubric.score_digest, rubric.label_digest))),
+        rubric_digests=tuple(sorted(key for rubric in rubrics for key in (rubric.score_digest, rubric.label_digest))),
         population=design.population,
         trigger=None if window.is_overall else design.trigger,
         since_first=window.since == "first_exposure",
@@ -289,7 +289,8 @@ def _scope(project: Project, design: OnlineDesign, window: MetricWindow, reads_s
     )
 
 
-def _history(test: Scope, design: OnlineDesign, first: date, last: date) -> Scope:
+def _history(test: Scope, design: OnlineDesign, days: list[date]) -> Scope:
+    first, last = days[0], days[-1]
     return replace(
         test,
         # History's days count back from its own end, so that designs with other dates can share it.

@@ -90,8 +90,8 @@ def prices_of(prices: Mapping[str, ModelPrices], model: str | None) -> ModelPric
 
 def rates_on(prices: Sequence[Price], day: date, input_tokens: float, tier: str) -> Rates | None:
     """Of the prices that a call has reached, the newest applies, and then the one for the longest context."""
-    of_tier = (one for one in prices if tier_of(one.service_tier) == tier)
-    reached = [one for one in of_tier if one.first_day <= day and one.least_input_tokens <= input_tokens]
+    of_tier = (price for price in prices if tier_of(price.service_tier) == tier)
+    reached = [price for price in of_tier if price.first_day <= day and price.least_input_tokens <= input_tokens]
     return reached[-1].rates if reached else None
 
 
@@ -110,10 +110,10 @@ class Band:
 
     def split(self, prices: Sequence[Price]) -> Iterator["Band"]:
         """The parts of this band, in each of which all calls pay the same."""
-        days = {one.first_day for one in prices if self.first_day < one.first_day < self.end_day}
-        lengths = {one.least_input_tokens for one in prices}
+        days = {price.first_day for price in prices if self.first_day < price.first_day < self.end_day}
+        lengths = {price.least_input_tokens for price in prices}
         lengths = {length for length in lengths if self.least_input_tokens < length < self.end_input_tokens}
-        tiers = sorted({tier_of(one.service_tier) for one in prices})
+        tiers = sorted({tier_of(price.service_tier) for price in prices})
         for period in pairwise([self.first_day, *sorted(days), self.end_day]):
             for context in pairwise([self.least_input_tokens, *sorted(lengths), self.end_input_tokens]):
                 yield from (Band(*period, *context, tier) for tier in tiers)

@@ -32,7 +32,7 @@ class ProductionDesign(OnlineDesign):
 
 def production_design(settings: Settings) -> tuple[ProductionDesign, dict[str, str]]:
     """Return it without its days, and why each shared metric that it lacks cannot be watched."""
-    own = settings.production
+    production = settings.production
     design = ProductionDesign.model_construct(
         kind="online",
         logged_as=TYPED_NAME,
@@ -41,8 +41,8 @@ def production_design(settings: Settings) -> tuple[ProductionDesign, dict[str, s
         end=date.min,
         same_model=False,
         metrics=settings.metrics,
-        graded_turns=own.graded_turns_a_day or GRADED_TURNS_A_DAY,
-        **{key: getattr(own, key) for key in ("outcome_window", "session_gap", "timezone", "graders")},
+        graded_turns=production.graded_turns_a_day or GRADED_TURNS_A_DAY,
+        **{key: getattr(production, key) for key in ("outcome_window", "session_gap", "timezone", "graders")},
     )
     left_out = {name: why for name, metric in design.metrics.items() if (why := _unwatchable(metric, design))}
     for written in written_expressions(design):
@@ -56,7 +56,6 @@ def _unwatchable(metric: Metric, design: ProductionDesign) -> str | None:
     if metric.since == "first_exposure":
         return "it starts with a user's first exposure to a test, and production has none."
     if any(measure.after >= (measure.window or design.outcome_window) for measure in metric.written.values()):
-        return (
-            f"its `after` is beyond production's window of {duration_text(design.outcome_window)}. Give it a `window`."
-        )
+        window = duration_text(design.outcome_window)
+        return f"its `after` is beyond production's window of {window}. Give it a `window`."
     return None

@@ -108,18 +108,13 @@ class Folder:
             for path in self.experiments.glob("*")
             if path.suffix.lower() in (".yaml", ".yml") and not path.name.startswith(".")
         )
-        if self.settings.exists() or (self.logs / "exposures").is_dir():
+        if found or self.settings.exists() or (self.logs / "exposures").is_dir():
             return found
-        if not found and (outer := next((one for one in self.root.parents if (one / SETTINGS_FILE).is_file()), None)):
-            raise NoUsableDesign(
-                f"{self.experiments}: has no design. Go to {outer}, which is a project, or use --project."
-            )
-        if not found:
-            raise NoUsableDesign(
-                f"{self.experiments}: has no design (NAME.yaml). "
-                "Name a project with --project, or start one with `liftgate init`."
-            )
-        return found
+        if outer := next((parent for parent in self.root.parents if (parent / SETTINGS_FILE).is_file()), None):
+            fix = f"Go to {outer}, which is a project, or use --project."
+            raise NoUsableDesign(f"{self.experiments}: has no design. {fix}")
+        fix = "Name a project with --project, or start one with `liftgate init`."
+        raise NoUsableDesign(f"{self.experiments}: has no design (NAME.yaml). {fix}")
 
 
 @dataclass(frozen=True)
@@ -183,25 +178,26 @@ class Project:
     @property
     def never_rules(self) -> list[Expression]:
         """The conditions on tool calls of all contracts."""
-        contracts = (own for owner in (self.settings, *self.designs.values()) for own in owner.contracts.values())
-        return sorted({contract.never for contract in contracts if contract.never})
+        owners = self.settings, *self.designs.values()
+        return sorted({contract.never for owner in owners for contract in owner.contracts.values() if contract.never})
 
     @property
     def span_attributes(self) -> frozenset[str]:
         """The keys of the attributes that traces must keep, because the settings or a design read them."""
         names = set[str]()
         for log in ("exposures", "model_calls", "tool_calls"):
-            own = self.settings.of_log(log)
-            read = {*own.columns.values(), *(name for one in own.expressions.values() for name in one.columns)}
+            settings = self.settings.of_log(log)
+            names.update(settings.columns.values())
+            names.update(name for expression in settings.expressions.values() for name in expression.columns)
             # A design's other columns would have the traces read again whenever one is added.
-            names |= read | {name for name in self.attribute_names(log) if "." in name}
+            names.update(name for name in self.attribute_names(log) if "." in name)
         known = {name for columns in LOG_COLUMNS.values() for name in columns} | {"arguments", "result"}
         return frozenset(map(column_key, names)) - set(map(column_key, known))
 
     def unit_of(self, design: LiveDesign) -> str | None:
         """The key of its column, or None for the user."""
-        own = self.settings.of_log("exposures").own_name("exposures", design.unit)
-        return None if own == "user_id" else column_key(own or design.unit)
+        standard = self.settings.of_log("exposures").own_name("exposures", design.unit)
+        return None if standard == "user_id" else column_key(standard or design.unit)
 
     @property
     def unit_columns(self) -> list[str]:
@@ -233,9 +229,7 @@ class Project:
             raise LiftgateError(f"experiments/{name}.yaml: does not exist. {choices(name, list(self.designs))}")
         if not isinstance(design := self.designs[name], kind):
             wanted = next(word for word, model in KINDS.items() if model is kind)
-            raise LiftgateError(
-                f"{name} is of kind {self.designs[name].kind}, and this command is for {wanted} designs."
-            )
+            raise LiftgateError(f"{name} is of kind {design.kind}, and this command is for {wanted} designs.")
         return design
 
     def without(self, problems: dict[str, str]) -> "Project":
@@ -279,8 +273,13 @@ def span_attributes(folder: Folder) -> frozenset[str]:
 
 def _expression_problems(project: Project) -> Iterator[tuple[str, str]]:
     for name, design in project.designs.items():
-        rules = ((("contracts", own, "never"), rule.never) for own, rule in design.contracts.items())
-        of_contracts = [Written(key, "tool_calls", rule) for key, rule in rules if rule]
-        for written in (*of_contracts, *(written_expressions(design) if isinstance(design, LiveDesign) else ())):
+        expressions = [
+            Written(("contracts", key, "never"), "tool_calls", contract.never)
+            for key, contract in design.contracts.items()
+            if contract.never
+        ]
+        if isinstance(design, LiveDesign):
+            expressions += written_expressions(design)
+        for written in expressions:
             if problem := kind_problem(written, project.settings):
                 yield name, f"{project.place_in(name, written.key)}: {problem}"

@@ -41,7 +41,7 @@ def log_of(source: str) -> str:
 
 
 def fact_column(name: str, source: str) -> str | None:
-    return next((own for own in FACT_COLUMNS[source] if column_key(own) == column_key(name)), None)
+    return next((column for column in FACT_COLUMNS[source] if column_key(column) == column_key(name)), None)
 
 
 def columns_of(expression: str, source: str) -> tuple[str, ...]:

@@ -1,12 +1,10 @@
 """What a model is asked about a live turn or session. A score counts only under its own rubric and model."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
-
-from pydantic import Field
+from typing import Literal
 
 from liftgate.design.digests import digest
-from liftgate.design.fields import Prose, Section
+from liftgate.design.fields import FilledProse, Section
 
 DEFAULT_GRADER = "judge"
 DEFAULT_RUBRIC = "Does the reply give the user correct, complete and relevant help with what they asked?"
@@ -15,7 +13,7 @@ Graded = Literal["turn", "session"]
 
 
 class JudgedGrader(Section):
-    judge: Annotated[Prose, Field(min_length=1)]
+    judge: FilledProse
     of: Graded = "turn"
 
 

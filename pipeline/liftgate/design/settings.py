@@ -14,6 +14,7 @@ from liftgate.design.fields import (
     KeyProblem,
     Names,
     Prose,
+    ProseList,
     Section,
     Text,
     Window,
@@ -61,7 +62,7 @@ def _stage(value: Any) -> Any:
 
 
 class LogSettings(Section):
-    path: Annotated[tuple[Prose, ...], BeforeValidator(as_list)] = ()
+    path: ProseList = ()
     database: DatabaseSettings | None = None
     columns: dict[Text, Text] = Field(default_factory=dict)
     constants: dict[Text, Text] = Field(default_factory=dict)
@@ -80,14 +81,14 @@ class LogSettings(Section):
     @property
     def expressions(self) -> dict[tuple[str, ...], Expression]:
         """By their key, in the order in which they are worked out."""
-        computed: dict[tuple[str, ...], Expression] = {("computed", name): one for name, one in self.computed.items()}
+        computed: dict[tuple[str, ...], Expression] = {("computed", name): sql for name, sql in self.computed.items()}
         return computed | ({("where",): self.where} if self.where else {})
 
     def own_name(self, log: str, name: str) -> str | None:
         """Liftgate's name for a column that is called by either of its names. None for a further column."""
-        own = {column_key(one): one for one in LOG_COLUMNS[log]}
-        mapped = (column_key(one) for one, given in self.columns.items() if column_key(given) == column_key(name))
-        return next((own[key] for key in (column_key(name), *mapped) if key in own), None)
+        known = {column_key(column): column for column in LOG_COLUMNS[log]}
+        mapped = (column_key(column) for column, given in self.columns.items() if column_key(given) == column_key(name))
+        return next((known[key] for key in (column_key(name), *mapped) if key in known), None)
 
     @property
     def successes(self) -> tuple[str, ...]:
@@ -142,8 +143,8 @@ class SparkSettings(Section):
     @model_validator(mode="after")
     def _options_are_sparks(self) -> Self:
         for name in self.options:
-            if own := {"spark.master": "master", "spark.sql.warehouse.dir": "warehouse"}.get(name):
-                raise KeyProblem(("options", name), f"set this as spark.{own}, beside options.")
+            if key := {"spark.master": "master", "spark.sql.warehouse.dir": "warehouse"}.get(name):
+                raise KeyProblem(("options", name), f"set this as spark.{key}, beside options.")
             if not name.startswith("spark."):
                 raise KeyProblem(("options", name), "give Spark's whole name for it, such as spark.executor.memory.")
         return self
@@ -203,7 +204,7 @@ class Settings(Section):
 
     def copied_paths(self, log: str) -> list[str]:
         """Those whose files a run copies to this machine."""
-        return [one for one in self.of_log(log).path if is_remote(one) and one not in self.spark_paths(log)]
+        return [path for path in self.of_log(log).path if is_remote(path) and path not in self.spark_paths(log)]
 
     def of_log(self, log: str) -> LogSettings:
         return self.logs.get(log, LogSettings())

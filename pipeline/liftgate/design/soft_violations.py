@@ -32,5 +32,5 @@ def with_soft_violations(given: dict[str, Any]) -> dict[str, Any]:
     for name in (HARD_CONTRACTS, SOFT_VIOLATIONS):
         if own.get(name, SOFT_VIOLATION_RATE) is not SOFT_VIOLATION_RATE:
             raise KeyProblem(("metrics", name), "is the name of a result of the design's `contracts`. Rename it.")
-    has_soft = any(isinstance(one, dict) and one.get("severity") == "soft" for one in contracts.values())
+    has_soft = any(isinstance(rule, dict) and rule.get("severity") == "soft" for rule in contracts.values())
     return given | {"metrics": own | {SOFT_VIOLATIONS: SOFT_VIOLATION_RATE}} if has_soft else given

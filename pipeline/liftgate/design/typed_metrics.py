@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from liftgate.design.expressions import Expression
 from liftgate.design.fields import choices
 from liftgate.design.live_expressions import Written, kind_problem
 from liftgate.design.metrics import Metric
@@ -29,16 +28,15 @@ def typed_metrics(
                 f"{LABEL} {entry}: is no metric of the design or of liftgate.yaml. {choices(entry, list(known))}"
             )
         keys = parse_text(entry, LABEL)[0] if isinstance(entry, str) else entry
-        is_named = not keys.keys() & Metric.model_fields.keys() and all(
-            isinstance(own, Mapping) for own in keys.values()
-        )
-        for name, definition in keys.items() if keys and is_named else [("", keys)]:
+        has_definitions = bool(keys) and all(isinstance(value, Mapping) for value in keys.values())
+        is_named = has_definitions and keys.keys().isdisjoint(Metric.model_fields)
+        for name, definition in keys.items() if is_named else [("", keys)]:
             metric = _metric(definition, design, settings)
             if name in known:
                 raise LiftgateError(f"{LABEL} {name}: another metric has that name. Give this one its own.")
             metrics[name or metric.definition] = metric
-    for name, metric in metrics.items() if design.phases else ():
-        if metric.since == "first_exposure":
+    for name, metric in metrics.items():
+        if design.phases and metric.since == "first_exposure":
             raise LiftgateError(f"{LABEL} {name}: {NO_FIRST_EXPOSURE}")
     return metrics
 
@@ -49,9 +47,7 @@ def _metric(definition: Mapping[str, Any], design: OnlineDesign, settings: Setti
     for key, measure in metric.written.items():
         if measure.after >= (measure.window or design.outcome_window):
             raise LiftgateError(f"{LABEL}, key {key}.after: is not before the window's end. Give a longer `window`.")
-        for part, text in (("where", measure.where), ("value", measure.value)):
-            if isinstance(text, Expression) and (
-                problem := kind_problem(Written((part,), measure.source, text), settings)
-            ):
+        for part, expression in measure.expressions.items():
+            if problem := kind_problem(Written((part,), measure.source, expression), settings):
                 raise LiftgateError(f"{LABEL}, key {key}.{part}: {problem}")
     return metric

@@ -37,9 +37,8 @@ def load_variant(folder: Folder, name: str) -> Variant:
     if not path.is_file():
         if path.with_suffix(".yml").is_file():
             raise LiftgateError(f"variants/{name}.yml: is not read. Rename it to {label}.")
-        raise LiftgateError(
-            f"{label}: does not exist. Write the arm's configuration there, such as its model and prompt."
-        )
+        fix = "Write the arm's configuration there, such as its model and prompt."
+        raise LiftgateError(f"{label}: does not exist. {fix}")
     # For its messages and limits. The agent gets numbers as numbers, which that reading does not give.
     parse(path, label)
     try:
@@ -51,17 +50,15 @@ def load_variant(folder: Folder, name: str) -> Variant:
     named = [key for key in re.findall(r'"([^"]+)": "', text) if CREDENTIAL.search(key) and not key.endswith("_env")]
     if named or any(secret in text for secret in secret_values(os.environ)):
         found = f"has {named[0]}" if named else "has the value of a secret variable"
-        raise LiftgateError(
-            f"{label}: {found}, and variants are logged. Name its variable instead, as api_key_env does."
-        )
+        fix = "Name its variable instead, as api_key_env does."
+        raise LiftgateError(f"{label}: {found}, and variants are logged. {fix}")
     return Variant(name, content)
 
 
 def save_variant(folder: Folder, variant: Variant) -> None:
-    folder.variant(variant.name).parent.mkdir(exist_ok=True)
-    folder.variant(variant.name).write_text(
-        yaml.safe_dump(variant.content, sort_keys=False, allow_unicode=True), "utf-8"
-    )
+    path = folder.variant(variant.name)
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(yaml.safe_dump(variant.content, sort_keys=False, allow_unicode=True), "utf-8")
 
 
 def current_digest(folder: Folder, name: str) -> str | None:

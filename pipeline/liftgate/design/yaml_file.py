@@ -65,10 +65,8 @@ def read_model(
     given, lines = parse(path, label)
     if isinstance(model, Mapping):
         if (kind := str(given.get("kind") or "")) not in model:
-            place = f"{label}, line {lines['kind',]}" if ("kind",) in lines else label
-            raise LiftgateError(
-                f"{place}, key kind: {f'found {kind!r}' if kind else 'is missing'}. {choices(kind, list(model))}"
-            )
+            found = f"found {kind!r}" if kind else "is missing"
+            raise LiftgateError(f"{_place(label, lines, ('kind',))}: {found}. {choices(kind, list(model))}")
         model = model[kind]
     given |= {key: value for key, value in (defaults or {}).items() if given.get(key) is None}
     return validated(model, given, label, lines, context)
@@ -187,9 +185,8 @@ def _place(label: str, lines: dict[Key, int], key: Key) -> str:
 def _message(problem: ErrorDetails, key: Key) -> str:
     context, given = problem.get("ctx", {}), problem["input"]
     example = f", such as `{key[-1]}: {EXAMPLES[str(key[-1])]}`" if key and key[-1] in EXAMPLES else ""
-    found = (
-        f"found {given[:60]!r}; " if isinstance(given, str) and not isinstance(context.get("error"), KeyProblem) else ""
-    )
+    shows_input = isinstance(given, str) and not isinstance(context.get("error"), KeyProblem)
+    found = f"found {given[:60]!r}; " if shows_input else ""
     if key == ("arms",) and (problem["type"] == "tuple_type" or context.get("min_length") == 1):
         example = ", such as `arms: [v1, v2]`"
     match problem["type"]:

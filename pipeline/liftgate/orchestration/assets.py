@@ -1,6 +1,6 @@
 """The assets at both ends of the graph: the logs and the plan, and the published file and the pages."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from datetime import timedelta
 
@@ -28,8 +28,7 @@ def input_assets(partitions: dg.DailyPartitionsDefinition) -> list[dg.AssetsDefi
         @dg.asset(key=["raw", log], description=description, group_name="inputs", **daily(partitions))
         def raw(context: dg.AssetExecutionContext, run: dg.ResourceParam[Run]) -> Result:
             counts = asdict(run.ingest(log))
-            if warnings := counts.pop("warnings"):
-                counts[WARNING] = "\n".join(warnings)
+            counts |= _as_metadata(counts.pop("warnings"))
             Days(context, run).catch_up(context.asset_key)
             return dg.MaterializeResult(metadata={ROW_COUNT: counts.pop("rows"), **counts})
 
@@ -54,7 +53,7 @@ def output_assets(partitions: dg.DailyPartitionsDefinition) -> list[dg.AssetsDef
     )
     def published(context: dg.AssetExecutionContext, run: dg.ResourceParam[Run]) -> Result:
         """liftgate.duckdb, replaced whole."""
-        warning = {WARNING: "\n".join(warnings)} if (warnings := run.publish()) else {}
+        warning = _as_metadata(run.publish())
         Days(context, run).catch_up(context.asset_key)
         return dg.MaterializeResult(metadata={"path": dg.MetadataValue.path(run.folder.published), **warning})
 
@@ -64,12 +63,16 @@ def output_assets(partitions: dg.DailyPartitionsDefinition) -> list[dg.AssetsDef
         failures = run.report()
         for failure in failures:
             context.log.warning(failure)
-        warning = {WARNING: "\n".join(failures)} if failures else {}
+        warning = _as_metadata(failures)
         links = page_links(run.folder, [row.experiment for row in read_all(run.folder, ExperimentRow)])
         Days(context, run).catch_up(context.asset_key)
         return dg.MaterializeResult(metadata={"path": dg.MetadataValue.path(run.folder.reports), **links, **warning})
 
     return [published, reports]
+
+
+def _as_metadata(warnings: Sequence[str]) -> dict[str, str]:
+    return {WARNING: "\n".join(warnings)} if warnings else {}
 
 
 def problems_check(problems: Mapping[str, str], asset: str, name: str) -> dg.AssetCheckResult:

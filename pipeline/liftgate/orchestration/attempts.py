@@ -75,7 +75,8 @@ class Attempts:
     @property
     def is_behind(self) -> bool:
         """Whether Dagster shows nothing, a failure, or the checks of other inputs, whatever has been published."""
-        return not any(self._read_inputs(record) and _published(record) for record in self._newest_first[:1])
+        newest = next(iter(self._newest_first), None)
+        return newest is None or not (self._read_inputs(newest) and _published(newest))
 
     @property
     def retry_at(self) -> datetime | None:

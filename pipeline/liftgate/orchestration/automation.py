@@ -16,16 +16,12 @@ from liftgate.warehouse.publishing.reader import read_latest
 from liftgate.workflows.stamps import inputs_stamp, is_published
 
 SENSOR_SECONDS = 300
+RUNNING = dg.DefaultScheduleStatus.RUNNING
 
 
 def daily_schedule(job_name: str) -> dg.ScheduleDefinition:
     # Two hours after midnight, so that yesterday's last files have arrived.
-    @dg.schedule(
-        job_name=job_name,
-        cron_schedule="0 2 * * *",
-        execution_timezone="UTC",
-        default_status=dg.DefaultScheduleStatus.RUNNING,
-    )
+    @dg.schedule(job_name=job_name, cron_schedule="0 2 * * *", execution_timezone="UTC", default_status=RUNNING)
     def daily(context: dg.ScheduleEvaluationContext) -> dg.RunRequest:
         """Runs today's partition, which reads every design as of its yesterday."""
         return dg.RunRequest(partition_key=context.scheduled_execution_time.date().isoformat())
@@ -34,12 +30,7 @@ def daily_schedule(job_name: str) -> dg.ScheduleDefinition:
 
 
 def canary_schedule(job_name: str, folder: Folder) -> dg.ScheduleDefinition:
-    @dg.schedule(
-        job_name=job_name,
-        cron_schedule="* * * * *",
-        execution_timezone="UTC",
-        default_status=dg.DefaultScheduleStatus.RUNNING,
-    )
+    @dg.schedule(job_name=job_name, cron_schedule="* * * * *", execution_timezone="UTC", default_status=RUNNING)
     def canary_looks(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         """Runs at each look of a running canary."""
         now = context.scheduled_execution_time.astimezone(UTC)

@@ -27,7 +27,8 @@ def judge_job(folder: Folder) -> dg.JobDefinition:
         try:
             project = load_project(folder)
             running = [name for name in project.traffic_names if is_due(project, name, today)]
-            for name in (names := [config.experiment] if config.experiment else running):
+            names = [config.experiment] if config.experiment else running
+            for name in names:
                 with isolated(name, problems):
                     judged = grade_turns(folder, name, silently)
                     context.add_output_metadata({name: " ".join([judged.summary, *judged.warnings])})

@@ -101,7 +101,7 @@ class Review:
             name=name,
             design=design,
             tests=project.traffic_names,
-            golden_sets=[own for own, golden_set in project.offline.items() if golden_set.cases],
+            golden_sets=[key for key, golden_set in project.offline.items() if golden_set.cases],
             drivers=[(driver, described(driver)) for driver in drivers],
             query={"where": where, "arm": arm},
             start=start,

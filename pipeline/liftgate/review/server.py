@@ -24,13 +24,6 @@ HEADERS = {
 }
 
 
-def listen(port: int) -> socket.socket:
-    try:
-        return socket.create_server(("127.0.0.1", port))
-    except OSError as error:
-        raise LiftgateError(f"Port {port} cannot be used ({error.strerror}). Choose another with --port.") from None
-
-
 def is_own(request: Request) -> bool:
     """Another site can send a browser here, even under its own name. These headers it cannot choose."""
     headers, host = request.headers, request.headers.get("host", "")

@@ -43,15 +43,14 @@ class Expression(str):
 
     def sql(self, resolve: Resolve, dialect: Dialect, wanted: Literal["boolean", "number", "text"]) -> str:
         """`resolve` gives the SQL and the kind of a column. A number is a finite double or null. Jinja leaves it be."""
-        translation = _translation(self, resolve, dialect)
-        return f"({translation.result(wanted)})"
+        return f"({_translation(self, resolve, dialect).result(wanted)})"
 
     def readable_sql(self, resolve: Resolve, dialect: Dialect) -> list[str]:
         """For each of a condition's `columns`, whether the row has a value there that the condition can read."""
         translation = _translation(self, resolve, dialect)
         translation.result("boolean")
         readings = (dict.fromkeys(translation.terms.readings[name] or resolve(name)[:1]) for name in self.columns)
-        return [" or ".join(f"({sql}) is not null" for sql in own) for own in readings]
+        return [" or ".join(f"({sql}) is not null" for sql in of_column) for of_column in readings]
 
     def numbers(self, resolve: Resolve, *, is_number: bool = False) -> list[str]:
         """Return the columns of text that it reads as numbers. `is_number` says that its own value is read as one."""
@@ -63,7 +62,7 @@ class Expression(str):
 
 def no_such_column(name: str, log: str, known: Iterable[str]) -> str:
     """What to say after the place, about a column that no file has."""
-    names = {one.lower(): one for one in sorted(known)}
+    names = {column.lower(): column for column in sorted(known)}
     if close := get_close_matches(name.lower(), names, n=1, cutoff=0.5):
         return f"no file of {log} has the column {name}. The nearest name is {names[close[0]]}."
     return f"no file of {log} has the column {name}. The columns are: {', '.join(names.values())[:300]}."

@@ -53,7 +53,9 @@ def unit_of(text: str, known: list[str]) -> str:
 
 def _choice(name: str) -> Build:
     def build(terms: Terms, given: list[Term]) -> Term:
-        kind = "number" if name != "coalesce" and common_kind(given) == "untyped" else common_kind(given)
+        kind = common_kind(given)
+        if kind == "untyped" and name != "coalesce":
+            kind = "number"
         arguments = [terms.convert(term, kind) for term in given]
         return Term(f"{name}({', '.join(arguments)})" if given[1:] else arguments[0], kind)
 
@@ -100,7 +102,7 @@ def _replace(terms: Terms, given: list[Term]) -> Term:
     pattern, new = _pattern(terms, given[0], given[1], given[3:]), literal_of(given[2], "a replacement")
     for group in re.findall(r"\\(.?)", new.replace("\\\\", "")):
         _require_group(given[1], group)
-    everywhere = "g" in (given[3].literal or "") if given[3:] else False
+    everywhere = len(given) > 3 and "g" in (given[3].literal or "")
     if terms.dialect == "spark":
         # The backslash before a digit keeps Java from reading it as more of a group's number.
         new = re.sub(r"\\(\d)|\\\\|([$\d])", lambda m: f"${m[1]}" if m[1] else "\\" + (m[2] or "\\"), new)
@@ -152,9 +154,9 @@ def _strftime(terms: Terms, given: list[Term]) -> Term:
 TRUNC = Plain("n", "n", "trunc({0})", "{0} - {0} % 1")
 DATE = Plain("d", "d", "cast(date_trunc('day', {0}) as timestamp)")
 POWER = Plain("nn", "n", "case when abs(pow({0}, {1})) < 1e50 then pow({0}, {1}) end")
+SHARED_TIME_PARTS = ("year", "quarter", "month", "day", "hour", "minute", "second", "dayofmonth", "dayofyear")
 TIME_PARTS: dict[str, Build] = {
-    **{part: Plain("d", "n", part + "({0})") for part in ("year", "quarter", "month", "day", "hour", "minute")},
-    **{part: Plain("d", "n", part + "({0})") for part in ("second", "dayofmonth", "dayofyear")},
+    **{part: Plain("d", "n", part + "({0})") for part in SHARED_TIME_PARTS},
     **dict.fromkeys(("dayofweek", "dow", "weekday"), Plain("d", "n", "dayofweek({0})", "dayofweek({0}) - 1")),
     **dict.fromkeys(("week", "weekofyear"), Plain("d", "n", "weekofyear({0})")),
     "isodow": Plain("d", "n", "isodow({0})", "weekday({0}) + 1"),

@@ -40,4 +40,4 @@ def spelled(pattern: str, dialect: Dialect, *, flags: str = "", whole: bool = Fa
 def from_like(pattern: str, escape: str) -> str:
     pieces = re.findall(f"{re.escape(escape)}.|.", pattern, re.DOTALL)
     plain = (re.sub(r"[!-/:-@[-^`{-~]", r"\\\g<0>", piece[-1]) for piece in pieces)
-    return "".join({"%": ".*", "_": "."}.get(piece, own) for piece, own in zip(pieces, plain, strict=True))
+    return "".join({"%": ".*", "_": "."}.get(piece, escaped) for piece, escaped in zip(pieces, plain, strict=True))

@@ -92,7 +92,8 @@ class Terms:
         sql = self._converted(term, kind)
         if term.column:
             self.readings[term.column].append(sql)
-            self.numbers.update([term.column] if kind == "number" and term.kind in TEXTS else ())
+            if kind == "number" and term.kind in TEXTS:
+                self.numbers.add(term.column)
         return sql
 
     def _converted(self, term: Term, kind: Kind) -> str:

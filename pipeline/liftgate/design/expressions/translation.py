@@ -58,7 +58,7 @@ class Translation:
             case exp.Literal() | exp.RawString() if node.is_string or isinstance(node, exp.RawString):
                 return self.terms.text(node.this)
             case exp.Literal() if is_number(node.this) and abs(float(node.this)) < 1e50:
-                return Term(f"{float(node.this)!r}".replace("+", "") + _exponent(node.this), "number", node.this)
+                return Term(_as_double(node.this), "number", node.this)
             case exp.Interval():
                 unit = unit_of(node.text("unit") or "nothing", list(SECONDS))
                 return Term(f"({self._as(node.this, 'number')} * {SECONDS[unit]}e0)", "interval")
@@ -73,13 +73,13 @@ class Translation:
             case exp.Extract():
                 return self._call("date_part", [self.terms.text(node.name), self._term(node.expression)])
             case exp.Anonymous() if node.name.startswith(CALL):
-                return self._call(node.name.removeprefix(CALL), [self._term(one) for one in node.expressions])
+                return self._call(node.name.removeprefix(CALL), [self._term(part) for part in node.expressions])
         return None
 
     def _test(self, node: exp.Expr) -> Term | None:
         match node:
             case exp.And() | exp.Or():
-                sql = f" {node.key} ".join(self._as(one, "boolean") for one in node.flatten())
+                sql = f" {node.key} ".join(self._as(part, "boolean") for part in node.flatten())
             case exp.Not():
                 sql = f"not {self._as(node.this, 'boolean')}"
             case exp.Is() if isinstance(node.expression, exp.Null):
@@ -139,7 +139,7 @@ class Translation:
 
     def _note(self, subject: Term, others: Sequence[Term]) -> None:
         if subject.column:
-            self.compared += [(subject.column, one.literal) for one in others if one.kind == "text" and one.literal]
+            self.compared += [(subject.column, term.literal) for term in others if term.kind == "text" and term.literal]
 
     def _compare(self, operator: str, left: Term, right: Term) -> Term:
         def as_(kind: Kind) -> str:
@@ -162,12 +162,14 @@ class Translation:
         subject, field = self._term(node.this), node.args.get("field")
         if field and _column_name(field):
             return self._call("list_contains", [self._term(field), subject]).sql
-        if not (listed := [self._term(one) for one in (field if isinstance(field, exp.Array) else node).expressions]):
+        items = field.expressions if isinstance(field, exp.Array) else node.expressions
+        if not (listed := [self._term(item) for item in items]):
             raise ValueError("`in` needs a list of values, such as `plan in ('pro', 'team')`.")
-        if len({one.kind for one in listed}) > 1 or listed[0].kind == "untyped":
-            return " or ".join(self._compare("=", subject, one).sql for one in listed)
+        if len({term.kind for term in listed}) > 1 or listed[0].kind == "untyped":
+            return " or ".join(self._compare("=", subject, term).sql for term in listed)
         self._note(subject, listed)
-        first, *others = (self.terms.convert(one, common_kind([subject, *listed])) for one in (subject, *listed))
+        kind = common_kind([subject, *listed])
+        first, *others = (self.terms.convert(term, kind) for term in (subject, *listed))
         return f"{first} in ({', '.join(others)})"
 
     def _like(self, node: exp.Expr) -> str:
@@ -235,9 +237,10 @@ def _require_meant(comparison: exp.Expr, operator: str) -> None:
         raise ValueError("comparisons cannot be chained. Join them with `and`, as in `1 < value and value < 3`.")
 
 
-def _exponent(number: str) -> str:
-    """With one, both engines read a number as a double."""
-    return "" if "e" in repr(float(number)) else "e0"
+def _as_double(number: str) -> str:
+    """With an exponent, both engines read a number as a double."""
+    text = repr(float(number)).replace("+", "")
+    return text if "e" in text else f"{text}e0"
 
 
 def _column_name(node: exp.Expr) -> str | None:
