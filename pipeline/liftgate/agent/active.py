@@ -5,6 +5,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from liftgate.agent.places import place_of
+
 
 def active_variant(project: str | os.PathLike[str] | None = None, *, agent: str = "default") -> dict[str, Any]:
     """Return the configuration that was approved, whatever its file says now. Raises LookupError if there is none.
@@ -19,11 +21,11 @@ def active_variant(project: str | os.PathLike[str] | None = None, *, agent: str 
     from liftgate.logs.stores import download, list_objects
     from liftgate.logs.versions import Registry, VariantEvent
 
-    if is_in_store(place := os.fspath(project or os.environ.get("LIFTGATE_PROJECT") or ".")):
+    if is_in_store(place := place_of(project)):
         with TemporaryDirectory() as scratch:
             (history := Path(scratch, "logs", VariantEvent.log)).mkdir(parents=True)
-            for one in list_objects(f"{place.rstrip('/')}/logs/{VariantEvent.log}"):
-                download(one.url, history / one.url.rpartition("/")[2])
+            for found in list_objects(f"{place.rstrip('/')}/logs/{VariantEvent.log}"):
+                download(found.url, history / found.url.rpartition("/")[2])
             events = read_records(Folder(Path(scratch)), VariantEvent)
     else:
         events = read_records(folder := Folder.locate(Path(place)), VariantEvent)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from liftgate.agent.places import place_of
 from liftgate.design.outside_sources import is_in_store, is_remote
 from liftgate.design.project import Folder
 from liftgate.logs.stores import write_object
@@ -16,7 +17,7 @@ SERVICE_FOLDER = "service"
 
 def destination(project: str | os.PathLike[str] | None) -> Callable[[str, pa.Table], None]:
     """What it returns adds one file to a log, or raises OSError."""
-    place = os.fspath(project or os.environ.get("LIFTGATE_PROJECT") or ".")
+    place = place_of(project)
     if not is_remote(place):
         folder = Folder.locate(Path(place))
         return lambda log, table: write_rows(folder.own_rows(log) / SERVICE_FOLDER, table)

@@ -129,9 +129,9 @@ class Logger:
             row = self._transcripts.unredacted(columns | texts | {"invocation_id": invocation_id, "user_id": user_id})
         except Exception:
             self._warn_once("Liftgate dropped a transcript, because it is neither text nor plain JSON data.")
-            return self._drop()
-        self._add("transcripts", row)
-        return None
+            self._drop()
+        else:
+            self._add("transcripts", row)
 
     def flush(self) -> None:
         """Write what is buffered, and wait for that. Rows that cannot be written stay for the next try."""

@@ -16,6 +16,7 @@ from time import monotonic
 from typing import Any
 
 from liftgate.agent.assignment import bucket_of
+from liftgate.agent.places import place_of
 from liftgate.agent.processes import PerProcess, is_uwsgi_master, threads_run
 
 FILE, FORMAT = "serving.json", 1
@@ -50,10 +51,10 @@ class _Period:
         self.control = given["control"]["digest"], None, None, marshal.dumps(given["control"]["config"])
         self.arms = [
             (
-                range(one["first_bucket"], one["end_bucket"]),
-                (one["digest"], experiment, one["arm"], marshal.dumps(one["config"])),
+                range(arm["first_bucket"], arm["end_bucket"]),
+                (arm["digest"], experiment, arm["arm"], marshal.dumps(arm["config"])),
             )
-            for one in given["arms"]
+            for arm in given["arms"]
         ]
 
     def serve(self, user_id: object, now: float) -> Served:
@@ -77,7 +78,7 @@ def read_periods(text: str | bytes) -> dict[str, list[_Period]]:
     if document["format"] != FORMAT:
         raise ValueError(f"it has the format {document['format']}, so upgrade Liftgate here")
     written_at, agents = _seconds(document["written_at"]), document["agents"].items()
-    return {agent: [_Period(one, written_at) for one in reversed(periods)] for agent, periods in agents if periods}
+    return {agent: [_Period(given, written_at) for given in reversed(periods)] for agent, periods in agents if periods}
 
 
 def choose(periods: list[_Period], user_id: object, now: float) -> Served:
@@ -192,8 +193,7 @@ def serve(user_id: str | int, project: str | os.PathLike[str] | None = None, age
     no thread has, as in a worker that has just been forked.
     """
     if (source := _sources.get(project)) is None:
-        made = _Source(os.fspath(project or os.environ.get("LIFTGATE_PROJECT") or "."))
-        source = _sources.setdefault(project, made)
+        source = _sources.setdefault(project, _Source(place_of(project)))
     if monotonic() >= (refresher := source.refreshers.get()).due_at:
         refresher.catch_up()
     if not (periods := source.agents.get(agent)):

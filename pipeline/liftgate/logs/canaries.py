@@ -42,7 +42,7 @@ class CanaryEvent(Record):
 
 
 def has_stop(events: Iterable[CanaryEvent]) -> bool:
-    return any(one.event == "stop" for one in events)
+    return any(event.event == "stop" for event in events)
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Rollout:
     moment: datetime
 
     def newest(self, *kinds: str) -> CanaryEvent | None:
-        return next((one for one in reversed(self.events) if one.event in kinds), None)
+        return next((event for event in reversed(self.events) if event.event in kinds), None)
 
     @property
     def has_begun(self) -> bool:
@@ -112,10 +112,8 @@ class Rollout:
         """A step keeps the share that it began with, whatever the design says now."""
         if not self.has_begun:
             return []
-        planned, advances = (
-            self.design.steps,
-            {one.step: one for one in reversed(self.events) if one.event == "advance"},
-        )
+        planned = self.design.steps
+        advances = {event.step: event for event in reversed(self.events) if event.event == "advance"}
         share = start.share if (start := self.newest("start")) else planned[0].share
         ends = [event.took_effect_at for event in self.events if event.event in ("rollback", "stop", "ship")]
         until, first, found = min([self.moment, *ends]), quarter_ceiling(self.design.start), list[StepRun]()
@@ -150,7 +148,8 @@ class Rollout:
 def rollouts(project: Project, events: Sequence[CanaryEvent], moment: datetime) -> list[Rollout]:
     found = []
     for name, design in project.canaries.items():
-        own = [one for one in events if one.experiment == name]
+        history = [event for event in events if event.experiment == name]
         # What a run has recorded has happened, even if this one is asked about an earlier time.
-        found.append(Rollout(name, design, own, max([moment, *(one.took_effect_at for one in own if not one.person)])))
+        recorded = [event.took_effect_at for event in history if not event.person]
+        found.append(Rollout(name, design, history, max([moment, *recorded])))
     return found

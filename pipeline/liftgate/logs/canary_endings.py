@@ -66,7 +66,6 @@ def _with_marked(folder: Folder, recorded: list[CanaryEvent]) -> list[CanaryEven
         earlier = [event for event in events if event.experiment == name]
         if all(event.event != kind for event in earlier):
             step = max((event.step for event in earlier), default=1)
-            events.append(
-                CanaryEvent(at, name, kind, at, step, 0.0, f"It was {DONE[kind]}. The record of why is lost.")
-            )
+            detail = f"It was {DONE[kind]}. The record of why is lost."
+            events.append(CanaryEvent(at, name, kind, at, step, 0.0, detail))
     return events

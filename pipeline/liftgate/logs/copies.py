@@ -35,13 +35,13 @@ def read_copies(folder: Folder, log: str) -> Copies:
 
 def keep_copies(folder: Folder, by_log: Mapping[str, Copies]) -> None:
     """Deletes all others."""
-    names = {log: {label: path.name for label, path in own.items()} for log, own in by_log.items()}
-    if not (kept := {name for own in names.values() for name in own.values()}):
+    names = {log: {label: path.name for label, path in copies.items()} for log, copies in by_log.items()}
+    if not (kept := {name for by_label in names.values() for name in by_label.values()}):
         (folder.copies / INDEX).unlink(missing_ok=True)
-        return shutil.rmtree(folder.copies / "files", ignore_errors=True)
+        shutil.rmtree(folder.copies / "files", ignore_errors=True)
+        return
     with drafting(folder.copies / INDEX) as draft:
         draft.write_text(json.dumps(names))
     for path in (folder.copies / "files").iterdir():
         if path.name not in kept:
             path.unlink()
-    return None

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import takewhile
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -116,8 +115,8 @@ def edited_files(folder: Folder, runs: Sequence[EvalRun]) -> dict[str, list[str]
     """By experiment, those that changed after its last run."""
     known = {run.experiment: json.loads(run.files) for run in runs}
     return {
-        name: [label for label, now in file_digests(folder.root, own).items() if now != own[label]]
-        for name, own in known.items()
+        name: [label for label, now in file_digests(folder.root, then).items() if now != then[label]]
+        for name, then in known.items()
     }
 
 
@@ -146,7 +145,7 @@ def read_eval_runs(folder: Folder) -> list[EvalRun]:
 
 def baseline_from_us(runs: Sequence[EvalRun], name: str) -> int:
     """Return when an experiment's evaluations began to have today's baseline commit, or 0 if they always had."""
-    own = [run for run in runs if run.experiment == name]
-    since = list(takewhile(lambda run: run.baseline == own[-1].baseline, reversed(own)))
+    history = [run for run in runs if run.experiment == name]
+    earlier = [run for run in history if run.baseline != history[-1].baseline]
     # A run is dated by its end.
-    return instant_us(own[-len(since) - 1].recorded_at) if len(since) < len(own) and own[-1].baseline else 0
+    return instant_us(earlier[-1].recorded_at) if earlier and history[-1].baseline else 0

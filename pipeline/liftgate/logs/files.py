@@ -94,7 +94,7 @@ def empty_paths(project: Project, log: str) -> list[str]:
             return pattern in project.settings.spark_paths(log) or any(map(object_matcher(pattern), copied))
         return any(any(_files_under(root / match, "", frozenset())) for match in _matches(root, local_path(pattern)))
 
-    return [one for one in project.settings.of_log(log).path if not has_files(one)]
+    return [pattern for pattern in project.settings.of_log(log).path if not has_files(pattern)]
 
 
 def local_path(given: str) -> str:
@@ -153,6 +153,11 @@ def _files_under(path: Path, label: str, ancestors: frozenset[Path]) -> Iterator
         for child in path.iterdir():
             if not is_skipped(name := child.name):
                 yield from _files_under(child, prefix + name, ancestors)
+
+
+def parquet_files(folder: Path) -> list[Path]:
+    """Return the Parquet files that Liftgate has finished writing in a folder, by name."""
+    return sorted(folder.glob("[!._]*.parquet"))
 
 
 def replace_durably(draft: Path, target: Path) -> None:

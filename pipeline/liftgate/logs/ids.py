@@ -16,6 +16,6 @@ def as_uuid(id_: str) -> UUID | None:
 def spellings(id_: str) -> list[str]:
     """The usual ones, for finding an id that was hashed as it was spelled."""
     if not (uuid := as_uuid(id_)):
-        return [one for one in (id_, f"{id_}.0") if as_id(one) == id_]
+        return [spelled for spelled in (id_, f"{id_}.0") if as_id(spelled) == id_]
     forms = (str(uuid), uuid.hex, f"{{{uuid}}}", uuid.urn)
     return list(dict.fromkeys([id_, *forms, *(form.upper() for form in forms)]))

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from liftgate.design.project import Folder
 from liftgate.errors import LiftgateError
-from liftgate.logs.files import replace_durably
+from liftgate.logs.files import parquet_files, replace_durably
 
 
 @dataclass(frozen=True)
@@ -178,7 +178,7 @@ AnyRecord = TypeVar("AnyRecord", bound=Record)
 
 
 def record_files(folder: Folder, kind: type[Record]) -> list[Path]:
-    return sorted((folder.logs / kind.log).glob("[!._]*.parquet"))
+    return parquet_files(folder.logs / kind.log)
 
 
 def read_records(folder: Folder, kind: type[AnyRecord], files: Sequence[Path] | None = None) -> list[AnyRecord]:

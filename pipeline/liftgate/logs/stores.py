@@ -37,7 +37,8 @@ def _connected(scheme: str, bucket: str, _process: int) -> fs.FileSystem:
         key = os.environ.get("AZURE_STORAGE_ACCOUNT_KEY") or os.environ.get("AZURE_STORAGE_KEY")
         return fs.AzureFileSystem(account, account_key=key, sas_token=os.environ.get("AZURE_STORAGE_SAS_TOKEN"))
     # Google's client would try again for fifteen minutes.
-    return fs.FileSystem.from_uri(f"{scheme}://{bucket}" + "?retry_limit_seconds=30" * (scheme == "gs"))[0]
+    options = "?retry_limit_seconds=30" if scheme == "gs" else ""
+    return fs.FileSystem.from_uri(f"{scheme}://{bucket}{options}")[0]
 
 
 @contextmanager

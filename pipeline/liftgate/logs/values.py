@@ -59,6 +59,11 @@ def as_text(value: object) -> str | None:
     return str(value)
 
 
+def encodable(value: object) -> str:
+    """JSON, and so a model's reply, can have half of a surrogate pair, which UTF-8 cannot hold."""
+    return str(value).encode(errors="replace").decode()
+
+
 def as_id(value: object) -> str | None:
     """42.0 is 42, because data frames turn ids with gaps into floats."""
     text = (as_text(value) or "").strip(SPACES)
@@ -113,8 +118,7 @@ def read_row(log: str, row: Mapping[str, object]) -> dict[str, Any]:
 
 @lru_cache(1024)
 def _column(log: str, given: str) -> tuple[str, Callable[[object], object]]:
-    name = next((own for own in LOG_COLUMNS[log] if column_key(own) == column_key(given)), None)
-    name = name or given.encode(errors="replace").decode()
+    name = next((known for known in LOG_COLUMNS[log] if column_key(known) == column_key(given)), encodable(given))
     if (kind := LOG_COLUMNS[log].get(name)) == "time":
         return name, as_instant if name == "ts" else _as_optional_instant
     if kind in ("number", "count"):
@@ -123,7 +127,7 @@ def _column(log: str, given: str) -> tuple[str, Callable[[object], object]]:
 
 
 def _meant(log: str, given: str) -> str | None:
-    known = {column_key(one): own for own in LOG_COLUMNS[log] for one in (own, *OTHER_NAMES.get(own, ()))}
+    known = {column_key(alias): name for name in LOG_COLUMNS[log] for alias in (name, *OTHER_NAMES.get(name, ()))}
     close = get_close_matches(column_key(given), known, n=1, cutoff=0.85)
     return known[close[0]] if close and given not in LOG_COLUMNS[log] else None
 
@@ -131,5 +135,5 @@ def _meant(log: str, given: str) -> str | None:
 @lru_cache(1024)
 def near_misses(log: str, names: frozenset[str]) -> list[tuple[str, str]]:
     """Each further column that looks meant as one of the log's own, with that one. A row that has both is fine."""
-    own = {_column(log, name)[0] for name in names}
-    return [(name, meant) for name in names if (meant := _meant(log, name)) and meant not in own]
+    present = {_column(log, name)[0] for name in names}
+    return [(name, meant) for name in names if (meant := _meant(log, name)) and meant not in present]

@@ -129,9 +129,8 @@ class Registry:
     def apply(self, event: VariantEvent) -> None:
         number, subject = event.proposal or 0, (event.agent, event.variant, event.digest)
         if event.event == "snapshot":
-            self.versions.setdefault(
-                event.digest, Version(*subject, CANDIDATE, event.recorded_at, event.content or "{}")
-            )
+            version = Version(*subject, CANDIDATE, event.recorded_at, event.content or "{}")
+            self.versions.setdefault(event.digest, version)
         elif event.event == "propose":
             self.proposals[number] = Proposal(number, event.experiment, *subject, event.replaces, event.note)
         elif event.event == "decline":
@@ -153,7 +152,5 @@ class Registry:
                 self.proposals[number] = replace(other, status="superseded")
 
     def _close(self, number: int, status: str, event: VariantEvent) -> None:
-        if number in self.proposals:
-            self.proposals[number] = replace(
-                self.proposals[number], status=status, person=event.person, note=event.note
-            )
+        if proposal := self.proposals.get(number):
+            self.proposals[number] = replace(proposal, status=status, person=event.person, note=event.note)

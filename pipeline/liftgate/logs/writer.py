@@ -12,7 +12,8 @@ import pyarrow.parquet as pq
 
 from liftgate.design.log_columns import LOG_COLUMNS
 from liftgate.errors import LiftgateError
-from liftgate.logs.files import replace_durably
+from liftgate.logs.files import parquet_files, replace_durably
+from liftgate.logs.values import encodable
 
 Row = Mapping[str, Any]
 
@@ -29,15 +30,14 @@ def to_table(log: str, rows: Sequence[Row], *, any_count: bool = False) -> pa.Ta
     columns = {}
     for name in dict.fromkeys([*LOG_COLUMNS[log], *(name for row in rows for name in row)]):
         values, kind = [row.get(name) for row in rows], LOG_COLUMNS[log].get(name, "text")
-        if any_count and kind == "count" and any(one and (one % 1 or abs(one) >= 2**53) for one in values):
+        if any_count and kind == "count" and any(count and (count % 1 or abs(count) >= 2**53) for count in values):
             kind = "number"
         columns[name] = pa.array(values, TYPES[kind]) if kind in TYPES else pa.array(map(_text, values), pa.string())
     return pa.table(columns)
 
 
 def _text(value: object) -> str | None:
-    # A model can emit half of a surrogate pair, which UTF-8 cannot hold.
-    return None if value is None else str(value).encode(errors="replace").decode()
+    return None if value is None else encodable(value)
 
 
 def _new_name() -> str:
@@ -63,7 +63,7 @@ def as_file(table: pa.Table) -> tuple[str, bytes]:
 
 def remove_rows(folder: Path, columns: Sequence[str], keys: Collection[tuple[str, ...]]) -> None:
     """Those that have one of these keys in these columns."""
-    for path in sorted(folder.glob("[!._]*.parquet")) if keys else ():
+    for path in parquet_files(folder) if keys else ():
         with pq.ParquetFile(path) as file:
             table = file.read()
         kept = [key not in keys for key in zip(*(table[name].to_pylist() for name in columns), strict=True)]
@@ -76,7 +76,7 @@ def read_rows(
 ) -> list[dict[str, Any]]:
     """With `among`, only those of these invocation ids."""
     rows = []
-    for path in sorted(folder.glob("[!._]*.parquet")):
+    for path in parquet_files(folder):
         try:
             with pq.ParquetFile(path) as file:
                 table = file.read(columns and list(dict.fromkeys(columns)))

@@ -63,8 +63,8 @@ class DatabaseLog:
         paths = {day: copy_path(self.project.folder, labels[day], (self.query, versions[day])) for day in versions}
         if missing := {day: path for day, path in paths.items() if not path.exists()}:
             with self._cursor() as cursor:
-                for day, own in groupby(self._batches(cursor, list(missing)), lambda pair: pair[0]):
-                    _write(missing[day], (batch for _, batch in own))
+                for day, pairs in groupby(self._batches(cursor, list(missing)), lambda pair: pair[0]):
+                    _write(missing[day], (batch for _, batch in pairs))
         # A day may have lost its last row since its version was taken.
         return {labels[day]: path for day, path in paths.items() if path.exists()}
 
@@ -77,12 +77,8 @@ class DatabaseLog:
             yield from ((UNDATED, batch) for batch in cursor.fetch_record_batch() if len(batch))
             return
         schema = self._schema(cursor)
-        # As text, a numeric, a uuid or JSON is read as it would be from a file.
-        columns = (
-            identifier(one.name) + ("" if any(is_(one.type) for is_ in KEPT_TYPES) else "::text") for one in schema
-        )
         cursor.execute(f"""
-            select {", ".join(columns)}, {self._day(schema)} as {DAY} from {self.query}
+            select {", ".join(map(_selected, schema))}, {self._day(schema)} as {DAY} from {self.query}
             where {self._day(schema)} in ({", ".join(map(literal, days))}) order by {DAY}
         """)
         for batch in cursor.fetch_record_batch():
@@ -95,9 +91,9 @@ class DatabaseLog:
 
     def _day(self, schema: pa.Schema) -> str:
         keys = (*mapped_keys("ts", self.project.settings.of_log(self.log)), "ts")
-        for one in schema:
-            if column_key(one.name) in keys and (pa.types.is_timestamp(one.type) or pa.types.is_date(one.type)):
-                return f"coalesce(to_char({identifier(one.name)}, 'YYYY-MM-DD'), '{UNDATED}')"
+        for field in schema:
+            if column_key(field.name) in keys and (pa.types.is_timestamp(field.type) or pa.types.is_date(field.type)):
+                return f"coalesce(to_char({identifier(field.name)}, 'YYYY-MM-DD'), '{UNDATED}')"
         return f"'{UNDATED}'::text"
 
     @contextmanager
@@ -109,11 +105,10 @@ class DatabaseLog:
         # libpq would wait for ever.
         os.environ.setdefault("PGCONNECT_TIMEOUT", "20")
         try:
-            opened = (
-                sqlite.connect(f"file:{quote(str(self._file))}?mode=ro")
-                if self._file
-                else postgresql.connect(self._url)
-            )
+            if self._file:
+                opened = sqlite.connect(f"file:{quote(str(self._file))}?mode=ro")
+            else:
+                opened = postgresql.connect(self._url)
             with opened as connection, connection.cursor() as cursor:
                 if not self._file:
                     cursor.execute("set transaction read only")
@@ -128,9 +123,15 @@ class DatabaseLog:
     def _without_secrets(self, message: str) -> str:
         """A driver that misreads an address repeats pieces of it, so each piece of a password goes."""
         passwords = re.findall(r"://[^:]*:(.*)@", self._url) + re.findall(r"password=([^&]*)", self._url)
-        pieces = {piece for one in passwords for form in (one, unquote(one)) for piece in re.findall(r"[^\W_]+", form)}
+        forms = [*passwords, *map(unquote, passwords)]
+        pieces = {piece for form in forms for piece in re.findall(r"[^\W_]+", form)}
         message = message.replace(self._url, f"${self.variable}")
         return re.sub(r"[^\W_]+", lambda word: "***" if word[0] in pieces else word[0], message)
+
+
+def _selected(field: pa.Field) -> str:
+    """As text, a numeric, a uuid or JSON is read as it would be from a file."""
+    return identifier(field.name) + ("" if any(is_kept(field.type) for is_kept in KEPT_TYPES) else "::text")
 
 
 def _write(path: Path, batches: Iterator[pa.RecordBatch]) -> None:

@@ -15,7 +15,7 @@ DOWNLOADS_AT_ONCE = 8
 
 def matching_objects(pattern: str) -> list[Object]:
     matches = object_matcher(pattern)
-    return [one for one in list_objects(fixed_part(pattern)) if matches(one.url)]
+    return [found for found in list_objects(fixed_part(pattern)) if matches(found.url)]
 
 
 def ending_of(url: str) -> str:
@@ -25,7 +25,7 @@ def ending_of(url: str) -> str:
 
 def copy_objects(folder: Folder, objects: Iterable[Object]) -> Copies:
     """Downloads only those that are new or have changed."""
-    copies = {one.url: copy_path(folder, one.url, one, ending_of(one.url)) for one in objects}
+    copies = {found.url: copy_path(folder, found.url, found, ending_of(found.url)) for found in objects}
 
     def fetch(url: str, path: Path) -> None:
         with drafting(path) as draft:

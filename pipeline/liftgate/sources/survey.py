@@ -1,5 +1,6 @@
 """What a project's outside sources hold now, and copying what is new in them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from liftgate.design.log_columns import LOG_COLUMNS
@@ -26,14 +27,13 @@ class Survey:
 
     def copy(self) -> list[str]:
         """Hold the run's lock. Returns warnings."""
-        project, settings = self.project, self.project.settings
+        project = self.project
         from_traces, warnings = copy_traces(project, self.traces)
         copies = {
             log: copy_objects(project.folder, self.objects[log]) | from_traces.get(log, {}) for log in LOG_COLUMNS
         }
-        for log, own in settings.logs.items():
-            if own.database:
-                copies[log] |= DatabaseLog(project, log, own.database).copy(self.days[log])
+        for database in _databases(project):
+            copies[database.log] |= database.copy(self.days[database.log])
         keep_copies(project.folder, copies)
         return warnings
 
@@ -44,31 +44,34 @@ def survey(project: Project) -> Survey:
     in_store = matching_objects(f"{settings.store}/logs") if settings.store else []
     objects = {
         log: [
-            *(one for pattern in settings.copied_paths(log) for one in matching_objects(pattern)),
-            *(one for one in in_store if one.url.startswith(f"{settings.store}/logs/{log}/")),
+            *(found for pattern in settings.copied_paths(log) for found in matching_objects(pattern)),
+            *(found for found in in_store if found.url.startswith(f"{settings.store}/logs/{log}/")),
         ]
         for log in LOG_COLUMNS
     }
-    days = {
-        log: DatabaseLog(project, log, own.database).versions() for log, own in settings.logs.items() if own.database
-    }
+    days = {database.log: database.versions() for database in _databases(project)}
     return Survey(project, objects, days, _trace_files(project))
+
+
+def _databases(project: Project) -> Iterator[DatabaseLog]:
+    return (DatabaseLog(project, log, given.database) for log, given in project.settings.logs.items() if given.database)
 
 
 def _trace_files(project: Project) -> list[TraceFile]:
     root, settings = project.folder.root, project.settings.traces
     collected = files_matching(root, project.folder.collected.relative_to(root).as_posix())
-    found = [TraceFile(one.label, "otel", one.stamp, one.path, is_collected=True) for one in collected]
+    found = [TraceFile(file.label, "otel", file.stamp, file.path, is_collected=True) for file in collected]
     for pattern in settings.path:
         if is_in_store(pattern):
-            own = [TraceFile(one.url, settings.format, one) for one in matching_objects(pattern)]
+            files = [TraceFile(file.url, settings.format, file) for file in matching_objects(pattern)]
         else:
-            own = [TraceFile(one.label, settings.format, one.stamp, one.path) for one in files_matching(root, pattern)]
+            local = files_matching(root, pattern)
+            files = [TraceFile(file.label, settings.format, file.stamp, file.path) for file in local]
         # Traces feed several logs at once, so no single log's check would notice that these are missing.
-        if not own:
+        if not files:
             raise LiftgateError(
                 f"liftgate.yaml, key traces.path: no file matches {pattern}. "
                 "Mount or fix it, or leave it out until the first trace is there."
             )
-        found += own
-    return list({one.label: one for one in reversed(found)}.values())[::-1]
+        found += files
+    return list({file.label: file for file in reversed(found)}.values())[::-1]

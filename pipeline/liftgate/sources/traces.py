@@ -30,12 +30,12 @@ from liftgate.logs.copies import Copies, copy_path, drafting
 from liftgate.logs.files import TRACES_LABEL
 from liftgate.logs.forgotten import ForgottenIds, add_late_turns
 from liftgate.logs.importers.formats import MISREADINGS, blaming, importer, redacted, without_forgotten
-from liftgate.logs.importers.runs import Importing, Invocation, Redact, encodable, passed_over_sentences
+from liftgate.logs.importers.runs import Importing, Invocation, Redact, passed_over_sentences
 from liftgate.logs.importers.trace_rows import redact_rows, tables_of
 from liftgate.logs.marks import PROBLEM
 from liftgate.logs.records import Forgotten, read_records
 from liftgate.logs.stores import download
-from liftgate.logs.values import as_id
+from liftgate.logs.values import as_id, encodable
 from liftgate.sources.collected import read_collected
 from liftgate.sources.objects import ending_of
 from liftgate.sql import literal
@@ -177,7 +177,8 @@ def _without_late_spans(folder: Folder, connection: Connection, forgotten: Forgo
         for row_id, file_id, record in zip(row_ids, file_ids, records, strict=True):
             if not (new := by_id.get((type(record), record.id))) or new.is_blank != record.is_blank:
                 outdated.append(row_id)
-                rows += [_row(file_id, format_, new)] if new else []
+                if new:
+                    rows.append(_row(file_id, format_, new))
     if not outdated:
         return None
     draft = folder.copies / "traces" / "_draft.duckdb"

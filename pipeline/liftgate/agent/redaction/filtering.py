@@ -46,7 +46,7 @@ class _PlainPickler(pickle.Pickler):
                 simple = str.__str__(str(value))
             elif isinstance(value, Mapping):
                 simple = dict(value)
-            elif kind := next((one for one in (list, tuple, int, float) if isinstance(value, one)), None):
+            elif kind := next((base for base in (list, tuple, int, float) if isinstance(value, base)), None):
                 simple = kind(value)
             else:
                 raise TypeError("not plain data")

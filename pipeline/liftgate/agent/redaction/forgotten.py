@@ -9,6 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from liftgate.agent.places import place_of
 from liftgate.design.outside_sources import is_remote
 from liftgate.design.project import Folder
 from liftgate.errors import LiftgateError
@@ -25,7 +26,7 @@ class ForgottenTranscripts:
     """It reads files or a store, so only the thread that flushes may use it. `project` is as the Logger takes it."""
 
     def __init__(self, project: str | os.PathLike[str] | None) -> None:
-        place = os.fspath(project or os.environ.get("LIFTGATE_PROJECT") or ".")
+        place = place_of(project)
         self._place = place if is_remote(place) else Folder.locate(Path(place))
         self._forgotten, self._has_warned = ForgottenIds(), False
         # A transcript need not name its user, and its turn's exposure may have gone with an earlier batch.

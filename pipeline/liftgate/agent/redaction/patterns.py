@@ -38,7 +38,7 @@ class Rule:
     """Given the pattern's last group, or else its whole match."""
 
     def apply(self, text: str) -> str:
-        return self.pattern.sub(lambda one: self.mark if self.confirms(one[one.lastindex or 0]) else one[0], text)
+        return self.pattern.sub(lambda hit: self.mark if self.confirms(hit[hit.lastindex or 0]) else hit[0], text)
 
 
 def _is_no_word(text: str) -> bool:

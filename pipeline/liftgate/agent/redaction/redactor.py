@@ -36,9 +36,9 @@ def _plain_or_encoded(text: str) -> str:
 class Redactor:
     def __init__(self, further: Sequence[str], secrets: Sequence[str]) -> None:
         known = [Rule("[credential]", re.compile(_plain_or_encoded(secret))) for secret in secrets]
-        own = [Rule("[redacted]", re.compile(pattern), lambda _: True) for pattern in further]
+        asked_for = [Rule("[redacted]", re.compile(pattern), lambda _: True) for pattern in further]
         self.steps = [rule.apply for rule in (*known, *CREDENTIALS)]
-        self.steps += [without_cards, *(rule.apply for rule in (*CONTACTS, *own))]
+        self.steps += [without_cards, *(rule.apply for rule in (*CONTACTS, *asked_for))]
 
     def clean(self, value: Any, user_id: str | None) -> Any:
         """Of plain JSON data, at any depth."""

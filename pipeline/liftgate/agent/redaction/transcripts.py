@@ -51,7 +51,8 @@ class TranscriptFilter:
         try:
             texts = self._filter.call("clean", row["texts"], as_id(row["user_id"]))
         except FilterFailure as failure:
-            self._failures += [] if failure.is_of_the_data else [failure]
+            if not failure.is_of_the_data:
+                self._failures.append(failure)
             raise
         self._failures.clear()
         written = {name: _written(value) for name, value in texts.items()}

@@ -34,22 +34,22 @@ class Tools:
         """A read gives production's result, or the live one. A write is only recorded. Anything else raises."""
         self._count()
         self._made.append((tool, _as_json(arguments)))
-        own, status = self._classes.get(tool) or {}, "refused"
+        listed, status = self._classes.get(tool) or {}, "refused"
         try:
-            if not own:
+            if not listed:
                 raise PermissionError(f"the shadow's design does not list the tool {tool} under `tools`")
             result: Any = {"status": "ok"}
-            if own["live"]:
+            if listed["live"]:
                 status = "error"
-                result = _load(own["live"])(**arguments)
-            elif own["effect"] == "read":
+                result = _load(listed["live"])(**arguments)
+            elif listed["effect"] == "read":
                 status = "unsupported"
                 result = self._replay(tool, json.loads(json.dumps(arguments, default=str)))
             status = "ok"
             return result
         finally:
-            row = {"tool": tool, "arguments": arguments, "status": status, "effect": own.get("effect")}
-            self._send("tool_calls", row | {"is_live": bool(own.get("live"))})
+            row = {"tool": tool, "arguments": arguments, "status": status, "effect": listed.get("effect")}
+            self._send("tool_calls", row | {"is_live": bool(listed.get("live"))})
 
     def model_call(self, **columns: Any) -> None:
         """Tell of a model call as it ends, so that the limits on calls and cost act before the next."""
@@ -64,10 +64,11 @@ class Tools:
         for made in self._made:
             if made[0] == tool and (not given or made[1] == _as_json(given)):
                 return self._made.remove(made)
-        own = self._classes.get(tool) or {}
-        status = (call.get("status") or "ok") if own else "refused"
-        row = {"tool": tool, "arguments": given, "status": status, "effect": own.get("effect") or call.get("effect")}
-        self._send("tool_calls", row | {"is_live": False})
+        listed = self._classes.get(tool) or {}
+        status = (call.get("status") or "ok") if listed else "refused"
+        effect = listed.get("effect") or call.get("effect")
+        row = {"tool": tool, "arguments": given, "status": status, "effect": effect, "is_live": False}
+        self._send("tool_calls", row)
         return self._count()
 
     def _count(self) -> None:
@@ -97,6 +98,12 @@ def _as_json(arguments: object) -> str:
         return json.dumps(json.loads(text), sort_keys=True)
     except ValueError:
         return text
+
+
+def _fields_of(answer: object) -> dict[str, Any]:
+    if isinstance(answer, str):
+        return {"output": answer}
+    return answer if isinstance(answer, dict) else vars(answer)
 
 
 def _load(name: str) -> Any:
@@ -140,9 +147,7 @@ def main() -> None:
         try:
             answer = agent(json.loads(setup["variant"]), job["request"], tools)
             answer = loop.run(answer) if inspect.iscoroutine(answer) else answer
-            given: dict[str, Any] = (
-                {"output": answer} if isinstance(answer, str) else answer if isinstance(answer, dict) else vars(answer)
-            )
+            given = _fields_of(answer)
             for call in given.get("tool_calls") or ():
                 tools._report(call)
             for call in given.get("model_calls") or ():

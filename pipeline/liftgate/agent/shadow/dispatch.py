@@ -16,7 +16,7 @@ from liftgate.agent.redaction.filtering import FilterFailure, PrivacyFilter, sna
 from liftgate.agent.shadow.eligibility import Incomparable, is_eligible
 from liftgate.agent.shadow.funnel import Funnel
 from liftgate.agent.shadow.pairs import Invocation, PairLog
-from liftgate.agent.shadow.process import Attempt, CandidateProcess, Row
+from liftgate.agent.shadow.process import BREACHES, Attempt, CandidateProcess, Row
 from liftgate.agent.shadow.sampling import is_sampled, pair_key
 from liftgate.design.project import Folder, load_project
 from liftgate.design.secrets import SECRET_NAME, SHORT_SECRET_NAME, secret_values
@@ -59,10 +59,8 @@ class Dispatcher:
             raise LiftgateError(f"experiments/{name}.yaml, key env: the variable {unset[0]} is not set.")
         keys = [source for name, source in design.env.items() if SECRET_NAME.search(name)]
         keys += filter(SHORT_SECRET_NAME.search, os.environ)
-        self.funnel, self.filter = (
-            Funnel(folder, design),
-            PrivacyFilter(design.redact, secret_values(os.environ, *keys)),
-        )
+        self.funnel = Funnel(folder, design)
+        self.filter = PrivacyFilter(design.redact, secret_values(os.environ, *keys))
         self.funnel.check_budget()
         self.pairs, self.queue = PairLog(folder, design), queue.Queue[Work](design.queue_size)
         # An unreadable list of forgotten users is a fault to find before any request is taken.
@@ -208,7 +206,8 @@ class Dispatcher:
             return self.funnel.add("expired")
         job, shown, production = self.filter.call("prepare", work.payload, work.user_id)
         process.ensure_started()
-        if (waited := (began := time.monotonic()) - work.queued_at) > self._max_age:
+        began = time.monotonic()
+        if (waited := began - work.queued_at) > self._max_age:
             return self.funnel.add("expired")
         attempt = process.answer(job)
         if self._closing.is_set() and attempt.ending["status"] == "crashed":
@@ -216,7 +215,7 @@ class Dispatcher:
             return self.funnel.add("expired")
         latency_ms = 1000 * (time.monotonic() - began)
         for call in production["tool_calls"]:
-            call["effect"] = own.effect if (own := self.design.tools.get(call.get("tool"))) else call.get("effect")
+            call["effect"] = tool.effect if (tool := self.design.tools.get(call.get("tool"))) else call.get("effect")
         has_written = any(call["effect"] in ("write", "escalate") for call in production["tool_calls"])
         candidate = self._cleaned(attempt, work.user_id) | {"latency_ms": latency_ms, "queue_ms": 1000 * waited}
         candidate["saw_later_state"] = int(has_written and any(call["is_live"] for call in attempt.tool_calls))
@@ -240,19 +239,17 @@ class Dispatcher:
                 self.funnel.check_budget()
 
     def _cleaned(self, attempt: Attempt, user_id: str | None) -> Row:
-        blocked = [
-            {"tool": f"({one['kind']})", "arguments": one["target"], "status": "blocked"} for one in attempt.blocked
-        ]
+        blocked = [{"tool": f"({kind})", "arguments": target, "status": "blocked"} for kind, target in attempt.blocked]
         run = attempt.ending | {"model_calls": attempt.model_calls, "tool_calls": attempt.tool_calls + blocked}
         cleaned: Row = self.filter.call("clean_run", snapshot(run), user_id)
         return cleaned
 
     def _record_blocked(self, attempt: Attempt, user_id: str | None) -> None:
-        for one in attempt.blocked:
-            target = self.filter.clean(one["target"], user_id)
-            self.funnel.add("blocked", 1, f"{one['kind']} {target}")
-            if one["kind"] in ("host", "file"):
-                self.funnel.stop(f"Isolation failed: the candidate tried the {one['kind']} {target}, and was blocked.")
+        for kind, unredacted in attempt.blocked:
+            target = self.filter.clean(unredacted, user_id)
+            self.funnel.add("blocked", 1, f"{kind} {target}")
+            if kind in BREACHES:
+                self.funnel.stop(f"Isolation failed: the candidate tried the {kind} {target}, and was blocked.")
 
     def _apply_stop_rules(self, attempt: Attempt, cause: str | None) -> None:
         funnel, design, is_ok = self.funnel, self.design, attempt.ending["status"] == "ok"

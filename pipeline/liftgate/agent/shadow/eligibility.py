@@ -25,7 +25,7 @@ def is_eligible(design: ShadowDesign, request: Mapping[str, Any]) -> bool:
     """`eligible` is read narrowly and `ineligible` widely, so that either mistake leaves a request out."""
     for name, listed in design.eligible.items():
         values = _scalars(name, list(_at(request, name)) or [None])
-        if not any(_equals(value, one, FLAGS) for value in values for one in listed):
+        if not any(_equals(value, wanted, FLAGS) for value in values for wanted in listed):
             return False
     return not any(_excludes(request, name, listed) for name, listed in design.ineligible.items())
 
@@ -33,10 +33,11 @@ def is_eligible(design: ShadowDesign, request: Mapping[str, Any]) -> bool:
 def _excludes(request: Mapping[str, Any], name: str, listed: Sequence[str]) -> bool:
     values = _scalars(name, [*_at(request, name), *_anywhere(request, _letters(name))] or [None])
     parts = [part for value in values for part in _parts(value)]
-    if any(_equals(_visible(value), str(_visible(one)), FLAG_WORDS) for value in (*values, *parts) for one in listed):
+    barred = [str(_visible(word)) for word in listed]
+    if any(_equals(_visible(value), word, FLAG_WORDS) for value in (*values, *parts) for word in barred):
         return True
     # Nothing says whether `opted_out: 2`, or a date, is true.
-    is_flag = all(_folded(one) in ("true", "false") for one in listed)
+    is_flag = all(_folded(word) in ("true", "false") for word in listed)
     if is_flag and any(_folded(_visible(value)) not in (*FLAG_WORDS, "", "none", "null") for value in values):
         raise Incomparable(name)
     return False
@@ -86,12 +87,12 @@ def _visible(value: object) -> object:
     """Text as it looks: without zero-width and other format characters, and with wide letters as plain ones."""
     if not isinstance(value, str) or value.isascii():
         return value
-    return "".join(one for one in unicodedata.normalize("NFKC", value) if unicodedata.category(one) != "Cf")
+    return "".join(char for char in unicodedata.normalize("NFKC", value) if unicodedata.category(char) != "Cf")
 
 
 def _scalars(name: str, value: object) -> list[object]:
     if isinstance(value := plain(value), LISTS):
-        return [one for item in value for one in _scalars(name, item)]
+        return [scalar for item in value for scalar in _scalars(name, item)]
     if value is None or isinstance(value, str | int | float | Decimal | date | uuid.UUID):
         return [value]
     raise Incomparable(name)

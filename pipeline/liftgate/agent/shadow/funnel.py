@@ -45,7 +45,7 @@ class Funnel:
 
     def stage_total(self, stage: str) -> float:
         """Over all of its details."""
-        return sum(amount for (own, _), amount in (self._logged + self._new).items() if own == stage)
+        return sum(amount for (name, _), amount in (self._logged + self._new).items() if name == stage)
 
     def stop(self, reason: str) -> None:
         if not self.stopped:
@@ -62,9 +62,8 @@ class Funnel:
     def save(self) -> None:
         with self._saving:
             new, key = self._new.copy(), (datetime.now(UTC), self.design.logged_as, self.design.arrangement)
-            append_records(
-                self.folder, [ShadowCount(*key, stage, n, detail) for (stage, detail), n in new.items() if n]
-            )
+            counts = [ShadowCount(*key, stage, amount, detail) for (stage, detail), amount in new.items() if amount]
+            append_records(self.folder, counts)
             self._load()
             with self._counting:
                 self._new.subtract(new)
@@ -73,9 +72,8 @@ class Funnel:
     def _load(self) -> None:
         files = [path for path in record_files(self.folder, ShadowCount) if path not in self._files_read]
         for row in read_records(self.folder, ShadowCount, files):
-            if row.experiment == self.design.logged_as and (
-                row.setup == self.design.arrangement or row.stage in ("usd", "lines")
-            ):
+            still_counts = row.setup == self.design.arrangement or row.stage in ("usd", "lines")
+            if row.experiment == self.design.logged_as and still_counts:
                 self._logged[row.stage, row.detail] += row.amount  # type: ignore[assignment]
                 self.stopped = self.stopped or (row.detail if row.stage == "stop" else None)
         self._files_read.update(files)

@@ -48,15 +48,16 @@ Report = Callable[[str, str], None]
 
 def install(hosts: Sequence[str], project: Path, hidden_variables: Sequence[str], report: Report) -> None:
     """For the rest of the process. Its working directory is its own to write in."""
-    listed = {(host.strip("[]").lower(), int(port)) for host, _, port in (one.rpartition(":") for one in hosts)}
+    listed = {(host.strip("[]").lower(), int(port)) for host, _, port in (entry.rpartition(":") for entry in hosts)}
     reachable, scratch = set(listed), Path.cwd().resolve()
-    libraries = [Path(one).resolve() for one in (sys.prefix, sys.base_prefix, *site.getsitepackages(), *SYSTEM_FILES)]
-    code = [Path(one).resolve() for one in sys.path if one]
+    libraries = [Path(top).resolve() for top in (sys.prefix, sys.base_prefix, *site.getsitepackages(), *SYSTEM_FILES)]
+    code = [Path(top).resolve() for top in sys.path if top]
     look_up = socket.getaddrinfo
 
     def remembering(host: Any, port: Any, *arguments: Any, **options: Any) -> Any:
         found = look_up(host, port, *arguments, **options)
-        reachable.update((str(one[4][0]), own) for one in found for name, own in listed if name == _text(host))
+        ports = [listed_port for name, listed_port in listed if name == _text(host)]
+        reachable.update((str(address[0]), listed_port) for *_, address in found for listed_port in ports)
         return found
 
     def refuse(kind: str, target: object) -> None:
@@ -64,12 +65,12 @@ def install(hosts: Sequence[str], project: Path, hidden_variables: Sequence[str]
         raise PermissionError(f"a shadow may not use the {kind} {target}")
 
     def may_read(path: Path) -> bool:
-        if any(path.is_relative_to(one) for one in libraries if not project.is_relative_to(one)):
+        if any(path.is_relative_to(top) for top in libraries if not project.is_relative_to(top)):
             return True
         if path.is_relative_to(project):
             parts = path.relative_to(project).parts
             return not any(part.startswith(".") for part in parts) and not set(parts[:1]) & set(PRIVATE_PARTS)
-        return any(path.is_relative_to(one) and not path.name.startswith(".") for one in (*libraries, *code))
+        return any(path.is_relative_to(top) and not path.name.startswith(".") for top in (*libraries, *code))
 
     def check_file(given: Any, *, is_write: bool) -> None:
         if isinstance(given, str | bytes | os.PathLike) and given != ":memory:":

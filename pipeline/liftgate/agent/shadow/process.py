@@ -22,6 +22,8 @@ from liftgate.logs.values import read_row
 
 START_SECONDS = 120
 CRASHED = "end", {"status": "crashed", "rationale": "Its process ended."}
+BREACHES = ("host", "file")
+"""The kinds of blocked attempt that stop a shadow."""
 Row = dict[str, Any]
 
 
@@ -32,7 +34,8 @@ class Attempt:
     ending: Row = field(default_factory=dict)
     model_calls: list[Row] = field(default_factory=list)
     tool_calls: list[Row] = field(default_factory=list)
-    blocked: list[Row] = field(default_factory=list)
+    blocked: list[tuple[str, str]] = field(default_factory=list)
+    """The kind and the target of each attempt."""
     cost_usd: float | None = 0.0
 
 
@@ -47,24 +50,21 @@ class CandidateProcess:
             return
         # A TemporaryDirectory would also be removed when a forked worker exits.
         design, self.scratch = self.design, tempfile.mkdtemp(prefix="liftgate-shadow-")
-        own = dict.fromkeys(("HOME", "TMPDIR"), self.scratch) | {"LIFTGATE_SHADOW": design.logged_as}
-        own |= python_variables() | {name: os.environ[source] for name, source in design.env.items()}
+        env = dict.fromkeys(("HOME", "TMPDIR"), self.scratch) | {"LIFTGATE_SHADOW": design.logged_as}
+        env |= python_variables() | {name: os.environ[source] for name, source in design.env.items()}
         self.messages = messages = queue.SimpleQueue[tuple[str, Row]]()
-        self.child = Child(python_command("shadow.candidate"), env=own, cwd=self.scratch, stderr=subprocess.DEVNULL)
+        self.child = Child(python_command("shadow.candidate"), env=env, cwd=self.scratch, stderr=subprocess.DEVNULL)
         self.child.listen(lambda message: messages.put(message or CRASHED))
-        setup: Row = {"project": str(self.project.folder.root), "path": [os.path.realpath(one) for one in sys.path]}
-        hidden = [name for name in os.environ if SECRET_NAME.search(name) and name not in own]
-        limits = design.model_dump(include={"agent", "tools", "max_calls"}) | {
+        setup = design.model_dump(include={"agent", "tools", "max_calls"}) | {
+            "project": str(self.project.folder.root),
+            "path": [os.path.realpath(entry) for entry in sys.path],
             "hosts": design.allowed_hosts,
-            "hidden": hidden,
+            "hidden": [name for name in os.environ if SECRET_NAME.search(name) and name not in env],
+            "variant": json.dumps(self.variant.content),
         }
-        setup |= limits | {"variant": json.dumps(self.variant.content)}
         started = self._exchange(json.dumps(setup), START_SECONDS)
-        if breaches := [one for one in started.blocked if one["kind"] in ("host", "file")]:
-            started.ending = {
-                "status": "error",
-                "rationale": f"it tried the {breaches[0]['kind']} {breaches[0]['target']}",
-            }
+        if breaches := [f"{kind} {target}" for kind, target in started.blocked if kind in BREACHES]:
+            started.ending = {"status": "error", "rationale": f"it tried the {breaches[0]}"}
         if started.ending["status"] != "ok":
             self.stop()
             raise LiftgateError(f"The candidate {design.agent} did not start ({started.ending['rationale']}).")
@@ -106,6 +106,8 @@ class CandidateProcess:
     def _take(self, attempt: Attempt, kind: str, row: Row) -> None:
         if kind == "end":
             attempt.ending = row
+        elif kind == "blocked":
+            attempt.blocked.append((row["kind"], row["target"]))
         else:
             getattr(attempt, kind).append(row)
         if kind == "model_calls":

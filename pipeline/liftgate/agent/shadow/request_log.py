@@ -61,13 +61,8 @@ def _requests(path: Path) -> Iterator[tuple[object, dict[str, Any], dict[str, An
                     is_ok = fold(str(row.get("status") or "ok")) == "ok"
                     answer = Answer(as_text(row["output"]) or "", *calls) if is_ok else None
                     ts = as_instant(row["ts"]) if row.get("ts") else datetime.now(UTC)
-                    yield (
-                        row["request_id"],
-                        dict(row["request"]),
-                        production_run(answer, row.get("latency_ms")),
-                        row.get("user_id"),
-                        ts,
-                    )
+                    request_id, request = row["request_id"], dict(row["request"])
+                    yield request_id, request, production_run(answer, row.get("latency_ms")), row.get("user_id"), ts
             except (ValueError, LookupError, TypeError, AttributeError) as error:
                 cause = f"it lacks {error}" if isinstance(error, KeyError) else type(error).__name__
                 fix = "Write one object a line, with request_id, request, output and an ISO ts."

@@ -119,8 +119,9 @@ def _reason(error: Exception) -> str:
 
 def production_run(answer: str | Answer | None, latency_ms: float | None) -> dict[str, Any]:
     given = answer if isinstance(answer, Answer) else Answer(answer or "")
-    calls = {"model_calls": list(given.model_calls), "tool_calls": list(given.tool_calls)}
-    return calls | {
+    return {
+        "model_calls": list(given.model_calls),
+        "tool_calls": list(given.tool_calls),
         "output": given.output,
         "status": "error" if answer is None else "ok",
         "latency_ms": latency_ms and float(latency_ms),

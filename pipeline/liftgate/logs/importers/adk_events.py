@@ -19,12 +19,12 @@ from liftgate.logs.importers.runs import (
     Invocation,
     Redact,
     as_text,
-    encodable,
     instant_or_no_time,
 )
 from liftgate.logs.importers.turns import NO_USER
 from liftgate.logs.records import TURN
 from liftgate.logs.usage import gemini_usage, tool_status
+from liftgate.logs.values import encodable
 
 Event = dict[str, Any]
 TOOL_ENDINGS = ("TOOL_COMPLETED", "TOOL_ERROR")
@@ -34,8 +34,6 @@ LONGEST_TOOL_START = timedelta(minutes=1)
 REPLY_TEXT = re.compile(
     r"(?s)(?:^|\| )text: '(.*?)(?:' (?=\| (?:text: '|call: |resp: |Executable code|Code execution|other))|'?\Z)"
 )
-
-
 PAUSE = "This tool call requires confirmation"
 STATE_PREFIX = "user:liftgate:"
 
@@ -81,11 +79,11 @@ def _kept(event: Event, texts: bool) -> Event:
     # Counts that cannot be read leave the call's tokens unknown.
     with suppress(*ODD_VALUES):
         usage = _usage(event)
-    failed = event["event_type"] in ("LLM_ERROR", "TOOL_ERROR") or event.get("status") == "ERROR"
+    is_error = event["event_type"] in ("LLM_ERROR", "TOOL_ERROR") or event.get("status") == "ERROR"
+    ended_badly = _is_blocked(event) if event["event_type"] == "LLM_RESPONSE" else tool_status(result) != "ok"
     return {name: event.get(name) for name in plain} | {
         "id": digest(event),
-        "failed": failed
-        or (_is_blocked(event) if event["event_type"] == "LLM_RESPONSE" else tool_status(result) != "ok"),
+        "failed": is_error or ended_badly,
         "is_pause": str(result.get("error")).startswith(PAUSE),
         "tool": content.get("tool"),
         "paused_tool": as_object(as_object(content.get("args")).get("originalFunctionCall")).get("name"),
@@ -111,10 +109,10 @@ def without_forgotten(records: Sequence[Record], forgotten: ForgottenIds) -> tup
 
 
 def gather(records: Iterable[Record], importing: Importing) -> Iterator[Invocation]:
-    for id_, own in _by_turn(one.event for one in records).items():
+    for id_, events in _by_turn(record.event for record in records).items():
         run, calls, requests = Invocation(id_), defaultdict[str, dict[str, Any]](dict), {}
         tools: list[Event] = []
-        for event in own:
+        for event in events:
             kind, agent = event["event_type"], event["agent"]
             if kind == "LLM_REQUEST":
                 requests[agent] = event["span_id"] or event["id"]
@@ -126,21 +124,20 @@ def gather(records: Iterable[Record], importing: Importing) -> Iterator[Invocati
             elif kind in TOOL_ENDINGS:
                 tools.append(event)
             elif kind == "HITL_CONFIRMATION_REQUEST":
-                for paused in [one for one in tools if one["tool"] == event["paused_tool"]][-1:]:
+                for paused in [tool for tool in tools if tool["tool"] == event["paused_tool"]][-1:]:
                     paused["is_pause"] = True
         # After a pause for a person's consent, the call itself follows.
-        for event in (one for one in tools if not one["is_pause"]):
+        for event in (tool for tool in tools if not tool["is_pause"]):
             status = "error" if event["failed"] else "ok"
             run.add("tool_calls", call_id=event["id"], ts=event["ts"], tool=event["tool"], status=status)
         for call_id, call in calls.items():
             run.add("model_calls", call_id=call_id, **call)
-        if user := next((event["user_id"] for event in own if event.get("user_id")), None):
-            run.add(
-                "exposures", user_id=user, ts=own[0]["ts"], session_id=own[0].get("session_id"), **_test(own, importing)
-            )
+        if user := next((event["user_id"] for event in events if event.get("user_id")), None):
+            test = _test(events, importing)
+            run.add("exposures", user_id=user, ts=events[0]["ts"], session_id=events[0].get("session_id"), **test)
         else:
             importing.passed_over[NO_USER] += 1
-        _add_transcript(run, [event for event in own if event["invocation_id"] == id_], user)
+        _add_transcript(run, [event for event in events if event["invocation_id"] == id_], user)
         yield run
 
 
@@ -148,13 +145,14 @@ def _add_transcript(run: Invocation, events: list[Event], user: object) -> None:
     """`events` are the turn's own, without those of its AgentTools."""
 
     def texts(kind: str, key: str) -> list[str]:
-        return list(filter(None, (as_text(one["content"].get(key)) for one in events if one["event_type"] == kind)))
+        said = (as_text(event["content"].get(key)) for event in events if event["event_type"] == kind)
+        return list(filter(None, said))
 
     asked = texts("USER_MESSAGE_RECEIVED", "text_summary")
     # Older versions log only the model's responses, of which the last is whole even in a stream.
     responses = texts("AGENT_RESPONSE", "response") or texts("LLM_RESPONSE", "response")[-1:]
     # A structured answer is logged as an object.
-    replies = (one if one.startswith("{") else "".join(REPLY_TEXT.findall(one)) for one in responses)
+    replies = (reply if reply.startswith("{") else "".join(REPLY_TEXT.findall(reply)) for reply in responses)
     answered = "\n\n".join(filter(None, replies))
     if asked or answered:
         run.add("transcripts", ts=events[0]["ts"], input="\n\n".join(asked), output=answered, user_id=user)
@@ -191,7 +189,9 @@ def _usage(event: Event) -> dict[str, int]:
         "input_tokens": prompt,
         "output_tokens": max(counts.get("completion") or 0, (counts.get("total") or 0) - prompt),
     }
-    return usage | ({"cached_tokens": cached} if (cached := counts.get("cached_content_token_count")) else {})
+    if cached := counts.get("cached_content_token_count"):
+        usage["cached_tokens"] = cached
+    return usage
 
 
 def _test(events: list[Event], importing: Importing) -> dict[str, str | None]:

@@ -53,8 +53,10 @@ def import_files(folder: Folder, format_: str, paths: Sequence[Path], importing:
     records = []
     for path in paths:
         with blaming(str(path), format_):
-            records += (own := list(importer(format_).read(path, importing)))
-        importing.passed_over.update(["files with no runs"] * (not own))
+            found = list(importer(format_).read(path, importing))
+        if not found:
+            importing.passed_over["files with no runs"] += 1
+        records += found
     if not records:
         raise LiftgateError(f"{place}: has no runs to import. Export it with its samples or spans.")
     with blaming(place, format_):
@@ -80,13 +82,14 @@ def import_files(folder: Folder, format_: str, paths: Sequence[Path], importing:
     arms: dict[str, dict[str, None]] = {}
     for row in rows["trials"].values():
         arms.setdefault(row["experiment"], {})[row["arm"]] = None
+    trials = [*stored["trials"], *rows["trials"].values()]
     return Imported(
-        added,
-        len({run.id for run in runs} - {row["invocation_id"] for own in new.values() for row in own}),
-        len({id_ for keys in outdated.values() for id_, *_ in keys}),
-        {name: list(own) for name, own in arms.items()},
-        sum("transcripts" not in run.rows for run in runs) if importing.texts else 0,
-        _reused_ids(row for row in (*stored["trials"], *rows["trials"].values()) if row["experiment"] in arms),
+        added=added,
+        already_there=len({run.id for run in runs} - {row["invocation_id"] for log in new for row in new[log]}),
+        rescored=len({id_ for keys in outdated.values() for id_, *_ in keys}),
+        arms={experiment: list(names) for experiment, names in arms.items()},
+        without_text=sum("transcripts" not in run.rows for run in runs) if importing.texts else 0,
+        reused_ids=_reused_ids(row for row in trials if row["experiment"] in arms),
     )
 
 
@@ -117,4 +120,4 @@ def _reused_ids(trials: Iterable[Row]) -> list[str]:
     digests = defaultdict(set)
     for row in trials:
         digests[row["experiment"], str(row["case_id"])].add(row.get("case_digest"))
-    return sorted({case_id for (_, case_id), own in digests.items() if len(own - {None}) > 1})
+    return sorted({case_id for (_, case_id), seen in digests.items() if len(seen - {None}) > 1})

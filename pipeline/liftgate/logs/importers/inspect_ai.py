@@ -36,15 +36,17 @@ def read(path: Path, importing: Importing) -> Iterator[Invocation]:
         run = Invocation(digest("inspect", spec["task_id"], sample["id"], sample["epoch"], not error, experiment, arm))
         events = sample.get("events") or (sample.get("transcript") or {}).get("events") or []
         began = instant(events[0]["timestamp"] if events else spec["created"])
-        own, scoring_seconds = _without_scoring(events)
-        _add_calls(run, sample, own if events else None, began)
+        agent_events, scoring_seconds = _without_scoring(events)
+        _add_calls(run, sample, agent_events if events else None, began)
         scores = list(_scores(sample))
         for grader, score, rationale in scores:
             run.add("scores", grader=grader, ts=began, score=score, rationale=rationale)
         _, score, rationale = scores[0] if scores else (None, None, None)
         # The working time leaves out waits for a rate limit or for a free connection.
         seconds = sample.get("working_time") or sample.get("total_time")
+        is_cached = any(map(_is_cached, agent_events))
         choices = (sample.get("output") or {}).get("choices")
+        asked = _content(sample["input"], sample)
         run.add(
             "trials",
             experiment=experiment,
@@ -54,15 +56,13 @@ def read(path: Path, importing: Importing) -> Iterator[Invocation]:
             ts=began,
             status="error" if error else "ok",
             score=score,
-            latency_ms=None
-            if seconds is None or any(map(_is_cached, own))
-            else 1000 * max(seconds - scoring_seconds, 0),
-            input=_content(sample["input"], sample),
+            latency_ms=None if seconds is None or is_cached else 1000 * max(seconds - scoring_seconds, 0),
+            input=asked,
             expected_output=as_text(_resolved(sample.get("target"), sample)),
             output=_content(choices[0]["message"]["content"], sample) if choices else None,
             rationale=error or rationale,
             variant_digest=variant,
-            case_digest=digest(_content(sample["input"], sample), sample.get("target")),
+            case_digest=digest(asked, sample.get("target")),
         )
         yield run
 
@@ -113,7 +113,7 @@ def _scores(sample: Json) -> Iterator[tuple[str, float | None, str | None]]:
 
 def _number(value: Any) -> float | None:
     try:
-        number = GRADES[value.lower()] if str(value).lower() in GRADES and isinstance(value, str) else float(value)
+        number = float(GRADES.get(value.lower(), value) if isinstance(value, str) else value)
     except (TypeError, ValueError):
         return None
     return number if math.isfinite(number) else None
@@ -148,21 +148,21 @@ def _is_cached(event: Json) -> bool:
 
 def _without_scoring(events: list[Json]) -> tuple[list[Json], float]:
     """The agent's own events, and the seconds that the scorers took. With several attempts, they also run between."""
-    own, seconds, opened = [], 0.0, None
+    kept, seconds, opened = [], 0.0, None
     for event in events:
         is_step = event["event"] == "step"
         begins = event["event"] == "span_begin" or (is_step and event.get("action") != "end")
         if opened is None and begins and (event.get("type") in SCORING or event.get("name") == "scorers"):
             opened = event
         elif opened is None:
-            own += [event, *_without_scoring(event.get("events") or [])[0]]
+            kept += [event, *_without_scoring(event.get("events") or [])[0]]
         elif event is events[-1] or (
             (event["event"] == "span_end" or (is_step and not begins))
             and event.get(key := "name" if is_step else "id") == opened.get(key)
         ):
             ended = instant(event.get("completed") or event["timestamp"])
             seconds, opened = seconds + (ended - instant(opened["timestamp"])).total_seconds(), None
-    return own, seconds
+    return kept, seconds
 
 
 def _usage(usage: Json | None) -> Json:

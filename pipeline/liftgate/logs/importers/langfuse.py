@@ -10,17 +10,10 @@ from liftgate.design.log_columns import column_key
 from liftgate.logs.importers import spans as names
 from liftgate.logs.importers.documents import as_object, table_rows
 from liftgate.logs.importers.forgotten_spans import without_forgotten
-from liftgate.logs.importers.runs import (
-    ODD_VALUES,
-    UNREADABLE,
-    Importing,
-    as_text,
-    encodable,
-    instant_or_no_time,
-    number_or_given,
-)
+from liftgate.logs.importers.runs import ODD_VALUES, UNREADABLE, Importing, as_text, instant_or_no_time, number_or_given
 from liftgate.logs.importers.spans import Score, Span, kept_attributes
 from liftgate.logs.importers.turns import gather
+from liftgate.logs.values import encodable
 
 __all__ = ["gather", "read", "without_forgotten"]
 
@@ -65,15 +58,16 @@ def _score(row: Row, importing: Importing) -> Iterator[Score]:
         importing.passed_over["scores that are categories or text"] += 1
     else:
         # People's scores must not be mixed with a judge's of the same name.
-        grader = row["name"] + "_annotation" * (row.get("source") == "ANNOTATION")
-        rationale = row.get("comment") or None if importing.texts else None
-        facts = instant_or_no_time(row["timestamp"]), grader, number_or_given(row["value"]), as_text(rationale)
+        suffix = "_annotation" if row.get("source") == "ANNOTATION" else ""
         yield Score(
-            encodable(row["trace_id"]),
-            str(row["id"]),
-            *facts,
-            str(row.get("updated_at") or ""),
-            row.get("observation_id") or None,
+            grader=row["name"] + suffix,
+            began=instant_or_no_time(row["timestamp"]),
+            key=encodable(row["trace_id"]),
+            id=str(row["id"]),
+            score=number_or_given(row["value"]),
+            rationale=as_text(row.get("comment") or None) if importing.texts else None,
+            revision=str(row.get("updated_at") or ""),
+            step=row.get("observation_id") or None,
         )
 
 
@@ -107,7 +101,8 @@ def _span(row: Row, importing: Importing) -> Span:
     else:
         attributes |= {f"{side}.value": as_text(row.get(side)) for side in ("input", "output")}
     trace = encodable((row["id"] if is_trace else row["trace_id"]) or "")
-    id_, parent = f"trace {trace}" if is_trace else str(row["id"]), str(row.get("parent_observation_id") or "") or None
+    id_ = f"trace {trace}" if is_trace else str(row["id"])
+    parent = str(row.get("parent_observation_id") or "") or None
     ended = instant_or_no_time(row.get("end_time") or str(began))
     status = "error" if row.get("level") == "ERROR" else "ok"
     if status == "error" and names.PAUSE.search(str(row.get("status_message"))):

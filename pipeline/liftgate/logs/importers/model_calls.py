@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import Any
 
 from liftgate.logs.importers import spans as names
-from liftgate.logs.importers.runs import Importing, number_or_given
+from liftgate.logs.importers.runs import Importing, input_with_cache, number_or_given
 from liftgate.logs.importers.span_trees import Tree, first_of
 from liftgate.logs.importers.spans import Span
 
@@ -27,13 +27,15 @@ def model_calls(tree: Tree, importing: Importing) -> Iterator[dict[str, Any]]:
     for span in sorted(models, key=lambda span: -len(list(tree.above(span)))):
         if (inner := inside[span.id]) and _wraps(span, inner):
             # A wrapper of one call alone may know what the call's own span does not.
-            inner[0] += [span] * (len(inner) == 1)
+            if len(inner) == 1:
+                inner[0].append(span)
             continue
         if not (call := next((call for call in calls if _is_one_call(call[0], span)), [])):
             calls.append(call)
         call.append(span)
-        for outer in takewhile(lambda one: not one.is_tool, tree.above(span)):
-            inside[outer.id] += [call] * all(call is not other for other in inside[outer.id])
+        for outer in takewhile(lambda outer: not outer.is_tool, tree.above(span)):
+            if all(call is not other for other in inside[outer.id]):
+                inside[outer.id].append(call)
     rows = [
         tree.asked_for(call, importing.attributes) | _row(call, importing)
         for call in sorted(calls, key=lambda call: (call[0].began, call[0].id))
@@ -60,9 +62,9 @@ def _count(spans: list[Span], *keys: str) -> int | None:
 
 def _wraps(span: Span, inner: list[list[Span]]) -> bool:
     """Whether it only repeats the calls inside it. Otherwise it is a call of its own, during which they were made."""
-    own, theirs = span.get(*names.RESPONSE), [first_of(call, *names.RESPONSE) for call in inner]
-    if own and all(theirs):
-        return own in theirs
+    response, inner_responses = span.get(*names.RESPONSE), [first_of(call, *names.RESPONSE) for call in inner]
+    if response and all(inner_responses):
+        return response in inner_responses
     if all(call[0].is_embedding for call in inner) and not span.is_embedding:
         return not span.usage_names
     # A call that is all spent in one other call is that call, however each counts the cache or the thinking.
@@ -103,11 +105,10 @@ def _row(call: list[Span], importing: Importing) -> dict[str, Any]:
         total, thoughts, reasoning = (
             _count(call, *keys) or 0 for keys in (names.TOTAL, names.THOUGHTS, names.REASONING)
         )
-        # Anthropic and Bedrock count the cache apart from the input. The total shows that, or a part above its whole.
-        apart = (cached or 0) + (written or 0)
-        given += apart if apart > given or total in (given + apart + output, given + apart + output + thoughts) else 0
+        given = input_with_cache(given, (cached or 0) + (written or 0), output, thoughts, total)
         # Gemini's thinking shows in the total, or beside the output.
-        output = max(output + (thoughts or reasoning * (reasoning > output)), total - given)
+        beside = thoughts or (reasoning if reasoning > output else 0)
+        output = max(output + beside, total - given)
     for name in span.usage_names:
         is_unread_cache = cached is None and "cache" in name.lower()
         if name not in names.COUNTS and (given is None or output is None or is_unread_cache):

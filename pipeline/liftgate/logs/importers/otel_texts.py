@@ -15,7 +15,7 @@ def input_of(attributes: Attributes) -> str | None:
         *_listed(attributes, "gen_ai.input.messages", "gcp.vertex.agent.llm_request", "ai.prompt.messages"),
         *_numbered(attributes, r"(?:gen_ai\.prompt|llm\.input_messages)"),
     ]
-    return _last_text([one for one in messages if one.get("role") in USER_ROLES]) or _value(attributes, "input")
+    return _last_text([said for said in messages if said.get("role") in USER_ROLES]) or _value(attributes, "input")
 
 
 def output_of(attributes: Attributes) -> str | None:
@@ -40,11 +40,12 @@ def _listed(attributes: Attributes, *keys: str) -> Iterator[dict[str, Any]]:
         except (KeyError, ValueError):
             # Exporters cut long attributes short. The import counts the turns that are left without text.
             continue
-        if isinstance(given, dict):
-            given = (
-                [given] if "role" in given else given.get("contents") or given.get("messages") or [given.get("content")]
-            )
-        yield from (one for one in given if isinstance(one, dict)) if isinstance(given, list) else ()
+        if isinstance(given, dict) and "role" in given:
+            given = [given]
+        elif isinstance(given, dict):
+            given = given.get("contents") or given.get("messages") or [given.get("content")]
+        if isinstance(given, list):
+            yield from (message for message in given if isinstance(message, dict))
 
 
 def _numbered(attributes: Attributes, prefix: str) -> list[dict[str, Any]]:
@@ -67,5 +68,5 @@ def _text(message: dict[str, Any]) -> str:
     parts = message.get("parts") or message.get("content") or []
     if isinstance(parts, str):
         return parts
-    said = (one for one in parts if isinstance(one, dict) and one.get("type", "text") == "text")
-    return "".join(str(one.get("text") or one.get("content") or "") for one in said if not one.get("thought"))
+    said = (part for part in parts if isinstance(part, dict) and part.get("type", "text") == "text")
+    return "".join(str(part.get("text") or part.get("content") or "") for part in said if not part.get("thought"))

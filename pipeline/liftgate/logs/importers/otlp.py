@@ -11,9 +11,9 @@ from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import Message
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from liftgate.logs.importers.runs import NO_TIME, ODD_VALUES, UNREADABLE, Importing, encodable
+from liftgate.logs.importers.runs import NO_TIME, ODD_VALUES, UNREADABLE, Importing
 from liftgate.logs.importers.spans import DROPPED, PAUSE, PAUSED, SCOPE, Span, flag_attributes, kept_attributes
-from liftgate.logs.values import EPOCH
+from liftgate.logs.values import EPOCH, encodable
 
 Json = dict[str, Any]
 MICROSECOND = timedelta(microseconds=1)
@@ -115,16 +115,16 @@ def _jaeger_span(trace: Json, span: Json, importing: Importing) -> Span:
     tags = {tag["key"]: tag.get("value") for owner in (process, span) for tag in owner.get("tags") or []}
     parents = (link["spanID"] for link in span.get("references") or [] if link.get("refType") == "CHILD_OF")
     name, start, parent = str(span["operationName"]), span.get("startTime"), next(parents, span.get("parentSpanID"))
-    events = [field.get("value") for log in span.get("logs") or [] for field in log.get("fields") or []]
+    logs = [log.get("fields") or [] for log in span.get("logs") or []]
+    events = [field.get("value") for fields in logs for field in fields]
     failed = tags.get("error") in (True, "true") or _has_failed(tags.get("otel.status_code"), tags, events)
     # Jaeger drops an id's leading zeros, which the service's own logs have.
     ids = encodable(span["traceID"]).zfill(32), encodable(span["spanID"]), encodable(parent) if parent else None
     times = _time(start), _time(start, span.get("duration"))
-    details = [
-        {field.get("key"): field.get("value") for field in log.get("fields") or []} for log in span.get("logs") or []
-    ]
+    details = [{field.get("key"): field.get("value") for field in fields} for fields in logs]
     tags |= flag_attributes(details) | {SCOPE: tags.get("otel.scope.name") or tags.get("otel.library.name")}
-    tags |= {DROPPED: True} if int(tags.get("otel.dropped_attributes_count") or 0) else {}
+    if int(tags.get("otel.dropped_attributes_count") or 0):
+        tags[DROPPED] = True
     if failed and _is_pause(tags, details, tags.get("otel.status_description")):
         failed, tags[PAUSED] = False, True
     return Span(*ids, name, *times, "error" if failed else "ok", kept_attributes(name, tags, importing))
@@ -139,7 +139,7 @@ def as_otlp(spans: Iterable[Span]) -> Json:
             "endTimeUnixNano": str((span.ended - EPOCH) // MICROSECOND * 1000),
             "status": {"code": ERROR} if span.status == "error" else {},
             "attributes": [
-                {"key": key, "value": {VALUE_KINDS[type(one)]: one}} for key, one in span.attributes.items()
+                {"key": key, "value": {VALUE_KINDS[type(value)]: value}} for key, value in span.attributes.items()
             ],
         }
         for span in spans

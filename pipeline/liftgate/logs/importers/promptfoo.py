@@ -8,7 +8,15 @@ from typing import Any
 
 from liftgate.design.digests import digest
 from liftgate.logs.ids import as_uuid
-from liftgate.logs.importers.runs import UNANSWERED, Importing, Invocation, as_text, instant, is_providers_fault
+from liftgate.logs.importers.runs import (
+    UNANSWERED,
+    Importing,
+    Invocation,
+    as_text,
+    input_with_cache,
+    instant,
+    is_providers_fault,
+)
 
 PROVIDER_ERROR = 2
 LONGEST_LABEL = 60
@@ -75,7 +83,8 @@ def _random_variables(results: list[dict[str, Any]]) -> set[str]:
             differs = "testIdx" in result and seen.setdefault((result["testIdx"], name), value) != value
             written = (result.get("testCase") or {}).get("vars")
             is_added = written is not None and name not in written and as_uuid(str(value))
-            found |= {name} if differs or is_added or name.startswith("__") else set()
+            if differs or is_added or name.startswith("__"):
+                found.add(name)
     return found
 
 
@@ -91,7 +100,7 @@ def _tokens(usage: dict[str, Any]) -> dict[str, int | None]:
     if given is not None and output is not None:
         # A provider's counts may leave out the cache or the reasoning. The total shows which.
         cache, reasoning, total = (read or 0) + (written or 0), details.get("reasoning") or 0, usage.get("total")
-        given += cache if cache > given or total in (given + cache + output, given + cache + output + reasoning) else 0
+        given = input_with_cache(given, cache, output, reasoning, total)
         output += reasoning if total == given + output + reasoning else 0
     return {"input_tokens": given, "cached_tokens": read, "cache_write_tokens": written, "output_tokens": output}
 
@@ -119,4 +128,4 @@ def _variant(result: dict[str, Any]) -> str:
 def _template(summary: dict[str, Any], result: dict[str, Any]) -> str:
     """A result's own prompt has its case filled in."""
     label = result["prompt"]["label"]
-    return str(next((one["raw"] for one in summary.get("prompts") or [] if one["label"] == label), label))
+    return str(next((prompt["raw"] for prompt in summary.get("prompts") or [] if prompt["label"] == label), label))

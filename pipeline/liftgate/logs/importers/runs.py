@@ -59,9 +59,9 @@ class Invocation:
     rows: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
 
     def add(self, log: str, /, **columns: Any) -> None:
-        own = self.rows.setdefault(log, [])
-        numbered = {"call_id": str(len(own))} if log.endswith("_calls") else {}
-        own.append({"invocation_id": self.id} | numbered | columns)
+        rows = self.rows.setdefault(log, [])
+        numbered = {"call_id": str(len(rows))} if log.endswith("_calls") else {}
+        rows.append({"invocation_id": self.id} | numbered | columns)
 
 
 def instant(text: str) -> datetime:
@@ -82,9 +82,10 @@ def number_or_given(value: Any) -> object:
     return value
 
 
-def encodable(value: object) -> str:
-    """JSON can have half of a surrogate pair, which UTF-8 cannot."""
-    return str(value).encode(errors="replace").decode()
+def input_with_cache(given: int, cache: int, output: int, reasoning: int, total: int | None) -> int:
+    """Anthropic and Bedrock count the cache apart from the input. The total shows that, or a part above its whole."""
+    is_apart = cache > given or total in (given + cache + output, given + cache + output + reasoning)
+    return given + cache if is_apart else given
 
 
 def redacted_arguments(arguments: object, user: object, redact: Redact) -> str:

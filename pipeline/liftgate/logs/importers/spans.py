@@ -10,9 +10,10 @@ from typing import Any, Self
 from liftgate.design.log_columns import column_key
 from liftgate.logs.importers.documents import as_object
 from liftgate.logs.importers.otel_texts import input_of, output_of
-from liftgate.logs.importers.runs import ODD_VALUES, Importing, Redact, as_text, encodable, redacted_arguments
+from liftgate.logs.importers.runs import ODD_VALUES, Importing, Redact, as_text, redacted_arguments
 from liftgate.logs.marks import NOT_KEPT
 from liftgate.logs.usage import tool_status
+from liftgate.logs.values import encodable
 
 OWN = "liftgate."
 """Any attribute with this prefix is a column of the turn's exposure."""
@@ -109,10 +110,8 @@ class Span:
 
     @property
     def is_tool(self) -> bool:
-        operation, kind = self.get(OPERATION), self.get(KIND)
-        if operation == "execute_tool" or kind == "TOOL" or self.name.startswith(("execute_tool", "ai.toolCall")):
-            return True
-        return not operation and not kind and bool(self.get(*TOOL))
+        is_untyped = not self.get(OPERATION) and not self.get(KIND)
+        return _says_tool(self.name, self.attributes) or (is_untyped and bool(self.get(*TOOL)))
 
     @property
     def is_model_call(self) -> bool:
@@ -179,6 +178,11 @@ def is_column(name: str) -> bool:
     return name.startswith(OWN) and name not in (*TEXTS, *INVOCATION)
 
 
+def _says_tool(name: str, attributes: Mapping[str, Any]) -> bool:
+    is_typed = attributes.get(OPERATION) == "execute_tool" or attributes.get(KIND) == "TOOL"
+    return is_typed or name.startswith(("execute_tool", "ai.toolCall"))
+
+
 def _is_usage(name: str) -> bool:
     return bool(USAGE.search(name)) and not LIMIT.search(name)
 
@@ -235,13 +239,14 @@ def kept_attributes(name: str, given: Mapping[str, Any], importing: Importing) -
         or (key.startswith((OWN, FLAG)) and key not in TEXTS)
         or (_is_usage(key) and str(value).isdecimal())
     }
-    is_tool = attributes.get(KIND) == "TOOL" or attributes.get(OPERATION) == "execute_tool"
-    if is_tool or name.startswith(("execute_tool", "ai.toolCall")):
+    if _says_tool(name, attributes):
         if "input.value" in attributes:
             kept.setdefault(ARGUMENTS[-1], as_text(attributes["input.value"]))
         if (result := next((attributes[key] for key in RESULTS if key in attributes), None)) is not None:
-            kept |= {FAILED: True} if _tells_of_failure(result) else {}
-            kept |= {RESULT: as_text(result)} if importing.texts else {}
+            if _tells_of_failure(result):
+                kept[FAILED] = True
+            if importing.texts:
+                kept[RESULT] = as_text(result)
     if not importing.texts:
         return kept | {key: NOT_KEPT for key in ARGUMENTS if key in kept}
     for key, text_of in ((ASKED, input_of), (ANSWERED, output_of)):

@@ -31,17 +31,10 @@ def read(path: Path, importing: Importing) -> Iterator[Invocation]:
             elif message["role"] == "tool":
                 call = waiting.get(message.get("tool_call_id"), {})
                 status = "error" if str(message["content"]).startswith("Error") else "ok"
-                run.add(
-                    "tool_calls",
-                    ts=at,
-                    tool=message.get("name") or call["name"],
-                    status=status,
-                    arguments=call.get("arguments"),
-                )
+                tool = message.get("name") or call["name"]
+                run.add("tool_calls", ts=at, tool=tool, status=status, arguments=call.get("arguments"))
         task = info.get("task") or {}
-        answers = [
-            message["content"] for message in messages if message["role"] == "assistant" and message.get("content")
-        ]
+        replies = [message for message in messages if message["role"] == "assistant"]
         run.add(
             "trials",
             experiment=experiment,
@@ -53,10 +46,14 @@ def read(path: Path, importing: Importing) -> Iterator[Invocation]:
             score=record["reward"],
             input=task.get("instruction"),
             expected_output=as_text(task.get("actions")),
-            output=answers[-1] if answers else None,
+            output=_last_answer(replies),
             rationale=info.get("error"),
         )
         yield run
+
+
+def _last_answer(replies: list[dict[str, Any]]) -> Any:
+    return next((reply["content"] for reply in reversed(replies) if reply.get("content")), None)
 
 
 def _simulations(
@@ -64,9 +61,10 @@ def _simulations(
 ) -> Iterator[Invocation]:
     tasks = {task["id"]: task for task in results.get("tasks") or []}
     model = ((results.get("info") or {}).get("agent_info") or {}).get("llm")
-    for one in results["simulations"]:
-        run = Invocation(digest("tau2-bench", one.get("id") or one, experiment, arm))
-        ts, messages = instant(one["start_time"]) if one.get("start_time") else saved, one.get("messages") or []
+    for simulation in results["simulations"]:
+        run = Invocation(digest("tau2-bench", simulation.get("id") or simulation, experiment, arm))
+        ts = instant(simulation["start_time"]) if simulation.get("start_time") else saved
+        messages = simulation.get("messages") or []
         # The simulated user has calls and tools of its own.
         replies = [message for message in messages if message["role"] == "assistant"]
         results_of = (part for message in messages for part in message.get("tool_messages") or [message])
@@ -78,25 +76,24 @@ def _simulations(
                 tokens = {"input_tokens": usage.get("prompt_tokens"), "output_tokens": usage.get("completion_tokens")}
                 run.add("model_calls", ts=at, model_version=model, cost_usd=reply.get("cost") or None, **tokens)
             for step, call in enumerate(reply.get("tool_calls") or [], 1):
-                made = {"tool": call["name"], "status": "error" if call.get("id") in failed else "ok"}
-                run.add(
-                    "tool_calls", ts=at + timedelta(microseconds=step), arguments=as_text(call.get("arguments")), **made
-                )
-        task, ending = tasks.get(one["task_id"], {}), one.get("termination_reason")
+                called_at, arguments = at + timedelta(microseconds=step), as_text(call.get("arguments"))
+                status = "error" if call.get("id") in failed else "ok"
+                run.add("tool_calls", ts=called_at, arguments=arguments, tool=call["name"], status=status)
+        task, ending = tasks.get(simulation["task_id"], {}), simulation.get("termination_reason")
         if ending in OUTSIDE_FAULTS:
             importing.passed_over["the scores of simulations that failed outside the agent, which stay unscored"] += 1
         run.add(
             "trials",
             experiment=experiment,
             arm=arm,
-            case_id=one["task_id"],
-            trial=one.get("trial"),
+            case_id=simulation["task_id"],
+            trial=simulation.get("trial"),
             ts=ts,
             status="error" if ending == "agent_error" else "ok",
-            score=None if ending in OUTSIDE_FAULTS else (one.get("reward_info") or {}).get("reward"),
+            score=None if ending in OUTSIDE_FAULTS else (simulation.get("reward_info") or {}).get("reward"),
             input=as_text((task.get("user_scenario") or {}).get("instructions")),
             expected_output=as_text((task.get("evaluation_criteria") or {}).get("actions")),
-            output=next((reply["content"] for reply in reversed(replies) if reply.get("content")), None),
+            output=_last_answer(replies),
             rationale=ending,
         )
         yield run

@@ -18,24 +18,18 @@ TEST = ("experiment", "arm")
 
 def gather(records: Iterable[Span | Score], importing: Importing) -> Iterator[Invocation]:
     traces: dict[str, dict[tuple[type, str], Span | Score]] = defaultdict(dict)
-    for record in sorted(records, key=lambda one: one.revision):
+    for record in sorted(records, key=lambda record: record.revision):
         traces[record.key][type(record), record.id] = record
-    for trace, own in traces.items():
-        ordered = sorted(own.values(), key=lambda one: (one.began, one.id))
-        tree = Tree([one for one in ordered if isinstance(one, Span)])
+    for trace, newest in traces.items():
+        ordered = sorted(newest.values(), key=lambda record: (record.began, record.id))
+        tree = Tree([record for record in ordered if isinstance(record, Span)])
         runs = [_turn(id_, Tree(spans), tree, importing) for id_, spans in turns_of(trace, tree).items()]
-        for one in (one for one in ordered if isinstance(one, Score)):
+        for score in (record for record in ordered if isinstance(record, Score)):
             if len(runs) > 1:
                 importing.passed_over["scores of traces that have several turns"] += 1
             else:
-                runs[0].add(
-                    "scores",
-                    ts=one.began,
-                    grader=one.grader,
-                    score=one.score,
-                    rationale=one.rationale,
-                    score_id=one.step,
-                )
+                grade = {"grader": score.grader, "score": score.score, "rationale": score.rationale}
+                runs[0].add("scores", ts=score.began, **grade, score_id=score.step)
         yield from (run for run in runs if run.rows)
 
 
@@ -47,10 +41,10 @@ def turns_of(trace: str, tree: Tree) -> dict[str, list[Span]]:
         if len(set(owners.values()) - {None}) > 1:
             turns = defaultdict(list)
             for span in tree.spans:
-                owner = owners[span.id]
-                turns[trace if owner is None else f"{trace}-{digest(owner)}" if keys is names.USER else owner].append(
-                    span
-                )
+                if (owner := owners[span.id]) is None:
+                    turns[trace].append(span)
+                else:
+                    turns[f"{trace}-{digest(owner)}" if keys is names.USER else owner].append(span)
             # What is left over is only the frame around the turns, unless it has calls.
             if not any(span.is_tool or span.usage_names for span in turns[trace]):
                 del turns[trace]
@@ -67,16 +61,17 @@ def _turn(id_: str, tree: Tree, whole: Tree, importing: Importing) -> Invocation
         run.add("model_calls", **call)
     for call in _tool_calls(tree, importing):
         run.add("tool_calls", **call)
-    user, has_calls, flags = exposure["user_id"], bool(run.rows), _flags(_described(spans, whole))
+    described = _described(spans, whole)
+    user, has_calls, flags = exposure["user_id"], bool(run.rows), _flags(described)
     for flag, variant in flags.items() if user is not None else ():
         run.add("assignments", user_id=user, ts=exposure["ts"], experiment=flag, arm=variant)
     # A turn that failed before its first call is still a turn of its arm. A page may read a flag too, and is no turn.
     is_turn = has_calls or "arm" in exposure or (flags and any(span.status != "ok" for span in spans))
     if user is not None and is_turn:
         given = {key: value for key in TEST if (value := getattr(importing, key))}
-        for test in _tests(_described(spans, whole)) or [{key: exposure.get(key) for key in TEST}]:
+        for test in _tests(described) or [{key: exposure.get(key) for key in TEST}]:
             run.add("exposures", **{"replied_at": _replied_at(tree)} | exposure | test | given)
-    elif has_calls and spans:
+    elif has_calls:
         importing.passed_over[NO_USER] += 1
     if (has_calls or "exposures" in run.rows) and importing.texts:
         _add_transcript(run, tree, user)
@@ -85,7 +80,7 @@ def _turn(id_: str, tree: Tree, whole: Tree, importing: Importing) -> Invocation
 
 def _replied_at(tree: Tree) -> datetime | None:
     """Return the end of the turn's outermost spans. What they started and left running keeps no user waiting."""
-    return max((span.ended for span in tree.spans if span.parent not in tree.by_id), default=None)
+    return max((span.ended for span in tree.roots), default=None)
 
 
 def _described(spans: list[Span], whole: Tree) -> list[Span]:
@@ -110,17 +105,18 @@ def exposure_of(spans: list[Span], whole: Tree) -> dict[str, Any]:
 def _tool_calls(tree: Tree, importing: Importing) -> Iterator[dict[str, Any]]:
     calls: dict[str, dict[str, Any]] = {}
     # ADK adds a span that stands for all the tools of one step. A tool that pauses runs again when it is resumed.
-    for span in (
-        span for span in tree.spans if span.is_tool and "(merged" not in span.name and not span.get(names.PAUSED)
-    ):
+    for span in tree.spans:
+        if not span.is_tool or "(merged" in span.name or span.get(names.PAUSED):
+            continue
         # Two instrumentors may each write a span for the call, one inside the other.
-        outer = next((one for one in reversed(list(tree.above(span))) if _is_one_tool_call(one, span)), span)
-        call = {"tool": _tool_of(outer), "ts": outer.ended, "call_id": outer.get(*names.TOOL_CALL) or outer.id}
-        call = calls.setdefault(
-            outer.id, call | {"status": "ok", "arguments": first_of([outer, span], *names.ARGUMENTS)}
-        )
-        call["status"] = "error" if span.status != "ok" or span.get(names.FAILED) else call["status"]
-        call |= {"result": result} if (result := first_of([outer, span], names.RESULT)) else {}
+        outer = next((above for above in reversed(list(tree.above(span))) if _is_one_tool_call(above, span)), span)
+        known = {"tool": _tool_of(outer), "ts": outer.ended, "call_id": outer.get(*names.TOOL_CALL) or outer.id}
+        arguments = first_of([outer, span], *names.ARGUMENTS)
+        call = calls.setdefault(outer.id, known | {"status": "ok", "arguments": arguments})
+        if span.status != "ok" or span.get(names.FAILED):
+            call["status"] = "error"
+        if result := first_of([outer, span], names.RESULT):
+            call["result"] = result
         call |= tree.asked_for([span], importing.attributes)
     yield from calls.values()
 
@@ -130,7 +126,7 @@ def _tool_of(span: Span) -> str:
 
 
 def _is_one_tool_call(outer: Span, span: Span) -> bool:
-    ids = {one.get(*names.TOOL_CALL) for one in (outer, span)} - {None}
+    ids = {either.get(*names.TOOL_CALL) for either in (outer, span)} - {None}
     return outer.is_tool and _tool_of(outer) == _tool_of(span) and len(ids) < 2
 
 
@@ -147,8 +143,8 @@ def _tests(spans: list[Span]) -> list[dict[str, Any]]:
 
 def _add_transcript(run: Invocation, tree: Tree, user: object) -> None:
     """What the root span was asked and answered. Where it does not say, the first and the last model call do."""
-    roots = [span for span in tree.spans if span.parent not in tree.by_id and not span.is_tool]
-    calls = [span for span in tree.spans if span.is_model_call and not any(one.is_tool for one in tree.above(span))]
+    roots = [span for span in tree.roots if not span.is_tool]
+    calls = [span for span in tree.spans if span.is_model_call and not any(outer.is_tool for outer in tree.above(span))]
     asked = first_of([*roots, *calls], names.ASKED)
     answered = first_of([*roots, *sorted(calls, key=lambda span: span.ended, reverse=True)], names.ANSWERED)
     if asked or answered:
