@@ -6,6 +6,7 @@ import json
 import re
 import textwrap
 from collections.abc import Mapping, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ import yaml
 from liftgate.design.log_columns import column_key
 from liftgate.design.project import Folder
 from liftgate.errors import LiftgateError
-from liftgate.ingest.cases import SPELLINGS, read_cases
+from liftgate.ingest.cases import FIELD_OF_KEY, SPELLINGS, read_cases
 from liftgate.logs.files import replace_durably
 from liftgate.logs.spreadsheets import is_formula
 
@@ -37,10 +38,12 @@ def append_cases(folder: Folder, label: str, cases: Sequence[NewCase]) -> None:
     before = read_cases(folder, label, None) if old.strip() else {}
     line_end = "\r\n" if "\r\n" in old else "\n"
     added = spell(old, cases).replace("\n", line_end)
+    if old and not old.endswith("\n"):
+        added = line_end + added
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f"_draft-{path.name}")
     try:
-        draft.write_bytes((old + line_end * (bool(old) and not old.endswith("\n")) + added).encode())
+        draft.write_bytes((old + added).encode())
         after = read_cases(folder, str(Path(label).with_name(draft.name)), None)
         if list(after) != [*before, *(case["id"] for case in cases)] or after | before != after:
             raise refusal
@@ -60,13 +63,18 @@ def _yaml(old: str, cases: Sequence[NewCase]) -> str:
     return textwrap.indent(yaml.safe_dump(list(map(dict, cases)), sort_keys=False, width=10**6), indent)
 
 
+def _header(old: str) -> tuple[list[str], str]:
+    """Return the names and the delimiter of the first line that names an id, or else the usual ones."""
+    for line, delimiter in product(old.lstrip("\ufeff").splitlines()[:20], ",;\t|"):
+        names = next(csv.reader([line], delimiter=delimiter), [])
+        if any(column_key(name) in SPELLINGS["id"] for name in names):
+            return names, delimiter
+    return ["id", "input_text", "expected_output", "source", "conversation", "observed"], ","
+
+
 def _csv(old: str, cases: Sequence[NewCase]) -> str:
     """Only the columns that the file has are filled. A conversation goes into the input's cell, as JSON."""
-    own = {key: name for name, keys in SPELLINGS.items() for key in keys}
-    lines = old.lstrip("\ufeff").splitlines()[:20]
-    headers = ((next(csv.reader([line], delimiter=one), []), one) for line in lines for one in ",;\t|")
-    usual = ["id", "input_text", "expected_output", "source", "conversation", "observed"], ","
-    names, delimiter = next((one for one in headers if "id" in {own.get(column_key(name)) for name in one[0]}), usual)
+    names, delimiter = _header(old)
     written = io.StringIO()
     writer = csv.writer(written, delimiter=delimiter, lineterminator="\n")
     writer.writerows([] if old.strip() else [names])
@@ -76,7 +84,7 @@ def _csv(old: str, cases: Sequence[NewCase]) -> str:
         text = json.dumps([{"role": "user", "content": text}], ensure_ascii=False) if is_formula(text) else text
         cells = {**case, "input_text": text, "messages": None}
         cells["observed"] = json.dumps(case["observed"], ensure_ascii=False) if "observed" in case else None
-        writer.writerow(cells.get(own.get(column_key(name), name)) for name in names)
+        writer.writerow(cells.get(FIELD_OF_KEY.get(column_key(name), name)) for name in names)
     return written.getvalue()
 
 

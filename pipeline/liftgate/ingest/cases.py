@@ -27,6 +27,7 @@ SPELLINGS = {
     "expected_output": ("expectedoutput",),
     "scoring_criteria": ("scoringcriteria",),
 }
+FIELD_OF_KEY = {key: field for field, keys in SPELLINGS.items() for key in keys}
 MOST_TURNS = 100
 GoldenSet = dict[str, Case]
 
@@ -61,15 +62,15 @@ def read_cases(folder: Folder, label: str, shared_criteria: str | None) -> Golde
     file = LogFile(folder.root / label, label, "")
     if not file.path.is_file():
         raise LiftgateError(f"{label}: is not a file. Give `cases` a path from the project's folder.")
-    known = {key for keys in SPELLINGS.values() for key in keys}
-    rows = _yaml_rows(file) if file.path.suffix.lower() in (".yaml", ".yml") else read_table(file.path, label, known)
+    is_yaml = file.path.suffix.lower() in (".yaml", ".yml")
+    rows = _yaml_rows(file) if is_yaml else read_table(file.path, label, FIELD_OF_KEY)
     cases: GoldenSet = {}
     for number, row in enumerate(rows, 1):
         given = {column_key(name): value for name, value in row.items() if value}
         id_, text, expected, criteria = (
-            next((str(given[k]) for k in keys if k in given), None) for keys in SPELLINGS.values()
+            next((str(given[key]) for key in keys if key in given), None) for keys in SPELLINGS.values()
         )
-        further = {name: value for name, value in row.items() if value and column_key(name) not in known}
+        further = {name: value for name, value in row.items() if value and column_key(name) not in FIELD_OF_KEY}
         typed = {name: value.json for name, value in further.items() if isinstance(value, Typed)}
         case = Case(id_ or "", text or "", expected, criteria or shared_criteria, further, typed)
         if not id_ or not (case.messages or case.user):
@@ -102,8 +103,8 @@ def _yaml_rows(file: LogFile) -> Iterator[dict[str, str | None]]:
 def _text(value: Any) -> str | None:
     if isinstance(value, list | dict):
         return _typed(json.dumps(value, ensure_ascii=False, default=str), with_json_types(value))
-    text, own = str(value).strip() if value else None, with_json_types(value)
-    return _typed(text, own) if text and not isinstance(own, str) else text
+    text, typed = str(value).strip() if value else None, with_json_types(value)
+    return _typed(text, typed) if text and not isinstance(typed, str) else text
 
 
 def read_table(path: Path, label: str, expected: Iterable[str]) -> Iterator[dict[str, str | None]]:

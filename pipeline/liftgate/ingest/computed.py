@@ -107,7 +107,8 @@ class _Row:
             read.append(f"try(make_timestamp({instant})) as {alias}")
             return alias, "timestamp"
         if kind == "name":
-            read.append(f"""{f"coalesce(lower({text}), 'ok')" if own == "status" else f"lower({text})"} as {alias}""")
+            lowered = f"coalesce(lower({text}), 'ok')" if own == "status" else f"lower({text})"
+            read.append(f"{lowered} as {alias}")
             return alias, "name"
         if kind == "text":
             read.append(f"{values.as_id(text) if own and own.endswith('_id') else text} as {alias}")

@@ -14,7 +14,7 @@ from liftgate.sql import identifier
 def with_nested(connection: Connection, batch: Batch, wanted: Iterable[str]) -> Batch:
     """Adds the fields of each column that a wanted name lies in. A field's name is then matched as a column's is."""
     keys = {column_key(name) for name in wanted}
-    names = {file_id: list(own) for file_id, own in batch.names.items()}
+    names = {file_id: list(given) for file_id, given in batch.names.items()}
     pending, nested, taken = list(batch.columns), [], {column.name for column in batch.columns}
     while pending:
         parent = pending.pop()
@@ -46,7 +46,7 @@ def _fields(connection: Connection, batch: Batch, parent: Column, keys: set[str]
     """).fetchall():
         name = column_key(f"{parent.name}.{key}")
         # The others serve only to suggest a name, and an object may have a key for each user.
-        if len(files) < MAX_COLUMNS or any(f"{one}.".startswith(f"{name}.") for one in keys):
+        if len(files) < MAX_COLUMNS or any(f"{wanted}.".startswith(f"{name}.") for wanted in keys):
             files[key].append(file_id)
     return [
         (Column(f"{parent.name}.{key}", f"try(json_extract_string({json}, {json_pointer(key)}))", is_json=True), ids)

@@ -12,6 +12,11 @@ def mapped_keys(name: str, settings: LogSettings) -> list[str]:
     return [column_key(given) for own, given in settings.columns.items() if column_key(own) == column_key(name)]
 
 
+def keys_giving(name: str, settings: LogSettings) -> list[str]:
+    """Return the keys under which a file may have a column: the one in the settings first, then its own."""
+    return [*mapped_keys(name, settings), column_key(name)]
+
+
 def constant(name: str, settings: LogSettings) -> str | None:
     return next((value for own, value in settings.constants.items() if column_key(own) == column_key(name)), None)
 
@@ -53,12 +58,12 @@ class Sources:
 
     def _in_file(self, name: str, file_id: int) -> list[Column]:
         """Under the name in the settings, else under its own. Lines of JSON may spell it in several ways."""
-        for key in (*mapped_keys(name, self.settings), column_key(name)):
+        for key in keys_giving(name, self.settings):
             if found := [given for given in self.batch.names.get(file_id, ()) if self._keys[given] == key]:
                 return [self._columns[given] for given in sorted(found, key=lambda given: given != name)]
         return []
 
     def _outside_file(self, name: str, file_id: int) -> str | None:
         folders = {column_key(given): value for given, value in self.batch.files[file_id].hive_values.items()}
-        keys = (*mapped_keys(name, self.settings), column_key(name))
+        keys = keys_giving(name, self.settings)
         return next((folders[key] for key in keys if key in folders), constant(name, self.settings))

@@ -23,14 +23,17 @@ def contract_tables(prefix: str, owner: str) -> dict[str, str]:
 
 
 def contract_rows(prefix: str, id_: int, contracts: Iterable[Contract]) -> Iterator[tuple[str, tuple[Any, ...]]]:
-    for index, one in enumerate(contracts):
-        limits = one.max_steps, one.max_cost_usd, one.max_latency_ms
-        yield f"{prefix}contracts", (id_, index, one.severity == "hard", one.reads_tools, one.reads_output, *limits)
-        rules = [("requires", tool, "") for tool in one.requires] + [("forbids", tool, "") for tool in one.forbids]
-        rules += [("order", later, earlier) for earlier, later in pairwise(one.order)]
-        if one.never:
-            rules += [("forbids", marker(one.never, "met"), ""), ("doubts", marker(one.never, "unknown"), "")]
-        yield from ((f"{prefix}contract_tools", (id_, index, rule, fold(a), fold(b))) for rule, a, b in rules)
+    for index, contract in enumerate(contracts):
+        flags = contract.severity == "hard", contract.reads_tools, contract.reads_output
+        limits = contract.max_steps, contract.max_cost_usd, contract.max_latency_ms
+        yield f"{prefix}contracts", (id_, index, *flags, *limits)
+        rules = [("requires", tool, "") for tool in contract.requires]
+        rules += [("forbids", tool, "") for tool in contract.forbids]
+        rules += [("order", later, earlier) for earlier, later in pairwise(contract.order)]
+        if contract.never:
+            rules += [("forbids", marker(contract.never, "met"), ""), ("doubts", marker(contract.never, "unknown"), "")]
+        for rule, tool, earlier in rules:
+            yield f"{prefix}contract_tools", (id_, index, rule, fold(tool), fold(earlier))
 
 
 def marker(rule: str, state: str) -> str:

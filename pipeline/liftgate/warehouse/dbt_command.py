@@ -121,7 +121,7 @@ def _output_folder(engine: Engine) -> Path:
 
 def _invoke(engine: Engine, command: DbtCommand, variables: dict[str, Any]) -> dbtRunnerResult:
     project = DbtProject(engine.project.folder, engine.project.settings.engine)
-    arguments = [*command.arguments, *["--static"] * command.writes_docs]
+    arguments = [*command.arguments, "--static"] if command.writes_docs else [*command.arguments]
     return project.invoke(dbtRunner(project.loaded_manifest()), arguments, _output_folder(engine), variables)
 
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any
 
 from liftgate.decide.actions import Write
@@ -66,25 +67,25 @@ def read_golden_sets(
         )
         found.append(
             GoldenSetEvidence(
-                arms,
-                present,
-                [row["arm"] for row in counts if row["arm"]],
-                {row["log"]: row["unusable"] / row["delivered"] for row in unusable},
-                marts.typed("contract_counts", id_, ContractCount),
-                marts.typed("grader_pairs", id_, GraderPair),
-                traces,
-                reach,
-                production,
-                {status: sum(row[status] for row in counts) for status in ("shed", "expired")},
-                draws,
-                marts.typed("future_counts", id_, FutureCount),
-                marts.typed("priced_models", id_, PricedModel),
-                sorted(marts.typed("trial_conflicts", id_, Conflict), key=lambda one: (one.trial_id, one.log)),
-                problems.get(id_),
-                *facts,
-                rechecks,
-                marts.typed("attempt_starts", id_, Attempt),
-                marts.typed("shown_trials", id_, ShownTrial),
+                arms=arms,
+                logs_present=present,
+                logged_arms=[row["arm"] for row in counts if row["arm"]],
+                unusable_shares={row["log"]: row["unusable"] / row["delivered"] for row in unusable},
+                contracts=marts.typed("contract_counts", id_, ContractCount),
+                grader_pairs=marts.typed("grader_pairs", id_, GraderPair),
+                traces=traces,
+                reach=reach,
+                production=production,
+                not_run={status: sum(row[status] for row in counts) for status in ("shed", "expired")},
+                draws=draws,
+                future=marts.typed("future_counts", id_, FutureCount),
+                priced_models=marts.typed("priced_models", id_, PricedModel),
+                conflicts=sorted(marts.typed("trial_conflicts", id_, Conflict), key=attrgetter("trial_id", "log")),
+                problem=problems.get(id_),
+                **facts._asdict(),
+                rechecks=rechecks,
+                attempts=marts.typed("attempt_starts", id_, Attempt),
+                shown=marts.typed("shown_trials", id_, ShownTrial),
                 writes=marts.typed("writes", id_, Write),
                 unowned=marts.typed("unowned_in_trials", id_, Unowned),
                 tool_statuses={(row["arm_index"], row["status"]) for row in marts.rows("tool_statuses", id_)},
@@ -97,9 +98,9 @@ def _sums(marts: Marts, sample: str, id_: int, golden_set: GoldenSet) -> list[Ca
     graders: dict[tuple[int, str], dict[str, GraderSums]] = defaultdict(dict)
     for row in marts.rows("grader_sums", id_):
         if row["is_recheck"] == (sample == "rechecks") and (row["is_first_draw"] or sample != "draws"):
-            own = graders[row["arm_index"], row["case_id"]]
-            before = vars(own.get(row["grader"], GraderSums(0, 0, 0, 0)))
-            own[row["grader"]] = GraderSums(**{name: value + row[name] for name, value in before.items()})
+            of_case = graders[row["arm_index"], row["case_id"]]
+            before = vars(of_case.get(row["grader"], GraderSums(0, 0, 0, 0)))
+            of_case[row["grader"]] = GraderSums(**{name: value + row[name] for name, value in before.items()})
     arms: list[Cases] = [{} for _ in golden_set.design.logged_arms]
     for row in map(dict, marts.rows("case_sums", id_)):
         if row.pop("sample_name") == sample:

@@ -34,24 +34,22 @@ def golden_set_rows(
         last = min(filter(None, (last, golden_set.through)), default=None)
         period = [day and midnight_us(day) for day in (first, last and last + ONE_DAY)]
         graders = fold(design.grader or OWN_SCORE), design.trusted_grader and fold(design.trusted_grader)
-        scale = design.pass_mark, design.max_score
-        yield (
-            "golden_sets",
-            (
-                id_,
-                fold(design.logged_as),
-                *period,
-                *scale,
-                *graders,
-                golden_set.cases is not None,
-                design.analysis == "sequential",
-                design.harness if isinstance(design, ShadowDesign) else None,
-                f"{HARNESS}%",
-                future_us,
-                design.cases and posixpath.normpath(design.cases),
-                golden_set.attempts_from_us,
-            ),
+        row = (
+            id_,
+            fold(design.logged_as),
+            *period,
+            design.pass_mark,
+            design.max_score,
+            *graders,
+            golden_set.cases is not None,
+            design.analysis == "sequential",
+            design.harness if isinstance(design, ShadowDesign) else None,
+            f"{HARNESS}%",
+            future_us,
+            design.cases and posixpath.normpath(design.cases),
+            golden_set.attempts_from_us,
         )
+        yield "golden_sets", row
         yield from (("golden_set_arms", (id_, index, fold(arm))) for index, arm in enumerate(design.logged_arms))
         yield from (("golden_set_cases", (id_, case_id)) for case_id in golden_set.cases or ())
         deciding = set(map(fold, design.deciding_graders))
@@ -60,7 +58,5 @@ def golden_set_rows(
         yield from contract_rows("", id_, design.contracts.values())
         for name in design.coverage.boundaries:
             tool, _, argument = name.partition(".")
-            yield (
-                "boundaries",
-                (id_, name, fold(tool), project.argument_names.index(argument) + 1 if argument else None),
-            )
+            position = project.argument_names.index(argument) + 1 if argument else None
+            yield "boundaries", (id_, name, fold(tool), position)

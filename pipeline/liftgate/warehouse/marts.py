@@ -54,9 +54,9 @@ COPIES, JOINED = ("repeat", "conflicting_copy"), ("counted", "after_window", "ex
 
 
 # A row without a usable time is spread as the rest of its file is. It keeps a null slot when there is no rest.
-LOG_DAYS = """
+LOG_DAYS = f"""
     with
-    wanted as (from raw.file_slots where problem is distinct from 'excluded'),
+    wanted as (from raw.file_slots where problem is distinct from '{EXCLUDED}'),
     files as (
         select file_id, sum(row_count) filter (slot is null) / sum(row_count) filter (slot is not null)
             as undated_share,
@@ -150,10 +150,10 @@ def read_evidence(
     """Of the live tests with these names, or of all."""
     ids = part_ids(connection)
     wanted = [
-        (one, ids[plan.analysis_digest(one)], ids[plan.digest(one.analysis.scope)])
+        (part, ids[plan.analysis_digest(part)], ids[plan.digest(part.analysis.scope)])
         for whole in plan.counted
         if names is None or whole.name in names
-        for one in whole.by_window.values()
+        for part in whole.by_window.values()
     ]
     if not wanted:
         return {}
@@ -162,16 +162,16 @@ def read_evidence(
     scope_marts = Marts(engine, stored, "scope_id", {id_ for *_, id_ in wanted})
     present, logged, empty_paths = logs_present(connection), _logged_experiments(stored), _empty_paths(engine)
     found: dict[str, dict[MetricWindow, Evidence]] = defaultdict(dict)
-    for one, id_, scope_id in wanted:
-        found[one.name][one.window] = Evidence(
+    for part, id_, scope_id in wanted:
+        found[part.name][part.window] = Evidence(
             logs_present=present,
             empty_paths=empty_paths,
             logged_experiments=logged,
             **_of_analysis(marts, id_),
-            **_of_scope(scope_marts, scope_id, one),
-            by_window=found[one.name],
+            **_of_scope(scope_marts, scope_id, part),
+            by_window=found[part.name],
         )
-    return {one.name: found[one.name][one.window] for one in plan.counted if one.name in found}
+    return {whole.name: found[whole.name][whole.window] for whole in plan.counted if whole.name in found}
 
 
 def _empty_paths(engine: Engine) -> dict[str, list[str]]:
@@ -245,10 +245,10 @@ def _day_moments(stored: Summaries, id_: int) -> dict[tuple[int, int], DayMoment
     products = pc.list_flatten(table["centred_products"]).to_numpy().reshape(-1, 3)[:, _triangle_places(2)]
     firsts = np.flatnonzero(np.diff(metrics, prepend=-1) | np.diff(arms, prepend=-1))
     return {
-        (int(metrics[own.start]), int(arms[own.start])): DayMoments(
-            days[own], ages[own], Groups(users[own], totals[own], products[own])
+        (int(metrics[rows.start]), int(arms[rows.start])): DayMoments(
+            days[rows], ages[rows], Groups(users[rows], totals[rows], products[rows])
         )
-        for own in starmap(slice, pairwise([*firsts, len(table)]))
+        for rows in starmap(slice, pairwise([*firsts, len(table)]))
     }
 
 
@@ -289,7 +289,8 @@ def _arm_indices(experiment: Experiment) -> dict[str, int]:
 
 def _turn_fates(rows: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
     for row in rows:
-        yield (turns := row | {"log": "exposures", "look_day": row["day"], "event": None})
+        turns = row | {"log": "exposures", "look_day": row["day"], "event": None}
+        yield turns
         if row["repeats"]:
             yield turns | {"fate": "repeat", "row_count": row["repeats"], "first_us": row["first_repeat_us"]}
 
@@ -341,11 +342,10 @@ def _added_moments(row: dict[str, Any]) -> Moments:
 def _dominant_units(rows: list[dict[str, Any]]) -> dict[Place, list[DominantUnit]]:
     units = defaultdict(list)
     for row in rows:
-        own = np.array(row["variables"])
-        alone = Moments(1, row["numerator"], own[1], own, np.zeros((len(own), len(own))))
-        units[_place(row)].append(
-            DominantUnit(row["user_id"], alone, (row["numerator_share"], row["denominator_share"]))
-        )
+        means = np.array(row["variables"])
+        alone = Moments(1, row["numerator"], means[1], means, np.zeros((len(means), len(means))))
+        shares = row["numerator_share"], row["denominator_share"]
+        units[_place(row)].append(DominantUnit(row["user_id"], alone, shares))
     return dict(units)
 
 

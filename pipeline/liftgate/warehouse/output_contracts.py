@@ -22,24 +22,20 @@ from liftgate.warehouse.staleness import DAY_US, Part
 from liftgate.warehouse.working import Connection, write_table
 
 BREACH = pa.schema({"contract_index": pa.int32(), "output_md5": pa.string(), "problem": pa.string()})
+COLUMNS = "contract_index int, output_md5 varchar, problem varchar"
 SECONDS_FOR_ONE_OUTPUT = 2
 
 
 def write_output_breaches(engine: Engine, connection: Connection, golden_sets: Sequence[GoldenSet]) -> None:
-    """Patterns and schemas are Python's, so each distinct output passes through it once."""
     breaches = []
     for id_, golden_set in enumerate(golden_sets):
-        if any(one.reads_output for one in golden_set.design.contracts.values()):
-            outputs = f"""
-                select distinct md5(coalesce(output, '')) as output_md5, coalesce(output, '') as output from raw.trials
-                where experiment = {engine.literal(fold(golden_set.design.logged_as))}
-            """
-            found = engine.map_rows(
-                outputs, _Checker(f"experiments/{golden_set.name}.yaml", golden_set.design.contracts), BREACH
-            )
-            breaches += [(id_, *row.values()) for row in found.to_pylist()]
-    columns = "golden_set_id int, contract_index int, output_md5 varchar, problem varchar"
-    write_table(connection, "plan.output_breaches", columns, breaches)
+        outputs = f"""
+            select distinct md5(coalesce(output, '')) as output_md5, coalesce(output, '') as output from raw.trials
+            where experiment = {engine.literal(fold(golden_set.design.logged_as))}
+        """
+        checker = _Checker(f"experiments/{golden_set.name}.yaml", golden_set.design.contracts)
+        breaches += _breaches(engine, id_, checker, outputs)
+    write_table(connection, "plan.output_breaches", f"golden_set_id int, {COLUMNS}", breaches)
 
 
 def write_turn_breaches(
@@ -48,30 +44,32 @@ def write_turn_breaches(
     """Only for the turns of stale days. The models keep what was found on the others."""
     breaches = []
     for id_, checker, turns in _stale_turns(engine, plan, parts, first_utc_day):
-        if any(one.reads_output for one in checker.contracts.values()):
-            outputs = f"""
-                select distinct md5(output) as output_md5, output from raw.transcripts
-                semi join (select invocation_key from raw.exposures where {turns}) as turns using (invocation_key)
-                where problem is null and output is not null
-            """
-            breaches += [(id_, *row.values()) for row in engine.map_rows(outputs, checker, BREACH).to_pylist()]
-    columns = "scope_id int, contract_index int, output_md5 varchar, problem varchar"
-    write_table(connection, "plan.turn_breaches", columns, breaches)
+        outputs = f"""
+            select distinct md5(output) as output_md5, output from raw.transcripts
+            semi join (select invocation_key from raw.exposures where {turns}) as turns using (invocation_key)
+            where problem is null and output is not null
+        """
+        breaches += _breaches(engine, id_, checker, outputs)
+    write_table(connection, "plan.turn_breaches", f"scope_id int, {COLUMNS}", breaches)
+
+
+def _breaches(engine: Engine, owner_id: int, checker: "_Checker", outputs: str) -> list[tuple[object, ...]]:
+    """Patterns and schemas are Python's, so each distinct output passes through it once."""
+    if not any(contract.reads_output for contract in checker.contracts.values()):
+        return []
+    return [(owner_id, *row.values()) for row in engine.map_rows(outputs, checker, BREACH).to_pylist()]
 
 
 def _stale_turns(
     engine: Engine, plan: Plan, parts: Sequence[Part], first_utc_day: int
 ) -> Iterator[tuple[int, "_Checker", str]]:
     """Each scope with its contracts, and a condition on the exposures."""
-    yield (
-        PRODUCTION_SCOPE,
-        _Checker(SETTINGS_FILE, plan.project.settings.contracts),
-        f"ts_us >= {first_utc_day * DAY_US}",
-    )
+    checker = _Checker(SETTINGS_FILE, plan.project.settings.contracts)
+    yield PRODUCTION_SCOPE, checker, f"ts_us >= {first_utc_day * DAY_US}"
     names = {
-        plan.digest(scope): one.name.removeprefix("backtest/")
-        for one in plan.analyses.values()
-        for scope in (one.analysis.scope, one.analysis.history)
+        plan.digest(scope): test.name.removeprefix("backtest/")
+        for test in plan.analyses.values()
+        for scope in (test.analysis.scope, test.analysis.history)
         if scope and scope.contracts
     }
     for part in parts:

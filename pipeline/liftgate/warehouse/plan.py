@@ -29,10 +29,13 @@ class Plan:
     production: Experiment | None = None
 
     def without(self, problems: dict[str, str]) -> "Plan":
-        experiments = [one for one in self.experiments if one.name not in problems]
-        golden_sets = [one for one in self.golden_sets if one.name not in problems]
-        kept = replace(self, project=self.project.without(problems), experiments=experiments, golden_sets=golden_sets)
-        return replace(kept, canaries=[one for one in self.canaries if one.name not in problems])
+        return replace(
+            self,
+            project=self.project.without(problems),
+            experiments=[test for test in self.experiments if test.name not in problems],
+            golden_sets=[golden_set for golden_set in self.golden_sets if golden_set.name not in problems],
+            canaries=[canary for canary in self.canaries if canary.name not in problems],
+        )
 
     @property
     def counted(self) -> list[Experiment]:
@@ -50,18 +53,17 @@ class Plan:
     @cached_property
     def analyses(self) -> dict[str, Experiment]:
         """By digest. Designs that agree share one."""
-        return {self.analysis_digest(one): one for whole in self.counted for one in whole.by_window.values()}
+        return {self.analysis_digest(part): part for whole in self.counted for part in whole.by_window.values()}
 
     @cached_property
     def scopes(self) -> dict[str, Scope]:
-        given = (
-            scope for one in self.analyses.values() for scope in (one.analysis.scope, one.analysis.history) if scope
-        )
+        analyses = (test.analysis for test in self.analyses.values())
+        given = (scope for analysis in analyses for scope in (analysis.scope, analysis.history) if scope)
         return {self.digest(scope): scope for scope in given}
 
     @cached_property
     def whole_digest(self) -> str:
-        analyses = sorted((digest, one.last_cutoff) for digest, one in self.analyses.items())
+        analyses = sorted((digest, test.last_cutoff) for digest, test in self.analyses.items())
         attributes = list(map(self.project.attribute_columns, LOG_COLUMNS))
         return self.digest((analyses, attributes, self.golden_sets, self.future_us))
 
@@ -71,7 +73,7 @@ class Plan:
 
     @property
     def copies(self) -> dict[str, str]:
-        return {log: own.copies for log, own in sorted(self.project.settings.logs.items()) if own.copies}
+        return {log: given.copies for log, given in sorted(self.project.settings.logs.items()) if given.copies}
 
 
 def future_us(connection: Connection, now: datetime) -> int:

@@ -29,8 +29,8 @@ def transcripts_version(connection: Connection, experiment: Experiment) -> int |
     if not experiment.days:
         return None
     first, end = (instant // SLOT_US for instant in _period(experiment))
-    own = f"log = 'transcripts' and slot >= {first} and slot < {end}"
-    files = f"state.files semi join (select file_id from raw.file_slots where {own}) using (file_id)"
+    of_days = f"log = 'transcripts' and slot >= {first} and slot < {end}"
+    files = f"state.files semi join (select file_id from raw.file_slots where {of_days}) using (file_id)"
     version: int | None = scalar(connection, f"select sum(hash(file_id, checksum)) from {files}")
     return version
 
@@ -38,8 +38,8 @@ def transcripts_version(connection: Connection, experiment: Experiment) -> int |
 def recorded_relations(engine: Engine, experiment: Experiment) -> Iterator[RecordedRelation]:
     rows = engine.map_rows(_transcripts(engine, experiment), _keyed, KEYED).to_pylist()
     for arm in experiment.design.arms:
-        if own := [row for row in rows if row["arm"] == fold(arm)]:
-            yield from _relations((experiment.name, experiment.days[-1], arm), own)
+        if of_arm := [row for row in rows if row["arm"] == fold(arm)]:
+            yield from _relations((experiment.name, experiment.days[-1], arm), of_arm)
 
 
 def _period(experiment: Experiment) -> tuple[int, int]:

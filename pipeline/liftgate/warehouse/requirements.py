@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import product
 
 import duckdb
 
@@ -17,7 +18,7 @@ from liftgate.design.row_columns import FACT_COLUMNS, log_of
 from liftgate.design.settings import LogSettings
 from liftgate.design.yaml_file import place_of
 from liftgate.errors import LiftgateError
-from liftgate.ingest.sources import constant, mapped_keys
+from liftgate.ingest.sources import constant, keys_giving
 from liftgate.ingest.typed_rows import DATE_NEEDS_FORMAT, EXCLUDED
 from liftgate.logs.files import OWN_LABEL, find_files, is_own, is_skipped
 from liftgate.sql import first_line, literal
@@ -144,19 +145,15 @@ def ambiguous_numbers(engine: Engine, name: str, design: LiveDesign) -> Iterator
             return "c", column(given, source, project.settings).kind
 
         numbers = written.expression.numbers(resolve, is_number=written.key[-1] == "value")
-        for found in (column(number, written.source, project.settings) for number in numbers):
-            for own in () if found.is_fact else (log, *FACT_LOGS) if written.key == ("population",) else (log,):
-                text = terms.item_at("attributes", attribute_position(project, found.name, log))
-                for row in engine.rows(
-                    f"select {text} as text from raw.{own} where {terms.matches(text, AMBIGUOUS_NUMBER)} limit 1"
-                ):
-                    yield (
-                        written,
-                        (
-                            f"{project.place_in(name, written.key)}: reads {found.name} as a number, but {own} has "
-                            f"{row['text']}. Set logs.{own}.decimal_separator in liftgate.yaml to ',' or '.'."
-                        ),
-                    )
+        columns = (column(number, written.source, project.settings) for number in numbers)
+        further = [found.name for found in columns if not found.is_fact]
+        for number, holder in product(further, (log, *FACT_LOGS) if written.key == ("population",) else (log,)):
+            text = terms.item_at("attributes", attribute_position(project, number, log))
+            is_ambiguous = terms.matches(text, AMBIGUOUS_NUMBER)
+            for row in engine.rows(f"select {text} as text from raw.{holder} where {is_ambiguous} limit 1"):
+                problem = f"reads {number} as a number, but {holder} has {row['text']}"
+                fix = f"Set logs.{holder}.decimal_separator in liftgate.yaml to ',' or '.'."
+                yield written, f"{project.place_in(name, written.key)}: {problem}. {fix}"
 
 
 def found_columns(connection: Connection, log: str) -> list[str]:
@@ -243,19 +240,23 @@ def log_warnings(engine: Engine, connection: Connection, log: str) -> Iterator[s
     if log == "exposures":
         yield from _stray_files(project)
     if log == "attributes":
-        described = {name for one in project.online.values() for name in (*one.dimensions, *one.cuped.columns)}
+        described = {name for test in project.online.values() for name in (*test.dimensions, *test.cuped.columns)}
         if absent := sorted(name for name in described if absent_fact(connection, project, name)):
             yield f"A design reads {', '.join(absent)}, which no file of exposures has. Check the spelling."
-    known = {key for name in LOG_COLUMNS[log] for key in (column_key(name), *mapped_keys(name, settings))}
+    yield from _renamed_columns(log, layouts, settings)
+
+
+def _renamed_columns(log: str, layouts: dict[str, set[str]], settings: LogSettings) -> Iterator[str]:
+    known = {key for name in LOG_COLUMNS[log] for key in keys_giving(name, settings)}
     # Only some rows need these. A call names its user or its session only if it is a sub-agent's.
     occasional = ["replied_at", "score_id", "service_tier", "reasoning_tokens"]
     occasional += ("user_id", "session_id") if log.endswith("_calls") else ()
     for name in (name for name in LOG_COLUMNS[log] if name not in occasional):
         # Liftgate's own files have every column, so they say nothing of a renaming.
-        theirs = (own for label, own in layouts.items() if not is_own(label))
-        having = [own for own in theirs if _is_given(name, own, settings)]
-        for label, own in layouts.items() if having else ():
-            if not _is_given(name, own, settings) and (new := own.difference(known, *having)):
+        theirs = (keys for label, keys in layouts.items() if not is_own(label))
+        having = [keys for keys in theirs if _is_given(name, keys, settings)]
+        for label, keys in layouts.items() if having else ():
+            if not _is_given(name, keys, settings) and (new := keys.difference(known, *having)):
                 yield (
                     f"{label}: lacks {name}, which other files have, and has {', '.join(sorted(new))}. "
                     f"If it was renamed, map it under logs.{log}.columns in liftgate.yaml."
@@ -279,4 +280,4 @@ def _stray_files(project: Project) -> Iterator[str]:
 
 def _is_given(name: str, keys: set[str], settings: LogSettings) -> bool:
     is_computed = column_key(name) in map(column_key, settings.computed)
-    return bool(keys & {column_key(name), *mapped_keys(name, settings)} or constant(name, settings) or is_computed)
+    return bool(keys.intersection(keys_giving(name, settings)) or constant(name, settings) or is_computed)

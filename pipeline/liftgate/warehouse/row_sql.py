@@ -12,15 +12,11 @@ from liftgate.design.plan import attribute_position
 from liftgate.design.project import Project
 from liftgate.design.row_columns import FACT_COLUMNS, WATCHED_COLUMNS, log_of
 
-OF_TURNS = {
-    "latency_ms": "latency_us / 1e3",
-    "unanswered_turns": "(latency_us is null)::int",
-    # Sums of doubles differ in their last bit from one query to the next, and a quantile must find its ties again.
-    "cost_usd": "round(cost_usd, 12)",
-}
+# Sums of doubles differ in their last bit from one query to the next, and a quantile must find its ties again.
+COST = "round(cost_usd, 12)"
 SPELLED_OTHERWISE = {
-    "turns": OF_TURNS,
-    "sessions": {"cost_usd": OF_TURNS["cost_usd"]},
+    "turns": {"latency_ms": "latency_us / 1e3", "unanswered_turns": "(latency_us is null)::int", "cost_usd": COST},
+    "sessions": {"cost_usd": COST},
     "model_calls": {f"{kind}_tokens": f"known_{kind}_tokens" for kind in ("input", "cached", "cache_write", "output")},
     "tool_calls": {"tool_errors": "(not is_ok)::int"},
 }
@@ -40,18 +36,18 @@ class RowSql:
 
     def readable_columns(self, text: str) -> str:
         """A bit for each column of a condition, which is set if the row has a value there that it can read."""
-        expression = Expression(text)
-        tests = expression.readable_sql(lambda name: self._resolve(name, expression), self.terms.dialect)
-        return " + ".join([*(f"{2**bit} * ({test})::bigint" for bit, test in enumerate(tests[:WATCHED_COLUMNS])), "0"])
+        tests = self._readable(Expression(text))[:WATCHED_COLUMNS]
+        return " + ".join([*(f"{2**bit} * ({test})::bigint" for bit, test in enumerate(tests)), "0"])
 
     def has_unreadable(self, text: str) -> str:
         """Return SQL for whether a row has a value that a condition cannot read, such as $20 for a number."""
         expression = Expression(text)
-        tests = expression.readable_sql(lambda name: self._resolve(name, expression), self.terms.dialect)
-        pairs = zip(expression.columns, tests, strict=True)
-        return " or ".join(
-            [*(f"(({self.column(name)[0]}) is not null and not ({test}))" for name, test in pairs), "false"]
-        )
+        pairs = zip(expression.columns, self._readable(expression), strict=True)
+        tests = (f"(({self.column(name)[0]}) is not null and not ({test}))" for name, test in pairs)
+        return " or ".join([*tests, "false"])
+
+    def _readable(self, expression: Expression) -> list[str]:
+        return expression.readable_sql(lambda name: self._resolve(name, expression), self.terms.dialect)
 
     def text(self, name: str) -> str:
         """Return SQL for one column as text, which both engines spell alike."""

@@ -91,8 +91,11 @@ def in_order(table: str, condition: str = "true") -> str:
     return f"select * exclude (position) from results.{table} where {condition} order by experiment, position"
 
 
+def without_zones(rows: pa.Table) -> pa.Table:
+    """Times are published in UTC, without a zone."""
+    types = (pa.timestamp("us") if pa.types.is_timestamp(type_) else type_ for type_ in rows.schema.types)
+    return rows.cast(pa.schema(zip(rows.column_names, types, strict=True)))
+
+
 def _numbered(rows: pa.Table) -> pa.Table:
-    # Times are published in UTC, without a zone.
-    types = (pa.timestamp("us") if pa.types.is_timestamp(one) else one for one in rows.schema.types)
-    rows = rows.cast(pa.schema(zip(rows.column_names, types, strict=True)))
-    return rows.append_column("position", pa.array(range(len(rows)), pa.int64()))
+    return without_zones(rows).append_column("position", pa.array(range(len(rows)), pa.int64()))

@@ -115,10 +115,8 @@ class SessionTranscripts(Transcripts):
 
     def turns(self, keys: Sequence[int]) -> list[Turn]:
         """The `input` of each is its whole conversation."""
-        found = []
-        for key, session in zip(
-            keys, read_conversations(self.traffic, [self._sessions[key] for key in keys]), strict=True
-        ):
+        found, sessions = [], read_conversations(self.traffic, [self._sessions[key] for key in keys])
+        for key, session in zip(keys, sessions, strict=True):
             first, text = session["turns"][0], as_lines(blind(session)) or None
             found.append(Turn(key, first["invocation_id"], instant_us(first["ts"]), text, None))
         return found

@@ -25,6 +25,5 @@ def by_contract_and_arm(
 def read_production_counts(engine: Engine) -> list[CheckCount]:
     if not (names := list(engine.project.settings.contracts)):
         return []
-    return [
-        _count(row, names) for row in engine.rows("select *, '' as arm, utc_day as day from production_check_counts")
-    ]
+    rows = engine.rows("select *, '' as arm, utc_day as day from production_check_counts")
+    return [_count(row, names) for row in rows]

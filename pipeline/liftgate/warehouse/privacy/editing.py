@@ -3,7 +3,7 @@
 import json
 import shutil
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -25,7 +25,7 @@ from liftgate.warehouse.privacy.writers import require_no_writers
 from liftgate.warehouse.working import Connection, fetch_arrow
 
 IS_ARRAY = "is one JSON array, whose rows cannot be changed one by one"
-Changed = Mapping[str, tuple[list[int], Change]]
+Changed = dict[str, tuple[list[int], Change]]
 """The rows to change in each column, and how."""
 
 
@@ -87,7 +87,11 @@ class EditableFile:
         kept = pc.invert(pc.is_in(pa.array(range(len(self.rows)), pa.int64()), gone))
         try:
             draft.touch(0o600)
-            self._write(draft, kept, dropped, changed)
+            if self.batch.format == "parquet":
+                places = {list(self.cells).index(name): change for name, change in changed.items()}
+                write_changed(self.file.path, draft, kept, places)
+            else:
+                draft.write_bytes(to_bytes(self._edited_text(dropped, changed), self.file, self.settings))
             if not self._reads_as_meant(draft, kept, changed):
                 raise self.refusal("cannot be rewritten, because its other rows would then be read differently")
             if not dry_run and self.batch.format != "parquet":
@@ -120,10 +124,7 @@ class EditableFile:
             raise StoreError(f"{url}: has changed since it was read.")
         write_object(url, draft.read_bytes())
 
-    def _write(self, draft: Path, kept: pa.Array, dropped: Dropped, changed: Changed) -> None:
-        if self.batch.format == "parquet":
-            places = {list(self.cells).index(name): change for name, change in changed.items()}
-            return write_changed(self.file.path, draft, kept, places)
+    def _edited_text(self, dropped: Dropped, changed: Changed) -> str:
         lines = self.lines
         if lines.is_array:
             raise self.refusal(IS_ARRAY)
@@ -133,12 +134,11 @@ class EditableFile:
         for name, (rows, change) in changed.items():
             for row in rows:
                 by_row[row][name] = change
-        for row in sorted(lines.joined & {*dropped.rows, *by_row}):
-            raise self.refusal("has a stray quote that joins several rows into one", lines.rows[row])
+        if joined := lines.joined & {*dropped.rows, *by_row}:
+            raise self.refusal("has a stray quote that joins several rows into one", lines.rows[min(joined)])
         new = {lines.rows[row]: lines.changed(row, changes) for row, changes in by_row.items()}
-        new |= dict.fromkeys([*(lines.rows[row] for row in dropped.rows), *(one.span for one in dropped.strays)], "")
-        draft.write_bytes(to_bytes(lines.replacing(new), self.file, self.settings))
-        return None
+        gone = [lines.rows[row] for row in dropped.rows] + [stray.span for stray in dropped.strays]
+        return lines.replacing(new | dict.fromkeys(gone, ""))
 
     def _reads_as_meant(self, draft: Path, kept: pa.Array, changed: Changed) -> bool:
         try:

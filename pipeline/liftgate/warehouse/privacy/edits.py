@@ -18,9 +18,8 @@ class Edit:
 
     @property
     def rows(self) -> int:
-        return len(self.dropped.strays) + len(
-            set(self.dropped.rows).union(*(rows for rows, _ in self.changed.values()))
-        )
+        changed = (row for rows, _ in self.changed.values() for row in rows)
+        return len(self.dropped.strays) + len({*self.dropped.rows, *changed})
 
 
 @dataclass(frozen=True)
@@ -42,10 +41,9 @@ class Erasure:
 
     def edits(self, project: Project) -> Iterator[Edit]:
         """One file at a time. An edit can be saved until the next is asked for."""
+        further = [self.unit] if self.unit else []
         with connected(project) as connection:
             for log, file in self.files:
-                editable = EditableFile(
-                    connection, log, file, project.settings.of_log(log), [self.unit] if self.unit else []
-                )
+                editable = EditableFile(connection, log, file, project.settings.of_log(log), further)
                 if (edit := self.edit(editable)).rows:
                     yield edit

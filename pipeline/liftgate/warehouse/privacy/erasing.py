@@ -29,9 +29,9 @@ from liftgate.logs.ids import as_uuid, spellings
 from liftgate.logs.marks import NOT_KEPT
 from liftgate.logs.records import TURN, unit_mark
 from liftgate.logs.values import as_id
-from liftgate.warehouse.privacy.editing import Dropped, EditableFile
+from liftgate.warehouse.privacy.editing import Changed, Dropped, EditableFile
 from liftgate.warehouse.privacy.edits import Edit, Erasure
-from liftgate.warehouse.privacy.lines import Change, Stray
+from liftgate.warehouse.privacy.lines import Stray
 from liftgate.warehouse.privacy.mentions import Mentions
 from liftgate.warehouse.privacy.reading import Fields, cell, connected, holds_text
 from liftgate.warehouse.privacy.requests import request_ids
@@ -80,9 +80,8 @@ def forgetting(project: Project, user_id: str, request_logs: Sequence[Path] = ()
         else:
             tiers = [["user_id"], ["invocation_id"]]
         rows = _places(pc.coalesce(*(_among(file, tier, found.ids) for tier in tiers)))
-        own = {name: found.ids[name] for tier in tiers for name in tier}
-        strays = [stray for stray in file.lines.strays if _is_theirs(file, stray, own, mentions)]
-        return Edit(file, Dropped(rows, strays), _blots(project, file, mentions, set(rows)) if mentions else {})
+        ids = {name: found.ids[name] for tier in tiers for name in tier}
+        return _edit(project, file, rows, ids, mentions)
 
     if request_logs and not requests:
         warnings.append(f"No request in {listed(list(map(str, request_logs)))} has this user_id.")
@@ -96,28 +95,36 @@ def forgetting(project: Project, user_id: str, request_logs: Sequence[Path] = ()
 
 def _forgetting_unit(search: Search, unit: str, warnings: list[str]) -> Erasure:
     theirs = UnitRows(search, unit)
-    found, ids = theirs.found, {*spellings(search.user_id), *search.logged_as("unit_id")}
+    found, unit_ids = theirs.found, {*spellings(search.user_id), *search.logged_as("unit_id")}
     # In text, the id may as well mean the user who has the same one.
     mentions = None if search.logged_as("user_id") else search.mentions
 
     def erase(file: EditableFile) -> Edit:
         if file.log in USER_LOGS:
-            rows, own = theirs.rows_of(file), {} if file.log in FACT_LOGS else {unit: ids}
+            rows, ids = theirs.rows_of(file), {} if file.log in FACT_LOGS else {unit: unit_ids}
         else:
-            own = {name: found.ids[name] for name in ("invocation_id", *["case_id"] * (file.log == "trials"))}
-            rows = _places(_among(file, list(own), found.ids))
-            rows = sorted({*rows, *theirs.rows_of(file)}) if file.log == "scores" else rows
-        strays = [stray for stray in file.lines.strays if _is_theirs(file, stray, own, mentions)]
-        return Edit(file, Dropped(rows, strays), _blots(search.project, file, mentions, set(rows)) if mentions else {})
+            columns = ["invocation_id", "case_id"] if file.log == "trials" else ["invocation_id"]
+            rows, ids = _places(_among(file, columns, found.ids)), {name: found.ids[name] for name in columns}
+            if file.log == "scores":
+                rows = sorted({*rows, *theirs.rows_of(file)})
+        return _edit(search.project, file, rows, ids, mentions)
 
-    marked = [unit_mark(unit) + id_ for id_ in sorted(ids)]
+    marked = [unit_mark(unit) + id_ for id_ in sorted(unit_ids)]
     return replace(_erasure(erase, found, marked, [*warnings, *theirs.warnings], mentions), unit=unit)
+
+
+def _edit(
+    project: Project, file: EditableFile, rows: list[int], ids: dict[str, set[str]], mentions: Mentions | None
+) -> Edit:
+    """Drop the rows, and the broken lines that have one of the ids, and blot the mentions out of the rest."""
+    strays = [stray for stray in file.lines.strays if _is_theirs(file, stray, ids, mentions)]
+    return Edit(file, Dropped(rows, strays), _blots(project, file, mentions, set(rows)) if mentions else {})
 
 
 def _erasure(
     erase: Callable[[EditableFile], Edit], found: Found, ids: list[str], warnings: list[str], mentions: Mentions | None
 ) -> Erasure:
-    turns = {id_ for name, own in found.ids.items() if name != "user_id" for id_ in own}
+    turns = {id_ for name, values in found.ids.items() if name != "user_id" for id_ in values}
     # A late transcript is compared in its usual spelling.
     turns |= {str(uuid) for uuid in map(as_uuid, found.ids["invocation_id"]) if uuid}
     to_remember = [*ids, *(f"{TURN}{id_}" for id_ in sorted(turns))]
@@ -134,17 +141,16 @@ def _among(file: EditableFile, columns: list[str], ids: dict[str, set[str]]) -> 
 def _is_theirs(file: EditableFile, stray: Stray, ids: dict[str, set[str]], mentions: Mentions | None) -> bool:
     """Refuses a line that holds the user, unless it is plainly one row of theirs."""
     holds_user, is_owned = bool(mentions and mentions.are_in(stray.text)), False
-    for name, own in ids.items():
+    for name, theirs in ids.items():
         # A broken line of JSON gives a nested value under its own key.
         mapped = mapped_keys(name, file.settings)
         keys = (*mapped, column_key(name), *(key.rpartition(".")[2] for key in mapped))
-        values = [
-            as_id(value) or "" for value in next((stray.values[key] for key in keys if key in stray.values), [""])
-        ]
+        given = next((stray.values[key] for key in keys if key in stray.values), [""])
+        values = [as_id(value) or "" for value in given]
         is_sure = len(values) == 1 or (file.batch.format == "csv" and is_distinct_id(values[0]))
-        if values[0] in own and is_sure and stray.is_one_row and not is_owned:
+        if values[0] in theirs and is_sure and stray.is_one_row and not is_owned:
             return True
-        holds_user = holds_user or not own.isdisjoint(values)
+        holds_user = holds_user or not theirs.isdisjoint(values)
         is_owned = is_owned or (name in ("user_id", USER_HASH) and any(values))
     if holds_user:
         raise file.refusal(
@@ -153,9 +159,7 @@ def _is_theirs(file: EditableFile, stray: Stray, ids: dict[str, set[str]], menti
     return False
 
 
-def _blots(
-    project: Project, file: EditableFile, mentions: Mentions, dropped: set[int]
-) -> dict[str, tuple[list[int], Change]]:
+def _blots(project: Project, file: EditableFile, mentions: Mentions, dropped: set[int]) -> Changed:
     if file.batch.format == "parquet":
         metadata = pq.read_metadata(file.file.path).metadata or {}
         if any(mentions.are_in(value.decode(errors="replace")) for value in metadata.values()):
@@ -200,7 +204,7 @@ def expiring(project: Project, before: date) -> Erasure:
         is_old = fetch_arrow(file.connection, query)[0]
         # Calls without an id are told apart by their arguments, so those leave a meaningless mark.
         has_ids = any(not file.cells[ids.name].null_count for ids in file.fields.columns("call_id"))
-        changed: dict[str, tuple[list[int], Change]] = {}
+        changed: Changed = {}
         for column in file.fields.columns(*RAW_TEXT[file.log]):
             texts = file.cells[column.name]
             has_text = pc.invert(pc.match_substring_regex(texts, f"^$|{mark_pattern}"))
@@ -216,7 +220,7 @@ def expiring(project: Project, before: date) -> Erasure:
             for batch in log_batches(connection, log, dict(enumerate(find_files(project, log))), settings):
                 fields = Fields(batch, settings)
                 inside.update(f"{name} of {log}" for name in fields.inside_others(*names))
-                texts = (f"not regexp_matches({cell(one)}, '^$|{mark_pattern}')" for one in fields.columns(*names))
+                texts = (f"not regexp_matches({cell(text)}, '^$|{mark_pattern}')" for text in fields.columns(*names))
                 with blaming(batch.files):
                     counts = connection.execute(f"""
                         select file_id, count(*) filter (ts_us < {start_us}), count(*) filter (ts_us is null)

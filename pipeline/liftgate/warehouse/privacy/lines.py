@@ -118,7 +118,8 @@ class CsvLines(Lines):
     @classmethod
     def giving(cls, text: str, names: list[str], times: list[str], read: Sequence[Sequence[str | None]]) -> "CsvLines":
         """In the dialect that gives the reader's rows. If none does, every line is a stray."""
-        delimiters = sorted(",;\t|", key=lambda one: -LINE.findall(text[:10_000].lstrip())[0].count(one))
+        header = LINE.findall(text[:10_000].lstrip())[0]
+        delimiters = sorted(",;\t|", key=header.count, reverse=True)
         for delimiter, escape in product(delimiters, '"\\'):
             lines = cls(text, names, times, delimiter, escape)
             lines._match(read)
@@ -144,8 +145,8 @@ class CsvLines(Lines):
         at, width = self.start, len(self.names)
         while at < len(self.text):
             cells = list(self._cells(at))
-            span, found = (at, at := cells[-1].end()), [self._value(cell) for cell in cells]
-            is_one_line = not re.search(r"[\r\n]", text := self.text[span[0] : cells[-1].end(1)])
+            span, text = (at, cells[-1].end()), self.text[at : cells[-1].end(1)]
+            found, is_one_line = [self._value(cell) for cell in cells], not re.search(r"[\r\n]", text)
             wanted = [value or "" for value in read[len(self.rows)]] if len(self.rows) < len(read) else None
             if found[:width] == wanted and not any(found[width:]):
                 if not is_one_line and self._is_several(text, found):
@@ -158,6 +159,7 @@ class CsvLines(Lines):
                 is_closed = not any(cell[2] is None and cell[1].startswith('"') for cell in cells)
                 is_one = is_closed and len(found) < max(2 * width - 1, width + 2)
                 self.strays.append(Stray(span, text, self._candidates(found, is_one), is_one))
+            at = span[1]
 
     def _is_several(self, text: str, values: list[str]) -> bool:
         """Whether two of a row's lines each have a row's cells, with a time in its place."""
@@ -186,7 +188,8 @@ class CsvLines(Lines):
             if at < len(self.names) and (change := changes.get(self.names[at])):
                 text = change(self._value(cell)) or ""
                 if text and cell[2] is not None:
-                    text = '"' + "".join(self.escape * (one in ('"', self.escape)) + one for one in text) + '"'
+                    escaped = (self.escape + letter if letter in ('"', self.escape) else letter for letter in text)
+                    text = '"' + "".join(escaped) + '"'
             parts += [text, cell[3]]
         return "".join(parts)
 

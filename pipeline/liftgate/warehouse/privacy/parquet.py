@@ -64,5 +64,5 @@ def _changed(value: Any, change: Change) -> Any:
     if change("") is None:
         return None
     if isinstance(value, dict):
-        return {key: _changed(one, change) for key, one in value.items()}
-    return type(value)(_changed(one, change) for one in value) if isinstance(value, list | tuple) else value
+        return {key: _changed(item, change) for key, item in value.items()}
+    return type(value)(_changed(item, change) for item in value) if isinstance(value, list | tuple) else value

@@ -80,11 +80,11 @@ class Fields:
     def with_ids(self, *further: str, unit: str | None = None) -> str:
         """The batch's relation, with a column for each of IDS and of the further ones. The unit's is `unit_id`."""
         wanted = {name: name for name in (*IDS, *further)} | ({"unit_id": unit} if unit else {})
-        found = {name: Sources(self.batch, self.settings).find(given) for name, given in wanted.items()}
-        given = {name: one for name, one in found.items() if one.sql != literal(None)}
+        found = {name: Sources(self.batch, self.settings).find(logged) for name, logged in wanted.items()}
+        given = {name: column for name, column in found.items() if column.sql != literal(None)}
         return values.layered(
             self.batch.relation,
-            [f"{values.as_text(one.sql, one.type)} as {name}_given" for name, one in given.items()],
+            [f"{values.as_text(column.sql, column.type)} as {name}_given" for name, column in given.items()],
             [f"{values.without_nulls(f'{name}_given', self.settings)} as {name}_text" for name in given],
             [f"{values.as_id(f'{name}_text') if name in given else 'null::text'} as {name}" for name in found],
         )

@@ -59,8 +59,9 @@ class Search:
             files = dict(enumerate(find_files(project, log), len(self.files)))
             self.files += [(log, file) for file in files.values()]
             self._add(log, files)
-            for copy in engine_of(project).copies_of_remote_files(log) if log in ("exposures", "trials") else ():
-                self._add(log, {REMOTE: copy})
+            if log in ("exposures", "trials"):
+                for copy in engine_of(project).copies_of_remote_files(log):
+                    self._add(log, {REMOTE: copy})
 
     def _add(self, log: str, files: Files) -> None:
         settings = self.project.settings.of_log(log)
@@ -82,10 +83,11 @@ class Search:
                     from {fields.with_ids("experiment", "session_id", unit=self.unit)}
                 """)
             # The reader passes over some text, such as a title above the header.
-            for file_id, file in batch.files.items() if self.mentions and batch.format != "parquet" else ():
-                with blaming({file_id: file}):
-                    if self.mentions and self.mentions.may_be_in(read_text(file, settings)):
-                        self.doubtful.add(file_id)
+            if self.mentions and batch.format != "parquet":
+                for file_id, file in batch.files.items():
+                    with blaming({file_id: file}):
+                        if self.mentions.may_be_in(read_text(file, settings)):
+                            self.doubtful.add(file_id)
 
     def _values(self, column: str, where: str, **among: Iterable[str]) -> set[str]:
         """Each of `among` is a table that `where` can name."""
@@ -107,23 +109,22 @@ class Search:
         users = {*spellings(self.user_id), *self.logged_as("user_id")}
         return self.found(f"user_id in ({', '.join(map(literal, sorted(users)))})", users, request_ids)
 
+    def _unshared(self, column: str, ids: set[str], of_others: str) -> set[str]:
+        """Return every spelling of those of the ids that no row of others has."""
+        return self._respelled(column, ids) - self._respelled(column, self._respelled(column, ids, of_others))
+
     def _theirs_alone(self, column: str, is_theirs: str) -> set[str]:
         """Return the ids of their turns or sessions. The calls of one that two users share are not only theirs."""
         ids = self._values(column, f"log = 'exposures' and {is_theirs}")
-        shared = self._respelled(column, ids, f"log = 'exposures' and ({is_theirs}) is not true")
-        return self._respelled(column, ids) - self._respelled(column, shared)
+        return self._unshared(column, ids, f"log = 'exposures' and ({is_theirs}) is not true")
 
     def _delegated(self, is_theirs: str) -> set[str]:
         """Return the invocation ids that only their sub-agents' calls have. Such a call may name only its session."""
         sessions = self._theirs_alone("session_id", is_theirs)
         is_own = f"(({is_theirs}) is true or (user_id is null and session_id in (from sessions)) is true)"
         ids = self._values("invocation_id", f"suffix(log, '_calls') and {is_own}", sessions=sessions)
-        names_another = (
-            f"not {is_own} and (log in ('exposures', 'trials') or coalesce(user_id, session_id) is not null)"
-        )
-        return self._respelled("invocation_id", ids) - self._respelled(
-            "invocation_id", self._respelled("invocation_id", ids, names_another)
-        )
+        has_owner = "(log in ('exposures', 'trials') or coalesce(user_id, session_id) is not null)"
+        return self._unshared("invocation_id", ids, f"not {is_own} and {has_owner}")
 
     def found(self, is_theirs: str, users: set[str], request_ids: set[str]) -> Found:
         """`is_theirs` is SQL for the rows of `ids` that go, apart from those that hang on a turn."""
@@ -137,17 +138,15 @@ class Search:
             turns |= self._values("invocation_id", of_turns, hashes=hashes_of_turns)
             pairs |= self._values("case_id", f"{IS_PAIR} and ({is_known['case_id']} or {is_known[USER_HASH]})")
         shadows = {design.logged_as for design in self.project.offline.values()} | self._values("experiment", "true")
-        hashes = {pair_key(name, f"user:{one}") for name in shadows for one in users}
+        hashes = {pair_key(name, f"user:{user}") for name in shadows for user in users}
         pairs |= {pair_key(name, id_) for name in shadows for id_ in turns | request_ids}
         pairs |= self._values("case_id", f"{IS_PAIR} and {USER_HASH} in (from own)", own=hashes)
         of_pair = f"case_id in (from pairs) and user_id is null and {USER_HASH} is null"
         of_trials = f"log = 'trials' and ({is_theirs} or {USER_HASH} in (from own) or {of_pair})"
         turns |= self._respelled("invocation_id", self._values("invocation_id", of_trials, pairs=pairs))
 
-        tests = (f"{name} in (from theirs)" for name in IDS[1:])
-        holding = set(
-            map(int, self._values("file_id", " or ".join([is_theirs, *tests]), theirs=turns | pairs | hashes))
-        )
+        holds_id = " or ".join([is_theirs, *(f"{name} in (from theirs)" for name in IDS[1:])])
+        holding = set(map(int, self._values("file_id", holds_id, theirs=turns | pairs | hashes)))
         places = holding | self.doubtful | set(map(int, self._values("file_id", "is_doubtful")))
         unlinked = f"{IS_PAIR} and not has_user_hash and user_id is null and case_id not in (from pairs)"
         return Found(

@@ -26,10 +26,8 @@ def _unit_names(project: Project) -> dict[str, str]:
 
 def named_unit(project: Project, column: str) -> str | None:
     """Its key, or None for the user."""
-    key, names = (
-        column_key(project.settings.of_log("exposures").own_name("exposures", column) or column),
-        _unit_names(project),
-    )
+    key = column_key(project.settings.of_log("exposures").own_name("exposures", column) or column)
+    names = _unit_names(project)
     if key != column_key("user_id") and key not in names:
         raise LiftgateError(f"--unit {column}: is no design's unit. {choices(column, ['user_id', *names.values()])}")
     return key if key in names else None
@@ -43,7 +41,7 @@ def search_for(
     known = read_records(project.folder, Forgotten)
 
     def was_forgotten(mark: str) -> bool:
-        hashes = {salted_hash(record.salt, mark + one) for record in known[:1] for one in spellings(id_)}
+        hashes = {salted_hash(record.salt, mark + form) for record in known[:1] for form in spellings(id_)}
         return any(record.hash in hashes for record in known)
 
     search = None
@@ -56,11 +54,10 @@ def search_for(
     if not (search and having) or search.logged_as("user_id") or was_forgotten(""):
         search = search or Search(connection, project, id_, mentions)
         search.unit = None
-        return search, [f"This id was taken as a user's. A unit has it too: to forget that, add {options}."] * bool(
-            having
-        )
+        warning = f"This id was taken as a user's. A unit has it too: to forget that, add {options}."
+        return search, [warning] if having else []
     if len(having) > 1:
-        raise LiftgateError(f"{listed([names[one] for one in having])} each have this id. Choose one with {options}.")
+        raise LiftgateError(f"{listed([names[key] for key in having])} each have this id. Choose key with {options}.")
     search = search if search.unit == having[0] else Search(connection, project, id_, mentions, having[0])
     return search, [f"No user has this id, so it was taken as a value of {names[having[0]]}."]
 
@@ -109,9 +106,8 @@ class UnitRows:
         self._keys = set(connection.execute(f"select log, {', '.join(KEYS)} from ids where is_theirs").fetchall())
         self.found = search.found("is_theirs", set(), set())
         self.warnings = []
-        if users := scalar(
-            connection, "select count(distinct person) from outcomes where not goes and is_named is null"
-        ):
+        in_doubt = "select count(distinct person) from outcomes where not goes and is_named is null"
+        if users := scalar(connection, in_doubt):
             self.warnings.append(
                 f"Some outcomes of {counted(users, 'user')} were kept, because they may as well belong to that user's "
                 "turns in another unit. To remove them, forget the user."

@@ -33,6 +33,7 @@ OWN_COLUMNS = {
 }
 LIVE_ARMS = "(from state.published_arms where id_column = 'analysis_id')"
 TRIAL_ARMS = "(from state.published_arms where id_column = 'golden_set_id')"
+TRIALS = f"trials as mart join {TRIAL_ARMS} as arms on id = golden_set_id and arms.arm_index = mart.arm_index"
 DAY = "coalesce(arms.start_day + mart.day, mart.started_at::date) as day"
 
 # The first pattern that all of a further column's values match gives its type. 007 and 12e3 are not numbers.
@@ -48,7 +49,7 @@ def rows_of(table: str, *, has_trials: bool) -> str:
     if table == "trials":
         return f"""
             select arms.experiment, arms.arm, mart.* exclude (golden_set_id, arm_index, invocation_key)
-            from trials as mart join {TRIAL_ARMS} as arms on id = golden_set_id and arms.arm_index = mart.arm_index"""
+            from {TRIALS}"""
     if table in ("sessions", "turns"):
         keys = "analysis_id, arm_index" + (", invocation_key" if table == "turns" else "")
         return f"select arms.experiment, arms.arm, mart.* exclude ({keys}) replace ({DAY}) from {_live(table)}"
@@ -106,8 +107,7 @@ def _of_trials(log: str) -> str:
     return f"""
         {select} arms.experiment, arms.arm, mart.case_id, mart.trial, mart.invocation_id,
             {OWN_COLUMNS[log]}, rows.further
-        from trials as mart join {TRIAL_ARMS} as arms on id = golden_set_id and arms.arm_index = mart.arm_index
-        join {rows} as rows using (invocation_key)"""
+        from {TRIALS} join {rows} as rows using (invocation_key)"""
 
 
 def further_columns(connection: Connection, rows: str, taken: list[str]) -> Iterator[tuple[str, str]]:

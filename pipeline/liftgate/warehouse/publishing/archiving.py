@@ -24,14 +24,12 @@ def _without_unit_ids(table: str, *texts: str) -> str:
 
 
 # `forget` and `expire` do not reach an archive. A shadow's cases are its users' requests.
+NO_SHADOWS = "where experiment in (select experiment from experiments where kind != 'shadow')"
 SELECTIONS = {
-    "case_results": """
-        select * exclude (input, expected_output, output, rationale) from case_results
-        where experiment in (select experiment from experiments where kind != 'shadow')""",
-    "case_comparisons": """
-        select * exclude (input, expected_output, control_trial, treatment_trial) from case_comparisons
-        where experiment in (select experiment from experiments where kind != 'shadow')""",
-    "regressions": "from regressions where experiment in (select experiment from experiments where kind != 'shadow')",
+    "case_results": f"select * exclude (input, expected_output, output, rationale) from case_results {NO_SHADOWS}",
+    "case_comparisons": f"""
+        select * exclude (input, expected_output, control_trial, treatment_trial) from case_comparisons {NO_SHADOWS}""",
+    "regressions": f"from regressions {NO_SHADOWS}",
     "segment_results": "select * from segment_results where control_units + treatment_units > 1",
     "decisions": _without_unit_ids("decisions", "reason", "finding", "cause", "next_step", "caveats"),
     "health_checks": _without_unit_ids("health_checks", "detail"),

@@ -74,7 +74,7 @@ class Latest:
 
     def is_blocked(self, row: Decision) -> bool:
         """Whether more evidence alone could not make it ship."""
-        is_held = any(one.is_blocking for one in self.checks if one.experiment == row.experiment)
+        is_held = any(check.is_blocking for check in self.checks if check.experiment == row.experiment)
         return is_held or (row.experiment, row.arm) in self.unchecked
 
     @property
@@ -103,16 +103,16 @@ def attached(connection: Connection, folder: Folder) -> Iterator[None]:
     if not folder.published.exists():
         raise LiftgateError(f"{folder.published}: does not exist yet. Run `liftgate run` first.")
 
-    def attach(path: Path) -> bool:
+    def attach(path: Path) -> None:
         connection.execute(f"attach {literal(str(path))} as published (read_only)")
-        return True
 
     with ExitStack() as stack:
         is_attached = False
         # An analyst's write lock shuts readers out, and their write-ahead log may belong to an older file.
         if not wal_of(folder.published).exists():
             with suppress(duckdb.Error):
-                is_attached = attach(folder.published)
+                attach(folder.published)
+                is_attached = True
         if not is_attached:
             private = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             try:
@@ -145,6 +145,10 @@ def _reading(folder: Folder) -> Iterator[Connection]:
             raise LiftgateError(f"{folder.published}: was altered ({cause}). `liftgate run` rebuilds it.") from None
 
 
+def _rows(connection: Connection, kind: type[Row], condition: str = "true") -> list[Row]:
+    return [kind(**row) for row in fetch_dicts(connection, f"from {TABLES[kind]} where {condition} order by rowid")]
+
+
 def read_latest(folder: Folder) -> Latest:
     with _reading(folder) as connection:
         decisions = fetch_dicts(connection, "from latest_decisions order by experiment, rowid")
@@ -152,10 +156,9 @@ def read_latest(folder: Folder) -> Latest:
         checks = fetch_dicts(connection, f"from health_checks {newest} order by experiment, check_name")
         problems = connection.execute("select experiment, problem from experiments order by 1").fetchall()
         ((unusable,),) = connection.execute("select coalesce(sum(row_count), 0) from data_quality").fetchall()
-        production = [ProductionCheck(**row) for row in fetch_dicts(connection, "from production_checks")]
         return Latest(
             [Decision(**row) for row in decisions],
-            [*(HealthCheck(**row) for row in checks), *production],
+            [*(HealthCheck(**row) for row in checks), *_rows(connection, ProductionCheck)],
             dict(problems),
             unusable,
             dict(connection.execute("select experiment, statement from winners").fetchall()),
@@ -173,10 +176,11 @@ def read_latest(folder: Folder) -> Latest:
 def read_experiments(folder: Folder, names: Collection[str]) -> dict[str, ExperimentTables]:
     found: dict[str, ExperimentTables] = defaultdict(ExperimentTables)
     with _reading(folder) as connection:
-        own = f"where experiment in ({', '.join(map(literal, names))})"
-        for kind, table in OWN_TABLES.items() if names else ():
-            for row in fetch_dicts(connection, f"from {table} {own} order by rowid"):
-                found[row["experiment"]].rows[kind].append(kind(**row))
+        is_named = f"experiment in ({', '.join(map(literal, names))})"
+        for kind in OWN_TABLES if names else ():
+            rows: list[Any] = _rows(connection, kind, is_named)
+            for row in rows:
+                found[row.experiment].rows[kind].append(row)
     # The histories also know experiments whose design is gone.
     return {name: tables for name, tables in sorted(found.items()) if tables.all(ExperimentRow)}
 
@@ -184,33 +188,29 @@ def read_experiments(folder: Folder, names: Collection[str]) -> dict[str, Experi
 def read_checksums(folder: Folder) -> dict[str, str]:
     """By experiment, a text that changes with any of its published rows."""
     with _reading(folder) as connection:
-        rows = " union all ".join(
-            f"select experiment, hash(one) as own from {table} as one" for table in OWN_TABLES.values()
-        )
-        query = (
-            f"select experiment, sum(own)::varchar from ({rows}) semi join experiments using (experiment) group by all"
-        )
+        hashes = (f"select experiment, hash(whole) as row_hash from {table} as whole" for table in OWN_TABLES.values())
+        query = f"""
+            select experiment, sum(row_hash)::varchar from ({" union all ".join(hashes)})
+            semi join experiments using (experiment) group by all"""
         return dict(connection.execute(query).fetchall())
 
 
 def read_all(folder: Folder, kind: type[Row]) -> list[Row]:
     with _reading(folder) as connection:
-        return [kind(**row) for row in fetch_dicts(connection, f"from {TABLES[kind]} order by rowid")]
+        return _rows(connection, kind)
 
 
 def read_own(folder: Folder, kind: type[Row], experiment: str) -> list[Row]:
     """One experiment's rows of one table."""
     with _reading(folder) as connection:
-        query = f"from {TABLES[kind]} where experiment = {literal(experiment)} order by rowid"
-        return [kind(**row) for row in fetch_dicts(connection, query)]
+        return _rows(connection, kind, f"experiment = {literal(experiment)}")
 
 
 def read_status(folder: Folder) -> list[tuple[VariantStatus, list[VariantEvidence]]]:
     with _reading(folder) as connection:
-        statuses = [VariantStatus(**row) for row in fetch_dicts(connection, "from variant_status order by rowid")]
-        evidence = [VariantEvidence(**row) for row in fetch_dicts(connection, "from variant_evidence order by rowid")]
+        statuses, evidence = _rows(connection, VariantStatus), _rows(connection, VariantEvidence)
     return [
-        (status, [one for one in evidence if (one.variant, one.digest) == (status.variant, status.digest)])
+        (status, [row for row in evidence if (row.variant, row.digest) == (status.variant, status.digest)])
         for status in statuses
     ]
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
 
 from liftgate.design.expressions.terms import Terms
 from liftgate.design.measures import BUILT_IN_SUMS, Measure
@@ -18,20 +17,12 @@ from liftgate.warehouse.working import Connection
 MAIN = "window_0"
 
 
-@dataclass
 class UserSums:
-    engine: Engine
-    logs_present: frozenset[str]
-    comments: dict[str, str] = field(default_factory=lambda: dict(COMMENTS["user_sums"][1]))
-    types: dict[str, str] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
+    def __init__(self, engine: Engine, logs_present: frozenset[str]) -> None:
+        self.engine, self.logs_present, self.terms = engine, logs_present, Terms(engine.project.settings.engine)
+        self.comments = dict(COMMENTS["user_sums"][1])
         self.types = dict.fromkeys(("experiment", "user_id", "arm"), "varchar")
         self.types |= {name: _type(measure) for name, measure in BUILT_IN_SUMS.items()}
-
-    @property
-    def terms(self) -> Terms:
-        return Terms(self.engine.project.settings.engine)
 
     def queries(self, connection: Connection, plan: Plan) -> list[str]:
         """One for each experiment. Also adds their own columns to `types` and `comments`."""
@@ -43,8 +34,8 @@ class UserSums:
         )
         exposed_at = self.terms.from_micros("units.ts_us")
         queries = []
-        for experiment, own in zip(experiments, selected, strict=True):
-            columns = own | {first_exposure: exposed_at} | self._cuped_inputs(experiment)
+        for experiment, sums in zip(experiments, selected, strict=True):
+            columns = sums | {first_exposure: exposed_at} | self._cuped_inputs(experiment)
             named = ", ".join(f"{sql} as {self.engine.identifier(name)}" for name, sql in columns.items())
             totals = _totals(experiment, ids[experiment.name], scope_ids[plan.digest(experiment.analysis.scope)])
             queries.append(f"select {named} from {totals}")
@@ -58,7 +49,7 @@ class UserSums:
             "user_id": "units.user_id",
             "arm": f"case {MAIN}.arm_index {arms} end",
         }
-        columns |= {name: self._total(experiment, one) for name, one in BUILT_IN_SUMS.items()}
+        columns |= {name: self._total(experiment, measure) for name, measure in BUILT_IN_SUMS.items()}
         for name, meaning, part, measure in _designed(experiment):
             if name not in BUILT_IN_SUMS:
                 comment = f"{meaning}. Null where no metric of the design uses it."
@@ -86,18 +77,13 @@ class UserSums:
 
     def _total(self, part: Experiment, measure: Measure, whole: Experiment | None = None, prefix: str = "") -> str:
         """`part` is one window of the `whole` experiment."""
-        names = column_names(part.analysis)
-
-        def item(wanted: Measure) -> str:
-            return f"window_{list((whole or part).by_window).index(part.window)}.{prefix}{names[wanted]}"
-
         if not measure.logs <= self.logs_present:
             return "null"
+        names, number = column_names(part.analysis), list((whole or part).by_window).index(part.window)
+        total = f"window_{number}.{prefix}{names[measure]}"
         if "cost_usd" in measure.columns and not prefix:
-            return f"case when {item(UNPRICED_CALLS)} = 0 then {item(measure)} end"
-        return (
-            f"case when {item(measure)} > 1 then 1 else {item(measure)} end" if measure.counts_users else item(measure)
-        )
+            return f"case when window_{number}.{names[UNPRICED_CALLS]} = 0 then {total} end"
+        return f"case when {total} > 1 then 1 else {total} end" if measure.counts_users else total
 
     def _column(self, wanted: str, type_: str, comment: str) -> str:
         """A name that needs no quotes, numbered when another column with another meaning has it."""

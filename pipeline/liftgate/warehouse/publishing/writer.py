@@ -3,8 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import fields, replace
-from datetime import datetime
+from dataclasses import replace
 from itertools import chain
 
 import duckdb
@@ -29,7 +28,7 @@ from liftgate.warehouse.publishing.reader import attached, wal_of
 from liftgate.warehouse.publishing.release import mark_release
 from liftgate.warehouse.publishing.user_sums import UserSums
 from liftgate.warehouse.result_tables import RESULT_TABLES, TABLES, ExperimentRow
-from liftgate.warehouse.stored_results import in_order
+from liftgate.warehouse.stored_results import in_order, without_zones
 from liftgate.warehouse.working import Connection
 
 
@@ -67,13 +66,9 @@ def _write_results(connection: Connection, plan: Plan, rows: Iterable[object]) -
     connection.execute("set preserve_insertion_order = true")
     for name in RESULT_TABLES.values():
         connection.execute(f"create table draft.{name} as {in_order(name)}")
-    for kind, own in by_type.items():
-        connection.register("given", dataclass_table(kind, own))
-        times = [
-            f"{one.name}::timestamp as {one.name}" for one in fields(kind) if one.type in (datetime, datetime | None)
-        ]
-        in_utc = f"replace ({', '.join(times)})" if times else ""
-        connection.execute(f"create table draft.{TABLES[kind]} as select * {in_utc} from given")
+    for kind, of_kind in by_type.items():
+        connection.register("given", without_zones(dataclass_table(kind, of_kind)))
+        connection.execute(f"create table draft.{TABLES[kind]} as from given")
     # Calls are left out of this: one counts with its trial whatever its time.
     connection.execute(f"""
         set preserve_insertion_order = false;

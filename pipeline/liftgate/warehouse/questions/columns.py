@@ -14,7 +14,7 @@ from liftgate.design.cases import parsed
 from liftgate.design.expressions.terms import Terms
 from liftgate.design.log_columns import LOG_COLUMNS, column_key
 from liftgate.design.settings import Settings
-from liftgate.ingest.sources import constant, mapped_keys
+from liftgate.ingest.sources import constant, keys_giving
 from liftgate.ingest.typed_rows import DATE_FOLDERS
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.publishing.analyst_tables import TEXTS
@@ -46,7 +46,7 @@ class FurtherColumns:
     def __init__(self, engine: Engine, connection: Connection, log: str) -> None:
         self.engine, self.log, self.terms = engine, log, Terms(engine.project.settings.engine)
         self.settings = settings = engine.project.settings.of_log(log)
-        own = {key for name in LOG_COLUMNS[log] for key in (column_key(name), *mapped_keys(name, settings))}
+        own = {key for name in LOG_COLUMNS[log] for key in keys_giving(name, settings)}
         labels = connection.execute("select label from state.files where log = ?", [log]).fetchall()
         own |= {column_key(name) for (label,) in labels for name in re.findall(r"([^/=]+)=", label)} & {*DATE_FOLDERS}
         given = {*found_columns(connection, log), *settings.computed}
@@ -56,7 +56,7 @@ class FurtherColumns:
     def text(self, name: str) -> str | None:
         """Return SQL for a column's text, which reads `further` and `ts_us`. None if no file has the column."""
         if name not in self._texts:
-            keys = *mapped_keys(name, self.settings), column_key(name)
+            keys = keys_giving(name, self.settings)
             found = [sql for key in keys for sql in self._fields("further", self.names, key)]
             if (value := constant(name, self.settings)) is not None:
                 found.append(self.terms.text(value).sql)
@@ -91,7 +91,7 @@ class FurtherColumns:
         return values
 
     def labels(self, name: str) -> Labels:
-        spellings = (values for own, values in self._sample.items() if column_key(own) == column_key(name))
+        spellings = (values for logged, values in self._sample.items() if column_key(logged) == column_key(name))
         return Labels.of(self.terms, list(chain(*spellings)))
 
     @cached_property

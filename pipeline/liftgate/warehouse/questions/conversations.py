@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
 from typing import Any, NamedTuple
 
-from liftgate.design.calendar import EPOCH
+from liftgate.design.calendar import EPOCH, instant_us
 from liftgate.warehouse.questions.columns import is_text, text_from_us
 from liftgate.warehouse.questions.selection import NEWEST_SCORES
 from liftgate.warehouse.questions.traffic import Traffic
@@ -61,7 +61,7 @@ class _Reading:
         found = defaultdict(list)
         for row in self.engine.rows(f"select {key}, ts_us, {columns}, further from {rows} order by all nulls first"):
             place = tuple(row.pop(name) for name in key.split(", "))
-            found[place if place[1:] else place[0]].append(self._shown(row))
+            found[place if len(place) > 1 else place[0]].append(self._shown(row))
         return found
 
     def _shown(self, row: Row) -> Row:
@@ -104,12 +104,13 @@ class _Reading:
             member, session_id = by_unit[turns[key][0]["unit_key"]], turns[key][0]["session_id"]
             own_scores = []
             for row in turns[key]:
-                turn_key, _, _ = map(row.pop, ("turn_key", "unit_key", "session_id"))
+                turn_key = row.pop("turn_key")
+                del row["unit_key"], row["session_id"]
                 texts = (said.get(turn_key) or [{}])[-1]
                 row |= {name: texts.get(name) for name in ("input", "output")}
                 row |= {log: rows[turn_key] for log, rows in calls.items()}
                 # A rationale may quote the turn, however much later it was written.
-                expired = {"rationale": None} if row["ts"] < EPOCH + timedelta(microseconds=self.text_from_us) else {}
+                expired = {"rationale": None} if instant_us(row["ts"]) < self.text_from_us else {}
                 own_scores += [{"invocation_id": row["invocation_id"]} | score | expired for score in scores[turn_key]]
             yield {
                 "user_id": member["user_id"] if member["unit_key"] == key.user_key else by_user[key.user_key],

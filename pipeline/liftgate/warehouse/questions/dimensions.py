@@ -104,13 +104,13 @@ def of_sessions(traffic: Traffic) -> Iterator[Searched]:
         return
     ranges = (f"min({text}) != max({text}) as varies_{at}" for at, text in enumerate(map(further.text, names)))
     scope = traffic.experiment.analysis.scope
-    period = scope.calendar.starts_us(scope.first_day), scope.calendar.ends_us(scope.last_session_day)
+    since_us, until_us = scope.calendar.starts_us(scope.first_day), scope.calendar.ends_us(scope.last_session_day)
     shares = (f"avg(coalesce(varies_{at}, false)::int) as share_{at}" for at, _ in enumerate(names))
     (varies,) = traffic.engine.rows(f"""
         select {", ".join(shares)} from (
             select {", ".join(ranges)} from (
                 select distinct user_key, further from raw.exposures
-                where problem is null and ts_us >= {period[0]} and ts_us < {period[1]}
+                where problem is null and ts_us >= {since_us} and ts_us < {until_us}
             ) as logged group by user_key
         ) as users""")
     for name, share in zip(names, varies.values(), strict=True):
@@ -126,6 +126,6 @@ def failed_tool(value: str) -> str | None:
 
 def step_of_wait(value: str) -> str | None:
     kind, _, name = value.partition(" ")
-    return {"tool": equals("tool_calls", "tool"), "model": equals("model_calls", "model_version")}.get(
-        kind, _no_condition
-    )(name or NONE)
+    if kind == "tool":
+        return equals("tool_calls", "tool")(name or NONE)
+    return equals("model_calls", "model_version")(name or NONE) if kind == "model" else None

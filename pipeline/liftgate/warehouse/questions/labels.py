@@ -42,6 +42,7 @@ class Labels:
         if not self.edges:
             return f"coalesce({text}, '{NONE}')"
         number = self.terms.convert(Term(text, "text"), "number")
-        tests = (f"< {edge}::double" for edge in self.edges), self.ranges
-        cases = " ".join(f"when {number} {test} then '{name}'" for test, name in zip(*tests, strict=False))
-        return f"case {cases} when {number} is not null then '{[*self.ranges][-1]}' else coalesce({text}, '{NONE}') end"
+        *bounded, highest = self.ranges
+        pairs = zip(self.edges, bounded, strict=True)
+        cases = " ".join(f"when {number} < {edge}::double then '{name}'" for edge, name in pairs)
+        return f"case {cases} when {number} is not null then '{highest}' else coalesce({text}, '{NONE}') end"

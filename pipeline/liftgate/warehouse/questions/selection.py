@@ -37,11 +37,11 @@ def place_of(traffic: Traffic, name: str, sources: tuple[str, ...] = SOURCES) ->
     """Return the source of a column, which its name may start with, and its name there."""
     prefix, _, rest = name.replace("exposures.", "turns.").replace("attributes.", "users.").partition(".")
     places = [(prefix, rest)] if prefix in SOURCES and rest else []
-    for source, own in (*places, *((source, name) for source in sources)):
-        if has_column(traffic, source, own):
-            return source, own
-    known = [own for source in SOURCES for own in OWN.get(source) or FACT_COLUMNS[source]]
-    known += [own for columns in traffic.further.values() for own in columns.names]
+    for source, bare in (*places, *((source, name) for source in sources)):
+        if has_column(traffic, source, bare):
+            return source, bare
+    known = [fact for source in SOURCES for fact in OWN.get(source) or FACT_COLUMNS[source]]
+    known += [logged for columns in traffic.further.values() for logged in columns.names]
     raise LiftgateError(no_such_column(name, "any log", known))
 
 
@@ -65,17 +65,17 @@ class Selection:
 
     @cached_property
     def _facts(self) -> list[str]:
-        return [own for source, own in self.places.values() if source == "users" and own not in OWN["users"]]
+        return [bare for source, bare in self.places.values() if source == "users" and bare not in OWN["users"]]
 
     def _column(self, name: str) -> tuple[str, Kind]:
-        source, own = self.places[name]
+        source, bare = self.places[name]
         if source in OWN:
-            return OWN[source].get(own) or (f"fact_{self._facts.index(own) + 1}", "untyped")
-        return LoggedRowSql(self.traffic.project, source, self.traffic).column(own, self.condition.literals_of(name))
+            return OWN[source].get(bare) or (f"fact_{self._facts.index(bare) + 1}", "untyped")
+        return LoggedRowSql(self.traffic.project, source, self.traffic).column(bare, self.condition.literals_of(name))
 
     def _rows(self, source: str) -> str:
-        traffic, names = self.traffic, [own for place, own in self.places.values() if place == source]
-        with_logged = any(own not in FACT_COLUMNS.get(source, ()) for own in names)
+        traffic, names = self.traffic, [bare for place, bare in self.places.values() if place == source]
+        with_logged = any(bare not in FACT_COLUMNS.get(source, ()) for bare in names)
         match source:
             case "users":
                 return traffic.members(self._facts)
@@ -93,8 +93,8 @@ class Selection:
         return traffic.rows(source)
 
     def _step(self, source: str, keys: tuple[str, ...]) -> str:
-        own = (f"{self._column(name)[0]} as {alias}" for name, alias in self._aliases[source].items())
-        return nested(f"select {', '.join([*keys, *own])}\nfrom {nested(self._rows(source))} as given")
+        read = (f"{self._column(name)[0]} as {alias}" for name, alias in self._aliases[source].items())
+        return nested(f"select {', '.join([*keys, *read])}\nfrom {nested(self._rows(source))} as given")
 
     @cached_property
     def _aliases(self) -> dict[str, dict[str, str]]:

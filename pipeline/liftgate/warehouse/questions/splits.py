@@ -61,9 +61,10 @@ class Split:
 
     def level_of(self, measures: Sequence[Measure]) -> Level:
         """A metric that reads none of these rows is split by the sessions that have them."""
-        if self.source in ("users", "sessions"):
-            return "users" if self.source == "users" else "sessions"
-        return "rows" if any(measure.source == self.source for measure in measures) else "sessions"
+        if self.source == "users":
+            return "users"
+        is_read = any(measure.source == self.source for measure in measures)
+        return "rows" if is_read and self.source != "sessions" else "sessions"
 
 
 @dataclass(frozen=True)
@@ -149,14 +150,13 @@ group by all having max(sums.day) = 0"""
             has_values = self.analysis.quantiles
             values = stack.enter_context(traffic.engine.scratch("ranked", self.ranked())) if has_values else ""
             stale = StaleDays([Range(id_, None, None, None) for id_ in ids])
-            found = for_estimates(
-                Ratios(Looks(traffic.engine, self, stale, looks, Tables(totals, totals, values, totals)))
-            )
+            tables = Tables(totals, totals, values, totals)
+            found = for_estimates(Ratios(Looks(traffic.engine, self, stale, looks, tables)))
         rows: dict[int, dict[str, list[dict[str, Any]]]] = {id_: defaultdict(list) for id_ in ids}
-        for name, tables in found.items():
-            for row in (row for table in tables for row in table.to_pylist()):
+        for name, parts in found.items():
+            for row in (row for table in parts for row in table.to_pylist()):
                 rows[row["analysis_id"]][name].append(row)
-        return [of_estimates(own.__getitem__) for own in rows.values()]
+        return [of_estimates(by_name.__getitem__) for by_name in rows.values()]
 
     def readable(self, metrics: Sequence[str]) -> str:
         """Return a query for each metric's value in each arm and segment. `metrics` has the names by their index."""
@@ -185,14 +185,11 @@ group by all having max(sums.day) = 0"""
             rows = f"ranked where measure = '{self.columns[counted]}'"
             if self.analysis.is_ramp:
                 place = "partition by ranked.analysis_id, ranked.arm_index"
-                value, rows = (
-                    "min(value)",
-                    nested(f"""
+                upper = f"""
 select ranked.* from ranked join ({self.traffic.members()}) as members using (unit_key)
 where measure = '{self.columns[counted]}'
-qualify sum(weight) over ({place} order by value) >= {share} * sum(weight) over ({place})""")
-                    + " as upper",
-                )
+qualify sum(weight) over ({place} order by value) >= {share} * sum(weight) over ({place})"""
+                value, rows = "min(value)", f"{nested(upper)} as upper"
             queries.append(query(index, value, rows))
         return with_steps(steps, "\nunion all\n".join(queries))
 

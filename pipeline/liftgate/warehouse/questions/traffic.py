@@ -71,15 +71,16 @@ where analysis_id = {self.analysis_id} and day between {-int(with_history)} and 
 
         They are named fact_1 and so on.
         """
-        own = f"(select * from dim_members where analysis_id = {self.analysis_id} and arm_index is not null)"
+        enrolled = f"(select * from dim_members where analysis_id = {self.analysis_id} and arm_index is not null)"
         columns, logged, given = [], {}, {}
-        for name, alias in ((name, f"fact_{number}") for number, name in enumerate(facts, 1)):
+        for number, name in enumerate(facts, 1):
+            alias = f"fact_{number}"
             if self.is_stored(name):
                 sql = self.terms.item_at("members.attributes", attribute_position(self.project, name))
                 columns.append(f"{sql} as {alias}")
                 continue
             if not self.has_fact(name):
-                known = [own for log in ("exposures", *FACT_LOGS) for own in self.further[log].names]
+                known = [other for log in ("exposures", *FACT_LOGS) for other in self.further[log].names]
                 raise LiftgateError(no_such_column(name, "exposures or attributes", known))
             places = []
             if text := self.further["exposures"].text(name):
@@ -89,15 +90,17 @@ where analysis_id = {self.analysis_id} and day between {-int(with_history)} and 
                 given[alias] = name
                 places.append(f"facts.{alias}")
             columns.append(f"coalesce({', '.join(places)}) as {alias}")
-        lines = [f"select {', '.join(['members.*', *columns])}", f"from {own} as members"]
+        lines = [f"select {', '.join(['members.*', *columns])}", f"from {enrolled} as members"]
         if logged:
             firsts = f"""
 select unit_key, {", ".join(f"min({sql}) as {alias}" for alias, sql in logged.items())}
-from {own} as members join raw.exposures as exposures using (user_key, ts_us)
+from {enrolled} as members join raw.exposures as exposures using (user_key, ts_us)
 where problem is null group by unit_key"""
             lines.append(f"left join {nested(firsts)} as firsts on members.unit_key = firsts.unit_key")
         if given:
-            lines.append(f"left join {nested(self._facts(own, given))} as facts on members.unit_key = facts.unit_key")
+            lines.append(
+                f"left join {nested(self._facts(enrolled, given))} as facts on members.unit_key = facts.unit_key"
+            )
         return "\n".join(lines)
 
     def _facts(self, members: str, names: dict[str, str]) -> str:
@@ -109,9 +112,8 @@ where problem is null group by unit_key"""
 
         def of_log(log: str) -> str:
             texts = (f"{self.further[log].text(name) or 'null'} as {alias}" for alias, name in names.items())
-            return (
-                f"select user_key, coalesce(ts_us, 0) as given_us, {', '.join(texts)} from {relations[log]} as logged"
-            )
+            columns = f"user_key, coalesce(ts_us, 0) as given_us, {', '.join(texts)}"
+            return f"select {columns} from {relations[log]} as logged"
 
         given = "\nunion all\n".join(map(of_log, relations))
         newest = (f"substr(max(lpad(given_us::string, 20, '0') || {alias}), 21) as {alias}" for alias in names)

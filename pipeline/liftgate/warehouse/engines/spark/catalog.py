@@ -11,6 +11,7 @@ from pyspark.sql import SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from liftgate.design.log_columns import LOG_COLUMNS
+from liftgate.sql import model_literal
 from liftgate.warehouse import steps
 from liftgate.warehouse.engines.spark.storage import Storage
 from liftgate.warehouse.working import Connection, fetch_arrow, scalar, transaction
@@ -26,7 +27,7 @@ def literal(text: str) -> str:
 def raw_schema(connection: Connection, log: str) -> pa.Schema:
     """A user's key is the id itself: numbering users would take one more pass over every row."""
     schema = fetch_arrow(connection, f"from raw.{log} limit 0").schema
-    return pa.schema([(one.name, pa.string() if one.name == "user_key" else one.type) for one in schema])
+    return pa.schema([(field.name, pa.string() if field.name == "user_key" else field.type) for field in schema])
 
 
 class Catalog:
@@ -45,7 +46,7 @@ class Catalog:
         self.spark.sql("use main")
 
     def _location(self, folder: str) -> str:
-        return "'" + re.sub(r"['\\{]", lambda mark: f"\\u{ord(mark[0]):04x}", f"{self.root}/{folder}") + "'"
+        return model_literal(f"{self.root}/{folder}", "spark")
 
     def _discard_unrecorded(self, connection: Connection) -> None:
         """What a failed run wrote, and all of a folder that has lost files."""

@@ -114,7 +114,7 @@ class SparkEngine(Engine):
 
     def empty_paths(self, log: str) -> list[str]:
         remote = self.project.settings.spark_paths(log)
-        return [*super().empty_paths(log), *(one for one in remote if not any(self.storage.log_files(one)))]
+        return [*super().empty_paths(log), *(path for path in remote if not any(self.storage.log_files(path)))]
 
     def copies_of_remote_files(self, log: str) -> Iterator[LogFile]:
         for file in self.find_files(log):
@@ -202,9 +202,8 @@ class SparkEngine(Engine):
         rows = spark.sql(f"select {', '.join(f'null::{type_} as {name}' for name, type_ in types.items())} where false")
         for query in queries:
             rows = rows.unionByName(spark.sql(query), allowMissingColumns=True)
-        rows.selectExpr(*(f"{name}::{type_} as {name}" for name, type_ in types.items())).write.parquet(
-            draft, "overwrite"
-        )
+        typed = rows.selectExpr(*(f"{name}::{type_} as {name}" for name, type_ in types.items()))
+        typed.write.parquet(draft, "overwrite")
         yield
         self.storage.replace(draft, f"{self.root}/user_sums")
 

@@ -24,7 +24,7 @@ class Storage:
 
     def names(self, folder: str) -> list[str]:
         system, path = self._at(folder)
-        return [one.getPath().getName() for one in system.listStatus(path)] if system.exists(path) else []
+        return [entry.getPath().getName() for entry in system.listStatus(path)] if system.exists(path) else []
 
     def size(self, folder: str) -> str:
         """Changes when a file below it is added, removed or cut short."""
