@@ -33,7 +33,7 @@ READING_SQL = {
     14: "efbda891fddcfc29",
     15: "9237548e1030316e",
     16: "557d199c7e085368",
-    17: "ea29dccd94b57d48",
+    17: "6b23d9136fe62e7b",
 }
 """The digest of the SQL that reads files, by FORMAT_VERSION."""
 

@@ -283,3 +283,13 @@ def test_forget_reaches_a_sub_agents_rows_through_their_session(project):
     assert s.write(project).command("forget", "t-ann", "--yes").code == 0
     for log in ("tool_calls", "transcripts"):
         assert pq.read_table(project.root / f"logs/{log}/t.parquet")["invocation_id"].to_pylist() == ["for bob"]
+
+
+def test_forget_reaches_calls_that_have_only_their_session_to_themselves(project):
+    s = Scenario("t")
+    s.design()
+    for user in ("ann", "bob"):
+        s.turn(user, "control", session=f"of {user}")
+        s.tool("critic", 1.1, session_id=f"of {user}")
+    assert s.write(project).command("forget", "t-ann", "--yes").code == 0
+    assert pq.read_table(project.root / "logs/tool_calls/t.parquet")["session_id"].to_pylist() == ["of bob"]

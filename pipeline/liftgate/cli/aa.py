@@ -1,11 +1,11 @@
 """liftgate aa"""
 
-import json
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from liftgate.cli.options import JsonOption, ProjectOption, UsersFromOption
+from liftgate.cli.printing import print_json
 from liftgate.cli.progress import showing_progress
 from liftgate.decide.wording import counted, percent
 from liftgate.design.project import Folder
@@ -38,7 +38,7 @@ def aa(
         ]
     pairs = list(zip(backtests, found, strict=True))
     if as_json:
-        print(json.dumps([{"experiment": one.name} | vars(row) for one, rows in pairs for row in rows], indent=2))
+        print_json([{"experiment": one.name} | vars(row) for one, rows in pairs for row in rows])
         return
     for one, rows in pairs:
         users = f"{one.samples[one.look.window].users:,} of {one.source}"

@@ -1,13 +1,12 @@
 """liftgate size"""
 
-import json
 import math
-from dataclasses import asdict
 from typing import Annotated, Any
 
 import typer
 
 from liftgate.cli.options import JsonOption, ProjectOption, UsersFromOption
+from liftgate.cli.printing import print_json
 from liftgate.cli.progress import showing_progress
 from liftgate.design.metrics import Limit
 from liftgate.design.online import OnlineDesign
@@ -75,7 +74,7 @@ def size(
             baseline, change, alpha=alpha, power=power, arms=arms, users_per_day=users_per_day, **clusters
         )
         if as_json:
-            print(json.dumps(asdict(sized), indent=2))
+            print_json(sized)
         else:
             print_rate_size(sized, power)
         return
@@ -92,7 +91,7 @@ def size(
         (backtest,) = run_backtests(folder, name, source, progress)
     found = Sizer(design, backtest.look, gain).size(power, traffic)
     if as_json:
-        print(json.dumps(asdict(found), indent=2))
+        print_json(found)
     else:
         print_test_size(design, found, power, backtest.source)
 

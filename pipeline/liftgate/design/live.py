@@ -117,7 +117,7 @@ class LiveDesign(Criteria):
     def own_rubrics(self) -> dict[str, Rubric]:
         """By the graders that a model can stand for. They name no model yet."""
         has_default = any(fold(metric.grader or "") == DEFAULT_GRADER for metric in self.metrics.values())
-        has_default &= self.trusted_grader != DEFAULT_GRADER
+        has_default &= fold(self.trusted_grader or "") != DEFAULT_GRADER
         rubrics = [Rubric(DEFAULT_GRADER, DEFAULT_RUBRIC, None)] if has_default else []
         rubrics += [
             Rubric(fold(name), one_line(grader.judge), None, grader.of) for name, grader in self.graders.items()

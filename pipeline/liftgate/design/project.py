@@ -205,8 +205,8 @@ class Project:
         return sorted({unit for design in self.live.values() if (unit := self.unit_of(design))})
 
     def place_in(self, name: str, key: tuple[str, ...]) -> str:
-        """The file, line and key of a part of a live design. A shared metric's is in the settings."""
-        design = self.production if name == PRODUCTION else self.live[name]
+        """The file, line and key of a part of a design. A shared metric's is in the settings."""
+        design = self.production if name == PRODUCTION else self.designs[name]
         if key[0] == "metrics" and design.metrics[key[1]] is self.settings.metrics.get(key[1]):
             return place_of(self.folder.settings, SETTINGS_FILE, key)
         (path,) = (path for path in self.folder.design_files() if path.stem == name)

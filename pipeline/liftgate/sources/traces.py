@@ -25,7 +25,6 @@ from liftgate.agent.redaction.transcripts import TranscriptFilter, checked_patte
 from liftgate.design.digests import digest
 from liftgate.design.project import Folder, Project
 from liftgate.ingest.database import OFFLINE, out_of_room
-from liftgate.logs import importers
 from liftgate.logs.copies import Copies, copy_path, drafting
 from liftgate.logs.files import TRACES_LABEL
 from liftgate.logs.forgotten import ForgottenIds, add_late_turns
@@ -101,7 +100,9 @@ def _copies(project: Project, connection: Connection) -> tuple[dict[str, Copies]
 
 def _database(project: Project, forgotten: Sequence[Forgotten]) -> Path:
     """What was read by other code, under other settings or before someone was forgotten is read again."""
-    code = [path.read_text() for path in sorted([Path(__file__), *Path(importers.__file__).parent.glob("*.py")])]
+    package = Path(__file__).parents[1]
+    sources = [Path(__file__), *package.glob("logs/**/*.py"), *package.glob("agent/redaction/*.py")]
+    code = [path.read_text() for path in sorted(sources)]
     settings = project.settings.traces.model_dump(exclude={"path", "format"})
     manner = digest(
         code, duckdb.__version__, settings, sorted(project.span_attributes), [record.hash for record in forgotten]

@@ -15,7 +15,7 @@ def attempt_number(design: OfflineDesign, attempts: Sequence[Attempt], decisions
     numbers = [1]
     for kind in {attempt.counted_by for attempt in attempts}:
         starts = sorted(attempt.first_us for attempt in attempts if attempt.counted_by == kind)
-        earlier, number = starts[: len(starts) - together + 1], 1
+        earlier, number = starts[: max(len(starts) - together + 1, 0)], 1
         for next_us in earlier[1:]:
             # What stood when the next attempt began. History has no row for a decision that stayed the same.
             known = {row.arm: row.decision for row in decisions if instant_us(row.recorded_at) < next_us}

@@ -45,7 +45,9 @@ def _at_stake(design: OfflineDesign, evidence: GoldenSetEvidence, tests: Decidin
     own = [one for one in evidence.conflicts if design.logged_arms[one.arm_index] == arm]
     if any(one.changes_trace and one.log in design.contract_logs("hard") for one in own):
         yield HARD_CONTRACTS
-    if any(one.case_id in evidence.must_pass and one.passes for one in evidence.conflicts):
+    rivals = set(design.treatments) - {arm}
+    compared = (one for one in evidence.conflicts if design.logged_arms[one.arm_index] not in rivals)
+    if any(one.case_id in evidence.must_pass and one.passes for one in compared):
         yield MUST_PASS
     for test in tests(evidence, arm):
         if test.verdict in CLEARS:

@@ -99,7 +99,9 @@ def case_fields(golden_set: GoldenSetValues, cases: Mapping[str, Case], digests:
         return problem
     baseline = golden_set.own(design.control)
     if design.family and (lacking := len(baseline.keys() - evidence.fields[design.family].keys())):
-        return Finding("warn", None, f"{counted(lacking, 'case')} have no {design.family}. Each counts as a family.")
+        return Finding(
+            "warn", None, f"{design.family} is missing in {counted(lacking, 'case')}. Each counts as a family."
+        )
     asked = {id_: cases[id_].shown_input if id_ in cases else sums.input for id_, sums in baseline.items()}
     inputs = Counter({golden_set.unit_of(id_): text for id_, text in asked.items() if text}.values())
     if design.kind == "offline" and (repeats := inputs.total() - len(inputs)) > REPEATED_SHARE_TO_WARN * len(baseline):

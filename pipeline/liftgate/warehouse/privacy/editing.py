@@ -52,9 +52,9 @@ class EditableFile:
             empty = Batch("json", {0: file}, "(select 0 as file_id, '' as malformed, '' as line limit 0)", [], {})
             self.batch = next(log_batches(connection, log, {0: file}, settings, further), empty)
             self.fields = Fields(self.batch, settings)
-            shown = [*IDS, "malformed", "line"]
+            shown = [*IDS, "session_id", "malformed", "line"]
             shown += [f"{cell(column)} as cell_{at}" for at, column in enumerate(self.batch.columns)]
-            read = fetch_arrow(connection, f"select {', '.join(shown)} from {self.fields.with_ids()}")
+            read = fetch_arrow(connection, f"select {', '.join(shown)} from {self.fields.with_ids('session_id')}")
         self.rows = read.filter(pc.is_null(read["malformed"]))
         self.malformed = len(read) - len(self.rows)
         self.cells = {column.name: self.rows[f"cell_{at}"] for at, column in enumerate(self.batch.columns)}

@@ -81,7 +81,7 @@ def forgetting(project: Project, user_id: str, request_logs: Sequence[Path] = ()
             tiers = [["user_id"], ["invocation_id"]]
         rows = _places(pc.coalesce(*(_among(file, tier, found.ids) for tier in tiers)))
         ids = {name: found.ids[name] for tier in tiers for name in tier}
-        return _edit(project, file, rows, ids, mentions)
+        return _edit(project, file, _with_sessions_calls(file, rows, found), ids, mentions)
 
     if request_logs and not requests:
         warnings.append(f"No request in {listed(list(map(str, request_logs)))} has this user_id.")
@@ -107,10 +107,18 @@ def _forgetting_unit(search: Search, unit: str, warnings: list[str]) -> Erasure:
             rows, ids = _places(_among(file, columns, found.ids)), {name: found.ids[name] for name in columns}
             if file.log == "scores":
                 rows = sorted({*rows, *theirs.rows_of(file)})
-        return _edit(search.project, file, rows, ids, mentions)
+        return _edit(search.project, file, _with_sessions_calls(file, rows, found), ids, mentions)
 
     marked = [unit_mark(unit) + id_ for id_ in sorted(unit_ids)]
     return replace(_erasure(erase, found, marked, [*warnings, *theirs.warnings], mentions), unit=unit)
+
+
+def _with_sessions_calls(file: EditableFile, rows: list[int], found: Found) -> list[int]:
+    """Add the calls that name no user, but one of their sessions."""
+    if not file.log.endswith("_calls"):
+        return rows
+    is_of_session = _among(file, ["session_id"], {"session_id": found.sessions})
+    return sorted({*rows, *_places(pc.and_(pc.is_null(file.rows["user_id"]), is_of_session))})
 
 
 def _edit(

@@ -37,6 +37,8 @@ class Found:
     """Those to look into."""
     holding_ids: set[str]
     unlinked_pairs: int
+    sessions: set[str]
+    """Those that are theirs alone. A sub-agent's call may have no other id that is."""
 
 
 class Search:
@@ -118,9 +120,8 @@ class Search:
         ids = self._values(column, f"log = 'exposures' and {is_theirs}")
         return self._unshared(column, ids, f"log = 'exposures' and ({is_theirs}) is not true")
 
-    def _delegated(self, is_theirs: str) -> set[str]:
+    def _delegated(self, is_theirs: str, sessions: set[str]) -> set[str]:
         """Return the invocation ids that only their sub-agents' calls have. Such a call may name only its session."""
-        sessions = self._theirs_alone("session_id", is_theirs)
         is_own = f"(({is_theirs}) is true or (user_id is null and session_id in (from sessions)) is true)"
         ids = self._values("invocation_id", f"suffix(log, '_calls') and {is_own}", sessions=sessions)
         has_owner = "(log in ('exposures', 'trials') or coalesce(user_id, session_id) is not null)"
@@ -128,7 +129,8 @@ class Search:
 
     def found(self, is_theirs: str, users: set[str], request_ids: set[str]) -> Found:
         """`is_theirs` is SQL for the rows of `ids` that go, apart from those that hang on a turn."""
-        turns = self._theirs_alone("invocation_id", is_theirs) | self._delegated(is_theirs)
+        sessions = self._theirs_alone("session_id", is_theirs)
+        turns = self._theirs_alone("invocation_id", is_theirs) | self._delegated(is_theirs, sessions)
         pairs = set[str]()
         # Rows of users who were forgotten before may have arrived since.
         if known := read_records(self.project.folder, Forgotten):
@@ -145,8 +147,9 @@ class Search:
         of_trials = f"log = 'trials' and ({is_theirs} or {USER_HASH} in (from own) or {of_pair})"
         turns |= self._respelled("invocation_id", self._values("invocation_id", of_trials, pairs=pairs))
 
-        holds_id = " or ".join([is_theirs, *(f"{name} in (from theirs)" for name in IDS[1:])])
-        holding = set(map(int, self._values("file_id", holds_id, theirs=turns | pairs | hashes)))
+        of_session = "(suffix(log, '_calls') and user_id is null and session_id in (from sessions))"
+        holds_id = " or ".join([is_theirs, of_session, *(f"{name} in (from theirs)" for name in IDS[1:])])
+        holding = set(map(int, self._values("file_id", holds_id, theirs=turns | pairs | hashes, sessions=sessions)))
         places = holding | self.doubtful | set(map(int, self._values("file_id", "is_doubtful")))
         unlinked = f"{IS_PAIR} and not has_user_hash and user_id is null and case_id not in (from pairs)"
         return Found(
@@ -154,4 +157,5 @@ class Search:
             [self.files[at] for at in sorted(places - {REMOTE})],
             {self.files[at][1].label for at in holding - {REMOTE}},
             scalar(self.connection, f"select count(distinct case_id) from ids where {unlinked}"),
+            sessions,
         )

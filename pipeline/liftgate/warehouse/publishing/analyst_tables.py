@@ -11,6 +11,8 @@ OF_TURNS = ("model_calls", "tool_calls", "scores", "transcripts")
 TABLES = ("sessions", "turns", "trials", "outcomes", *OF_TURNS)
 TEXTS = ("input", "expected_output", "output", "rationale", "arguments", "result", "state")
 """These expire."""
+SAID_AT = "liftgate_said_at"
+"""The time of a row's turn or trial, which is not shown. A late rationale may quote that, and so expires with it."""
 
 LOGGED_AT = "make_timestamp(rows.ts_us) as logged_at"
 OWN_COLUMNS = {
@@ -94,7 +96,7 @@ def _of_turns(log: str) -> str:
     return f"""
         select distinct
             arms.experiment, arms.arm, mart.user_id, mart.unit_id, mart.session_id, mart.invocation_id, {DAY},
-            {OWN_COLUMNS[log]}, rows.further
+            {OWN_COLUMNS[log]}, rows.further, mart.started_at as {SAID_AT}
         from {_live("turns")} join {rows} as rows using (invocation_key)"""
 
 
@@ -106,7 +108,7 @@ def _of_trials(log: str) -> str:
         select, rows = "select distinct", f"(from raw.{log} where problem is null)"
     return f"""
         {select} arms.experiment, arms.arm, mart.case_id, mart.trial, mart.invocation_id,
-            {OWN_COLUMNS[log]}, rows.further
+            {OWN_COLUMNS[log]}, rows.further, mart.logged_at as {SAID_AT}
         from {TRIALS} join {rows} as rows using (invocation_key)"""
 
 

@@ -4,12 +4,10 @@ A run records which state of the warehouse it published. An extract is only writ
 """
 
 from collections.abc import Collection, Iterator
-from datetime import UTC, date, datetime
+from datetime import date
 from pathlib import Path
 
-from liftgate.design.calendar import ONE_DAY
 from liftgate.design.digests import inputs_digest
-from liftgate.design.log_columns import column_key
 from liftgate.design.production import TYPED_NAME
 from liftgate.design.project import Folder
 from liftgate.design.row_columns import LOG_OF_SUM
@@ -21,7 +19,8 @@ from liftgate.warehouse.building import analysis_ids
 from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.marts import files_version, logs_present
 from liftgate.warehouse.plan import Plan
-from liftgate.warehouse.publishing.analyst_tables import TABLES, TEXTS, further_columns, rows_of
+from liftgate.warehouse.publishing.analyst_tables import SAID_AT, TABLES, further_columns, rows_of
+from liftgate.warehouse.questions.columns import is_text, text_from_us
 from liftgate.warehouse.working import Connection, scalar, transaction, write_table
 
 ARMS = "experiment varchar, id_column varchar, id int, arm_index int, arm varchar, start_day date"
@@ -92,15 +91,16 @@ def write_extract(engine: Engine, table: str) -> None:
         if table == "trials" and not has_trials:
             raise LiftgateError("There is no table trials, because no golden set or shadow is published.")
         connection.execute(f"create temp table extracted as {rows_of(table, has_trials=has_trials)}")
-        columns = {name: name for name in connection.table("extracted").columns if name != "further"}
+        stored = connection.table("extracted").columns
+        columns = {name: name for name in stored if name not in ("further", SAID_AT)}
         if table in ("sessions", "turns", "trials"):
             absent = (name for name in columns if name in LOG_OF and LOG_OF[name] not in present)
             columns |= {name: f"case when false then {name} end" for name in absent}
         columns |= dict(further_columns(connection, "extracted", list(columns)))
-        if (days := engine.project.settings.raw_text_days) and "logged_at" in columns:
-            is_kept = f"extracted.logged_at >= date '{datetime.now(UTC).date() - days * ONE_DAY}'"
-            texts = [name for name in columns if column_key(name) in map(column_key, TEXTS)]
-            columns |= {name: f"case when {is_kept} then {columns[name]} end" for name in texts}
+        if kept_from_us := text_from_us(engine.project.settings):
+            times = (f"extracted.{name}" for name in ("logged_at", "started_at", SAID_AT) if name in stored)
+            is_kept = f"epoch_us(least({', '.join(times)})) >= {kept_from_us}"
+            columns |= {name: f"case when {is_kept} then {sql} end" for name, sql in columns.items() if is_text(name)}
         selected = ", ".join(f"{sql} as {identifier(name)}" for name, sql in columns.items())
         connection.execute(f"copy (select {selected} from extracted) to {literal(str(draft))} (format parquet)")
     replace_durably(draft, target)
