@@ -54,9 +54,9 @@ def _shown(value: Any) -> str:
 def expected_calls(case: Case) -> list[Call]:
     """A name alone stands for any call of that tool."""
     listed = case.value("expected_tools")
-    calls = (
-        [{"tool": call} if isinstance(call, str) else call for call in listed] if isinstance(listed, list) else [listed]
-    )
+    calls = [listed]
+    if isinstance(listed, list):
+        calls = [{"tool": call} if isinstance(call, str) else call for call in listed]
     unknown = {key for call in calls if isinstance(call, dict) for key in call}.difference(CALL_KEYS)
     if unknown or not all(isinstance(call, dict) and call.get("tool") for call in calls):
         fault = f"has the unknown key {min(unknown)} in" if unknown else "needs"
@@ -70,41 +70,39 @@ def expected_calls(case: Case) -> list[Call]:
 
 def _faults(expected: Call, call: Call, grading: Grading, is_ok: IsOk) -> list[str]:
     """A call that failed did not do what is expected, unless the case expects that."""
-    keys = ("status",) if grading.match == "names" else CALL_KEYS[1:]
-    has_failed = expected.get("status") is None and not is_ok(call.get("status"))
-    return [f"it ended with the status {call.get('status')}"] * has_failed + [
-        fault
-        for key in keys
-        if expected.get(key) is not None
-        for fault in differences(
-            expected[key], call.get(key, {}), "" if key == "arguments" else key, is_exact=grading.match == "exact"
-        )
-    ]
+    faults = []
+    if expected.get("status") is None and not is_ok(call.get("status")):
+        faults.append(f"it ended with the status {call.get('status')}")
+    for key in ("status",) if grading.match == "names" else CALL_KEYS[1:]:
+        if expected.get(key) is not None:
+            path = "" if key == "arguments" else key
+            faults += differences(expected[key], call.get(key, {}), path, is_exact=grading.match == "exact")
+    return faults
 
 
 def call_faults(expected: Sequence[Call], calls: Sequence[Call], grading: Grading, is_ok: IsOk) -> list[str]:
     """Return in words how a trial's calls are not the expected ones."""
-    is_same_tool = np.array(
-        [[fold(str(one["tool"])) == fold(call["tool"]) for call in calls] for one in expected], bool
-    )
-    is_same_tool = is_same_tool.reshape(len(expected), len(calls))
+    same_names = [[fold(str(wanted["tool"])) == fold(call["tool"]) for call in calls] for wanted in expected]
+    is_same_tool = np.array(same_names, bool).reshape(len(expected), len(calls))
     fits = np.zeros_like(is_same_tool)
     for at, made in np.argwhere(is_same_tool):
         fits[at, made] = not _faults(expected[at], calls[made], grading, is_ok)
     # One call can fit several expected ones, so taking the first that fits could leave another without its own.
     best = linear_sum_assignment((len(calls) + 1) * fits + is_same_tool, maximize=True)
     paired = {at: made for at, made in zip(*best, strict=True) if is_same_tool[at, made]}
-    faults = [
-        f"{one['tool']}: {', '.join(_faults(one, calls[paired[at]], grading, is_ok)[:MOST_SHOWN])}."
-        if at in paired
-        else f"{shown_call(one['tool'], one.get('arguments'))} was not called."
-        for at, one in enumerate(expected)
-        if at not in paired or not fits[at, paired[at]]
-    ]
+    faults = []
+    for at, wanted in enumerate(expected):
+        if at not in paired:
+            faults.append(f"{shown_call(wanted['tool'], wanted.get('arguments'))} was not called.")
+        elif not fits[at, paired[at]]:
+            wrong = _faults(wanted, calls[paired[at]], grading, is_ok)
+            faults.append(f"{wanted['tool']}: {', '.join(wrong[:MOST_SHOWN])}.")
     if grading.in_order and not faults and not _is_in_order(fits):
         faults.append(f"The calls are in another order: {', '.join(call['tool'] for call in calls)}.")
     allowed = grading.other_calls or ("unlisted" if expected else "none")
-    for made, call in enumerate(calls) if allowed != "any" else ():
+    if allowed == "any":
+        return faults
+    for made, call in enumerate(calls):
         if made not in paired.values() and (allowed == "none" or is_same_tool[:, made].any()):
             faults.append(f"{shown_call(call['tool'], call.get('arguments'))} was not expected.")
     return faults

@@ -36,8 +36,8 @@ class ProcessAgent(Agent):
             return [str(tree.moved(Path(place).resolve())) for place in places]
 
         # Another Python has its own packages, and must see none of these.
-        own = [] if python else sys.path
-        setup = vars(tree) | {"functions": functions, "path": own, "agent_path": moved(own)}
+        search_path = [] if python else sys.path
+        setup = vars(tree) | {"functions": functions, "path": search_path, "agent_path": moved(search_path)}
         # For the programs that the agent starts.
         paths = os.pathsep.join(moved(list(filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)))))
         (here := tree.moved(Path.cwd())).mkdir(parents=True, exist_ok=True)

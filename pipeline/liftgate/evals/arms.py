@@ -57,14 +57,14 @@ class Arms:
             tree = baseline if baseline and not self.arms else self.working
             self.arms[variant.name] = Arm(agent := self._agent(variant, tree, chat, baseline is None), tree)
             closing.callback(agent.stop)
-        addresses = [one.agent.address for one in self.arms.values() if isinstance(one.agent, HttpAgent)]
+        addresses = [arm.agent.address for arm in self.arms.values() if isinstance(arm.agent, HttpAgent)]
         if baseline and addresses[1:] and addresses[0] in addresses[1:]:
             raise LiftgateError(
                 f"Both arms would call {addresses[0]}, and so run the same code. Start a server from the baseline's "
                 f"commit, and give its address as `url` in variants/{variants[0].name}.yaml."
             )
         # A prompt alone has no code, so this stands in its place once the provider has changed the model.
-        trials = () if design.agent else (one for one in ledger.trials.values() if one.get("starts_anew"))
+        trials = () if design.agent else (trial for trial in ledger.trials.values() if trial.get("starts_anew"))
         self._model_versions = {(trial["arm"], trial["variant_digest"]): trial["starts_anew"] for trial in trials}
         self._at_start = {name: self._files_at_start(arm) for name, arm in self.arms.items() if design.agent}
 
@@ -154,9 +154,9 @@ class Arms:
     async def disconnect(self) -> None:
         for arm in self.arms.values():
             await arm.agent.disconnect()
+            if not arm.code:
+                continue
             for path in arm.updated:
-                if (
-                    arm.code
-                    and not files_used(arm.tree, [("read", path)], is_declared=True).items() <= arm.code.files.items()
-                ):
+                now = files_used(arm.tree, [("read", path)], is_declared=True)
+                if not now.items() <= arm.code.files.items():
                     arm.code.add(files_used(arm.tree, [("write", path)], is_declared=True))

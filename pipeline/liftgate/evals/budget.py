@@ -34,6 +34,10 @@ class Tally:
     timeouts: Counter[str] = field(default_factory=Counter)
     """The last three count trials, by arm."""
 
+    @property
+    def cost_clause(self) -> str:
+        return "" if self.cost_usd is None else f", for {self.cost_usd:.4g} USD"
+
 
 class Spender:
     """Use it only while holding the runner's lock."""
@@ -43,6 +47,14 @@ class Spender:
         self.concurrency, self.max_cost_usd = design.concurrency, design.max_cost_usd
         self.ledger, self.chat, self.tally = Ledger(project.folder), Chat(), Tally()
         self.retrier = Retrier(design.timeout_seconds)
+
+    def use_model(self, endpoint: Endpoint) -> None:
+        """Check that it has its key, and keep that key out of the logs."""
+        self.chat.client(endpoint)
+        self.ledger.secret_names.add(endpoint.api_key_env)
+
+    async def disconnect(self) -> None:
+        await self.chat.close()
 
     def spend(self, calls: Iterable[Mapping[str, Any]]) -> None:
         for call in calls:

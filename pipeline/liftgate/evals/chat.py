@@ -62,7 +62,7 @@ class Chat:
     async def ask(
         self, endpoint: Endpoint, system: str, messages: Sequence[Message], options: Mapping[str, Any]
     ) -> ChatAnswer:
-        said: list[Any] = [{"role": "system", "content": system}] * bool(system) + list(messages)
+        said: list[Any] = [{"role": "system", "content": system}, *messages] if system else list(messages)
         completions = self.client(endpoint).chat.completions.with_raw_response
         try:
             response = await completions.create(model=endpoint.model, messages=said, extra_body=dict(options))
@@ -95,9 +95,8 @@ class Chat:
             try:
                 return await ask({"response_format": form})
             except openai.APIStatusError as error:
-                if error.status_code not in (400, 422, 501) and not re.search(
-                    "json_schema|response_format", str(error)
-                ):
+                names_schema = re.search("json_schema|response_format", str(error))
+                if error.status_code not in (400, 422, 501) and not names_schema:
                     raise
         answer = await ask({})
         self._without_schemas.add(endpoint)
@@ -107,12 +106,10 @@ class Chat:
         """The agent of a design that names none: one call, whose requests for tools are logged but not run."""
         content = variant.content
         context = content.get("context") or []
-        system = "\n\n".join(
-            map(str, [content.get("prompt") or "", *(context if isinstance(context, list) else [context])])
-        )
-        tools = [
-            one if "function" in one else {"type": "function", "function": one} for one in content.get("tools") or []
-        ]
+        parts = [content.get("prompt") or "", *(context if isinstance(context, list) else [context])]
+        system = "\n\n".join(map(str, parts))
+        given = content.get("tools") or []
+        tools = [tool if "function" in tool else {"type": "function", "function": tool} for tool in given]
         options = (content.get("settings") or {}) | ({"tools": tools} if tools else {})
         return await self.ask(endpoint_of(variant), system.strip(), messages, options)
 
@@ -121,11 +118,8 @@ def _read(text: str, endpoint: Endpoint) -> ChatAnswer:
     reply = given if isinstance(given := parsed(text.strip()), dict) else {}
     choice = (reply.get("choices") or [{}])[0]
     # A gateway may answer 200, and then pass its provider's error on in the body.
-    if (
-        (error := reply.get("error") or choice.get("error"))
-        or choice.get("finish_reason") == "error"
-        or not choice.get("message")
-    ):
+    error = reply.get("error") or choice.get("error")
+    if error or choice.get("finish_reason") == "error" or not choice.get("message"):
         code = str(error.get("code")) if isinstance(error, dict) else ""
         status = int(code) if re.fullmatch(r"[45]\d\d", code) else BAD_GATEWAY
         raise server_failure(f"The reply is not a chat completion: {' '.join(text.split())[:500]}", status, {}, text)
@@ -139,8 +133,8 @@ def _read(text: str, endpoint: Endpoint) -> ChatAnswer:
         # LiteLLM's proxy passes Anthropic's own name on.
         written = details.get("cache_write_tokens") or usage.get("cache_creation_input_tokens")
         call |= {"cache_write_tokens": written, "output_tokens": output}
-    functions = (one["function"] for one in message.get("tool_calls") or () if one.get("function"))
-    tools = [{"tool": one.get("name"), "arguments": one.get("arguments")} for one in functions]
+    functions = (request["function"] for request in message.get("tool_calls") or () if request.get("function"))
+    tools = [{"tool": function.get("name"), "arguments": function.get("arguments")} for function in functions]
     said = text_of(message.get("content")) or message.get("refusal") or (json.dumps(tools) if tools else "")
     return ChatAnswer(said, [call], tools, is_cut_off=choice.get("finish_reason") == "length")
 
@@ -161,17 +155,17 @@ def fields_of(reply: Answer, key: str, *or_else: str) -> dict[str, Any]:
         except ValueError:
             end = start + 1
         else:
-            found += [value] if value.keys() & {key, *or_else} else []
-    if not found or any(one.get(key) != found[0].get(key) for one in found):
+            if value.keys() & {key, *or_else}:
+                found.append(value)
+    if not found or any(other.get(key) != found[0].get(key) for other in found):
         raise ValueError(f"the reply has no single JSON object with `{key}`")
     return dict(found[-1])
 
 
 def endpoint_of(variant: Variant) -> Endpoint:
     content, label = variant.content, f"variants/{variant.name}.yaml"
-    if not isinstance(content.get("settings") or {}, dict) or not all(
-        isinstance(t, dict) for t in content.get("tools") or []
-    ):
+    settings, tools = content.get("settings") or {}, content.get("tools") or []
+    if not isinstance(settings, dict) or not all(isinstance(tool, dict) for tool in tools):
         raise LiftgateError(f"{label}: `settings` must be keys and values, and `tools` a list of function schemas.")
     try:
         return Endpoint.model_validate({key: content[key] for key in Endpoint.model_fields if key in content})

@@ -9,6 +9,7 @@ import os
 import uuid
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
 from importlib import metadata
@@ -33,9 +34,13 @@ WRITTEN = "(written)"
 """In place of the digest of what the agent writes itself, such as a cache."""
 
 
+@dataclass(eq=False)
 class CodeVersion:
-    def __init__(self, tree: Tree, experiment: str, owner: str, name: str, files: Files) -> None:
-        self.tree, self.experiment, self.owner, self.name, self.files = tree, experiment, owner, name, files
+    tree: Tree
+    experiment: str
+    owner: str
+    name: str
+    files: Files
 
     def add(self, files: Mapping[str, str | None]) -> None:
         new = {label: value for label, value in files.items() if label not in self.files or value == WRITTEN}
@@ -80,9 +85,9 @@ class CodeVersions:
         self, tree: Tree, experiment: str, arm: str, owner: str, at_start: Files, used: Sequence[tuple[str, str | None]]
     ) -> CodeVersion:
         """The version that still holds, or else a new one. `used` has each stored trial's arm and version."""
-        own = [name for name, one in self.owners.items() if one == owner]
-        ran = {name: None for one, name in reversed(used) if one == arm and name}
-        for name in [*(name for name in ran if name in own), *(name for name in reversed(own) if name not in ran)]:
+        owned = [name for name, its_owner in self.owners.items() if its_owner == owner]
+        ran = {name: None for its_arm, name in reversed(used) if its_arm == arm and name and name in owned}
+        for name in [*ran, *(name for name in reversed(owned) if name not in ran)]:
             if (files := self.files_if_unchanged(name, tree, at_start)) is not None:
                 return CodeVersion(tree, experiment, owner, name, files)
         taken = {*self.owners, *(name for _, name in used)}
@@ -101,7 +106,8 @@ def files_used(tree: Tree, uses: Iterable[tuple[Use, Path]], *, is_declared: boo
     root, found = tree.folder.root, Files()
     for use, given in uses:
         if use == "start":
-            found |= {} if is_declared else {UNSEEN: tree.commit or uuid.uuid4().hex}
+            if not is_declared:
+                found[UNSEEN] = tree.commit or uuid.uuid4().hex
             continue
         if not is_installed(given):
             found = _probed(tree, filter(os.path.islink, (given, *given.parents))) | found
@@ -114,9 +120,9 @@ def files_used(tree: Tree, uses: Iterable[tuple[Use, Path]], *, is_declared: boo
         if not _is_of_project(tree, path) or (use == "list" and path in (root, tree.top)):
             continue
         if use == "write":
-            own, folder = label_of(root, path), label_of(root, path.parent)
-            found |= dict.fromkeys([own, f"{own}?", f"{folder}/", f"{folder}?"], WRITTEN)
-        elif (label := label_of(root, path) + "/" * (use == "list")) not in found:
+            file, folder = label_of(root, path), label_of(root, path.parent)
+            found |= dict.fromkeys([file, f"{file}?", f"{folder}/", f"{folder}?"], WRITTEN)
+        elif (label := label_of(root, path) + ("/" if use == "list" else "")) not in found:
             found |= file_digests(root, [label])
     return found
 
@@ -133,7 +139,7 @@ def label_of(root: Path, path: Path) -> str:
 
 
 def declared_labels(root: Path, given: Iterable[str]) -> list[str]:
-    labels = [label_of(root, root / one) + "/**/*" * (root / one).is_dir() for one in given]
+    labels = [label_of(root, root / name) + ("/**/*" if (root / name).is_dir() else "") for name in given]
     if absent := [label for label, found in file_digests(root, labels).items() if not found]:
         raise LiftgateError(f"`agent_files` has {absent[0]}, which is no file. Give paths from the project's folder.")
     return labels
@@ -156,7 +162,8 @@ def _require_from_commit(tree: Tree, path: Path) -> None:
             f"The baseline imports {package}, which was installed as a copy of the working tree. "
             "Install it with `pip install -e`, so that each arm can run its own."
         )
-    if (own := tree.moved(path)) != path and own.is_file() and path.is_file() and own.read_bytes() != path.read_bytes():
+    committed = tree.moved(path)
+    if committed != path and committed.is_file() and path.is_file() and committed.read_bytes() != path.read_bytes():
         raise LiftgateError(
             f"The baseline read {path}, which differs from its commit's file. "
             "Have the agent find its files from `__file__` or the current folder, and not by a fixed path."

@@ -45,10 +45,8 @@ def evaluate(
     # With a commit as the baseline, merging is the approval.
     if not baseline:
         register(folder, name, variants)
-    modules = [
-        label_of(folder.root, path) for one in runner.graders for path in one.files if path.is_relative_to(folder.root)
-    ]
-    files = file_digests(folder.root, [design.cases or "", *modules])
+    modules = [path for grader in runner.graders for path in grader.files if path.is_relative_to(folder.root)]
+    files = file_digests(folder.root, [design.cases or "", *(label_of(folder.root, path) for path in modules)])
     started = datetime.now(UTC), name, uuid.uuid4().hex[:12], "running", "It is still running.", runner.epoch
     record = EvalRun(*started, json.dumps(files | runner.arms.watched), baseline=baseline.commit if baseline else None)
     append_records(folder, [record])
@@ -64,7 +62,8 @@ def evaluate(
         _retire_dead_arms(runner, design.logged_as, variants, cases)
         ended = replace(record, recorded_at=datetime.now(UTC), status=status, detail=detail)
         ended = replace(ended, runs=tally.runs, runs_reused=tally.reused, runs_saved=saved, cost_usd=tally.cost_usd)
-        graded = {label: value for one in runner.graders if one.code for label, value in one.code.watched.items()}
+        codes = (grader.code for grader in runner.graders if grader.code)
+        graded = {label: value for code in codes for label, value in code.watched.items()}
         ended = replace(ended, saved_usd=saved_usd, files=json.dumps(files | graded | runner.arms.watched))
         append_records(folder, [ended])
         return ended
@@ -84,10 +83,8 @@ def store_baseline(runner: Runner, baseline: Tree) -> str:
     design = runner.design
     variants, cases, _ = _prepare(runner, [design.control], baseline)
     # Under the day's name, so that trials which are too old to reuse are run again.
-    experiment, trials = (
-        f"{design.logged_as}/baseline/{datetime.now(UTC):%F}",
-        1 if design.trials == "auto" else design.trials,
-    )
+    experiment = f"{design.logged_as}/baseline/{datetime.now(UTC):%F}"
+    trials = 1 if design.trials == "auto" else design.trials
     complete(runner, lambda: run_fixed(runner, experiment, variants, cases, trials))
     _retire_dead_arms(runner, experiment, variants, cases)
     stored = f"The baseline has {counted(trials, 'trial')} of {counted(len(cases), 'case')}."
@@ -154,7 +151,7 @@ async def _run(runner: Runner, variants: Sequence[Variant], cases: Sequence[Case
 
 
 def _notes(runner: Runner) -> list[str]:
-    tally, notes = runner.tally, [UNSEEN] * runner.arms.is_partly_unseen
+    tally, notes = runner.tally, [UNSEEN] if runner.arms.is_partly_unseen else []
     if tally.cut_off:
         where = listed(f"{count:,} of {arm}" for arm, count in tally.cut_off.items())
         notes.append(f"Answers were cut off at the model's token limit: {where}.")
@@ -168,7 +165,7 @@ def _notes(runner: Runner) -> list[str]:
 
 def _retire_dead_arms(runner: Runner, experiment: str, variants: Sequence[Variant], cases: Sequence[Case]) -> None:
     """The cause may lie outside the code, such as a variable that is not set. Then no edit would void the failures."""
-    for arm, own in StoredTrials(runner, experiment, variants, cases).own().items():
-        failed = [trial["status"] != "ok" for rows in own.values() for trial in rows]
+    for arm, by_case in StoredTrials(runner, experiment, variants, cases).own().items():
+        failed = [trial["status"] != "ok" for rows in by_case.values() for trial in rows]
         if (code := runner.arms[arm].code) and sum(failed) > DEAD_SHARE * len(failed):
             code.retire()

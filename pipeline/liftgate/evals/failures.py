@@ -83,7 +83,7 @@ def _causes(error: BaseException) -> Iterator[BaseException]:
 
 def _status(error: BaseException) -> int | None:
     response = getattr(error, "response", None)
-    found = [getattr(one, name, None) for one in (error, response) for name in ("status_code", "status", "code")]
+    found = [getattr(holder, name, None) for holder in (error, response) for name in ("status_code", "status", "code")]
     if isinstance(response, dict):
         found.append(response.get("ResponseMetadata", {}).get("HTTPStatusCode"))
     return next((int(code) for code in found if isinstance(code, int) and 400 <= code < 600), None)

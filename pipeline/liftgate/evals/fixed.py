@@ -18,8 +18,8 @@ async def run_fixed(
     runner: Runner, experiment: str, variants: Sequence[Variant], cases: Sequence[Case], trials: int
 ) -> Trials:
     stored = StoredTrials(runner, experiment, variants, cases)
-    own = {variant.name: _cases_for(runner, variant, cases) for variant in variants}
-    wanted = [(variant, case) for case in cases for variant in variants if case.id in own[variant.name]]
+    case_ids = {variant.name: _cases_for(runner, variant, cases) for variant in variants}
+    wanted = [(variant, case) for case in cases for variant in variants if case.id in case_ids[variant.name]]
     done, copies = stored.own(), []
     for variant, case in wanted:
         have = done[variant.name][case.id]

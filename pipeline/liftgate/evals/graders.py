@@ -67,12 +67,11 @@ class Grader:
             how = how, project.settings.of_log("tool_calls").successes
         elif self.endpoint:
             chat.client(self.endpoint)
-            own = judges.PAIRWISE_INSTRUCTION if self.grading.pairwise else judges.RUBRIC_INSTRUCTION
-            how = self.endpoint.model, judges.INSTRUCTION if use else own
+            instruction = judges.PAIRWISE_INSTRUCTION if self.grading.pairwise else judges.RUBRIC_INSTRUCTION
+            how = self.endpoint.model, judges.INSTRUCTION if use else instruction
         elif self.function:
-            self.wanted = [
-                name for name in ("tool_calls", "state") if name in signature(self.function.target).parameters
-            ]
+            parameters = signature(self.function.target).parameters
+            self.wanted = [name for name in ("tool_calls", "state") if name in parameters]
             self.sees_calls, self.sees_state = "tool_calls" in self.wanted, "state" in self.wanted
             self.function.require_arguments("case", "output", *self.wanted)
             self.files = [module, *imported_files(module, [root])] if (module := self.function.path) else []
@@ -82,7 +81,8 @@ class Grader:
             self.code = CodeVersions(project.folder).find(tree, design.logged_as, "", self.digest, {}, [])
             self._record(uses)
             # The first version keeps the digest of the modules alone, under which earlier grades are stored.
-            self.digest = self.digest if self.code.name == version_name(self.digest, "", {}, 0) else self.code.name
+            if self.code.name != version_name(self.digest, "", {}, 0):
+                self.digest = self.code.name
 
     def _record(self, uses: list[tuple[Use, Path]]) -> None:
         """Its modules are in its digest already. These are its data files."""
@@ -91,27 +91,20 @@ class Grader:
             self.code.add(files_used(self.code.tree, data, is_declared=True))
 
     def require_gradable(self, case: Case) -> None:
+        has_criteria = self.endpoint and case.scoring_criteria
         if self.grading.use == "tool_calls":
             expected_calls(case)
         elif self.grading.use == "state":
             if case.value("expected_state") is None:
                 raise LiftgateError(f"The case {case.id} has no expected_state, which the grader {self.name} needs.")
-        elif (
-            self.grading.use
-            and not self.function
-            and not case.expected_output
-            and not (self.endpoint and case.scoring_criteria)
-        ):
+        elif self.grading.use and not (self.function or case.expected_output or has_criteria):
             needs = "expected_output or scoring_criteria" if self.endpoint else "expected_output"
             raise LiftgateError(f"The case {case.id} has no {needs}, which the grader {self.name} needs.")
 
     def key(self, case: Case, shown: Shown, baseline: Shown | None = None) -> str:
         """Equal for whatever would get the same grade."""
-        asked = (
-            case.values
-            if self.function or self.grading.use in OF_ACTIONS
-            else (shown.input, case.expected_output, case.scoring_criteria)
-        )
+        reads_whole_case = self.function or self.grading.use in OF_ACTIONS
+        asked = case.values if reads_whole_case else (shown.input, case.expected_output, case.scoring_criteria)
         further = [shown.tool_calls, baseline and baseline.for_a_judge] if self.sees_calls else []
         return digest(self.digest, asked, shown.answer, *further, *([shown.state] if self.sees_state else []))
 
@@ -131,11 +124,10 @@ class Grader:
             instruction = judges.RUBRIC_INSTRUCTION if rubric else judges.INSTRUCTION
             return await ask(partial(ask_judge, self.chat, self.endpoint, data, self.most, instruction))
         if self.grading.use in OF_ACTIONS:
-            faults = (
-                state_faults(case, shown.state, self.grading)
-                if self.sees_state
-                else call_faults(expected_calls(case), shown.tool_calls, self.grading, self.is_ok)
-            )
+            if self.sees_state:
+                faults = state_faults(case, shown.state, self.grading)
+            else:
+                faults = call_faults(expected_calls(case), shown.tool_calls, self.grading, self.is_ok)
             return Grade(0 if faults else self.most, " ".join(faults[:MOST_FAULTS]) or None)
         expected = case.expected_output or ""
         is_right = shown.answer.strip() == expected if self.grading.use == "exact" else contains(shown.answer, expected)
@@ -143,19 +135,17 @@ class Grader:
 
     async def _prefer(self, ask: Ask, case: Case, shown: Shown, baseline: Shown | None) -> Grade:
         """In both orders, so that a liking for the first or the second answer comes out as a tie."""
-        if baseline is None or baseline.for_a_judge == shown.for_a_judge:
-            return (
-                Grade(self.most / 2, "The answers are the same.")
-                if baseline
-                else Grade(self.most, "The baseline failed.")
-            )
+        if baseline is None:
+            return Grade(self.most, "The baseline failed.")
+        if baseline.for_a_judge == shown.for_a_judge:
+            return Grade(self.most / 2, "The answers are the same.")
         assert self.endpoint
-        own, other = (
-            one.for_a_judge if case.user else {"answer": one.answer, "tool_calls": one.tool_calls}
-            for one in (shown, baseline)
+        new, old = (
+            trial.for_a_judge if case.user else {"answer": trial.answer, "tool_calls": trial.tool_calls}
+            for trial in (shown, baseline)
         )
         shares, reasons = [], []
-        for letter, pair in (("A", {"A": own, "B": other}), ("B", {"A": other, "B": own})):
+        for letter, pair in (("A", {"A": new, "B": old}), ("B", {"A": old, "B": new})):
             data = {"question": self.grading.pairwise, "input": case.shown_input} | pair
             grade = await ask(partial(ask_preference, self.chat, self.endpoint, data))
             if grade.score is None:
@@ -170,9 +160,7 @@ class Grader:
             given = given.get("score"), given.get("rationale")
         score, rationale = given if isinstance(given, tuple) and len(given) == 2 else (given, None)
         score = score.item() if hasattr(score, "item") else score
-        if (
-            not isinstance(score, Real)
-            or not 0 <= (value := float(score) * (self.most if isinstance(score, bool) else 1)) <= self.most
-        ):
+        scale = self.most if isinstance(score, bool) else 1
+        if not isinstance(score, Real) or not 0 <= (value := float(score) * scale) <= self.most:
             return Grade(None, f"Grader error: it returned {str(given)[:200]}, not a score from 0 to {self.most:g}.")
         return Grade(value, rationale)

@@ -64,9 +64,8 @@ async def ask_judge(
 
 async def ask_preference(chat: Chat, endpoint: Endpoint, data: Mapping[str, Any]) -> Grade:
     """The score is that of A: 1 for a win, and 0.5 for a tie."""
-    answer = await chat.ask_for(
-        endpoint, PAIRWISE_INSTRUCTION, data, {"rationale": "string", "winner": ["A", "B", "tie"]}
-    )
+    fields: dict[str, str | list[str]] = {"rationale": "string", "winner": ["A", "B", "tie"]}
+    answer = await chat.ask_for(endpoint, PAIRWISE_INSTRUCTION, data, fields)
     reply = _fields(answer, "winner")
     if (winner := str(reply.get("winner")).strip().lower()) in SHARE_OF_A:
         return Grade(SHARE_OF_A[winner], str(reply.get("rationale") or ""), answer.model_calls)

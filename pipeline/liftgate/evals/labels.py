@@ -22,11 +22,12 @@ def export_sample(path: Path, trials: Sequence[tuple[Row, Case]], size: int, *, 
     answers = defaultdict(set)
     for trial, case in trials:
         answers[case.id].add((trial["output"], _actions(trial)))
-    trials = [one for one in trials if len(answers[one[1].id]) > 1 or not only_disagreements]
-    # A disagreement's answers stand side by side.
-    chosen = sorted(
-        trials, key=lambda one: (digest(one[1].id) if only_disagreements else "", item_of(one[0]["invocation_id"]))
-    )[:size]
+    chosen = sorted(trials, key=lambda pair: item_of(pair[0]["invocation_id"]))
+    if only_disagreements:
+        chosen = [(trial, case) for trial, case in chosen if len(answers[case.id]) > 1]
+        # A disagreement's answers stand side by side.
+        chosen.sort(key=lambda pair: digest(pair[1].id))
+    chosen = chosen[:size]
     require_new(path)
     rows = (
         {

@@ -68,9 +68,8 @@ class Ledger:
         # What follows the last line end was cut short.
         entries = [json.loads(line) for line in self.journal.read_text("ascii").split("\n")[:-1]]
         for log in ORDER:
-            if rows := [
-                row | {"ts": datetime.fromisoformat(row["ts"])} for entry in entries for row in entry.get(log, [])
-            ]:
+            logged = (row for entry in entries for row in entry.get(log, []))
+            if rows := [row | {"ts": datetime.fromisoformat(row["ts"])} for row in logged]:
                 write_rows(self.folder.own_rows(log), to_table(log, rows))
         self.journal.unlink()
 

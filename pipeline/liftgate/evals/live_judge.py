@@ -18,17 +18,16 @@ from liftgate.warehouse.transcripts import Turn
 class LiveJudge(Spender):
     """It sees the rubric and what was said, and of a session the tools that were called. It sees nothing else."""
 
-    def __init__(self, project: Project, design: OnlineDesign, progress: Progress) -> None:
+    def __init__(self, project: Project, design: OnlineDesign, progress: Progress, max_cost: float | None) -> None:
         super().__init__(project, design, progress)
         if not (endpoint := design.judge or project.settings.judge):
             raise LiftgateError(NO_JUDGE)
-        self.endpoint = endpoint
-        self.chat.client(endpoint)
-        self.ledger.secret_names.add(endpoint.api_key_env)
+        self.endpoint, self.max_cost_usd = endpoint, max_cost or self.max_cost_usd
+        self.use_model(endpoint)
 
     async def grade(self, due: Sequence[tuple[Turn, Rubric]]) -> None:
         """In the order given, so that a stop leaves the start of it."""
-        await self._each([partial(self._grade, *one) for one in due], "Grading")
+        await self._each([partial(self._grade, turn, rubric) for turn, rubric in due], "Grading")
 
     async def _grade(self, turn: Turn, rubric: Rubric) -> None:
         # Without the grader's name, so that another design's answer to the same question is reused.
@@ -37,9 +36,8 @@ class LiveJudge(Spender):
             grade = Grade(known["score"], known["rationale"])
             self.tally.reused += 1
         else:
-            grade = await (
-                self._ask_of_turn(turn, rubric) if rubric.of == "turn" else self.ask(turn.input, rubric.text)
-            )
+            asking = self._ask_of_turn(turn, rubric) if rubric.of == "turn" else self.ask(turn.input, rubric.text)
+            grade = await asking
             self.tally.runs += grade.score is not None
         if grade.score is not None:
             row = {"invocation_id": turn.invocation_id, "grader": rubric.grader, "ts": datetime.now(UTC)}

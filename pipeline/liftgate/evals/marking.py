@@ -50,17 +50,18 @@ class Marker(Spender):
 
     async def grade(self, trials: Iterable[tuple[Row, Case]]) -> None:
         """Those that have no usable score from a grader as it is now."""
-        graders = [one for one in self.graders if not one.grading.pairwise]
-        due = [(one, trial, case) for trial, case in trials for one in graders if self._is_due(one, trial, case)]
-        await self._each([partial(self._mark, *one) for one in due], "Grading")
+        graders = [grader for grader in self.graders if not grader.grading.pairwise]
+        await self._mark_due([(grader, trial, case, None) for trial, case in trials for grader in graders], "Grading")
 
     async def grade_pairs(self, baseline: Mapping[str, Sequence[Row]], trials: Iterable[tuple[Row, Case]]) -> None:
         """Each of the candidate's trials meets one of the baseline's of its case, which take turns."""
-        turns = {case_id: cycle(own) for case_id, own in baseline.items() if own}
+        turns = {case_id: cycle(rows) for case_id, rows in baseline.items() if rows}
         pairs = [(trial, case, next(turns[case.id])) for trial, case in trials if case.id in turns]
-        graders = [one for one in self.graders if one.grading.pairwise]
-        due = [(one, *pair) for pair in pairs for one in graders if self._is_due(one, *pair)]
-        await self._each([partial(self._mark, *one) for one in due], "Comparing")
+        graders = [grader for grader in self.graders if grader.grading.pairwise]
+        await self._mark_due([(grader, *pair) for pair in pairs for grader in graders], "Comparing")
+
+    async def _mark_due(self, marks: Sequence[tuple[Grader, Row, Case, Row | None]], stage: str) -> None:
+        await self._each([partial(self._mark, *mark) for mark in marks if self._is_due(*mark)], stage)
 
     async def _grade_new(self, trial: Row, case: Case) -> None:
         for grader in self.graders:
@@ -71,7 +72,7 @@ class Marker(Spender):
         if trial["status"] != "ok":
             return False
         newest = self.grade_of(trial, grader.name) or {}
-        if newest and any(one and one["status"] == "ok" and one["output"] is None for one in (trial, other)):
+        if newest and any(row and row["status"] == "ok" and row["output"] is None for row in (trial, other)):
             # Its text has expired, and an empty answer's score must not replace the real one's.
             return False
         key = grader.key(case, *self._shown(case, trial, other))
@@ -79,11 +80,11 @@ class Marker(Spender):
         return newest.get("content_key") != key and (trial["invocation_id"], key) not in self._marked
 
     def _shown(self, case: Case, trial: Row, other: Row | None) -> tuple[Shown, Shown | None]:
-        def shown(one: Row) -> Shown:
+        def shown(row: Row) -> Shown:
             # With a simulated user, each trial has a conversation of its own.
-            said = one["input"] if case.user and one["input"] else case.shown_input
-            state = json.loads(one.get("state") or "null")
-            return Shown(said, self.ledger.redact(one["output"] or ""), tool_calls_of(self.ledger, one), state)
+            said = row["input"] if case.user and row["input"] else case.shown_input
+            state = json.loads(row.get("state") or "null")
+            return Shown(said, self.ledger.redact(row["output"] or ""), tool_calls_of(self.ledger, row), state)
 
         return shown(trial), shown(other) if other and other["status"] == "ok" else None
 

@@ -22,5 +22,6 @@ def contains(output: str, expected: str) -> bool:
         zeros = "0*" if re.search(r"\.\d+$", expected) else r"(?:\.0+)?"
         after = rf"{zeros}(?!\d|[.,]\d)"
     elif word := re.search(f"{LETTER}+$", expected):
-        after = f"{'(?:s|es|d|ed|ing)?' * (len(word[0]) >= SHORTEST_STEM)}(?!{LETTER})"
+        endings = "(?:s|es|d|ed|ing)?" if len(word[0]) >= SHORTEST_STEM else ""
+        after = f"{endings}(?!{LETTER})"
     return re.search(before + re.escape(expected) + after, " ".join(output.casefold().split())) is not None

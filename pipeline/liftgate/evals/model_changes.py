@@ -22,10 +22,10 @@ async def renew_baseline(runner: Runner, variants: Sequence[Variant], cases: Seq
     def calls(trials: Iterable[Row]) -> list[Row]:
         return [call for trial in trials for call in ledger.calls_of("model_calls", trial) if call.get("model_version")]
 
-    own = StoredTrials(runner, design.logged_as, variants, cases).own()
-    stored = {id_: [call for call in calls(rows) if call["ts"] < began] for id_, rows in own[baseline.name].items()}
+    arms = StoredTrials(runner, design.logged_as, variants, cases).own()
+    stored = {id_: [call for call in calls(rows) if call["ts"] < began] for id_, rows in arms[baseline.name].items()}
     before = {call["model_version"] for rows in stored.values() for call in rows}
-    every = calls(trial for trials in own.values() for rows in trials.values() for trial in rows)
+    every = calls(trial for trials in arms.values() for rows in trials.values() for trial in rows)
     unseen = {call["model_version"] for call in every if call["ts"] >= began} - before
     if len(design.arms) < 2 or not before or not unseen:
         return ""

@@ -59,19 +59,14 @@ def _of_prompt(prompt: Any, chance: random.Random) -> Iterator[Mutant]:
     if not isinstance(prompt, str):
         return
     parts = sentences(prompt)
-    loosened = re.sub(
-        rf"\b({'|'.join(SYNONYMS)})\b", lambda word: SYNONYMS[word[0].lower()], prompt, flags=re.IGNORECASE
-    )
+    loosened = re.sub(rf"(?i)\b({'|'.join(SYNONYMS)})\b", lambda word: SYNONYMS[word[0].lower()], prompt)
     yield "prompt_synonyms", "words are replaced by looser ones", {"prompt": loosened}
     yield "prompt_noise", "a third of the long words have typos", {"prompt": with_typos(prompt, chance, 1 / 3)}
     if len(parts) > 1:
         yield "prompt_order", "the sentences are shuffled", {"prompt": "\n".join(reordered(parts, chance))}
     for at in sorted(chance.sample(range(len(parts)), min(MOST_DROPPED, len(parts)))):
-        yield (
-            f"prompt_drop_{at + 1}",
-            f"without: {parts[at][:120]}",
-            {"prompt": "\n".join(parts[:at] + parts[at + 1 :])},
-        )
+        rest = "\n".join(parts[:at] + parts[at + 1 :])
+        yield f"prompt_drop_{at + 1}", f"without: {parts[at][:120]}", {"prompt": rest}
 
 
 def _of_tools(tools: Any, chance: random.Random) -> Iterator[Mutant]:

@@ -10,6 +10,7 @@ from liftgate.decide.wording import listed
 from liftgate.design.variants import Variant
 from liftgate.errors import LiftgateError
 from liftgate.evals.fixed import run_fixed
+from liftgate.evals.ledger import Row
 from liftgate.evals.mutants import Mutant
 from liftgate.evals.runner import Runner
 from liftgate.evals.session import cases_of, complete, use_plain_grader
@@ -27,16 +28,12 @@ def kill_test(original: Scores, mutant: Scores, alpha: float) -> tuple[float, fl
     """Both mean scores, p by permuting trials within cases, and whether the mutant is clearly worse."""
     if not (cases := [case for case in original if len(original[case]) and len(mutant.get(case, ()))]):
         raise LiftgateError("No case has a score for both the variant and its mutant. Check the grader.")
+    arms = original, mutant
     rows = np.array(
-        [
-            (score, side, at)
-            for side, arm in enumerate((original, mutant))
-            for at, case in enumerate(cases)
-            for score in arm[case]
-        ]
+        [(score, side, at) for side, arm in enumerate(arms) for at, case in enumerate(cases) for score in arm[case]]
     )
     found = shift(rows[:, :1], rows[:, 1] > 0, rows[:, 2].astype(np.int64))
-    before, after = (float(np.mean([np.mean(arm[case]) for case in cases])) for arm in (original, mutant))
+    before, after = (float(np.mean([np.mean(arm[case]) for case in cases])) for arm in arms)
     return before, after, found.p_value, found.p_value < alpha and bool(found.sizes[0] < 0)
 
 
@@ -53,13 +50,11 @@ def mutation_test(
     ran = complete(runner, lambda: run_fixed(runner, experiment, variants, cases, trials))
     runner.ledger.flush()
     own_breaches, *breaches = breaking(experiment, list(ran)) if design.hard_contracts else [[] for _ in ran]
-    original, *others = (
-        {
-            case: [score for trial in own if (score := runner.score(trial)) is not None]
-            for case, own in ran[one.name].items()
-        }
-        for one in variants
-    )
+
+    def scores_of(rows: Sequence[Row]) -> list[float]:
+        return [score for trial in rows if (score := runner.score(trial)) is not None]
+
+    original, *others = ({case: scores_of(rows) for case, rows in ran[arm.name].items()} for arm in variants)
     key = datetime.now(UTC), name, variant.name, variant.digest
     results = []
     for (title, change, _), scores, broken in zip(mutants, others, breaches, strict=True):

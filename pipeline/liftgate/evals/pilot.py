@@ -5,9 +5,9 @@ import random
 from collections.abc import Sequence
 
 from liftgate.design.cases import Case
-from liftgate.design.graders import SCORE_METRICS, split_metric
 from liftgate.design.variants import Variant
 from liftgate.evals.fixed import run_fixed
+from liftgate.evals.outlook import score_limits
 from liftgate.evals.runner import Runner
 from liftgate.evals.sequential import pair_variance, repeat_variances
 from liftgate.stats.power import z_sum
@@ -22,8 +22,7 @@ async def pilot(runner: Runner, baseline: Variant, cases: Sequence[Case]) -> tup
     experiment = f"{design.logged_as}/pilot"
     sample = random.Random(0).sample(sorted(cases, key=lambda case: case.id), min(PILOT_CASES, len(cases)))
     await run_fixed(runner, experiment, [baseline], sample, 2)
-    limits = [limit.amount(1) for name, limit in design.guardrails.items() if split_metric(name)[1] in SCORE_METRICS]
-    margin = min(filter(None, limits), default=design.indifference)
+    margin = min(filter(None, score_limits(design).values()), default=design.indifference)
     if (repeated := repeat_variances(runner, baseline, sample, experiment)) and not any(repeated):
         return 1, ". The pilot's answers never varied, so more trials would show nothing. For more evidence, add cases."
     variance = pair_variance(runner, baseline, sample, experiment) or 0.25

@@ -26,11 +26,8 @@ def _changing(folder: Folder) -> Iterator[tuple[Registry, Callable[..., None]]]:
         registry, events = Registry(read_records(folder, VariantEvent)), []
 
         def add(event: str, subject: Version | Proposal, experiment: str = "", **more: Any) -> None:
-            events.append(
-                VariantEvent(
-                    datetime.now(UTC), experiment, event, subject.agent, subject.variant, subject.digest, **more
-                )
-            )
+            now = datetime.now(UTC)
+            events.append(VariantEvent(now, experiment, event, subject.agent, subject.variant, subject.digest, **more))
             registry.apply(events[-1])
 
         yield registry, add
@@ -41,11 +38,10 @@ def register(folder: Folder, experiment: str, variants: Sequence[Variant]) -> Re
     """Takes a snapshot of each that is new. The first of an agent that has no active version becomes it."""
     with _changing(folder) as (registry, add):
         for variant in variants:
-            version = Version(
-                variant.agent, variant.name, variant.digest, "", datetime.now(UTC), json.dumps(variant.content)
-            )
+            content = json.dumps(variant.content)
+            version = Version(variant.agent, variant.name, variant.digest, "", datetime.now(UTC), content)
             if variant.digest not in registry.versions:
-                add("snapshot", version, experiment, content=version.content)
+                add("snapshot", version, experiment, content=content)
             if not registry.active(variant.agent):
                 add("adopt", version, experiment, note="It was the first baseline.")
     return registry
@@ -58,19 +54,11 @@ def propose(folder: Folder, tables: ExperimentTables) -> list[Proposal | str]:
     with _changing(folder) as (registry, add):
         for row in tables.newest(Decision):
             version = registry.versions.get(digests.get(row.arm, ""))
-            if (
-                row.decision != "ship"
-                or not version
-                or not (active := registry.active(version.agent))
-                or version == active
-            ):
+            active = registry.active(version.agent) if version else None
+            if row.decision != "ship" or not version or not active or version == active:
                 continue
-            control = tables.experiment.control
-            earlier = [
-                one
-                for one in registry.proposals.values()
-                if (one.digest, one.replaces, one.experiment) == (version.digest, active.digest, row.experiment)
-            ]
+            control, key = tables.experiment.control, (version.digest, active.digest, row.experiment)
+            earlier = [old for old in registry.proposals.values() if (old.digest, old.replaces, old.experiment) == key]
             if control != row.arm and digests.get(control or "") != active.digest:
                 found.append(f"No proposal for {row.arm}: {control} is not the active version, {active.digest}.")
             elif earlier and (earlier[-1].status, earlier[-1].evidence) == ("declined", row.reason):
@@ -79,25 +67,19 @@ def propose(folder: Folder, tables: ExperimentTables) -> list[Proposal | str]:
                 found.append(earlier[-1])
             else:
                 number = len(registry.proposals) + 1
-                add(
-                    "propose",
-                    replace(version, variant=row.arm),
-                    row.experiment,
-                    proposal=number,
-                    replaces=active.digest,
-                    note=row.reason,
-                )
+                more = {"proposal": number, "replaces": active.digest, "note": row.reason}
+                add("propose", replace(version, variant=row.arm), row.experiment, **more)
                 found.append(registry.proposals[number])
     return found
 
 
 def open_proposal(registry: Registry, which: str) -> Proposal:
-    matches = [one for one in registry.proposals.values() if which in (str(one.proposal), one.variant)]
+    matches = [known for known in registry.proposals.values() if which in (str(known.proposal), known.variant)]
     if not matches:
         raise LiftgateError(
             f"There is no proposal {which}. Only a `ship` from `liftgate eval` opens one; see `liftgate status`."
         )
-    proposal = next((one for one in reversed(matches) if one.status == "open"), matches[-1])
+    proposal = next((match for match in reversed(matches) if match.status == "open"), matches[-1])
     if proposal.status != "open":
         by = f" by {proposal.person}" if proposal.person else ", as another version became active"
         raise LiftgateError(f"Proposal {proposal.proposal} was already {proposal.status}{by}.")
@@ -139,7 +121,7 @@ def _require_stages(folder: Folder, proposal: Proposal) -> None:
         return
     if problems := read_latest(folder).design_faults:
         raise LiftgateError("\n".join([*problems, "Fix that first: a design that cannot be read may reject it."]))
-    status = next(one for one, _ in read_status(folder) if (one.digest, one.is_current) == (proposal.digest, True))
+    status = next(row for row, _ in read_status(folder) if (row.digest, row.is_current) == (proposal.digest, True))
     if "reject" in status.stages.values():
         raise LiftgateError(f"Proposal {proposal.proposal} cannot be approved: {status.next_step}")
     if status.missing:

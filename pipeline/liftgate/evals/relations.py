@@ -63,10 +63,10 @@ async def _check(runner: Runner, name: str, variant: Variant, cases: Sequence[Ca
 
     async def outputs(inputs: Sequence[Case], trials: int) -> dict[str, list[str | None]]:
         ran = (await run_fixed(runner, experiment, [variant], inputs, trials))[variant.name]
-        return {id_: [one["output"] if one["status"] == "ok" else None for one in own] for id_, own in ran.items()}
+        return {id_: [row["output"] if row["status"] == "ok" else None for row in rows] for id_, rows in ran.items()}
 
     plain = await outputs(cases, 2)
-    changed = await outputs([one.case for relation in relations.values() for one in relation.follow_ups], 1)
+    changed = await outputs([follow.case for relation in relations.values() for follow in relation.follow_ups], 1)
     key, results = (datetime.now(UTC), name, variant.name, variant.digest), []
     for title, relation in relations.items():
         # Without a first answer there is nothing to hold the others to.
@@ -76,13 +76,10 @@ async def _check(runner: Runner, name: str, variant: Variant, cases: Sequence[Ca
         broken = np.array([await _breaks(relation.holds, plain, one, changed[one.case.id][0]) for one in usable], float)
         unsteady = np.array([await _breaks(relation.steady, plain, one, None, again=True) for one in usable], float)
         excess = compare_cases(CaseValues(unsteady), CaseValues(broken)).difference()
-        verdict = (
-            "violated"
-            if excess and excess.interval(runner.design.alpha)[0] > 0
-            else "within noise"
-            if broken.any()
-            else "holds"
-        )
+        if excess and excess.interval(runner.design.alpha)[0] > 0:
+            verdict = "violated"
+        else:
+            verdict = "within noise" if broken.any() else "holds"
         example = next((one.sources[0] for one, gap in zip(usable, broken - unsteady, strict=True) if gap > 0), None)
         rates = float(broken.mean()), *wilson(float(broken.mean()), len(usable)), float(unsteady.mean())
         results.append(RelationResult(*key, title, len(usable), *rates, verdict, example))
@@ -95,12 +92,12 @@ async def _breaks(
     """`again` holds each source's second run to its first, in place of `output`."""
     for source in follow_up.sources:
         other = plain[source][1] if again else output
-        if other is None or not await _users(holds(plain[source][0] or "", other), source):
+        if other is None or not await _blaming_function(holds(plain[source][0] or "", other), source):
             return True
     return False
 
 
-async def _users(call: Awaitable[Any], case_id: str) -> Any:
+async def _blaming_function(call: Awaitable[Any], case_id: str) -> Any:
     try:
         return await call
     except Exception as error:
@@ -122,20 +119,18 @@ async def _relations(runner: Runner, cases: Sequence[Case]) -> dict[str, Relatio
         for case in cases
     ]
     mistyped = [with_typos(case.input_text, random.Random(case.id), 0.1) for case in cases]
-    joined = [
-        FollowUp(
-            Case(f"{one.id}+{other.id}", f"{one.input_text}\n\n{other.input_text}", None, None, {}), (one.id, other.id)
-        )
-        for one, other in zip(cases[::2], cases[1::2], strict=False)
-    ]
+    joined = []
+    for first, second in zip(cases[::2], cases[1::2], strict=False):
+        both = Case(f"{first.id}+{second.id}", f"{first.input_text}\n\n{second.input_text}", None, None, {})
+        joined.append(FollowUp(both, (first.id, second.id)))
     relations = {
         "permutation": Relation(follow_ups("permutation", shuffled), same, same),
         "perturbation": Relation(follow_ups("perturbation", mistyped), same, same),
         "composition": Relation(joined, _contains, _contains),
     }
-    for title, own in design.relations.items():
-        transform = Function(folder, own.transform).require_arguments("case")
-        texts = [await _users(transform(case.as_dict()), case.id) for case in cases]
-        holds = Function(folder, own.holds).require_arguments("output", "changed_output") if own.holds else same
+    for title, given in design.relations.items():
+        transform = Function(folder, given.transform).require_arguments("case")
+        texts = [await _blaming_function(transform(case.as_dict()), case.id) for case in cases]
+        holds = Function(folder, given.holds).require_arguments("output", "changed_output") if given.holds else same
         relations[title] = Relation(follow_ups(title, [text and str(text) for text in texts]), holds, same)
     return relations

@@ -32,7 +32,7 @@ async def timed_reply(answering: Awaitable[Any]) -> Reply:
     calls = {}
     for log, columns in CALL_COLUMNS.items():
         listed = fields.get(log) or ()
-        calls[log] = [{name: _loggable(name, one[name]) for name in one.keys() & columns} for one in listed]
+        calls[log] = [{name: _loggable(name, call[name]) for name in call.keys() & columns} for call in listed]
     if not all(call.get("tool") for call in calls["tool_calls"]):
         raise TypeError("each of the agent's tool_calls needs a `tool`")
     try:

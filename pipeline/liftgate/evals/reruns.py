@@ -33,9 +33,9 @@ def due_reruns(values: GoldenSetValues) -> list[tuple[str, str]]:
         # Enough is set aside to finish a case. Those that must pass decide, and so are run whatever it takes.
         if loss.is_required or sum(loss.lacking) < left:
             left -= sum(loss.lacking) + 1
-            own = arm if loss.lacking[1] else design.control
-            if loss.case_id not in done[own] or done[own][loss.case_id].trials < MOST_OF_A_CASE:
-                due[own, loss.case_id] = None
+            next_arm = arm if loss.lacking[1] else design.control
+            if loss.case_id not in done[next_arm] or done[next_arm][loss.case_id].trials < MOST_OF_A_CASE:
+                due[next_arm, loss.case_id] = None
     return list(due)
 
 

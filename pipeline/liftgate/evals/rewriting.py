@@ -56,8 +56,7 @@ def rewrite(runner: Runner, name: str, below: float) -> Rewrite:
         raise LiftgateError(f"The active variant, {active.name}, has no `prompt` to rewrite.")
     if not (endpoint := settings.rewriter or design.judge or settings.judge):
         raise LiftgateError("Name the model that rewrites: add `rewriter: {model: NAME}` to liftgate.yaml.")
-    runner.chat.client(endpoint)
-    runner.ledger.secret_names.add(endpoint.api_key_env)
+    runner.use_model(endpoint)
     use_plain_grader(runner, cases)
     runner.use_agent([active], cases)
     pass_rate, prompt = complete(runner, lambda: _measure_and_ask(runner, endpoint, active, cases, below))
@@ -65,12 +64,9 @@ def rewrite(runner: Runner, name: str, below: float) -> Rewrite:
         return Rewrite(active.name, pass_rate)
     if current_digest(folder, active.name) != active.digest:
         save_variant(folder, active := Variant(f"{active.name}-{active.digest[:6]}", active.content))
-    number = next(
-        n
-        for n in count(1)
-        if not folder.variant(f"{name}-r{n}").exists() and not (folder.experiments / f"{name}-r{n}.yaml").exists()
-    )
-    save_variant(folder, candidate := Variant(f"{name}-r{number}", active.content | {"prompt": prompt}))
+    names = (f"{name}-r{number}" for number in count(1))
+    free = (new for new in names if not (folder.variant(new).exists() or (folder.experiments / f"{new}.yaml").exists()))
+    save_variant(folder, candidate := Variant(next(free), active.content | {"prompt": prompt}))
     tested = [case for case in cases if is_held_out(design, case)]
     _write_design(runner, name, active, candidate, tested)
     return Rewrite(active.name, pass_rate, candidate.name)
@@ -83,18 +79,18 @@ async def _measure_and_ask(
     trials = design.trials if isinstance(design.trials, int) and design.analysis == "fixed" else 1
     ran = (await run_fixed(runner, f"{design.logged_as}/active", [active], cases, trials))[active.name]
     passed = {
-        case: [(score >= design.pass_mark, trial) for trial in own if (score := runner.score(trial)) is not None]
-        for case, own in ran.items()
+        case: [(score >= design.pass_mark, trial) for trial in rows if (score := runner.score(trial)) is not None]
+        for case, rows in ran.items()
     }
-    if not (rates := [mean(is_pass for is_pass, _ in own) for own in passed.values() if own]):
+    if not (rates := [mean(is_pass for is_pass, _ in marks) for marks in passed.values() if marks]):
         raise LiftgateError(f"No trial of {active.name} has a score. Check the grader.")
     if mean(rates) >= below:
         return mean(rates), None
     failures = []
     for case in cases:
-        if not is_held_out(design, case) and (
-            trial := next((one for is_pass, one in passed[case.id] if not is_pass), None)
-        ):
+        if is_held_out(design, case):
+            continue
+        if trial := next((row for is_pass, row in passed[case.id] if not is_pass), None):
             grade = runner.grade_of(trial) or trial
             failures.append(case.texts | {"answer": trial["output"], "why_it_failed": grade["rationale"]})
     if not failures or sum(is_held_out(design, case) for case in cases) < 2:
@@ -108,9 +104,8 @@ async def _measure_and_ask(
         runner.spend(reply.model_calls)
         prompt = fields_of(reply, "prompt")["prompt"].strip()
     except Exception as error:
-        raise LiftgateError(
-            runner.ledger.redact(f"{endpoint.model} gave no usable prompt ({describe(error)}).")
-        ) from None
+        problem = f"{endpoint.model} gave no usable prompt ({describe(error)})."
+        raise LiftgateError(runner.ledger.redact(problem)) from None
     runner.require_budget()
     if prompt in ("", active.content["prompt"].strip()):
         raise LiftgateError(f"{endpoint.model} did not change the prompt. Try again, or name another `rewriter`.")
@@ -124,10 +119,9 @@ def _write_design(runner: Runner, name: str, active: Variant, candidate: Variant
     if not case_facts(runner.design, {case.id: case for case in held_out}, {}, are_listed=True).must_pass:
         given.pop("must_pass", None)
     primary = runner.design.primary if runner.design.primary in ("mean_score", "pass_rate") else "mean_score"
-    kept = {
-        key: value for key, value in given.items() if key not in ("logged_as", "amended", "stand_ins", "trusted_grader")
-    }
-    design = kept | {
+    for key in ("logged_as", "amended", "stand_ins", "trusted_grader"):
+        given.pop(key, None)
+    design = given | {
         "hypothesis": f"A rewrite of {active.name}'s prompt does better on cases that the rewriter did not see.",
         "arms": [active.name, candidate.name],
         "cases": cases,
@@ -136,6 +130,5 @@ def _write_design(runner: Runner, name: str, active: Variant, candidate: Variant
         # The trials on record were picked for being poor, which would flatter any rewrite.
         "reuse_days": 0,
     }
-    (folder.experiments / f"{candidate.name}.yaml").write_text(
-        yaml.safe_dump(design, sort_keys=False, allow_unicode=True), "utf-8"
-    )
+    text = yaml.safe_dump(design, sort_keys=False, allow_unicode=True)
+    (folder.experiments / f"{candidate.name}.yaml").write_text(text, "utf-8")

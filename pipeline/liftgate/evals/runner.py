@@ -69,8 +69,7 @@ class Runner(Marker):
         if any(case.user for case in cases):
             if not (endpoint := self.design.simulated_user or self.design.judge or self.project.settings.judge):
                 raise LiftgateError("A case has a `user`, which needs a model. Add `simulated_user: {model: NAME}`.")
-            self.chat.client(endpoint)
-            self.ledger.secret_names.add(endpoint.api_key_env)
+            self.use_model(endpoint)
             self._user = SimulatedUser(self, endpoint)
         for variant in variants:
             self.ledger.secret_names |= {str(variant.content.get(key)) for key in ("api_key_env", "url_key_env")}
@@ -79,7 +78,7 @@ class Runner(Marker):
         self.arms.find_versions()
 
     async def disconnect(self) -> None:
-        await self.chat.close()
+        await super().disconnect()
         if hasattr(self, "arms"):
             await self.arms.disconnect()
 
@@ -93,15 +92,14 @@ class Runner(Marker):
 
     async def _trial(self, job: Job) -> None:
         case, name, talk = job.case, job.variant.name, Conversation(job.case.messages)
+        agent = self.arms[name].agent
         trial: Row = {"invocation_id": uuid.uuid4().hex, "ts": datetime.now(UTC), "status": "ok", "latency_ms": 0.0}
         try:
-            async with self._set_up(self.arms[name].agent, case, trial["invocation_id"]) as own:
-                await self._converse(self.arms[name].agent, case, own, talk)
+            async with self._set_up(agent, case, trial["invocation_id"]) as prepared:
+                await self._converse(agent, case, prepared, talk)
         except Failure as failure:
-            trial |= {
-                "status": "timeout" if failure.is_timeout else "error",
-                "rationale": self.ledger.redact(failure.text),
-            }
+            trial["status"] = "timeout" if failure.is_timeout else "error"
+            trial["rationale"] = self.ledger.redact(failure.text)
             trial["latency_ms"] = 1000 * (time.perf_counter() - talk.began)
             self.tally.errors[f"{name}: {trial['rationale']}"] += 1
             self.tally.timeouts[name] += failure.is_timeout
@@ -109,17 +107,18 @@ class Runner(Marker):
         # A rate limit comes from the pace of the run, and not from an arm.
         trial["retries"] = sum(failure.status != TOO_MANY_REQUESTS for failure in talk.failures)
         self.tally.retried[name] += bool(trial["retries"])
-        trial |= {"state": talk.replies[-1].state} if talk.replies and talk.replies[-1].state else {}
+        if talk.replies and talk.replies[-1].state:
+            trial["state"] = talk.replies[-1].state
         self.arms.record_uses(name)
         if any(reply.is_cut_off for reply in talk.replies):
             trial.setdefault("rationale", CUT_OFF)
             self.tally.cut_off[name] += 1
         trial["latency_ms"] += sum(reply.latency_ms for reply in talk.replies)
         trial |= {"experiment": job.experiment, "arm": name, "case_id": case.id, **job.columns}
-        trial |= {"input": json.dumps(talk.messages, ensure_ascii=False) if case.user else case.shown_input}
-        trial |= {"output": "\n\n".join(reply.output for reply in talk.replies) if talk.replies else None}
+        trial["input"] = json.dumps(talk.messages, ensure_ascii=False) if case.user else case.shown_input
+        trial["output"] = "\n\n".join(reply.output for reply in talk.replies) if talk.replies else None
         trial |= {"expected_output": case.expected_output, "case_digest": self.case_digest(case)}
-        trial |= zip(("variant_digest", "code_digest"), self.arms.version(job.variant), strict=True)
+        trial["variant_digest"], trial["code_digest"] = self.arms.version(job.variant)
         self.ledger.add(**_call_rows(trial, talk.replies), trials=[{"rationale": None} | trial])
         self.tally.runs += 1
         await self._grade_new(trial, case)
@@ -149,17 +148,20 @@ class Runner(Marker):
         async with self._set_up(agent, case, uuid.uuid4().hex) as given:
             return await agent.answer(given | {key: said[key] for key in said.keys() & {"messages", "input_text"}})
 
-    async def _converse(self, agent: Agent, case: Case, own: dict[str, Any], talk: Conversation) -> None:
+    async def _converse(self, agent: Agent, case: Case, prepared: dict[str, Any], talk: Conversation) -> None:
         async def attempt(given: dict[str, Any]) -> Reply:
             # A failed attempt may have changed the state. After the first turn, the earlier ones need that state.
-            for hook in ("teardown", "setup") if talk.failures and not talk.replies else ():
-                await self._hook(agent, hook, own)
+            if talk.failures and not talk.replies:
+                await self._hook(agent, "teardown", prepared)
+                await self._hook(agent, "setup", prepared)
             talk.began = time.perf_counter()
             return _loggable(await agent.answer(given))
 
-        others = [partial(self._probe, agent, one, {}) for one in self._shortest[: PROBES + 1] if one.id != case.id]
+        others = [
+            partial(self._probe, agent, short, {}) for short in self._shortest[: PROBES + 1] if short.id != case.id
+        ]
         for turn in range(case.max_turns):
-            given = dict(own)
+            given = dict(prepared)
             if case.user and self._user:
                 if not last_said(talk.messages[-1:]):
                     if not (said := await self._user.say(case, talk.messages, may_end=turn > 0)):
@@ -191,15 +193,9 @@ def _loggable(reply: Reply) -> Reply:
 
 
 def _call_rows(trial: Row, replies: Sequence[Reply]) -> dict[str, list[Row]]:
-    return {
-        log: [
-            call
-            | {
-                "invocation_id": trial["invocation_id"],
-                "call_id": str(step),
-                "ts": trial["ts"] + timedelta(microseconds=step),
-            }
-            for step, call in enumerate(call for reply in replies for call in reply.calls[log])
-        ]
-        for log in CALL_COLUMNS
-    }
+    rows: dict[str, list[Row]] = {log: [] for log in CALL_COLUMNS}
+    for log in rows:
+        for step, call in enumerate(call for reply in replies for call in reply.calls[log]):
+            ts = trial["ts"] + timedelta(microseconds=step)
+            rows[log].append(call | {"invocation_id": trial["invocation_id"], "call_id": str(step), "ts": ts})
+    return rows

@@ -30,14 +30,13 @@ class SequentialRun:
 
     def __init__(self, runner: Runner, variants: Sequence[Variant], cases: Sequence[Case], facts: CaseFacts) -> None:
         self.runner, self.design, self.variants, self.facts = runner, runner.design, variants, facts
-        versions = [(one.name, runner.arms.version(one)) for one in variants]
+        versions = [(variant.name, runner.arms.version(variant)) for variant in variants]
         families: dict[str, list[Case]] = defaultdict(list)
         for case in cases:
             families[facts.families[case.id]].append(case)
         # Each candidate has an order of its own, which a new case leaves as it is.
-        self.units = [
-            families[name] for name in sorted(families, key=lambda name: digest(versions, runner.epoch, name))
-        ]
+        order = sorted(families, key=lambda name: digest(versions, runner.epoch, name))
+        self.units = [families[name] for name in order]
         setup = digest(versions, [[runner.case_digest(case) for case in unit] for unit in self.units])
         logged = runner.ledger.of(self.design.logged_as)
         self.columns: dict[str, Any]
@@ -55,7 +54,7 @@ class SequentialRun:
         unsettled = await self._draw()
         await self._fill(self._with_baseline(unsettled), ((None, case) for case in self.stored.cases.values()), trials)
         await self._fill(self.variants, ((None, self.stored.cases[id_]) for id_ in sorted(self.facts.must_pass)), 1)
-        return sum(len(rows) for own in self.stored.own().values() for rows in own.values())
+        return sum(len(rows) for by_case in self.stored.own().values() for rows in by_case.values())
 
     async def _draw(self) -> Collection[str]:
         """Returns the arms that are still open when the cases run out."""
@@ -66,9 +65,10 @@ class SequentialRun:
         tested = dict.fromkeys(design.treatments, 0)
         await self.stored.grade()
         while True:
-            for cases, own in zip(sums, self.stored.own().values(), strict=True):
-                drawn = {id_: [one for one in rows if one.get("draw")] for id_, rows in own.items() if id_ not in cases}
-                cases |= {id_: case_sums(self.runner, rows) for id_, rows in drawn.items() if rows}
+            for cases, by_case in zip(sums, self.stored.own().values(), strict=True):
+                for id_, rows in by_case.items():
+                    if id_ not in cases and (drawn := [trial for trial in rows if trial.get("draw")]):
+                        cases[id_] = case_sums(self.runner, drawn)
             evidence = GoldenSetEvidence(
                 sums, frozenset(LOG_COLUMNS), draws=sums, families=self.facts.families, attempt=self.attempt
             )
@@ -83,24 +83,25 @@ class SequentialRun:
             last = numbers[-1]
 
     def _with_baseline(self, arms: Collection[str]) -> list[Variant]:
-        return [one for one in self.variants if arms and one.name in (self.design.control, *arms)]
+        return [variant for variant in self.variants if arms and variant.name in (self.design.control, *arms)]
 
     async def _fill(self, variants: Sequence[Variant], cases: Iterable[tuple[int | None, Case]], least: int) -> None:
         """`cases` come with the numbers of their draws."""
-        own, copies, jobs = self.stored.own(), [], []
+        done, copies, jobs = self.stored.own(), [], []
         # Latency on another day or machine says little about today's.
         most = MOST_STORED if self.design.role("latency_ms") == "secondary" else 0
         for number, case in cases:
             columns = self.columns | {"draw": number}
             for variant in variants:
-                have = [one for one in own[variant.name][case.id] if one.get("draw") or not number]
-                taken = [] if own[variant.name][case.id] else self.stored.copies(variant.name, case, most, **columns)
+                rows = done[variant.name][case.id]
+                have = [trial for trial in rows if trial.get("draw") or not number]
+                taken = [] if rows else self.stored.copies(variant.name, case, most, **columns)
                 copies += taken
                 jobs += [Job(self.stored.experiment, variant, case, columns)] * (least - len(have) - len(taken))
         self.stored.take(copies)
         await self.runner.run(jobs, "Drawing cases")
-        if copies or any(one.grading.pairwise for one in self.runner.graders):
-            await self.stored.grade({job.case.id for job in jobs} | {one["case_id"] for one in copies})
+        if copies or any(grader.grading.pairwise for grader in self.runner.graders):
+            await self.stored.grade({job.case.id for job in jobs} | {trial["case_id"] for trial in copies})
 
 
 def repeat_variances(
@@ -111,13 +112,10 @@ def repeat_variances(
     graders = [runner.design.grader] if runner.design.grader else runner.design.deciding_graders[:1]
     passes: dict[str, dict[str, float]] = defaultdict(dict)
     for trial in runner.ledger.of(experiment) if experiment else runner.ledger.trials.values():
-        if (
-            version_of(trial) == version
-            and trial["case_digest"] in digests
-            and (score := runner.score(trial, *graders)) is not None
-        ):
+        is_current = version_of(trial) == version and trial["case_digest"] in digests
+        if is_current and (score := runner.score(trial, *graders)) is not None:
             passes[trial["case_id"]][trial["invocation_id"]] = score >= runner.design.pass_mark
-    return [float(np.var(list(own.values()), ddof=1)) for own in passes.values() if len(own) > 1]
+    return [float(np.var(list(marks.values()), ddof=1)) for marks in passes.values() if len(marks) > 1]
 
 
 def pair_variance(

@@ -9,6 +9,7 @@ from liftgate.design.cases import Case
 from liftgate.design.offline import OfflineDesign
 from liftgate.design.project import Project
 from liftgate.errors import LiftgateError
+from liftgate.evals.budget import Spender
 from liftgate.evals.runner import Runner
 from liftgate.ingest.cases import read_cases
 from liftgate.logs.evaluations import read_eval_runs, runner_lock
@@ -43,12 +44,12 @@ def runner_for(
             runner.ledger.flush()
 
 
-def complete(runner: Runner, work: Callable[[], Awaitable[Result]]) -> Result:
+def complete(spender: Spender, work: Callable[[], Awaitable[Result]]) -> Result:
     async def then_close() -> Result:
         try:
             return await work()
         finally:
-            await runner.disconnect()
+            await spender.disconnect()
 
     return asyncio.run(then_close())
 

@@ -76,7 +76,7 @@ def record_export(folder: Folder, experiment: str, path: Path, said_at: Mapping[
     """`said_at` has the time of each item's transcript."""
     place = path.resolve()
     label = str(place.relative_to(folder.root) if place.is_relative_to(folder.root) else place)
-    append_records(folder, [ExportedRow(datetime.now(UTC), experiment, label, *one) for one in said_at.items()])
+    append_records(folder, [ExportedRow(datetime.now(UTC), experiment, label, *pair) for pair in said_at.items()])
 
 
 @dataclass(frozen=True)

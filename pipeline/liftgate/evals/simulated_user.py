@@ -29,10 +29,10 @@ class SimulatedUser:
 
     async def say(self, case: Case, messages: list[Message], *, may_end: bool) -> str | None:
         """The next message, or None when the user is done. Its own faults stop the run: they are not the agent's."""
-        said = [one for one in messages if one["role"] in ("user", "assistant")]
+        said = [line for line in messages if line["role"] in ("user", "assistant")]
         data = {
             "user": {key: value for key, value in (case.user or {}).items() if key != "max_turns" and value},
-            "conversation": [{"role": one["role"], "content": text_of(one.get("content"))} for one in said],
+            "conversation": [{"role": line["role"], "content": text_of(line.get("content"))} for line in said],
         }
         ask = partial(
             self.spender.chat.ask_for, self.endpoint, INSTRUCTION, data, {"message": "string", "done": "boolean"}

@@ -44,10 +44,8 @@ class StoredTrials:
         seen = set()
         for trial in self.runner.ledger.of(self.experiment):
             arm, case_id = trial["arm"], trial["case_id"]
-            is_current = (version_of(trial), trial["case_digest"]) == (
-                self.versions.get(arm),
-                self.digests.get(case_id),
-            )
+            current = self.versions.get(arm), self.digests.get(case_id)
+            is_current = (version_of(trial), trial["case_digest"]) == current
             is_wanted = bool(trial.get("recheck")) == rechecks and self.series in (None, trial.get("draw_series"))
             if is_current and is_wanted and trial["invocation_id"] not in seen:
                 seen.add(trial["invocation_id"])
@@ -79,16 +77,14 @@ class StoredTrials:
 
     async def grade(self, ids: Collection[str] | None = None) -> Trials:
         """Gives the trials of these cases, or of all, the scores that they lack. Returns every trial."""
-        own, design = self.own(), self.runner.design
+        arms, design = self.own(), self.runner.design
 
-        def with_cases(trials: dict[str, list[Row]]) -> list[tuple[Row, Case]]:
-            return [
-                (trial, self.cases[id_]) for id_, rows in trials.items() if ids is None or id_ in ids for trial in rows
-            ]
+        def with_cases(by_case: dict[str, list[Row]]) -> list[tuple[Row, Case]]:
+            wanted = (id_ for id_ in by_case if ids is None or id_ in ids)
+            return [(trial, self.cases[id_]) for id_ in wanted for trial in by_case[id_]]
 
-        await self.runner.grade(
-            one for trials in (*own.values(), *self.own(rechecks=True).values()) for one in with_cases(trials)
-        )
-        if list(own) == design.logged_arms:
-            await self.runner.grade_pairs(own[design.control], with_cases(own[design.logged_arms[-1]]))
-        return own
+        with_rechecks = *arms.values(), *self.own(rechecks=True).values()
+        await self.runner.grade(pair for by_case in with_rechecks for pair in with_cases(by_case))
+        if list(arms) == design.logged_arms:
+            await self.runner.grade_pairs(arms[design.control], with_cases(arms[design.logged_arms[-1]]))
+        return arms

@@ -26,10 +26,10 @@ class ThemeJudge(LiveJudge):
         themes: dict[str, str] = {}
 
         async def read(groups: tuple[Sequence[str], Sequence[str]]) -> None:
-            data = {name: list(map(self.ledger.redact, own)) for name, own in zip("AB", groups, strict=True)}
+            data = {name: list(map(self.ledger.redact, texts)) for name, texts in zip("AB", groups, strict=True)}
             attempt = partial(self.chat.ask_for, self.endpoint, INSTRUCTION, data, dict.fromkeys(ORDINALS, "string"))
             try:
-                answer = await self.retrier.call(attempt, "judge", [])
+                answer = await self.retrier.call(attempt, "judge")
                 self.spend(answer.model_calls)
                 reply = fields_of(answer, ORDINALS[0])
             except (Failure, ValueError) as error:
@@ -48,9 +48,8 @@ class ThemeJudge(LiveJudge):
         """Each is a conversation and a theme. `shown` gets the answers by place, so that a stop keeps them."""
 
         async def grade(place: int, conversation: str, theme: str) -> None:
-            if (
-                score := (await self.ask(conversation, f"Is this true of the conversation? {theme}")).score
-            ) is not None:
+            score = (await self.ask(conversation, f"Is this true of the conversation? {theme}")).score
+            if score is not None:
                 shown[place] = score > 0.5
                 self.tally.runs += 1
 

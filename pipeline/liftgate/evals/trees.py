@@ -63,7 +63,7 @@ def installed_places() -> tuple[str, ...]:
 
 
 def working_tree(folder: "Folder") -> Tree:
-    top = next((one for one in (folder.root, *folder.root.parents) if (one / ".git").exists()), folder.root)
+    top = next((place for place in (folder.root, *folder.root.parents) if (place / ".git").exists()), folder.root)
     return Tree(folder.root, top, top)
 
 

@@ -9,7 +9,6 @@ from itertools import compress
 from liftgate.decide.golden_sets.evidence import CaseSums, GraderSums
 from liftgate.design.costs import cost_of_what_is_logged, lacks_cost, lacks_tokens, price_name
 from liftgate.design.fields import fold
-from liftgate.design.settings import Settings
 from liftgate.evals.ledger import Row
 from liftgate.evals.runner import Runner
 
@@ -24,11 +23,11 @@ def case_sums(runner: Runner, trials: Sequence[Row]) -> CaseSums:
 
     def graded(among: Sequence[Row], grader: str | None) -> GraderSums:
         scores = [score for trial in among if (score := runner.score(trial, grader)) is not None]
-        return GraderSums(
-            len(scores), sum(one >= mark for one in scores), sum(1 - one >= mark for one in scores), sum(scores)
-        )
+        passes, losses = sum(score >= mark for score in scores), sum(1 - score >= mark for score in scores)
+        return GraderSums(len(scores), passes, losses, sum(scores))
 
     plain, answered = graded(trials, None), list(compress(trials, is_ok))
+    unpriced = (price_name(call) for call in models if cost_of_what_is_logged(settings, call) is None)
     return CaseSums(
         trials=len(trials),
         scored=plain.scored,
@@ -45,16 +44,11 @@ def case_sums(runner: Runner, trials: Sequence[Row]) -> CaseSums:
         calls_without_tokens=sum(lacks_tokens(settings, call) for call in models),
         calls_without_cost=sum(lacks_cost(settings, call) for call in models),
         cost_usd=sum(cost_of_what_is_logged(settings, call) or 0 for call in models),
-        unpriced_model=_unpriced_model(settings, models),
+        unpriced_model=min(unpriced, default=None),
         tokens=sum((call.get("input_tokens") or 0) + (call.get("output_tokens") or 0) for call in models),
         tool_calls=len(tools),
         tool_errors=sum(not settings.of_log("tool_calls").is_ok(call.get("status")) for call in tools),
         draw=trials[0].get("draw"),
         draw_prior=trials[0].get("draw_prior"),
-        graders={fold(one.name): graded(answered, one.name) for one in runner.graders if answered},
+        graders={fold(grader.name): graded(answered, grader.name) for grader in runner.graders if answered},
     )
-
-
-def _unpriced_model(settings: Settings, calls: Sequence[Row]) -> str | None:
-    unpriced = (price_name(call) for call in calls if cost_of_what_is_logged(settings, call) is None)
-    return min(unpriced, default=None)

@@ -52,13 +52,14 @@ class Watcher:
             return function(path, *arguments, **named)
 
         for able in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks, os.supports_effective_ids):
-            able.update([probe] * (function in able))
+            if function in able:
+                able.add(probe)
         return probe
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         """An editable install points into the working tree, whichever tree is meant."""
-        finders = (one for one in sys.meta_path if one is not self and hasattr(one, "find_spec"))
-        spec = next(filter(None, (one.find_spec(name, path, target) for one in finders)), None)
+        finders = (finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec"))
+        spec = next(filter(None, (finder.find_spec(name, path, target) for finder in finders)), None)
         if not spec or not spec.has_location or not spec.origin:
             return spec
         origin = Path(spec.origin)

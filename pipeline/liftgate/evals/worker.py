@@ -20,10 +20,8 @@ from liftgate.evals.watching import Watcher
 
 class Worker:
     def __init__(self) -> None:
-        self.requests, self.replies = (
-            os.fdopen(os.dup(0), encoding="ascii"),
-            os.fdopen(os.dup(1), "w", encoding="ascii"),
-        )
+        self.requests = os.fdopen(os.dup(0), encoding="ascii")
+        self.replies = os.fdopen(os.dup(1), "w", encoding="ascii")
         self.sending = threading.RLock()
         # The agent may print, or read its input.
         os.dup2(2, 1)
@@ -47,9 +45,8 @@ class Worker:
     async def _answer(self, function: Function, request: dict[str, Any]) -> None:
         try:
             if request["function"] == "agent":
-                self.send(
-                    id=request["id"], reply=asdict(await timed_reply(function(request["variant"], request["case"])))
-                )
+                reply = await timed_reply(function(request["variant"], request["case"]))
+                self.send(id=request["id"], reply=asdict(reply))
             else:
                 await function(request["case"])
                 self.send(id=request["id"])

@@ -41,10 +41,8 @@ def golden_logs(seed: int) -> dict[str, list[dict[str, Any]]]:
                 looks_up, is_right = random.rand() < 0.55 + gain * 0.9, random.rand() < ease + gain * (1 - ease)
                 if looks_up:
                     logs["tool_calls"].append(call | {"tool": "lookup_order", "call_id": "0"})
-                usage = {
-                    "input_tokens": random.randint(900, 1100) + 250 * looks_up,
-                    "output_tokens": random.randint(60, 120),
-                }
+                input_tokens = random.randint(900, 1100) + 250 * looks_up
+                usage = {"input_tokens": input_tokens, "output_tokens": random.randint(60, 120)}
                 logs["model_calls"].append(call | usage | {"model_version": MODEL, "call_id": "0"})
                 logs["trials"].append(
                     call

@@ -43,7 +43,7 @@ def judged_logs(seed: int, exposures: pa.Table) -> dict[str, pa.Table]:
     is_taken = pc.and_(pc.equal(exposures["experiment"], "aa_check"), pc.is_in(exposures["user_id"], pa.array(users)))
     turns = exposures.filter(is_taken)
     user = np.asarray(pc.index_in(turns["user_id"], pa.array(users)))
-    arms = np.array([assign(one, salt=salt(NAME), arms=ARMS) for one in users])[user]
+    arms = np.array([assign(user_id, salt=salt(NAME), arms=ARMS) for user_id in users])[user]
     for name, values in (("experiment", [NAME] * len(turns)), ("arm", arms)):
         turns = turns.set_column(turns.column_names.index(name), name, pa.array(values, pa.string()))
 

@@ -42,16 +42,14 @@ def shadow_logs(seed: int) -> tuple[dict[str, list[dict[str, Any]]], list[Shadow
             logs["model_calls"].append(call | usage | {"model_version": MODEL})
             logs["tool_calls"].append(call | {"tool": "lookup_order", "effect": "read"})
             if refunds:
-                logs["tool_calls"].append(
-                    call | {"tool": "issue_refund", "effect": "write", "ts": ts + timedelta(seconds=1)}
-                )
+                refund = {"tool": "issue_refund", "effect": "write", "ts": ts + timedelta(seconds=1)}
+                logs["tool_calls"].append(call | refund)
             texts = {"input": "I would like my money back." if wants_refund else "Where is my order?"}
-            texts |= {"output": "Your refund is on its way." if refunds else "Your order has shipped."} if is_ok else {}
+            if is_ok:
+                texts["output"] = "Your refund is on its way." if refunds else "Your order has shipped."
             place = {"experiment": NAME, "arm": arm, "case_id": digest(number), "status": "ok" if is_ok else "timeout"}
-            timing = {
-                "latency_ms": round(400 + 0.3 * prompt_tokens * size + 6 * usage["output_tokens"]),
-                "queue_ms": random.exponential(40),
-            }
+            latency_ms = round(400 + 0.3 * prompt_tokens * size + 6 * usage["output_tokens"])
+            timing = {"latency_ms": latency_ms, "queue_ms": random.exponential(40)}
             logs["trials"].append(call | place | texts | timing)
     setup = ShadowDesign.model_validate(yaml.safe_load(DESIGN) | {"logged_as": NAME}).arrangement
     return logs, [ShadowCount(BEGAN + timedelta(7), NAME, setup, stage, n) for stage, n in counts.items()]

@@ -101,9 +101,7 @@ class SupportAgent:
 
         def logged(turns: Numbers, test: str | None, delay_ms: int = 0) -> pa.Table:
             users = self.turn_user[turns]
-            treated = (
-                self.is_short[self.turn_session[turns]] if test in (RAMP, None) else self.treated[str(test)][users]
-            )
+            treated = self.treated[test][users] if test in self.treated else self.is_short[self.turn_session[turns]]
             arms = np.where(treated, "treatment", "control") if test else [None] * len(turns)
             return pa.table(
                 {

@@ -31,7 +31,8 @@ def recorded_answers(folder: Folder, name: str, progress: Progress) -> list[tupl
                 f"{name} is archived, so new scores would not count. Run `liftgate archive {name} --undo`."
             )
         run.build()
-        golden_set_id, golden_set = next(one for one in enumerate(run.plan.golden_sets) if one[1].name == name)
+        golden_set_id = [planned.name for planned in run.plan.golden_sets].index(name)
+        golden_set = run.plan.golden_sets[golden_set_id]
         trials = read_answers(run.engine, golden_set_id)
     calls = _logged_tool_calls(folder, {trial["invocation_id"] for trial in trials})
     for trial in trials:
@@ -43,24 +44,20 @@ def recorded_answers(folder: Folder, name: str, progress: Progress) -> list[tupl
     if not any(trial["output"] or trial["tool_calls"] for trial in trials):
         raise LiftgateError(f"The trials of {name} have no `output` to grade.")
     if isinstance(design := golden_set.design, ShadowDesign):
-        trials = [one for one in trials if is_sampled("grade", one["case_id"], design.grade_rate)]
-    listed = golden_set.cases or {}
-    return [
-        (
-            trial,
-            listed.get(trial["case_id"])
-            or Case(
-                trial["case_id"], trial["input"] or "", trial["expected_output"], golden_set.design.scoring_criteria, {}
-            ),
-        )
-        for trial in trials
-    ]
+        trials = [trial for trial in trials if is_sampled("grade", trial["case_id"], design.grade_rate)]
+    listed, criteria = golden_set.cases or {}, golden_set.design.scoring_criteria
+
+    def case_of(trial: Row) -> Case:
+        id_ = trial["case_id"]
+        return listed.get(id_) or Case(id_, trial["input"] or "", trial["expected_output"], criteria, {})
+
+    return [(trial, case_of(trial)) for trial in trials]
 
 
 def _logged_tool_calls(folder: Folder, ids: Collection[str]) -> dict[str, list[Row]]:
     """From the files that Liftgate wrote, which have the statuses that the warehouse leaves out, such as `refused`."""
     found: dict[str, dict[str, Row]] = defaultdict(dict)
-    for place in (own := folder.own_rows("tool_calls"), *filter(Path.is_dir, own.glob("*"))):
+    for place in (written := folder.own_rows("tool_calls"), *filter(Path.is_dir, written.glob("*"))):
         for row in read_rows(place, among=ids):
             found[row["invocation_id"]][row["call_id"] or str(row)] = row
     return {id_: sorted(calls.values(), key=lambda call: call["ts"]) for id_, calls in found.items()}
@@ -75,24 +72,20 @@ def grade_recorded(project: Project, name: str, grader: str | None, progress: Pr
             baseline[case.id].append(trial)
     names = [grader] if grader else list(filter(None, [design.grader, *design.graders])) or ["judge"]
     with runner_for(project, name, progress, max_cost=max_cost) as runner:
-        for one in {fold(one): one for one in names}.values():
-            is_pairwise = (grading := design.grading_of(one)) and grading.pairwise
-            wanted = [
-                (row, case)
-                for row, case in trials
-                if row["status"] == "ok" and not (is_pairwise and row["arm"] == fold(design.control))
-            ]
+        for by in {fold(given): given for given in names}.values():
+            wanted = [(row, case) for row, case in trials if row["status"] == "ok"]
+            if is_pairwise := (grading := design.grading_of(by)) and grading.pairwise:
+                wanted = [(row, case) for row, case in wanted if row["arm"] != fold(design.control)]
             # A score from elsewhere stands. One of Liftgate's own is renewed when its grader has changed.
             due = [
                 (row, case)
                 for row, case in wanted
-                if fold(one) not in (row["graders"] or ()) or runner.grade_of(row, one)
+                if fold(by) not in (row["graders"] or ()) or runner.grade_of(row, by)
             ]
             if due:
-                runner.use_graders([one], [case for _, case in due])
-                complete(
-                    runner, partial(runner.grade_pairs, baseline, due) if is_pairwise else partial(runner.grade, due)
-                )
-            unscored = sum(runner.score(row, one) is None for row, _ in due)
-            said.append(f"{len(wanted) - unscored:,} of {counted(len(wanted), 'trial')} have a score by {one}.")
+                runner.use_graders([by], [case for _, case in due])
+                grade = partial(runner.grade_pairs, baseline, due) if is_pairwise else partial(runner.grade, due)
+                complete(runner, grade)
+            unscored = sum(runner.score(row, by) is None for row, _ in due)
+            said.append(f"{len(wanted) - unscored:,} of {counted(len(wanted), 'trial')} have a score by {by}.")
     return " ".join([*said, *(f"Most often: {error}" for error, _ in runner.tally.errors.most_common(1))])

@@ -41,14 +41,14 @@ def run_backtests(folder: Folder, name: str | None, source: str | None, progress
         names = [name] if name else list(project.online)
         if not names:
             raise LiftgateError("The project has no online design whose metrics to test.")
-        designs = {one: project.design(one, OnlineDesign) for one in names}
+        designs = {test: project.design(test, OnlineDesign) for test in names}
         for log in LOG_COLUMNS:
             run.ingest(log)
         with run.engine.connect() as connection:
-            for one in names:
-                require_design_columns(connection, project, one)
-            periods = {one: _period(connection, run, one, source) for one in names}
-        planned = {one: plan_backtest(project, one, *period) for one, period in periods.items()}
+            for test in names:
+                require_design_columns(connection, project, test)
+            periods = {test: _period(connection, run, test, source) for test in names}
+        planned = {test: plan_backtest(project, test, *period) for test, period in periods.items()}
         run.plan = replace(run.plan, experiments=[*run.plan.experiments, *planned.values()])
         run.build()
         backtests = []
@@ -56,15 +56,15 @@ def run_backtests(folder: Folder, name: str | None, source: str | None, progress
             run.engine.require_views(connection)
             evidence = read_evidence(run.engine, connection, run.plan)
             summaries = summarising(run.engine, connection, run.plan)
-            for one, experiment in planned.items():
-                first, last, logged_as = periods[one]
+            for test, experiment in planned.items():
+                first, last, logged_as = periods[test]
                 whose = f"the users of {logged_as or 'any experiment or none'} from {first} to {last}"
                 look = Look(experiment.design, evidence[experiment.name], experiment.days[-1])
-                if look.users(0) < 2 * len(designs[one].arms):
-                    raise LiftgateError(f"{one}: {whose} are too few ({look.users(0)}). Name others with --from.")
+                if look.users(0) < 2 * len(designs[test].arms):
+                    raise LiftgateError(f"{test}: {whose} are too few ({look.users(0)}). Name others with --from.")
                 ids = analysis_ids(connection, run.plan)[experiment.name]
                 samples = {window: read_sample(summaries.newest_ratios(id_)) for window, id_ in ids.items()}
-                backtests.append(Backtest(one, designs[one], look, whose, samples))
+                backtests.append(Backtest(test, designs[test], look, whose, samples))
         return backtests
 
 

@@ -33,7 +33,7 @@ from liftgate.design.digests import inputs_digest
 from liftgate.design.fields import fold
 from liftgate.design.plan import Experiment, GoldenSet
 from liftgate.design.production import PRODUCTION
-from liftgate.design.project import Design
+from liftgate.design.project import Design, Folder
 from liftgate.design.shadow import ShadowDesign
 from liftgate.errors import isolated
 from liftgate.logs.archives import archive_path
@@ -94,31 +94,29 @@ class Deciding:
         stored, plan = StoredResults(self.connection), self.plan
         before, versions = stored.versions(), self._versions()
         self.decided = [name for name, version in versions.items() if before.get(name) != version]
-        steps = [step.name for one in plan.canaries if one.name in self.decided for step in one.tests]
+        steps = [step.name for canary in plan.canaries if canary.name in self.decided for step in canary.tests]
         evidence = read_evidence(self.engine, self.connection, plan, {*self.decided, *steps} - {PRODUCTION})
         makers: dict[str, Callable[[], Iterator[object]]] = {PRODUCTION: self._production_rows}
         in_order = sorted(plan.experiments, key=lambda test: deciding_order(test.name, test.design))
-        makers |= {one.name: partial(self._live_rows, one, evidence) for one in in_order}
-        makers |= {one.name: partial(self._canary_rows, one, evidence) for one in plan.canaries}
-        if any(one.name in self.decided for one in plan.golden_sets):
+        makers |= {test.name: partial(self._live_rows, test, evidence) for test in in_order}
+        makers |= {canary.name: partial(self._canary_rows, canary, evidence) for canary in plan.canaries}
+        if any(golden_set.name in self.decided for golden_set in plan.golden_sets):
             found = read_golden_sets(self.engine, self.connection, plan.golden_sets, self._newest_turns)
-            makers |= {
-                one.name: partial(self._golden_set_rows, one, own)
-                for one, own in zip(plan.golden_sets, found, strict=True)
-            }
+            for golden_set, trials in zip(plan.golden_sets, found, strict=True):
+                makers[golden_set.name] = partial(self._golden_set_rows, golden_set, trials)
         found_now = (
             certain_violations(test.design, evidence[test.name]) for test in plan.counted if test.name in evidence
         )
-        append_records(plan.project.folder, unrecorded(chain(*found_now), self._violations))
+        append_records(self._folder, unrecorded(chain(*found_now), self._violations))
         rows: list[object] = []
         for name in (name for name in makers if name in self.decided):
             with isolated(name, self.problems):
                 rows += list(makers[name]())
-        append_records(plan.project.folder, self._new_volumes)
+        append_records(self._folder, self._new_volumes)
         stored.replace(
             [name for name, version in before.items() if versions.get(name) != version],
             rows,
-            [archive_path(plan.project.folder, name) for name in self.archived if name in self.decided],
+            [archive_path(self._folder, name) for name in self.archived if name in self.decided],
             # Until its event is on record, a canary must be decided again.
             {
                 name: "" if any(event.experiment == name for event in self.events) else versions[name]
@@ -134,7 +132,7 @@ class Deciding:
         # Golden sets are compared with the newest production turns, so any file can reach them.
         logs = files_version(self.connection), project.settings, plan.future_us, self.through
         inputs: dict[str, object] = {
-            PRODUCTION: (logs, [(one.logged_as, one.arm_names) for one in project.live.values()], plan.production)
+            PRODUCTION: (logs, [(live.logged_as, live.arm_names) for live in project.live.values()], plan.production)
         }
         for test in plan.experiments:
             context = self._related.same_salt(test.design), self._changed(test.name, test.design)
@@ -153,13 +151,13 @@ class Deciding:
         for canary in plan.canaries:
             rollout, versions = canary.rollout, [evidence[step.name] for step in canary.tests]
             inputs[canary.name] = canary.tests, versions, rollout.events, self._changed(canary.name, rollout.design)
-        for one in plan.golden_sets:
-            records = [record for record in (*self.runs, *self._shadow_counts) if record.experiment == one.name]
-            inputs[one.name] = one, logs, records, self._changed(one.name, one.design), self._text_from
+        for golden_set in plan.golden_sets:
+            name = golden_set.name
+            records = [record for record in (*self.runs, *self._shadow_counts) if record.experiment == name]
+            inputs[name] = golden_set, logs, records, self._changed(name, golden_set.design), self._text_from
         for name in self.archived:
-            inputs[name] = [
-                (path, path.stat().st_mtime_ns) for path in sorted(archive_path(project.folder, name).iterdir())
-            ]
+            files = sorted(archive_path(self._folder, name).iterdir())
+            inputs[name] = [(path, path.stat().st_mtime_ns) for path in files]
         return {name: inputs_digest(parts) for name, parts in inputs.items()}
 
     def _shipped_before(self, name: str) -> list[tuple[str, str]]:
@@ -172,9 +170,9 @@ class Deciding:
         return design_changed(name, design, self.history, self._setting_changes(name, design), self._decisions)
 
     def _setting_changes(self, name: str, design: Design) -> list[str]:
-        own = [record for record in self._setting_history if record.experiment == name]
-        own = own or first_records(name, design, self.history, datetime.now(UTC))
-        return setting_changes(design, self.plan.project.settings, own)
+        records = [record for record in self._setting_history if record.experiment == name]
+        records = records or first_records(name, design, self.history, datetime.now(UTC))
+        return setting_changes(design, self.plan.project.settings, records)
 
     def _live_rows(self, experiment: Experiment, evidence: dict[str, Evidence]) -> Iterator[object]:
         name, design = experiment.name, experiment.design
@@ -183,7 +181,7 @@ class Deciding:
         requires_stages = bool(self.plan.project.settings.require_stages)
         changes = self._setting_changes(name, design)
         counting = counting_digest(design, self.plan.project.settings)
-        seen = [one for one in self._volume_history if (one.experiment, one.counting_digest) == (name, counting)]
+        seen = [row for row in self._volume_history if (row.experiment, row.counting_digest) == (name, counting)]
         most = most_seen(seen if experiment.is_finished else [])
         unshipped = most if most and name not in self._shipped else Counter()
         context = self.history, requires_stages, changes, unshipped, self._violations
@@ -236,24 +234,24 @@ class Deciding:
         )
         yield from (*analysis.health_checks, *analysis.metric_results, *analysis.decisions)
         if golden_set.digests:
-            append_records(
-                self.plan.project.folder, unrecorded(violations_of_versions(analysis.golden_set), self._violations)
-            )
+            append_records(self._folder, unrecorded(violations_of_versions(analysis.golden_set), self._violations))
         yield from analysis.details(self._text_from)
         yield from used_prices.of_golden_set(golden_set, evidence)
+        values = analysis.golden_set
         for arm in golden_set.design.arms:
-            yield TestedArm(
-                golden_set.name, arm, bool(analysis.golden_set.own(arm)), analysis.golden_set.digest_of(arm)
-            )
+            yield TestedArm(golden_set.name, arm, bool(values.own(arm)), values.digest_of(arm))
 
     def _production_rows(self) -> Iterator[object]:
         if self.plan.production:
             yield from Watching(self.engine, self.connection, self.plan, self.plan.production, self.unexplained).rows()
         if weeks := between_weeks(self.plan.project, self._newest_turns, self.through):
             yield from (weeks[0], *weeks[1])
-        yield from production_contracts(
-            self.plan.project.settings.contracts, read_production_counts(self.engine), self.through
-        )
+        contracts = self.plan.project.settings.contracts
+        yield from production_contracts(contracts, read_production_counts(self.engine), self.through)
+
+    @property
+    def _folder(self) -> Folder:
+        return self.plan.project.folder
 
     @cached_property
     def _related(self) -> RelatedDesigns:
@@ -270,31 +268,31 @@ class Deciding:
 
     @cached_property
     def _setting_history(self) -> list[SettingRecord]:
-        return read_records(self.plan.project.folder, SettingRecord)
+        return read_records(self._folder, SettingRecord)
 
     @cached_property
     def _theme_history(self) -> list[ThemeRecord]:
-        return read_records(self.plan.project.folder, ThemeRecord)
+        return read_records(self._folder, ThemeRecord)
 
     @cached_property
     def _shipped(self) -> set[str]:
-        return {one.experiment for one in self._decisions if one.decision == "ship"}
+        return {row.experiment for row in self._decisions if row.decision == "ship"}
 
     @cached_property
     def _decisions(self) -> list[DecisionRecord]:
-        return read_records(self.plan.project.folder, DecisionRecord)
+        return read_records(self._folder, DecisionRecord)
 
     @cached_property
     def _violations(self) -> list[Violation]:
-        return read_records(self.plan.project.folder, Violation)
+        return read_records(self._folder, Violation)
 
     @cached_property
     def _volume_history(self) -> list[VolumeRecord]:
-        return read_records(self.plan.project.folder, VolumeRecord)
+        return read_records(self._folder, VolumeRecord)
 
     @cached_property
     def _shadow_counts(self) -> list[ShadowCount]:
-        return read_records(self.plan.project.folder, ShadowCount)
+        return read_records(self._folder, ShadowCount)
 
     @cached_property
     def _text_from(self) -> date:

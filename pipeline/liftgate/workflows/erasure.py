@@ -33,10 +33,7 @@ from liftgate.workflows.violations import keeping_violations
 
 
 def erase(
-    project: Project,
-    plan: Callable[[], Erasure],
-    confirm: Callable[[dict[str, int]], None],
-    progress: Progress,
+    project: Project, plan: Callable[[], Erasure], confirm: Callable[[dict[str, int]], None], progress: Progress
 ) -> tuple[dict[str, int], list[str]]:
     """Returns the rows erased, by file, and warnings. `confirm` is shown the rows first, and raises to stop."""
     folder = project.folder
@@ -53,6 +50,7 @@ def erase(
         waiting_lock(runner_lock(folder), on_wait),
         waiting_lock(folder.lock, on_wait),
     ):
+        # This moves a killed runner's journal into the logs, where the erasure reaches it.
         Ledger(folder)
         outside = survey(project)
         discard_trimmed_copies(folder)
@@ -122,7 +120,7 @@ def _erase(
 
 def _out_of_reach(project: Project) -> list[str]:
     settings = project.settings
-    copied = [f"the database in {own.database.url_env}" for own in settings.logs.values() if own.database]
+    copied = [f"the database in {log.database.url_env}" for log in settings.logs.values() if log.database]
     copied += settings.traces.path
     warnings = []
     if paths := [path for log in settings.logs for path in settings.spark_paths(log)]:
@@ -135,5 +133,5 @@ def _out_of_reach(project: Project) -> list[str]:
 def _new_records(project: Project, values: list[str]) -> list[Forgotten]:
     known = read_records(project.folder, Forgotten)
     salt = known[0].salt if known else secrets.token_hex(16)
-    new = sorted({salted_hash(salt, value) for value in values} - {one.hash for one in known})
+    new = sorted({salted_hash(salt, value) for value in values} - {record.hash for record in known})
     return [Forgotten(datetime.now(UTC), "", salt, hash_) for hash_ in new]

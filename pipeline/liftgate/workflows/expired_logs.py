@@ -27,9 +27,8 @@ def earlier_results(folder: Folder, name: str) -> Path:
 def expiry_warnings(
     project: Project, tests: Sequence[Experiment], stored: StoredResults, history: Sequence[DesignRecord]
 ) -> Iterator[str]:
-    emptied = {one.experiment for one in history if one.had_estimates} - {
-        one.experiment for one in stored.rows(DayEnrolment)
-    }
+    enrolled = {row.experiment for row in stored.rows(DayEnrolment)}
+    emptied = {record.experiment for record in history if record.had_estimates} - enrolled
     for test in tests:
         name, kept = test.name, earlier_results(project.folder, test.name)
         if not test.is_finished:

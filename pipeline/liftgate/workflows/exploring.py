@@ -42,9 +42,9 @@ def explore(folder: Folder, question: Question, progress: Progress) -> list[Expl
         for compiler, metrics in exploring.compilers():
             look = exploring.look(compiler.traffic.experiment)
             for label, fields in zip(compiler.labels, compiler.evidence(), strict=True):
-                own = replace(look, evidence=replace(look.evidence, **fields))
+                segment = replace(look, evidence=replace(look.evidence, **fields))
                 for metric in metrics:
-                    rows += explored(own, metric, label, _caution(compiler, exploring.metrics[metric]))
+                    rows += explored(segment, metric, label, _caution(compiler, exploring.metrics[metric]))
         return with_q_values(sorted(rows, key=lambda row: list(exploring.metrics).index(row.metric)))
 
 
@@ -62,7 +62,7 @@ def explore_sql(folder: Folder, question: Question, progress: Progress) -> str:
 
 
 def _caution(compiler: SplitCompiler, metric: Metric) -> str | None:
-    if compiler.level == "rows" and any(one.source not in compiler.joined for one in metric.measures[1:]):
+    if compiler.level == "rows" and any(measure.source not in compiler.joined for measure in metric.measures[1:]):
         return "Only its numerator is split, so this is a part of the whole value, and no rate of its own."
     if compiler.analysis.is_daily:
         calendar = compiler.analysis.scope.calendar
@@ -99,11 +99,11 @@ class _Exploring:
 
     def _built(self, planned: Experiment, number: int) -> Experiment:
         """Return the design's own window if it has these sessions. Others are built, until the next run."""
-        own = self.asked.experiment.by_window.get(planned.window)
-        if own and own.analysis.scope == planned.analysis.scope:
-            return own
+        published = self.asked.experiment.by_window.get(planned.window)
+        if published and published.analysis.scope == planned.analysis.scope:
+            return published
         design, days = planned.design, planned.days
-        if not own and not design.stopped and not planned.analysis.is_daily:
+        if not published and not design.stopped and not planned.analysis.is_daily:
             yesterday = design.calendar.yesterday(self.asked.run.now)
             days = tuple(days_between(design.start, min(planned.analysis.scope.last_day, yesterday)))
         # No file's name has a slash, so no experiment has this one.
@@ -127,9 +127,9 @@ class _Exploring:
             split, by_level = Split(traffic, self.question.by), defaultdict(list)
             for name in names:
                 by_level[split.level_of(self.metrics[name].measures)].append(name)
-            for level, own in by_level.items():
-                joined = [split.source] if level == "rows" else []
-                yield replace(whole, analysis=self._analysis(window, own), split=split, level=level, joined=joined), own
+            for level, metrics in by_level.items():
+                analysis, joined = self._analysis(window, metrics), [split.source] if level == "rows" else []
+                yield replace(whole, analysis=analysis, split=split, level=level, joined=joined), metrics
 
     def _analysis(self, window: MetricWindow, names: Sequence[str]) -> Analysis:
         return self.planned[window].analysis.of_metrics([list(self.design.metrics).index(name) for name in names])

@@ -42,8 +42,10 @@ def add_cases(
 ) -> str:
     """Returns what was done."""
     project = load_project(folder)
-    design, _ = project.design(name, OfflineDesign), project.traffic(source)
-    (label, seen), patterns = _cases_of(folder, name, design), checked_patterns(patterns)
+    design = project.design(name, OfflineDesign)
+    project.traffic(source)
+    label, seen = _cases_of(folder, name, design)
+    patterns = checked_patterns(patterns)
     added, left_out = list[dict[str, Any]](), Counter[str]()
     with (
         asking(folder, source, progress, datetime.now(UTC).date()) as asked,
@@ -136,4 +138,5 @@ def _continued(history: list[Message], asked: str | None, answer: str | None) ->
 
 def _id_of(messages: Sequence[Message]) -> str:
     """The same for conversations in which the user said the same words."""
-    return f"live-{digest([words(text_of(one.get('content'))) for one in messages if one['role'] == 'user'])[:10]}"
+    said = [words(text_of(message.get("content"))) for message in messages if message["role"] == "user"]
+    return f"live-{digest(said)[:10]}"

@@ -1,11 +1,11 @@
 """Judging a live test: a model grades a sample of its turns or sessions."""
 
-import asyncio
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
+from functools import partial
 from operator import itemgetter
 
 from liftgate.decide.wording import counted, listed
@@ -17,6 +17,7 @@ from liftgate.errors import LiftgateError
 from liftgate.evals.budget import BudgetSpent
 from liftgate.evals.ledger import Ledger
 from liftgate.evals.live_judge import LiveJudge
+from liftgate.evals.session import complete
 from liftgate.logs.archives import is_archived
 from liftgate.logs.evaluations import runner_lock
 from liftgate.logs.locks import waiting_lock
@@ -61,17 +62,17 @@ class LiveTest:
 
     def digests(self, key: int, rubric: Rubric) -> set[str | None]:
         """The rubrics under which the grader has scored a turn. None is a score from elsewhere."""
-        return {one.rubric_digest for one in self.scores.get(key, ()) if one.grader == rubric.grader}
+        return {score.rubric_digest for score in self.scores.get(key, ()) if score.grader == rubric.grader}
 
     def is_judged(self, key: int, rubric: Rubric) -> bool:
         return not self.digests(key, rubric).isdisjoint({None, rubric.score_digest})
 
     def is_labelled(self, key: int, rubric: Rubric) -> bool:
         return any(
-            one.grader == fold(self.design.trusted_grader or "human")
-            and one.label_for in (None, rubric.grader)
-            and one.rubric_digest in (None, rubric.label_digest)
-            for one in self.scores.get(key, ())
+            score.grader == fold(self.design.trusted_grader or "human")
+            and score.label_for in (None, rubric.grader)
+            and score.rubric_digest in (None, rubric.label_digest)
+            for score in self.scores.get(key, ())
         )
 
 
@@ -92,7 +93,7 @@ def live_test(folder: Folder, name: str, grader: str | None, progress: Progress)
         project, design, traffic = asked.run.project, asked.experiment.design, asked.graded
         rubrics = _chosen(name, design.rubrics(project.settings), grader)
         transcripts = {of: TRANSCRIPTS[of](traffic) for of in sorted({rubric.of for rubric in rubrics}, reverse=True)}
-        keys = {of: own.keys() for of, own in transcripts.items()}
+        keys = {of: texts.keys() for of, texts in transcripts.items()}
         today = asked.experiment.days[-1] + timedelta(1) if project.is_production(name) else datetime.now(UTC).date()
         yield LiveTest(project, design, rubrics, transcripts, keys, Transcripts(traffic).scores(), today)
 
@@ -103,8 +104,8 @@ def _chosen(name: str, rubrics: list[Rubric], grader: str | None) -> list[Rubric
             f"{name} has nothing for a judge to grade. Add a metric such as `quality: {{grader: judge, better: "
             'higher}`, or give its grader a rubric: `graders: {tone: {judge: "Is the reply polite?"}}`.'
         )
-    if not (chosen := [one for one in rubrics if not grader or one.grader == fold(grader)]):
-        known = [one.grader for one in rubrics]
+    if not (chosen := [rubric for rubric in rubrics if not grader or rubric.grader == fold(grader)]):
+        known = [rubric.grader for rubric in rubrics]
         raise LiftgateError(f"--grader {grader}: has no rubric in {name}. {choices(grader or '', known)}")
     return chosen
 
@@ -145,8 +146,7 @@ def grade_turns(
     """Grades the first turns in the order of a hash, which knows neither arms nor days."""
     with taking_turns(folder, progress):
         with live_test(folder, name, grader, progress) as test:
-            judge = LiveJudge(test.project, test.design, progress)
-            judge.max_cost_usd = max_cost or judge.max_cost_usd
+            judge = LiveJudge(test.project, test.design, progress, max_cost)
             if not any(test.keys.values()):
                 raise LiftgateError(no_transcripts(name))
             size = sample or sample_size(test.design, test.today)
@@ -155,18 +155,17 @@ def grade_turns(
         due = [(turn, rubric) for turn, rubric in ungraded if turn.has_text]
         judged = Judged("", list(_sample_warnings(test, size, {turn for turn, _ in ungraded})))
         try:
-            asyncio.run(_grade(judge, due))
+            complete(judge, partial(judge.grade, due))
         except BudgetSpent as spent:
             judged.warnings.append(f"{spent} Run it again to grade the rest.")
         except LiftgateError as failure:
             judged.failure = f"{failure}\nWhat was graded is kept. Run `liftgate judge {name}` again to go on."
     tally, wanted = judge.tally, len(sampled)
     sizes = listed(f"{len(keys[:size]):,} of {counted(len(keys), of)}" for of, keys in test.keys.items())
-    cost = "" if tally.cost_usd is None else f", for {tally.cost_usd:.4g} USD"
     judged.summary = (
         f"The sample is {sizes} with a transcript. It has "
         f"{wanted - len(ungraded) + tally.runs + tally.reused:,} of {counted(wanted, 'score')} by "
-        f"{listed([one.grader for one in test.rubrics])}. The judge gave {tally.runs:,} now{cost}."
+        f"{listed(rubric.grader for rubric in test.rubrics)}. The judge gave {tally.runs:,} now{tally.cost_clause}."
     )
     for error, _ in tally.errors.most_common(1):
         failed = f"The judge gave no score {counted(tally.errors.total(), 'time')}, and is asked again next time."
@@ -177,29 +176,22 @@ def grade_turns(
     return judged
 
 
-async def _grade(judge: LiveJudge, due: list[tuple[Turn, Rubric]]) -> None:
-    try:
-        await judge.grade(due)
-    finally:
-        await judge.chat.close()
-
-
 def _sample_warnings(test: LiveTest, size: int, ungraded: set[Turn]) -> Iterator[str]:
     if expired := sum(not turn.has_text for turn in ungraded):
         yield f"The text of {counted(expired, 'turn')} in the sample is empty or has expired, so it cannot be graded."
     for rubric in test.rubrics:
         digests = [test.digests(key, rubric) for key in test.keys[rubric.of]]
-        if outdated := sum(bool(own) and own.isdisjoint({None, rubric.score_digest}) for own in digests):
+        if outdated := sum(bool(found) and found.isdisjoint({None, rubric.score_digest}) for found in digests):
             yield (
                 f"{rubric.grader} scored {counted(outdated, rubric.of)} under another rubric or model. "
                 "Those scores do not count here."
             )
-        if foreign := sum(None in own for own in digests):
+        if foreign := sum(None in found for found in digests):
             yield (
                 f"{rubric.grader} has scores of {counted(foreign, rubric.of)} that Liftgate did not give. They stand, "
                 "and are averaged with the new ones. If their rubric differs, give this grader another name."
             )
-        beyond = [place for place, own in enumerate(digests) if place >= size and rubric.score_digest in own]
+        beyond = [place for place, found in enumerate(digests) if place >= size and rubric.score_digest in found]
         if len(beyond) > UNEVEN_SHARE * size and len(beyond) < beyond[-1] + 1 - size:
             yield (
                 f"{rubric.grader} graded earlier turns at a higher rate than this sample's, so their days weigh more "

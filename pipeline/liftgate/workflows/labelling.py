@@ -33,9 +33,8 @@ def unlabelled(test: LiveTest, size: int) -> list[tuple[Turn, Rubric]]:
     """
     wanted = []
     for rubric in test.rubrics:
-        keys = [
-            key for key in test.keys[rubric.of] if test.is_judged(key, rubric) and not test.is_labelled(key, rubric)
-        ]
+        judged = (key for key in test.keys[rubric.of] if test.is_judged(key, rubric))
+        keys = [key for key in judged if not test.is_labelled(key, rubric)]
         wanted += [(key, rubric) for key in sorted(keys, key=lambda key: digest("label", key))[:size]]
     return test.read(wanted)
 
@@ -115,12 +114,8 @@ def _blank_rows(
     blank = {key for key, _ in rows if key not in scored and not test.is_labelled(key, rubric)}
     reached = dropwhile(lambda key: key not in scored, (key for key, _ in reversed(rows)))
     if skipped := blank.intersection(reached):
-        kinds = {"scored": scored, "skipped": skipped}
-        cells = {
-            (kind, arm): n
-            for kind, keys in kinds.items()
-            for arm, n in test.transcripts[rubric.of].count_by_arm(keys).items()
-        }
+        kinds, count_by_arm = {"scored": scored, "skipped": skipped}, test.transcripts[rubric.of].count_by_arm
+        cells = {(kind, arm): n for kind, keys in kinds.items() for arm, n in count_by_arm(keys).items()}
         if (found := independence(cells)) and found.p_value < test.design.srm_alpha:
             raise LiftgateError(
                 f"{path}: {counted(len(skipped), 'row')} among the scored ones have no score, and far more of them are "

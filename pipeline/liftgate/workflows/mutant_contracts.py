@@ -12,7 +12,7 @@ from liftgate.workflows.run import locked_run
 def broken_contracts(folder: Folder, name: str, progress: Progress, logged_as: str, arms: list[str]) -> list[list[str]]:
     """For each of these arms, the design's hard contracts that it breaks."""
     with locked_run(folder, datetime.now(UTC).date(), progress) as run:
-        given = next(one for one in run.plan.golden_sets if one.name == name)
+        given = next(golden_set for golden_set in run.plan.golden_sets if golden_set.name == name)
         keys = {"logged_as": logged_as, "arms": tuple(arms), "stand_ins": {}, "analysis": "fixed"}
         mutants = replace(given, design=given.design.model_copy(update=keys))
         run.plan = replace(run.plan, golden_sets=[mutants])

@@ -116,7 +116,7 @@ def _explain_production(folder: Folder, name: str, metric: str | None, progress:
         progress("Explaining", metric or "")
         watching = Watching(asked.run.engine, connection, asked.run.plan, asked.experiment, {})
         names = [metric] if metric else shared
-        watches = [watching.watch(own) for own in names if own not in watching.unwatchable]
+        watches = [watching.watch(watched) for watched in names if watched not in watching.unwatchable]
         chosen = [watch for watch in watches if watch.alert] or [watch for watch in watches if watch.change][:1]
         if not chosen:
             why = watches[0].finding.detail if watches else watching.unwatchable[names[0]]
@@ -143,7 +143,8 @@ def conversations(
         arms = asked.experiment.design.arm_names
         if arm and fold(arm) not in map(fold, arms):
             raise LiftgateError(f"{name} has no arm {arm}. {choices(arm, arms)}")
-        conditions += [f"users.arm = {literal(arm)}"] if arm and arms[1:] else []
+        if arm and len(arms) > 1:
+            conditions.append(f"users.arm = {literal(arm)}")
         traffic = asked.traffic()
         sessions = Selection(traffic, Expression(" and ".join(conditions) or "true")).sessions()
         with traffic.engine.scratch("chosen", sessions) as chosen:

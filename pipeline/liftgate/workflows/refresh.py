@@ -15,11 +15,11 @@ def refresh(project: Project, progress: Progress, as_of: date | None = None) -> 
     """Returns the run's warnings. With a time in `as_of`, live tests run through the last whole UTC day before it."""
     project.require_a_usable_design()
     now = datetime.now(UTC)
-    day, moment = min(as_of.date() - ONE_DAY if isinstance(as_of, datetime) else as_of or date.max, now.date()), None
+    day, moment = now.date(), None
     if isinstance(as_of, datetime):
-        moment = as_of
+        day, moment = min(as_of.date() - ONE_DAY, day), as_of
     elif as_of:
-        moment = min(in_zone(as_of + ONE_DAY), now)
+        day, moment = min(as_of, day), min(in_zone(as_of + ONE_DAY), now)
     if is_published(project.folder, inputs_stamp(project, day, now, moment)):
         renew(project.folder)
         return []

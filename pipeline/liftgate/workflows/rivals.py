@@ -32,7 +32,8 @@ def refusals(project: Project, events: Sequence[CanaryEvent], moment: datetime) 
     """Each design that is refused, and why."""
     if not project.canaries:
         return
-    agents = {key: one.agent for one in current_variants(project.folder)[0] for key in (one.name, one.digest)}
+    variants = current_variants(project.folder)[0]
+    agents = {key: variant.agent for variant in variants for key in (variant.name, variant.digest)}
     claims = []
     for rollout in rollouts(project, events, moment):
         name, design, start = rollout.name, rollout.design, rollout.newest("start")
@@ -44,47 +45,38 @@ def refusals(project: Project, events: Sequence[CanaryEvent], moment: datetime) 
         elif not start and (earlier := _spent_salts(project, events).get(design.salt)):
             fix = f"If you renamed its file, name it {earlier}.yaml again. To try again, choose a new salt."
             yield name, f"experiments/{name}.yaml, key salt: the canary {earlier} has used it. {fix}"
-        elif problem := (None if start else _unreadable_variant(project, name)):
+        elif not start and (problem := _unreadable_variant(project, name)):
             yield name, problem
         elif not rollout.has_timed_out:
             # One that is behind its plan serves until it ends.
             end = rollout.ending.happened_at if rollout.ending else max(design.planned_end, moment)
             agent = agents.get(design.variants["control"], DEFAULT_AGENT)
             claims.append(Claim(STARTED_CANARY if start else PLANNED, design.start, end, name, agent))
-    decided = {one.experiment for one in read_records(project.folder, DecisionRecord) if one.decision == "reject"}
+    rejected = {row.experiment for row in read_records(project.folder, DecisionRecord) if row.decision == "reject"}
     for name, test in project.online.items():
-        if test.salt and test.variants.keys() == test.arms.keys() and name not in decided:
+        if test.salt and test.variants.keys() == test.arms.keys() and name not in rejected:
             start_at, end = (in_zone(day, ZoneInfo(test.timezone)) for day in (test.start, test.end + ONE_DAY))
             agent = agents.get(test.variants[test.control], DEFAULT_AGENT)
             rank = PLANNED if start_at > moment else BEGUN_TEST
             claims.append(Claim(rank, start_at, min(end, test.stopped_at or end), name, agent))
     # Of two, the one that has begun keeps its place, because it must go on being watched. A canary's start is on
     # record, whereas a test can be given any date.
-    for one, other in combinations(sorted(claims), 2):
-        has_canary = {one.name, other.name} & project.canaries.keys()
-        is_shared = one.agent == other.agent or fold(project.live[one.name].logged_as) == fold(
-            project.live[other.name].logged_as
-        )
-        if has_canary and is_shared and one.start < other.end and other.start < one.end:
-            stop = (
-                f"end that with `liftgate canary stop {one.name}`"
-                if one.name in project.canaries
-                else "give that a `stopped`"
-            )
-            yield (
-                other.name,
-                (
-                    f"experiments/{other.name}.yaml: would serve the agent {other.agent} while {one.name} does. "
-                    f"Start it later, or first {stop}."
-                ),
-            )
+    for first, second in combinations(sorted(claims), 2):
+        has_canary = {first.name, second.name} & project.canaries.keys()
+        logged_as = {fold(project.live[claim.name].logged_as) for claim in (first, second)}
+        is_shared = first.agent == second.agent or len(logged_as) == 1
+        if has_canary and is_shared and first.start < second.end and second.start < first.end:
+            is_canary = first.name in project.canaries
+            stop = f"end that with `liftgate canary stop {first.name}`" if is_canary else "give that a `stopped`"
+            clash = f"would serve the agent {second.agent} while {first.name} does."
+            yield second.name, f"experiments/{second.name}.yaml: {clash} Start it later, or first {stop}."
 
 
 def _spent_salts(project: Project, events: Sequence[CanaryEvent]) -> dict[str | None, str]:
     """Of the canaries that were taken back, or whose design is gone. Under a new name they would start again."""
-    taken_back = {one.experiment for one in events if one.event in ("rollback", "stop")}
+    taken_back = {event.experiment for event in events if event.event in ("rollback", "stop")}
     going = {*project.designs, *project.problems} - taken_back
-    return {one.salt: one.experiment for one in events if one.salt and one.experiment not in going}
+    return {event.salt: event.experiment for event in events if event.salt and event.experiment not in going}
 
 
 def _unreadable_variant(project: Project, name: str) -> str | None:

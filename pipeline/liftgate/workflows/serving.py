@@ -75,12 +75,10 @@ class Serving:
         return [*events, *new]
 
     def _agents(self, canaries: Sequence[Rollout]) -> Agents:
-        offers = [
-            *map(_canary_offer, canaries),
-            *(self._test_offer(*one) for one in self.project.online.items() if one[1].salt),
-        ]
+        tests = (self._test_offer(name, design) for name, design in self.project.online.items() if design.salt)
+        offers = [*map(_canary_offer, canaries), *tests]
         by_agent: dict[str, list[tuple[Offer, dict[str, Variant]]]] = defaultdict(list)
-        for offer in sorted(offers, key=lambda one: one.start):
+        for offer in sorted(offers, key=lambda offer: offer.start):
             if arms := self._arms(offer):
                 by_agent[next(iter(arms.values())).agent].append((offer, arms))
         # A design that is gone or broken is no longer watched, so its users get its control.
@@ -107,7 +105,8 @@ class Serving:
                     periods.append(plain(offer.start, control))
                 continue
             if lacking := self._stages_lacking(offer, arms):
-                self.warnings += [lacking] if offer.look_every else []
+                if offer.look_every:
+                    self.warnings.append(lacking)
                 continue
             if watched and offer.look_every and watched.until and offer.start < watched.until:
                 self.warnings.append(
@@ -124,15 +123,15 @@ class Serving:
                     "salt": design.salt,
                     "stale_after_seconds": offer.look_every and STALE_LOOKS * offer.look_every.total_seconds(),
                     "arms": [
-                        {"arm": arm, "first_bucket": own.start, "end_bucket": own.stop, **entry(arms[arm])}
-                        for arm, own in bucket_ranges(weights).items()
+                        {"arm": arm, "first_bucket": buckets.start, "end_bucket": buckets.stop, **entry(arms[arm])}
+                        for arm, buckets in bucket_ranges(weights).items()
                     ],
                 }
                 for start, weights in [(offer.start, offer.weights), *offer.phases]
             ]
             if isinstance(design, OnlineDesign) and design.stopped and offer.look_every:
                 periods.append(plain(offer.until, control))
-        return sorted(periods, key=lambda one: one["start"] or "")
+        return sorted(periods, key=lambda period: period["start"] or "")
 
     def _stages_lacking(self, offer: Offer, arms: dict[str, Variant]) -> str | None:
         """Say which of the required stages before this one a treatment has not passed, if there are any."""
@@ -140,7 +139,7 @@ class Serving:
         earlier = stages[: stages.index(STAGE_OF_KIND[self.project.live[offer.name].kind])]
         control, *treatments = arms.values()
         for status in self.variants.statuses:
-            is_treatment = status.digest != control.digest and status.digest in {one.digest for one in treatments}
+            is_treatment = status.digest != control.digest and status.digest in {arm.digest for arm in treatments}
             required = (stage for stage in earlier if stage in self.project.settings.require_stages)
             lacking = [STAGE_NAMES[stage] for stage in required if status.stages[stage] != "ship"]
             if is_treatment and lacking and status.status != ACTIVE:
@@ -152,24 +151,23 @@ class Serving:
 
     def _is_replaced(self, agent: str, offer: Offer, control: Variant, active: Variant | None) -> bool:
         """By an approval, or by taking one back."""
-        published = min(
-            (one.recorded_at for one in self.design_history if one.experiment == offer.name), default=datetime.now(UTC)
-        )
-        changes = (one for one in self.variant_history if one.agent == agent and one.event in ("approve", "rollback"))
-        if any(one.recorded_at > max(published, offer.start) for one in changes):
+        recorded = (record.recorded_at for record in self.design_history if record.experiment == offer.name)
+        since = max(min(recorded, default=datetime.now(UTC)), offer.start)
+        changes = (row for row in self.variant_history if row.agent == agent and row.event in ("approve", "rollback"))
+        if any(change.recorded_at > since for change in changes):
             return True
         return not offer.look_every and active is not None and active.digest != control.digest
 
     def _test_offer(self, name: str, design: OnlineDesign) -> Offer:
-        zone, own = ZoneInfo(design.timezone), [row for row in self.decisions if row.experiment == name]
+        zone, decisions = ZoneInfo(design.timezone), [row for row in self.decisions if row.experiment == name]
         start, until = in_zone(design.start, zone), in_zone(design.end + ONE_DAY, zone)
         if stop := design.stopped_at:
             until = stop if isinstance(design.stopped, datetime) else stop + ONE_DAY
-        is_rejected = any(one.experiment == name and one.decision == "reject" for one in self.history)
-        has_shipped = any(row.decision == "ship" for row in own) and not design.cut_short_at
-        is_over = any(row.as_of == design.last_row(date.max) for row in own)
+        is_rejected = any(row.experiment == name and row.decision == "reject" for row in self.history)
+        has_shipped = any(row.decision == "ship" for row in decisions) and not design.cut_short_at
+        is_over = any(row.as_of == design.last_row(date.max) for row in decisions)
         weights = {} if is_rejected or (is_over and not has_shipped) else design.arms
-        phases = [(in_zone(design.calendar.date_of(one.days.start), zone), one.arms) for one in design.periods[1:]]
+        phases = [(in_zone(design.calendar.date_of(span.days.start), zone), span.arms) for span in design.periods[1:]]
         begun = [phase for phase in phases if phase[0] < until]
         return Offer(name, start, until, weights, None if is_over else ONE_DAY, begun)
 
@@ -179,28 +177,26 @@ class Serving:
         if digests.keys() != set(design.arm_names):
             return {}
         arms = {arm: self._contents[digest] for arm in design.arm_names if (digest := digests[arm]) in self._contents}
-        if len(arms) < len(digests) or len({one.agent for one in arms.values()}) > 1:
+        if len(arms) < len(digests) or len({variant.agent for variant in arms.values()}) > 1:
             cause = "is not in variants/" if len(arms) < len(digests) else "is of another `agent` than the rest"
-            self.warnings += [f"{offer.name} is not served, because one of its variants {cause}."] * bool(
-                offer.weights and offer.look_every
-            )
+            if offer.weights and offer.look_every:
+                self.warnings.append(f"{offer.name} is not served, because one of its variants {cause}.")
             return {}
-        for one in arms.values():
-            if one.digest not in self._on_record:
-                self._new_contents[one.digest] = ServedContent(
-                    datetime.now(UTC), offer.name, one.digest, json.dumps(one.content)
-                )
+        for variant in arms.values():
+            if variant.digest not in self._on_record:
+                content = ServedContent(datetime.now(UTC), offer.name, variant.digest, json.dumps(variant.content))
+                self._new_contents[variant.digest] = content
         return arms
 
     @cached_property
     def _on_record(self) -> dict[str, str]:
-        kept = {one.digest: one.content for one in read_records(self.project.folder, ServedContent)}
-        return kept | {digest: one.content for digest, one in self.variants.registry.versions.items()}
+        kept = {record.digest: record.content for record in read_records(self.project.folder, ServedContent)}
+        return kept | {digest: version.content for digest, version in self.variants.registry.versions.items()}
 
     @cached_property
     def _contents(self) -> dict[str | None, Variant]:
         kept = (Variant(digest, json.loads(content)) for digest, content in self._on_record.items())
-        return {one.digest: one for one in (*kept, *self.variants.files.values())}
+        return {variant.digest: variant for variant in (*kept, *self.variants.files.values())}
 
 
 def _is_due(event: CanaryEvent, rollout: Rollout) -> bool:
@@ -220,13 +216,8 @@ def _canary_offer(rollout: Rollout) -> Offer:
     has_shipped = rollout.ending is not None and rollout.ending.event == "ship"
     is_served = has_shipped or (rollout.is_running and not rollout.is_suspended)
     weights = dict(zip(ARMS, (1 - rollout.share, rollout.share), strict=True)) if is_served else {}
-    return Offer(
-        rollout.name,
-        rollout.design.start,
-        rollout.design.planned_end,
-        weights,
-        None if has_shipped else rollout.design.look_every,
-    )
+    look_every = None if has_shipped else rollout.design.look_every
+    return Offer(rollout.name, rollout.design.start, rollout.design.planned_end, weights, look_every)
 
 
 def _text(instant: datetime) -> str:

@@ -37,36 +37,23 @@ def inputs_stamp(
         for name, design in project.online.items()
     }
     production = min(day, project.production.calendar.yesterday(now))
+    folder, last_trial_day = project.folder, day if day < now.date() else None
     golden_sets = [
-        (
-            name,
-            design,
-            day if day < now.date() else None,
-            _status(project.folder.root / design.cases) if design.cases else None,
-        )
+        (name, design, last_trial_day, _status(folder.root / design.cases) if design.cases else None)
         for name, design in project.offline.items()
     ]
-    folder, runs = project.folder, read_eval_runs(project.folder)
-    records = [
-        path
-        for kind in (VariantEvent, MutantResult, RelationResult, ShadowCount, Forgotten, ThemeRecord)
-        for path in record_files(folder, kind)
-    ]
-    archives = sorted(archive_path(folder, "").glob("[!.]*/*"))
-    evaluations = (
-        [_status(path) for path in (*records, *sorted(folder.root.glob("variants/*")), *archives)],
-        runs,
-        edited_files(folder, runs),
-    )
+    runs = read_eval_runs(folder)
+    kinds = VariantEvent, MutantResult, RelationResult, ShadowCount, Forgotten, ThemeRecord
+    paths = [path for kind in kinds for path in record_files(folder, kind)]
+    paths += [*sorted(folder.root.glob("variants/*")), *sorted(archive_path(folder, "").glob("[!.]*/*"))]
+    evaluations = [_status(path) for path in paths], runs, edited_files(folder, runs)
     canaries = [
-        (one.design, one.events, one.has_begun, one.newest_look)
-        for one in rollouts(project, read_events(folder), moment or now)
+        (rollout.design, rollout.events, rollout.has_begun, rollout.newest_look)
+        for rollout in rollouts(project, read_events(folder), moment or now)
     ]
     engine = engine_of(project)
-    files = (
-        [(file.label, file.stamp) for log in LOG_COLUMNS for file in engine.find_files(log, copies=False)],
-        outside or survey(project),
-    )
+    logs = [(file.label, file.stamp) for log in LOG_COLUMNS for file in engine.find_files(log, copies=False)]
+    files = logs, outside or survey(project)
     return inputs_digest(
         code_digest(),
         project.settings,

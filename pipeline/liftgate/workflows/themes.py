@@ -1,6 +1,5 @@
 """`explain --themes`: what the conversations of one arm show more often than the control's."""
 
-import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -12,6 +11,7 @@ from liftgate.decide.wording import counted
 from liftgate.design.project import Folder, load_project
 from liftgate.errors import LiftgateError
 from liftgate.evals.budget import BudgetSpent
+from liftgate.evals.session import complete
 from liftgate.evals.themes import ThemeJudge
 from liftgate.logs.records import ThemeRecord, append_records
 from liftgate.progress import Progress
@@ -48,8 +48,7 @@ def find_themes(folder: Folder, name: str, sample: int, max_cost: float | None, 
     with taking_turns(folder, progress):
         with asking(folder, name, progress) as asked:
             design = asked.experiment.design
-            judge = ThemeJudge(asked.run.project, design, progress)
-            judge.max_cost_usd = max_cost or judge.max_cost_usd
+            judge = ThemeJudge(asked.run.project, design, progress, max_cost)
             sessions = SessionTranscripts(asked.graded)
             sizes = READINGS * READ_AT_ONCE, sample
             halves = [
@@ -58,15 +57,15 @@ def find_themes(folder: Folder, name: str, sample: int, max_cost: float | None, 
         if not all(chain(*halves)):
             raise LiftgateError(no_transcripts(name))
         search = _Search(judge, name, design.arm_names, design.alpha / len(design.treatments), halves[0], halves[1])
-        asyncio.run(search.run())
+        complete(judge, search.run)
         # A search that was cut short, and found nothing, is no reason to drop what an earlier one confirmed.
         if search.records or not search.found.warnings:
             append_records(folder, search.records or [ThemeRecord(search.now, name, design.control)])
     tally, found = judge.tally, search.found
-    cost = "" if tally.cost_usd is None else f", for {tally.cost_usd:.4g} USD"
     found.summary = (
         f"The model proposed {counted(search.proposed, 'theme')} on half of the users. It gave "
-        f"{counted(tally.runs, 'grade')} on the other half{cost}, which confirm {len(found.rows) or 'none'}."
+        f"{counted(tally.runs, 'grade')} on the other half{tally.cost_clause}, "
+        f"which confirm {len(found.rows) or 'none'}."
     )
     for error, _ in tally.errors.most_common(1):
         found.warnings.append(f"The model gave no answer {counted(tally.errors.total(), 'time')}. Most often: {error}")
@@ -83,7 +82,7 @@ def _half(sessions: SessionTranscripts, arm_index: int, half: int, size: int) ->
         qualify row_number() over (partition by unit_key order by invocation_key) = 1"""
     found = read_conversations(traffic, first_sessions(traffic, query, "draw", size))
     ids = ("user_id", "session_id", "arm")
-    return [Read({key: own[key] for key in ids}, as_lines(steps)) for own in found if (steps := blind(own))]
+    return [Read({key: whole[key] for key in ids}, as_lines(steps)) for whole in found if (steps := blind(whole))]
 
 
 @dataclass
@@ -100,11 +99,8 @@ class _Search:
     proposed: int = 0
 
     async def run(self) -> None:
-        try:
-            for arm_index in range(1, len(self.arms)):
-                await self._compare(arm_index)
-        finally:
-            await self.judge.chat.close()
+        for arm_index in range(1, len(self.arms)):
+            await self._compare(arm_index)
 
     async def _compare(self, arm_index: int) -> None:
         control, treatment = ([read.text[:LONGEST_READ] for read in self.proposing[arm]] for arm in (0, arm_index))

@@ -51,8 +51,8 @@ class Variants:
         now: datetime,
     ) -> None:
         self.project, self.registry, self.served, self.now = project, registry, list(served), now
-        self.files = {one.name: one for one in current_variants(project.folder)[0]}
-        self.digests = {name: one.digest for name, one in self.files.items()}
+        self.files = {variant.name: variant for variant in current_variants(project.folder)[0]}
+        self.digests = {name: variant.digest for name, variant in self.files.items()}
         self.decisions = {(row.experiment, row.arm): row for row in results.newest(Decision)}
         self.checks = results.newest(HealthCheck)
         self.arms = {(row.experiment, row.arm): row for row in results.rows(TestedArm)}
@@ -60,9 +60,9 @@ class Variants:
         self.warnings: list[str] = []
         self.digests_served: dict[str, dict[str, str | None]] = {}
         """By live design and arm."""
-        self.tested = [one for item in project.offline.items() for one in self._golden_set_arms(*item)]
-        self.tested += [one for item in project.live.items() for one in self._live_arms(*item)]
-        self.tested.sort(key=lambda one: list(STAGE_OF_KIND).index(one.kind))
+        self.tested = [arm for item in project.offline.items() for arm in self._golden_set_arms(*item)]
+        self.tested += [arm for item in project.live.items() for arm in self._live_arms(*item)]
+        self.tested.sort(key=lambda arm: list(STAGE_OF_KIND).index(arm.kind))
 
     @cached_property
     def _all_standings(self) -> list[Standing]:
@@ -77,7 +77,7 @@ class Variants:
         yield from self.statuses
         yield from (evidence for standing in self._all_standings for evidence in standing.evidence)
         summaries = {row.digest: row.summary for row in self.statuses}
-        yield from (replace(one, stages=summaries.get(one.digest)) for one in self.registry.proposals.values())
+        yield from (replace(row, stages=summaries.get(row.digest)) for row in self.registry.proposals.values())
 
     def _golden_set_arms(self, name: str, design: OfflineDesign) -> Iterator[Tested]:
         for arm in design.treatments:
@@ -115,11 +115,10 @@ class Variants:
     ) -> tuple[str | None, str | None]:
         """The digest of what an arm served, and any doubt about that."""
         key = fold(design.logged_as), fold(arm)
-        start, end = (
-            (design.start.date(), design.planned_end.date())
-            if isinstance(design, CanaryDesign)
-            else (design.start, design.end)
-        )
+        if isinstance(design, CanaryDesign):
+            start, end = design.start.date(), design.planned_end.date()
+        else:
+            start, end = design.start, design.end
         for record in (*self.served, *self.newly_served):
             if (record.experiment, record.arm) == key and record.start <= end and start <= record.end:
                 if given in (record.variant, record.digest):
@@ -134,29 +133,26 @@ class Variants:
         return digest, None
 
     def _standings(self) -> Iterator[Standing]:
-        agents = {(one.variant, one.digest): one.agent for one in self.registry.versions.values()}
-        agents |= {(name, self.digests[name]): one.agent for name, one in self.files.items()}
-        for one in self.tested:
-            if one.digest and not any(digest == one.digest for _, digest in agents):
-                agents[one.variant, one.digest] = DEFAULT_AGENT
+        agents = {(known.variant, known.digest): known.agent for known in self.registry.versions.values()}
+        agents |= {(name, self.digests[name]): variant.agent for name, variant in self.files.items()}
+        for tested in self.tested:
+            if tested.digest and not any(digest == tested.digest for _, digest in agents):
+                agents[tested.variant, tested.digest] = DEFAULT_AGENT
         names = {digest: name for name, digest in agents}
         # The tests are in the order of their stages, so a live test's control wins.
-        baselines = [
-            (names[one.baseline_digest], one.baseline_digest)
-            for one in self.tested
-            if one.baseline_digest and one.baseline_digest in names
-        ]
+        compared_with = (tested.baseline_digest for tested in self.tested)
+        baselines = [(names[digest], digest) for digest in compared_with if digest and digest in names]
         controls = {agents[key]: key for key in baselines}
         for (name, digest), agent in sorted(agents.items(), key=lambda item: (item[1], item[0][0])):
             version, active = self.registry.versions.get(digest), self.registry.active(agent)
             is_current = self.digests.get(name) == digest
             evidence = [
-                self._evidence(one, agent, name, digest, names)
-                for one in self.tested
-                if one.digest == digest or (is_current and one.variant in (name, digest))
+                self._evidence(tested, agent, name, digest, names)
+                for tested in self.tested
+                if tested.digest == digest or (is_current and tested.variant in (name, digest))
             ]
-            proposals = [one for one in self.registry.proposals.values() if one.digest == digest]
-            still_open = [one for one in proposals if one.status == "open"]
+            proposals = [row for row in self.registry.proposals.values() if row.digest == digest]
+            still_open = [row for row in proposals if row.status == "open"]
             yield Standing(
                 *(agent, name, digest, version.status if version else CANDIDATE, is_current, evidence),
                 proposal=next(reversed(still_open or proposals), None),
@@ -166,33 +162,28 @@ class Variants:
                 control=controls.get(agent),
             )
 
-    def _evidence(self, one: Tested, agent: str, name: str, digest: str, names: dict[str, str]) -> VariantEvidence:
-        found = one.decision
+    def _evidence(self, tested: Tested, agent: str, name: str, digest: str, names: dict[str, str]) -> VariantEvidence:
+        found = tested.decision
         as_of, decision, reason = (
-            (found.as_of, found.decision, found.reason) if found else (None, NOT_RUN, one.how_to_run)
+            (found.as_of, found.decision, found.reason) if found else (None, NOT_RUN, tested.how_to_run)
         )
-        baseline = names.get(one.baseline_digest or "", one.baseline_digest)
-        place = STAGE_OF_KIND[one.kind], one.experiment, one.arm, baseline
-        warnings = "\n".join(warnings_of(row for row in self.checks if row.experiment == one.experiment)) or None
-        discounted = self._discounted(one, agent, digest)
+        baseline = names.get(tested.baseline_digest or "", tested.baseline_digest)
+        place = STAGE_OF_KIND[tested.kind], tested.experiment, tested.arm, baseline
+        warnings = "\n".join(warnings_of(row for row in self.checks if row.experiment == tested.experiment)) or None
+        discounted = self._discounted(tested, agent, digest)
         return VariantEvidence(name, digest, *place, as_of, decision, reason, discounted, warnings)
 
-    def _discounted(self, one: Tested, agent: str, digest: str) -> str | None:
-        if one.doubt:
-            return one.doubt
-        if one.digest != digest:
-            return f"It is about another version, {one.digest}." if one.digest else "Its trials log no variant_digest."
+    def _discounted(self, tested: Tested, agent: str, digest: str) -> str | None:
+        if tested.doubt:
+            return tested.doubt
+        if (other := tested.digest) != digest:
+            return f"It is about another version, {other}." if other else "Its trials log no variant_digest."
         active, changed_on = self.registry.active(agent), self.registry.changed_on.get(agent)
         if not active or active.digest == digest:
             return None
-        if one.baseline_digest not in (None, active.digest):
+        if tested.baseline_digest not in (None, active.digest):
             return f"Its baseline is not the active version, {active.digest}."
-        if (
-            not one.baseline_digest
-            and one.kind != "offline"
-            and one.decision
-            and changed_on
-            and one.decision.as_of < changed_on
-        ):
+        is_earlier = tested.decision and changed_on and tested.decision.as_of < changed_on
+        if is_earlier and not tested.baseline_digest and tested.kind != "offline":
             return f"It ended before the active version changed, on {changed_on}."
         return None

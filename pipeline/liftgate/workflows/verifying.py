@@ -12,11 +12,7 @@ from liftgate.logs.canaries import CanaryEvent, has_stop
 from liftgate.logs.evaluations import EvalRun, edited_files
 from liftgate.logs.records import read_records
 from liftgate.report.terminal import warn
-from liftgate.warehouse.publishing.reader import (
-    read_latest,
-    read_own,
-    require_published,
-)
+from liftgate.warehouse.publishing.reader import read_latest, read_own, require_published
 from liftgate.warehouse.result_tables import ExperimentRow
 
 
@@ -32,15 +28,14 @@ def require_current(folder: Folder, name: str, passing: list[str]) -> None:
     if published.registered != registered(project.designs[name]):
         raise LiftgateError(f"The design of {name} changed after its decision was published. Run `liftgate run`.")
     events = read_records(folder, CanaryEvent) if name in project.canaries else []
-    if has_stop(one for one in events if one.experiment == name) and not has_stop(read_own(folder, CanaryEvent, name)):
+    if has_stop(row for row in events if row.experiment == name) and not has_stop(read_own(folder, CanaryEvent, name)):
         raise LiftgateError(f"{name} was stopped after its decision was published. Run `liftgate run`.")
     assert published.basis
     then, today = json.loads(published.basis), basis(project, name)
     changed = [part for part in then | today if then.get(part) != today.get(part)]
     # Code that was edited before the run is already a hold.
-    is_held = any(
-        (one.experiment, one.check_name, one.status) == (name, "stale_variants", "hold") for one in latest.checks
-    )
+    checks = [(row.check_name, row.status) for row in latest.checks if row.experiment == name]
+    is_held = ("stale_variants", "hold") in checks
     if not is_held and any(row.decision in passing for row in latest.decisions if row.experiment == name):
         changed += edited_files(folder, read_own(folder, EvalRun, name)).get(name, [])
     if changed:

@@ -54,10 +54,9 @@ class Watching:
                 yield from self.watch(name).rows()
 
     def _accounts(self, metric: str, change: Change) -> Accounts:
-        own, earlier = self.production.by_window[self.production.design.windows[metric]], change.earlier
+        experiment = self.production.by_window[self.production.design.windows[metric]]
+        earlier = [day.number for day in change.earlier]
         with isolated(PRODUCTION, self.unexplained):
-            periods = Periods(
-                self.engine, self.connection, self.plan, own, [day.number for day in earlier], change.since
-            )
+            periods = Periods(self.engine, self.connection, self.plan, experiment, earlier, change.since)
             return PeriodAccounting(periods).accounts(metric)
         return Accounts({}, [])

@@ -21,7 +21,8 @@ def messages(notices: Sequence[NoticeRecord]) -> Iterator[list[NoticeRecord]]:
             message, length = [], 0
         message.append(notice)
         length += len(_text([notice])) + 2
-    yield from filter(None, [message])
+    if message:
+        yield message
 
 
 def _text(notices: Sequence[NoticeRecord]) -> str:
