@@ -225,3 +225,15 @@ def test_forget_leaves_no_extract_with_the_user(copy):
     assert sql(copy, "from sessions join turns using (user_id) where user_id = 'shop-ann'")
     assert copy.command("forget", "shop-ann", "--yes").code == 0
     assert list(copy.folder.state.rglob("*.parquet")) == []
+
+
+def test_text_expires_with_its_turn_wherever_it_is_logged(project):
+    s = Scenario("t")
+    s.design()
+    turn = s.turn("ann", "control", input="My card is lost")
+    late = {"invocation_id": turn, "ts": datetime.now(UTC), "grader": "judge", "score": 1.0}
+    s.logs["scores"].append(late | {"rationale": "She said that her card is lost."})
+    s.write(project, raw_text_days=30).run()
+    assert sql(project, "select score, rationale from scores") == [{"score": 1, "rationale": None}]
+    for table in ("sessions", "turns"):
+        assert sql(project, f"select input from {table}") == [{"input": None}]

@@ -112,6 +112,8 @@ REQUIRED_COLUMNS = {
 }
 USER_LOGS = tuple(log for log, required in REQUIRED_COLUMNS.items() if "user_id" in required)
 """Their rows belong to a user. Those of the other logs belong to a turn or a trial."""
+TEXTS = ("input", "expected_output", "output", "rationale", "arguments", "result", "state")
+"""These hold what people and agents wrote, and so are redacted, and expire."""
 FACT_LOGS = ("attributes", "assignments")
 """Their further columns describe a unit, as those of its first exposure do."""
 

@@ -75,11 +75,8 @@ def _function(text: str) -> str:
     return text
 
 
-is_address = is_web_address
-
-
 def _agent(text: str) -> str:
-    if not is_address(text) and not re.fullmatch(FUNCTION, text):
+    if not is_web_address(text) and not re.fullmatch(FUNCTION, text):
         raise ValueError("write module:function, such as my_agent:answer, or an address that starts with http://.")
     return text
 
@@ -159,7 +156,7 @@ class OfflineDesign(Criteria):
 
     @model_validator(mode="after")
     def _agent_agrees(self) -> Self:
-        if self.python and (not self.agent or is_address(self.agent)):
+        if self.python and (not self.agent or is_web_address(self.agent)):
             raise KeyProblem(("python",), "is for an agent that is a function. Add `agent: module:function`.")
         return self
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import httpx
 
-from liftgate.design.offline import is_address
+from liftgate.design.settings import is_web_address
 from liftgate.design.variants import Variant
 from liftgate.errors import LiftgateError
 from liftgate.evals.chat import Chat, endpoint_of
@@ -70,7 +70,7 @@ class HttpAgent(Agent):
     def __init__(self, variant: Variant, address: str) -> None:
         super().__init__(variant)
         self.address, variable = str(variant.content.get("url") or address), variant.content.get("url_key_env")
-        if not is_address(self.address):
+        if not is_web_address(self.address):
             raise LiftgateError(f"variants/{variant.name}.yaml, key url: write an address that starts with http://.")
         if variable and not os.environ.get(variable):
             raise LiftgateError(f"{variant.name}: needs a key for {self.address}. Set the variable {variable}.")

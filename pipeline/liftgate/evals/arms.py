@@ -10,7 +10,8 @@ from typing import Any
 
 from liftgate.design.digests import digest
 from liftgate.design.file_digests import file_digests
-from liftgate.design.offline import OfflineDesign, is_address
+from liftgate.design.offline import OfflineDesign
+from liftgate.design.settings import is_web_address
 from liftgate.design.variants import Variant
 from liftgate.errors import LiftgateError
 from liftgate.evals.agent_process import ProcessAgent
@@ -76,7 +77,7 @@ class Arms:
         agent: Agent
         if not name:
             agent = ModelAgent(variant, chat)
-        elif is_address(name):
+        elif is_web_address(name):
             agent = HttpAgent(variant, name)
         elif may_be_local and was_imported_by_caller(name) and not self.design.python:
             agent = LocalAgent(variant, agent_functions(tree.project, {"agent": name})["agent"])

@@ -7,12 +7,12 @@ from datetime import datetime
 from typing import Any
 
 from liftgate.design.fields import fold
+from liftgate.design.log_columns import TEXTS
 from liftgate.design.project import Folder
 from liftgate.design.secrets import secret_values
 from liftgate.logs.writer import ORDER, read_rows, to_table, write_rows
 
 Row = dict[str, Any]
-TEXTS = ("input", "expected_output", "output", "rationale", "arguments", "result", "state")
 
 
 class Ledger:

@@ -82,8 +82,8 @@ class Marker(Spender):
     def _shown(self, case: Case, trial: Row, other: Row | None) -> tuple[Shown, Shown | None]:
         def shown(row: Row) -> Shown:
             # With a simulated user, each trial has a conversation of its own.
-            said = row["input"] if case.user and row["input"] else case.shown_input
-            state = json.loads(row.get("state") or "null")
+            said = self.ledger.redact(row["input"]) if case.user and row["input"] else case.shown_input
+            state = json.loads(self.ledger.redact(row.get("state") or "null"))
             return Shown(said, self.ledger.redact(row["output"] or ""), tool_calls_of(self.ledger, row), state)
 
         return shown(trial), shown(other) if other and other["status"] == "ok" else None

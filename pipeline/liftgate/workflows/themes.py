@@ -100,7 +100,12 @@ class _Search:
 
     async def run(self) -> None:
         for arm_index in range(1, len(self.arms)):
-            await self._compare(arm_index)
+            try:
+                await self._compare(arm_index)
+            except BudgetSpent as spent:
+                if arm_index == 1:
+                    raise
+                self.found.warnings.append(f"{spent} No themes were sought for {self.arms[arm_index]}.")
 
     async def _compare(self, arm_index: int) -> None:
         control, treatment = ([read.text[:LONGEST_READ] for read in self.proposing[arm]] for arm in (0, arm_index))

@@ -9,8 +9,6 @@ from liftgate.warehouse.working import Connection
 
 OF_TURNS = ("model_calls", "tool_calls", "scores", "transcripts")
 TABLES = ("sessions", "turns", "trials", "outcomes", *OF_TURNS)
-TEXTS = ("input", "expected_output", "output", "rationale", "arguments", "result", "state")
-"""These expire."""
 SAID_AT = "liftgate_said_at"
 """The time of a row's turn or trial, which is not shown. A late rationale may quote that, and so expires with it."""
 

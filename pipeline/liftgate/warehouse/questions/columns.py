@@ -12,12 +12,11 @@ from typing import Any
 from liftgate.design.calendar import ONE_DAY, midnight_us
 from liftgate.design.cases import parsed
 from liftgate.design.expressions.terms import Terms
-from liftgate.design.log_columns import LOG_COLUMNS, column_key
+from liftgate.design.log_columns import LOG_COLUMNS, TEXTS, column_key
 from liftgate.design.settings import Settings
 from liftgate.ingest.sources import constant, keys_giving
 from liftgate.ingest.typed_rows import DATE_FOLDERS
 from liftgate.warehouse.engines.base import Engine
-from liftgate.warehouse.publishing.analyst_tables import TEXTS
 from liftgate.warehouse.questions.labels import Labels
 from liftgate.warehouse.requirements import found_columns
 from liftgate.warehouse.working import Connection
