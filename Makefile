@@ -13,6 +13,8 @@ install: .venv/installed
 	@echo "Installing the dependencies, which takes a few minutes the first time."
 	$(BIN)/python -m pip install -qq --requirement requirements.lock
 	$(BIN)/python -m pip install -qq --no-deps --editable .
+	@# Where PYTHONDONTWRITEBYTECODE is set, each command would otherwise compile the source again.
+	$(BIN)/python -m compileall -q pipeline
 	touch $@
 
 install-spark: .venv/installed-spark

@@ -67,6 +67,19 @@ def test_the_hold_names_the_rows_the_metric_and_the_way_out(published):
     assert "logs.trials.copies" in reason
 
 
+@world.scenario
+def rival_in_doubt(s):
+    s.design(arms=["v1", "v2", "v3"], must_pass="id = '0'")
+    for arm in ("v1", "v2", "v3"):
+        s.trials(arm, [1] * 200)
+    again(s, "trials", slice(400, 401), score=0.0)
+
+
+def test_the_hold_names_only_the_candidate_whose_copies_conflict(published):
+    detail = published.check("rival_in_doubt", "conflicting_copies").detail
+    assert ("of v3 may" in detail, "of v2" in detail) == (True, False)
+
+
 def test_the_earliest_copy_counts_once(published):
     row = published.newest("arm_results", "candidate_failed", arm="v2")
     assert (row.trials, row.pass_rate) == (200, 1)

@@ -182,3 +182,10 @@ def test_changing_a_shadow_back_is_enough_only_when_the_pairs_between_are_droppe
     history = [DesignRecord(None, "t", registered(one), "", "t", None, None, True) for one in (design, changed, design)]
     assert design_changed("t", design, history).status == status
     assert design_changed("t", read(text + "amended: A trial of other settings."), history).status != "hold"
+
+
+def test_a_golden_sets_mistyped_condition_is_its_own_problem(project, read):
+    project.write("liftgate.yaml", {"logs": {"tool_calls": {"columns": {"ts": "created_at"}}}})
+    project.write("experiments/other.yaml", DESIGN)
+    contracts = {"safe": {"never": "created_at > 'yesterday'"}}
+    assert read({"kind": "offline", "arms": ["v1", "v2"], "contracts": contracts}).startswith("experiments/t.yaml")

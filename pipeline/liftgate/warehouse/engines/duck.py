@@ -21,6 +21,8 @@ MACHINE_FAULTS = (
     *("No space left", "File too large"),
 )
 COUNTED_ROWS = 50_000
+# Each chunk waits for the interpreter's lock while dbt loads on another thread, so they are few.
+CHUNK_BYTES = 16 * 2**20
 
 
 class DuckEngine(Engine):
@@ -28,8 +30,11 @@ class DuckEngine(Engine):
     exposures_in_a_batch = 2_500_000
 
     def checksum(self, file: LogFile) -> str:
+        digest = hashlib.sha1(usedforsecurity=False)
         with blaming({0: file}), file.path.open("rb") as opened:
-            return hashlib.file_digest(opened, lambda: hashlib.sha1(usedforsecurity=False)).hexdigest()
+            while chunk := opened.read(CHUNK_BYTES):
+                digest.update(chunk)
+        return digest.hexdigest()
 
     def add_files(self, connection: Connection, reading: Reading, files: Files) -> dict[int, list[str]]:
         log = reading.log
