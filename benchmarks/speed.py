@@ -5,6 +5,7 @@ For example, `speed.py --cases baseline day --rounds 1` times one more day once.
 
 import argparse
 import compileall
+import shutil
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -23,8 +24,9 @@ HERE = Path(__file__).parent
 DAY_BEFORE = LAST_DAY - timedelta(1)
 BASELINE, FIRST, DAY, NOTHING = "The baseline", "First run", "One more day", "Nothing new"
 CASES = ("baseline", "first", "day", "s3", "canary", "finished", "wide", "small_files", "measures")
-CASES += ("questions", "ten_experiments", "tenfold")
+CASES += ("golden_set", "questions", "ten_experiments", "tenfold")
 MEASURED_ONCE = ("tenfold",)
+GOLDEN_SET = "kind: offline\narms: [v1, v2]\nguardrails: {pass_rate: {absolute: 0.1}}\n"
 QUESTIONS = {
     "`explore` with a new metric": ("explore", "--metric", "{mean: {from: model_calls, value: output_tokens}}"),
     "`explain` of the cost": ("explain", "cost_per_session"),
@@ -87,6 +89,17 @@ class Sitting:
     def measures(self) -> Rows:
         design = generated(self.folder, self.users, "twenty_measures")
         yield "Twenty measures", FIRST, self._project(self.users).add(design).run()
+
+    def golden_set(self) -> Rows:
+        """A pull request's run: a second candidate is recorded in a project that has run before."""
+        shutil.rmtree(root := self.folder / "golden_set", ignore_errors=True)
+        (root / "experiments").mkdir(parents=True)
+        (root / "logs/trials").mkdir(parents=True)
+        (root / "experiments/golden.yaml").write_text(GOLDEN_SET)
+        for row, arm in (("First run, a golden set's baseline", "v1"), ("A golden set of 60 recorded cases", "v2")):
+            trials = (f"golden,{arm},{case},2026-03-02T10:00:00Z,{int(case % 10 > 0)}\n" for case in range(60))
+            (root / f"logs/trials/{arm}.csv").write_text("experiment,arm,case_id,ts,score\n" + "".join(trials))
+            yield row, None, timed("-m", "liftgate", "run", "--project", root)
 
     def questions(self) -> Rows:
         (project := self._project(self.users)).run()
