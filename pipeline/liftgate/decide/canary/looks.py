@@ -142,7 +142,7 @@ def _shows_harm_early(metric: Metric) -> bool:
 
 def _compare(look: Look, name: str) -> Comparison:
     comparison, metric = compare(look, name, TREATMENT), look.design.metrics[name]
-    arms = [look.moments(list(look.design.metrics).index(name), arm) for arm in (0, TREATMENT)]
+    arms = [look.moments(look.metric_index(name), arm) for arm in (0, TREATMENT)]
     is_share = metric.sums and metric.sums[0].counts_users and metric.sums[1].is_every_user and not metric.cap
     if not is_share or not comparison.se:
         return comparison

@@ -286,18 +286,20 @@ class _Search:
         """A session adds its numerator less what its denominator usually brings, so mere growth is no part."""
         is_production = self.traffic.experiment.analysis.is_daily
         searched = [] if self.numerator.source == "turns" and not is_production else list(logged)
-        logged_sessions = f"({self.traffic.rows('sessions', with_logged=True)}) as sessions"
-        sessions = f"join {logged_sessions} using ({SESSION}, unit_key)" if searched else ""
+        joins = ""
+        if searched:
+            logged_sessions = self.traffic.rows("sessions", with_logged=True)
+            joins = f"join ({logged_sessions}) as sessions using ({SESSION}, unit_key)"
         # In a test, `model_drift` compares the models.
         if is_production:
             searched.append(dimensions.MODEL_OF_SESSION)
-            sessions += f""" left join (
+            joins += f""" left join (
                 select {SESSION}, min(model_version) as first_model, max(model_version) as last_model
                 from ({self.traffic.rows("model_calls")}) as calls group by all
             ) as models using ({SESSION})"""
         if self.numerator.source != "tool_calls":
             searched.append(Searched("sessions.failed_tool", f"coalesce(failed, '{NONE}')", dimensions.failed_tool))
-            sessions += f""" left join (
+            joins += f""" left join (
                 select {SESSION}, min(tool) as failed from ({self.traffic.rows("tool_calls")}) as calls
                 where not is_ok group by all
             ) as failures using ({SESSION})"""
@@ -315,7 +317,7 @@ class _Search:
             select {SESSION}, {UNIT}, sum(case when side = 0 then amount else 0 end) as top,
                 sum(case when side = 1 then amount else 0 end) as bottom
             from ({amounts}) as amounts group by all
-        ) as by_session {sessions}"""
+        ) as by_session {joins}"""
         sums = [{"amount": "top", "bottom": "bottom", "row_weight": "1e0"}] * len(searched)
         cells = self._parts(_spread([one.label for one in searched], sums, UNIT, rows), f"{usual} * bottom")
         for at, one in enumerate(searched):

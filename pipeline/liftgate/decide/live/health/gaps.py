@@ -192,8 +192,7 @@ def _weighted_median(weighted: list[tuple[float, int]]) -> float:
 
 def _is_daily(look: Look, rows: Volumes) -> bool:
     """Tell whether nearly all earlier days had rows, and the same weekday always had many."""
-    first, excluded = min(rows, default=look.day), set(map(look.calendar.index, look.design.excluded_days))
-    earlier = [day for day in range(first, look.day) if day not in excluded]
+    earlier = [day for day in range(min(rows, default=look.day), look.day) if day not in look.excluded]
     alike = [day for day in earlier if (look.day - day) % WEEK == 0]
     is_busy = all(rows.get(day, 0) >= FEWEST_ROWS_DUE for day in alike or earlier[-1:])
     return len(rows) >= 2 and len(rows) >= DAILY_SHARE * len(earlier) and is_busy
