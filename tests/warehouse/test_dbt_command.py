@@ -152,3 +152,14 @@ def test_a_mistake_is_named(built, arguments, cause):
 @pytest.mark.parametrize("options", [["--sample=3 days"], ["--vars", "{stale_days: []}"], ["--empty"], ["--defer"]])
 def test_an_option_that_may_change_rows_is_not_plain(options):
     assert not dbt_command.DbtCommand.parse(["run", *options]).is_plain
+
+
+def test_dbt_does_not_walk_the_stack_for_its_flags(project, monkeypatch):
+    """It did so more often with each run in a process."""
+    walks = []
+    monkeypatch.setattr("inspect.stack", lambda *_: walks.append(1) or [])
+    s = Scenario("t")
+    s.design()
+    s.turn("ann", "control")
+    assert s.write(project).run().rows("decisions")
+    assert walks == []

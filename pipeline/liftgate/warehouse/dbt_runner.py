@@ -12,6 +12,7 @@ from typing import Any
 from dbt.adapters.duckdb.connections import DuckDBConnectionManager
 from dbt.cli.main import dbtRunner, dbtRunnerResult
 from dbt.contracts.graph.manifest import Manifest
+from dbt_common.behavior_flags import BehaviorFlagRendered
 from dbt_common.events.base_types import EventMsg
 
 from liftgate.design.project import Folder
@@ -21,6 +22,10 @@ from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.working import DBT_PROJECT, code_digest
 
 SILENT = ("--log-level=none", "--log-level-file=none")
+
+# dbt walks the whole stack to name each flag's source for a warning, and its list of flags grows with every call.
+# A process that ran dbt often, such as a backfill, would spend most of its time there.
+BehaviorFlagRendered._default_source = staticmethod(lambda: "dbt")  # type: ignore[method-assign]
 
 
 @dataclass(frozen=True)
