@@ -153,6 +153,18 @@
 {% macro spark__not_materialized() -%}
 {%- endmacro %}
 
+{#
+  Hooks for a model whose steps are each read several times. Spark copies a step wherever it is read, and to prune
+  partitions it would copy one side of every join again, which gives a plan with thousands of scans.
+#}
+{% macro stop_pruning_by_joins() -%}
+    {{ 'set spark.sql.optimizer.dynamicPartitionPruning.enabled = false' if target.type == 'spark' }}
+{%- endmacro %}
+
+{% macro resume_pruning_by_joins() -%}
+    {{ 'reset spark.sql.optimizer.dynamicPartitionPruning.enabled' if target.type == 'spark' }}
+{%- endmacro %}
+
 {% macro no_attributes() -%}
     {{ return(adapter.dispatch('no_attributes', 'liftgate')()) }}
 {%- endmacro %}

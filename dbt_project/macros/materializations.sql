@@ -8,7 +8,9 @@
 {% endmaterialization %}
 
 {% materialization incremental, adapter='spark' %}
-    {{ return(_append()) }}
+    {% set built = _append() %}
+    {% do run_hooks(post_hooks) %}
+    {{ return(built) }}
 {% endmaterialization %}
 
 {% materialization table, adapter='duckdb' %}

@@ -1,3 +1,4 @@
+{{ config(pre_hook="{{ stop_pruning_by_joins() }}", post_hook="{{ resume_pruning_by_joins() }}") }}
 {% set by_id = 'over (partition by scope_id, user_key, logged_key order by started_us, arm)' %}
 {% set row = 'scope_id, filed_day, row_day, look_day, is_excluded, copy, logged_user_key, ts_us, allowed_us,
     event, value, attributes, event_id, logged_session_id, further' %}

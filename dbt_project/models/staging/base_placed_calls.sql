@@ -6,7 +6,9 @@ with
 owned as (
     {% for log in ['model_calls', 'tool_calls'] %}
     select invocation_key, user_key, session_key, slot, ts_us from {{ source('raw', log) }}
-    where problem is null and (user_key is not null or session_key != 0) and slot >= {{ first_stale_slot() }}
+    where
+        {{ var('has_owned_calls') | lower }} and problem is null and (user_key is not null or session_key != 0)
+        and slot >= {{ first_stale_slot() }}
     {{ 'union' if not loop.last }}
     {% endfor %}
 ),

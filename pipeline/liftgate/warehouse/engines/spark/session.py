@@ -36,6 +36,9 @@ REQUIRED = {
 DEFAULTS = {
     "spark.app.name": "liftgate",
     "spark.driver.memory": "4g",
+    # A run has one session, and hundreds of small stages whose generated code is much alike.
+    "spark.sql.artifact.isolation.enabled": "false",
+    "spark.sql.codegen.cache.maxEntries": "5000",
     "spark.sql.parquet.compression.codec": "snappy",
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
