@@ -293,3 +293,10 @@ def test_forget_reaches_calls_that_have_only_their_session_to_themselves(project
         s.tool("critic", 1.1, session_id=f"of {user}")
     assert s.write(project).command("forget", "t-ann", "--yes").code == 0
     assert pq.read_table(project.root / "logs/tool_calls/t.parquet")["session_id"].to_pylist() == ["of bob"]
+
+    late = [row | {"ts": s.at(1.2), "note": f"about the session {row['session_id']}"} for row in s.logs["tool_calls"]]
+    project.write("logs/tool_calls/late.parquet", late)
+    with duckdb.connect(next(project.run().folder.state.glob("warehouse/*/work.duckdb"))) as working:
+        kept = working.execute("select further from raw.tool_calls where further is not null").fetchall()
+    assert len(kept) == 1
+    assert "of bob" in str(kept)

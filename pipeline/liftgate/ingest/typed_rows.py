@@ -13,7 +13,7 @@ from liftgate.ingest.readers import Batch, Column
 from liftgate.ingest.sources import Sources
 from liftgate.logs.hashing import salted_hash_sql
 from liftgate.logs.marks import NOT_KEPT, PROBLEM
-from liftgate.logs.records import TURN, unit_mark
+from liftgate.logs.records import SESSION, TURN, unit_mark
 from liftgate.sql import literal
 
 SLOT_US = 15 * 60 * 1_000_000
@@ -219,7 +219,11 @@ class TypedRows:
             # An id that was forgotten before spellings were joined is known only as it was spelled.
             return ["user_id", "nullif(user_id_read, user_id)", *units]
         turns = ["case_id", self._further(USER_HASH)] if self.log == "trials" else ["invocation_id"]
-        return [*(f"'{TURN}' || {turn}" for turn in turns), values.usual_spelling(f"({self._further('user_id')})")]
+        marks = [*(f"'{TURN}' || {turn}" for turn in turns), values.usual_spelling(f"({self._further('user_id')})")]
+        if self.log.endswith("_calls"):
+            session = values.usual_spelling("session_id_read")
+            marks.append(f"case when user_id is null then '{SESSION}' || {session} end")
+        return marks
 
     def _problem(self) -> str:
         setting = f"logs.{self.log}"

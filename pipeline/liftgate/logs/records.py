@@ -158,6 +158,7 @@ class Violation(Record):
 
 
 TURN = "turn:"
+SESSION = "session:"
 
 
 def unit_mark(key: str) -> str:
@@ -167,7 +168,7 @@ def unit_mark(key: str) -> str:
 
 @dataclass(frozen=True)
 class Forgotten(Record):
-    """The SHA-256 of a salt and a user's id, or a marked id of a turn or a unit. It keeps late rows out."""
+    """The SHA-256 of a salt and a user's id, or a marked id of a turn, session or unit. It keeps late rows out."""
 
     log = "forgotten"
     salt: str

@@ -27,7 +27,7 @@ from liftgate.logs.files import find_files
 from liftgate.logs.hashing import salted_hash
 from liftgate.logs.ids import as_uuid, spellings
 from liftgate.logs.marks import NOT_KEPT
-from liftgate.logs.records import TURN, unit_mark
+from liftgate.logs.records import SESSION, TURN, unit_mark
 from liftgate.logs.values import as_id
 from liftgate.warehouse.privacy.editing import Changed, Dropped, EditableFile
 from liftgate.warehouse.privacy.edits import Edit, Erasure
@@ -135,7 +135,9 @@ def _erasure(
     turns = {id_ for name, values in found.ids.items() if name != "user_id" for id_ in values}
     # A late transcript is compared in its usual spelling.
     turns |= {str(uuid) for uuid in map(as_uuid, found.ids["invocation_id"]) if uuid}
-    to_remember = [*ids, *(f"{TURN}{id_}" for id_ in sorted(turns))]
+    # A short or numbered session id may be given to another user later.
+    sessions = {str(as_uuid(id_) or id_) for id_ in found.sessions if is_distinct_id(id_)}
+    to_remember = [*ids, *(f"{TURN}{id_}" for id_ in sorted(turns)), *(f"{SESSION}{id_}" for id_ in sorted(sessions))]
     blot = mentions.blot if mentions else None
     return Erasure(erase, found.files, to_remember, found.holding_ids, warnings, turns=turns, blot=blot)
 
