@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated
 
@@ -58,9 +57,9 @@ def expire(project: ProjectOption = None, yes: YesOption = False, as_json: JsonO
     from liftgate.workflows.erasure import erase
 
     loaded = load_project(Folder.locate(project))
-    if not (days := loaded.settings.raw_text_days):
+    if not loaded.settings.raw_text_days:
         raise LiftgateError("liftgate.yaml sets no retention. Add one, such as `raw_text_days: 30`.")
-    before = datetime.now(UTC).date() - timedelta(days)
+    before = loaded.settings.text_from
     erased, warnings = erase(loaded, lambda: expiring(loaded, before), _asking(yes), _say)
     say(f"Removed the text of {_rows(erased)}.", as_json, rows=erased)
     warn(*warnings)

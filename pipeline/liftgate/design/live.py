@@ -94,6 +94,10 @@ class LiveDesign(Criteria):
     def require_criteria(self) -> None:
         raise NotImplementedError
 
+    def metric_index(self, name: str) -> int:
+        """Summaries know a metric by this number."""
+        return list(self.metrics).index(name)
+
     @cached_property
     def windows(self) -> dict[str, MetricWindow]:
         """By metric."""

@@ -1,12 +1,13 @@
 """The contents of liftgate.yaml."""
 
 import re
-from datetime import timedelta
+from datetime import UTC, date, datetime, timedelta
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from liftgate.design.calendar import midnight_us
 from liftgate.design.contracts import Contracts
 from liftgate.design.expressions import Expression
 from liftgate.design.fields import (
@@ -196,6 +197,15 @@ class Settings(Section):
                     if close and close[0] != column_key(name):
                         raise KeyProblem(("logs", log, section, name), f"unknown column. Use {known[close[0]]}.")
         return self
+
+    @property
+    def text_from(self) -> date:
+        """Users' text from before this day has expired."""
+        return datetime.now(UTC).date() - timedelta(self.raw_text_days) if self.raw_text_days else date.min
+
+    @property
+    def text_from_us(self) -> int:
+        return midnight_us(self.text_from) if self.raw_text_days else 0
 
     def spark_paths(self, log: str) -> list[str]:
         """Those that Spark reads in place. Its name for Azure is abfss, so it cannot read az."""

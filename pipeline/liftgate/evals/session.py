@@ -29,7 +29,7 @@ def runner_for(
 ) -> Iterator[Runner]:
     design = project.design(name, OfflineDesign)
     design = design.model_copy(update={"max_cost_usd": max_cost}) if max_cost else design
-    with waiting_lock(runner_lock(project.folder), lambda: progress("Waiting for another evaluation to finish", "")):
+    with waiting_lock(runner_lock(project.folder), progress, "evaluation"):
         runs = read_eval_runs(project.folder)
         epochs = {run.experiment: run.epoch for run in runs}
         epoch = 1 + max(epochs.values(), default=0) if fresh else epochs.get(name, 0)

@@ -65,7 +65,7 @@ def calibrations(
 
 
 def _compare(design: OnlineDesign, name: str, sample: UserSample, arms: tuple[NDArray[np.bool_], ...]) -> Comparison:
-    metric, index = design.metrics[name], list(design.metrics).index(name)
+    metric, index = design.metrics[name], design.metric_index(name)
     if metric.quantile:
         values, owners = sample.values[index]
         rows = (np.flatnonzero(arm[owners]) for arm in arms)

@@ -134,7 +134,7 @@ class Sizer:
 
         `index` is that of another ratio, which stands for the metric.
         """
-        metric, index = self.design.metrics[name], index or list(self.design.metrics).index(name)
+        metric, index = self.design.metrics[name], index or self.design.metric_index(name)
         sizes = [users * share for share in self.shares]
         look = self.backtest.of(name)
         if summary := look.quantile(index, 0):
@@ -152,7 +152,7 @@ class Sizer:
         return compare_moments(metric, control, treatment)
 
     def _treated(self, name: str) -> float:
-        moments = self.backtest.of(name).moments(list(self.design.metrics).index(name), 0)
+        moments = self.backtest.of(name).moments(self.design.metric_index(name), 0)
         was = (moments.value if moments else 0) or 0
         return was - self.design.metrics[name].worse_sign * self.changes[name].amount(was)
 

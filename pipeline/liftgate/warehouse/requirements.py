@@ -226,9 +226,8 @@ def log_warnings(engine: Engine, connection: Connection, log: str) -> Iterator[s
     if scalar(connection, all_excluded):
         yield f"liftgate.yaml, key logs.{log}.where: leaves out every row. Check its values, and its empty ones."
     if log in ("trials", "transcripts") and (days := project.settings.raw_text_days):
-        kept_from_us = scalar(connection, f"select epoch_us(current_date - {days})")
         texts = "input, output, rationale" if log == "trials" else "input, output"
-        overdue = f"ts_us < {kept_from_us} and coalesce({texts}) is not null"
+        overdue = f"ts_us < {project.settings.text_from_us} and coalesce({texts}) is not null"
         if engine.rows(f"select 1 from raw.{log} where {overdue} limit 1"):
             yield f"The logs have text that is over {days} days old. It is not published. `liftgate expire` removes it."
     keys = set().union(*layouts.values())

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from liftgate.design.calendar import instant_us
-from liftgate.warehouse.questions.columns import text_from_us
 from liftgate.warehouse.questions.conversations import SessionKey, blind, read_conversations
 from liftgate.warehouse.questions.traffic import Traffic
 
@@ -46,7 +45,7 @@ class Transcripts:
                 turn_key as invocation_key, unit_key, turns.user_key, session_key, turns.day, turns.ts_us, members.arm
             from ({traffic.rows("turns")}) as turns join ({traffic.members()}) as members using (unit_key)"""
         self.of_test = f"({self.turns_of_test}) as of_test"
-        self._text_from_us = text_from_us(traffic.project.settings)
+        self._text_from_us = traffic.project.settings.text_from_us
 
     def keys(self) -> list[int]:
         """In rising order. A turn whose text has expired keeps its place, so that the sample does not shift."""

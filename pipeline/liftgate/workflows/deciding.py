@@ -296,5 +296,4 @@ class Deciding:
 
     @cached_property
     def _text_from(self) -> date:
-        days = self.plan.project.settings.raw_text_days
-        return datetime.now(UTC).date() - days * ONE_DAY if days else date.min
+        return self.plan.project.settings.text_from

@@ -38,17 +38,14 @@ def erase(
     """Returns the rows erased, by file, and warnings. `confirm` is shown the rows first, and raises to stop."""
     folder = project.folder
 
-    def on_wait() -> None:
-        progress("Waiting for another run to finish", "")
-
     def confirm_and_record(found: dict[str, int]) -> None:
         confirm(found)
         record_violations()
 
     with (
         keeping_violations(project, progress) as (record_violations, unchecked),
-        waiting_lock(runner_lock(folder), on_wait),
-        waiting_lock(folder.lock, on_wait),
+        waiting_lock(runner_lock(folder), progress, "evaluation"),
+        waiting_lock(folder.lock, progress),
     ):
         # This moves a killed runner's journal into the logs, where the erasure reaches it.
         Ledger(folder)

@@ -132,4 +132,4 @@ class _Exploring:
                 yield replace(whole, analysis=analysis, split=split, level=level, joined=joined), metrics
 
     def _analysis(self, window: MetricWindow, names: Sequence[str]) -> Analysis:
-        return self.planned[window].analysis.of_metrics([list(self.design.metrics).index(name) for name in names])
+        return self.planned[window].analysis.of_metrics([self.design.metric_index(name) for name in names])

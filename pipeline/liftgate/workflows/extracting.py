@@ -24,7 +24,7 @@ def extract(folder: Folder, table: str, progress: Progress) -> Path:
     path = extract_path(folder, table)
     if path.exists():
         return path
-    with waiting_lock(folder.lock, lambda: progress("Waiting for another run to finish", "")):
+    with waiting_lock(folder.lock, progress):
         project = load_project(folder)
         if project.settings.engine == "spark":
             model = f"models/{SPARK_MODELS[table]}" if table in SPARK_MODELS else f"raw/{table}"

@@ -79,7 +79,7 @@ class LiveTest:
 @contextmanager
 def taking_turns(folder: Folder, progress: Progress) -> Iterator[None]:
     """Keeps other judges and `forget` out. The scores that a killed judge paid for reach the logs first."""
-    with waiting_lock(runner_lock(folder), lambda: progress("Waiting for another evaluation to finish", "")):
+    with waiting_lock(runner_lock(folder), progress, "evaluation"):
         ledger = Ledger(folder)
         try:
             yield

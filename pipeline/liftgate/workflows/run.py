@@ -76,7 +76,7 @@ def locked_run(
     """Waits for any other run. Canaries are read up to `moment`, or else up to now."""
     with failing_safe(folder):
         folder.design_files()
-        with waiting_lock(folder.lock, lambda: progress("Waiting for another run to finish", "")):
+        with waiting_lock(folder.lock, progress):
             on_lock()
             run = Run(folder, day, progress, moment)
             with closing(run.engine):

@@ -100,7 +100,7 @@ class StepLook:
 
     def _at_level(self, name: str, counts: Look, share: float) -> Test:
         """`share` is that of the usual level at which harm is tested."""
-        design, index = self.design, list(self.design.metrics).index(name)
+        design, index = self.design, self.design.metric_index(name)
         metric, limit = design.metrics[name], design.guardrails.get(name)
         summary = counts.moments(index, TREATMENT) or counts.quantile(index, TREATMENT)
         units = counts.users(TREATMENT) or (summary.users if summary else 0)
@@ -142,7 +142,7 @@ def _shows_harm_early(metric: Metric) -> bool:
 
 def _compare(look: Look, name: str) -> Comparison:
     comparison, metric = compare(look, name, TREATMENT), look.design.metrics[name]
-    arms = [look.moments(look.metric_index(name), arm) for arm in (0, TREATMENT)]
+    arms = [look.moments(look.design.metric_index(name), arm) for arm in (0, TREATMENT)]
     is_share = metric.sums and metric.sums[0].counts_users and metric.sums[1].is_every_user and not metric.cap
     if not is_share or not comparison.se:
         return comparison

@@ -52,7 +52,7 @@ def _compare(look: Look, name: str, arm_index: int) -> Comparison:
         return Comparison(note=f"No session has had its whole outcome window. The first ones count on {first_day}.")
     if design.excluded_days and look.enrolments and not look.users(0) + look.users(arm_index):
         return Comparison(note="No session counts so far: each one's window touches a day under `exclude`.")
-    index = look.metric_index(name)
+    index = look.design.metric_index(name)
     if metric.quantile:
         control, treatment = look.quantile(index, 0), look.quantile(index, arm_index)
         comparison = compare_quantiles(control, treatment, is_rounded=metric.is_rounded)
@@ -70,7 +70,7 @@ def _compare(look: Look, name: str, arm_index: int) -> Comparison:
 
 def without_dominant_units(look: Look, name: str, arm_index: int) -> Comparison | None:
     """Return None unless the metric is a ratio with an estimate, and a unit dominates one of the two arms."""
-    look, metric, index = look.of(name), look.design.metrics[name], look.metric_index(name)
+    look, metric, index = look.of(name), look.design.metrics[name], look.design.metric_index(name)
     units = {arm: look.evidence.dominant_units.get(look.place(index, arm), []) for arm in (0, arm_index)}
     # A corrected judge's moments are the judge's own, and say nothing of its estimate.
     if not any(units.values()) or look.design.corrector_of(metric) or compare(look, name, arm_index).diff is None:

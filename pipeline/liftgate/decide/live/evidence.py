@@ -447,9 +447,6 @@ class Look:
         firsts = self.evidence.first_names_us.items()
         return {name for (its_log, name), first_us in firsts if its_log == log and first_us < end_us}
 
-    def metric_index(self, metric: str) -> int:
-        return list(self.design.metrics).index(metric)
-
     def place(self, metric_index: int, arm_index: int) -> Place:
         return self.cutoff, metric_index, arm_index, self.segment_id
 
@@ -461,7 +458,7 @@ class Look:
 
     def judged(self, metric: str, arm_index: int) -> Judged | None:
         look = self.of(metric)
-        return look.evidence.judged.get(look.place(self.metric_index(metric), arm_index))
+        return look.evidence.judged.get(look.place(self.design.metric_index(metric), arm_index))
 
     def at_cutoff(self, cutoff: int) -> "Look":
         if cutoff not in self._others:

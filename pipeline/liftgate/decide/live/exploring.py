@@ -37,7 +37,7 @@ def explored(look: Look, name: str, segment: str | None, caution: str | None) ->
     notes = [f"The outcomes have no event {listed(unseen)}." if unseen else None, caution]
 
     def units(arm_index: int) -> int:
-        index = look.metric_index(name)
+        index = look.design.metric_index(name)
         summary = look.moments(index, arm_index) or look.quantile(index, arm_index)
         return summary.users if summary else 0
 

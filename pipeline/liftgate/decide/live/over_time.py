@@ -47,7 +47,7 @@ def _pooled(
     is_weighted: bool = False,
 ) -> dict[int, Arms]:
     """Days of several phases of a ramp must be weighted."""
-    look, metric_index = look.of(name), look.metric_index(name)
+    look, metric_index = look.of(name), look.design.metric_index(name)
     after, last = (look.cutoff, look.day) if is_open else (-1, look.cutoff)
 
     def of_arm(arm: int) -> dict[int, Moments]:

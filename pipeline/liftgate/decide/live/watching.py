@@ -58,7 +58,7 @@ class Watch:
     def _by_day(self) -> dict[int, tuple[Comparison, int]]:
         """Each day that has sessions is compared with itself, which gives its value, its error and any fault."""
         look, found, calls = self._look, {}, defaultdict(list)
-        index = look.metric_index(self.name)
+        index = look.design.metric_index(self.name)
         for row in look.evidence.model_days:
             calls[row.day].append(row)
         for day in range(look.cutoff + 1):

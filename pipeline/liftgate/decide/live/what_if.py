@@ -75,7 +75,7 @@ class Candidate:
     def ratios(self) -> list[Ratio]:
         found = []
         for test in self.tests:
-            look, index = self.look.of(test.metric), self.look.metric_index(test.metric)
+            look, index = self.look.of(test.metric), self.look.design.metric_index(test.metric)
             control, treatment = look.moments(index, 0), look.moments(index, self.arm_index)
             if control and treatment and test.comparison.diff is not None:
                 found.append(Ratio(look, index, look.design.metrics[test.metric], test, control, treatment))

@@ -20,7 +20,7 @@ from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.marts import files_version, logs_present
 from liftgate.warehouse.plan import Plan
 from liftgate.warehouse.publishing.analyst_tables import SAID_AT, TABLES, further_columns, rows_of
-from liftgate.warehouse.questions.columns import is_text, text_from_us
+from liftgate.warehouse.questions.columns import is_text
 from liftgate.warehouse.working import Connection, scalar, transaction, write_table
 
 ARMS = "experiment varchar, id_column varchar, id int, arm_index int, arm varchar, start_day date"
@@ -97,7 +97,7 @@ def write_extract(engine: Engine, table: str) -> None:
             absent = (name for name in columns if name in LOG_OF and LOG_OF[name] not in present)
             columns |= {name: f"case when false then {name} end" for name in absent}
         columns |= dict(further_columns(connection, "extracted", list(columns)))
-        if kept_from_us := text_from_us(engine.project.settings):
+        if kept_from_us := engine.project.settings.text_from_us:
             times = (f"extracted.{name}" for name in ("logged_at", "started_at", SAID_AT) if name in stored)
             is_kept = f"epoch_us(least({', '.join(times)})) >= {kept_from_us}"
             columns |= {name: f"case when {is_kept} then {sql} end" for name, sql in columns.items() if is_text(name)}

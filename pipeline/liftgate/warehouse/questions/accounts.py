@@ -130,7 +130,7 @@ class Accounting:
         return f"select {place}, {', '.join(columns)} from ({self._totals(index)}) as totals"
 
     def accounts(self, metric: str) -> Accounts:
-        index = list(self.traffic.experiment.design.metrics).index(metric)
+        index = self.traffic.experiment.design.metric_index(metric)
         if not (parts := self._ratios.parts.get(index)):
             return self._of_quantile(index)
         with self.traffic.engine.scratch("units", self._capped(index)) as units:

@@ -4,16 +4,13 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from datetime import UTC, datetime
 from functools import cached_property
 from itertools import chain
 from typing import Any
 
-from liftgate.design.calendar import ONE_DAY, midnight_us
 from liftgate.design.cases import parsed
 from liftgate.design.expressions.terms import Terms
 from liftgate.design.log_columns import LOG_COLUMNS, TEXTS, column_key
-from liftgate.design.settings import Settings
 from liftgate.ingest.sources import constant, keys_giving
 from liftgate.ingest.typed_rows import DATE_FOLDERS
 from liftgate.warehouse.engines.base import Engine
@@ -27,11 +24,6 @@ SAMPLED_ROWS = 5_000
 # Keys are hashes, so the first rows in their order are a random sample that each run and engine draws alike.
 SAMPLE_ORDER = {"exposures": "invocation_key", "scores": "invocation_key"}
 SAMPLE_ORDER |= dict.fromkeys(("model_calls", "tool_calls", "outcomes"), "row_key")
-
-
-def text_from_us(settings: Settings) -> int:
-    """Return the instant before which users' text has expired."""
-    return midnight_us(datetime.now(UTC).date() - settings.raw_text_days * ONE_DAY) if settings.raw_text_days else 0
 
 
 def is_text(name: str) -> bool:
@@ -60,7 +52,7 @@ class FurtherColumns:
             if (value := constant(name, self.settings)) is not None:
                 found.append(self.terms.text(value).sql)
             sql = f"coalesce({', '.join(found)})" if found else None
-            if sql and is_text(name) and (since_us := text_from_us(self.engine.project.settings)):
+            if sql and is_text(name) and (since_us := self.engine.project.settings.text_from_us):
                 sql = f"case when ts_us >= {since_us} then {sql} end"
             self._texts[name] = sql
         return self._texts[name]

@@ -7,7 +7,7 @@ from datetime import timedelta
 from typing import Any, NamedTuple
 
 from liftgate.design.calendar import EPOCH, instant_us
-from liftgate.warehouse.questions.columns import is_text, text_from_us
+from liftgate.warehouse.questions.columns import is_text
 from liftgate.warehouse.questions.selection import NEWEST_SCORES
 from liftgate.warehouse.questions.traffic import Traffic
 
@@ -47,7 +47,7 @@ def read_conversations(traffic: Traffic, keys: Sequence[SessionKey]) -> Iterator
 class _Reading:
     def __init__(self, traffic: Traffic, keys: Sequence[SessionKey]) -> None:
         self.traffic, self.keys, self.engine = traffic, keys, traffic.engine
-        self.text_from_us = text_from_us(traffic.project.settings)
+        self.text_from_us = traffic.project.settings.text_from_us
         self.of_users = self._among("user_key", (key.user_key for key in keys))
         sessions = self._among("session_key", (key.session_key for key in keys))
         self.of_sessions = f"scope_id = {traffic.scope_id} and {self.of_users} and {sessions}"

@@ -52,7 +52,7 @@ class Recounting:
         return Traffic(self.engine, self.connection, self.plan, self.test.by_window[self.test.design.windows[metric]])
 
     def _of_metrics(self, traffic: Traffic, metrics: Sequence[str]) -> Analysis:
-        return traffic.experiment.analysis.of_metrics([list(self.test.design.metrics).index(name) for name in metrics])
+        return traffic.experiment.analysis.of_metrics([self.test.design.metric_index(name) for name in metrics])
 
     def _looks(self, traffic: Traffic, metric: str, cutoff: int) -> Looks:
         own, whole = self._of_metrics(traffic, [metric]), traffic.experiment.analysis

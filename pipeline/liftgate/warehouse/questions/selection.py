@@ -9,7 +9,6 @@ from liftgate.design.row_columns import FACT_COLUMNS, log_of
 from liftgate.errors import LiftgateError
 from liftgate.warehouse.measured_rows import nested, same
 from liftgate.warehouse.measures import with_steps
-from liftgate.warehouse.questions.columns import text_from_us
 from liftgate.warehouse.questions.traffic import LOGGED_NAMES, LoggedRowSql, Traffic
 
 # A bare name belongs to the first of these that has it.
@@ -82,7 +81,7 @@ class Selection:
             case "scores":
                 return NEWEST_SCORES
             case "transcripts":
-                since_us = text_from_us(traffic.project.settings)
+                since_us = traffic.project.settings.text_from_us
                 return f"select * from raw.transcripts where problem is null and ts_us >= {since_us}"
             case "turns":
                 turns = nested(traffic.rows("turns", with_logged=with_logged))

@@ -120,7 +120,7 @@ def _reversals(look: Look, name: str) -> Iterator[Finding]:
 def _first_and_later(look: Look, name: str, arm_index: int) -> tuple[float, float, float] | None:
     """The p of their difference, and the two effects."""
     look = look.of(name)
-    metric, metric_index = look.design.metrics[name], look.metric_index(name)
+    metric, metric_index = look.design.metrics[name], look.design.metric_index(name)
     ages = by_age(look, name, arm_index)
     first = compare_moments(metric, *ages.get(0, (None, None)))
     if first.raw_diff is None or not first.raw_se or compare(look, name, arm_index).diff is None:

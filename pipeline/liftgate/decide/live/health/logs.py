@@ -97,7 +97,7 @@ def _bare(tool: str) -> str:
 
 def _matches_nothing(look: Look, name: str) -> bool:
     design = look.design
-    metric, index = design.metrics[name], look.metric_index(name)
+    metric, index = design.metrics[name], look.design.metric_index(name)
     if not look.users(0) or not any(map(is_matched_by_spelling, metric.written.values())):
         return False
     arms = range(len(design.arms))
