@@ -1,6 +1,7 @@
 import json
 import math
 import random
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,6 +9,8 @@ from scipy import stats
 
 from helpers.projects import Project, liftgate
 from helpers.scenarios import COST, P95, SPEND, Scenario
+from liftgate.planning import aa, sizing
+from liftgate.workflows import backtest
 
 pytestmark = pytest.mark.slow
 
@@ -89,3 +92,19 @@ def test_aa_tells_sound_metrics_from_one_that_rests_on_one_purchase(planned):
     assert [rows[name]["verdict"] for name in ("cost", "spend")] == ["sound", "not uniform"]
     assert rows["p95"]["splits"] == 600
     assert "False positives" in planned.command("aa", "t", "--splits", 20).out
+
+
+@pytest.mark.parametrize("arguments", [("aa",), ("size", "t", "--effect", 0.05), RATE], ids=["aa", "design", "rate"])
+def test_json_has_null_for_what_is_not_a_number(project, monkeypatch, arguments):
+    s = Scenario("t")
+    s.design()
+    one = SimpleNamespace(name="t", design=None, look=None, samples=None)
+    sized = sizing.RateSize(1, math.nan, 1, None)
+    monkeypatch.setattr(backtest, "run_backtests", lambda *_: [one])
+    monkeypatch.setattr(aa, "calibrations", lambda *_: [aa.Calibration("m", 20, "sound", uniformity_p=math.nan)])
+    monkeypatch.setattr(sizing, "Sizer", lambda *_: SimpleNamespace(size=lambda *_: sized))
+    monkeypatch.setattr(sizing, "size_from_rate", lambda *_, **__: sized)
+    outcome = s.write(project).command(*arguments, "--json")
+    assert outcome.code == 0, outcome.err
+    printed = json.loads(outcome.out)
+    assert (printed[0]["uniformity_p"] if arguments == ("aa",) else printed["design_effect"]) is None

@@ -9,6 +9,9 @@ from scipy import stats
 from helpers.golden_sets import GoldenSet
 from helpers.projects import Project
 from helpers.scenarios import World
+from liftgate.decide.golden_sets.attempts import attempt_number
+from liftgate.decide.golden_sets.evidence import Attempt
+from liftgate.design.project import load_project
 
 pytestmark = pytest.mark.slow
 
@@ -217,6 +220,14 @@ def test_a_result_says_which_attempt_it_is(published):
     assert published.decision("retried").attempt == 4
     assert "This is attempt 4" in published.decision("retried").reason
     assert published.decision("small").attempt == 1
+
+
+def test_a_first_attempt_may_run_few_of_many_arms(project):
+    arms = [f"v{number}" for number in range(7)]
+    project.write("experiments/t.yaml", {"kind": "offline", "arms": arms, "guardrails": {"pass_rate": TEN_POINTS}})
+    design = load_project(project.folder).designs["t"]
+    versions = [Attempt("version", first_us) for first_us in range(7)]
+    assert [attempt_number(design, versions[:count], []) for count in range(1, 8)] == [1] * 6 + [2]
 
 
 @world.scenario

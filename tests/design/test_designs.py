@@ -189,3 +189,9 @@ def test_a_golden_sets_mistyped_condition_is_its_own_problem(project, read):
     project.write("experiments/other.yaml", DESIGN)
     contracts = {"safe": {"never": "created_at > 'yesterday'"}}
     assert read({"kind": "offline", "arms": ["v1", "v2"], "contracts": contracts}).startswith("experiments/t.yaml")
+
+
+@pytest.mark.parametrize(("trusted", "rubrics"), [("people", ["judge"]), ("judge", []), ("Judge", [])])
+def test_no_model_stands_for_the_trusted_grader_however_it_is_spelled(read, trusted, rubrics):
+    design = read(f"{DESIGN}  quality: {{grader: judge, better: higher}}\ntrusted_grader: {trusted}\n")
+    assert list(design.own_rubrics) == rubrics

@@ -117,6 +117,17 @@ def test_a_redirect_is_not_followed_and_scores_nothing(project, monkeypatch, is_
     assert logged(project) == []
 
 
+def test_a_key_that_the_agent_quotes_reaches_neither_the_judge_nor_the_simulated_user(project):
+    quoting = Raw(200, json.dumps({"output": "My key is account-key."}))
+    with listening(lambda _: quoting) as agent, listening() as server:
+        write(project, agent=agent.url, grader="judge", judge={"model": "m", "base_url": server.url})
+        project.write("golden.jsonl", json.dumps({"id": 1, "user": {"goal": "Add."}, "expected_output": "2"}))
+        run_trials(project)
+    asked = [json.loads(request["user"]) for request in server.requests]
+    assert {"My key is [redacted]." in str(own["input"]) for own in asked if "answer" in own} == {True}
+    assert "account-key" not in str(asked)
+
+
 def test_a_server_that_wants_a_key_is_met_with_the_remedy(project):
     with listening(lambda _: Raw(401)) as server, pytest.raises(LiftgateError, match="only if `api_key_env` names"):
         as_judge(project, {"model": "m", "base_url": server.url})

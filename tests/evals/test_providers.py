@@ -7,10 +7,13 @@ import pytest
 
 from helpers.golden import logged, run_trials, write_golden
 from helpers.model_server import Raw, model_server
+from liftgate.design.project import load_project
 from liftgate.errors import LiftgateError
 from liftgate.evals import calling
+from liftgate.evals.evaluation import evaluate
 from liftgate.evals.failures import failure_of
 from liftgate.evals.matching import contains
+from liftgate.evals.session import runner_for
 
 
 @pytest.fixture(autouse=True)
@@ -62,6 +65,42 @@ def test_an_error_is_a_trials_own_only_if_it_repeats_while_others_are_answered(p
     with model_server(reply) as server:
         run_trials(write(project, server))
     assert [row["status"] for row in logged(project)] == ["error", "ok", "ok", "ok"]
+
+
+def cost_of_run(project):
+    with runner_for(load_project(project.folder), "sums", lambda *_: None) as runner:
+        evaluate(runner, "sums", None)
+        return runner.tally.cost_usd
+
+
+@pytest.mark.parametrize("refused", ["0+1", "1+1"], ids=["before any answer", "after an answer"])
+@pytest.mark.parametrize("by_judge", [False, True], ids=["agent", "judge"])
+def test_a_call_that_shows_an_endpoint_to_be_up_is_paid_for(project, by_judge, refused):
+    answered = []
+
+    def reply(request):
+        if refused in request["user"] and ("scoring_criteria" in request["user"]) == by_judge:
+            return error(400, "no")
+        answered.append(request)
+        return '{"score": 1}'
+
+    with model_server(reply) as server:
+        cost = cost_of_run(write(project, server, 2, grader="judge", judge={"model": "flash", "base_url": server.url}))
+    assert len(answered) > (3 if by_judge else 2)
+    assert cost == pytest.approx(0.00055 * len(answered))
+
+
+def test_a_probe_that_reports_no_calls_leaves_the_cost_known(project):
+    seen = Counter()
+
+    def agent(request):
+        seen[case := request["case"]["id"]] += 1
+        calls = [{"cost_usd": 0.5}] if seen[case] == 1 else []
+        return error(400, "no") if case == "1" else Raw(200, json.dumps({"output": "1", "model_calls": calls}))
+
+    with model_server(agent) as server:
+        assert cost_of_run(write(project, server, 2, agent=server.url)) == 0.5
+    assert seen["0"] > 1
 
 
 WRAPPING = """

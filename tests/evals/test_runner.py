@@ -65,7 +65,8 @@ def test_rate_limits_are_waited_out_and_hangs_and_rubbish_fail_only_their_trial(
     assert asked_at[1] - asked_at[0] >= 0.3
     assert run.status == "completed"
     assert run.runs == 7
-    assert run.cost_usd == pytest.approx(3 * 0.00055)
+    # Three answers, and their repeats that showed the endpoint to be up. Three requests for these sums were refused.
+    assert run.cost_usd == pytest.approx((seen["0+1"] + seen["5+1"] + seen["6+1"] - 3) * 0.00055)
     assert server.requests[0]["key"] == f"Bearer {KEY}"
     assert "[redacted]" in str(logged(project))
     assert KEY not in str([logged(project), read_eval_runs(project.folder)])

@@ -10,6 +10,11 @@ import pytest
 from helpers.model_server import model_server
 from helpers.planted import plant
 from helpers.scenarios import ARMS, Scenario
+from liftgate.design.project import load_project
+from liftgate.evals.session import complete
+from liftgate.evals.themes import ThemeJudge
+from liftgate.progress import silently
+from liftgate.workflows.themes import Read, _Search
 
 pytestmark = pytest.mark.slow
 
@@ -101,6 +106,20 @@ def test_only_a_theme_that_other_users_confirm_is_reported(project, server):
     assert [row.value for row in project.rows("drivers", kind="theme")] == ["The assistant mentions a currency."]
     assert "reaches its cap" in outcome.err
     assert len(server.requests) < 30
+
+
+def test_themes_that_were_paid_for_are_kept_when_the_budget_ends_before_a_later_arm(project, server):
+    write(project, server, 2)
+    loaded = load_project(project.folder)
+    # Each call costs 0.00055 USD. The first treatment takes 2 readings and 3 grades of 40 conversations.
+    judge = ThemeJudge(loaded, loaded.designs["t"], silently, max_cost=121.5 * 0.00055)
+    said = {"control": "Hello", "second": "Which currency?", "third": "Hello"}
+    reads = [[Read({"arm": arm}, text)] * 20 for arm, text in said.items()]
+    search = _Search(judge, "t", list(said), 0.025, reads, reads)
+    complete(judge, search.run)
+    assert [driver.value for driver, _ in search.found.rows] == ["The assistant mentions a currency."]
+    assert len(search.records) == 1
+    assert "No themes were sought for third." in search.found.warnings[-1]
 
 
 def test_a_score_from_elsewhere_may_name_its_session(project):

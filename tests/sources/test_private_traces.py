@@ -1,9 +1,11 @@
 """Traces leave no text that nobody asked for, none unredacted, and nothing of a forgotten user."""
 
 import json
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from itertools import count
+from pathlib import Path
 from threading import Event
 
 import pytest
@@ -11,8 +13,10 @@ import pytest
 from helpers.otlp import forget, ingest_all, receiving, stored_among
 from helpers.scenarios import ratio
 from helpers.traces import CALL, configure, copied, copy_sources, line, root, span
+from liftgate.agent.redaction.transcripts import TranscriptFilter
 from liftgate.design.project import load_project
 from liftgate.logs.marks import NOT_KEPT
+from liftgate.sources import traces
 
 pytestmark = pytest.mark.slow
 CARD, ILLNESS, AT = "4111111111111111", "diabetes", "2026-03-02 09:00:00"
@@ -92,6 +96,22 @@ def test_text_is_stored_only_redacted_and_not_after_its_user_is_forgotten(projec
     deliver(project, way, exported(format_), exported(format_).replace('"T"', '"new"'), format_=format_)
     copy_sources(project)
     assert stored_among(project.root, CARD, ILLNESS, "My card", "user-one") == []
+
+
+def test_traces_are_read_again_when_the_rules_of_redaction_change(project, tmp_path, monkeypatch):
+    package = tmp_path / "package"
+    for part in ("sources", "agent/redaction"):
+        shutil.copytree(Path(traces.__file__).parents[1] / part, package / part)
+    monkeypatch.setattr(traces, "__file__", str(package / "sources/traces.py"))
+    deliver(project, "path", line(*turn("u", 1, f"I have {ILLNESS}")))
+
+    monkeypatch.setattr(TranscriptFilter, "text", lambda _, text, user: text.replace(ILLNESS, "[illness]"))
+    copy_sources(project)
+    assert copied(project, "transcripts", "input") == [(f"I have {ILLNESS}",)]
+    (package / "agent/redaction/patterns.py").write_text("# A release that knows illnesses.")
+    copy_sources(project)
+    assert copied(project, "transcripts", "input") == [("I have [illness]",)]
+    assert stored_among(project.root, ILLNESS) == []
 
 
 def test_arguments_that_a_release_stored_are_not_copied(project):

@@ -46,7 +46,7 @@ class Spender:
         self.project, self.progress = project, progress
         self.concurrency, self.max_cost_usd = design.concurrency, design.max_cost_usd
         self.ledger, self.chat, self.tally = Ledger(project.folder), Chat(), Tally()
-        self.retrier = Retrier(design.timeout_seconds)
+        self.retrier = Retrier(design.timeout_seconds, self.spend)
 
     def use_model(self, endpoint: Endpoint) -> None:
         """Check that it has its key, and keep that key out of the logs."""
@@ -94,7 +94,6 @@ class Spender:
             grade = await self.retrier.call(attempt, "judge" if endpoint else "grader", greeting)
         except Failure as failure:
             grade = Grade(None, f"Grader error: {failure}")
-        self.spend(grade.model_calls)
         if grade.score is None:
             self.tally.errors[self.ledger.redact(grade.rationale or "")[:200]] += 1
         return Grade(grade.score, grade.rationale and str(grade.rationale))

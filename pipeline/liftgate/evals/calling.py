@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Any, Protocol, TypeVar
 
 from liftgate.errors import LiftgateError
 from liftgate.evals.failures import TRY_LATER, Failure, failure_of
@@ -13,15 +13,24 @@ FIRST_WAIT_SECONDS, LONGEST_WAIT_SECONDS = 0.5, 120
 KEY_RULE = "A `base_url` gets a key only if `api_key_env` names one."
 NOTHING_SCORED = "That is no fault of an answer, so it was not scored."
 
-Result = TypeVar("Result")
-Attempt = Callable[[], Awaitable[Any]]
+ModelCalls = Sequence[Mapping[str, Any]]
+
+
+class Paid(Protocol):
+    @property
+    def model_calls(self) -> ModelCalls: ...
+
+
+Result = TypeVar("Result", bound=Paid)
+Attempt = Callable[[], Awaitable[Paid]]
 
 
 class Retrier:
     """Shared by all calls of a run, so that one rate limit pauses them all."""
 
-    def __init__(self, timeout_seconds: float) -> None:
-        self.timeout_seconds, self.not_before = timeout_seconds, 0.0
+    def __init__(self, timeout_seconds: float, spend: Callable[[ModelCalls], None]) -> None:
+        """`spend` gets the model calls of every answer, also of one that only shows that an endpoint is up."""
+        self.timeout_seconds, self.not_before, self._spend = timeout_seconds, 0.0, spend
         self._answered: dict[str, Attempt] = {}
 
     async def call(
@@ -52,6 +61,7 @@ class Retrier:
             except Exception as error:
                 failure = failure_of(error)
             else:
+                self._spend(result.model_calls)
                 self._answered[callee] = again or attempt
                 return result
             _stop_if_hopeless(failure)
@@ -71,9 +81,10 @@ class Retrier:
     async def _answers(self, callee: str, others: Sequence[Attempt]) -> bool:
         for attempt in [self._answered[callee]] if callee in self._answered else others:
             try:
-                await asyncio.wait_for(attempt(), self.timeout_seconds)
+                result = await asyncio.wait_for(attempt(), self.timeout_seconds)
             except Exception:
                 continue
+            self._spend(result.model_calls)
             return True
         return False
 

@@ -20,6 +20,10 @@ class Reply:
     state: str | None = None
     """As JSON."""
 
+    @property
+    def model_calls(self) -> list[dict[str, Any]]:
+        return self.calls["model_calls"]
+
 
 async def timed_reply(answering: Awaitable[Any]) -> Reply:
     """Raises TypeError for what could not be logged."""

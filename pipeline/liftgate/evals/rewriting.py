@@ -101,7 +101,6 @@ async def _measure_and_ask(
         reply = await runner.retrier.call(
             lambda: runner.chat.ask_for(endpoint, INSTRUCTION, data, {"rationale": "string", "prompt": "string"})
         )
-        runner.spend(reply.model_calls)
         prompt = fields_of(reply, "prompt")["prompt"].strip()
     except Exception as error:
         problem = f"{endpoint.model} gave no usable prompt ({describe(error)})."

@@ -146,7 +146,8 @@ class Runner(Marker):
     async def _probe(self, agent: Agent, case: Case, said: Mapping[str, Any]) -> Reply:
         """Ask as a trial of its own, which is not logged."""
         async with self._set_up(agent, case, uuid.uuid4().hex) as given:
-            return await agent.answer(given | {key: said[key] for key in said.keys() & {"messages", "input_text"}})
+            conversation = {key: said[key] for key in said.keys() & {"messages", "input_text"}}
+            return _loggable(await agent.answer(given | conversation))
 
     async def _converse(self, agent: Agent, case: Case, prepared: dict[str, Any], talk: Conversation) -> None:
         async def attempt(given: dict[str, Any]) -> Reply:
@@ -178,7 +179,9 @@ class Runner(Marker):
                 again=partial(self._probe, agent, case, given),
                 retried=talk.failures,
             )
-            self.spend(reply.calls["model_calls"] or [{}])
+            if not reply.model_calls:
+                # An agent that reports no calls may have made some.
+                self.tally.cost_usd = None
             talk.replies.append(reply)
             talk.messages = [*talk.messages, {"role": "assistant", "content": reply.output}]
 

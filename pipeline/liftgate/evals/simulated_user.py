@@ -30,9 +30,11 @@ class SimulatedUser:
     async def say(self, case: Case, messages: list[Message], *, may_end: bool) -> str | None:
         """The next message, or None when the user is done. Its own faults stop the run: they are not the agent's."""
         said = [line for line in messages if line["role"] in ("user", "assistant")]
+        # The agent may have quoted a key.
+        redact = self.spender.ledger.redact
         data = {
             "user": {key: value for key, value in (case.user or {}).items() if key != "max_turns" and value},
-            "conversation": [{"role": line["role"], "content": text_of(line.get("content"))} for line in said],
+            "conversation": [{"role": line["role"], "content": redact(text_of(line.get("content")))} for line in said],
         }
         ask = partial(
             self.spender.chat.ask_for, self.endpoint, INSTRUCTION, data, {"message": "string", "done": "boolean"}
@@ -42,7 +44,6 @@ class SimulatedUser:
                 reply = await self.spender.retrier.call(ask, "simulated user")
             except Failure as failure:
                 raise LiftgateError(f"The simulated user failed on the case {case.id} ({failure}).") from None
-            self.spender.spend(reply.model_calls)
             try:
                 fields = fields_of(reply, "message", "done")
             except ValueError:

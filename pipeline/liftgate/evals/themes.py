@@ -30,7 +30,6 @@ class ThemeJudge(LiveJudge):
             attempt = partial(self.chat.ask_for, self.endpoint, INSTRUCTION, data, dict.fromkeys(ORDINALS, "string"))
             try:
                 answer = await self.retrier.call(attempt, "judge")
-                self.spend(answer.model_calls)
                 reply = fields_of(answer, ORDINALS[0])
             except (Failure, ValueError) as error:
                 self.tally.errors[self.ledger.redact(str(error))[:200]] += 1
