@@ -11,6 +11,7 @@ from liftgate.design.basis import basis
 from liftgate.design.digests import digest
 from liftgate.design.project import load_project
 from liftgate.errors import LiftgateError
+from liftgate.evals.ledger import Ledger
 from liftgate.evals.rewriting import rewrite
 from liftgate.evals.session import runner_for
 
@@ -144,3 +145,10 @@ def test_naming_the_default_key_changes_no_design_and_loses_no_score(project):
             assert parts["its `judge`"] == parts["its `simulated_user`"] == digest(endpoint)
             run = run_trials(project)
     assert (run.runs, server.requests) == (0, [])
+
+
+@pytest.mark.parametrize("only_ascii", [True, False])
+def test_a_password_is_redacted_where_json_has_escaped_it(project, monkeypatch, only_ascii):
+    monkeypatch.setenv("DB_PASSWORD", password := 'grü"ne\\Wiese-2026')
+    state = json.dumps({"dsn": f"user:{password}@db"}, ensure_ascii=only_ascii)
+    assert json.loads(Ledger(project.folder).redact(state)) == {"dsn": "user:[redacted]@db"}

@@ -42,7 +42,9 @@ class Ledger:
     def redact(self, text: str) -> str:
         """Servers and exceptions quote the keys that they were given."""
         for secret in secret_values(os.environ, *filter(None, self.secret_names)):
-            text = text.replace(secret, "[redacted]")
+            # A state or a tool's arguments are JSON, which escapes a password's quotes.
+            for form in (secret, *(json.dumps(secret, ensure_ascii=only)[1:-1] for only in (True, False))):
+                text = text.replace(form, "[redacted]")
         return text
 
     def add(self, **logs: list[Row]) -> None:
