@@ -253,6 +253,11 @@ def batch_jobs_as_ever(s):
             s.call(s.id(f"job {day} {job}"), 24 * day + 3)
 
 
+def test_calls_without_a_turn_are_named_even_when_nothing_rests_on_them(published):
+    found = published.check("batch_jobs_as_ever", "lost_rows")
+    assert (found.status, found.detail) == ("pass", "No `ship` rests on the 200 calls without a turn.")
+
+
 @world.scenario
 def new_feature_event(s):
     s.design()

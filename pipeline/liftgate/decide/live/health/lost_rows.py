@@ -43,6 +43,8 @@ def _in_one_window(look: Look, candidates: Sequence[Candidate]) -> Finding:
         if row.fate in DOUBTFUL and row.log in needed and row.arm_index is not None and row.look_day <= look.cutoff:
             lost[row.log, row.fate, row.arm_index] += row.row_count
     if not lost:
+        if calls := round(sum(row.calls for row in look.evidence.unowned if 0 <= row.day <= look.cutoff)):
+            return Finding("pass", 0.0, f"No `ship` rests on the {counted(calls, 'call')} without a turn.")
         return Finding("pass", 0.0, "Every row that seems to belong to the test is counted.")
     by_log, kept = Counter[str](), Counter[str]()
     for (log, *_), count in lost.items():
