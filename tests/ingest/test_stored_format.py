@@ -34,6 +34,7 @@ READING_SQL = {
     15: "9237548e1030316e",
     16: "557d199c7e085368",
     17: "6b23d9136fe62e7b",
+    18: "61273c6a0428822d",
 }
 """The digest of the SQL that reads files, by FORMAT_VERSION."""
 
