@@ -110,7 +110,7 @@
         select
             {{ own_keys }},
             count(*) as model_calls,
-            bool_or(logged.is_ok) as is_answered,
+            {{ is_answered('logged.is_ok', 'logged.is_placed') }} as is_answered,
             round(sum(logged.cost_usd), 12) as cost_usd,
             bool_or(logged.cost_usd is null or logged.lacks_cost) as lacks_cost,
             max(logged.ts_us) as last_us

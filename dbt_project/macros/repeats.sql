@@ -118,15 +118,22 @@
     {% if var('has_owned_calls') %}
     select
         coalesce(placed.turn_key, invocation_key) as invocation_key, slot, ts_us, {{ logged_columns(log) | join(', ') }},
-        copy, placed.doubt
+        copy, placed.doubt, placed.turn_key is not null as is_placed
     from ({{ copies }}) as calls
     left join {{ placed }} as placed
         on calls.invocation_key = placed.logged_key and calls.ts_us = placed.logged_us
         and calls.user_key is not distinct from placed.user_key and calls.session_key = placed.session_key
     {% else %}
-    select invocation_key, slot, ts_us, {{ logged_columns(log) | join(', ') }}, copy, null::string as doubt
+    select
+        invocation_key, slot, ts_us, {{ logged_columns(log) | join(', ') }},
+        copy, null::string as doubt, false as is_placed
     from ({{ copies }}) as calls
     {% endif %}
+{%- endmacro %}
+
+{# An aggregate of a turn's model calls. A sub-agent's success does not make up for the failure of the turn's own. #}
+{% macro is_answered(is_ok, is_placed) -%}
+    coalesce(bool_or(case when not {{ is_placed }} then {{ is_ok }} end), bool_or({{ is_ok }}))
 {%- endmacro %}
 
 {% macro usable(log) -%}

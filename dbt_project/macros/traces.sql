@@ -23,7 +23,7 @@
         select
             calls.invocation_key,
             count(*) as model_calls,
-            count_if(calls.is_ok) as answers,
+            {{ is_answered('calls.is_ok', 'calls.is_placed') }} as is_answered,
             sum(calls.input_tokens)::bigint as input_tokens,
             sum(calls.output_tokens)::bigint as output_tokens,
             sum(calls.cached_tokens)::bigint as cached_tokens,

@@ -81,7 +81,7 @@ def live_evidence(dice, design):
         for day, count in Counter(first_days.tolist()).items():
             found.enrolments.append(live.Enrolment(day, arm, False, None, count))
             found.segment_counts.append(live.SegmentCount(1, 0, "web", day, arm, count))
-            found.fastest_turns.append(live.FastestTurn(day, count, dice.choice([0, 1000])))
+            found.answered_turns.append(live.AnsweredTurns(day, count, dice.choice([0, 1000])))
             found.log_days.extend(live.LogDay(log, day, count, count, 0) for log in dice.sample(list(LOG_COLUMNS), 4))
             if dice.random() < 0.7:
                 found.model_days.append(live.ModelDay(day, arm, dice.choice(["m", None]), count, count, 0, 0, 0, 0))

@@ -132,7 +132,8 @@ def _with_calls(session, calls):
         own = {log: [row for row in calls[log][turn] if row["ts"] < session["closes"]] for log in calls}
         for log, rows in own.items():
             session[log] += rows
-        if any(row.get("status") in (None, "ok") for row in own["model_calls"]):
+        answering = [row for row in own["model_calls"] if row["invocation_id"] == turn] or own["model_calls"]
+        if any(row.get("status") in (None, "ok") for row in answering):
             last = max(row["ts"] for row in own["model_calls"])
             session["latencies"].append(max((last - ts) / timedelta(milliseconds=1), 0))
         else:

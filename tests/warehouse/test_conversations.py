@@ -300,3 +300,55 @@ def test_forget_reaches_calls_that_have_only_their_session_to_themselves(project
         kept = working.execute("select further from raw.tool_calls where further is not null").fetchall()
     assert len(kept) == 1
     assert "of bob" in str(kept)
+
+
+@world.scenario
+def critic_after_a_timeout(s):
+    """Users whose turn timed out leave without a ticket. The sub-agent's call in that turn succeeds."""
+    s.design(ratio({"sessions_without": ["handoff", "unanswered_turn"]}, "sessions"))
+    s.clear_win()
+    for number, (turn, call) in enumerate(zip(s.logs["exposures"], list(s.logs["model_calls"]), strict=True)):
+        s.call(s.id("critic"), 1.01, user_id=turn["user_id"])
+        call["status"] = "timeout" if turn["arm"] == "treatment" and number % 10 >= 6 else "ok"
+
+
+@world.scenario
+def only_a_sub_agent_answers(s):
+    s.design(ratio({"sessions_without": ["handoff", "unanswered_turn"]}, "sessions"))
+    s.clear_win(latency_ms=None)
+    for turn in s.logs["exposures"]:
+        s.call(s.id("expert"), 1.01, user_id=turn["user_id"])
+
+
+@pytest.mark.parametrize(("name", "rate"), [("critic_after_a_timeout", 0.4), ("only_a_sub_agent_answers", 0.8)])
+def test_a_sub_agent_answers_only_a_turn_that_has_no_calls_of_its_own(published, name, rate):
+    assert published.metric(name, "m").treatment_value == pytest.approx(rate)
+
+
+def second_step(name, failing_arms, *, logs_replies=False, hours=1.01):
+    s = world.new(name)
+    s.design(ratio({"sessions_without": ["handoff", "unanswered_turn"]}, "sessions"))
+    s.clear_win()
+    for number, turn in enumerate(s.logs["exposures"]):
+        status = "timeout" if turn["arm"] in failing_arms and number % 10 >= 8 else "ok"
+        s.call(turn["invocation_id"], hours, call_id="second", status=status)
+        turn["replied_at"] = s.at(1.02) if logs_replies else None
+
+
+second_step("last_step_fails", ["treatment"])
+second_step("last_step_fails_in_both", ARMS)
+second_step("last_step_fails_after_the_reply", ["treatment"], logs_replies=True)
+second_step("first_step_is_tried_again", ["treatment"], hours=1.0001)
+
+
+@pytest.mark.parametrize(
+    ("name", "status", "decision"),
+    [
+        ("last_step_fails", "hold", "inconclusive"),
+        ("last_step_fails_in_both", "pass", "ship"),
+        ("last_step_fails_after_the_reply", "pass", "ship"),
+        ("first_step_is_tried_again", "pass", "ship"),
+    ],
+)
+def test_turns_that_end_with_a_failed_call_hold_a_win(published, name, status, decision):
+    assert (published.check(name, "unanswered_turns").status, published.decision(name).decision) == (status, decision)

@@ -32,10 +32,11 @@ turns as (
 ),
 
 calls as (
-    select invocation_key, ts_us, true as is_model, is_ok, input_tokens, output_tokens, cost_usd
+    select invocation_key, ts_us, true as is_model, is_ok, is_placed, input_tokens, output_tokens, cost_usd
     from {{ ref('stg_model_calls') }}
     union all
-    select invocation_key, ts_us, false as is_model, is_ok, 0 as input_tokens, 0 as output_tokens, 0 as cost_usd
+    select
+        invocation_key, ts_us, false as is_model, is_ok, is_placed, 0 as input_tokens, 0 as output_tokens, 0 as cost_usd
     from {{ ref('stg_tool_calls') }}
 ),
 
@@ -50,7 +51,8 @@ summed as (
         sum(calls.input_tokens::double) as input_tokens,
         sum(calls.output_tokens::double) as output_tokens,
         sum(calls.cost_usd) as cost_usd,
-        bool_or(calls.is_model and calls.is_ok) as is_answered,
+        {{ is_answered('case when calls.is_model then calls.is_ok end', 'calls.is_placed') }} as is_answered,
+        max(case when calls.is_model and calls.is_ok then calls.ts_us end) as last_success_us,
         max(case when calls.is_model then calls.ts_us end) as last_call_us
     from turns
     left join calls on turns.turn_key = calls.invocation_key and {{ call_counts('turns', 'calls') }}
@@ -83,5 +85,6 @@ select
     coalesce(output_tokens, 0)::bigint as output_tokens,
     coalesce(cost_usd, 0)::double as cost_usd,
     replied_us is not null as has_reply,
+    coalesce(is_answered and replied_us is null and last_success_us < last_call_us, false) as is_cut_short,
     case when is_answered then greatest(coalesce(replied_us, last_call_us) - ts_us, 0) end as latency_us
 from summed

@@ -34,7 +34,7 @@ models:
   - name: fct_turns
     description: >
       One row per scope and turn of one of its sessions. `placement` is its fate. A turn that counts is on its session's
-      day, and has the sums of its calls. `latency_us` is null when no model call succeeded.
+      day, and has the sums of its calls. `latency_us` is null when none of its own model calls succeeded.
     data_tests:
       - always:
           name: parts_fit_their_wholes

@@ -49,7 +49,7 @@ select
     model_traces.input_tokens,
     model_traces.output_tokens,
     model_traces.cached_tokens,
-    coalesce(model_traces.answers > 0, false) as is_ok,
+    coalesce(model_traces.is_answered, false) as is_ok,
     (coalesce(owners.replied_us, model_traces.last_call_us) - owners.ts_us) / 1e3 as latency_ms
 from owners
 left join tool_traces using (invocation_key)

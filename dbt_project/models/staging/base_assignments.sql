@@ -22,7 +22,7 @@ logged as (
 changes as (
     select
         *,
-        lead(ts_us) over (partition by user_key, experiment order by ts_us, arm) as until_us
+        lag(ts_us) over (partition by user_key, experiment order by ts_us, arm) as earlier_us
     from logged
     where arm is distinct from earlier_arm
 ),
@@ -32,12 +32,13 @@ last_turns as (
     from changes
     inner join {{ source('raw', 'exposures') }} as turns
         on changes.user_key = turns.user_key and turns.ts_us between changes.ts_us - {{ hour }} and changes.ts_us
-    where changes.earlier_arm is null and turns.problem is null
-    qualify turns.ts_us = max(turns.ts_us) over (partition by changes.user_key, changes.experiment)
+    -- A turn keeps the first arm that it was given.
+    where turns.problem is null and turns.ts_us > coalesce(changes.earlier_us, 0)
+    qualify turns.ts_us = max(turns.ts_us) over (partition by changes.user_key, changes.experiment, changes.ts_us)
 ),
 
 under_way as (
-    select last_turns.user_key, last_turns.experiment, last_turns.turn_us
+    select last_turns.user_key, last_turns.experiment, last_turns.turn_us, last_turns.ts_us
     from last_turns
     left join {{ source('raw', 'model_calls') }} as calls
         on last_turns.invocation_key = calls.invocation_key and calls.problem is null
@@ -52,10 +53,13 @@ select
     changes.attributes,
     changes.further,
     coalesce(under_way.turn_us, changes.ts_us) as from_us,
-    coalesce(changes.until_us, 4611686018427387904) as until_us
+    lead(coalesce(under_way.turn_us, changes.ts_us), 1, 4611686018427387904) over (
+        partition by changes.user_key, changes.experiment order by changes.ts_us, changes.arm
+    ) as until_us
 from changes
 left join under_way
     on
         changes.user_key = under_way.user_key
         and changes.experiment = under_way.experiment
-        and changes.earlier_arm is null
+        and changes.ts_us = under_way.ts_us
+        and under_way.turn_us > coalesce(changes.earlier_us, 0)

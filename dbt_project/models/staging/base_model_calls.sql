@@ -40,6 +40,7 @@ calls as (
         invocation_key,
         copy,
         doubt,
+        is_placed,
         slot,
         ts_us,
         model_version,

@@ -19,7 +19,7 @@ FIX = (
 
 @dataclass(frozen=True)
 class Unowned:
-    """The sums of such calls in one log, and of one tool."""
+    """The sums of such calls in one log, and of one tool. For outcomes, `tool` is the event and `calls` the rows."""
 
     log: str
     tool: str | None

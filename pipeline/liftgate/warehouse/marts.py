@@ -13,12 +13,13 @@ import pyarrow.compute as pc
 from liftgate.decide.live.earlier_treatments import HistoryArm
 from liftgate.decide.live.evidence import (
     EVERYONE,
+    AnsweredTurns,
     AppliedCap,
+    AssignedUsers,
     DayMoments,
     DominantUnit,
     Enrolment,
     Evidence,
-    FastestTurn,
     FateCount,
     FormCount,
     HourCounts,
@@ -266,21 +267,21 @@ def _of_scope(marts: Marts, id_: int, experiment: Experiment) -> dict[str, Any]:
     fates, arms = list(_fates(marts, id_, experiment)), _arm_indices(experiment)
     joins = [("outcomes", row.first_us) for row in fates if row.event and row.fate in JOINED]
     joins += [(row["log"], row["first_joined_us"]) for row in marts.rows("fate_counts", id_)]
-    reads_latency = any("latency_ms" in metric.call_columns for metric in experiment.design.metrics.values())
-    timed = [row for row in turns if row["answered_turns"] and reads_latency]
     contracts = list(experiment.analysis.scope.contracts)
     return {
         "check_counts": by_contract_and_arm(marts.rows("turn_check_counts", id_) if contracts else [], contracts),
         "crossovers": {row["day"]: row["users"] for row in marts.rows("crossover_counts", id_)},
         "first_joins_us": _earliest(joins),
-        "fastest_turns": [
-            FastestTurn(
-                row["day"], row["answered_turns"], row["fastest_us"], arms.get(row["arm"]), row["replied_turns"]
-            )
-            for row in timed
-        ],
+        "assigned_users": marts.typed("assignment_counts", id_, AssignedUsers),
+        "answered_turns": [_answered(row, arms.get(row["arm"])) for row in turns if row["answered_turns"]],
         "fates": fates,
     }
+
+
+def _answered(row: dict[str, Any], arm_index: int | None) -> AnsweredTurns:
+    return AnsweredTurns(
+        row["day"], row["answered_turns"], row["fastest_us"], arm_index, row["replied_turns"], row["cut_short_turns"]
+    )
 
 
 def _arm_indices(experiment: Experiment) -> dict[str, int]:

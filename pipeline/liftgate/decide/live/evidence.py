@@ -111,13 +111,26 @@ class LogDay:
 
 
 @dataclass(frozen=True)
-class FastestTurn:
+class AnsweredTurns:
     day: int
     turns: int
-    latency_us: int
+    fastest_us: int
     arm_index: int | None = None
     replied_turns: int = 0
     """Those whose latency ends at their `replied_at`."""
+    cut_short_turns: int = 0
+    """Of the others, those whose last model call failed."""
+
+
+@dataclass(frozen=True)
+class AssignedUsers:
+    """By the days of their first turn and their first assignment. None stands for never."""
+
+    turn_day: int | None
+    assigned_day: int | None
+    users: int
+    late_users: int
+    """Those who were first assigned after a turn had ended."""
 
 
 @dataclass(frozen=True)
@@ -234,6 +247,7 @@ class Evidence:
     """By log, the paths in the settings that match no file."""
     logged_experiments: tuple[str, ...] = ()
     enrolments: list[Enrolment] = field(default_factory=list)
+    assigned_users: list[AssignedUsers] = field(default_factory=list)
     crossovers: dict[int, int] = field(default_factory=dict)
     """By day, the users who were first served another arm than their own."""
     overlaps: list[Overlap] = field(default_factory=list)
@@ -254,7 +268,7 @@ class Evidence:
     day_moments: dict[tuple[int, int], DayMoments] = field(default_factory=dict)
     """By metric and arm."""
     caps: list[AppliedCap] = field(default_factory=list)
-    fastest_turns: list[FastestTurn] = field(default_factory=list)
+    answered_turns: list[AnsweredTurns] = field(default_factory=list)
     fates: list[FateCount] = field(default_factory=list)
     doubtful: dict[Place, Moments] = field(default_factory=dict)
     """What the doubtful rows would add to the sums of the users who have any."""
@@ -276,7 +290,7 @@ class Evidence:
 
     def in_phase(self, phase: int, days: range) -> "Evidence":
         """Keep the counts of one phase of a ramp. Only there do the arms have the same days."""
-        by_day = ("enrolments", "history_arms", "segment_counts", "form_counts", "fastest_turns")
+        by_day = ("enrolments", "history_arms", "segment_counts", "form_counts", "answered_turns")
         kept: dict[str, Any] = {name: [row for row in getattr(self, name) if row.day in days] for name in by_day}
         return replace(
             self,
@@ -407,6 +421,9 @@ class Look:
         """The test, if any, that makes the users' history unfit for CUPED."""
         phase = self.fullest_phase
         return lined_up_test((row for row in phase.evidence.history_arms if row.day <= self.day), phase.enrolled)
+
+    def answered_turns(self, arm_index: int) -> list[AnsweredTurns]:
+        return [row for row in self.evidence.answered_turns if row.arm_index == arm_index and row.day <= self.cutoff]
 
     def model_days(self, arm_index: int) -> list[ModelDay]:
         return self._model_days[arm_index]

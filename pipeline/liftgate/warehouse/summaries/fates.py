@@ -23,7 +23,7 @@ def turn_counts(stale: StaleDays) -> str:
             count(*) as row_count, min(ts_us) as first_us,
             sum(copies - 1)::bigint as repeats, min(case when copies > 1 then ts_us end) as first_repeat_us,
             count(latency_us) as answered_turns, count(case when has_reply then latency_us end) as replied_turns,
-            min(latency_us) as fastest_us
+            count(case when is_cut_short then 1 end) as cut_short_turns, min(latency_us) as fastest_us
         from fct_turns {WITH_ARM}
         where {stale.includes("scope_id", "day")}
         group by all"""
@@ -246,7 +246,16 @@ UNOWNED_SUMS = """
 
 
 def unowned_counts(first_slot: int) -> str:
-    return f"select slot, {UNOWNED_SUMS} from base_unowned_calls where slot >= {first_slot} group by all"
+    """Count the calls that join no turn, and the outcomes of a user and a session that no turn has had."""
+    return f"""
+        select slot, {UNOWNED_SUMS} from base_unowned_calls where slot >= {first_slot} group by all
+        union all
+        select slot, 'outcomes', event, count(*), 0, 0, 0, 0, 0
+        from (select * from base_outcomes where copy = 'kept' and slot >= {first_slot}) as outcomes
+        anti join raw.exposures as users on outcomes.user_key = users.user_key and users.slot <= outcomes.slot + 48
+        anti join raw.exposures as sessions
+            on nullif(outcomes.session_key, 0) = sessions.session_key and sessions.slot <= outcomes.slot + 48
+        group by slot, event"""
 
 
 def status_class(column: str) -> str:

@@ -13,6 +13,7 @@ from liftgate.warehouse.engines.base import Engine
 from liftgate.warehouse.measures import compilers
 from liftgate.warehouse.passes import Range
 from liftgate.warehouse.summaries import fates, forms, trials, units
+from liftgate.warehouse.summaries.assignments import ASSIGNMENT_COUNTS
 from liftgate.warehouse.summaries.days import StaleDays
 from liftgate.warehouse.summaries.doubts import doubt_moments
 from liftgate.warehouse.summaries.looks import Look, Looks, inline
@@ -189,8 +190,10 @@ class Summarising:
         """These have no day by which they go stale, so each build counts them all."""
         tests = [scope for scope in self.scopes.values() if scope.role == "test"]
         has_unread = scalar(self.stored.connection, "select count(problem) from raw.file_slots")
+        has_flags = scalar(self.stored.connection, "select count(*) from state.files where log = 'assignments'")
         for name, query, is_needed in [
-            ("score_counts", fates.score_counts, any(scope.reads_scores for scope in tests)),
-            ("unread_counts", fates.unread_counts, bool(tests and has_unread)),
+            ("assignment_counts", ASSIGNMENT_COUNTS, bool(tests and has_flags)),
+            ("score_counts", fates.score_counts(), any(scope.reads_scores for scope in tests)),
+            ("unread_counts", fates.unread_counts(), bool(tests and has_unread)),
         ]:
-            self.stored.replace(name, "true", [self.engine.table(query())] if is_needed else [])
+            self.stored.replace(name, "true", [self.engine.table(query)] if is_needed else [])

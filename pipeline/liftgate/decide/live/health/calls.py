@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from liftgate.decide.checks import check, gravest
-from liftgate.decide.live.evidence import FastestTurn, Look, ModelDay, ModelShare
+from liftgate.decide.live.evidence import AnsweredTurns, Look, ModelDay, ModelShare
 from liftgate.decide.wording import listed, p_value, percent
 from liftgate.design.measures import UNANSWERED_TURN, Measure
 from liftgate.stats.comparison import Estimate
@@ -15,15 +15,43 @@ from liftgate.stats.ratio import Array, Moments, compare_ratios
 from liftgate.tables.results import Finding, skipped
 
 MIX_DIFFERENCE = 0.05
+CUT_SHORT_EXCESS = 0.01
 STRICTER_TO_FAIL = 10
 ZONE_STEP_US, QUICK_TURN_US, FEWEST_TURNS = 30 * 60 * 10**6, 60 * 10**6, 20
 
 
 @check("unanswered_turns")
 def unanswered_turns(look: Look) -> Finding:
-    design = look.design
     if "model_calls" not in look.evidence.logs_present:
         return skipped("there is no model_calls log to tell answered turns by.")
+    return gravest([_without_a_success(look), *filter(None, map(_cut_short, look.phases))])
+
+
+def _cut_short(look: Look) -> Finding | None:
+    """A turn of several steps has a successful call even if its last one timed out, so no metric counts it."""
+    design = look.design
+    shares = [_cut_short_share(look.answered_turns(index)) for index in range(len(design.arms))]
+    for index, arm in enumerate(design.treatments, 1):
+        usual, share, users = shares[0], shares[index], (look.enrolled[0], look.enrolled[index])
+        if usual is None or share is None or not all(users) or share - usual <= CUT_SHORT_EXCESS:
+            continue
+        # As if all of a user's turns failed together.
+        pooled = (usual * users[0] + share * users[1]) / sum(users)
+        se = math.sqrt(pooled * (1 - pooled) * (1 / users[0] + 1 / users[1]))
+        if Estimate(share - usual, se, se, math.inf).p_value < design.srm_alpha:
+            found = f"In {arm}, {percent(share)} of turns end with a failed model call, against {percent(usual)}."
+            fix = "Users who gave up can look resolved. Fix those calls, or log `replied_at` if the users had a reply."
+            return Finding("hold", share - usual, f"{found} {fix}")
+    return None
+
+
+def _cut_short_share(rows: list[AnsweredTurns]) -> float | None:
+    turns = sum(row.turns for row in rows)
+    return sum(row.cut_short_turns for row in rows) / turns if turns >= FEWEST_TURNS else None
+
+
+def _without_a_success(look: Look) -> Finding:
+    design = look.design
     excesses = []
     for index, arm in enumerate(design.treatments, 1):
         pair = compare_ratios(look.turn_moments(0), look.turn_moments(index), counts_events=True)
@@ -63,13 +91,14 @@ def clock_offset(look: Look) -> Finding:
 
 
 def _timing(look: Look) -> Finding:
-    days = [row for row in look.evidence.fastest_turns if row.day <= look.cutoff]
-    if sum(row.turns for row in days) < FEWEST_TURNS:
+    days = [row for row in look.evidence.answered_turns if row.day <= look.cutoff]
+    is_read = any("latency_ms" in metric.call_columns for metric in look.design.metrics.values())
+    if not is_read or sum(row.turns for row in days) < FEWEST_TURNS:
         return skipped("too few turns have a latency that a metric reads.")
     decides = any("latency_ms" in metric.call_columns for metric in look.design.deciding_metrics.values())
-    if uneven := _uneven_replies(look, days):
+    if uneven := _uneven_replies(look):
         return Finding("hold" if decides else "warn", 0.0, uneven)
-    steps, rest_us = divmod(min(row.latency_us for row in days), ZONE_STEP_US)
+    steps, rest_us = divmod(min(row.fastest_us for row in days), ZONE_STEP_US)
     if not steps or rest_us >= QUICK_TURN_US:
         return Finding("pass", 0.0, "The exposures and the model calls seem to be in one time zone.")
     found = f"Even the fastest turn took {steps / 2:g} h, so the exposures and the model calls seem to differ in zone."
@@ -77,11 +106,11 @@ def _timing(look: Look) -> Finding:
     return Finding("hold" if decides else "warn", steps / 2, f"{found} {fix}")
 
 
-def _uneven_replies(look: Look, days: list[FastestTurn]) -> str | None:
+def _uneven_replies(look: Look) -> str | None:
     """A latency without `replied_at` ends sooner, at the last model call, which flatters the arm that lacks it."""
     shares = {}
     for index, arm in enumerate(look.design.arms):
-        own = [row for row in days if row.arm_index == index]
+        own = look.answered_turns(index)
         if (turns := sum(row.turns for row in own)) >= FEWEST_TURNS:
             shares[arm] = sum(row.replied_turns for row in own) / turns, turns
     if look.design.control not in shares:

@@ -1,9 +1,11 @@
 """Checks on whether the logs that a decision reads can be read, and join the exposures."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
+from itertools import islice
 
-from liftgate.decide.checks import check
+from liftgate.decide.checks import check, gravest
 from liftgate.decide.live.evidence import Look
 from liftgate.decide.live.joins import unjoined
 from liftgate.decide.live.what_if import hold_or_warn, while_curable
@@ -19,6 +21,7 @@ from liftgate.design.metrics import Metric
 from liftgate.tables.results import Finding
 
 UNUSABLE_SHARE_TO_FAIL = 0.01
+UNMATCHED_SHARE, FEWEST_UNMATCHED = 0.2, 20
 
 
 @check("join_rate", ONLINE)
@@ -29,8 +32,8 @@ def join_rate(look: Look) -> Finding:
         # Until a window has closed, the rows so far may all be of sessions from before the test.
         may_join_yet = look.cutoff < 0 and faults.keys() <= look.evidence.logs_present
         return Finding("hold" if may_join_yet else "fail", None, " ".join(faults.values()))
-    if unknown := next(_unknown_names(look), None):
-        return unknown
+    if doubts := [*islice(_unknown_names(look), 1), *_unmatched_assignments(look)]:
+        return gravest(doubts)
     if valueless := list(_valueless_sums(look)):
         return Finding("warn", None, f"Values add up to 0 for {listed(valueless)}. Check that `value` is logged there.")
     if design.trigger and look.leading.overall.users(0) and not any(map(look.leading.users, range(len(design.arms)))):
@@ -41,6 +44,32 @@ def join_rate(look: Look) -> Finding:
         )
         return Finding("warn", None, f"{found} For a share of some sessions, divide by `sessions` and add `among`.")
     return Finding("pass", None, f"The needed logs ({listed(design.needed_logs)}) are there, and their ids match.")
+
+
+def _unmatched_assignments(look: Look) -> Iterator[Finding]:
+    """Such faults take turns from both arms alike, so no comparison of the arms shows them."""
+    users, late = Counter[tuple[bool, bool]](), 0
+    for row in look.evidence.assigned_users:
+        has_turn, is_assigned = (day is not None and day <= look.day for day in (row.turn_day, row.assigned_day))
+        users[has_turn, is_assigned] += row.users
+        late += row.late_users if is_assigned else 0
+    matched, unassigned, idle = users[True, True], users[True, False], users[False, True]
+    if late >= FEWEST_UNMATCHED and late > UNMATCHED_SHARE * matched:
+        yield Finding(
+            hold_or_warn(look),
+            None,
+            f"{late:,} of {matched:,} users were first assigned just after a turn had ended, so that turn is left out. "
+            "Check that `ts` in the assignments log is when the flag was read, and not when the row was exported. "
+            "If those turns did come before the flag, say so under `accept: {join_rate: REASON}`.",
+        )
+    # A flag that is read elsewhere too leaves users without a turn, and a partial rollout leaves some unassigned.
+    if min(unassigned, idle) >= max(FEWEST_UNMATCHED, UNMATCHED_SHARE * matched):
+        yield Finding(
+            "warn",
+            None,
+            f"{idle:,} assigned users have no turn, and {unassigned:,} users with turns have no assignment. The result "
+            f"is of the {matched:,} who have both. Check that both logs spell every `user_id` alike.",
+        )
 
 
 def _unknown_names(look: Look) -> Iterator[Finding]:

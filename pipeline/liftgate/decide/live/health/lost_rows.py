@@ -9,7 +9,7 @@ from scipy import special
 
 from liftgate.decide.checks import check, gravest
 from liftgate.decide.live.evidence import Look
-from liftgate.decide.live.health.unowned import unowned_calls
+from liftgate.decide.live.health.unowned import CALLS, unowned_calls, unowned_outcomes
 from liftgate.decide.live.health.unusable import unusable_in_one_arm
 from liftgate.decide.live.what_if import Candidate, Ratio, hold_or_warn
 from liftgate.decide.wording import counted, level, percent
@@ -23,7 +23,7 @@ from liftgate.tables.results import Finding
 CHANCE, EARLY_CHANCE = 0.1, 0.25
 SHARE_TO_WARN, FEWEST_TO_WARN = 0.05, 20
 # Sound logs have these too: some users act after any window, or did so before they came.
-USUAL_FATES = ("after_window", "before_exposure")
+USUAL_SHARES = {"after_window": 1.0, "before_exposure": 0.75}
 
 
 @check("lost_rows", LIVE)
@@ -35,7 +35,7 @@ def _in_one_window(look: Look, candidates: Sequence[Candidate]) -> Finding:
     for candidate in candidates:
         if candidate.would_ship and (lopsided := unusable_in_one_arm(look, candidate.arm_index)):
             return lopsided
-        if unowned := unowned_calls(look, candidate):
+        if unowned := unowned_calls(look, candidate) or unowned_outcomes(look, candidate):
             return unowned
     needed = look.design.needed_logs
     lost: Counter[tuple[str, str, int | None]] = Counter()
@@ -43,7 +43,8 @@ def _in_one_window(look: Look, candidates: Sequence[Candidate]) -> Finding:
         if row.fate in DOUBTFUL and row.log in needed and row.arm_index is not None and row.look_day <= look.cutoff:
             lost[row.log, row.fate, row.arm_index] += row.row_count
     if not lost:
-        if calls := round(sum(row.calls for row in look.evidence.unowned if 0 <= row.day <= look.cutoff)):
+        unowned_rows = (row for row in look.evidence.unowned if row.log in CALLS and 0 <= row.day <= look.cutoff)
+        if calls := round(sum(row.calls for row in unowned_rows)):
             return Finding("pass", 0.0, f"No `ship` rests on the {counted(calls, 'call')} without a turn.")
         return Finding("pass", 0.0, "Every row that seems to belong to the test is counted.")
     by_log, kept = Counter[str](), Counter[str]()
@@ -55,9 +56,10 @@ def _in_one_window(look: Look, candidates: Sequence[Candidate]) -> Finding:
     for candidate in candidates:
         for ratio, found in _overturned(look, candidate):
             return Finding(hold_or_warn(look), share, f"{found} {_cause(look, lost, ratio, candidate.arm_index)}")
-    for log, fate in sorted({key[:2] for key in lost if key[1] not in USUAL_FATES}):
+    for log, fate in sorted({key[:2] for key in lost}):
         count = sum(rows for key, rows in lost.items() if key[:2] == (log, fate))
-        if count >= FEWEST_TO_WARN and (share_of_log := count / (by_log[log] + kept[log])) > SHARE_TO_WARN:
+        share_of_log = count / (by_log[log] + kept[log])
+        if count >= FEWEST_TO_WARN and share_of_log > USUAL_SHARES.get(fate, SHARE_TO_WARN):
             found = f"{percent(share_of_log)} of the test's {log} are not counted, though no `ship` rests on that."
             return Finding("warn", share, f"{found} {_explained(log, fate)}")
     return Finding("pass", share, f"No `ship` rests on the {counted(lost.total(), 'doubtful row')} in row_fates.")

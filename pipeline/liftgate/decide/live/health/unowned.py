@@ -1,4 +1,4 @@
-"""The part of `lost_rows` about calls that join no turn. The worst is assumed: that one arm made them all."""
+"""The part of `lost_rows` about rows that join no turn. The worst is assumed: that one arm made them all."""
 
 import math
 from collections import Counter, defaultdict
@@ -7,13 +7,15 @@ from dataclasses import astuple
 
 import numpy as np
 
-from liftgate.decide.live.evidence import Look
+from liftgate.decide.live.evidence import FateCount, Look
 from liftgate.decide.live.what_if import Candidate, hold_or_warn
 from liftgate.decide.unowned import FIX, SHARE_TO_WEIGH, Unowned, calls_in, threatened_contracts
 from liftgate.design.measures import Measure
 from liftgate.tables.results import Finding
 
-FEWEST_EARLIER_DAYS = 3
+CALLS, OUTCOMES = ("model_calls", "tool_calls"), ("outcomes",)
+FEWEST_EARLIER_DAYS, FEWEST_OUTCOMES = 3, 20
+REPLIED_SHARE = 0.98
 # The places of the calls, the tokens and the cost among a row's sums. Sizes vary more than counts do.
 SIZES, SPREADS = [0, 2, 3, 4], np.array([1, 2, 2, 2])
 SUM_OF_KIND = {"model_calls": "calls", "tool_calls": "calls", "tool_errors": "errors"}
@@ -22,14 +24,12 @@ SUM_OF_KIND = {"model_calls": "calls", "tool_calls": "calls", "tool_errors": "er
 def unowned_calls(look: Look, candidate: Candidate) -> Finding | None:
     if not look.evidence.unowned or not candidate.would_ship:
         return None
-    rows = _beyond_the_usual(look, look.cutoff)
+    rows, so_far = (_beyond_the_usual(look, CALLS, day) for day in (look.cutoff, look.day))
     for arm_index in (candidate.arm_index, 0):
         own = Counter[str]()
         for row in look.counted_rows:
             own[row.log] += row.row_count if row.arm_index == arm_index else 0
-        threats = (
-            threatened_contracts(look.design.contracts, _beyond_the_usual(look, look.day), own) if arm_index else ()
-        )
+        threats = threatened_contracts(look.design.contracts, so_far, own) if arm_index else ()
         for log, threat in (*threats, *_threatened_metrics(look, candidate, arm_index, rows, own)):
             everyone = sum(row.calls for row in look.evidence.unowned if row.log == log and 0 <= row.day <= look.day)
             found = f"{everyone:,.0f} {log} of the test's days join no turn. Earlier days had less of that."
@@ -37,12 +37,52 @@ def unowned_calls(look: Look, candidate: Candidate) -> Finding | None:
     return None
 
 
-def _beyond_the_usual(look: Look, last_day: int) -> list[Unowned]:
+def unowned_outcomes(look: Look, candidate: Candidate) -> Finding | None:
+    """Most logs have outcomes of people who never used the agent, so only a change from earlier days is a sign."""
+    rows = _beyond_the_usual(look, OUTCOMES, look.cutoff) if candidate.would_ship else []
+    lost = calls_in(rows, "outcomes")
+    if lost < FEWEST_OUTCOMES or not _stand_in_for_others(look, lost):
+        return None
+    for arm_index in (candidate.arm_index, 0):
+        own = [row for row in look.counted_rows if row.log == "outcomes" and row.arm_index == arm_index]
+
+        def growth(measure: Measure, total: float, own: list[FateCount] = own) -> float:
+            added = sum(row.calls for row in rows if not measure.events or row.tool in measure.events)
+            seen = sum(row.row_count for row in own if not measure.events or row.event in measure.events)
+            return total * added / max(seen, 1) if "outcomes" in measure.logs else 0
+
+        for name in candidate.lost_by(arm_index, growth, least=SHARE_TO_WEIGH, window=look.window):
+            detail = (
+                f"About {lost:,.0f} more outcomes than before the test name a user who has no turn. If they are those "
+                f"of {look.design.arm_names[arm_index]}, {candidate.arm} does not pass {name}. Log them with the "
+                "user_id of their turns. If they are other people's, say so under `accept: {lost_rows: REASON}`."
+            )
+            return Finding(hold_or_warn(look), None, detail)
+    return None
+
+
+def _stand_in_for_others(look: Look, lost: float) -> bool:
+    """Rows whose ids broke leave the log as large as it was, whereas other people's come on top."""
+    outcomes = {day: row.distinct_rows for day, row in look.log_days["outcomes"].items() if day <= look.cutoff}
+    earlier_days = _earlier_days(look, OUTCOMES)
+    if len(earlier_days) < FEWEST_EARLIER_DAYS:
+        return False
+    usual = _growth(look, earlier_days, look.cutoff) * sum(outcomes[day] for day in earlier_days)
+    return sum(count for day, count in outcomes.items() if day >= 0) < usual + lost / 2
+
+
+def _earlier_days(look: Look, logs: tuple[str, ...]) -> set[int]:
+    days = {day for log in logs for day in look.log_days[log] if day < 0}
+    # Before the first turn was logged, no outcome's user was known.
+    return days & look.log_days["exposures"].keys() if logs == OUTCOMES else days
+
+
+def _beyond_the_usual(look: Look, logs: tuple[str, ...], last_day: int) -> list[Unowned]:
     """Return them less what as many earlier days had, so that only what began with the test is left."""
-    earlier_days = {day for log in ("model_calls", "tool_calls") for day in look.log_days[log] if day < 0}
+    earlier_days = _earlier_days(look, logs)
     during, before = (defaultdict[tuple[str, str | None], np.ndarray](lambda: np.zeros(6)) for _ in range(2))
     for row in look.evidence.unowned:
-        if row.day <= last_day and row.day not in look.excluded:
+        if row.log in logs and (row.day in earlier_days or 0 <= row.day <= last_day) and row.day not in look.excluded:
             (before if row.day < 0 else during)[row.log, row.tool] += astuple(row)[2:8]
     has_history = len(earlier_days) >= FEWEST_EARLIER_DAYS
     scale = _growth(look, earlier_days, last_day) if has_history else 0
@@ -67,7 +107,10 @@ def _growth(look: Look, earlier_days: set[int], last_day: int) -> float:
 def _threatened_metrics(
     look: Look, candidate: Candidate, arm_index: int, rows: list[Unowned], own: Counter[str]
 ) -> Iterator[tuple[str, str]]:
-    for log in ("model_calls", "tool_calls"):
+    # A latency that ends at the reply includes every call's time.
+    timed = look.answered_turns(arm_index)
+    ends_at_calls = sum(row.replied_turns for row in timed) <= REPLIED_SHARE * sum(row.turns for row in timed)
+    for log in CALLS:
         if all(row.log != log for row in rows):
             continue
         calls, arm = calls_in(rows, log), look.design.arm_names[arm_index]
@@ -87,5 +130,5 @@ def _threatened_metrics(
             yield log, f"If they are those of {arm}, {candidate.arm} does not pass {name}."
         for name, metric in look.design.deciding_metrics.items():
             is_a_wait = any("latency_ms" in measure.columns for measure in metric.measures)
-            if is_a_wait and arm_index and calls > SHARE_TO_WEIGH * own[log]:
+            if is_a_wait and arm_index and ends_at_calls and calls > SHARE_TO_WEIGH * own[log]:
                 yield log, f"If they are those of {arm}, {name} leaves out the time that they took."
