@@ -35,6 +35,7 @@ READING_SQL = {
     16: "557d199c7e085368",
     17: "6b23d9136fe62e7b",
     18: "61273c6a0428822d",
+    19: "1c6bdf5b6712c835",
 }
 """The digest of the SQL that reads files, by FORMAT_VERSION."""
 

@@ -136,7 +136,7 @@ def test_a_sub_agents_cost_that_nearly_joins_holds_the_test(published, fate):
     assert published.decision(fate).decision == "inconclusive"
 
 
-def critic(name, names, call_id):
+def critic(name, names, call_id, invocation="critic"):
     """Every sub-agent's call has one invocation id, one time and one size. Treated users get two."""
     s = world.new(name)
     s.design(others={"cost": COST}, guardrails={"cost": {"relative": 0.1}})
@@ -145,7 +145,7 @@ def critic(name, names, call_id):
         row["session_id"] = f"of {row['user_id']}"
         for step in range(2 if row["arm"] == "treatment" else 1):
             columns = {key: row[key] for key in names} | {"call_id": call_id.format(row["user_id"], step)}
-            s.call(s.id("critic"), 1.1, cost_usd=1.0, **columns)
+            s.call(s.id(invocation), 1.1, cost_usd=1.0, **columns)
     s.logs["model_calls"] += s.logs["model_calls"][::7]
     for row in s.logs["outcomes"]:
         row["session_id"] = None
@@ -155,6 +155,7 @@ SHARED_IDS = {
     "critic_by_user": (["user_id"], "{0}-{1}"),
     "critic_by_session": (["session_id"], "{0}-{1}"),
     "critic_with_reused_call_ids": (["user_id", "session_id"], "call_{1}"),
+    "critic_without_an_invocation_id": (["session_id"], "{0}-{1}", None),
 }
 for name, given in SHARED_IDS.items():
     critic(name, *given)

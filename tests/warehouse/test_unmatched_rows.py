@@ -27,15 +27,17 @@ def add_visitors(s):
     s.logs["assignments"] += [row | {"user_id": f"eu:{row['user_id']}"} for row in s.logs["assignments"]]
 
 
-def add_others(s):
-    for number in range(400):
+def add_others(s, count=1000):
+    for number in range(count):
         s.turn(f"other-{number}", None)
 
 
 add_visitors(from_flags("read_on_every_page"))
 add_others(from_flags("partial_rollout"))
 add_visitors(misspelt := from_flags("misspelt_ids"))
-add_others(misspelt)
+add_others(misspelt, 400)
+add_visitors(both := from_flags("both"))
+add_others(both)
 
 batched = from_flags("stamped_by_a_batch", seconds_late=900)
 for turn in list(batched.logs["exposures"]):
@@ -53,7 +55,8 @@ was_off.logs["assignments"] += [row | {"arm": "control", "ts": was_off.at(-30)} 
         ("read_on_every_page", "pass", "ship"),
         ("partial_rollout", "pass", "ship"),
         ("was_off", "pass", "ship"),
-        ("misspelt_ids", "warn", "ship"),
+        ("both", "warn", "ship"),
+        ("misspelt_ids", "hold", "inconclusive"),
         ("stamped_by_a_batch", "hold", "inconclusive"),
     ],
 )

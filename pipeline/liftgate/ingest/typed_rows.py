@@ -155,6 +155,9 @@ class TypedRows:
         elif self.log in OWNERS:
             # A retry often keeps the id of the call that failed, yet both calls happened.
             derived["row_key"] = f"coalesce(xor(call_id, (not {is_ok})::bigint), {self._key_of_values()})"
+        if self.log.endswith("_calls"):
+            # No turn has an empty id, so such a call is placed by its user or its session.
+            derived["invocation_key"] = _key(f"coalesce(invocation_id, case when {names_owner} then '' end)")
         if self.log == "model_calls":
             # Any other status only sets is_ok, so copies that spell it differently do not conflict.
             derived["status"] = f"case when status = {literal(UNFINISHED)} then status end"
@@ -233,8 +236,9 @@ class TypedRows:
             if self.kinds[name] != "name" or self.log != "exposures"
         }
         if self.log.endswith("_calls"):
-            names_owner = "invocation_id_present is null and coalesce(user_id_present, session_id_present) is not null"
-            rules = {names_owner: "invocation_id is missing: a sub-agent's call may have any text there"} | rules
+            del rules["invocation_id_present is null"]
+            names_none = "coalesce(invocation_id_present, user_id_present, session_id_present) is null"
+            rules = {names_none: "invocation_id is missing"} | rules
         if self.log == "scores":
             del rules["invocation_id_present is null"]
             names_none = "invocation_id_present is null and (user_id_present is null or session_id_present is null)"

@@ -27,7 +27,7 @@ MACHINE_ERRORS = (duckdb.IOException, duckdb.OutOfMemoryException, duckdb.Transa
 
 MOST_DELETED_SHARE = 0.25
 
-FORMAT_VERSION = 18
+FORMAT_VERSION = 19
 """Raise it when a file would be read into other rows than before, or a stored value changes its meaning.
 
 The next run of every project then reads its logs again. A change to SCHEMA or to DuckDB's version does that by itself.

@@ -21,7 +21,7 @@ from liftgate.design.metrics import Metric
 from liftgate.tables.results import Finding
 
 UNUSABLE_SHARE_TO_FAIL = 0.01
-UNMATCHED_SHARE, FEWEST_UNMATCHED = 0.2, 20
+UNMATCHED_SHARE, FEWEST_UNMATCHED, ALIKE = 0.2, 20, 0.9
 
 
 @check("join_rate", ONLINE)
@@ -63,12 +63,15 @@ def _unmatched_assignments(look: Look) -> Iterator[Finding]:
             "If those turns did come before the flag, say so under `accept: {join_rate: REASON}`.",
         )
     # A flag that is read elsewhere too leaves users without a turn, and a partial rollout leaves some unassigned.
-    if min(unassigned, idle) >= max(FEWEST_UNMATCHED, UNMATCHED_SHARE * matched):
+    # Only ids that are spelled apart leave about as many of each.
+    fewer, more = sorted((unassigned, idle))
+    if fewer >= max(FEWEST_UNMATCHED, UNMATCHED_SHARE * matched):
         yield Finding(
-            "warn",
+            hold_or_warn(look) if fewer >= ALIKE * more else "warn",
             None,
             f"{idle:,} assigned users have no turn, and {unassigned:,} users with turns have no assignment. The result "
-            f"is of the {matched:,} who have both. Check that both logs spell every `user_id` alike.",
+            f"is of the {matched:,} who have both. Check that both logs spell every `user_id` alike. "
+            "If they are different people, say so under `accept: {join_rate: REASON}`.",
         )
 
 

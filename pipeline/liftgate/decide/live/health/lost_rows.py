@@ -13,6 +13,7 @@ from liftgate.decide.live.health.unowned import CALLS, unowned_calls, unowned_ou
 from liftgate.decide.live.health.unusable import unusable_in_one_arm
 from liftgate.decide.live.what_if import Candidate, Ratio, hold_or_warn
 from liftgate.decide.wording import counted, level, percent
+from liftgate.design.calendar import ONE_DAY
 from liftgate.design.checks import LIVE
 from liftgate.stats.sensitivity import change_by_adding
 from liftgate.tables.fates import DOUBTFUL, DOUBTFUL_CALLS, FATES
@@ -23,7 +24,8 @@ from liftgate.tables.results import Finding
 CHANCE, EARLY_CHANCE = 0.1, 0.25
 SHARE_TO_WARN, FEWEST_TO_WARN = 0.05, 20
 # Sound logs have these too: some users act after any window, or did so before they came.
-USUAL_SHARES = {"after_window": 1.0, "before_exposure": 0.75}
+USUAL_FATES = ("after_window", "before_exposure")
+EARLY_TIMES_TO_WARN = 2
 
 
 @check("lost_rows", LIVE)
@@ -59,10 +61,16 @@ def _in_one_window(look: Look, candidates: Sequence[Candidate]) -> Finding:
     for log, fate in sorted({key[:2] for key in lost}):
         count = sum(rows for key, rows in lost.items() if key[:2] == (log, fate))
         share_of_log = count / (by_log[log] + kept[log])
-        if count >= FEWEST_TO_WARN and share_of_log > USUAL_SHARES.get(fate, SHARE_TO_WARN):
+        is_early = fate == "before_exposure" and _are_mostly_early(look, count, kept[log])
+        if count >= FEWEST_TO_WARN and share_of_log > SHARE_TO_WARN and (is_early or fate not in USUAL_FATES):
             found = f"{percent(share_of_log)} of the test's {log} are not counted, though no `ship` rests on that."
             return Finding("warn", share, f"{found} {_explained(log, fate)}")
     return Finding("pass", share, f"No `ship` rests on the {counted(lost.total(), 'doubtful row')} in row_fates.")
+
+
+def _are_mostly_early(look: Look, early: int, kept: int) -> bool:
+    """Rows that have nothing to do with a session come no faster in the day before it than in its window."""
+    return early * min(look.calendar.window / ONE_DAY, 1) > EARLY_TIMES_TO_WARN * kept
 
 
 def _overturned(look: Look, candidate: Candidate) -> Iterator[tuple[Ratio, str]]:
