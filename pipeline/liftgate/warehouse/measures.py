@@ -88,7 +88,9 @@ class Compiler:
         terms = [term for measure, column in self.columns.items() for term in self.ready_terms(measure, column)]
         sources = by_source(terms)
         # Each source is added up in its own few columns. One union of them all is far slower.
-        steps = [f"of_{source} as {nested(self._sums_of(source, own))}" for source, own in sources.items()]
+        # DuckDB would otherwise keep every source's groups in memory at once, which it cannot spill.
+        as_ = self.sql.either("as materialized", "as")
+        steps = [f"of_{source} {as_} {nested(self._sums_of(source, own))}" for source, own in sources.items()]
         parts = defaultdict(list)
         for term in terms:
             parts[term.column].append(f"{term.sign} coalesce(of_{term.source}.{term.column}, 0)")
