@@ -68,7 +68,7 @@ models:
       dim_members: *view
       dim_segments: &by_analysis { +partition_by: [analysis_id], +tags: analyses }
       fct_user_totals: *by_analysis
-      fct_measures: &by_analysis_day { +partition_by: [analysis_id, day], +tags: analyses }
+      fct_measures: &by_analysis_day { +partition_by: [analysis_id, day], +tags: [analyses, measures] }
       fct_values: *by_analysis_day
 
     marts:

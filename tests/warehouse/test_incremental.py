@@ -85,6 +85,7 @@ def test_measures_that_are_built_day_by_day_equal_a_rebuild(project, tmp_path, m
         with monkeypatch.context() as patch:
             if day == 9:
                 patch.setattr(DuckEngine, "exposures_in_a_batch", 300)
+                patch.setattr("liftgate.warehouse.passes.ANALYSED_PER_JOINED", 10)
             project.run("--as-of", date(2026, 3, day))
     assert min(one["first"] for one in passes[-1].stale_days if one["first"] is not None) >= 0
     # Weeks later, scores arrive for the test's turns.
@@ -93,6 +94,22 @@ def test_measures_that_are_built_day_by_day_equal_a_rebuild(project, tmp_path, m
     tables = project.run().tables()
     assert_same_tables(tables, rebuilt(project, tmp_path / "twin"))
     assert sum(row["se"] is not None for row in tables["metric_results"]) > 150
+
+
+@pytest.mark.end_to_end
+def test_a_test_that_is_too_large_to_sum_at_once_is_summed_a_few_days_at_a_time(project, tmp_path, monkeypatch, passes):
+    lane = Lane(project, 0, date(2026, 3, 6), "users")
+    project.write("liftgate.yaml", {"prices": PRICES | {"*": {"input": 1, "output": 2}}})
+    for day in (9, 20):
+        lane.deliver(sum(name.rpartition("/")[2] < f"2026-03-{day + 1:02}" for name in lane.waiting))
+        passes.clear()
+        with monkeypatch.context() as patch:
+            patch.setattr("liftgate.warehouse.passes.ANALYSED_PER_JOINED", 1)
+            patch.setattr(DuckEngine, "exposures_in_a_batch", 150)
+            tables = project.run("--as-of", date(2026, 3, day)).tables()
+        assert sum(one.command[:3] == ("run", "--select", "tag:measures") for one in passes) > 1
+    assert_same_tables(tables, rebuilt(project, tmp_path / "twin", "--as-of", date(2026, 3, 20)))
+    assert sum(row["se"] is not None for row in tables["metric_results"]) > 20
 
 
 def test_a_late_trigger_brings_in_the_sessions_earlier_rows(project):

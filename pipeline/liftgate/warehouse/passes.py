@@ -14,6 +14,11 @@ from liftgate.warehouse.working import Connection
 
 # An analysis is summed by user, which takes far less memory than joining turns to their calls.
 ANALYSED_PER_JOINED = 3
+SCOPE_DAYS = "select scope_id as id, day, first_slot, end_slot from plan.scope_days"
+# History counts as one day, which goes with the first batch.
+ANALYSIS_DAYS = (
+    "select analysis_id as id, day, first_slot, end_slot from plan.scope_days join plan.analyses using (scope_id)"
+)
 # A trigger can make a session count at any time in its window, which changes the fate of its earlier rows.
 CHANGED_DAYS = """
     select scope_id, min(day) from plan.scope_days join plan.scopes using (scope_id)
@@ -38,12 +43,14 @@ class Pass:
     scope_days: Sequence[Range] = ()
     analysis_days: Sequence[Range] = ()
     analyses: dict[int, Analysis] = field(default_factory=dict)
+    measure_days: Sequence[Range] = ()
+    """Days whose measures alone are built. A later pass totals and summarises them."""
 
     @property
     def stale_days(self) -> list[dict[str, Any]]:
         """As macros/stale_days.sql reads them."""
         ids = defaultdict(list)
-        for id_, *days in dict.fromkeys([*self.analysis_days, *self.scope_days]):
+        for id_, *days in dict.fromkeys([*self.analysis_days, *self.measure_days, *self.scope_days]):
             ids[tuple(days)].append(id_)
         return [dict(zip(Range._fields[1:], days, strict=True), ids=sorted(own)) for days, own in ids.items()]
 
@@ -55,8 +62,11 @@ def plan_passes(
     # One that has left the plan may have been either.
     scopes = [part for part in stale if part.digest not in plan.analyses]
     analyses = [part for part in stale if part.digest not in plan.scopes]
-    day_batches = list(_day_batches(connection, scopes, engine.exposures_in_a_batch))
-    analysis_batches = list(_analysis_batches(engine, plan, analyses))
+    most_joined = engine.exposures_in_a_batch
+    most_analysed = most_joined and ANALYSED_PER_JOINED * most_joined
+    day_batches = _day_batches(connection, SCOPE_DAYS, scopes, most_joined)
+    analysis_batches = list(_analysis_batches(engine, plan, analyses, most_analysed))
+    measure_batches = [_day_batches(connection, ANALYSIS_DAYS, batch, most_analysed) for batch in analysis_batches]
 
     is_needed = {
         "golden_sets": bool(plan.golden_sets),
@@ -69,19 +79,29 @@ def plan_passes(
     unneeded = ["thorough", *(tag for tag, needed in is_needed.items() if not needed)]
     refresh = ("--full-refresh",) if is_first else ()
 
-    def of_analyses(command: tuple[str, ...], batch: list[Part], scope_days: Sequence[Range] = ()) -> Pass:
-        planned = {part.id: plan.analyses[part.digest].analysis for part in batch if part.digest}
-        return Pass(command, scope_days, [*map(_whole_range, batch)], planned)
+    def planned(batch: list[Part]) -> dict[int, Analysis]:
+        return {part.id: plan.analyses[part.digest].analysis for part in batch if part.digest}
 
-    if len(day_batches) == len(analysis_batches) == 1:
-        return [of_analyses((*_all_but(unneeded), *refresh), analysis_batches[0], day_batches[0])]
+    if len(day_batches) == len(analysis_batches) == len(measure_batches[0]) == 1:
+        return [
+            Pass((*_all_but(unneeded), *refresh), day_batches[0], [*map(_whole_range, analyses)], planned(analyses))
+        ]
     run = ("run",) if plan.checks_turns else ("run", "--exclude", "tag:contracts")
     passes = [Pass((*run, "--select", "tag:logs", "tag:views", "tag:scopes", *refresh), day_batches[0])]
     passes += [Pass((*run, "--select", "tag:scopes"), ranges) for ranges in day_batches[1:]]
-    for number, batch in enumerate(analysis_batches, 1):
-        is_last = number == len(analysis_batches)
-        command = _all_but([*unneeded, "logs", "views", "scopes"]) if is_last else ("run", "--select", "tag:analyses")
-        passes.append(of_analyses((*command, *(refresh if number == 1 else ())), batch))
+    for batch, days in zip(analysis_batches, measure_batches, strict=True):
+        built = []
+        if len(days) > 1:
+            built = ["measures"]
+            for ranges in days:
+                command = ("run", "--select", "tag:measures", *(refresh if ranges is days[0] else ()))
+                passes.append(Pass(command, analyses=planned(batch), measure_days=ranges))
+        if batch is analysis_batches[-1]:
+            command = _all_but([*unneeded, "logs", "views", "scopes", *built])
+        else:
+            command = ("run", "--select", "tag:analyses", *(f"--exclude=tag:{tag}" for tag in built))
+        passes.append(Pass((*command, *refresh), (), [*map(_whole_range, batch)], planned(batch)))
+        refresh = ()
     return passes
 
 
@@ -95,13 +115,13 @@ def _whole_range(part: Part) -> Range:
     return Range(part.id, first, None, first)
 
 
-def _day_batches(connection: Connection, scopes: Sequence[Part], most: int | None) -> Iterator[list[Range]]:
+def _day_batches(connection: Connection, every_day: str, parts: Sequence[Part], most: int | None) -> list[list[Range]]:
     """In order of time, because a day reads the days before it."""
     days = connection.execute(
-        """
+        f"""
         with days as (
-            select scope_id, day, first_slot, end_slot from plan.scope_days
-            join state.steps on id = scope_id and day >= stale_from
+            select id, day, first_slot, end_slot from ({every_day}) join state.steps using (id)
+            where day >= stale_from and id in (select unnest($ids::int[]))
         ),
         volumes as (
             select slot, sum(row_count) as row_count from raw.file_slots
@@ -109,27 +129,27 @@ def _day_batches(connection: Connection, scopes: Sequence[Part], most: int | Non
             where log = 'exposures' group by slot
         ),
         so_far as (select slot, sum(row_count) over (order by slot) as exposures from volumes)
-        select scope_id, coalesce(exposures // ?::bigint, 0) as batch, min(day)
+        select id, coalesce(exposures // $most::bigint, 0) as batch, min(day)
         from days asof left join so_far on first_slot > slot
         group by all order by batch
         """,
-        [most],
+        {"ids": [part.id for part in parts], "most": most},
     ).fetchall()
     starts: dict[int, list[tuple[int, int | None]]] = defaultdict(list)
     for id_, batch, day in days:
         starts[id_].append((batch, day))
     batches: dict[int, list[Range]] = defaultdict(list, {0: []})
     changed_days = dict(connection.execute(CHANGED_DAYS).fetchall())
-    for id_, first, *_ in map(_whole_range, scopes):
+    for id_, first, *_ in map(_whole_range, parts):
         (batch, _), *later = starts[id_] or [(0, None)]
         for (own, start), (_, following) in pairwise([(batch, first), *later, (0, None)]):
             filed = start if start is None or first is None else max(start, changed_days.get(id_, start))
             batches[own].append(Range(id_, start, None if following is None else following - 1, filed))
-    return (batches[number] for number in sorted(batches))
+    return [batches[number] for number in sorted(batches)]
 
 
-def _analysis_batches(engine: Engine, plan: Plan, analyses: Sequence[Part]) -> Iterator[list[Part]]:
-    if not (most := engine.exposures_in_a_batch) or len(analyses) < 2:
+def _analysis_batches(engine: Engine, plan: Plan, analyses: Sequence[Part], most: int | None) -> Iterator[list[Part]]:
+    if not most or len(analyses) < 2:
         yield list(analyses)
         return
     counted = engine.rows("select experiment, count(*) as exposures from raw.exposures group by all")
@@ -138,7 +158,7 @@ def _analysis_batches(engine: Engine, plan: Plan, analyses: Sequence[Part]) -> I
     total = 0
     for part in analyses:
         size = sizes.get(plan.analyses[part.digest].analysis.scope.logged_as, 0) if part.digest else 0
-        if batch and total + size > ANALYSED_PER_JOINED * most:
+        if batch and total + size > most:
             yield batch
             batch, total = [], 0
         batch.append(part)
