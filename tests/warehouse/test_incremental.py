@@ -105,7 +105,7 @@ def test_a_test_that_is_too_large_to_sum_at_once_is_summed_a_few_days_at_a_time(
         passes.clear()
         with monkeypatch.context() as patch:
             patch.setattr("liftgate.warehouse.passes.ANALYSED_PER_JOINED", 1)
-            patch.setattr(DuckEngine, "exposures_in_a_batch", 150)
+            patch.setattr(DuckEngine, "exposures_in_a_batch", 50)
             tables = project.run("--as-of", date(2026, 3, day)).tables()
         assert sum(one.command[:3] == ("run", "--select", "tag:measures") for one in passes) > 1
     assert_same_tables(tables, rebuilt(project, tmp_path / "twin", "--as-of", date(2026, 3, 20)))
