@@ -105,9 +105,12 @@ def test_a_test_that_is_too_large_to_sum_at_once_is_summed_a_few_days_at_a_time(
         passes.clear()
         with monkeypatch.context() as patch:
             patch.setattr("liftgate.warehouse.passes.ANALYSED_PER_JOINED", 1)
-            patch.setattr(DuckEngine, "exposures_in_a_batch", 50)
+            patch.setattr(DuckEngine, "exposures_in_a_batch", 15)
             tables = project.run("--as-of", date(2026, 3, day)).tables()
-        assert sum(one.command[:3] == ("run", "--select", "tag:measures") for one in passes) > 1
+        last_days = [one.stale_days[0]["last"] for one in passes if one.command[1:3] == ("--select", "tag:measures")]
+        assert len(last_days) > 1
+        # History cannot be divided, so one that fills a pass shares it with no day of the test.
+        assert (last_days[0] == -1) == (day == 9)
     assert_same_tables(tables, rebuilt(project, tmp_path / "twin", "--as-of", date(2026, 3, 20)))
     assert sum(row["se"] is not None for row in tables["metric_results"]) > 20
 

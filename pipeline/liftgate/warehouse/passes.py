@@ -15,10 +15,13 @@ from liftgate.warehouse.working import Connection
 # An analysis is summed by user, which takes far less memory than joining turns to their calls.
 ANALYSED_PER_JOINED = 3
 SCOPE_DAYS = "select scope_id as id, day, first_slot, end_slot from plan.scope_days"
-# History counts as one day, which goes with the first batch.
-ANALYSIS_DAYS = (
-    "select analysis_id as id, day, first_slot, end_slot from plan.scope_days join plan.analyses using (scope_id)"
-)
+# All of history is one day of an analysis.
+ANALYSIS_DAYS = """
+    select analysis_id as id, own.day, min(first_slot) as first_slot, max(end_slot) as end_slot
+    from plan.analysis_days as own
+    join plan.scope_days as days on own.scope_id = days.scope_id and own.scope_day = days.day
+    group by all
+"""
 # A trigger can make a session count at any time in its window, which changes the fate of its earlier rows.
 CHANGED_DAYS = """
     select scope_id, min(day) from plan.scope_days join plan.scopes using (scope_id)
