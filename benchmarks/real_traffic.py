@@ -82,7 +82,7 @@ def write_test(logs: duckdb.DuckDBPyConnection, root: Path, place: int, split: S
         select user_id, min(ts)::date as first_day,
             if({draw("arm", "user_id")} < {split.treated_share}, 'treatment', 'control') as arm
         from {split.traffic}_exposures where ts::date between '{start}' and '{end}'
-        group by user_id order by {draw("sample", "user_id")} limit {dice.choice(traffic.users)};
+        group by user_id order by {draw("sample", "user_id")}, user_id limit {dice.choice(traffic.users)};
 
         create or replace temp table sessions as
         select *, ts >= '{start}' and arm = 'treatment' as is_treated,
